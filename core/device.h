@@ -1,0 +1,70 @@
+/* The interface of a back end. A device holds cells in its own memory, and runs passes over them. */
+#ifndef HALOD_CORE_DEVICE_H
+#define HALOD_CORE_DEVICE_H
+
+#include <stddef.h>
+
+#include "core/pass.h"
+#include "core/status.h"
+#include "core/summary.h"
+#include "core/view.h"
+
+/* One region of a pass's results, about the size of a block. Its views are of device memory, in C order, with adjacent
+ * cells along the last axis. */
+struct task {
+    struct region region; /* Not empty. */
+    struct view output;   /* Contains `region`; `data` is NULL where the results are only reduced. */
+    /* For SOURCE_CELLS: views that do not overlap and together hold pass_inputs of `region`. */
+    const struct view *inputs;
+    size_t input_count;
+};
+
+/* Tasks that may run in any order. The caller keeps all that it points to unchanged until it has finished. */
+struct batch {
+    const struct pass *pass;
+    const struct task *tasks;
+    size_t task_count;
+    struct summary summary; /* Zero at first; the reduction of the batch's results once it has finished. */
+    void *device_state;
+};
+
+/* Copies `to.region` of `from`. */
+struct copy {
+    struct view to, from;
+};
+
+enum copy_direction { COPY_TO_DEVICE, COPY_TO_HOST, COPY_WITHIN_DEVICE };
+
+struct device;
+
+struct device_ops {
+    /* These three may be called from any thread, also while batches run. */
+
+    /* Memory aligned to 256 bytes, with any contents. RESOURCE_EXHAUSTED past the device's limit. */
+    struct status (*allocate)(struct device *device, size_t size, void **memory);
+    void (*release)(struct device *device, void *memory, size_t size);
+    /* Returns once the copies are done, without waiting for batches. A source's strides may be anything. */
+    struct status (*copy)(struct device *device, enum copy_direction direction, const struct copy *copies,
+                          size_t count);
+
+    /* The rest are for one thread. Batches are polled in the order of their submission. */
+
+    /* Starts a batch. After an error the device does not know the batch. */
+    struct status (*submit)(struct device *device, struct batch *batch);
+    /* Whether the device is done with the batch; if so, `outcome` says how it went. */
+    bool (*finished)(struct device *device, struct batch *batch, struct status *outcome);
+    /* Skips what it can of the batches that it has. They still have to be polled until they finish. */
+    void (*abandon)(struct device *device);
+    void (*close)(struct device *device);
+};
+
+struct device {
+    const struct device_ops *ops;
+    int wake_fd;        /* An eventfd that the device signals when a batch finishes. The caller clears it. */
+    bool host_memory;   /* Whether the host may touch the device's memory. */
+    size_t batch_bytes; /* The results in one batch that keep the device busy. */
+    int64_t memory_limit;
+    char backend[8], name[128];
+};
+
+#endif

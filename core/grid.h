@@ -1,0 +1,43 @@
+/* A region cut into equal boxes: the blocks of an array, the tiles of a task, the chunks of a stream. */
+#ifndef HALOD_CORE_GRID_H
+#define HALOD_CORE_GRID_H
+
+#include "core/region.h"
+
+struct grid {
+    struct region whole;
+    int64_t step[MAX_AXES]; /* A box's extent. The last box along an axis may be shorter. */
+};
+
+enum { BLOCK_BYTES = 8 << 20 };
+
+/* An array's blocks, which depend on its shape and cell size alone. They are compact in every direction, so that a
+ * deep window or a transpose needs few at a time, but longest along the last axis. */
+struct grid grid_of_blocks(const struct shape *shape, int64_t cell_size);
+
+/* Boxes of at most `most_cells` that, taken in order, go through `whole` in C order. */
+struct grid grid_of_chunks(const struct region *whole, int64_t most_cells);
+
+/* The positions, counted in boxes, of the boxes that meet `region`. */
+struct region grid_positions(const struct grid *grid, const struct region *region);
+
+int64_t grid_count(const struct grid *grid);
+
+/* Box `number`, counting in C order. */
+struct region grid_box(const struct grid *grid, int64_t number);
+
+/* Visits the intersections of a region with the boxes of a grid, in C order. */
+struct grid_walk {
+    struct region piece;
+    int64_t position[MAX_AXES]; /* Of the box that holds `piece`. */
+    struct grid grid;
+    struct region region, positions;
+    bool started, ended;
+};
+
+struct grid_walk grid_walk_over(const struct grid *grid, const struct region *region);
+
+/* Moves to the next piece; the first call moves to the first. */
+bool grid_walk_next(struct grid_walk *walk);
+
+#endif

@@ -1,0 +1,26 @@
+#include "core/layout.h"
+
+static int64_t slab_start(const struct layout *layout, int64_t rank)
+{
+    int64_t extent = layout->shape.extent[layout->split_axis];
+    if (rank >= layout->ranks)
+        return extent;
+    /* extent * rank / ranks, without the overflow. */
+    return extent / layout->ranks * rank + extent % layout->ranks * rank / layout->ranks;
+}
+
+struct region layout_slab(const struct layout *layout, int64_t rank)
+{
+    struct region all = shape_region(&layout->shape);
+    return region_with(&all, layout->split_axis, slab_start(layout, rank), slab_start(layout, rank + 1));
+}
+
+struct grid layout_blocks(const struct layout *layout)
+{
+    return grid_of_blocks(&layout->shape, dtype_size(layout->dtype));
+}
+
+int64_t layout_bytes(const struct layout *layout)
+{
+    return shape_cells(&layout->shape) * dtype_size(layout->dtype);
+}

@@ -1,0 +1,21 @@
+/* How an array is shared among workers: cut evenly along one axis, into one slab for each rank. */
+#ifndef HALOD_CORE_LAYOUT_H
+#define HALOD_CORE_LAYOUT_H
+
+#include "core/dtype.h"
+#include "core/grid.h"
+
+struct layout {
+    struct shape shape;
+    enum dtype dtype;
+    int32_t split_axis; /* Internal numbering. */
+    int64_t ranks;
+};
+
+/* Empty for a rank that has no cells, or is not one of the layout's. */
+struct region layout_slab(const struct layout *layout, int64_t rank);
+
+struct grid layout_blocks(const struct layout *layout);
+int64_t layout_bytes(const struct layout *layout);
+
+#endif

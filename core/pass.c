@@ -1,0 +1,124 @@
+#include "core/pass.h"
+
+enum dtype pass_dtype(const struct pass *pass)
+{
+    return pass->stage_count ? pass->stages[pass->stage_count - 1].dtype : pass->source.dtype;
+}
+
+bool stage_is_mean3x3(const struct stage *stage)
+{
+    FOR_EACH_AXIS (axis)
+        if (stage->before[axis] != (axis >= ROW_AXIS) || stage->after[axis] != (axis >= ROW_AXIS))
+            return false;
+    return stage->kind == STAGE_BOX && stage->divisor == 9;
+}
+
+struct region stage_rim(const struct stage *stage, const struct shape *shape, const struct region *region, int axis,
+                        int side)
+{
+    int64_t depth = side ? stage->rim_after[axis] : stage->rim_before[axis];
+    int64_t start = side ? shape->extent[axis] - depth : 0;
+    struct region rim = region_with(region, axis, start, start + depth);
+    return region_intersect(region, &rim);
+}
+
+struct region stage_windows(const struct stage *stage, const struct region *region)
+{
+    struct region windows = *region;
+    FOR_EACH_AXIS (axis) {
+        windows.start[axis] -= stage->before[axis];
+        windows.stop[axis] += stage->after[axis];
+    }
+    return windows;
+}
+
+/* The cells from which a stage's boundary can fill `windows`. */
+static struct region cells_behind(const struct stage *stage, const struct shape *shape, const struct region *windows)
+{
+    struct region cells = *windows;
+    FOR_EACH_AXIS (axis) {
+        enum boundary boundary = stage->boundary[axis];
+        if (stage_size(stage, axis) == 1 || boundary == BOUNDARY_WRAP)
+            continue;
+        int64_t extent = shape->extent[axis], start = windows->start[axis], stop = windows->stop[axis];
+        /* What is folded back at one end may reach past the window's other end. */
+        if (boundary == BOUNDARY_REFLECT || boundary == BOUNDARY_MIRROR) {
+            int64_t skipped = boundary == BOUNDARY_MIRROR;
+            if (windows->start[axis] < 0)
+                stop = max64(stop, skipped - windows->start[axis]);
+            if (windows->stop[axis] > extent)
+                start = min64(start, 2 * extent - skipped - windows->stop[axis]);
+        }
+        cells.start[axis] = max64(start, 0);
+        cells.stop[axis] = min64(stop, extent);
+    }
+    return cells;
+}
+
+void pass_trace(const struct pass *pass, const struct region *results, struct pass_trace *trace)
+{
+    trace->made[pass->stage_count] = trace->held[pass->stage_count] = *results;
+    for (int s = pass->stage_count - 1; s >= 0; s--) {
+        struct region windows = stage_windows(&pass->stages[s], &trace->made[s + 1]);
+        trace->made[s] = cells_behind(&pass->stages[s], &pass->shape, &windows);
+        trace->held[s] = region_hull(&windows, &trace->made[s]);
+    }
+}
+
+void pass_inputs(const struct pass *pass, const struct region *results, struct pass_inputs *inputs)
+{
+    inputs->count = 0;
+    if (region_empty(results))
+        return;
+    struct pass_trace trace;
+    pass_trace(pass, results, &trace);
+    struct region needed = trace.made[0];
+    FOR_EACH_AXIS (axis)
+        if (region_extent(&needed, axis) >= pass->shape.extent[axis])
+            needed = region_with(&needed, axis, 0, pass->shape.extent[axis]);
+    struct wrap_walk walk = wrap_walk_over(&pass->shape, &needed);
+    while (wrap_walk_next(&walk))
+        inputs->regions[inputs->count++] = walk.inside;
+}
+
+int64_t pass_reach(const struct pass *pass, int axis)
+{
+    int64_t reach = 0;
+    for (int s = 0; s < pass->stage_count; s++)
+        reach += max64(pass->stages[s].before[axis], pass->stages[s].after[axis]);
+    return reach;
+}
+
+struct wrap_walk wrap_walk_over(const struct shape *shape, const struct region *region)
+{
+    return (struct wrap_walk){.region = *region, .shape = *shape};
+}
+
+static void wrap_walk_place(struct wrap_walk *walk, int axis, int64_t start)
+{
+    int64_t inside = floor_mod(start, walk->shape.extent[axis]);
+    int64_t length = min64(walk->shape.extent[axis] - inside, walk->region.stop[axis] - start);
+    walk->piece.start[axis] = start;
+    walk->piece.stop[axis] = start + length;
+    walk->inside.start[axis] = inside;
+    walk->inside.stop[axis] = inside + length;
+}
+
+bool wrap_walk_next(struct wrap_walk *walk)
+{
+    if (!walk->started) {
+        if (region_empty(&walk->region))
+            return false;
+        FOR_EACH_AXIS (axis)
+            wrap_walk_place(walk, axis, walk->region.start[axis]);
+        walk->started = true;
+        return true;
+    }
+    for (int axis = LAST_AXIS; axis >= 0; axis--) {
+        bool more = walk->piece.stop[axis] < walk->region.stop[axis];
+        wrap_walk_place(walk, axis, more ? walk->piece.stop[axis] : walk->region.start[axis]);
+        if (more)
+            return true;
+    }
+    return false;
+}

@@ -1,0 +1,190 @@
+#include "core/text.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "core/list.h"
+
+static const char *skip_blanks(const char *text)
+{
+    while (isspace((unsigned char)*text))
+        text++;
+    return text;
+}
+
+static bool is_word(const char *text, const char *word)
+{
+    text = skip_blanks(text);
+    return strncasecmp(text, word, strlen(word)) == 0 && *skip_blanks(text + strlen(word)) == '\0';
+}
+
+bool parse_integer(const char *text, int64_t *out)
+{
+    char *end;
+    errno = 0;
+    long long value = strtoll(text, &end, 10);
+    if (end == text || errno || *skip_blanks(end))
+        return false;
+    *out = value;
+    return true;
+}
+
+bool parse_number(const char *text, double *out)
+{
+    char *end;
+    double value = strtod(text, &end);
+    if (end == text || *skip_blanks(end))
+        return false;
+    *out = value;
+    return true;
+}
+
+bool parse_boolean(const char *text, bool *out)
+{
+    static const char *const words[] = {"false", "true", "0", "1", "no", "yes", "off", "on"};
+    for (size_t i = 0; i < COUNT_OF(words); i++) {
+        if (is_word(text, words[i])) {
+            *out = i % 2;
+            return true;
+        }
+    }
+    return false;
+}
+
+struct unit {
+    const char *name;
+    double worth;
+};
+
+static bool parse_quantity(const char *text, const struct unit *units, size_t unit_count, double *out)
+{
+    char *end;
+    double value = strtod(text, &end);
+    for (size_t i = 0; end != text && value >= 0 && i < unit_count; i++) {
+        if (is_word(end, units[i].name) && value * units[i].worth < 0x1p62) {
+            *out = value * units[i].worth;
+            return true;
+        }
+    }
+    return false;
+}
+
+bool parse_size(const char *text, int64_t *out)
+{
+    static const struct unit units[] = {
+        {"", 1},         {"B", 1},      {"kB", 1e3}, {"KiB", 0x1p10}, {"K", 0x1p10}, {"MB", 1e6},  {"MiB", 0x1p20},
+        {"M", 0x1p20},   {"GB", 1e9},   {"GiB", 0x1p30}, {"G", 0x1p30}, {"TB", 1e12}, {"TiB", 0x1p40}, {"T", 0x1p40},
+        {"Ki", 0x1p10}, {"Mi", 0x1p20}, {"Gi", 0x1p30}, {"Ti", 0x1p40}};
+    double bytes;
+    if (!parse_quantity(text, units, COUNT_OF(units), &bytes))
+        return false;
+    *out = llround(bytes);
+    return true;
+}
+
+bool parse_duration(const char *text, double *seconds)
+{
+    static const struct unit units[] = {{"", 1}, {"ms", 1e-3}, {"s", 1}, {"m", 60}, {"min", 60}, {"h", 3600}};
+    return parse_quantity(text, units, COUNT_OF(units), seconds);
+}
+
+struct short_text format_size(int64_t bytes)
+{
+    static const char *const units[] = {"bytes", "kB", "MB", "GB", "TB", "PB", "EB"};
+    double value = (double)bytes;
+    size_t unit = 0;
+    for (; value >= 999.5; unit++)
+        value /= 1000;
+    struct short_text result;
+    snprintf(result.text, sizeof result.text, "%.3g %s", value, units[unit]);
+    return result;
+}
+
+struct short_text format_number(double value, bool single)
+{
+    struct short_text result;
+    for (int digits = single ? 6 : 15; digits <= 17; digits++) {
+        snprintf(result.text, sizeof result.text, "%.*g", digits, value);
+        double read_back = strtod(result.text, NULL);
+        if (single ? (float)read_back == (float)value : read_back == value)
+            break;
+    }
+    return result;
+}
+
+struct long_text format_choices(const char *const *names)
+{
+    struct long_text result = {""};
+    for (size_t i = 0; names[i]; i++)
+        text_append(result.text, sizeof result.text, "%s%s", i == 0 ? "" : names[i + 1] ? ", " : " or ", names[i]);
+    return result;
+}
+
+int find_name(const char *const *names, const char *name)
+{
+    for (int i = 0; names[i]; i++)
+        if (strcmp(names[i], name) == 0)
+            return i;
+    return -1;
+}
+
+bool text_copy(char *to, size_t size, const char *from)
+{
+    size_t length = strnlen(from, size - 1);
+    memcpy(to, from, length);
+    to[length] = '\0';
+    return from[length] == '\0';
+}
+
+void text_append(char *to, size_t size, const char *format, ...)
+{
+    size_t length = strlen(to);
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(to + length, size - length, format, arguments);
+    va_end(arguments);
+}
+
+/* The length of the valid sequence at `bytes`, or 0. */
+static size_t utf8_length(const unsigned char *bytes)
+{
+    static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
+    if (bytes[0] < 0x80)
+        return 1;
+    if (bytes[0] < 0xc0 || bytes[0] >= 0xf8)
+        return 0;
+    size_t length = bytes[0] < 0xe0 ? 2 : bytes[0] < 0xf0 ? 3 : 4;
+    uint32_t code = bytes[0] & (0x7fU >> length);
+    for (size_t i = 1; i < length; i++) {
+        if ((bytes[i] & 0xc0) != 0x80)
+            return 0;
+        code = code << 6 | (bytes[i] & 0x3fU);
+    }
+    bool surrogate = code >= 0xd800 && code <= 0xdfff;
+    return code >= least[length] && code <= 0x10ffff && !surrogate ? length : 0;
+}
+
+void text_make_utf8(char *text)
+{
+    while (*text) {
+        size_t length = utf8_length((const unsigned char *)text);
+        if (length == 0)
+            *text = '?';
+        text += length ? length : 1;
+    }
+}
+
+bool secret_matches(const char *offered, const char *secret)
+{
+    size_t offered_length = strlen(offered), secret_length = strlen(secret);
+    volatile size_t difference = offered_length ^ secret_length;
+    for (size_t i = 0; i < offered_length; i++)
+        difference |= (unsigned char)(offered[i] ^ secret[i % (secret_length + 1)]);
+    return difference == 0;
+}

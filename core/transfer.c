@@ -1,0 +1,97 @@
+#include "core/transfer.h"
+
+#include <stdlib.h>
+
+enum { ROUND_BYTES = BLOCK_BYTES, ALIGNED_CELLS = 16 };
+
+/* Adds the part of `wanted` that `owner` holds. */
+static bool add_transfers(struct transfer_list *out, const struct layout *input, int owner,
+                          const struct pass_inputs *wanted, struct transfer transfer)
+{
+    struct region slab = layout_slab(input, owner);
+    struct grid blocks = layout_blocks(input);
+    int64_t bytes_in_round = 0;
+    for (int i = 0; i < wanted->count; i++) {
+        struct region owned = region_intersect(&wanted->regions[i], &slab);
+        struct grid_walk walk = grid_walk_over(&blocks, &owned);
+        while (grid_walk_next(&walk)) {
+            int64_t bytes = region_cells(&walk.piece) * dtype_size(input->dtype);
+            if (bytes_in_round + bytes > ROUND_BYTES) {
+                transfer.round++;
+                bytes_in_round = 0;
+            }
+            bytes_in_round += bytes;
+            transfer.region = walk.piece;
+            if (!LIST_APPEND(out->transfers, transfer))
+                return false;
+        }
+    }
+    return true;
+}
+
+/* Transfers never overlap, so their first cells put them in an order that both ends can work out. */
+static int compare_transfers(const void *left, const void *right)
+{
+    const struct transfer *a = left, *b = right;
+    if (a->round != b->round)
+        return a->round < b->round ? -1 : 1;
+    if (a->peer != b->peer)
+        return a->peer < b->peer ? -1 : 1;
+    FOR_EACH_AXIS (axis)
+        if (a->region.start[axis] != b->region.start[axis])
+            return a->region.start[axis] < b->region.start[axis] ? -1 : 1;
+    return 0;
+}
+
+struct status plan_transfers(const struct pass *pass, const struct layout *input, const struct layout *results,
+                             int rank, struct transfer_list *out)
+{
+    *out = (struct transfer_list){0};
+    struct pass_inputs ours, theirs;
+    struct region slab = layout_slab(results, rank);
+    pass_inputs(pass, &slab, &ours);
+    for (int peer = 0; peer < max64(input->ranks, results->ranks); peer++) {
+        if (peer == rank)
+            continue;
+        slab = layout_slab(results, peer);
+        pass_inputs(pass, &slab, &theirs);
+        if (!add_transfers(out, input, peer, &ours, (struct transfer){.peer = peer, .incoming = true}) ||
+            !add_transfers(out, input, rank, &theirs, (struct transfer){.peer = peer}))
+            return status_no_memory();
+    }
+    if (out->transfers.count)
+        qsort(out->transfers.items, out->transfers.count, sizeof(struct transfer), compare_transfers);
+    return status_ok();
+}
+
+void transfer_list_free(struct transfer_list *list)
+{
+    free(list->transfers.items);
+    *list = (struct transfer_list){0};
+}
+
+static bool needs_only(const struct pass *pass, const struct region *results, const struct region *owned)
+{
+    struct pass_inputs inputs;
+    pass_inputs(pass, results, &inputs);
+    for (int i = 0; i < inputs.count; i++)
+        if (!region_contains(owned, &inputs.regions[i]))
+            return false;
+    return true;
+}
+
+struct region plan_interior(const struct pass *pass, const struct layout *input, const struct layout *results, int rank)
+{
+    int axis = results->split_axis;
+    struct region slab = layout_slab(results, rank), owned = layout_slab(input, rank);
+    int64_t start = slab.start[axis], stop = slab.stop[axis], reach = pass_reach(pass, axis);
+    /* Rows that start on a cache line can be written with streaming stores. */
+    if (axis == LAST_AXIS)
+        reach = round_up(reach, ALIGNED_CELLS);
+    for (int sides = 0; sides < 4; sides++) {
+        struct region interior = region_with(&slab, axis, start + (sides & 1) * reach, stop - (sides >> 1) * reach);
+        if (!region_empty(&interior) && needs_only(pass, &interior, &owned))
+            return interior;
+    }
+    return region_with(&slab, axis, start, start);
+}
