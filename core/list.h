@@ -5,20 +5,20 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#define LIST(type)                                                                                                     \
-    struct {                                                                                                           \
-        type *items;                                                                                                   \
-        size_t count, capacity;                                                                                        \
+#define LIST(type)              \
+    struct {                    \
+        type *items;            \
+        size_t count, capacity; \
     }
 
 /* Makes room for `extra` more items. False, with the list unchanged, if memory ran out. Free `items` with free. */
-#define LIST_RESERVE(list, extra)                                                                                      \
+#define LIST_RESERVE(list, extra) \
     list_reserve(&(list).items, &(list).capacity, (list).count + (extra), sizeof(__typeof__(*(list).items)))
 
 #define LIST_APPEND(list, item) (LIST_RESERVE(list, 1) && ((list).items[(list).count++] = (item), true))
 
 /* Needs room for the item. */
-#define LIST_INSERT(list, at, item)                                                                                    \
+#define LIST_INSERT(list, at, item) \
     (list_shift((list).items, at, (list).count++, sizeof(__typeof__(*(list).items)), 1), (list).items[at] = (item))
 
 #define LIST_REMOVE(list, at) list_shift((list).items, (at) + 1, (list).count--, sizeof(__typeof__(*(list).items)), -1)

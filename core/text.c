@@ -78,9 +78,9 @@ static bool parse_quantity(const char *text, const struct unit *units, size_t un
 bool parse_size(const char *text, int64_t *out)
 {
     static const struct unit units[] = {
-        {"", 1},         {"B", 1},      {"kB", 1e3}, {"KiB", 0x1p10}, {"K", 0x1p10}, {"MB", 1e6},  {"MiB", 0x1p20},
-        {"M", 0x1p20},   {"GB", 1e9},   {"GiB", 0x1p30}, {"G", 0x1p30}, {"TB", 1e12}, {"TiB", 0x1p40}, {"T", 0x1p40},
-        {"Ki", 0x1p10}, {"Mi", 0x1p20}, {"Gi", 0x1p30}, {"Ti", 0x1p40}};
+        {"", 1},         {"B", 1},      {"kB", 1e3},    {"KiB", 0x1p10}, {"K", 0x1p10},  {"MB", 1e6},
+        {"MiB", 0x1p20}, {"M", 0x1p20}, {"GB", 1e9},    {"GiB", 0x1p30}, {"G", 0x1p30},  {"TB", 1e12},
+        {"TiB", 0x1p40}, {"T", 0x1p40}, {"Ki", 0x1p10}, {"Mi", 0x1p20},  {"Gi", 0x1p30}, {"Ti", 0x1p40}};
     double bytes;
     if (!parse_quantity(text, units, COUNT_OF(units), &bytes))
         return false;

@@ -30,6 +30,12 @@ struct view view_pitched(void *data, const struct region *region, int64_t cell_s
     return view_with_pitch(data, region, cell_size, pitch);
 }
 
+struct view view_of_offsets(const struct shape *shape)
+{
+    struct region all = shape_region(shape);
+    return view_dense(NULL, &all, 1);
+}
+
 int64_t view_bytes(const struct view *view)
 {
     return view->stride[0] * region_extent(&view->region, 0);
@@ -69,7 +75,7 @@ struct view view_reversed(const struct view *view, int ndim)
 
 void row_walk_begin(struct row_walk *walk, const struct view *to, const struct view *from, const struct region *region)
 {
-    *walk = (struct row_walk){.to = view_at(to, region->start), .from = view_at(from, region->start)};
+    *walk = (struct row_walk){.to = view_at(to, region->start), .from_offset = view_offset(from, region->start)};
     FOR_EACH_AXIS (axis)
         walk->extent[axis] = 1;
     int slot = LAST_AXIS;
@@ -91,12 +97,12 @@ void row_walk_begin(struct row_walk *walk, const struct view *to, const struct v
 }
 
 /* Inlined with a constant `size`, so that each memcpy is one move. */
-PORTABLE void copy_cells(struct row_walk *walk, size_t size)
+PORTABLE void copy_cells(struct row_walk *walk, const char *data, size_t size)
 {
     int64_t length = walk->length, to_stride = walk->to_stride[LAST_AXIS], from_stride = walk->from_stride[LAST_AXIS];
     do {
         char *restrict to = walk->to;
-        const char *restrict from = walk->from;
+        const char *restrict from = data + walk->from_offset;
         if (length > 1 && to_stride == (int64_t)size && from_stride == to_stride)
             memcpy(to, from, (size_t)length * size);
         else if (to_stride == (int64_t)size && from_stride == 0)
@@ -113,13 +119,13 @@ static void copy_rows(const struct view *to, const struct view *from, const stru
     struct row_walk walk;
     row_walk_begin(&walk, to, from, region);
     if (to->cell_size == 8)
-        copy_cells(&walk, 8);
+        copy_cells(&walk, from->data, 8);
     else if (to->cell_size == 4)
-        copy_cells(&walk, 4);
+        copy_cells(&walk, from->data, 4);
     else if (to->cell_size == 2)
-        copy_cells(&walk, 2);
+        copy_cells(&walk, from->data, 2);
     else
-        copy_cells(&walk, 1);
+        copy_cells(&walk, from->data, 1);
 }
 
 /* The axis other than the last along which `view` has adjacent cells in `region`, or -1. */

@@ -11,12 +11,17 @@ struct view {
     int64_t cell_size;
 };
 
-PORTABLE char *view_at(const struct view *view, const int64_t index[MAX_AXES])
+PORTABLE int64_t view_offset(const struct view *view, const int64_t index[MAX_AXES])
 {
     int64_t offset = 0;
     FOR_EACH_AXIS (axis)
         offset += (index[axis] - view->region.start[axis]) * view->stride[axis];
-    return view->data + offset;
+    return offset;
+}
+
+PORTABLE char *view_at(const struct view *view, const int64_t index[MAX_AXES])
+{
+    return view->data + view_offset(view, index);
 }
 
 /* Cells in C order, without gaps. */
@@ -24,6 +29,9 @@ struct view view_dense(void *data, const struct region *region, int64_t cell_siz
 
 /* Cells in C order, where long rows start on cache lines and are not a power of two apart. */
 struct view view_pitched(void *data, const struct region *region, int64_t cell_size);
+
+/* A view without memory, whose offsets count an array's cells in C order. For a row walk's `from`. */
+struct view view_of_offsets(const struct shape *shape);
 
 /* The bytes that a dense or pitched view takes. */
 int64_t view_bytes(const struct view *view);
@@ -48,8 +56,8 @@ void view_fill(const struct view *to, const struct region *region, const void *c
  * as long as they can be. */
 struct row_walk {
     char *to;
-    const char *from;
-    int64_t length; /* Cells in each row. */
+    int64_t from_offset; /* From the `data` of the second view. */
+    int64_t length;      /* Cells in each row. */
     int64_t extent[MAX_AXES], index[MAX_AXES], to_stride[MAX_AXES], from_stride[MAX_AXES];
 };
 
@@ -61,7 +69,7 @@ static inline bool row_walk_next(struct row_walk *walk)
     for (int axis = ROW_AXIS; axis >= 0; axis--) {
         int64_t step = ++walk->index[axis] < walk->extent[axis] ? 1 : 1 - walk->extent[axis];
         walk->to += step * walk->to_stride[axis];
-        walk->from += step * walk->from_stride[axis];
+        walk->from_offset += step * walk->from_stride[axis];
         if (step == 1)
             return true;
         walk->index[axis] = 0;

@@ -19,14 +19,14 @@
 enum { BOX_DIRECT_MOST = 16, BOX_RUN = 64 };
 
 /* Takes term number `taken` (from 0) into a scan, whose value is then `carry + run`. Serves scalars and vectors. */
-#define BOX_SCAN_STEP(carry, run, taken, term)                                                                         \
-    do {                                                                                                               \
-        if ((taken) % BOX_RUN == 0) {                                                                                  \
-            (carry) = (carry) + (run);                                                                                 \
-            (run) = (term);                                                                                            \
-        } else {                                                                                                       \
-            (run) = (run) + (term);                                                                                    \
-        }                                                                                                              \
+#define BOX_SCAN_STEP(carry, run, taken, term) \
+    do {                                       \
+        if ((taken) % BOX_RUN == 0) {          \
+            (carry) = (carry) + (run);         \
+            (run) = (term);                    \
+        } else {                               \
+            (run) = (run) + (term);            \
+        }                                      \
     } while (0)
 
 /* The 3 x 3 mean cannot afford a division, and needs none: (9 x) * (1 / 9) rounds to x in both precisions. That is

@@ -1,0 +1,37 @@
+/* A job as its request states it. */
+#ifndef HALOD_CORE_JOB_SPEC_H
+#define HALOD_CORE_JOB_SPEC_H
+
+#include <jansson.h>
+
+#include "core/plan.h"
+
+enum { MAX_STEPS = 256, REQUEST_ID_SIZE = 257 };
+
+struct job_spec {
+    char input[ARRAY_ID_SIZE], output[ARRAY_ID_SIZE]; /* Empty where there is none. */
+    bool overwrite, durable;
+    int64_t priority;
+    double timeout; /* Seconds; 0 for none. */
+    int split_axis; /* Internal numbering; set by job_spec_plan. */
+};
+
+/* The planner's way to the file system. */
+struct file_access {
+    const void *context;
+    /* Both fill in `file`, whose `format` and `overwrite` are as the request gave them. */
+    struct status (*inspect)(const void *context, const char *uri, struct file_ref *file, struct array_info *info);
+    struct status (*check_target)(const void *context, const char *uri, struct file_ref *file);
+};
+
+struct status request_id_check(const char *request_id);
+
+/* Reads the fields that do not depend on the input. */
+struct status job_spec_read(json_t *request, struct job_spec *spec);
+
+/* Lowers the steps, and writes the axes that each filter uses into `request`. `input` describes the array that
+ * `spec->input` names, if any; `spec->split_axis` comes in as that array's. Free the plan even after an error. */
+struct status job_spec_plan(json_t *request, struct job_spec *spec, const struct array_info *input,
+                            const struct file_access *files, struct plan *plan);
+
+#endif

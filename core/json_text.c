@@ -1,0 +1,121 @@
+#include "core/json_text.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/text.h"
+
+static bool nested_too_deeply(const char *text, size_t size)
+{
+    int depth = 0;
+    bool quoted = false;
+    for (size_t i = 0; i < size && depth <= MAX_JSON_DEPTH; i++) {
+        if (quoted && text[i] == '\\')
+            i++;
+        else if (text[i] == '"')
+            quoted = !quoted;
+        else if (!quoted)
+            depth += (text[i] == '[' || text[i] == '{') - (text[i] == ']' || text[i] == '}');
+    }
+    return depth > MAX_JSON_DEPTH;
+}
+
+static const char *advice_for(const json_error_t *error)
+{
+    if (strstr(error->text, "NaN") || strstr(error->text, "Infinity"))
+        return "; write NaN and infinities as the strings \"NaN\", \"Infinity\" and \"-Infinity\"";
+    if (json_error_code(error) == json_error_numeric_overflow)
+        return "; write an integer above 2^63 - 1 as a string";
+    return strstr(error->text, "'''") ? "; JSON quotes with \", and some shells remove those" : "";
+}
+
+struct status json_text_parse(const char *text, size_t size, json_t **object)
+{
+    /* Windows editors put a byte order mark first. */
+    size_t mark = size >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+    if (size == mark)
+        return status_invalid("body", "the request is empty; send a JSON object");
+    if (size >= 2 && (memcmp(text, "\xff\xfe", 2) == 0 || memcmp(text, "\xfe\xff", 2) == 0 || !text[0] || !text[1]))
+        return status_invalid("body", "the request looks like UTF-16; save it as UTF-8");
+    if (nested_too_deeply(text, size))
+        return status_invalid("body", "the JSON is nested more than %d levels deep", MAX_JSON_DEPTH);
+    json_error_t error;
+    *object = json_loadb(text + mark, size - mark, JSON_REJECT_DUPLICATES | JSON_DECODE_ANY, &error);
+    if (!*object)
+        return status_invalid("body", "this is not valid JSON at line %d, column %d: %s%s", error.line, error.column,
+                              error.text, advice_for(&error));
+    if (json_is_object(*object))
+        return status_ok();
+    json_decref(*object);
+    *object = NULL;
+    return status_invalid("body", "the request must be a JSON object, in braces");
+}
+
+/* jansson would write 0.1 as 0.10000000000000001, so it is left the strings and literals alone. */
+static void write_value(FILE *out, json_t *value) // NOLINT(misc-no-recursion): as deep as MAX_JSON_DEPTH.
+{
+    const char *separator = "", *key;
+    size_t index;
+    json_t *item;
+    if (json_is_object(value)) {
+        fputc('{', out);
+        json_object_foreach (value, key, item) {
+            json_t *name = json_string(key);
+            fputs(separator, out);
+            json_dumpf(name, out, JSON_ENCODE_ANY);
+            json_decref(name);
+            fputs(": ", out);
+            write_value(out, item);
+            separator = ", ";
+        }
+        fputc('}', out);
+    } else if (json_is_array(value)) {
+        fputc('[', out);
+        json_array_foreach (value, index, item) {
+            fputs(index ? ", " : "", out);
+            write_value(out, item);
+        }
+        fputc(']', out);
+    } else if (json_is_real(value)) {
+        struct short_text number = format_number(json_real_value(value), false);
+        fprintf(out, "%s%s", number.text, strpbrk(number.text, ".e") ? "" : ".0");
+    } else {
+        json_dumpf(value, out, JSON_ENCODE_ANY);
+    }
+}
+
+char *json_text_format(const json_t *value)
+{
+    char *text = NULL;
+    size_t size;
+    FILE *out = value ? open_memstream(&text, &size) : NULL;
+    if (!out)
+        return NULL;
+    write_value(out, (json_t *)value);
+    fputc('\n', out);
+    bool broken = ferror(out);
+    if (fclose(out) == 0 && !broken)
+        return text;
+    free(text);
+    return NULL;
+}
+
+json_t *json_from_double(double value)
+{
+    if (isfinite(value))
+        return json_real(value);
+    return json_string(isnan(value) ? "NaN" : value > 0 ? "Infinity" : "-Infinity");
+}
+
+json_t *json_from_text(const char *text)
+{
+    char *copy = strdup(text);
+    if (!copy)
+        return NULL;
+    text_make_utf8(copy);
+    json_t *string = json_string(copy);
+    free(copy);
+    return string;
+}

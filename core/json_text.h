@@ -1,0 +1,23 @@
+/* JSON to and from text, by the API's rules. */
+#ifndef HALOD_CORE_JSON_TEXT_H
+#define HALOD_CORE_JSON_TEXT_H
+
+#include <jansson.h>
+
+#include "core/status.h"
+
+enum { MAX_JSON_BYTES = 4 << 20, MAX_JSON_DEPTH = 32 };
+
+/* Reads an object. The caller releases `*object`. */
+struct status json_text_parse(const char *text, size_t size, json_t **object);
+
+/* One line, ended by a newline, with each number in its fewest digits. The caller frees it. NULL if out of memory. */
+char *json_text_format(const json_t *value);
+
+/* A number, or the string that spells a NaN or an infinity. */
+json_t *json_from_double(double value);
+
+/* A string, with any bytes that are not UTF-8 replaced. */
+json_t *json_from_text(const char *text);
+
+#endif

@@ -1,0 +1,148 @@
+#include "core/plan.h"
+
+#include <stdlib.h>
+
+#include "core/numerics/box.h"
+
+void plan_free(struct plan *plan)
+{
+    free(plan->stages.items);
+    free(plan->loops.items);
+    *plan = (struct plan){0};
+}
+
+bool halo_fits_tile(const int64_t halo[MAX_AXES])
+{
+    double cells = 1;
+    FOR_EACH_AXIS (axis)
+        cells *= (double)(2 * halo[axis] + 1);
+    return cells <= 1 << 18;
+}
+
+/* Whether a stage gives the right bits for indices beyond the ends of `axis`, when its input wraps there. A long box
+ * does not: its segments are tied to the true index. */
+static bool is_periodic(const struct stage *stage, int axis)
+{
+    if (stage->rim_before[axis] || stage->rim_after[axis])
+        return false;
+    return stage_size(stage, axis) == 1 || (stage->boundary[axis] == BOUNDARY_WRAP &&
+                                            (stage->kind != STAGE_BOX || stage_size(stage, axis) <= BOX_DIRECT_MOST));
+}
+
+/* Fusing saves a trip over memory, but each stage must also make the halo of all that follow. This is the extra depth
+ * that pays, by the number of axes that have a halo. */
+static const int64_t worthwhile_halo[MAX_AXES + 1] = {0, 64, 16, 4, 0, 0};
+
+static bool can_fuse(const struct pass *pass, const struct stage *next)
+{
+    if (pass->stage_count == MAX_PASS_STAGES)
+        return false;
+    int64_t halo[MAX_AXES], extra = 0;
+    int axes_with_halo = 0;
+    FOR_EACH_AXIS (axis) {
+        int64_t deepest = halo[axis] = stage_size(next, axis) - 1;
+        bool wraps = deepest > 0 && next->boundary[axis] == BOUNDARY_WRAP;
+        for (int s = 0; s < pass->stage_count; s++) {
+            if (wraps && !is_periodic(&pass->stages[s], axis))
+                return false;
+            halo[axis] += stage_size(&pass->stages[s], axis) - 1;
+            deepest = max64(deepest, stage_size(&pass->stages[s], axis) - 1);
+        }
+        axes_with_halo += halo[axis] > 0;
+        extra = max64(extra, halo[axis] - deepest);
+    }
+    return extra <= worthwhile_halo[axes_with_halo] && halo_fits_tile(halo);
+}
+
+static const struct stage *stage_at(const struct plan *plan, const struct plan_cursor *cursor)
+{
+    if (cursor->loop == plan->loops.count)
+        return NULL;
+    return &plan->stages.items[plan->loops.items[cursor->loop].first_stage + cursor->stage];
+}
+
+static void advance(const struct plan *plan, struct plan_cursor *cursor)
+{
+    const struct loop *loop = &plan->loops.items[cursor->loop];
+    cursor->stages_done++;
+    if (++cursor->stage < loop->stage_count)
+        return;
+    cursor->stage = 0;
+    if (++cursor->iteration < loop->repeat)
+        return;
+    cursor->iteration = 0;
+    cursor->loop++;
+}
+
+static void take_stages(const struct plan *plan, struct plan_cursor *cursor, struct pass *pass)
+{
+    struct plan_cursor before_last = *cursor;
+    const struct stage *next;
+    while ((next = stage_at(plan, cursor)) && (pass->stage_count == 0 || can_fuse(pass, next))) {
+        before_last = *cursor;
+        pass->stages[pass->stage_count++] = *next;
+        advance(plan, cursor);
+    }
+    /* Cells are widened for the stage that follows, so the temporary between them need not be wide. */
+    const struct stage *last = &pass->stages[max64(pass->stage_count - 1, 0)];
+    if (next && pass->stage_count > 1 && dtype_size(last->dtype) > dtype_size(last->input_dtype)) {
+        pass->stage_count--;
+        *cursor = before_last;
+    }
+}
+
+int64_t plan_next_pass(const struct plan *plan, struct plan_cursor *cursor, int64_t most_times, struct pass *pass)
+{
+    struct plan_cursor start = *cursor;
+    *pass = (struct pass){.shape = plan->result.shape, .source = plan->source};
+    if (start.passes_done > 0)
+        pass->source = (struct source){.kind = SOURCE_CELLS, .dtype = stage_at(plan, cursor)->input_dtype};
+    take_stages(plan, cursor, pass);
+    int64_t times = 1;
+    if (!stage_at(plan, cursor)) {
+        pass->reduction = plan->reduction;
+    } else if (start.passes_done > 0 && cursor->loop == start.loop && cursor->stage == start.stage) {
+        int64_t iterations = cursor->iteration - start.iteration;
+        int64_t more =
+            min64((plan->loops.items[start.loop].repeat - 1 - cursor->iteration) / iterations, most_times - 1);
+        cursor->iteration += more * iterations;
+        cursor->stages_done += more * pass->stage_count;
+        times += more;
+    }
+    cursor->passes_done += times;
+    return times;
+}
+
+bool plan_finished(const struct plan *plan, const struct plan_cursor *cursor)
+{
+    return cursor->passes_done > 0 && !stage_at(plan, cursor);
+}
+
+double plan_progress(const struct plan *plan, const struct plan_cursor *cursor)
+{
+    if (plan->loops.count == 0)
+        return cursor->passes_done > 0;
+    double total = 0;
+    for (size_t i = 0; i < plan->loops.count; i++)
+        total += (double)plan->loops.items[i].stage_count * (double)plan->loops.items[i].repeat;
+    return (double)cursor->stages_done / total;
+}
+
+int64_t plan_peak_bytes(const struct plan *plan, bool stored)
+{
+    /* A loop's passes soon recur, so a few times as many as the plan has stages show them all. */
+    int64_t held = 0, peak = 0, passes_in_loop = 0;
+    struct plan_cursor cursor = {0};
+    struct pass pass;
+    while (!plan_finished(plan, &cursor)) {
+        size_t loop = cursor.loop;
+        int64_t times = plan_next_pass(plan, &cursor, INT64_MAX, &pass);
+        int64_t made = stored || !plan_finished(plan, &cursor) ? dtype_size(pass_dtype(&pass)) : 0;
+        peak = max64(peak, made + (times > 1 ? max64(held, made) : held));
+        held = made;
+        passes_in_loop = cursor.loop == loop ? passes_in_loop + 1 : 0;
+        if (passes_in_loop > MAX_PASS_STAGES)
+            cursor.iteration = plan->loops.items[loop].repeat - 1;
+    }
+    return peak * shape_cells(&plan->result.shape);
+}

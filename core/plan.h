@@ -1,0 +1,49 @@
+/* A job's steps, lowered to stages, and the cutting of those into passes. */
+#ifndef HALOD_CORE_PLAN_H
+#define HALOD_CORE_PLAN_H
+
+#include "core/array_info.h"
+#include "core/file_ref.h"
+#include "core/list.h"
+#include "core/pass.h"
+
+/* Stages that run `repeat` times in a row. */
+struct loop {
+    size_t first_stage, stage_count;
+    int64_t repeat;
+};
+
+struct plan {
+    struct source source;
+    struct array_info result;
+    LIST(struct stage) stages;
+    LIST(struct loop) loops;
+    enum reduction reduction;
+    struct file_ref import, export; /* With an empty path where there is none. */
+};
+
+void plan_free(struct plan *plan);
+
+/* How far a plan has run. All zero is its start. */
+struct plan_cursor {
+    size_t loop, stage;
+    int64_t iteration;
+    int64_t passes_done, stages_done;
+};
+
+/* Fuses the next stages into a pass and moves past them. Returns how many times in a row that pass is to run, each on
+ * the results of the last: at most `most_times`, and once for the first pass and for the last. */
+int64_t plan_next_pass(const struct plan *plan, struct plan_cursor *cursor, int64_t most_times, struct pass *pass);
+
+bool plan_finished(const struct plan *plan, const struct plan_cursor *cursor);
+
+/* From 0 to 1. */
+double plan_progress(const struct plan *plan, const struct plan_cursor *cursor);
+
+/* The most memory that the plan's temporaries, and its result if it is `stored`, take at one time. */
+int64_t plan_peak_bytes(const struct plan *plan, bool stored);
+
+/* Whether a tile with a halo this deep (window size - 1, by axis) can stay near the processor. */
+bool halo_fits_tile(const int64_t halo[MAX_AXES]);
+
+#endif

@@ -1,0 +1,93 @@
+#include "cpu/cpu_device.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "core/grid.h"
+#include "cpu/team.h"
+#include "os/host_pool.h"
+#include "os/thread.h"
+
+struct cpu_device {
+    struct device device;
+    struct host_pool pool;
+    struct team *team;
+};
+
+static struct cpu_device *cpu_of(struct device *device)
+{
+    return (struct cpu_device *)device;
+}
+
+static struct status allocate(struct device *device, size_t size, void **memory)
+{
+    return host_pool_take(&cpu_of(device)->pool, size, memory);
+}
+
+static void release(struct device *device, void *memory, size_t size)
+{
+    host_pool_give_back(&cpu_of(device)->pool, memory, size);
+}
+
+static struct status copy(struct device *device, enum copy_direction direction, const struct copy *copies, size_t count)
+{
+    (void)device, (void)direction;
+    for (size_t i = 0; i < count; i++)
+        view_copy(&copies[i].to, &copies[i].from, &copies[i].to.region);
+    return status_ok();
+}
+
+static struct status submit(struct device *device, struct batch *batch)
+{
+    return team_submit(cpu_of(device)->team, batch);
+}
+
+static bool finished(struct device *device, struct batch *batch, struct status *outcome)
+{
+    return team_finished(cpu_of(device)->team, batch, outcome);
+}
+
+static void abandon(struct device *device)
+{
+    team_abandon(cpu_of(device)->team);
+}
+
+static void close_device(struct device *device)
+{
+    struct cpu_device *cpu = cpu_of(device);
+    if (cpu->team)
+        team_stop(cpu->team);
+    if (device->wake_fd >= 0)
+        close(device->wake_fd);
+    host_pool_destroy(&cpu->pool);
+    free(cpu);
+}
+
+struct status cpu_device_open(const struct cpu_options *options, struct device **out)
+{
+    static const struct device_ops ops = {allocate, release, copy, submit, finished, abandon, close_device};
+    const struct kernels *kernels;
+    struct status status = kernels_choose(options->isa, &kernels);
+    if (failed(status))
+        return status;
+    struct cpu_device *cpu = calloc(1, sizeof *cpu);
+    if (!cpu)
+        return status_no_memory();
+    cpu->device = (struct device){.ops = &ops,
+                                  .host_memory = true,
+                                  .batch_bytes = (size_t)options->threads * BLOCK_BYTES,
+                                  .memory_limit = options->memory_limit,
+                                  .backend = "cpu"};
+    snprintf(cpu->device.name, sizeof cpu->device.name, "%d CPU thread%s, %s", options->threads,
+             options->threads == 1 ? "" : "s", kernels->name);
+    host_pool_init(&cpu->pool, options->memory_limit);
+    status = event_open(&cpu->device.wake_fd);
+    if (!failed(status))
+        status = team_start(options->threads, kernels, cpu->device.wake_fd, &cpu->team);
+    if (failed(status))
+        close_device(&cpu->device);
+    else
+        *out = &cpu->device;
+    return status;
+}

@@ -1,0 +1,62 @@
+/* What happens at the ends of the array: boundaries before a stage, and the rim after it. */
+#include "cpu/stages.h"
+
+static union cell cell_of(enum dtype dtype, double value)
+{
+    union cell cell = {0};
+    cell_store(dtype, &cell, 0, value);
+    return cell;
+}
+
+static void extend_layers(const struct stage *stage, int64_t extent, const struct view *view,
+                          const struct region *layers, int axis)
+{
+    if (stage->boundary[axis] == BOUNDARY_CONSTANT) {
+        union cell pad = cell_of(stage->input_dtype, stage->pad_value);
+        view_fill(view, layers, &pad);
+        return;
+    }
+    for (int64_t index = layers->start[axis]; index < layers->stop[axis]; index++) {
+        int64_t inside = boundary_index(stage->boundary[axis], index, extent);
+        struct region layer = region_with(layers, axis, index, index + 1);
+        struct view shifted = *view;
+        shifted.region.start[axis] += index - inside;
+        view_copy(view, &shifted, &layer);
+    }
+}
+
+static bool extends(const struct stage *stage, int axis)
+{
+    return stage_size(stage, axis) > 1 && stage->boundary[axis] != BOUNDARY_WRAP;
+}
+
+void extend_by_boundary(const struct stage *stage, const struct shape *shape, const struct view *view,
+                        const struct region *windows)
+{
+    /* Each axis extends all that is filled so far, so a corner takes the constant if either of its axes has one. */
+    struct region filled = view->region;
+    FOR_EACH_AXIS (axis)
+        if (extends(stage, axis))
+            filled =
+                region_with(&filled, axis, max64(filled.start[axis], 0), min64(filled.stop[axis], shape->extent[axis]));
+    for (int axis = LAST_AXIS; axis >= 0; axis--) {
+        if (!extends(stage, axis))
+            continue;
+        struct region low = region_with(&filled, axis, windows->start[axis], 0);
+        struct region high = region_with(&filled, axis, shape->extent[axis], windows->stop[axis]);
+        extend_layers(stage, shape->extent[axis], view, &low, axis);
+        extend_layers(stage, shape->extent[axis], view, &high, axis);
+        filled = region_with(&filled, axis, windows->start[axis], windows->stop[axis]);
+    }
+}
+
+void paint_rim(const struct stage *stage, const struct shape *shape, const struct view *out)
+{
+    FOR_EACH_AXIS (axis) {
+        for (int side = 0; side < 2 && stage->rim_before[axis] + stage->rim_after[axis] > 0; side++) {
+            struct region rim = stage_rim(stage, shape, &out->region, axis, side);
+            union cell value = cell_of(stage->dtype, stage->rim_value);
+            view_fill(out, &rim, &value);
+        }
+    }
+}

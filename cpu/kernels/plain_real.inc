@@ -1,0 +1,64 @@
+/* Plain C kernels for one float type. The includer defines `real` and NAME. */
+
+static void NAME(box_direct)(void *out, const void *in, int64_t term_stride, int64_t terms, int64_t length,
+                             double divisor)
+{
+    for (int64_t i = 0; i < length; i++) {
+        const char *term = (const char *)((const real *)in + i);
+        real sum = *(const real *)term;
+        for (int64_t t = 1; t < terms; t++)
+            sum += *(const real *)(term + t * term_stride);
+        ((real *)out)[i] = divisor != 0 ? BOX_SCALE(real, sum, divisor) : sum;
+    }
+}
+
+static void NAME(box_segment)(const struct box_rows *rows, int64_t column, int64_t start)
+{
+    const char *in = rows->in + column * (int64_t)sizeof(real);
+    char *out = rows->out + column * (int64_t)sizeof(real);
+    real carry = (real)-0.0, run = (real)-0.0;
+    for (int64_t taken = 0, i = start + rows->size - 1; i >= max64(start, 0); taken++, i--) {
+        BOX_SCAN_STEP(carry, run, taken, *(const real *)(in + i * rows->in_stride));
+        if (i < rows->count)
+            *(real *)(out + i * rows->out_stride) = carry + run;
+    }
+    carry = run = (real)-0.0;
+    for (int64_t i = start; i < min64(start + rows->size, rows->count); i++) {
+        if (i > start)
+            BOX_SCAN_STEP(carry, run, i - start - 1, *(const real *)(in + (i + rows->size - 1) * rows->in_stride));
+        if (i >= 0) {
+            real *result = (real *)(out + i * rows->out_stride), sum = *result + (carry + run);
+            *result = rows->divisor != 0 ? BOX_SCALE(real, sum, rows->divisor) : sum;
+        }
+    }
+}
+
+static void NAME(box_segmented)(const struct box_rows *rows)
+{
+    for (int64_t start = -rows->phase; start < rows->count; start += rows->size)
+        for (int64_t column = 0; column < rows->width; column++)
+            NAME(box_segment)(rows, column, start);
+}
+
+static real NAME(column_sum)(const char *const *cells, int64_t at)
+{
+    return (((const real *)cells[0])[at] + ((const real *)cells[1])[at]) + ((const real *)cells[2])[at];
+}
+
+static void NAME(mean3x3)(const struct stencil_rows *rows)
+{
+    for (int64_t row = 0; row < rows->count; row++) {
+        real *out = (real *)(rows->out + row * rows->out_stride);
+        real left = NAME(column_sum)(rows->left + row, 0), middle = NAME(column_sum)(rows->middle + row, 0);
+        for (int64_t i = 0; i < rows->length; i++) {
+            real right = i + 1 < rows->length ? NAME(column_sum)(rows->middle + row, i + 1)
+                                              : NAME(column_sum)(rows->right + row, 0);
+            out[i] = BOX_SCALE(real, (left + middle) + right, 9);
+            left = middle;
+            middle = right;
+        }
+    }
+}
+
+#undef real
+#undef NAME

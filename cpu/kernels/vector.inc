@@ -1,0 +1,47 @@
+/* The vector kernels, written once in GCC's vector extensions. The includer defines what those cannot say:
+ *
+ *   KERNELS, KERNELS_NAME          the table's symbol and name
+ *   VECTOR_BYTES
+ *   SHIFT_BYTES(low, high, bytes)  the vector that starts `bytes` into the pair
+ *   STREAM, STREAM_FENCE           an aligned store that bypasses the cache, and what makes such stores visible
+ *   MULTIPLY_LOW_HALVES            the 64-bit products of the lanes' low 32 bits
+ *   FUSED_MULTIPLY_SUBTRACT, LESSER, GREATER   on doubles
+ *
+ * Lanes run across cells, never across one cell's terms. */
+#include "core/numerics/box.h"
+#include "cpu/kernels.h"
+
+#include "cpu/kernels/loops.inc"
+
+typedef float floats __attribute__((vector_size(VECTOR_BYTES), aligned(4), may_alias));
+typedef double doubles __attribute__((vector_size(VECTOR_BYTES), aligned(8), may_alias));
+typedef uint64_t words __attribute__((vector_size(VECTOR_BYTES), aligned(8), may_alias));
+
+enum { CACHE_LINE = 64, DOUBLE_LANES = VECTOR_BYTES / 8 };
+
+#define UNROLLED _Pragma("GCC unroll 8")
+
+#define real float
+#define reals floats
+#define PLAIN kernels_generic.f32
+#define NAME(name) name##_f32
+#include "cpu/kernels/vector_real.inc"
+
+#define real double
+#define reals doubles
+#define PLAIN kernels_generic.f64
+#define NAME(name) name##_f64
+#include "cpu/kernels/vector_real.inc"
+
+#include "cpu/kernels/vector_random.inc"
+#include "cpu/kernels/vector_summary.inc"
+
+const struct kernels KERNELS = {
+    .name = KERNELS_NAME,
+    .f32 = {box_direct_f32, box_segmented_f32, mean3x3_f32},
+    .f64 = {box_direct_f64, box_segmented_f64, mean3x3_f64},
+    .convert = convert,
+    .random = random_cells,
+    .checksum = checksum,
+    .summarize = summarize,
+};

@@ -1,0 +1,178 @@
+#include "cpu/team.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+
+#include "cpu/tile.h"
+#include "os/thread.h"
+
+enum {
+    INLINE_CELLS = 1 << 15,    /* Waking a thread takes longer than this many cells do. */
+    STREAMING_BYTES = 8 << 20, /* A smaller result may still be in cache when the next pass wants it. */
+};
+
+struct tiled_task {
+    struct grid tiles;
+    int64_t end; /* The number, in the batch, after its last tile. */
+};
+
+struct tiled_batch {
+    struct batch *batch;
+    struct tiled_batch *next;
+    atomic_int_fast64_t next_tile;
+    atomic_bool out_of_memory, abandoned;
+    int threads_inside;
+    bool stream, queued;
+    struct tiled_task tasks[];
+};
+
+struct member {
+    struct team *team;
+    pthread_t thread;
+    struct workspace workspace;
+};
+
+struct team {
+    pthread_mutex_t mutex;
+    pthread_cond_t work_arrived;
+    struct tiled_batch *queue; /* The batches that may have tiles left. */
+    bool stopping;
+    int wake_fd, size;
+    struct workspace caller_workspace;
+    struct member members[];
+};
+
+static void run_tiles(struct tiled_batch *tiled, struct workspace *workspace)
+{
+    const struct batch *batch = tiled->batch;
+    size_t t = 0;
+    workspace->summary = (struct summary){0};
+    while (!tiled->abandoned && !tiled->out_of_memory) {
+        int64_t number = tiled->next_tile++;
+        while (t < batch->task_count && number >= tiled->tasks[t].end)
+            t++;
+        if (t == batch->task_count)
+            return;
+        struct region tile = grid_box(&tiled->tasks[t].tiles, number - (t ? tiled->tasks[t - 1].end : 0));
+        if (!tile_run(workspace, batch->pass, &batch->tasks[t], &tile, tiled->stream))
+            tiled->out_of_memory = true;
+    }
+}
+
+static void *work(void *argument)
+{
+    struct member *member = argument;
+    struct team *team = member->team;
+    pthread_mutex_lock(&team->mutex);
+    while (!team->stopping) {
+        struct tiled_batch *tiled = team->queue;
+        if (!tiled) {
+            pthread_cond_wait(&team->work_arrived, &team->mutex);
+            continue;
+        }
+        tiled->threads_inside++;
+        pthread_mutex_unlock(&team->mutex);
+        run_tiles(tiled, &member->workspace);
+        pthread_mutex_lock(&team->mutex);
+        summary_merge(&tiled->batch->summary, &member->workspace.summary);
+        if (tiled->queued)
+            team->queue = tiled->next;
+        tiled->queued = false;
+        if (--tiled->threads_inside == 0)
+            event_signal(team->wake_fd);
+    }
+    pthread_mutex_unlock(&team->mutex);
+    return NULL;
+}
+
+struct status team_start(int threads, const struct kernels *kernels, int wake_fd, struct team **out)
+{
+    struct team *team = calloc(1, sizeof *team + (size_t)threads * sizeof(struct member));
+    if (!team)
+        return status_no_memory();
+    pthread_mutex_init(&team->mutex, NULL);
+    condition_init(&team->work_arrived);
+    team->wake_fd = wake_fd;
+    team->caller_workspace.kernels = kernels;
+    for (; team->size < threads; team->size++) {
+        struct member *member = &team->members[team->size];
+        member->team = team;
+        member->workspace.kernels = kernels;
+        struct status status = thread_start(&member->thread, "compute", work, member);
+        if (failed(status)) {
+            team_stop(team);
+            return status;
+        }
+    }
+    *out = team;
+    return status_ok();
+}
+
+void team_stop(struct team *team)
+{
+    pthread_mutex_lock(&team->mutex);
+    team->stopping = true;
+    pthread_cond_broadcast(&team->work_arrived);
+    pthread_mutex_unlock(&team->mutex);
+    for (int i = 0; i < team->size; i++) {
+        pthread_join(team->members[i].thread, NULL);
+        workspace_free(&team->members[i].workspace);
+    }
+    workspace_free(&team->caller_workspace);
+    free(team);
+}
+
+struct status team_submit(struct team *team, struct batch *batch)
+{
+    struct tiled_batch *tiled = calloc(1, sizeof *tiled + batch->task_count * sizeof(struct tiled_task));
+    if (!tiled)
+        return status_no_memory();
+    const struct pass *pass = batch->pass;
+    int64_t tiles = 0, cells_read = 0;
+    for (size_t t = 0; t < batch->task_count; t++) {
+        struct pass_trace trace;
+        pass_trace(pass, &batch->tasks[t].region, &trace);
+        cells_read += region_cells(&trace.held[0]);
+        tiled->tasks[t].tiles = tiles_of_task(pass, &batch->tasks[t]);
+        tiled->tasks[t].end = tiles += grid_count(&tiled->tasks[t].tiles);
+    }
+    tiled->batch = batch;
+    tiled->stream = shape_cells(&pass->shape) * dtype_size(pass_dtype(pass)) > STREAMING_BYTES;
+    batch->device_state = tiled;
+    if (cells_read <= INLINE_CELLS) {
+        run_tiles(tiled, &team->caller_workspace);
+        summary_merge(&batch->summary, &team->caller_workspace.summary);
+        return status_ok();
+    }
+    pthread_mutex_lock(&team->mutex);
+    struct tiled_batch **end = &team->queue;
+    while (*end)
+        end = &(*end)->next;
+    *end = tiled;
+    tiled->queued = true;
+    pthread_mutex_unlock(&team->mutex);
+    pthread_cond_broadcast(&team->work_arrived);
+    return status_ok();
+}
+
+bool team_finished(struct team *team, struct batch *batch, struct status *outcome)
+{
+    struct tiled_batch *tiled = batch->device_state;
+    pthread_mutex_lock(&team->mutex);
+    bool finished = !tiled->queued && tiled->threads_inside == 0;
+    pthread_mutex_unlock(&team->mutex);
+    if (!finished)
+        return false;
+    *outcome = tiled->out_of_memory ? status_no_memory() : status_ok();
+    free(tiled);
+    batch->device_state = NULL;
+    return true;
+}
+
+void team_abandon(struct team *team)
+{
+    pthread_mutex_lock(&team->mutex);
+    for (struct tiled_batch *tiled = team->queue; tiled; tiled = tiled->next)
+        tiled->abandoned = true;
+    pthread_mutex_unlock(&team->mutex);
+}

@@ -1,0 +1,15 @@
+/* A tile is the part of a task that one thread takes through a whole pass while it is in cache. */
+#ifndef HALOD_CPU_TILE_H
+#define HALOD_CPU_TILE_H
+
+#include "core/device.h"
+#include "core/grid.h"
+#include "cpu/workspace.h"
+
+struct grid tiles_of_task(const struct pass *pass, const struct task *task);
+
+/* With `stream`, results may bypass the cache. False if the host is out of memory. */
+bool tile_run(struct workspace *workspace, const struct pass *pass, const struct task *task,
+              const struct region *region, bool stream);
+
+#endif

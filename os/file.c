@@ -1,0 +1,268 @@
+#include "os/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <ftw.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "core/list.h"
+#include "core/text.h"
+#include "os/error.h"
+
+static bool opened_as_named(const struct file *file)
+{
+    char link[32], target[PATH_MAX];
+    snprintf(link, sizeof link, "/proc/self/fd/%d", file->fd);
+    ssize_t length = readlink(link, target, sizeof target);
+    return length == (ssize_t)strlen(file->path) && memcmp(target, file->path, (size_t)length) == 0;
+}
+
+struct status file_open_exact(const char *path, int flags, struct file *file)
+{
+    text_copy(file->path, sizeof file->path, path);
+    /* Without O_NONBLOCK, a FIFO would hold the thread for ever. */
+    file->fd = open(path, flags | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0666);
+    if (file->fd < 0)
+        return status_from_errno(errno, "cannot open \"%s\"", path);
+    struct stat about;
+    struct status status = status_ok();
+    if (!opened_as_named(file))
+        status = status_error(STATUS_PERMISSION_DENIED, "\"%s\" was moved, or now leads through a link", path);
+    else if (fstat(file->fd, &about) != 0 || !S_ISREG(about.st_mode))
+        status = status_error(STATUS_INVALID_ARGUMENT, "\"%s\" is not a regular file", path);
+    if (failed(status))
+        file_close(file);
+    return status;
+}
+
+void file_close(struct file *file)
+{
+    if (file->fd >= 0)
+        close(file->fd);
+    file->fd = -1;
+}
+
+struct status file_size(const struct file *file, int64_t *size)
+{
+    struct stat about;
+    if (fstat(file->fd, &about) != 0)
+        return status_from_errno(errno, "cannot measure \"%s\"", file->path);
+    *size = about.st_size;
+    return status_ok();
+}
+
+struct status file_read_at(const struct file *file, void *buffer, size_t size, int64_t offset)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t got = pread(file->fd, (char *)buffer + done, size - done, offset + (int64_t)done);
+        if (got == 0)
+            return status_error(STATUS_INVALID_ARGUMENT, "\"%s\" ends too early; it was cut short", file->path);
+        if (got < 0 && errno != EINTR)
+            return status_from_errno(errno, "cannot read \"%s\"", file->path);
+        done += got > 0 ? (size_t)got : 0;
+    }
+    return status_ok();
+}
+
+struct status file_write_at(const struct file *file, const void *bytes, size_t size, int64_t offset)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t put = pwrite(file->fd, (const char *)bytes + done, size - done, offset + (int64_t)done);
+        if (put < 0 && errno != EINTR)
+            return status_from_errno(errno, "cannot write \"%s\"", file->path);
+        done += put > 0 ? (size_t)put : 0;
+    }
+    return status_ok();
+}
+
+struct status file_reserve(const struct file *file, int64_t size)
+{
+    if (fallocate(file->fd, 0, 0, size) == 0 || (errno == EOPNOTSUPP && ftruncate(file->fd, size) == 0))
+        return status_ok();
+    return status_from_errno(errno, "cannot make room for %s in \"%s\"", format_size(size).text, file->path);
+}
+
+void file_start_flush(const struct file *file, int64_t offset, int64_t size)
+{
+    sync_file_range(file->fd, offset, size, SYNC_FILE_RANGE_WRITE);
+}
+
+struct status file_sync(const struct file *file)
+{
+    return fdatasync(file->fd) == 0 ? status_ok() : status_from_errno(errno, "cannot write \"%s\"", file->path);
+}
+
+static struct status too_long(const char *path)
+{
+    return status_error(STATUS_INVALID_ARGUMENT, "the path \"%.100s...\" is too long", path);
+}
+
+/* Returns the last part of `path`. */
+static const char *split_path(const char *path, char directory[PATH_MAX])
+{
+    const char *slash = strrchr(path, '/');
+    if (!slash || slash == path)
+        text_copy(directory, PATH_MAX, slash ? "/" : ".");
+    else
+        text_copy(directory, slash - path < PATH_MAX ? (size_t)(slash - path) + 1 : PATH_MAX, path);
+    return slash ? slash + 1 : path;
+}
+
+struct status path_join(const char *directory, const char *name, char joined[PATH_MAX])
+{
+    int length = snprintf(joined, PATH_MAX, "%s/%s", strcmp(directory, "/") == 0 ? "" : directory, name);
+    return length < PATH_MAX ? status_ok() : too_long(joined);
+}
+
+struct status path_for_draft(const char *path, char draft[PATH_MAX])
+{
+    char directory[PATH_MAX], name[32] = ".halod-draft-";
+    split_path(path, directory);
+    random_hex(name + strlen(name), 17);
+    return path_join(directory, name, draft);
+}
+
+static bool rename_without_replacing(const char *from, const char *to)
+{
+    if (renameat2(AT_FDCWD, from, AT_FDCWD, to, RENAME_NOREPLACE) == 0)
+        return true;
+    /* NFS has no such rename. */
+    return errno == EINVAL && link(from, to) == 0 && unlink(from) == 0;
+}
+
+struct status path_publish(const char *draft, const char *path, bool overwrite)
+{
+    if (overwrite ? rename(draft, path) != 0 : !rename_without_replacing(draft, path))
+        return status_from_errno(errno, "cannot create \"%s\"", path);
+    char directory[PATH_MAX];
+    split_path(path, directory);
+    int fd = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd >= 0) {
+        fsync(fd);
+        close(fd);
+    }
+    return status_ok();
+}
+
+struct status path_resolve(const char *path, char resolved[PATH_MAX])
+{
+    if (strlen(path) >= PATH_MAX)
+        return too_long(path);
+    if (realpath(path, resolved))
+        return status_ok();
+    char directory[PATH_MAX], resolved_directory[PATH_MAX];
+    const char *name = split_path(path, directory);
+    if (errno != ENOENT || !realpath(directory, resolved_directory))
+        return status_from_errno(errno, "cannot reach \"%s\"", path);
+    return path_join(resolved_directory, name, resolved);
+}
+
+bool path_is_within(const char *path, const char *directory)
+{
+    size_t length = strcmp(directory, "/") == 0 ? 0 : strlen(directory);
+    return strncmp(path, directory, length) == 0 && (path[length] == '/' || path[length] == '\0');
+}
+
+struct status directory_make(const char *path)
+{
+    char partial[PATH_MAX];
+    if (!text_copy(partial, sizeof partial, path))
+        return too_long(path);
+    for (size_t end = 1; end <= strlen(path); end++) {
+        if (path[end] != '/' && path[end] != '\0')
+            continue;
+        partial[end] = '\0';
+        if (mkdir(partial, 0700) != 0 && errno != EEXIST)
+            return status_from_errno(errno, "cannot make the directory \"%s\"", partial);
+        partial[end] = path[end];
+    }
+    return status_ok();
+}
+
+static int remove_entry(const char *path, const struct stat *about, int kind, struct FTW *position)
+{
+    (void)about, (void)kind, (void)position;
+    remove(path);
+    return 0;
+}
+
+void path_remove(const char *path)
+{
+    nftw(path, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
+}
+
+struct status file_lock(const char *path, int *fd)
+{
+    *fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    if (*fd < 0)
+        return status_from_errno(errno, "cannot open \"%s\"", path);
+    if (flock(*fd, LOCK_EX | LOCK_NB) == 0)
+        return status_ok();
+    struct status status = errno == EWOULDBLOCK ? status_error(STATUS_FAILED_PRECONDITION, "\"%s\" is locked", path)
+                                                : status_from_errno(errno, "cannot lock \"%s\"", path);
+    close(*fd);
+    *fd = -1;
+    return status;
+}
+
+struct status file_write_private(const char *path, const char *text)
+{
+    struct file draft;
+    struct status status = path_for_draft(path, draft.path);
+    if (failed(status))
+        return status;
+    draft.fd = open(draft.path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (draft.fd < 0)
+        return status_from_errno(errno, "cannot create \"%s\"", path);
+    status = file_write_at(&draft, text, strlen(text), 0);
+    file_close(&draft);
+    if (!failed(status))
+        status = path_publish(draft.path, path, true);
+    if (failed(status))
+        unlink(draft.path);
+    return status;
+}
+
+struct status file_read_all(const char *path, size_t most, char **text, size_t *size)
+{
+    enum { STEP = 4096 };
+    int fd = strcmp(path, "-") == 0 ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return status_from_errno(errno, "cannot open \"%s\"", path);
+    LIST(char) bytes = {0};
+    struct status status = status_ok();
+    for (ssize_t got = 1; got != 0 && !failed(status);) {
+        if (!LIST_RESERVE(bytes, STEP + 1))
+            status = status_no_memory();
+        else if ((got = read(fd, bytes.items + bytes.count, STEP)) < 0 && errno != EINTR)
+            status = status_from_errno(errno, "cannot read \"%s\"", path);
+        else if ((bytes.count += got > 0 ? (size_t)got : 0) > most)
+            status = status_error(STATUS_INVALID_ARGUMENT, "\"%s\" is larger than the limit of %zu bytes", path, most);
+        else
+            bytes.items[bytes.count] = '\0';
+    }
+    close(fd);
+    if (failed(status)) {
+        free(bytes.items);
+        return status;
+    }
+    *text = bytes.items;
+    *size = bytes.count;
+    return status;
+}
+
+void random_hex(char *text, size_t size)
+{
+    /* A request of at most 256 bytes is always met in full. */
+    if (getrandom(text, size, 0) != (ssize_t)size)
+        abort();
+    for (size_t i = 0; i + 1 < size; i++)
+        text[i] = "0123456789abcdef"[text[i] & 15];
+    text[size - 1] = '\0';
+}

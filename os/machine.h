@@ -1,0 +1,28 @@
+/* What this process may use of its host, after affinity and control groups. */
+#ifndef HALOD_OS_MACHINE_H
+#define HALOD_OS_MACHINE_H
+
+#include <stdint.h>
+
+#include "core/status.h"
+
+struct machine {
+    int cpus, numa_nodes;
+    int64_t memory;
+};
+
+struct status machine_inspect(struct machine *machine);
+
+struct cpu_share {
+    int threads;    /* As many as the share can keep busy. */
+    char list[256]; /* Such as 0-15,32-47. */
+};
+
+/* Binds this process to share `index` of `count` equal shares of its CPUs, which follow NUMA nodes and caches. */
+struct status machine_take_share(int index, int count, struct cpu_share *share);
+
+/* The least limit in the control groups from `group` up to `root`: CPUs' worth of time, and bytes. Each is left
+ * alone where no group sets a lower one. Reads cgroup v2, and v1 as a container sees it. */
+void cgroup_limits(const char *root, const char *group, double *cpus, int64_t *memory);
+
+#endif

@@ -1,0 +1,79 @@
+#include "os/process.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "core/list.h"
+#include "os/clock.h"
+#include "os/error.h"
+
+static bool overridden(const char *variable, char *const *variables)
+{
+    for (; *variables; variables++)
+        if (strncmp(variable, *variables, strcspn(*variables, "=") + 1) == 0)
+            return true;
+    return false;
+}
+
+struct status process_spawn_self(char *const *arguments, char *const *variables, pid_t *pid)
+{
+    LIST(char *) environment = {0};
+    bool listed = true;
+    for (char *const *variable = variables; *variable; variable++)
+        listed &= LIST_APPEND(environment, *variable);
+    for (char **variable = environ; *variable; variable++)
+        listed &= overridden(*variable, variables) || LIST_APPEND(environment, *variable);
+    if (!listed || !LIST_APPEND(environment, NULL)) {
+        free(environment.items);
+        return status_no_memory();
+    }
+
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    /* Libraries log to stdout, which belongs to the job that `halod run` prints. */
+    posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
+    posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
+    /* This path still leads to the running program after an upgrade has replaced its file. */
+    int error = posix_spawn(pid, "/proc/self/exe", &actions, NULL, arguments, environment.items);
+    posix_spawn_file_actions_destroy(&actions);
+    free(environment.items);
+    return error ? status_from_errno(error, "cannot start a worker process") : status_ok();
+}
+
+bool process_ended(pid_t pid, char *how, size_t how_size)
+{
+    int result = 0;
+    if (waitpid(pid, &result, WNOHANG) == 0)
+        return false;
+    if (WIFSIGNALED(result))
+        snprintf(how, how_size, "was killed by signal %d", WTERMSIG(result));
+    else
+        snprintf(how, how_size, "exited with status %d", WEXITSTATUS(result));
+    return true;
+}
+
+void process_finish(pid_t pid, double grace)
+{
+    for (double deadline = clock_seconds() + grace; clock_seconds() < deadline; clock_sleep(0.001))
+        if (waitpid(pid, NULL, WNOHANG) != 0)
+            return;
+    kill(pid, SIGKILL);
+    waitpid(pid, NULL, 0);
+}
+
+void process_allow_many_files(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+        limit.rlim_cur = limit.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
+}

@@ -1,0 +1,22 @@
+/* Child processes that run this same program. */
+#ifndef HALOD_OS_PROCESS_H
+#define HALOD_OS_PROCESS_H
+
+#include <sys/types.h>
+
+#include "core/status.h"
+
+/* Both lists end with NULL. `variables`, as NAME=value, override this process's. The child shares stderr and the
+ * process group, and no other descriptor. */
+struct status process_spawn_self(char *const *arguments, char *const *variables, pid_t *pid);
+
+/* Collects the child if it has ended, and says how, as in "was killed by signal 9". */
+bool process_ended(pid_t pid, char *how, size_t how_size);
+
+/* Gives the child `grace` seconds to end by itself, then kills it, and collects it. */
+void process_finish(pid_t pid, double grace);
+
+/* Lifts the soft limit on open files, which is often 1,024, to the hard one. */
+void process_allow_many_files(void);
+
+#endif

@@ -1,0 +1,25 @@
+/* Threads, and the two ways in which they wake each other. */
+#ifndef HALOD_OS_THREAD_H
+#define HALOD_OS_THREAD_H
+
+#include <pthread.h>
+
+#include "core/status.h"
+
+/* `name` shows in top and perf. With `thread` NULL, nobody has to join it. */
+struct status thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument);
+
+void condition_init(pthread_cond_t *condition);
+
+/* False if clock_seconds has reached `deadline`. */
+bool condition_wait_until(pthread_cond_t *condition, pthread_mutex_t *mutex, double deadline);
+
+/* An event is a descriptor that is readable from when it is signalled until it is cleared. */
+struct status event_open(int *fd);
+void event_signal(int fd);
+void event_clear(int fd);
+
+/* Sleeps until one of at most four descriptors is readable, or the time is up. Negative ones are left out. */
+void wait_readable(const int *fds, int count, double seconds);
+
+#endif
