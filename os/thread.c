@@ -60,11 +60,11 @@ void event_clear(int fd)
     eventfd_read(fd, &count);
 }
 
-void wait_readable(const int *fds, int count, double seconds)
+bool wait_readable(const int *fds, int count, double seconds)
 {
     struct pollfd watched[4];
     for (int i = 0; i < count; i++)
         watched[i] = (struct pollfd){.fd = fds[i], .events = POLLIN};
     struct timespec most = timespec_of(seconds);
-    ppoll(watched, (nfds_t)count, &most, NULL);
+    return ppoll(watched, (nfds_t)count, &most, NULL) > 0;
 }

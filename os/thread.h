@@ -19,7 +19,7 @@ struct status event_open(int *fd);
 void event_signal(int fd);
 void event_clear(int fd);
 
-/* Sleeps until one of at most four descriptors is readable, or the time is up. Negative ones are left out. */
-void wait_readable(const int *fds, int count, double seconds);
+/* Sleeps until one of at most four descriptors is readable, or the time is up (false). Negative ones are left out. */
+bool wait_readable(const int *fds, int count, double seconds);
 
 #endif

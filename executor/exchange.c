@@ -1,0 +1,86 @@
+#include "executor/exchange.h"
+
+#include <stdlib.h>
+
+static struct status start_round(struct executor *executor, struct exchange *exchange)
+{
+    const struct transfer *transfers = exchange->plan.transfers.items + exchange->next;
+    size_t count = 1, pack_count = 0;
+    while (exchange->next + count < exchange->plan.transfers.count && transfers[count].round == transfers->round)
+        count++;
+    struct parcel *parcels = calloc(count, sizeof *parcels);
+    struct copy *packs = calloc(count, sizeof *packs);
+    struct status status = parcels && packs ? status_ok() : status_no_memory();
+    for (size_t i = 0; parcels && packs && i < count && !failed(status); i++) {
+        const struct transfer *transfer = &transfers[i];
+        struct view buffer = view_dense(NULL, &transfer->region, exchange->cell_size);
+        status =
+            memory_take_listed(&executor->memory, transfer->incoming ? &exchange->ghosts : &exchange->packed, &buffer);
+        parcels[i] = (struct parcel){buffer.data, (size_t)view_bytes(&buffer), transfer->peer, transfer->incoming};
+        if (!transfer->incoming) {
+            struct grid_walk walk = shard_walk(exchange->input, &transfer->region);
+            grid_walk_next(&walk);
+            packs[pack_count++] = (struct copy){buffer, shard_piece(exchange->input, &walk)};
+            exchange->bytes_sent += view_bytes(&buffer);
+        }
+    }
+    if (!failed(status))
+        status = executor->device->ops->copy(executor->device, COPY_WITHIN_DEVICE, packs, pack_count);
+    if (!failed(status)) {
+        exchange->next += count;
+        exchange->in_flight = true;
+        status = transport_start(executor->transport, parcels, count);
+    }
+    free(parcels);
+    free(packs);
+    return status;
+}
+
+struct status exchange_begin(struct executor *executor, struct exchange *exchange, const struct pass *pass,
+                             const struct layout *input_layout, const struct shard *input, const struct layout *results)
+{
+    *exchange = (struct exchange){.input = input, .cell_size = dtype_size(input_layout->dtype)};
+    struct status status = plan_transfers(pass, input_layout, results, executor->rank, &exchange->plan);
+    return failed(status) ? status : exchange_progress(executor, exchange);
+}
+
+struct status exchange_progress(struct executor *executor, struct exchange *exchange)
+{
+    for (;;) {
+        bool round_done;
+        struct status status = transport_progress(executor->transport, &round_done);
+        if (failed(status) || !round_done)
+            return status;
+        exchange->in_flight = false;
+        memory_give_back_list(&executor->memory, &exchange->packed);
+        if (exchange_done(exchange))
+            return status;
+        status = start_round(executor, exchange);
+        if (failed(status))
+            return status;
+    }
+}
+
+bool exchange_done(const struct exchange *exchange)
+{
+    return !exchange->in_flight && exchange->next == exchange->plan.transfers.count;
+}
+
+static void quarantine(struct executor *executor, struct view_list *buffers)
+{
+    /* Without memory for the list they stay taken for ever, which is safe. */
+    for (size_t i = 0; i < buffers->views.count; i++)
+        (void)LIST_APPEND(executor->quarantine.views, buffers->views.items[i]);
+    buffers->views.count = 0;
+}
+
+void exchange_end(struct executor *executor, struct exchange *exchange)
+{
+    if (exchange->in_flight) {
+        quarantine(executor, &exchange->ghosts);
+        quarantine(executor, &exchange->packed);
+    }
+    memory_give_back_list(&executor->memory, &exchange->ghosts);
+    memory_give_back_list(&executor->memory, &exchange->packed);
+    transfer_list_free(&exchange->plan);
+}

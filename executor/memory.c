@@ -1,0 +1,38 @@
+#include "executor/memory.h"
+
+#include <stdlib.h>
+
+struct status memory_take(struct memory *memory, struct view *view)
+{
+    void *data = NULL;
+    struct status status = memory->device->ops->allocate(memory->device, (size_t)view_bytes(view), &data);
+    view->data = failed(status) ? NULL : data;
+    if (view->data)
+        memory->used += view_bytes(view);
+    return status;
+}
+
+void memory_give_back(struct memory *memory, struct view *view)
+{
+    if (!view->data)
+        return;
+    memory->device->ops->release(memory->device, view->data, (size_t)view_bytes(view));
+    memory->used -= view_bytes(view);
+    view->data = NULL;
+}
+
+struct status memory_take_listed(struct memory *memory, struct view_list *list, struct view *view)
+{
+    struct status status = LIST_RESERVE(list->views, 1) ? memory_take(memory, view) : status_no_memory();
+    if (!failed(status))
+        list->views.items[list->views.count++] = *view;
+    return status;
+}
+
+void memory_give_back_list(struct memory *memory, struct view_list *list)
+{
+    for (size_t i = 0; i < list->views.count; i++)
+        memory_give_back(memory, &list->views.items[i]);
+    free(list->views.items);
+    *list = (struct view_list){0};
+}

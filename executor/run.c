@@ -1,0 +1,69 @@
+/* The RUN command: finds the input, opens the files, and sweeps as many times as it says. */
+#include "executor/sweep.h"
+#include "os/clock.h"
+
+static struct status open_file(const struct file_ref *ref, bool for_writing, const struct shape *shape,
+                               enum dtype dtype, struct array_file **file)
+{
+    if (!ref->path[0])
+        return status_ok();
+    const struct format *format;
+    struct status status = format_named(ref->format, &format);
+    if (!failed(status))
+        status = format->open(ref->path, for_writing, file);
+    if (!failed(status) && (!shape_equal(&(*file)->info.shape, shape) || (*file)->info.dtype != dtype))
+        return status_error(STATUS_FAILED_PRECONDITION,
+                            "\"%.250s\" has changed its shape or type since the job was queued; submit it again",
+                            ref->path);
+    return status;
+}
+
+static struct status sweep_repeatedly(struct executor *executor, const struct run_command *command,
+                                      struct sweep_order *order, struct reply *reply)
+{
+    struct shard *input = NULL;
+    struct status status = status_ok();
+    if (command->input_key) {
+        struct region owned = layout_slab(&command->input, executor->rank);
+        order->input_layout = &command->input;
+        if (!region_empty(&owned))
+            status = shard_table_find(&executor->shards, command->input_key, &input);
+    }
+    order->progress_worth = 1 / (double)command->times;
+    for (int64_t time = 0; time < command->times && !failed(status); time++) {
+        struct shard *output = NULL;
+        if (command->output_key)
+            status = shard_create(&executor->memory, &command->results, executor->rank, &output);
+        order->input = input;
+        order->output = output;
+        order->progress_before = (double)time * order->progress_worth;
+        if (!failed(status))
+            status = sweep_run(executor, order, reply);
+        shard_release(input);
+        input = output;
+        order->input_layout = &command->results;
+    }
+    if (!failed(status) && input)
+        status = shard_table_add(&executor->shards, command->output_key, input);
+    shard_release(input);
+    return status;
+}
+
+struct status executor_run(struct executor *executor, const struct run_command *command, struct reply *reply)
+{
+    double started = clock_seconds();
+    const struct pass *pass = &command->pass;
+    struct sweep_order order = {.pass = pass, .results = &command->results};
+    struct status status = open_file(&command->import, false, &pass->shape, pass->source.dtype, &order.import);
+    if (!failed(status))
+        status = open_file(&command->export, true, &pass->shape, pass_dtype(pass), &order.export);
+    if (!failed(status))
+        status = sweep_repeatedly(executor, command, &order, reply);
+    if (order.import)
+        order.import->format->close(order.import);
+    if (order.export)
+        order.export->format->close(order.export);
+    reply->metrics.compute_seconds =
+        clock_seconds() - started - reply->metrics.halo_seconds - reply->metrics.io_seconds;
+    return status;
+}

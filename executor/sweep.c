@@ -1,0 +1,243 @@
+#include "executor/sweep.h"
+
+#include <stdlib.h>
+
+#include "executor/exchange.h"
+#include "os/clock.h"
+
+enum {
+    FLIGHTS = 2,
+    RESIDENT_BATCH_FACTOR = 16, /* Batches that take no staging memory can be long, and wake this thread seldom. */
+    PARTS = 3,                  /* The interior, and the edge on either side of it. */
+};
+
+/* A batch, with all that it points to. */
+struct flight {
+    struct batch batch;
+    LIST(struct task) tasks;
+    LIST(struct view) inputs;
+    struct view_list staging;
+    int64_t cells;
+};
+
+struct sweep {
+    struct executor *executor;
+    const struct sweep_order *order;
+    struct reply *reply;
+    struct exchange exchange;
+    struct region parts[PARTS];
+    int part;
+    struct grid_walk walk; /* Over the blocks of that part. */
+    struct flight flights[FLIGHTS];
+    int64_t submitted, landed, cells_done;
+};
+
+/* Moves cells between a file and the device, through host memory where the device's is not. */
+static struct status move_file_cells(struct sweep *sweep, const struct view *cells, bool importing)
+{
+    struct device *device = sweep->executor->device;
+    struct array_file *file = importing ? sweep->order->import : sweep->order->export;
+    double started = clock_seconds();
+    struct view host = *cells;
+    if (!device->host_memory) {
+        host = view_dense(NULL, &cells->region, cells->cell_size);
+        host.data = malloc((size_t)view_bytes(&host));
+    }
+    struct status status = host.data ? status_ok() : status_no_memory();
+    if (!failed(status) && !importing && !device->host_memory)
+        status = device->ops->copy(device, COPY_TO_HOST, &(struct copy){host, *cells}, 1);
+    if (!failed(status))
+        status = importing ? file->format->read(file, &host) : file->format->write(file, &host);
+    if (!failed(status) && importing && !device->host_memory)
+        status = device->ops->copy(device, COPY_TO_DEVICE, &(struct copy){*cells, host}, 1);
+    if (!device->host_memory)
+        free(host.data);
+    sweep->reply->metrics.io_seconds += clock_seconds() - started;
+    return status;
+}
+
+static struct status add_imported_input(struct sweep *sweep, struct flight *flight, const struct region *region)
+{
+    struct view staged = view_pitched(NULL, region, dtype_size(sweep->order->pass->source.dtype));
+    struct status status = memory_take_listed(&sweep->executor->memory, &flight->staging, &staged);
+    if (!failed(status))
+        status = move_file_cells(sweep, &staged, true);
+    return failed(status) || LIST_APPEND(flight->inputs, staged) ? status : status_no_memory();
+}
+
+static struct status add_resident_inputs(struct sweep *sweep, struct flight *flight, const struct region *region)
+{
+    const struct shard *input = sweep->order->input;
+    const struct view_list *ghosts = &sweep->exchange.ghosts;
+    bool listed = true;
+    if (input) {
+        struct grid_walk walk = shard_walk(input, region);
+        while (grid_walk_next(&walk))
+            listed &= LIST_APPEND(flight->inputs, shard_piece(input, &walk));
+    }
+    for (size_t i = 0; sweep->part > 0 && i < ghosts->views.count; i++) {
+        struct region shared = region_intersect(&ghosts->views.items[i].region, region);
+        if (!region_empty(&shared))
+            listed &= LIST_APPEND(flight->inputs, view_part(&ghosts->views.items[i], &shared));
+    }
+    return listed ? status_ok() : status_no_memory();
+}
+
+static struct status add_task(struct sweep *sweep, struct flight *flight)
+{
+    const struct sweep_order *order = sweep->order;
+    struct task task = {.region = sweep->walk.piece};
+    struct status status = status_ok();
+    if (order->output) {
+        task.output = shard_piece(order->output, &sweep->walk);
+    } else if (order->export) {
+        task.output = view_pitched(NULL, &task.region, dtype_size(order->results->dtype));
+        status = memory_take_listed(&sweep->executor->memory, &flight->staging, &task.output);
+    }
+    size_t inputs_before = flight->inputs.count;
+    if (order->pass->source.kind == SOURCE_CELLS) {
+        struct pass_inputs needed;
+        pass_inputs(order->pass, &task.region, &needed);
+        for (int i = 0; i < needed.count && !failed(status); i++)
+            status = (order->import ? add_imported_input : add_resident_inputs)(sweep, flight, &needed.regions[i]);
+    }
+    task.input_count = flight->inputs.count - inputs_before;
+    flight->cells += region_cells(&task.region);
+    return failed(status) || LIST_APPEND(flight->tasks, task) ? status : status_no_memory();
+}
+
+/* Moves to the next block that can be worked on now. */
+static bool next_piece(struct sweep *sweep)
+{
+    while (!grid_walk_next(&sweep->walk)) {
+        if (sweep->part + 1 == PARTS || !exchange_done(&sweep->exchange))
+            return false;
+        struct grid blocks = sweep->walk.grid;
+        sweep->walk = grid_walk_over(&blocks, &sweep->parts[++sweep->part]);
+    }
+    return true;
+}
+
+static void clear_flight(struct sweep *sweep, struct flight *flight)
+{
+    memory_give_back_list(&sweep->executor->memory, &flight->staging);
+    free(flight->tasks.items);
+    free(flight->inputs.items);
+    *flight = (struct flight){0};
+}
+
+/* Submits a batch, if there is room for one and work to put in it. */
+static struct status launch(struct sweep *sweep, bool *launched)
+{
+    const struct sweep_order *order = sweep->order;
+    struct device *device = sweep->executor->device;
+    struct flight *flight = &sweep->flights[sweep->submitted % FLIGHTS];
+    struct status status = status_ok();
+    if (sweep->submitted - sweep->landed == FLIGHTS)
+        return status;
+    int64_t cell_size = max64(dtype_size(order->pass->source.dtype), dtype_size(order->results->dtype));
+    int64_t wanted = (int64_t)device->batch_bytes * (order->import || order->export ? 1 : RESIDENT_BATCH_FACTOR);
+    while (!failed(status) && flight->cells * cell_size < wanted && next_piece(sweep))
+        status = add_task(sweep, flight);
+    if (!failed(status) && flight->tasks.count > 0) {
+        size_t first_input = 0;
+        for (struct task *task = flight->tasks.items; task < flight->tasks.items + flight->tasks.count; task++) {
+            task->inputs = task->input_count ? flight->inputs.items + first_input : NULL;
+            first_input += task->input_count;
+        }
+        flight->batch =
+            (struct batch){.pass = order->pass, .tasks = flight->tasks.items, .task_count = flight->tasks.count};
+        status = device->ops->submit(device, &flight->batch);
+        *launched = !failed(status);
+    }
+    if (*launched)
+        sweep->submitted++;
+    else
+        clear_flight(sweep, flight);
+    return status;
+}
+
+/* Takes the oldest batch back from the device, if it has finished. */
+static struct status land(struct sweep *sweep, bool keep_results, bool *landed)
+{
+    const struct sweep_order *order = sweep->order;
+    struct device *device = sweep->executor->device;
+    struct flight *flight = &sweep->flights[sweep->landed % FLIGHTS];
+    struct status status = status_ok();
+    if (sweep->landed == sweep->submitted || !device->ops->finished(device, &flight->batch, &status))
+        return status_ok();
+    for (size_t i = 0; keep_results && order->export && i < flight->tasks.count && !failed(status); i++)
+        status = move_file_cells(sweep, &flight->tasks.items[i].output, false);
+    if (order->pass->reduction != REDUCTION_NONE)
+        summary_merge(&sweep->reply->summary, &flight->batch.summary);
+    sweep->cells_done += flight->cells;
+    clear_flight(sweep, flight);
+    sweep->landed++;
+    *landed = true;
+    return status;
+}
+
+static struct status drive(struct sweep *sweep, int64_t cells)
+{
+    struct executor *executor = sweep->executor;
+    for (;;) {
+        bool launched = false, landed = false;
+        struct status status = executor_check_abort(executor);
+        if (!failed(status))
+            status = exchange_progress(executor, &sweep->exchange);
+        if (!failed(status))
+            status = launch(sweep, &launched);
+        if (!failed(status))
+            status = land(sweep, true, &landed);
+        if (failed(status) || (sweep->cells_done == cells && exchange_done(&sweep->exchange)))
+            return status;
+        if (landed)
+            executor->progress = sweep->order->progress_before +
+                                 sweep->order->progress_worth * (double)sweep->cells_done / (double)cells;
+        if (launched || landed)
+            continue;
+        double started = clock_seconds();
+        executor_wait(executor);
+        if (sweep->landed == sweep->submitted)
+            sweep->reply->metrics.halo_seconds += clock_seconds() - started;
+    }
+}
+
+/* The device must be done with a batch before its memory is given back. */
+static void recall_batches(struct sweep *sweep)
+{
+    struct device *device = sweep->executor->device;
+    if (sweep->landed < sweep->submitted)
+        device->ops->abandon(device);
+    while (sweep->landed < sweep->submitted) {
+        bool landed = false, ignored;
+        land(sweep, false, &landed);
+        transport_progress(sweep->executor->transport, &ignored);
+        if (!landed)
+            executor_wait(sweep->executor);
+    }
+}
+
+struct status sweep_run(struct executor *executor, const struct sweep_order *order, struct reply *reply)
+{
+    struct sweep sweep = {.executor = executor, .order = order, .reply = reply};
+    struct region slab = layout_slab(order->results, executor->rank), interior = slab;
+    struct status status = status_ok();
+    if (order->input_layout) {
+        interior = plan_interior(order->pass, order->input_layout, order->results, executor->rank);
+        status =
+            exchange_begin(executor, &sweep.exchange, order->pass, order->input_layout, order->input, order->results);
+    }
+    int axis = order->results->split_axis;
+    sweep.parts[0] = interior;
+    sweep.parts[1] = region_with(&slab, axis, slab.start[axis], interior.start[axis]);
+    sweep.parts[2] = region_with(&slab, axis, interior.stop[axis], slab.stop[axis]);
+    struct grid blocks = layout_blocks(order->results);
+    sweep.walk = grid_walk_over(&blocks, &interior);
+    if (!failed(status))
+        status = drive(&sweep, region_cells(&slab));
+    recall_batches(&sweep);
+    reply->metrics.halo_bytes += sweep.exchange.bytes_sent;
+    exchange_end(executor, &sweep.exchange);
+    return status;
+}

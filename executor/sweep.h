@@ -1,0 +1,26 @@
+/* One pass over this worker's slab. It starts the exchange, gives the device the interior, and then the edges once
+ * their halos are in. A few batches are in flight at a time, so files stream through bounded memory. */
+#ifndef HALOD_EXECUTOR_SWEEP_H
+#define HALOD_EXECUTOR_SWEEP_H
+
+#include "executor/executor.h"
+#include "formats/format.h"
+
+struct sweep_order {
+    const struct pass *pass;
+    const struct layout *results;
+    /* Cells come from a resident array, from a file, or from the pass itself. */
+    const struct layout *input_layout;
+    const struct shard *input;
+    struct array_file *import;
+    /* Results go to any of these, and to the pass's reduction. */
+    const struct shard *output;
+    struct array_file *export;
+    /* The share of the command's progress that this sweep stands for. */
+    double progress_before, progress_worth;
+};
+
+/* Adds to the metrics and the summary of `reply`. */
+struct status sweep_run(struct executor *executor, const struct sweep_order *order, struct reply *reply);
+
+#endif
