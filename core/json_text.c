@@ -95,11 +95,7 @@ char *json_text_format(const json_t *value)
         return NULL;
     write_value(out, (json_t *)value);
     fputc('\n', out);
-    bool broken = ferror(out);
-    if (fclose(out) == 0 && !broken)
-        return text;
-    free(text);
-    return NULL;
+    return text_stream_finish(out, &text);
 }
 
 json_t *json_from_double(double value)
@@ -118,4 +114,10 @@ json_t *json_from_text(const char *text)
     json_t *string = json_string(copy);
     free(copy);
     return string;
+}
+
+json_t *json_from_status(struct status status)
+{
+    return json_pack("{si ss so so}", "code", status_http_code(status.code), "status", status_name(status.code),
+                     "field", json_from_text(status.field), "message", json_from_text(status.message));
 }

@@ -20,4 +20,7 @@ json_t *json_from_double(double value);
 /* A string, with any bytes that are not UTF-8 replaced. */
 json_t *json_from_text(const char *text);
 
+/* The API's error object. */
+json_t *json_from_status(struct status status);
+
 #endif

@@ -35,22 +35,31 @@ struct status status_at(const char *field, struct status status)
     return status;
 }
 
+static const struct {
+    const char *name;
+    int http_code;
+} codes[] = {
+    [STATUS_OK] = {"OK", 200},
+    [STATUS_INVALID_ARGUMENT] = {"INVALID_ARGUMENT", 400},
+    [STATUS_FAILED_PRECONDITION] = {"FAILED_PRECONDITION", 400},
+    [STATUS_UNAUTHENTICATED] = {"UNAUTHENTICATED", 401},
+    [STATUS_PERMISSION_DENIED] = {"PERMISSION_DENIED", 403},
+    [STATUS_NOT_FOUND] = {"NOT_FOUND", 404},
+    [STATUS_ALREADY_EXISTS] = {"ALREADY_EXISTS", 409},
+    [STATUS_RESOURCE_EXHAUSTED] = {"RESOURCE_EXHAUSTED", 429},
+    [STATUS_CANCELLED] = {"CANCELLED", 499},
+    [STATUS_INTERNAL] = {"INTERNAL", 500},
+    [STATUS_DATA_LOSS] = {"DATA_LOSS", 500},
+    [STATUS_UNAVAILABLE] = {"UNAVAILABLE", 503},
+    [STATUS_DEADLINE_EXCEEDED] = {"DEADLINE_EXCEEDED", 504},
+};
+
 const char *status_name(enum status_code code)
 {
-    static const char *const names[] = {
-        [STATUS_OK] = "OK",
-        [STATUS_INVALID_ARGUMENT] = "INVALID_ARGUMENT",
-        [STATUS_FAILED_PRECONDITION] = "FAILED_PRECONDITION",
-        [STATUS_UNAUTHENTICATED] = "UNAUTHENTICATED",
-        [STATUS_PERMISSION_DENIED] = "PERMISSION_DENIED",
-        [STATUS_NOT_FOUND] = "NOT_FOUND",
-        [STATUS_ALREADY_EXISTS] = "ALREADY_EXISTS",
-        [STATUS_RESOURCE_EXHAUSTED] = "RESOURCE_EXHAUSTED",
-        [STATUS_CANCELLED] = "CANCELLED",
-        [STATUS_INTERNAL] = "INTERNAL",
-        [STATUS_DATA_LOSS] = "DATA_LOSS",
-        [STATUS_UNAVAILABLE] = "UNAVAILABLE",
-        [STATUS_DEADLINE_EXCEEDED] = "DEADLINE_EXCEEDED",
-    };
-    return code <= STATUS_DEADLINE_EXCEEDED ? names[code] : "INTERNAL";
+    return codes[code <= STATUS_DEADLINE_EXCEEDED ? code : STATUS_INTERNAL].name;
+}
+
+int status_http_code(enum status_code code)
+{
+    return codes[code <= STATUS_DEADLINE_EXCEEDED ? code : STATUS_INTERNAL].http_code;
 }

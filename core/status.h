@@ -4,7 +4,6 @@
 
 #include <stdbool.h>
 
-/* The catalog stores these numbers: only append. */
 enum status_code {
     STATUS_OK,
     STATUS_INVALID_ARGUMENT,
@@ -37,6 +36,7 @@ struct status status_no_memory(void);
 struct status status_at(const char *field, struct status status);
 
 const char *status_name(enum status_code code);
+int status_http_code(enum status_code code);
 
 static inline struct status status_ok(void)
 {

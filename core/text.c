@@ -151,6 +151,15 @@ void text_append(char *to, size_t size, const char *format, ...)
     va_end(arguments);
 }
 
+char *text_stream_finish(FILE *stream, char **text)
+{
+    bool broken = ferror(stream);
+    if (fclose(stream) == 0 && !broken)
+        return *text;
+    free(*text);
+    return NULL;
+}
+
 /* The length of the valid sequence at `bytes`, or 0. */
 static size_t utf8_length(const unsigned char *bytes)
 {

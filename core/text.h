@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdio.h>
 
 #include "core/status.h"
 
@@ -33,6 +34,9 @@ struct short_text format_size(int64_t bytes);
 /* The fewest digits that read back as the same finite number, in single precision if `single`. */
 struct short_text format_number(double value, bool single);
 
+/* A list of names, ended by NULL. */
+#define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
+
 /* "a, b or c", from names ended by NULL. */
 struct long_text {
     char text[320];
@@ -48,6 +52,9 @@ bool text_copy(char *to, size_t size, const char *from);
 
 /* Appends as much as fits. */
 void text_append(char *to, size_t size, const char *format, ...) PRINTF_LIKE(3);
+
+/* Closes a stream that open_memstream made for `*text`, and gives the text. NULL if any of it was lost. */
+char *text_stream_finish(FILE *stream, char **text);
 
 /* Replaces each byte that is not part of valid UTF-8 with a question mark. */
 void text_make_utf8(char *text);

@@ -18,10 +18,16 @@ int64_t clock_wall_micros(void)
     return now.tv_sec * 1000000 + now.tv_nsec / 1000;
 }
 
+struct timespec clock_timespec(double seconds)
+{
+    struct timespec time = {.tv_sec = (time_t)seconds};
+    time.tv_nsec = (long)((seconds - (double)time.tv_sec) * 1e9);
+    return time;
+}
+
 void clock_sleep(double seconds)
 {
-    struct timespec left = {.tv_sec = (time_t)seconds};
-    left.tv_nsec = (long)((seconds - (double)left.tv_sec) * 1e9);
+    struct timespec left = clock_timespec(seconds);
     while (nanosleep(&left, &left) != 0 && errno == EINTR)
         continue;
 }

@@ -2,6 +2,7 @@
 #define HALOD_OS_CLOCK_H
 
 #include <stdint.h>
+#include <time.h>
 
 /* Seconds on a clock that never jumps. */
 double clock_seconds(void);
@@ -9,6 +10,7 @@ double clock_seconds(void);
 /* Microseconds since 1970. */
 int64_t clock_wall_micros(void);
 
+struct timespec clock_timespec(double seconds);
 void clock_sleep(double seconds);
 
 struct timestamp {

@@ -185,6 +185,16 @@ struct status directory_make(const char *path)
     return status_ok();
 }
 
+struct status directory_make_temporary(char path[PATH_MAX])
+{
+    const char *parent = getenv("TMPDIR");
+    parent = parent && *parent ? parent : "/tmp";
+    struct status status = path_join(parent, "halod-XXXXXX", path);
+    if (failed(status) || mkdtemp(path))
+        return status;
+    return status_at("TMPDIR", status_from_errno(errno, "cannot make a directory in \"%s\"", parent));
+}
+
 static int remove_entry(const char *path, const struct stat *about, int kind, struct FTW *position)
 {
     (void)about, (void)kind, (void)position;

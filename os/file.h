@@ -51,6 +51,9 @@ struct status path_join(const char *directory, const char *name, char joined[PAT
 /* Makes the directory and its parents, for their owner alone. */
 struct status directory_make(const char *path);
 
+/* Makes a new directory under $TMPDIR, for its owner alone. */
+struct status directory_make_temporary(char path[PATH_MAX]);
+
 /* Removes a file, or a directory with all that is in it. Links are not followed. */
 void path_remove(const char *path);
 

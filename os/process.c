@@ -69,6 +69,32 @@ void process_finish(pid_t pid, double grace)
     waitpid(pid, NULL, 0);
 }
 
+/* Under nohup, SIGHUP stays ignored. */
+static sigset_t stop_signals(void)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGTERM);
+    struct sigaction on_hangup;
+    if (sigaction(SIGHUP, NULL, &on_hangup) == 0 && on_hangup.sa_handler != SIG_IGN)
+        sigaddset(&signals, SIGHUP);
+    return signals;
+}
+
+void process_hold_stop_signals(void)
+{
+    sigset_t signals = stop_signals();
+    pthread_sigmask(SIG_BLOCK, &signals, NULL);
+}
+
+bool process_await_stop_signal(double seconds)
+{
+    sigset_t signals = stop_signals();
+    struct timespec most = clock_timespec(seconds);
+    return sigtimedwait(&signals, NULL, &most) > 0;
+}
+
 void process_allow_many_files(void)
 {
     struct rlimit limit;

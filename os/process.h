@@ -16,6 +16,12 @@ bool process_ended(pid_t pid, char *how, size_t how_size);
 /* Gives the child `grace` seconds to end by itself, then kills it, and collects it. */
 void process_finish(pid_t pid, double grace);
 
+/* Makes SIGINT, SIGTERM and SIGHUP wait for process_await_stop_signal. Call it before any thread starts. */
+void process_hold_stop_signals(void);
+
+/* Takes such a signal, or gives false once the time is up. */
+bool process_await_stop_signal(double seconds);
+
 /* Lifts the soft limit on open files, which is often 1,024, to the hard one. */
 void process_allow_many_files(void);
 

@@ -5,6 +5,7 @@
 #include <sys/eventfd.h>
 #include <time.h>
 
+#include "os/clock.h"
 #include "os/error.h"
 
 struct status thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument)
@@ -30,16 +31,9 @@ void condition_init(pthread_cond_t *condition)
     pthread_condattr_destroy(&attributes);
 }
 
-static struct timespec timespec_of(double seconds)
-{
-    struct timespec time = {.tv_sec = (time_t)seconds};
-    time.tv_nsec = (long)((seconds - (double)time.tv_sec) * 1e9);
-    return time;
-}
-
 bool condition_wait_until(pthread_cond_t *condition, pthread_mutex_t *mutex, double deadline)
 {
-    struct timespec until = timespec_of(deadline);
+    struct timespec until = clock_timespec(deadline);
     return pthread_cond_timedwait(condition, mutex, &until) != ETIMEDOUT;
 }
 
@@ -65,6 +59,6 @@ bool wait_readable(const int *fds, int count, double seconds)
     struct pollfd watched[4];
     for (int i = 0; i < count; i++)
         watched[i] = (struct pollfd){.fd = fds[i], .events = POLLIN};
-    struct timespec most = timespec_of(seconds);
+    struct timespec most = clock_timespec(seconds);
     return ppoll(watched, (nfds_t)count, &most, NULL) > 0;
 }

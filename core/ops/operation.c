@@ -1,7 +1,5 @@
 #include "core/ops/operation.h"
 
-#define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
-
 static void lower_stats(struct fields *step, struct planner *planner)
 {
     (void)step;

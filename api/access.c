@@ -1,0 +1,52 @@
+#include "api/access.h"
+
+#include <string.h>
+#include <strings.h>
+
+#include "core/text.h"
+
+/* A name that an outsider has pointed at 127.0.0.1 would make a foreign page look like our own. */
+static bool names_loopback(const char *host)
+{
+    char with_port[300] = "";
+    struct endpoint endpoint;
+    const char *colon = strrchr(host, ':');
+    text_append(with_port, sizeof with_port, "%s%s", host, colon && !strchr(colon, ']') ? "" : ":80");
+    return endpoint_parse(with_port, &endpoint) && host_is_loopback(endpoint.host);
+}
+
+static bool is_own_origin(const char *origin, const char *host)
+{
+    const char *authority = strstr(origin, "://");
+    return host && authority && strcasecmp(authority + 3, host) == 0;
+}
+
+static bool has_token(const char *authorization, const char *token)
+{
+    static const char scheme[] = "Bearer ";
+    if (!authorization || strncasecmp(authorization, scheme, strlen(scheme)) != 0)
+        return false;
+    const char *offered = authorization + strlen(scheme);
+    return secret_matches(offered + strspn(offered, " "), token);
+}
+
+struct status access_check(const struct access *access, const struct request *request)
+{
+    const char *host = request_header(request, MHD_HTTP_HEADER_HOST);
+    const char *origin = request_header(request, MHD_HTTP_HEADER_ORIGIN);
+    if (access->loopback && host && !names_loopback(host))
+        return status_at("Host", status_error(STATUS_PERMISSION_DENIED,
+                                              "this server is on loopback, so call it as localhost or 127.0.0.1, not "
+                                              "as \"%.100s\"",
+                                              host));
+    if (origin && !is_own_origin(origin, host))
+        return status_at("Origin", status_error(STATUS_PERMISSION_DENIED,
+                                                "pages from \"%.100s\" may not call this server; call it from a "
+                                                "program, without an Origin header",
+                                                origin));
+    if (!access->token || (request->route && request->route->open) ||
+        has_token(request_header(request, MHD_HTTP_HEADER_AUTHORIZATION), access->token))
+        return status_ok();
+    return status_at("Authorization", status_error(STATUS_UNAUTHENTICATED, "the token is missing or wrong; send the "
+                                                                           "header \"Authorization: Bearer TOKEN\""));
+}

@@ -1,0 +1,14 @@
+/* Who may make a request. */
+#ifndef HALOD_API_ACCESS_H
+#define HALOD_API_ACCESS_H
+
+#include "api/request.h"
+
+struct access {
+    const char *token; /* NULL for none. */
+    bool loopback;     /* The server listens there alone. */
+};
+
+struct status access_check(const struct access *access, const struct request *request);
+
+#endif

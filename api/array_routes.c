@@ -1,0 +1,57 @@
+#include "api/routes.h"
+
+static const char *if_match(const struct request *request)
+{
+    return request_header(request, MHD_HTTP_HEADER_IF_MATCH);
+}
+
+static void answer_array(struct request *request, unsigned code, json_t *array)
+{
+    answer_json(request, code, json_incref(array));
+    if (array)
+        answer_etag(request, json_string_value(json_object_get(array, "etag")));
+    json_decref(array);
+}
+
+void get_array(struct request *request)
+{
+    json_t *array = NULL;
+    request->status = server_get_array(request->server, request->id, if_match(request), &array);
+    answer_array(request, MHD_HTTP_OK, array);
+}
+
+void list_arrays(struct request *request)
+{
+    struct page page = query_page(request);
+    json_t *list = NULL;
+    if (!failed(request->status))
+        request->status = server_list_arrays(request->server, page, &list);
+    answer_json(request, MHD_HTTP_OK, list);
+}
+
+void delete_array(struct request *request)
+{
+    request->status = server_delete_array(request->server, request->id, if_match(request));
+    answer_json(request, MHD_HTTP_OK, json_object());
+}
+
+void begin_upload(struct request *request)
+{
+    struct upload_options options = {.id = request->id,
+                                     .split_axis = query_text(request, "split_axis", NULL),
+                                     .dims = query_text(request, "dims", NULL),
+                                     .request_id = query_text(request, "request_id", NULL),
+                                     .if_match = if_match(request),
+                                     .size = request->content_length};
+    options.overwrite = query_boolean(request, "overwrite", false);
+    options.durable = query_boolean(request, "durable", true);
+    if (!failed(request->status))
+        request->status = upload_open(request->server, &options, &request->upload);
+}
+
+void finish_upload(struct request *request)
+{
+    json_t *array = NULL;
+    request->status = upload_finish(request->upload, &array);
+    answer_array(request, MHD_HTTP_CREATED, array);
+}

@@ -1,0 +1,125 @@
+/* Downloads. Binary ones are streamed; text is small enough to be made whole. */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "api/cell_text.h"
+#include "api/routes.h"
+#include "core/ops/filter.h"
+#include "formats/npy_header.h"
+#include "os/log.h"
+#include "server/download.h"
+
+enum { STREAM_BLOCK_BYTES = 256 << 10, MAX_TEXT_CELLS = 1000000 };
+
+enum download_format { FORMAT_NPY, FORMAT_RAW, FORMAT_JSON, FORMAT_CSV };
+
+struct stream {
+    struct download *download;
+    size_t header_size;
+    char header[NPY_WRITTEN_HEADER];
+};
+
+static ssize_t read_stream(void *argument, uint64_t position, char *bytes, size_t most)
+{
+    struct stream *stream = argument;
+    size_t from_header = (size_t)max64(min64((int64_t)stream->header_size - (int64_t)position, (int64_t)most), 0), size;
+    if (from_header)
+        memcpy(bytes, stream->header + position, from_header);
+    struct status status = download_read(stream->download, bytes + from_header, most - from_header, &size);
+    if (!failed(status))
+        return (ssize_t)(from_header + size);
+    /* All that is left is to hang up: the client sees fewer bytes than Content-Length promised. */
+    log_event(LOG_WARNING, "a download broke off: %s", status.message);
+    return MHD_CONTENT_READER_END_WITH_ERROR;
+}
+
+static void close_stream(void *argument)
+{
+    download_close(((struct stream *)argument)->download);
+    free(argument);
+}
+
+static void answer_stream(struct request *request, struct download *download, const struct download_contents *contents,
+                          bool as_npy)
+{
+    struct stream *stream = calloc(1, sizeof *stream);
+    struct MHD_Response *response = NULL;
+    if (stream) {
+        stream->download = download;
+        stream->header_size = as_npy ? npy_header_format(&contents->shape, contents->dtype, stream->header) : 0;
+        uint64_t size = stream->header_size + (uint64_t)(shape_cells(&contents->shape) * dtype_size(contents->dtype));
+        response = MHD_create_response_from_callback(size, STREAM_BLOCK_BYTES, read_stream, stream, close_stream);
+    }
+    if (!response) {
+        download_close(download);
+        free(stream);
+    }
+    answer_with(request, MHD_HTTP_OK, "application/octet-stream", response);
+}
+
+static struct status check_text_fits(const struct shape *shape, bool as_csv)
+{
+    /* An empty array still takes a pair of brackets, or a line, for each of its rows. */
+    int64_t items = 1;
+    for (int axis = 0; axis < MAX_AXES && shape->extent[axis] > 0; axis++)
+        items *= shape->extent[axis];
+    if (items > MAX_TEXT_CELLS)
+        return status_invalid("format",
+                              "%" PRId64 " cells are too many for text, whose limit is %d; ask for a region, "
+                              "or for npy",
+                              items, MAX_TEXT_CELLS);
+    if (as_csv && shape->ndim > 2)
+        return status_invalid("format",
+                              "csv holds two axes and this has %d; pick a plane, as in region=0,:,: or ask "
+                              "for json",
+                              (int)shape->ndim);
+    return status_ok();
+}
+
+static void answer_text(struct request *request, struct download *download, const struct download_contents *contents,
+                        bool as_csv)
+{
+    size_t size = (size_t)(shape_cells(&contents->shape) * dtype_size(contents->dtype));
+    char *cells = request_check(request, check_text_fits(&contents->shape, as_csv)) ? malloc(size + 1) : NULL;
+    char *text = NULL;
+    if (cells && request_check(request, download_read(download, cells, size, &size)))
+        text = cells_as_text(cells, &contents->shape, contents->dtype, as_csv);
+    download_close(download);
+    free(cells);
+    answer_with(request, MHD_HTTP_OK, as_csv ? "text/csv" : "application/json",
+                text ? MHD_create_response_from_buffer(strlen(text), text, MHD_RESPMEM_MUST_COPY) : NULL);
+    free(text);
+}
+
+static void answer_download(struct request *request, struct download_options options, enum download_format format)
+{
+    options.id = request->id;
+    options.if_match = request_header(request, MHD_HTTP_HEADER_IF_MATCH);
+    struct download *download;
+    struct download_contents contents;
+    if (failed(request->status) ||
+        !request_check(request, download_open(request->server, &options, &download, &contents)))
+        return;
+    if (format >= FORMAT_JSON)
+        answer_text(request, download, &contents, format == FORMAT_CSV);
+    else
+        answer_stream(request, download, &contents, format == FORMAT_NPY);
+    answer_etag(request, contents.etag);
+}
+
+void download_region(struct request *request)
+{
+    enum download_format format = query_choice(request, "format", FORMAT_NPY, NAMES("npy", "raw", "json", "csv"));
+    answer_download(request, (struct download_options){.region = query_text(request, "region", "")}, format);
+}
+
+void download_shard(struct request *request)
+{
+    struct download_options options = {.halo = query_integer(request, "halo", 0, 0, MAX_WINDOW)};
+    options.cval = query_number(request, "cval", 0);
+    request_check(request, boundary_parse(query_text(request, "boundary", "constant"), &options.boundary));
+    if (!parse_integer(request->shard, &options.shard))
+        request_check(request,
+                      status_invalid("k", "\"%s\" is not a shard's number; count them from 0", request->shard));
+    answer_download(request, options, FORMAT_NPY);
+}

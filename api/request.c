@@ -1,0 +1,73 @@
+#include "api/request.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/json_text.h"
+
+bool request_check(struct request *request, struct status status)
+{
+    if (!failed(request->status))
+        request->status = status;
+    return !failed(request->status);
+}
+
+const char *request_header(const struct request *request, const char *name)
+{
+    return MHD_lookup_connection_value(request->connection, MHD_HEADER_KIND, name);
+}
+
+int request_socket(const struct request *request)
+{
+    return MHD_get_connection_info(request->connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+}
+
+void answer_with(struct request *request, unsigned code, const char *content_type, struct MHD_Response *response)
+{
+    request->code = code;
+    request->response = response;
+    if (!response)
+        request_check(request, status_no_memory());
+    answer_header(request, MHD_HTTP_HEADER_CONTENT_TYPE, content_type);
+    answer_header(request, MHD_HTTP_HEADER_X_CONTENT_TYPE_OPTIONS, "nosniff");
+}
+
+void answer_json(struct request *request, unsigned code, json_t *document)
+{
+    char *text = failed(request->status) ? NULL : json_text_format(document);
+    json_decref(document);
+    struct MHD_Response *response =
+        text ? MHD_create_response_from_buffer(strlen(text), text, MHD_RESPMEM_MUST_FREE) : NULL;
+    if (!response)
+        free(text);
+    answer_with(request, code, "application/json", response);
+}
+
+void answer_header(struct request *request, const char *name, const char *value)
+{
+    if (request->response)
+        MHD_add_response_header(request->response, name, value);
+}
+
+void answer_etag(struct request *request, const char *etag)
+{
+    char quoted[64];
+    snprintf(quoted, sizeof quoted, "\"%s\"", etag);
+    answer_header(request, MHD_HTTP_HEADER_ETAG, quoted);
+}
+
+char *error_answer(const struct request *request, unsigned *code)
+{
+    *code = (unsigned)status_http_code(request->status.code);
+    if (request->status.code == STATUS_RESOURCE_EXHAUSTED && strcmp(request->status.field, "body") == 0)
+        *code = MHD_HTTP_CONTENT_TOO_LARGE;
+    if (request->allowed_methods[0])
+        *code = MHD_HTTP_METHOD_NOT_ALLOWED;
+    json_t *error = json_from_status(request->status);
+    json_object_set_new(error, "code", json_integer(*code));
+    json_t *document = json_pack("{so}", "error", error);
+    char *text = json_text_format(document);
+    json_decref(document);
+    return text;
+}

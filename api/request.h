@@ -1,0 +1,69 @@
+/* One HTTP request, as a route sees it. */
+#ifndef HALOD_API_REQUEST_H
+#define HALOD_API_REQUEST_H
+
+#include <microhttpd.h>
+
+#include "core/list.h"
+#include "server/server.h"
+#include "server/upload.h"
+
+enum { PATH_PART_SIZE = 160 };
+
+struct request {
+    struct MHD_Connection *connection;
+    struct server *server;
+    const struct route *route;
+    char id[PATH_PART_SIZE], shard[PATH_PART_SIZE]; /* From the path. */
+    int64_t content_length;                         /* -1 if it is not known. */
+    LIST(char) body;
+    struct upload *upload; /* Takes the body in its place, if the route's `begin` opened one. */
+
+    /* The first error is kept, and is the answer. Without one, the answer is `response`. */
+    struct status status;
+    char allowed_methods[48]; /* Set if the path is known and the method is not. */
+    unsigned code;
+    struct MHD_Response *response;
+};
+
+struct route {
+    const char *method, *path;
+    const char *const *parameters;          /* Of the query, ended by NULL. */
+    void (*begin)(struct request *request); /* Called before the body comes. May be NULL. */
+    void (*answer)(struct request *request);
+    bool open; /* To callers without the token. */
+};
+
+/* Sets `route` and the path's parts, or the error. */
+void request_route(struct request *request, const char *method, const char *path);
+
+/* Keeps `status` if it is the first error. Returns whether the request is still good. */
+bool request_check(struct request *request, struct status status);
+
+const char *request_header(const struct request *request, const char *name);
+int request_socket(const struct request *request);
+
+/* Readers of the query. For an absent parameter, and after an error, each returns its fallback. */
+
+void query_refuse_unknown(struct request *request);
+const char *query_text(const struct request *request, const char *name, const char *fallback);
+int64_t query_integer(struct request *request, const char *name, int64_t fallback, int64_t least, int64_t most);
+double query_number(struct request *request, const char *name, double fallback);
+bool query_boolean(struct request *request, const char *name, bool fallback);
+int query_choice(struct request *request, const char *name, int fallback, const char *const *names);
+struct patience query_patience(struct request *request);
+struct page query_page(struct request *request);
+
+/* Makes `response` the answer; NULL means that memory ran out. */
+void answer_with(struct request *request, unsigned code, const char *content_type, struct MHD_Response *response);
+
+/* Releases `document`. Does nothing else if the request has failed. */
+void answer_json(struct request *request, unsigned code, json_t *document);
+
+void answer_header(struct request *request, const char *name, const char *value);
+void answer_etag(struct request *request, const char *etag);
+
+/* The text of the answer to a request that has failed, for the caller to free, and its HTTP code. */
+char *error_answer(const struct request *request, unsigned *code);
+
+#endif

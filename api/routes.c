@@ -1,0 +1,63 @@
+#include "api/routes.h"
+
+#include <string.h>
+
+#include "core/text.h"
+
+static const struct route routes[] = {
+    {"POST", "/v1/jobs", NAMES("wait"), .answer = create_job},
+    {"GET", "/v1/jobs", NAMES("state", "page_size", "page_token"), .answer = list_jobs},
+    {"GET", "/v1/jobs/{id}", NAMES("wait"), .answer = get_job},
+    {"DELETE", "/v1/jobs/{id}", .answer = delete_job},
+    {"POST", "/v1/jobs/{id}:cancel", .answer = cancel_job},
+    {"GET", "/v1/arrays", NAMES("page_size", "page_token"), .answer = list_arrays},
+    {"GET", "/v1/arrays/{id}", .answer = get_array},
+    {"DELETE", "/v1/arrays/{id}", .answer = delete_array},
+    {"PUT", "/v1/arrays/{id}/data", NAMES("split_axis", "durable", "overwrite", "dims", "request_id"),
+     .begin = begin_upload, .answer = finish_upload},
+    {"GET", "/v1/arrays/{id}/data", NAMES("format", "region"), .answer = download_region},
+    {"GET", "/v1/arrays/{id}/shards/{k}/data", NAMES("halo", "boundary", "cval"), .answer = download_shard},
+    {"GET", "/v1/cluster", .answer = get_cluster},
+    {"GET", "/v1/openapi.json", .answer = get_openapi},
+    {"GET", "/healthz", .answer = get_health, .open = true},
+    {"GET", "/readyz", .answer = get_readiness, .open = true},
+};
+
+/* A part that is too long is cut to a length that still names nothing. */
+static bool match_path(struct request *request, const char *pattern, const char *path)
+{
+    while (*pattern) {
+        if (*pattern != '{') {
+            if (*pattern++ != *path++)
+                return false;
+            continue;
+        }
+        size_t length = strcspn(path, "/:");
+        if (length == 0)
+            return false;
+        text_copy(pattern[1] == 'k' ? request->shard : request->id,
+                  length < PATH_PART_SIZE ? length + 1 : PATH_PART_SIZE, path);
+        path += length;
+        pattern = strchr(pattern, '}') + 1;
+    }
+    return *path == '\0';
+}
+
+void request_route(struct request *request, const char *method, const char *path)
+{
+    char allowed[sizeof request->allowed_methods] = "";
+    for (const struct route *route = routes; route < routes + COUNT_OF(routes); route++) {
+        if (!match_path(request, route->path, path))
+            continue;
+        if (strcmp(route->method, strcmp(method, "HEAD") == 0 ? "GET" : method) == 0) {
+            request->route = route;
+            return;
+        }
+        text_append(allowed, sizeof allowed, "%s%s", *allowed ? ", " : "", route->method);
+    }
+    text_copy(request->allowed_methods, sizeof request->allowed_methods, allowed);
+    if (*allowed)
+        request->status = status_invalid("method", "%.200s takes %s, not %.20s", path, allowed, method);
+    else
+        request->status = status_error(STATUS_NOT_FOUND, "there is no route %.200s; /v1/openapi.json lists them", path);
+}

@@ -1,0 +1,26 @@
+/* What each route does. The table in routes.c gives their paths. */
+#ifndef HALOD_API_ROUTES_H
+#define HALOD_API_ROUTES_H
+
+#include "api/request.h"
+
+void create_job(struct request *request);
+void get_job(struct request *request);
+void list_jobs(struct request *request);
+void cancel_job(struct request *request);
+void delete_job(struct request *request);
+
+void get_array(struct request *request);
+void list_arrays(struct request *request);
+void delete_array(struct request *request);
+void begin_upload(struct request *request);
+void finish_upload(struct request *request);
+void download_region(struct request *request);
+void download_shard(struct request *request);
+
+void get_cluster(struct request *request);
+void get_health(struct request *request);
+void get_readiness(struct request *request);
+void get_openapi(struct request *request);
+
+#endif

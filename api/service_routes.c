@@ -1,0 +1,29 @@
+/* The routes about the service itself. */
+#include <string.h>
+
+#include "api/routes.h"
+#include "os/embed.h"
+
+EMBED_FILE(openapi_text, "api/openapi.json");
+
+void get_cluster(struct request *request)
+{
+    answer_json(request, MHD_HTTP_OK, server_describe_cluster(request->server));
+}
+
+void get_health(struct request *request)
+{
+    answer_json(request, MHD_HTTP_OK, json_pack("{ss ss}", "status", "ok", "version", HALOD_VERSION));
+}
+
+void get_readiness(struct request *request)
+{
+    request->status = server_await_ready(request->server, 0);
+    answer_json(request, MHD_HTTP_OK, json_pack("{ss}", "status", "ready"));
+}
+
+void get_openapi(struct request *request)
+{
+    answer_with(request, MHD_HTTP_OK, "application/json",
+                MHD_create_response_from_buffer(strlen(openapi_text), (void *)openapi_text, MHD_RESPMEM_PERSISTENT));
+}

@@ -1,0 +1,17 @@
+/* The subcommands. */
+#ifndef HALOD_CLI_COMMANDS_H
+#define HALOD_CLI_COMMANDS_H
+
+#include <jansson.h>
+
+#include "cli/settings.h"
+
+struct status command_serve(const struct arguments *arguments);
+struct status command_run(const struct arguments *arguments);
+struct status command_smooth(const struct arguments *arguments);
+struct status command_local_worker(const struct arguments *arguments);
+
+/* Runs a job on a server of its own, shows its progress on a terminal, and prints it once it has ended. */
+struct status run_embedded(const struct arguments *arguments, json_t *request);
+
+#endif

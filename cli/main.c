@@ -1,0 +1,96 @@
+#include <signal.h>
+#include <string.h>
+
+#include "cli/commands.h"
+#include "cli/local_workers.h"
+#include "core/text.h"
+#include "os/log.h"
+#include "os/process.h"
+#include "transport/transport.h"
+
+enum { EXIT_FAILED = 1, EXIT_BAD_INPUT = 2 };
+
+struct command {
+    const char *name, *operands, *summary; /* Without a summary, it is not for people. */
+    size_t operand_count;
+    enum audience audience;
+    struct status (*run)(const struct arguments *arguments);
+    const char *help;
+    const char *const *other_switches;
+};
+
+static const struct command commands[] = {
+    {"serve", "", "Runs the control server and its workers", 0, FOR_SERVE, command_serve,
+     .help = "  halod serve --files-root /data\n"
+             "  curl -T in.npy localhost:8787/v1/arrays/x/data\n"},
+    {"run", " JOB.json", "Runs one job (- is stdin) and prints it", 1, FOR_JOBS, command_run,
+     .help = "  echo '{\"steps\": [{\"op\": \"random\", \"shape\": [9000, 9000]}, {\"op\": \"mean\"}, {\"op\": "
+             "\"stats\"}]}' | halod run -\n"},
+    {"smooth", " IN OUT", "Filters one file into another", 2, FOR_JOBS, command_smooth,
+     "  halod smooth in.npy out.npy\n"
+     "  halod smooth cube.npy out.npy --size 5,9 --axes 1,2 --boundary nearest --repeat 3 --overwrite\n"
+     "\nEach field of the filter is a flag, with commas between the values of a list. --op names the filter (mean).\n",
+     NAMES("overwrite")},
+    {LOCAL_WORKER_COMMAND, " SLOT SERVER", NULL, 2, FOR_WORKERS, command_local_worker, .help = ""},
+};
+
+static void print_overview(FILE *out)
+{
+    fputs("halod keeps large arrays resident, and smooths them on request.\n\n", out);
+    for (const struct command *command = commands; command < commands + COUNT_OF(commands); command++)
+        if (command->summary)
+            fprintf(out, "  halod %s%-*s%s\n", command->name, 18 - (int)strlen(command->name), command->operands,
+                    command->summary);
+    fputs("\nhalod COMMAND --help lists a command's flags; halod --version prints the version.\n", out);
+}
+
+static int report(struct status status)
+{
+    if (!failed(status))
+        return 0;
+    char line[sizeof status] = "";
+    text_append(line, sizeof line, "%s%s%s", status.field, status.field[0] ? ": " : "", status.message);
+    /* A file's name or header may hold anything, and a terminal would obey it. */
+    for (char *letter = line; *letter; letter++)
+        if ((unsigned char)*letter < ' ' || *letter == '\x7f')
+            *letter = '?';
+    fprintf(stderr, "halod: %s\n", line);
+    return status.code == STATUS_INVALID_ARGUMENT ? EXIT_BAD_INPUT : EXIT_FAILED;
+}
+
+static struct status run_command(const struct command *command, char **argv)
+{
+    struct arguments arguments;
+    struct status status = arguments_read(argv, command->audience, command->other_switches, &arguments);
+    if (arguments.help) {
+        printf("Usage: halod %s%s [FLAGS]\n%s.\n\n%s", command->name, command->operands,
+               command->summary ? command->summary : "For the server's own use", command->help);
+        settings_print_help(stdout, command->audience);
+        status = status_ok();
+    } else if (!failed(status) && arguments.operands.count != command->operand_count) {
+        status = status_invalid(NULL, "usage: halod %s%s [FLAGS]; --help says more", command->name, command->operands);
+    } else if (!failed(status)) {
+        log_configure(arguments.settings.log_level, arguments.settings.log_format, "server");
+        status = command->run(&arguments);
+    }
+    arguments_free(&arguments);
+    return status;
+}
+
+int main(int argc, char **argv)
+{
+    transport_prepare_process();
+    process_allow_many_files();
+    signal(SIGPIPE, SIG_IGN);
+    const char *name = argc > 1 ? argv[1] : "";
+    if (strcmp(name, "--version") == 0)
+        return puts("halod " HALOD_VERSION) < 0;
+    if (argc < 2 || find_name(NAMES("help", "--help", "-h"), name) >= 0) {
+        print_overview(argc < 2 ? stderr : stdout);
+        return argc < 2 ? EXIT_BAD_INPUT : 0;
+    }
+    for (const struct command *command = commands; command < commands + COUNT_OF(commands); command++)
+        if (strcmp(name, command->name) == 0)
+            return report(run_command(command, argv + 2));
+    return report(status_invalid(NULL, "unknown command \"%.60s\"; halod --help lists them", name));
+}

@@ -1,0 +1,37 @@
+/* Reads part of an array from the workers, in C order, a chunk at a time. */
+#ifndef HALOD_SERVER_DOWNLOAD_H
+#define HALOD_SERVER_DOWNLOAD_H
+
+#include "core/array_info.h"
+#include "core/numerics/boundary.h"
+#include "server/server.h"
+
+struct download_options {
+    const char *id, *if_match;
+    /* Either a region in NumPy's notation, or with `region` NULL, a shard and layers on both sides of it. */
+    const char *region;
+    int64_t shard, halo;
+    enum boundary boundary;
+    double cval;
+};
+
+struct download;
+
+/* What a download gives. It may have no axes. */
+struct download_contents {
+    struct shape shape;
+    enum dtype dtype;
+    char etag[17];
+};
+
+/* Also fetches the first chunk, so that most failures show before an answer has begun. */
+struct status download_open(struct server *server, const struct download_options *options, struct download **out,
+                            struct download_contents *contents);
+
+/* Gives the next bytes: `most` of them, unless fewer are left. */
+struct status download_read(struct download *download, char *bytes, size_t most, size_t *size);
+
+/* Takes NULL too. */
+void download_close(struct download *download);
+
+#endif

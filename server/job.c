@@ -1,0 +1,149 @@
+#include <stdlib.h>
+
+#include "os/clock.h"
+#include "os/file.h"
+#include "os/log.h"
+#include "os/thread.h"
+#include "server/state.h"
+
+struct job *job_new(json_t *request)
+{
+    struct job *job = request ? calloc(1, sizeof *job) : NULL;
+    if (!job) {
+        json_decref(request);
+        return NULL;
+    }
+    job->request = request;
+    job->references = 1;
+    job->create_time = clock_wall_micros();
+    condition_init(&job->has_ended);
+    return job;
+}
+
+void job_reset(struct server *server, struct job *job)
+{
+    holding_drop(&server->cluster, &job->cells);
+    if (job->draft)
+        path_remove(job->draft);
+    free(job->draft);
+    job->draft = NULL;
+    job->cursor = (struct plan_cursor){0};
+}
+
+static void let_go(struct server *server, struct job *job)
+{
+    job_reset(server, job);
+    if (job->output && job->output->state == ARRAY_RESERVED)
+        array_abandon(&server->arrays, job->output);
+    array_release(&server->arrays, job->input);
+    array_release(&server->arrays, job->output);
+    job->input = job->output = NULL;
+}
+
+void job_release(struct server *server, struct job *job)
+{
+    if (!job || --job->references > 0)
+        return;
+    let_go(server, job);
+    plan_free(&job->plan);
+    json_decref(job->request);
+    json_decref(job->result);
+    pthread_cond_destroy(&job->has_ended);
+    free(job);
+}
+
+struct status job_record(struct server *server, const struct job *job)
+{
+    json_t *document = job_describe(server, job);
+    struct status status = catalog_update_job(server->catalog, job->number, job->state, job->end_time, document);
+    json_decref(document);
+    return status;
+}
+
+static size_t position_of(const struct server *server, int64_t number)
+{
+    size_t low = 0, high = server->jobs.count;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (server->jobs.items[middle]->number < number)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+struct job *job_find(const struct server *server, int64_t number)
+{
+    size_t at = position_of(server, number);
+    return at < server->jobs.count && server->jobs.items[at]->number == number ? server->jobs.items[at] : NULL;
+}
+
+static void finish_one(struct server *server, size_t at, struct status outcome)
+{
+    struct job *job = server->jobs.items[at];
+    job->state = !failed(outcome) ? JOB_SUCCEEDED : outcome.code == STATUS_CANCELLED ? JOB_CANCELLED : JOB_FAILED;
+    job->error = outcome;
+    job->end_time = clock_wall_micros();
+    job->ended = clock_seconds();
+    if (!failed(outcome) && job->output) {
+        job->output->cells = job->cells;
+        job->output->create_time = job->end_time;
+        job->cells.key = 0;
+        array_publish(&server->arrays, job->output);
+    }
+    let_go(server, job);
+    struct job_id id = job_id(job->number);
+    struct status recorded = job_record(server, job);
+    if (failed(recorded))
+        log_job(LOG_ERROR, id.text, "%s", recorded.message);
+    if (failed(outcome))
+        log_job(job->state == JOB_FAILED ? LOG_WARNING : LOG_INFO, id.text, "%s: %s", job_state_names[job->state],
+                outcome.message);
+    else
+        log_job(LOG_INFO, id.text, "succeeded in %.3g s", job->ended - job->started);
+    LIST_REMOVE(server->jobs, at);
+    pthread_cond_broadcast(&job->has_ended);
+    job_release(server, job);
+}
+
+void job_finish(struct server *server, struct job *job, struct status outcome)
+{
+    size_t at = position_of(server, job->number);
+    finish_one(server, at, outcome);
+    /* A job waits only for older ones, so one walk reaches the end of every chain. */
+    while (failed(outcome) && at < server->jobs.count) {
+        const struct array *input = server->jobs.items[at]->input;
+        if (input && input->state == ARRAY_ABANDONED)
+            finish_one(server, at,
+                       status_at("input", status_error(STATUS_FAILED_PRECONDITION,
+                                                       "%s, which was to make \"%s\", did not succeed; see its error",
+                                                       job_id(input->producer).text, input->id)));
+        else
+            at++;
+    }
+}
+
+void job_stop(struct server *server, struct job *job, struct status reason)
+{
+    if (job != server->active) {
+        job_finish(server, job, reason);
+    } else if (!failed(job->stop)) {
+        job->stop = reason;
+        command_abort(&server->cluster);
+    }
+}
+
+json_t *job_await(struct server *server, struct job *job, struct patience patience)
+{
+    double deadline = clock_seconds() + patience.seconds;
+    job->references++;
+    while (!job_done(job) && !server->cluster.stopping && clock_seconds() < deadline) {
+        if (!condition_wait_until(&job->has_ended, &server->mutex, fmin(deadline, clock_seconds() + 1)) &&
+            socket_abandoned(patience.client_fd))
+            break;
+    }
+    json_t *document = job_describe(server, job);
+    job_release(server, job);
+    return document;
+}

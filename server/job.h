@@ -1,0 +1,69 @@
+/* An unfinished job, and its way to its end. Ended jobs are in the catalog alone. Needs the server's mutex. */
+#ifndef HALOD_SERVER_JOB_H
+#define HALOD_SERVER_JOB_H
+
+#include "core/job_spec.h"
+#include "server/arrays.h"
+#include "server/job_id.h"
+
+/* The catalog stores these numbers: only append. */
+enum job_state { JOB_QUEUED, JOB_RUNNING, JOB_SUCCEEDED, JOB_FAILED, JOB_CANCELLED };
+
+struct job {
+    int64_t number;
+    enum job_state state;
+    json_t *request;
+    struct job_spec spec;
+    struct plan plan;
+    struct array *input, *output; /* Each may be NULL. */
+    struct status error;
+    struct status stop; /* Why the runner is to end it early. */
+    int64_t create_time, start_time, end_time;
+    double started, ended; /* On clock_seconds. */
+    int references;
+    pthread_cond_t has_ended;
+
+    /* The current try. */
+    int failed_tries;
+    struct plan_cursor cursor;
+    struct holding cells; /* What the passes so far have made. */
+    int64_t most_times;   /* Of one pass in one command. */
+    char *draft;          /* Of the export. */
+    double progress, progress_at_stake;
+    struct run_metrics metrics;
+    json_t *result;
+};
+
+/* A job with one reference, which takes over the request. NULL if out of memory. */
+struct job *job_new(json_t *request);
+void job_release(struct server *server, struct job *job);
+
+static inline bool job_done(const struct job *job)
+{
+    return job->state >= JOB_SUCCEEDED;
+}
+
+json_t *job_describe(const struct server *server, const struct job *job);
+
+/* The `result` of a job whose last pass gave `summary`. */
+json_t *job_result(const struct plan *plan, const struct summary *summary);
+
+/* Writes the job as it is now to the catalog. */
+struct status job_record(struct server *server, const struct job *job);
+
+/* The unfinished job of that number, or NULL. */
+struct job *job_find(const struct server *server, int64_t number);
+
+/* Forgets what the job has done so far. */
+void job_reset(struct server *server, struct job *job);
+
+/* Takes a job off the queue, and publishes its output if `outcome` is good. If not, the jobs that wait for it fail. */
+void job_finish(struct server *server, struct job *job, struct status outcome);
+
+/* Ends a job at once, or has the runner end it if it is the active one. */
+void job_stop(struct server *server, struct job *job, struct status reason);
+
+/* Waits, and then describes the job. */
+json_t *job_await(struct server *server, struct job *job, struct patience patience);
+
+#endif

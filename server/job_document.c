@@ -1,0 +1,60 @@
+/* A job as the API shows it and the catalog keeps it. */
+#include "core/json_text.h"
+#include "os/clock.h"
+#include "server/state.h"
+
+const char *const job_state_names[] = {"queued", "running", "succeeded", "failed", "cancelled", NULL};
+
+static json_t *describe_time(int64_t wall_micros)
+{
+    return wall_micros ? json_string(format_timestamp(wall_micros).text) : json_null();
+}
+
+static json_t *describe_metrics(const struct job *job)
+{
+    double run_seconds = job->start_time ? (job_done(job) ? job->ended : clock_seconds()) - job->started : 0;
+    int64_t left_queue = job->start_time ? job->start_time : job->end_time ? job->end_time : clock_wall_micros();
+    double cells = job->state == JOB_SUCCEEDED ? (double)shape_cells(&job->plan.result.shape) : 0;
+    return json_pack("{sf sf sf sf sf sI si sf}", "run_seconds", run_seconds, "queue_seconds",
+                     (double)max64(left_queue - job->create_time, 0) / 1e6, "compute_seconds",
+                     job->metrics.compute_seconds, "halo_seconds", job->metrics.halo_seconds, "io_seconds",
+                     job->metrics.io_seconds, "halo_bytes", (json_int_t)job->metrics.halo_bytes, "spilled_bytes", 0,
+                     "cells_per_second", run_seconds > 0 ? cells / run_seconds : 0.0);
+}
+
+json_t *job_describe(const struct server *server, const struct job *job)
+{
+    double progress = job->state == JOB_SUCCEEDED ? 1 : job->progress;
+    if (job->progress_at_stake > 0)
+        progress += job->progress_at_stake * command_progress(&server->cluster);
+    json_t *result = job->state == JOB_SUCCEEDED ? json_incref(job->result) : json_object();
+    return json_pack("{ss ss sb sf sO so so so so so so}", "id", job_id(job->number).text, "state",
+                     job_state_names[job->state], "done", job_done(job), "progress", fmin(progress, 1), "request",
+                     job->request, "create_time", describe_time(job->create_time), "start_time",
+                     describe_time(job->start_time), "end_time", describe_time(job->end_time), "result", result,
+                     "error", failed(job->error) ? json_from_status(job->error) : json_null(), "metrics",
+                     describe_metrics(job));
+}
+
+static json_t *describe_extreme(enum dtype dtype, union cell cell)
+{
+    if (dtype == DTYPE_FLOAT64)
+        return json_from_double(cell.f64);
+    return dtype == DTYPE_UINT64 && cell.i64 < 0 ? json_sprintf("%" PRIu64, cell.u64) : json_integer(cell.i64);
+}
+
+json_t *job_result(const struct plan *plan, const struct summary *summary)
+{
+    if (plan->reduction == REDUCTION_NONE)
+        return json_object();
+    if (plan->reduction == REDUCTION_CHECKSUM) {
+        uint64_t checksum = summary_checksum(summary, &plan->result.shape, plan->result.dtype);
+        return json_pack("{so}", "checksum", json_sprintf("%016" PRIx64, checksum));
+    }
+    struct statistics stats = summary_statistics(summary, plan->result.dtype);
+    return json_pack("{sI sI so so so so so}", "count", (json_int_t)summary->count, "missing",
+                     (json_int_t)summary->missing, "sum", json_from_double(stats.sum), "mean",
+                     json_from_double(stats.mean), "stddev", json_from_double(stats.stddev), "min",
+                     describe_extreme(stats.extreme_dtype, stats.least), "max",
+                     describe_extreme(stats.extreme_dtype, stats.greatest));
+}

@@ -1,0 +1,70 @@
+/* The control server, without its HTTP. It owns names and order. Any thread may call these; the JSON that they give is
+ * the API's, and the caller releases it. */
+#ifndef HALOD_SERVER_SERVER_H
+#define HALOD_SERVER_SERVER_H
+
+#include <jansson.h>
+#include <sys/types.h>
+
+#include "core/status.h"
+#include "os/socket.h"
+
+/* Starts the process of local worker `slot`, which is to join at `server`. */
+struct worker_launcher {
+    struct status (*launch)(void *context, int slot, const struct endpoint *server, const char *secret, pid_t *pid);
+    void *context;
+};
+
+struct server_options {
+    const char *data_dir;
+    const char *files_root; /* NULL for none. */
+    bool any_path;          /* Jobs are the caller's own, and may name any file. */
+    int workers;
+    struct worker_launcher launcher;
+};
+
+struct server;
+
+struct status server_start(const struct server_options *options, struct server **out);
+
+/* Refuses new work and ends all waits, so that the threads inside the server leave it. */
+void server_interrupt(struct server *server);
+void server_stop(struct server *server);
+
+/* UNAVAILABLE unless every worker is ready within `seconds`. */
+struct status server_await_ready(struct server *server, double seconds);
+
+/* Why the workers could not start, if they could not. The server is then of no use. */
+struct status server_fault(struct server *server);
+
+json_t *server_describe_cluster(struct server *server);
+
+/* How long a caller will wait for a job to end. It stops early if the peer of `client_fd` leaves; -1 is no client. */
+struct patience {
+    double seconds;
+    int client_fd;
+};
+
+/* An empty `token` asks for the first page. */
+struct page {
+    int64_t size;
+    const char *token;
+};
+
+/* Ended by NULL. */
+extern const char *const job_state_names[];
+
+struct status server_submit(struct server *server, json_t *request, struct patience patience, json_t **job);
+struct status server_get_job(struct server *server, const char *id, struct patience patience, json_t **job);
+struct status server_cancel_job(struct server *server, const char *id, json_t **job);
+struct status server_forget_job(struct server *server, const char *id);
+
+/* `state` is a position in job_state_names, or -1 for all. */
+struct status server_list_jobs(struct server *server, int state, struct page page, json_t **list);
+
+/* `if_match` is the header's value, or NULL. */
+struct status server_get_array(struct server *server, const char *id, const char *if_match, json_t **array);
+struct status server_delete_array(struct server *server, const char *id, const char *if_match);
+struct status server_list_arrays(struct server *server, struct page page, json_t **list);
+
+#endif

@@ -1,0 +1,180 @@
+/* From a request to a job in the queue. */
+#include <stdlib.h>
+
+#include "server/state.h"
+
+enum { MAX_QUEUED_JOBS = 10000 };
+
+/* Binds the input and plans the steps. Planning may read files, so the mutex is let go meanwhile; if the input's name
+ * has moved on by then, it starts again. */
+static struct status plan_job(struct server *server, const json_t *request, struct job *job)
+{
+    for (;;) {
+        struct status status = job_spec_read(job->request, &job->spec);
+        if (failed(status))
+            return status;
+        struct array_info input = {0};
+        if (job->spec.input[0]) {
+            job->input = array_bound_to(&server->arrays, job->spec.input);
+            if (!job->input)
+                return status_at("input", array_not_found(job->spec.input));
+            job->input->references++;
+            job->spec.split_axis = job->input->split_axis;
+            input = job->input->info;
+        }
+        struct file_access files = user_files_access(&server->files);
+        pthread_mutex_unlock(&server->mutex);
+        status = job_spec_plan(job->request, &job->spec, job->input ? &input : NULL, &files, &job->plan);
+        pthread_mutex_lock(&server->mutex);
+        if (failed(status) || !job->input || job->input == array_bound_to(&server->arrays, job->spec.input))
+            return status;
+        array_release(&server->arrays, job->input);
+        job->input = NULL;
+        plan_free(&job->plan);
+        json_decref(job->request);
+        if (!(job->request = json_deep_copy(request)))
+            return status_no_memory();
+    }
+}
+
+/* Checks what can be known of the job's chances, and reserves its output. */
+static struct status admit(struct server *server, struct job *job)
+{
+    struct status status = server_check_open(server);
+    if (!failed(status) && server->jobs.count >= MAX_QUEUED_JOBS)
+        status = status_at("queue", status_error(STATUS_RESOURCE_EXHAUSTED,
+                                                 "the queue is full with %d jobs; wait for some to end, or cancel some",
+                                                 MAX_QUEUED_JOBS));
+    if (!failed(status) && job->input)
+        status = status_at("input", array_check_intact(&server->arrays, job->input));
+    if (!failed(status))
+        status =
+            status_at(job->spec.output[0] ? "output" : "steps",
+                      holding_check_room(&server->cluster, plan_peak_bytes(&job->plan, job->spec.output[0]), false));
+    if (!failed(status) && !LIST_RESERVE(server->jobs, 1))
+        status = status_no_memory();
+    if (!failed(status) && job->spec.output[0])
+        status =
+            status_at("output", array_reserve(&server->arrays, job->spec.output, job->spec.overwrite, &job->output));
+    if (job->output) {
+        job->output->info = job->plan.result;
+        job->output->split_axis = job->spec.split_axis;
+        job->output->producer = job->number;
+    }
+    return status;
+}
+
+static void enqueue(struct server *server, struct job *job)
+{
+    server->jobs.items[server->jobs.count++] = job;
+    job->references++;
+    pthread_cond_broadcast(&server->cluster.news);
+}
+
+static struct status queue_new_job(struct server *server, struct job *job, const struct receipt *receipt)
+{
+    job->number = catalog_next_job_number(server->catalog);
+    struct status status = admit(server, job);
+    if (failed(status))
+        return status;
+    json_t *document = job_describe(server, job);
+    status = catalog_add_job(server->catalog, job->number, job->input ? job->input->producer : 0, document, receipt);
+    json_decref(document);
+    if (!failed(status))
+        enqueue(server, job);
+    return status;
+}
+
+static struct status read_receipt(const json_t *request, struct receipt *receipt)
+{
+    receipt->request_id = json_string_value(json_object_get(request, "request_id"));
+    if (!receipt->request_id)
+        return status_ok();
+    char *canonical = json_dumps(request, JSON_COMPACT | JSON_SORT_KEYS);
+    if (!canonical)
+        return status_no_memory();
+    receipt->fingerprint = XXH3_128bits(canonical, strlen(canonical));
+    free(canonical);
+    return request_id_check(receipt->request_id);
+}
+
+/* Sets `*document` if this request was made before. */
+static struct status find_repeat(struct server *server, const struct receipt *receipt, struct patience patience,
+                                 json_t **document)
+{
+    struct status status = catalog_find_answer(server->catalog, receipt, document);
+    const char *id = json_string_value(json_object_get(*document, "id"));
+    struct job *job = id ? job_find(server, job_number(id)) : NULL;
+    if (job) {
+        json_decref(*document);
+        if (!(*document = job_await(server, job, patience)))
+            return status_no_memory();
+    }
+    return status;
+}
+
+struct status server_submit(struct server *server, json_t *request, struct patience patience, json_t **document)
+{
+    *document = NULL;
+    struct receipt receipt = {0};
+    struct status status = read_receipt(request, &receipt);
+    if (failed(status))
+        return status;
+    struct job *job = job_new(json_deep_copy(request));
+    if (!job)
+        return status_no_memory();
+    pthread_mutex_lock(&server->mutex);
+    status = find_repeat(server, &receipt, patience, document);
+    if (!failed(status) && !*document) {
+        struct status planned = plan_job(server, request, job);
+        /* Its twin may have come while it was planned. */
+        status = find_repeat(server, &receipt, patience, document);
+        if (!failed(status) && !*document)
+            status = failed(planned) ? planned : queue_new_job(server, job, &receipt);
+        if (!failed(status) && !*document)
+            *document = job_await(server, job, patience);
+    }
+    job_release(server, job);
+    pthread_mutex_unlock(&server->mutex);
+    return failed(status) || *document ? status : status_no_memory();
+}
+
+static struct status resume_job(struct server *server, const struct unfinished_job *record)
+{
+    const json_t *request = json_object_get(record->document, "request");
+    struct job *job = job_new(json_deep_copy(request));
+    if (!job || !LIST_RESERVE(server->jobs, 1)) {
+        job_release(server, job);
+        return status_no_memory();
+    }
+    job->number = record->number;
+    job->create_time = record->create_time;
+    struct status status = plan_job(server, request, job);
+    if (job->spec.input[0] && (!job->input || job->input->producer != record->input_producer))
+        status = status_at("input", status_error(STATUS_DATA_LOSS,
+                                                 "array \"%s\" was lost when the server stopped; "
+                                                 "upload or compute it again",
+                                                 job->spec.input));
+    if (!failed(status))
+        status = admit(server, job);
+    enqueue(server, job);
+    if (failed(status))
+        job_finish(server, job, status);
+    job_release(server, job);
+    return status_ok();
+}
+
+struct status resume_jobs(struct server *server)
+{
+    struct status status;
+    struct unfinished_job record = {0};
+    pthread_mutex_lock(&server->mutex);
+    while (!failed(status = catalog_next_unfinished(server->catalog, &record)) && record.document) {
+        status = resume_job(server, &record);
+        json_decref(record.document);
+        if (failed(status))
+            break;
+    }
+    pthread_mutex_unlock(&server->mutex);
+    return status;
+}

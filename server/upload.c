@@ -1,0 +1,254 @@
+#include "server/upload.h"
+
+#include <stdlib.h>
+
+#include "formats/format.h"
+#include "formats/npy_header.h"
+#include "os/clock.h"
+#include "server/relay.h"
+#include "server/state.h"
+
+static const double ready_seconds = 30;
+
+enum expecting { EXPECT_PREAMBLE, EXPECT_HEADER, EXPECT_CELLS, EXPECT_END };
+
+struct upload {
+    struct server *server;
+    struct upload_options options;
+    XXH3_state_t *hash;  /* Of the request; NULL without a request_id. */
+    struct array *array; /* NULL if the request_id is taken: the bytes are then only compared. */
+    struct relay relay;
+    struct npy_header header;
+    struct grid chunks; /* In the file's own order of axes. */
+    int64_t chunks_sent, received;
+    enum expecting expecting;
+    size_t wanted, held;
+    char buffer[RELAY_BYTES];
+};
+
+_Static_assert((int)NPY_LONGEST_HEADER <= (int)RELAY_BYTES, "a header must fit the buffer");
+
+static struct status start_hash(struct upload *upload)
+{
+    const struct upload_options *options = &upload->options;
+    if (!(upload->hash = XXH3_createState()))
+        return status_no_memory();
+    XXH3_128bits_reset(upload->hash);
+    const char *parts[] = {options->id, options->split_axis, options->dims, options->overwrite ? "overwrite" : NULL,
+                           options->durable ? "durable" : NULL};
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        XXH3_128bits_update(upload->hash, parts[i] ? parts[i] : "", parts[i] ? strlen(parts[i]) + 1 : 1);
+    return request_id_check(options->request_id);
+}
+
+static struct status check_if_match(struct upload *upload)
+{
+    struct array *current;
+    if (!upload->options.if_match)
+        return status_ok();
+    return array_find(&upload->server->arrays, upload->options.id, upload->options.if_match, &current);
+}
+
+static struct status reserve(struct upload *upload)
+{
+    struct server *server = upload->server;
+    const struct upload_options *options = &upload->options;
+    json_t *answer;
+    struct status status =
+        catalog_find_answer(server->catalog, &(struct receipt){.request_id = options->request_id}, &answer);
+    json_decref(answer);
+    if (answer || status.code == STATUS_ALREADY_EXISTS)
+        return status_ok();
+    if (!failed(status))
+        status = array_id_check(options->id);
+    if (!failed(status))
+        status = server_check_open(server);
+    if (!failed(status))
+        status = cluster_await_ready(&server->cluster, ready_seconds);
+    if (!failed(status))
+        status = status_at("body", holding_check_room(&server->cluster, options->size - NPY_LONGEST_HEADER, true));
+    if (!failed(status))
+        status = check_if_match(upload);
+    if (!failed(status))
+        status = status_at("id", array_reserve(&server->arrays, options->id, options->overwrite, &upload->array));
+    return status;
+}
+
+struct status upload_open(struct server *server, const struct upload_options *options, struct upload **out)
+{
+    struct upload *upload = calloc(1, sizeof *upload);
+    if (!upload)
+        return status_no_memory();
+    upload->server = server;
+    upload->options = *options;
+    upload->wanted = FORMAT_HEAD_BYTES;
+    struct status status = options->request_id ? start_hash(upload) : status_ok();
+    pthread_mutex_lock(&server->mutex);
+    if (!failed(status))
+        status = reserve(upload);
+    pthread_mutex_unlock(&server->mutex);
+    if (failed(status))
+        upload_close(upload);
+    else
+        *out = upload;
+    return status;
+}
+
+static void expect_chunk(struct upload *upload)
+{
+    bool more = upload->chunks_sent < grid_count(&upload->chunks);
+    struct region chunk = more ? grid_box(&upload->chunks, upload->chunks_sent) : (struct region){0};
+    upload->expecting = more ? EXPECT_CELLS : EXPECT_END;
+    upload->wanted = (size_t)(region_cells(&chunk) * dtype_size(upload->header.info.dtype));
+    upload->held = 0;
+}
+
+static struct status take_preamble(struct upload *upload)
+{
+    const struct format *format;
+    int64_t size = 0;
+    struct status status = format_recognise(upload->buffer, upload->held, &format);
+    if (!failed(status))
+        status = npy_header_size(upload->buffer, &size);
+    upload->expecting = EXPECT_HEADER;
+    upload->wanted = (size_t)max64(size, FORMAT_HEAD_BYTES);
+    return status_at("body", status);
+}
+
+static struct status make_room(struct upload *upload, const struct array_info *info, int split_axis)
+{
+    struct server *server = upload->server;
+    struct layout layout = {info->shape, info->dtype, split_axis, server->cluster.size};
+    pthread_mutex_lock(&server->mutex);
+    struct status status = status_at("body", holding_check_room(&server->cluster, layout_bytes(&layout), true));
+    if (!failed(status)) {
+        upload->array->info = *info;
+        upload->array->split_axis = split_axis;
+        upload->array->cells = holding_new(&server->cluster, &layout);
+        status = relay_prepare(&upload->relay, &server->cluster, &upload->array->cells);
+    }
+    pthread_mutex_unlock(&server->mutex);
+    return failed(status) ? status : relay_create(&upload->relay);
+}
+
+static struct status take_header(struct upload *upload)
+{
+    const struct upload_options *options = &upload->options;
+    struct npy_header *header = &upload->header;
+    struct status status = npy_header_parse(upload->buffer, header);
+    if (!failed(status) && options->size >= 0)
+        status = npy_check_length(header, options->size);
+    if (failed(status))
+        return status_at("body", status);
+    struct array_info info = header->info;
+    int split_axis = shape_first_axis(&info.shape);
+    if (options->dims)
+        status = array_set_dims(&info, options->dims);
+    if (!failed(status) && options->split_axis)
+        status = status_at("split_axis", array_axis_by_text(&info, options->split_axis, &split_axis));
+    struct shape stored = header->fortran_order ? shape_reversed(&info.shape) : info.shape;
+    struct region whole = shape_region(&stored);
+    upload->chunks = grid_of_chunks(&whole, RELAY_BYTES / dtype_size(info.dtype));
+    expect_chunk(upload);
+    return failed(status) ? status : make_room(upload, &info, split_axis);
+}
+
+static struct status take_chunk(struct upload *upload)
+{
+    const struct npy_header *header = &upload->header;
+    struct region chunk = grid_box(&upload->chunks, upload->chunks_sent++);
+    struct view cells = view_dense(upload->buffer, &chunk, dtype_size(header->info.dtype));
+    if (header->big_endian)
+        swap_byte_order(cells.data, region_cells(&chunk), cells.cell_size);
+    if (header->fortran_order)
+        cells = view_reversed(&cells, (int)header->info.shape.ndim);
+    expect_chunk(upload);
+    return relay_write(&upload->relay, &cells);
+}
+
+struct status upload_take(struct upload *upload, const char *bytes, size_t size)
+{
+    static struct status (*const takers[])(struct upload *) = {take_preamble, take_header, take_chunk};
+    if (upload->hash)
+        XXH3_128bits_update(upload->hash, bytes, size);
+    upload->received += (int64_t)size;
+    struct status status = status_ok();
+    while (upload->array && size > 0 && !failed(status)) {
+        if (upload->expecting == EXPECT_END)
+            return status_at("body", npy_check_length(&upload->header, upload->received));
+        size_t taken = (size_t)min64((int64_t)size, (int64_t)(upload->wanted - upload->held));
+        memcpy(upload->buffer + upload->held, bytes, taken);
+        upload->held += taken;
+        bytes += taken;
+        size -= taken;
+        if (upload->held == upload->wanted)
+            status = takers[upload->expecting](upload);
+    }
+    return status;
+}
+
+static struct status check_whole(struct upload *upload)
+{
+    const struct format *format;
+    if (upload->expecting == EXPECT_END)
+        return relay_sync(&upload->relay);
+    if (upload->expecting == EXPECT_CELLS)
+        return status_at("body", npy_check_length(&upload->header, upload->received));
+    struct status status = status_at("body", format_recognise(upload->buffer, upload->held, &format));
+    return failed(status) ? status : status_invalid("body", "the file ends inside its npy header; it was cut short");
+}
+
+static struct status publish(struct upload *upload, json_t **document)
+{
+    struct server *server = upload->server;
+    struct array *array = upload->array;
+    struct receipt receipt = {.request_id = upload->options.request_id};
+    if (upload->hash)
+        receipt.fingerprint = XXH3_128bits_digest(upload->hash);
+    struct status status = catalog_find_answer(server->catalog, &receipt, document);
+    if (failed(status) || *document)
+        return status;
+    if (!array || holding_lost_rank(&server->cluster, &array->cells) >= 0)
+        return status_error(STATUS_UNAVAILABLE, "the upload was disturbed; send it again");
+    status = check_if_match(upload);
+    if (failed(status))
+        return status;
+    array->create_time = clock_wall_micros();
+    *document = array_describe(&server->arrays, array);
+    status = *document ? catalog_add_upload(server->catalog, &receipt, *document) : status_no_memory();
+    if (failed(status)) {
+        json_decref(*document);
+        *document = NULL;
+        return status;
+    }
+    /* An upload takes its place among writers when it is acknowledged. */
+    array->order = ++server->arrays.last_order;
+    array_publish(&server->arrays, array);
+    return status;
+}
+
+struct status upload_finish(struct upload *upload, json_t **array)
+{
+    struct status status = upload->array ? check_whole(upload) : status_ok();
+    if (failed(status))
+        return status;
+    pthread_mutex_lock(&upload->server->mutex);
+    status = publish(upload, array);
+    pthread_mutex_unlock(&upload->server->mutex);
+    return status;
+}
+
+void upload_close(struct upload *upload)
+{
+    if (!upload)
+        return;
+    struct server *server = upload->server;
+    relay_close(&upload->relay);
+    pthread_mutex_lock(&server->mutex);
+    if (upload->array && upload->array->state == ARRAY_RESERVED)
+        array_abandon(&server->arrays, upload->array);
+    array_release(&server->arrays, upload->array);
+    pthread_mutex_unlock(&server->mutex);
+    XXH3_freeState(upload->hash);
+    free(upload);
+}

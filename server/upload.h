@@ -1,0 +1,27 @@
+/* Takes an npy file piece by piece, and passes its cells on to the workers as they come. */
+#ifndef HALOD_SERVER_UPLOAD_H
+#define HALOD_SERVER_UPLOAD_H
+
+#include <stdint.h>
+
+#include "server/server.h"
+
+/* Each string but `id` may be NULL, and all must last until upload_close. */
+struct upload_options {
+    const char *id, *split_axis, *dims, *request_id, *if_match;
+    bool overwrite, durable;
+    int64_t size; /* -1 if it is not known. */
+};
+
+struct upload;
+
+struct status upload_open(struct server *server, const struct upload_options *options, struct upload **out);
+
+/* After an error from either of these, only upload_close may follow. */
+struct status upload_take(struct upload *upload, const char *bytes, size_t size);
+struct status upload_finish(struct upload *upload, json_t **array);
+
+/* Leaves no trace of an upload that was not finished. Takes NULL too. */
+void upload_close(struct upload *upload);
+
+#endif
