@@ -61,3 +61,6 @@ endif()
 add_library(bench_copy MODULE EXCLUDE_FROM_ALL bench/copy.c)
 target_compile_options(bench_copy PRIVATE -march=native)
 target_link_libraries(bench_copy Threads::Threads)
+
+enable_testing()
+add_subdirectory(tests)

@@ -7,6 +7,7 @@
 #include "os/thread.h"
 
 enum {
+    TILES_FOR_EACH_THREAD = 8,
     INLINE_CELLS = 1 << 15,    /* Waking a thread takes longer than this many cells do. */
     STREAMING_BYTES = 8 << 20, /* A smaller result may still be in cache when the next pass wants it. */
 };
@@ -133,7 +134,9 @@ struct status team_submit(struct team *team, struct batch *batch)
         struct pass_trace trace;
         pass_trace(pass, &batch->tasks[t].region, &trace);
         cells_read += region_cells(&trace.held[0]);
-        tiled->tasks[t].tiles = tiles_of_task(pass, &batch->tasks[t]);
+    }
+    for (size_t t = 0; t < batch->task_count; t++) {
+        tiled->tasks[t].tiles = tiles_of_task(pass, &batch->tasks[t], cells_read / team->size / TILES_FOR_EACH_THREAD);
         tiled->tasks[t].end = tiles += grid_count(&tiled->tasks[t].tiles);
     }
     tiled->batch = batch;

@@ -4,7 +4,6 @@
 
 enum {
     CACHED_TILE_BYTES = 288 << 10, /* Two or three of these share an L2 cache. */
-    DIRECT_TILE_BYTES = 2 << 20,   /* Where nothing goes through scratch, tiles only share the work out. */
     LARGEST_TILE_BYTES = 4 << 20,
     ROW_COST = 32, /* Starting a row costs about as much as this many cells. */
     ROW_MULTIPLE = 16,
@@ -22,10 +21,11 @@ static bool bypasses_scratch(const struct pass *pass)
            stage_is_mean3x3(&pass->stages[0]);
 }
 
-struct grid tiles_of_task(const struct pass *pass, const struct task *task)
+struct grid tiles_of_task(const struct pass *pass, const struct task *task, int64_t fair_cells)
 {
+    /* Where nothing goes through scratch, tiles only share the work out. */
     if (bypasses_scratch(pass))
-        return grid_of_chunks(&task->region, DIRECT_TILE_BYTES / dtype_size(pass->source.dtype));
+        return grid_of_chunks(&task->region, max64(fair_cells, CACHED_TILE_BYTES / dtype_size(pass->source.dtype)));
     struct grid tiles = {.whole = task->region};
     int64_t halo[MAX_AXES] = {0}, cell_size = dtype_size(pass->source.dtype);
     for (int s = 0; s < pass->stage_count; s++) {

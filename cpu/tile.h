@@ -6,7 +6,8 @@
 #include "core/grid.h"
 #include "cpu/workspace.h"
 
-struct grid tiles_of_task(const struct pass *pass, const struct task *task);
+/* A tile of `fair_cells` is small enough that the threads end the batch together. */
+struct grid tiles_of_task(const struct pass *pass, const struct task *task, int64_t fair_cells);
 
 /* With `stream`, results may bypass the cache. False if the host is out of memory. */
 bool tile_run(struct workspace *workspace, const struct pass *pass, const struct task *task,

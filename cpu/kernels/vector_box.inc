@@ -32,9 +32,10 @@ static void NAME(box_direct)(void *out, const void *in, int64_t term_stride, int
         return;
     }
     int64_t done = 0;
-    for (; done + 4 * LANES <= length; done += 4 * LANES)
-        NAME(box_direct_strip)
-    ((char *)out + done * CELL, (const char *)in + done * CELL, term_stride, terms, divisor, 4);
+    for (; done + 4 * LANES <= length; done += 4 * LANES) {
+        int64_t offset = done * CELL;
+        NAME(box_direct_strip)((char *)out + offset, (const char *)in + offset, term_stride, terms, divisor, 4);
+    }
     for (; done < length; done += LANES) {
         int64_t offset = min64(done, length - LANES) * CELL;
         NAME(box_direct_strip)((char *)out + offset, (const char *)in + offset, term_stride, terms, divisor, 1);

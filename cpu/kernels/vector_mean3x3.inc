@@ -2,6 +2,8 @@
  * together, a whole cache line of each, which keeps more loads in flight and fills each write buffer at once. */
 
 #define ROWS_TOGETHER 4
+/* The processor's own prefetcher stops at every page, and never leads from one group of rows into the next. */
+#define PREFETCH_BYTES 2048
 
 PORTABLE reals NAME(column_sums)(const char *const *rows, int64_t offset)
 {
@@ -44,9 +46,12 @@ PORTABLE void NAME(mean3x3_span)(const struct stencil_rows *rows, int64_t first,
         sums[r][0] = start ? NAME(edge_sum)(in + r, start - CELL) : NAME(edge_sum)(rows->left + first + r, 0);
         sums[r][1] = NAME(column_sums)(in + r, start);
     }
+    int64_t to_next_group = count * (int64_t)((uintptr_t)in[count + 1] - (uintptr_t)in[count]) - stop;
     for (; at + CACHE_LINE < stop; at += CACHE_LINE) {
+        int64_t ahead = at + PREFETCH_BYTES + (at + PREFETCH_BYTES < stop ? 0 : to_next_group);
         UNROLLED
         for (int64_t r = 0; r < count; r++) {
+            __builtin_prefetch(in[r + 2] + ahead);
             UNROLLED
             for (int64_t v = 0; v < CACHE_LINE; v += VECTOR_BYTES) {
                 reals next = NAME(column_sums)(in + r, at + v + VECTOR_BYTES);

@@ -1,0 +1,152 @@
+"""What every benchmark needs: a halod to call, the copy to compare with, and fair timing."""
+
+import ctypes
+import http.client
+import json
+import os
+import statistics
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+BUILD = Path(__file__).resolve().parent.parent / "build"
+CORES = len(os.sched_getaffinity(0))
+
+Json = dict[str, Any]
+Contender = Callable[[], float]  # Does the work once, and gives the seconds that count.
+
+
+def timed(work: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    work()
+    return time.perf_counter() - started
+
+
+class Race:
+    """Contenders take turns, after a warm-up. Ratios are taken within a round, since a shared machine's speed drifts."""
+
+    def __init__(self, contenders: Mapping[str, Contender], rounds: int) -> None:
+        self.rounds = [{name: contender() for name, contender in contenders.items()} for _ in range(rounds + 1)][1:]
+
+    def seconds(self, name: str) -> float:
+        return statistics.median(times[name] for times in self.rounds)
+
+    def speed(self, name: str, against: str) -> float:
+        return statistics.median(times[against] / times[name] for times in self.rounds)
+
+    def winner(self) -> str:
+        names = list(self.rounds[0])
+        return max(names, key=lambda name: self.speed(name, names[0]))
+
+
+class Report:
+    """A Markdown table, printed row by row."""
+
+    def __init__(self) -> None:
+        self.missed = 0
+        print("| measure | result | target | |\n|---|---|---|---|", flush=True)
+
+    def row(self, measure: str, result: str, target: str = "", met: bool | None = None) -> None:
+        self.missed += met is False
+        print(f"| {measure} | {result} | {target} | {'' if met is None else 'met' if met else 'MISSED'} |", flush=True)
+
+
+class Halod:
+    """A server of our own, called on one kept-alive connection."""
+
+    def __init__(self, *flags: str) -> None:
+        self.home = tempfile.TemporaryDirectory()
+        server_file = Path(self.home.name) / "server.json"
+        own = ["--listen", "127.0.0.1:0", "--server-file", str(server_file), "--data-dir", self.home.name]
+        self.process = subprocess.Popen([BUILD / "halod", "serve", "--log-level", "warning", *own, *flags])
+        self._until(server_file.exists)
+        self.address = json.loads(server_file.read_text())["url"].removeprefix("http://")
+        self.connection = http.client.HTTPConnection(self.address)
+        self.last_call = time.monotonic()
+        self._until(lambda: "error" not in self.call("GET", "/readyz"))
+
+    def _until(self, condition: Callable[[], bool]) -> None:
+        while not condition():
+            if self.process.poll() is not None:
+                raise RuntimeError("halod did not start")
+            time.sleep(0.01)
+
+    def __enter__(self) -> "Halod":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.process.terminate()
+        self.process.wait()
+        self.home.cleanup()
+
+    def fetch(self, method: str, path: str, body: bytes | None = None) -> bytes:
+        if time.monotonic() - self.last_call > 30:  # The server closes idle connections.
+            self.connection.close()
+        self.connection.request(method, path, body)
+        answer = self.connection.getresponse().read()
+        self.last_call = time.monotonic()
+        return answer
+
+    def call(self, method: str, path: str, body: Json | None = None) -> Json:
+        answer: Json = json.loads(self.fetch(method, path, None if body is None else json.dumps(body).encode()))
+        return answer
+
+    def run(self, *steps: Json, **fields: object) -> Json:
+        job = self.call("POST", "/v1/jobs?wait=1h", {"steps": steps, **fields})
+        if job.get("state") != "succeeded":
+            raise RuntimeError(f"the job failed: {job}")
+        return job
+
+    def contender(self, *steps: Json, **fields: object) -> Contender:
+        """Times a job that leaves its result resident, from the request to its answer."""
+
+        def once() -> float:
+            self.call("DELETE", "/v1/arrays/result")
+            return timed(lambda: self.run(*steps, output="result", **fields))
+
+        return once
+
+    def pids(self) -> list[int]:
+        return [self.process.pid] + [worker["pid"] for worker in self.call("GET", "/v1/cluster")["workers"]]
+
+    def peak_bytes(self) -> int:
+        lines = (line for pid in self.pids() for line in Path(f"/proc/{pid}/status").read_text().splitlines())
+        return sum(int(line.split()[1]) * 1024 for line in lines if line.startswith("VmHWM"))
+
+    def cpu_seconds(self) -> float:
+        threads = (path for pid in self.pids() for path in Path(f"/proc/{pid}/task").glob("*/schedstat"))
+        return sum(int(path.read_text().split()[0]) for path in threads) / 1e9
+
+
+class Copy:
+    """The fastest of bench/copy.c's ways to copy `size` bytes on all usable cores."""
+
+    def __init__(self, size: int) -> None:
+        self.library = ctypes.CDLL(str(BUILD / "libbench_copy.so"))
+        self.library.copy_allocate.restype = ctypes.c_void_p
+        self.size = ctypes.c_size_t(size)
+        self.source, self.target = (ctypes.c_void_p(self.library.copy_allocate(self.size, byte)) for byte in (1, 2))
+        if not (self.source and self.target):
+            raise MemoryError
+        ways = {f"{n} streams of streaming stores" if n else "memcpy": self._way(n) for n in (0, 1, 2, 4, 8)}
+        self.way = Race(ways, 7).winner()
+        self.once = ways[self.way]
+        if ctypes.CDLL(None).memcmp(self.source, self.target, self.size):
+            raise RuntimeError("the copy is wrong")
+
+    def _way(self, streams: int) -> Contender:
+        def copy() -> None:
+            if self.library.copy_bytes(self.target, self.source, self.size, streams):
+                raise RuntimeError("cannot start the copy's threads")
+
+        return lambda: timed(copy)
+
+    def __enter__(self) -> "Copy":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for memory in (self.source, self.target):
+            ctypes.CDLL(None).free(memory)

@@ -1,0 +1,32 @@
+# shellcheck shell=bash
+# Sourced, from the top of the checkout, by the scripts that need something installed.
+
+# shellcheck disable=SC2034
+build_packages=(ca-certificates cmake curl gcc jq libc6-dev libhwloc-dev libjansson-dev libmicrohttpd-dev libsqlite3-dev
+    libucx-dev libxxhash-dev make pkg-config)
+
+# Installs those of the named Debian packages that are missing.
+install_packages() {
+    local missing=() as_root=() package
+    for package; do
+        dpkg-query -W -f '${Status}' "$package" 2>/dev/null | grep -q 'ok installed' || missing+=("$package")
+    done
+    ((${#missing[@]})) || return 0
+    if ! command -v apt-get >/dev/null; then
+        echo "This is not Debian or Ubuntu, so install your system's versions of: ${missing[*]}" >&2
+        return 0
+    fi
+    ((EUID == 0)) || as_root=(sudo)
+    echo "Installing ${missing[*]}"
+    "${as_root[@]}" apt-get update -qq
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" \
+        >/dev/null
+}
+
+# Installs a requirements file into .venv, and puts that first on the PATH.
+install_python_packages() {
+    install_packages python3-venv
+    [[ -x .venv/bin/pip ]] || /usr/bin/python3 -m venv .venv
+    .venv/bin/pip install --quiet --disable-pip-version-check --requirement "$1"
+    PATH=$PWD/.venv/bin:$PATH
+}

@@ -1,0 +1,176 @@
+import numpy as np
+import pytest
+from harness import MEAN, STATS, Halod, as_npy
+from naive import sample
+
+SOURCE = {"op": "random", "shape": [4, 4]}
+GOOD_NPY = as_npy(sample((3, 4)))
+
+
+@pytest.mark.parametrize(
+    "step, field, hint",
+    [
+        ({"op": "blur"}, "op", "mean"),
+        ({"size": 3}, "op", "missing"),
+        (SOURCE, "op", "first step"),
+        ({**MEAN, "radius": 1}, "radius", "size"),
+        ({**MEAN, "size": 0}, "size", "1 to 8191"),
+        ({**MEAN, "size": "3"}, "size", "whole number"),
+        ({**MEAN, "size": [3, 8192]}, "size[1]", "8192"),
+        ({**MEAN, "size": [3]}, "size", "2 filtered axes"),
+        ({**MEAN, "boundary": "none"}, "boundary", "rim"),
+        ({**MEAN, "boundary": ["wrap", "edge"]}, "boundary[1]", "nearest"),
+        ({**MEAN, "axes": []}, "axes", "1 to 2"),
+        ({**MEAN, "axes": [1, -1]}, "axes", "twice"),
+        ({**MEAN, "axes": [-3]}, "axes[0]", "-2 to 1"),
+        ({**MEAN, "axes": ["y"]}, "axes[0]", "dims"),
+        ({**MEAN, "repeat": 1_000_001}, "repeat", "1000000"),
+        ({**MEAN, "cval": "zero"}, "cval", "NaN"),
+        ({**MEAN, "dtype": "double"}, "dtype", "float64"),
+        ({"op": "export", "uri": "out.doc"}, "uri", "npy"),
+    ],
+)
+def test_a_bad_step_names_its_field_and_the_fix(halod, step, field, hint):
+    error = halod.refuse(SOURCE, step, output="never")
+    assert (error["status"], error["field"]) == ("INVALID_ARGUMENT", f"steps[1].{field}")
+    assert hint in error["message"]
+
+
+@pytest.mark.parametrize(
+    "changes, field",
+    [
+        ({"steps": [{**SOURCE, "shape": [2**30] * 2}]}, "steps[0].shape"),
+        ({"steps": [{**SOURCE, "shape": [1] * 6}]}, "steps[0].shape"),
+        ({"steps": [{**SOURCE, "shape": [-1]}]}, "steps[0].shape[0]"),
+        ({"steps": [{**SOURCE, "low": 2}]}, "steps[0].high"),
+        ({"steps": [{**SOURCE, "stddev": 2}]}, "steps[0].stddev"),
+        ({"steps": [{"op": "fill", "shape": [1], "dtype": "uint8", "value": 256}]}, "steps[0].value"),
+        ({"steps": [SOURCE, STATS, MEAN]}, "steps[1].op"),
+        ({"steps": [SOURCE, 3]}, "steps[1]"),
+        ({"steps": [SOURCE] + [MEAN] * 256}, "steps"),
+        ({"steps": [MEAN]}, "steps[0].op"),
+        ({"output": None}, "output"),
+        ({"output": "../x"}, "output"),
+        ({"outptu": "x"}, "outptu"),
+        ({"split_axis": 2}, "split_axis"),
+        ({"timeout": "soon"}, "timeout"),
+        ({"priority": "high"}, "priority"),
+        ({"durable": "no"}, "durable"),
+        ({"request_id": ""}, "request_id"),
+    ],
+)
+def test_a_bad_job_names_its_field_and_makes_no_job(halod, changes, field):
+    newest = halod.get("/v1/jobs", page_size=1)
+    error = halod.refusal("POST", "/v1/jobs", json={"steps": [SOURCE], "output": "never"} | changes)
+    assert (error["status"], error["field"]) == ("INVALID_ARGUMENT", field)
+    assert halod.get("/v1/jobs", page_size=1) == newest
+
+
+@pytest.mark.parametrize(
+    "body, code, hint",
+    [
+        (b"", 400, "empty"),
+        (b'{"steps": [}', 400, "column 12"),
+        (b"{'steps': []}", 400, "quotes"),
+        (b'{"a": NaN}', 400, '"NaN"'),
+        (b'{"a": 1, "a": 2}', 400, "duplicate"),
+        (b"[]", 400, "object"),
+        (b"[" * 33 + b"]" * 33, 400, "32 levels"),
+        ('{"steps": []}'.encode("utf-16"), 400, "UTF-8"),
+        (b" " * (4 << 20) + b"{}", 413, "4 MiB"),
+    ],
+    ids=range(9),
+)
+@pytest.mark.parametrize("chunked", [False, True])
+def test_a_bad_body_is_explained(halod, body, code, hint, chunked):
+    error = halod.refusal("POST", "/v1/jobs", data=iter([body]) if chunked else body)
+    assert (error["code"], error["field"]) == (code, "body") and hint in error["message"]
+
+
+@pytest.mark.parametrize(
+    "body, hint",
+    [
+        (b"", "empty"),
+        (GOOD_NPY[:9], "cut short"),
+        (GOOD_NPY[:50], "cut short"),
+        (GOOD_NPY[:-1], "cut short"),
+        (GOOD_NPY * 2, "several arrays"),
+        (GOOD_NPY.replace(b"shape", b"shope"), "corrupt"),
+        (GOOD_NPY[:6] + b"\x04" + GOOD_NPY[7:], "version 4.0"),
+        (b"PK\x03\x04" + bytes(40), "unzip"),
+        (as_npy(np.zeros(2, complex)), "c16"),
+        (as_npy(np.zeros(2, "i4,f4")), "structured"),
+        (as_npy(np.array(1.0)), "0 axes"),
+        (as_npy(np.zeros([1] * 6)), "6 axes"),
+    ],
+    ids=range(12),
+)
+def test_a_bad_file_is_explained_by_upload_and_by_import(halod, body, hint):
+    (halod.files / "bad.npy").write_bytes(body)
+    errors = [halod.refusal("PUT", "/v1/arrays/never/data", data=data) for data in (body, iter([body]))]
+    errors.append(halod.refuse({"op": "import", "uri": "bad.npy"}, output="never"))
+    assert [error["field"] for error in errors] == ["body", "body", "steps[0].uri"]
+    assert all(error["status"] == "INVALID_ARGUMENT" and hint in error["message"] for error in errors), errors
+
+
+def test_no_change_to_one_byte_of_a_header_upsets_the_server(halod):
+    rng = np.random.default_rng(0)
+    for at in range(128):
+        damaged = GOOD_NPY[:at] + bytes([rng.choice(list(b"\0\xff9(),'-"))]) + GOOD_NPY[at + 1 :]
+        answer = halod.request("PUT", "/v1/arrays/damaged/data?overwrite=1", data=damaged)
+        assert answer.status_code == 400 or answer.json()["bytes"] == 96
+
+
+@pytest.mark.parametrize(
+    "method, path, code, field",
+    [
+        ("GET", "/v2/jobs", 404, ""),
+        ("PATCH", "/v1/jobs", 405, "method"),
+        ("GET", "/v1/jobs/job-1", 404, ""),
+        ("POST", "/v1/jobs/job-999999:cancel", 404, ""),
+        ("GET", "/v1/jobs?state=done", 400, "state"),
+        ("GET", "/v1/jobs?page_token=x", 400, "page_token"),
+        ("GET", "/v1/jobs?page_size=-1", 400, "page_size"),
+        ("GET", "/v1/jobs?%ff=1", 400, "?"),
+        ("GET", "/v1/jobs/job-000001?wait=2h", 400, "wait"),
+        ("GET", "/v1/jobs/job-000001?wait", 400, "wait"),
+        ("DELETE", "/v1/arrays/{x}%00z", 404, ""),
+        ("GET", "/v1/arrays/{x}/data?region=1:2&region=1:3", 400, "region"),
+        ("GET", "/v1/arrays/{x}/data?region=::0", 400, "region"),
+        ("GET", "/v1/arrays/{x}/data?region=9", 400, "region"),
+        ("GET", "/v1/arrays/{x}/data?region=:,:,:,:", 400, "region"),
+        ("GET", "/v1/arrays/{x}/data?format=xls", 400, "format"),
+        ("GET", "/v1/arrays/{x}/data?format=csv", 400, "format"),
+        ("GET", "/v1/arrays/{x}/shards/3/data", 404, ""),
+        ("GET", "/v1/arrays/{x}/shards/one/data", 400, "k"),
+        ("GET", "/v1/arrays/{x}/shards/0/data?halo=-1", 400, "halo"),
+        ("GET", "/v1/arrays/{x}/shards/0/data?cval=0.5", 400, "cval"),
+        ("PUT", "/v1/arrays/-x/data", 400, "id"),
+        ("PUT", "/v1/arrays/" + "x" * 300 + "/data", 400, "id"),
+        ("PUT", "/v1/arrays/never/data?split_axis=2", 400, "split_axis"),
+        ("PUT", "/v1/arrays/never/data?dims=y", 400, "dims"),
+        ("PUT", "/v1/arrays/never/data?overwrite=maybe", 400, "overwrite"),
+    ],
+)
+def test_a_bad_address_is_explained(halod, method, path, code, field):
+    path = path.format(x=halod.upload(sample((3, 3, 3), "u1")))
+    error = halod.refusal(method, path, data=GOOD_NPY if method == "PUT" else None)
+    assert (error["code"], error["field"]) == (code, field)
+
+
+def test_text_downloads_are_limited(halod):
+    for shape in [(1001, 1000), (10**12, 0)]:
+        name = halod.upload(np.zeros(shape, "u1"))
+        assert "1000000" in halod.refusal("GET", f"/v1/arrays/{name}/data?format=json")["message"]
+
+
+def test_what_does_not_fit_is_refused_with_sizes_and_streams_instead(tmp_path):
+    with Halod(tmp_path, 2, "--memory-limit=200MB") as halod:
+        large, half = ({"op": "fill", "shape": [rows, 10_000], "value": 1} for rows in (3000, 1500))
+        error = halod.refuse(large, output="x")
+        assert error["code"] == 429 and "240 MB" in error["message"] and "200 MB" in error["message"]
+        assert halod.run(large, STATS)["result"]["count"] == 30_000_000
+        halod.run(half, output="x")
+        assert "80 MB" in halod.ended(halod.submit(half, output="y"))["error"]["message"]
+        halod.delete("x")
+        halod.run(half, output="y")

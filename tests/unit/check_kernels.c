@@ -1,0 +1,183 @@
+/* Compares every kernel of every instruction set that this processor has with plain C, bit for bit, on seeded input.
+ * It needs no library, so that it can be built for another processor and run under emulation. */
+#include <stdio.h>
+
+#include "core/list.h"
+#include "core/numerics/box.h"
+#include "cpu/kernels.h"
+#include "tests/unit/dice.h"
+
+enum { TRIALS = 400, ROW_BYTES = 2560, ROWS = 320, BYTES = ROW_BYTES * ROWS };
+
+static _Alignas(64) char input[BYTES], outputs[2][BYTES];
+
+static double random_value(struct dice *dice, int flavour)
+{
+    static const double odd[] = {NAN, INFINITY, -INFINITY, 0.0, -0.0, 1e300, 1e-310, 1e-42, 65520, 0.5, 2.5, 0x1p63};
+    double unit = unit_interval(dice_bits(dice));
+    if (flavour == 0 && dice_between(dice, 0, 40) == 0)
+        return odd[dice_between(dice, 0, COUNT_OF(odd) - 1)];
+    if (flavour == 1)
+        return ldexp(unit - 0.5, (int)dice_between(dice, -600, 600));
+    return flavour == 2 ? 1e9 + unit : flavour == 3 ? (unit < 0.5 ? -0.0 : 0.0) : 600 * unit - 300;
+}
+
+static void fill_input(struct dice *dice, enum dtype dtype, int64_t bytes)
+{
+    int flavour = (int)dice_between(dice, 0, 5);
+    for (int64_t i = 0; i < bytes / dtype_size(dtype); i++)
+        cell_store(dtype, input, i, random_value(dice, flavour));
+}
+
+/* Each trial draws its arguments, makes one call that writes to `out`, and gives the type of what it wrote. */
+
+static enum dtype pick_real(struct dice *dice)
+{
+    return dice_bits(dice) & 1 ? DTYPE_FLOAT32 : DTYPE_FLOAT64;
+}
+
+static double pick_divisor(struct dice *dice)
+{
+    return (const double[]){0, 9, 49}[dice_between(dice, 0, 2)];
+}
+
+static enum dtype try_box_direct(struct dice *dice, const struct kernels *kernels, char *out)
+{
+    enum dtype dtype = pick_real(dice);
+    fill_input(dice, dtype, (int64_t)ROW_BYTES * BOX_DIRECT_MOST);
+    int64_t stride = dice_bits(dice) & 1 ? ROW_BYTES : dtype_size(dtype),
+            terms = dice_between(dice, 1, BOX_DIRECT_MOST);
+    int64_t length = dice_between(dice, 1, 200);
+    kernels_for(kernels, dtype)->box_direct(out + 8, input + 8, stride, terms, length, pick_divisor(dice));
+    return dtype;
+}
+
+static enum dtype try_box_segmented(struct dice *dice, const struct kernels *kernels, char *out)
+{
+    enum { STRIDE = 800 };
+    enum dtype dtype = pick_real(dice);
+    struct box_rows rows = {.in = input, .out_stride = STRIDE, .in_stride = STRIDE};
+    rows.out = out;
+    rows.count = dice_between(dice, 1, 60);
+    rows.width = dice_between(dice, 1, 90);
+    rows.size = dice_between(dice, BOX_DIRECT_MOST + 1, 150);
+    rows.phase = dice_between(dice, 0, rows.size - 1);
+    rows.divisor = pick_divisor(dice);
+    fill_input(dice, dtype, (rows.count + rows.size) * STRIDE);
+    kernels_for(kernels, dtype)->box_segmented(&rows);
+    return dtype;
+}
+
+static enum dtype try_mean3x3(struct dice *dice, const struct kernels *kernels, char *out)
+{
+    enum { MOST_ROWS = 13 };
+    enum dtype dtype = pick_real(dice);
+    fill_input(dice, dtype, (int64_t)ROW_BYTES * MOST_ROWS);
+    const char *left[MOST_ROWS], *middle[MOST_ROWS], *right[MOST_ROWS];
+    for (int row = 0; row < MOST_ROWS; row++) {
+        left[row] = input + 8 * dice_between(dice, 0, 1000);
+        middle[row] = input + ROW_BYTES * dice_between(dice, 0, MOST_ROWS - 1) + 8 * dice_between(dice, 0, 1);
+        right[row] = input + 8 * dice_between(dice, 0, 1000);
+    }
+    struct stencil_rows rows = {.left = left, .middle = middle, .right = right, .out_stride = ROW_BYTES};
+    rows.out = out + 8 * dice_between(dice, 0, 1);
+    rows.count = dice_between(dice, 1, MOST_ROWS - 2);
+    rows.length = dice_between(dice, 1, 300);
+    rows.stream = dice_bits(dice) & 1;
+    kernels_for(kernels, dtype)->mean3x3(&rows);
+    return dtype;
+}
+
+static enum dtype pick_cells(struct dice *dice, int64_t *length)
+{
+    enum dtype dtype = (enum dtype)min64(dice_between(dice, 0, DTYPE_COUNT + 3), DTYPE_FLOAT64);
+    *length = dice_between(dice, 0, 2500);
+    fill_input(dice, dtype, *length * dtype_size(dtype));
+    return dtype;
+}
+
+static enum dtype try_convert(struct dice *dice, const struct kernels *kernels, char *out)
+{
+    int64_t length;
+    enum dtype from = pick_cells(dice, &length), to = (enum dtype)dice_between(dice, 0, DTYPE_COUNT - 1);
+    kernels->convert(out, to, input, from, length);
+    return to;
+}
+
+static enum dtype try_random(struct dice *dice, const struct kernels *kernels, char *out)
+{
+    struct random_source source = {.seed = dice_bits(dice), .offset = -3, .scale = 40, .ceiling = 36.5};
+    source.distribution = (enum distribution)dice_between(dice, 0, 1);
+    source.whole = dice_bits(dice) & 1;
+    int64_t first = (dice_between(dice, 0, 3) << 33) + dice_between(dice, 0, 600);
+    kernels->random((double *)out, &source, max64(first - 300, 0), dice_between(dice, 0, 700));
+    return DTYPE_FLOAT64;
+}
+
+static enum dtype try_checksum(struct dice *dice, const struct kernels *kernels, char *out)
+{
+    int64_t length;
+    enum dtype dtype = pick_cells(dice, &length);
+    *(uint64_t *)out = kernels->checksum(input, dtype, dice_between(dice, 0, INT64_C(1) << 40), length);
+    return DTYPE_UINT64;
+}
+
+static enum dtype try_summarize(struct dice *dice, const struct kernels *kernels, char *out)
+{
+    int64_t length;
+    enum dtype dtype = pick_cells(dice, &length);
+    struct summary summary = {0}, carried = {0};
+    kernels->summarize(&summary, dtype, input, length);
+    summary_merge(&carried, &summary);
+    memcpy(out, &carried, sizeof carried);
+    return DTYPE_UINT64;
+}
+
+static const struct {
+    const char *name;
+    enum dtype (*run)(struct dice *dice, const struct kernels *kernels, char *out);
+} trials[] = {
+    {"box_direct", try_box_direct}, {"box_segmented", try_box_segmented},
+    {"mean3x3", try_mean3x3},       {"convert", try_convert},
+    {"random", try_random},         {"checksum", try_checksum},
+    {"summarize", try_summarize},
+};
+
+/* Also compares what lies around the results, so that a write out of bounds shows. */
+static bool agrees_with_plain_c(const struct kernels *kernels, size_t which, uint64_t seed)
+{
+    enum { COMPARED = 64 << 10 };
+    enum dtype dtype = DTYPE_UINT8;
+    for (int side = 0; side < 2; side++) {
+        struct dice dice = {seed << 32};
+        memset(outputs[side], 0x5a, COMPARED);
+        dtype = trials[which].run(&dice, side ? kernels : &kernels_generic, outputs[side]);
+    }
+    if (memcmp(outputs[0], outputs[1], COMPARED) == 0)
+        return true;
+    for (int64_t i = 0; i < COMPARED / dtype_size(dtype); i++) {
+        if (checksum_bits(dtype, outputs[0], i) != checksum_bits(dtype, outputs[1], i)) {
+            printf("%s %s, seed %d: %s cell %d is %a, not %a\n", kernels->name, trials[which].name, (int)seed,
+                   dtype_names[dtype], (int)i, cell_load(dtype, outputs[1], i), cell_load(dtype, outputs[0], i));
+            return false;
+        }
+    }
+    return true;
+}
+
+int main(void)
+{
+    int passed = 0, failures = 0;
+    for (const struct kernels *const *kernels = kernels_supported() + 1; *kernels; kernels++) {
+        printf("checking %s\n", (*kernels)->name);
+        for (size_t which = 0; which < COUNT_OF(trials); which++) {
+            bool good = true;
+            for (uint64_t seed = 0; seed < TRIALS && good; seed++)
+                good = agrees_with_plain_c(*kernels, which, seed);
+            passed += good;
+            failures += !good;
+        }
+    }
+    printf("%d passed, %d failed\n", passed, failures);
+    return failures > 0;
+}
