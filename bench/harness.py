@@ -26,7 +26,7 @@ def timed(work: Callable[[], object]) -> float:
 
 
 class Race:
-    """Contenders take turns, after a warm-up. Ratios are taken within a round, since a shared machine's speed drifts."""
+    """Contenders take turns, after a warm-up. Ratios are taken within a round, since a machine's speed drifts."""
 
     def __init__(self, contenders: Mapping[str, Contender], rounds: int) -> None:
         self.rounds = [{name: contender() for name, contender in contenders.items()} for _ in range(rounds + 1)][1:]

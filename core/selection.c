@@ -48,7 +48,7 @@ static struct status parse_axis(const char *term, int64_t extent, int axis, stru
         if (numbers[0] < -extent || numbers[0] >= extent)
             return status_invalid("region", "index %" PRId64 " is outside an axis of %" PRId64 " cells", numbers[0],
                                   extent);
-        selection->start[axis] = floor_mod(numbers[0], extent);
+        selection->start[axis] = numbers[0] < 0 ? numbers[0] + extent : numbers[0];
         selection->cells.stop[axis] = 1;
         selection->dropped[axis] = true;
         return status_ok();

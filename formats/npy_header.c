@@ -189,7 +189,7 @@ size_t npy_header_format(const struct shape *shape, enum dtype dtype, char bytes
     memset(bytes, ' ', size);
     memcpy(bytes, magic, sizeof magic);
     memcpy(bytes + sizeof magic, version_and_length, sizeof version_and_length);
-    memcpy(bytes + TEXT_START, text, length);
+    memcpy(bytes + TEXT_START, text, length); // NOLINT(bugprone-not-null-terminated-result): blanks follow it.
     bytes[size - 1] = '\n';
     return size;
 }

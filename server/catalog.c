@@ -12,7 +12,7 @@
 
 enum { FORMAT = 1 };
 
-static const int64_t hour = 3600LL * 1000000, retention = 7 * 24 * hour;
+static const int64_t hour = 3600LL * 1000000, retention = hour * 24 * 7;
 
 static const char schema[] =
     "BEGIN;"

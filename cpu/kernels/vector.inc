@@ -21,6 +21,12 @@ enum { CACHE_LINE = 64, DOUBLE_LANES = VECTOR_BYTES / 8 };
 
 #define UNROLLED _Pragma("GCC unroll 8")
 
+/* The address is a guess, and may lie in no object. */
+PORTABLE void prefetch_at(const void *base, int64_t offset)
+{
+    __builtin_prefetch((const void *)((uintptr_t)base + (uintptr_t)offset)); // NOLINT(performance-no-int-to-ptr)
+}
+
 #define real float
 #define reals floats
 #define PLAIN kernels_generic.f32

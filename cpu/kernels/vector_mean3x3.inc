@@ -51,7 +51,7 @@ PORTABLE void NAME(mean3x3_span)(const struct stencil_rows *rows, int64_t first,
         int64_t ahead = at + PREFETCH_BYTES + (at + PREFETCH_BYTES < stop ? 0 : to_next_group);
         UNROLLED
         for (int64_t r = 0; r < count; r++) {
-            __builtin_prefetch(in[r + 2] + ahead);
+            prefetch_at(in[r + 2], ahead);
             UNROLLED
             for (int64_t v = 0; v < CACHE_LINE; v += VECTOR_BYTES) {
                 reals next = NAME(column_sums)(in + r, at + v + VECTOR_BYTES);
