@@ -55,7 +55,7 @@ static struct status parse_axis(const char *term, int64_t extent, int axis, stru
     }
     /* Any step longer than the axis selects the same one cell. */
     int64_t step = max64(min64(numbers[2], extent + 1), -extent - 1);
-    bool backwards = step < 0;
+    bool backwards = step <= 0;
     int64_t start = given[0] ? clamp_bound(numbers[0], extent, backwards) : backwards ? extent - 1 : 0;
     int64_t stop = given[1] ? clamp_bound(numbers[1], extent, backwards) : backwards ? -1 : extent;
     selection->start[axis] = start;
