@@ -9,6 +9,8 @@ set(HALOD_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,un
 
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+add_compile_options(-fno-semantic-interposition)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 include_directories(${PROJECT_SOURCE_DIR})
 add_compile_definitions(_GNU_SOURCE HALOD_VERSION="${PROJECT_VERSION}")
@@ -34,7 +36,7 @@ function(halod_layer name)
 endfunction()
 
 halod_layer(core PkgConfig::jansson m)
-halod_layer(os halod_core PkgConfig::hwloc Threads::Threads)
+halod_layer(os halod_core PkgConfig::hwloc Threads::Threads ${CMAKE_DL_LIBS})
 halod_layer(cpu halod_os)
 halod_layer(formats halod_os)
 halod_layer(protocol halod_os)
@@ -44,9 +46,11 @@ halod_layer(server halod_formats halod_protocol PkgConfig::sqlite3 PkgConfig::li
 halod_layer(api halod_server PkgConfig::libmicrohttpd)
 set_source_files_properties(api/service_routes.c PROPERTIES OBJECT_DEPENDS ${PROJECT_SOURCE_DIR}/api/openapi.json)
 
+include(cmake/cuda.cmake)
+
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
 add_executable(halod ${cli_sources})
-target_link_libraries(halod halod_api halod_cpu halod_executor)
+target_link_libraries(halod halod_api halod_cpu halod_executor halod_gpu)
 
 target_sources(halod_cpu PRIVATE cpu/kernels/choose.c cpu/kernels/generic.c)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")

@@ -8,14 +8,24 @@ source scripts/packages.sh
 install_packages "${build_packages[@]}" libcmocka-dev
 install_python_packages tests/requirements.txt
 
+skipped=
 for preset in release asan; do
     directory=build
     [[ $preset == release ]] || directory=build-$preset
     echo "== $preset"
-    cmake --preset "$preset" >/dev/null
+    cmake --preset "$preset" -DHALOD_CUDA="${HALOD_CUDA:-AUTO}" >/dev/null
     cmake --build "$directory" --parallel "$(nproc)" >/dev/null
     ctest --test-dir "$directory" --output-on-failure --no-tests=error --parallel "$(nproc)"
     HALOD=$directory/halod pytest "$@"
+    if [[ ! -e $directory/tests/simulated/libcuda.so.1 ]]; then
+        skipped="the GPU back end, whose tests need x86-64 and nvcc 12 or later on the PATH"
+        continue
+    fi
+    transport=nccl
+    [[ $preset == release && -e $directory/tests/simulated/libnccl.so.2 ]] || transport=ucx
+    echo "== $preset, on simulated GPUs over $transport"
+    LD_LIBRARY_PATH=$PWD/$directory/tests/simulated HALOD_SIMULATED_DEVICES=4 HALOD_TEST_GPUS=0,1,2,3 \
+        HALOD_TRANSPORT=$transport HALOD=$directory/halod pytest tests/service "$@"
 done
 
 if [[ $(uname -m) == x86_64 ]]; then
@@ -26,3 +36,4 @@ if [[ $(uname -m) == x86_64 ]]; then
         cpu/kernels/{choose,generic,neon}.c core/{dtype,status,summary,text}.c -lm
     qemu-aarch64 build/check_kernels_neon
 fi
+[[ -z $skipped ]] || echo "SKIPPED: $skipped"

@@ -7,7 +7,7 @@ import time
 import numpy as np
 from harness import CORES, Copy, Halod, Json, Race, Report, timed
 
-CPU = ()
+CPU = ("--backend", "cpu")
 MEAN = {"op": "mean", "size": 3, "boundary": "rim"}
 
 

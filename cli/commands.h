@@ -9,6 +9,7 @@
 struct status command_serve(const struct arguments *arguments);
 struct status command_run(const struct arguments *arguments);
 struct status command_smooth(const struct arguments *arguments);
+struct status command_devices(const struct arguments *arguments);
 struct status command_local_worker(const struct arguments *arguments);
 
 /* Runs a job on a server of its own, shows its progress on a terminal, and prints it once it has ended. */

@@ -1,21 +1,28 @@
 /* The worker processes that a server starts on its own host. Each is this program again, with the server's settings
- * in its environment. */
+ * in its environment, and what the server has settled for it on its command line. */
 #ifndef HALOD_CLI_LOCAL_WORKERS_H
 #define HALOD_CLI_LOCAL_WORKERS_H
 
-#include "cli/settings.h"
+#include "cli/gpus.h"
 #include "server/server.h"
 
 #define LOCAL_WORKER_COMMAND "local-worker"
+
+/* Any user can read a command line, so the secret goes in the environment. A GPU worker finds its place there too. */
+#define SECRET_VARIABLE "HALOD_CLUSTER_SECRET"
+#define CPUS_VARIABLE "HALOD_WORKER_CPUS"
+#define ADAPTER_VARIABLE "HALOD_WORKER_ADAPTER"
 
 struct local_workers {
     const struct arguments *arguments;
     int count;
     int64_t memory_limit; /* For all of them. */
+    bool on_gpus;
+    struct gpu_choice choice;
 };
 
-/* Settles what the settings leave to halod, and refuses what cannot work. Fills in the `workers` and `launcher` of
- * `options`, which then point to `workers`. */
+/* Chooses the back end, settles what the settings leave to halod, and refuses what cannot work. Fills in the workers'
+ * part of `options`, which then points to `workers`. Call it before any thread starts. */
 struct status local_workers_plan(const struct arguments *arguments, struct local_workers *workers,
                                  struct server_options *options);
 

@@ -31,6 +31,8 @@ static const struct command commands[] = {
      "  halod smooth cube.npy out.npy --size 5,9 --axes 1,2 --boundary nearest --repeat 3 --overwrite\n"
      "\nEach field of the filter is a flag, with commas between the values of a list. --op names the filter (mean).\n",
      NAMES("overwrite")},
+    {"devices", "", "Lists the GPUs, what is near them, and the transports", 0, FOR_DEVICES, command_devices,
+     .help = "  halod devices --json\n"},
     {LOCAL_WORKER_COMMAND, " SLOT SERVER", NULL, 2, FOR_WORKERS, command_local_worker, .help = ""},
 };
 
@@ -79,7 +81,7 @@ static struct status run_command(const struct command *command, char **argv)
 
 int main(int argc, char **argv)
 {
-    transport_prepare_process();
+    ucx_prepare_process();
     process_allow_many_files();
     signal(SIGPIPE, SIG_IGN);
     const char *name = argc > 1 ? argv[1] : "";

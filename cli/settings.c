@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/links.h"
 #include "core/text.h"
 #include "os/log.h"
 
@@ -76,6 +77,8 @@ static const struct value_kind text_kind = {"not empty", read_text}, switch_kind
 #define AT(field) offsetof(struct settings, field)
 #define FOR_ALL (FOR_SERVE | FOR_JOBS | FOR_WORKERS)
 
+static const char *const backend_names[] = {"auto", "cuda", "cpu", NULL};
+
 static const struct setting table[] = {
     {"listen", "HOST:PORT", FOR_SERVE, &endpoint_kind, AT(listen),
      .help = "Where to serve HTTP; port 0 picks a free one (127.0.0.1:8787)"},
@@ -86,7 +89,22 @@ static const struct setting table[] = {
      .help = "The only place that import and export may touch (none)"},
     {"token-file", "PATH", FOR_SERVE, &text_kind, AT(token_file), .help = "Holds the bearer token that callers need"},
     {"insecure", NULL, FOR_SERVE, &switch_kind, AT(insecure), .help = "Listen beyond loopback without a token"},
-    {"workers", "N", FOR_ALL, &count_kind, AT(workers), .help = "Worker processes (one for each NUMA node)"},
+    {"backend", "NAME", FOR_ALL, &choice_kind, AT(backend), "auto, cuda or cpu (auto: CUDA if a device answers)",
+     backend_names},
+    {"workers", "N", FOR_ALL, &count_kind, AT(workers),
+     .help = "Worker processes (one for each GPU, or else NUMA node)"},
+    {"devices", "LIST", FOR_ALL | FOR_DEVICES, &text_kind, AT(devices),
+     .help = "Indices, or GPU- or MIG- UUIDs (CUDA_VISIBLE_DEVICES, else all)"},
+    {"device-memory-limit", "SIZE", FOR_ALL, &size_kind, AT(device_memory_limit),
+     .help = "For each GPU worker (80% of its device)"},
+    {"pool-size", "SIZE", FOR_ALL, &size_kind, AT(pool_size),
+     .help = "Device memory that each worker takes as it starts (0)"},
+    {"managed-memory", NULL, FOR_ALL, &switch_kind, AT(managed_memory), .help = "Hold arrays in CUDA's managed memory"},
+    {"allocation-log", "DIR", FOR_ALL, &text_kind, AT(allocation_log),
+     .help = "Gets a CSV file of each GPU worker's allocations"},
+    {"transport", "NAME", FOR_ALL, &choice_kind, AT(transport), "For halos between GPUs: auto, ucx or nccl (auto)",
+     link_preference_names},
+    {"json", NULL, FOR_DEVICES, &switch_kind, AT(json), .help = "Print JSON in place of a table"},
     {"threads", "N", FOR_ALL, &positive_kind, AT(threads), .help = "For each CPU worker (its share of the CPUs)"},
     {"memory-limit", "SIZE", FOR_ALL, &size_kind, AT(memory_limit),
      .help = "For this host, split between its workers (80% of its memory)"},
@@ -166,7 +184,8 @@ struct status arguments_read(char **argv, enum audience audience, const char *co
                                                  .log_level = audience == FOR_JOBS ? LOG_ERROR : LOG_INFO,
                                                  .workers = -1,
                                                  .threads = -1,
-                                                 .memory_limit = -1}};
+                                                 .memory_limit = -1,
+                                                 .device_memory_limit = -1}};
     const char *given[COUNT_OF(table)] = {NULL};
     struct status status = status_ok();
     bool flags_ended = false;

@@ -8,7 +8,9 @@
 #include "os/socket.h"
 
 /* Which commands take a flag. */
-enum audience { FOR_SERVE = 1, FOR_JOBS = 2, FOR_WORKERS = 4 };
+enum audience { FOR_SERVE = 1, FOR_JOBS = 2, FOR_WORKERS = 4, FOR_DEVICES = 8 };
+
+enum backend { BACKEND_AUTO, BACKEND_CUDA, BACKEND_CPU };
 
 /* A number that is -1, or a string that is NULL, is left to halod. */
 struct settings {
@@ -18,6 +20,10 @@ struct settings {
     int log_level, log_format;
     int64_t workers, threads, memory_limit;
     const char *isa;
+    int backend, transport;
+    const char *devices, *allocation_log;
+    int64_t device_memory_limit, pool_size;
+    bool managed_memory, json;
 };
 
 /* A flag that is not a setting. `name` has no dashes in front, and `value` is NULL for a switch. */

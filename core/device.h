@@ -2,6 +2,7 @@
 #ifndef HALOD_CORE_DEVICE_H
 #define HALOD_CORE_DEVICE_H
 
+#include <stdatomic.h>
 #include <stddef.h>
 
 #include "core/pass.h"
@@ -33,7 +34,13 @@ struct copy {
     struct view to, from;
 };
 
+/* Pinned memory counts as within the device. */
 enum copy_direction { COPY_TO_DEVICE, COPY_TO_HOST, COPY_WITHIN_DEVICE };
+
+/* Pinned memory is the host's, and both can touch it. */
+enum memory_place { IN_DEVICE, IN_PINNED };
+
+enum memory_kind { MEMORY_HOST, MEMORY_CUDA, MEMORY_CUDA_MANAGED };
 
 struct device;
 
@@ -41,8 +48,8 @@ struct device_ops {
     /* These three may be called from any thread, also while batches run. */
 
     /* Memory aligned to 256 bytes, with any contents. RESOURCE_EXHAUSTED past the device's limit. */
-    struct status (*allocate)(struct device *device, size_t size, void **memory);
-    void (*release)(struct device *device, void *memory, size_t size);
+    struct status (*allocate)(struct device *device, enum memory_place place, size_t size, void **memory);
+    void (*release)(struct device *device, enum memory_place place, void *memory, size_t size);
     /* Returns once the copies are done, without waiting for batches. A source's strides may be anything. */
     struct status (*copy)(struct device *device, enum copy_direction direction, const struct copy *copies,
                           size_t count);
@@ -56,14 +63,24 @@ struct device_ops {
     /* Skips what it can of the batches that it has. They still have to be polled until they finish. */
     void (*abandon)(struct device *device);
     void (*close)(struct device *device);
+
+    /* NULL unless the device is a GPU. */
+
+    /* Lets other libraries reach the device from the calling thread. */
+    struct status (*attach)(struct device *device);
+    /* Marks the work that is in `halo_stream` now, and has `wake_fd` signalled when it is done. */
+    struct status (*mark_halos)(struct device *device);
+    struct status (*halos_done)(struct device *device, bool *done);
 };
 
 struct device {
     const struct device_ops *ops;
-    int wake_fd;        /* An eventfd that the device signals when a batch finishes. The caller clears it. */
-    bool host_memory;   /* Whether the host may touch the device's memory. */
+    int wake_fd; /* An eventfd that the device signals when a batch finishes. The caller clears it. */
+    enum memory_kind memory_kind;
     size_t batch_bytes; /* The results in one batch that keep the device busy. */
     int64_t memory_limit;
+    void *halo_stream;
+    atomic_bool broken; /* Nothing will work again in this process. */
     char backend[8], name[128];
 };
 

@@ -116,6 +116,14 @@ json_t *json_from_text(const char *text)
     return string;
 }
 
+json_t *json_from_names(const char *names)
+{
+    json_t *list = json_array();
+    for (size_t length; (length = strcspn(names, ",")); names += length + (names[length] == ','))
+        json_array_append_new(list, json_stringn(names, length));
+    return list;
+}
+
 json_t *json_from_status(struct status status)
 {
     return json_pack("{si ss so so}", "code", status_http_code(status.code), "status", status_name(status.code),

@@ -20,6 +20,9 @@ json_t *json_from_double(double value);
 /* A string, with any bytes that are not UTF-8 replaced. */
 json_t *json_from_text(const char *text);
 
+/* A list of strings, from names that are separated by commas. */
+json_t *json_from_names(const char *names);
+
 /* The API's error object. */
 json_t *json_from_status(struct status status);
 

@@ -5,12 +5,39 @@ enum dtype pass_dtype(const struct pass *pass)
     return pass->stage_count ? pass->stages[pass->stage_count - 1].dtype : pass->source.dtype;
 }
 
+int64_t pass_widest_cell(const struct pass *pass)
+{
+    int64_t size = dtype_size(pass->source.dtype);
+    for (int s = 0; s < pass->stage_count; s++)
+        size = max64(size, dtype_size(pass->stages[s].dtype));
+    return size;
+}
+
 bool stage_is_mean3x3(const struct stage *stage)
 {
     FOR_EACH_AXIS (axis)
-        if (stage->before[axis] != (axis >= ROW_AXIS) || stage->after[axis] != (axis >= ROW_AXIS))
+        if (stage->before[axis] != (axis >= ROW_AXIS) || stage->after[axis] != (axis >= ROW_AXIS) ||
+            stage->rim_before[axis] > stage->before[axis])
             return false;
     return stage->kind == STAGE_BOX && stage->divisor == 9;
+}
+
+static bool same_edges(const struct stage *a, const struct stage *b)
+{
+    FOR_EACH_AXIS (axis)
+        if (a->boundary[axis] != b->boundary[axis] || a->rim_before[axis] != b->rim_before[axis])
+            return false;
+    return double_bits(a->pad_value) == double_bits(b->pad_value) &&
+           double_bits(a->rim_value) == double_bits(b->rim_value);
+}
+
+int pass_mean3x3_repeats(const struct pass *pass, int first, int most)
+{
+    int count = 0;
+    while (count < most && first + count < pass->stage_count && stage_is_mean3x3(&pass->stages[first + count]) &&
+           same_edges(&pass->stages[first], &pass->stages[first + count]))
+        count++;
+    return count;
 }
 
 struct region stage_rim(const struct stage *stage, const struct shape *shape, const struct region *region, int axis,

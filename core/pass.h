@@ -60,8 +60,14 @@ PORTABLE int32_t stage_size(const struct stage *stage, int axis)
 /* The type of a pass's results. */
 enum dtype pass_dtype(const struct pass *pass);
 
+/* The size of the largest cell at any level. */
+int64_t pass_widest_cell(const struct pass *pass);
+
 /* Whether the stage is the plain mean of a 3 x 3 window on the last two axes, which has kernels of its own. */
 bool stage_is_mean3x3(const struct stage *stage);
+
+/* How many stages from number `first`, up to `most`, are one and the same such mean. */
+int pass_mean3x3_repeats(const struct pass *pass, int first, int most);
 
 /* The cells of `region` that lie on a stage's rim at the low (side 0) or high end of `axis`. Often empty. */
 struct region stage_rim(const struct stage *stage, const struct shape *shape, const struct region *region, int axis,

@@ -6,12 +6,12 @@
 
 #include "core/grid.h"
 #include "cpu/team.h"
-#include "os/host_pool.h"
+#include "os/memory_pool.h"
 #include "os/thread.h"
 
 struct cpu_device {
     struct device device;
-    struct host_pool pool;
+    struct memory_pool pool;
     struct team *team;
 };
 
@@ -20,14 +20,16 @@ static struct cpu_device *cpu_of(struct device *device)
     return (struct cpu_device *)device;
 }
 
-static struct status allocate(struct device *device, size_t size, void **memory)
+static struct status allocate(struct device *device, enum memory_place place, size_t size, void **memory)
 {
-    return host_pool_take(&cpu_of(device)->pool, size, memory);
+    (void)place;
+    return memory_pool_take(&cpu_of(device)->pool, size, memory);
 }
 
-static void release(struct device *device, void *memory, size_t size)
+static void release(struct device *device, enum memory_place place, void *memory, size_t size)
 {
-    host_pool_give_back(&cpu_of(device)->pool, memory, size);
+    (void)place;
+    memory_pool_give_back(&cpu_of(device)->pool, memory, size);
 }
 
 static struct status copy(struct device *device, enum copy_direction direction, const struct copy *copies, size_t count)
@@ -60,13 +62,13 @@ static void close_device(struct device *device)
         team_stop(cpu->team);
     if (device->wake_fd >= 0)
         close(device->wake_fd);
-    host_pool_destroy(&cpu->pool);
+    memory_pool_destroy(&cpu->pool);
     free(cpu);
 }
 
 struct status cpu_device_open(const struct cpu_options *options, struct device **out)
 {
-    static const struct device_ops ops = {allocate, release, copy, submit, finished, abandon, close_device};
+    static const struct device_ops ops = {allocate, release, copy, submit, finished, abandon, .close = close_device};
     const struct kernels *kernels;
     struct status status = kernels_choose(options->isa, &kernels);
     if (failed(status))
@@ -75,13 +77,13 @@ struct status cpu_device_open(const struct cpu_options *options, struct device *
     if (!cpu)
         return status_no_memory();
     cpu->device = (struct device){.ops = &ops,
-                                  .host_memory = true,
+                                  .memory_kind = MEMORY_HOST,
                                   .batch_bytes = (size_t)options->threads * BLOCK_BYTES,
                                   .memory_limit = options->memory_limit,
                                   .backend = "cpu"};
     snprintf(cpu->device.name, sizeof cpu->device.name, "%d CPU thread%s, %s", options->threads,
              options->threads == 1 ? "" : "s", kernels->name);
-    host_pool_init(&cpu->pool, options->memory_limit);
+    memory_pool_init(&cpu->pool, &host_memory, options->memory_limit);
     status = event_open(&cpu->device.wake_fd);
     if (!failed(status))
         status = team_start(options->threads, kernels, cpu->device.wake_fd, &cpu->team);

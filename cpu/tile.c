@@ -1,12 +1,11 @@
 #include "cpu/tile.h"
 
+#include "core/tiling.h"
 #include "cpu/stages.h"
 
 enum {
     CACHED_TILE_BYTES = 288 << 10, /* Two or three of these share an L2 cache. */
     LARGEST_TILE_BYTES = 4 << 20,
-    ROW_COST = 32, /* Starting a row costs about as much as this many cells. */
-    ROW_MULTIPLE = 16,
 };
 
 static bool (*const run_stage[STAGE_KINDS])(struct workspace *, const struct stage *, const struct view *,
@@ -26,34 +25,7 @@ struct grid tiles_of_task(const struct pass *pass, const struct task *task, int6
     /* Where nothing goes through scratch, tiles only share the work out. */
     if (bypasses_scratch(pass))
         return grid_of_chunks(&task->region, max64(fair_cells, CACHED_TILE_BYTES / dtype_size(pass->source.dtype)));
-    struct grid tiles = {.whole = task->region};
-    int64_t halo[MAX_AXES] = {0}, cell_size = dtype_size(pass->source.dtype);
-    for (int s = 0; s < pass->stage_count; s++) {
-        cell_size = max64(cell_size, dtype_size(pass->stages[s].dtype));
-        FOR_EACH_AXIS (axis)
-            halo[axis] += stage_size(&pass->stages[s], axis) - 1;
-    }
-    FOR_EACH_AXIS (axis)
-        tiles.step[axis] = region_extent(&task->region, axis);
-    /* Halve the axis where that wastes least, until the tile fits the cache or would be mostly halo. */
-    for (;;) {
-        int64_t bytes = cell_size;
-        int best = 0;
-        double best_ratio = 0;
-        FOR_EACH_AXIS (axis) {
-            double waste = (double)halo[axis] + (axis == LAST_AXIS ? ROW_COST : 0.25);
-            bytes *= tiles.step[axis] + halo[axis];
-            if (tiles.step[axis] > 1 && (double)tiles.step[axis] / waste > best_ratio) {
-                best_ratio = (double)tiles.step[axis] / waste;
-                best = axis;
-            }
-        }
-        if (bytes <= CACHED_TILE_BYTES || (best_ratio < 4 && bytes <= LARGEST_TILE_BYTES) || best_ratio == 0)
-            return tiles;
-        tiles.step[best] = ceil_div(tiles.step[best], 2);
-        if (best == LAST_AXIS && tiles.step[best] > 2 * (int64_t)ROW_MULTIPLE)
-            tiles.step[best] = round_up(tiles.step[best], ROW_MULTIPLE);
-    }
+    return pass_tiles(pass, &task->region, CACHED_TILE_BYTES, LARGEST_TILE_BYTES);
 }
 
 struct tile {

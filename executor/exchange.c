@@ -14,9 +14,9 @@ static struct status start_round(struct executor *executor, struct exchange *exc
     for (size_t i = 0; parcels && packs && i < count && !failed(status); i++) {
         const struct transfer *transfer = &transfers[i];
         struct view buffer = view_dense(NULL, &transfer->region, exchange->cell_size);
-        status =
-            memory_take_listed(&executor->memory, transfer->incoming ? &exchange->ghosts : &exchange->packed, &buffer);
-        parcels[i] = (struct parcel){buffer.data, (size_t)view_bytes(&buffer), transfer->peer, transfer->incoming};
+        status = memory_take_listed(&executor->memory, transfer->incoming ? &exchange->arriving : &exchange->packed,
+                                    &buffer);
+        parcels[i] = executor_parcel(executor, &buffer, transfer->peer, transfer->incoming);
         if (!transfer->incoming) {
             struct grid_walk walk = shard_walk(exchange->input, &transfer->region);
             grid_walk_next(&walk);
@@ -29,10 +29,40 @@ static struct status start_round(struct executor *executor, struct exchange *exc
     if (!failed(status)) {
         exchange->next += count;
         exchange->in_flight = true;
-        status = transport_start(executor->transport, parcels, count);
+        status = executor->transport->ops->start(executor->transport, parcels, count);
     }
     free(parcels);
     free(packs);
+    return status;
+}
+
+/* Makes ghosts of what has arrived. */
+static struct status end_round(struct executor *executor, struct exchange *exchange)
+{
+    struct view_list *arrived = &exchange->arriving, *ghosts = &exchange->ghosts;
+    size_t count = arrived->views.count;
+    exchange->in_flight = false;
+    memory_give_back_list(&executor->memory, &exchange->packed);
+    if (count == 0)
+        return status_ok();
+    if (!LIST_RESERVE(ghosts->views, count))
+        return status_no_memory();
+    if (arrived->place == IN_DEVICE) {
+        memcpy(ghosts->views.items + ghosts->views.count, arrived->views.items, count * sizeof(struct view));
+        ghosts->views.count += count;
+        arrived->views.count = 0;
+        return status_ok();
+    }
+    struct copy *copies = calloc(count, sizeof *copies);
+    struct status status = copies ? status_ok() : status_no_memory();
+    for (size_t i = 0; copies && i < count && !failed(status); i++) {
+        copies[i].to = copies[i].from = arrived->views.items[i];
+        status = memory_take_listed(&executor->memory, ghosts, &copies[i].to);
+    }
+    if (!failed(status))
+        status = executor->device->ops->copy(executor->device, COPY_WITHIN_DEVICE, copies, count);
+    free(copies);
+    memory_give_back_list(&executor->memory, arrived);
     return status;
 }
 
@@ -40,6 +70,7 @@ struct status exchange_begin(struct executor *executor, struct exchange *exchang
                              const struct layout *input_layout, const struct shard *input, const struct layout *results)
 {
     *exchange = (struct exchange){.input = input, .cell_size = dtype_size(input_layout->dtype)};
+    exchange->packed.place = exchange->arriving.place = executor->link_place;
     struct status status = plan_transfers(pass, input_layout, results, executor->rank, &exchange->plan);
     return failed(status) ? status : exchange_progress(executor, exchange);
 }
@@ -48,12 +79,11 @@ struct status exchange_progress(struct executor *executor, struct exchange *exch
 {
     for (;;) {
         bool round_done;
-        struct status status = transport_progress(executor->transport, &round_done);
+        struct status status = executor_progress(executor, &round_done);
         if (failed(status) || !round_done)
             return status;
-        exchange->in_flight = false;
-        memory_give_back_list(&executor->memory, &exchange->packed);
-        if (exchange_done(exchange))
+        status = end_round(executor, exchange);
+        if (failed(status) || exchange_done(exchange))
             return status;
         status = start_round(executor, exchange);
         if (failed(status))
@@ -70,17 +100,18 @@ static void quarantine(struct executor *executor, struct view_list *buffers)
 {
     /* Without memory for the list they stay taken for ever, which is safe. */
     for (size_t i = 0; i < buffers->views.count; i++)
-        (void)LIST_APPEND(executor->quarantine.views, buffers->views.items[i]);
+        (void)LIST_APPEND(executor->quarantine[buffers->place].views, buffers->views.items[i]);
     buffers->views.count = 0;
 }
 
 void exchange_end(struct executor *executor, struct exchange *exchange)
 {
     if (exchange->in_flight) {
-        quarantine(executor, &exchange->ghosts);
+        quarantine(executor, &exchange->arriving);
         quarantine(executor, &exchange->packed);
     }
     memory_give_back_list(&executor->memory, &exchange->ghosts);
+    memory_give_back_list(&executor->memory, &exchange->arriving);
     memory_give_back_list(&executor->memory, &exchange->packed);
     transfer_list_free(&exchange->plan);
 }

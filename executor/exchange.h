@@ -12,8 +12,9 @@ struct exchange {
     struct transfer_list plan;
     size_t next; /* The first transfer that has not started. */
     bool in_flight;
-    struct view_list ghosts; /* The cells from other workers; whole once the exchange is done. */
-    struct view_list packed; /* What this round sends. */
+    struct view_list ghosts;   /* The cells from other workers; whole once the exchange is done. */
+    struct view_list packed;   /* What this round sends. */
+    struct view_list arriving; /* What it receives; in pinned memory, only on its way to the device. */
     int64_t bytes_sent;
 };
 

@@ -19,10 +19,21 @@ struct executor {
     _Atomic double progress;
 
     /* The command thread's alone. */
-    struct transport *transport;
+    struct transport *ucx, *nccl; /* `nccl` is NULL where it cannot be had. */
+    struct transport *transport;  /* The one in use. */
+    enum memory_place link_place; /* Of the buffers that it takes. */
     int ranks;
-    struct view_list quarantine; /* Buffers of an exchange that was cut short, which a peer may still touch. */
+    /* Buffers of an exchange that was cut short, which a peer may still touch; by place. */
+    struct view_list quarantine[2];
 };
+
+static inline struct status executor_progress(struct executor *executor, bool *done)
+{
+    return executor->transport->ops->progress(executor->transport, done);
+}
+
+/* A parcel for a dense buffer in `link_place`. */
+struct parcel executor_parcel(const struct executor *executor, const struct view *buffer, int peer, bool incoming);
 
 /* Sleeps until the device, the transport or the control thread has news. */
 void executor_wait(struct executor *executor);
@@ -31,6 +42,14 @@ void executor_wait(struct executor *executor);
 struct status executor_check_abort(struct executor *executor);
 
 struct status executor_run(struct executor *executor, const struct run_command *command, struct reply *reply);
+
+/* Makes the transports, and finds out what they can do. */
+struct status executor_create_links(struct executor *executor, const struct transport_options *options,
+                                    struct link_abilities *abilities);
+void executor_destroy_links(struct executor *executor);
+
+struct status executor_open_links(struct executor *executor, const struct open_links *command,
+                                  struct link_address *address);
 
 /* Takes the body of CONNECT_LINKS, and tries the links to both neighbours. */
 struct status executor_connect(struct executor *executor, const void *body, size_t size, struct reply *reply);

@@ -18,7 +18,9 @@ struct status memory_take(struct memory *memory, struct view *view);
 /* Does nothing for a view without data. */
 void memory_give_back(struct memory *memory, struct view *view);
 
+/* Views in one place. All zero is an empty list, in the device. */
 struct view_list {
+    enum memory_place place;
     LIST(struct view) views;
 };
 

@@ -39,18 +39,18 @@ static struct status move_file_cells(struct sweep *sweep, const struct view *cel
     struct array_file *file = importing ? sweep->order->import : sweep->order->export;
     double started = clock_seconds();
     struct view host = *cells;
-    if (!device->host_memory) {
+    if (device->memory_kind != MEMORY_HOST) {
         host = view_dense(NULL, &cells->region, cells->cell_size);
         host.data = malloc((size_t)view_bytes(&host));
     }
     struct status status = host.data ? status_ok() : status_no_memory();
-    if (!failed(status) && !importing && !device->host_memory)
+    if (!failed(status) && !importing && device->memory_kind != MEMORY_HOST)
         status = device->ops->copy(device, COPY_TO_HOST, &(struct copy){host, *cells}, 1);
     if (!failed(status))
         status = importing ? file->format->read(file, &host) : file->format->write(file, &host);
-    if (!failed(status) && importing && !device->host_memory)
+    if (!failed(status) && importing && device->memory_kind != MEMORY_HOST)
         status = device->ops->copy(device, COPY_TO_DEVICE, &(struct copy){*cells, host}, 1);
-    if (!device->host_memory)
+    if (device->memory_kind != MEMORY_HOST)
         free(host.data);
     sweep->reply->metrics.io_seconds += clock_seconds() - started;
     return status;
@@ -136,7 +136,9 @@ static struct status launch(struct sweep *sweep, bool *launched)
     if (sweep->submitted - sweep->landed == FLIGHTS)
         return status;
     int64_t cell_size = max64(dtype_size(order->pass->source.dtype), dtype_size(order->results->dtype));
-    int64_t wanted = (int64_t)device->batch_bytes * (order->import || order->export ? 1 : RESIDENT_BATCH_FACTOR);
+    /* The device is idle while the first batch is put together. */
+    bool short_batch = order->import || order->export || sweep->submitted == 0;
+    int64_t wanted = (int64_t)device->batch_bytes * (short_batch ? 1 : RESIDENT_BATCH_FACTOR);
     while (!failed(status) && flight->cells * cell_size < wanted && next_piece(sweep))
         status = add_task(sweep, flight);
     if (!failed(status) && flight->tasks.count > 0) {
@@ -212,7 +214,7 @@ static void recall_batches(struct sweep *sweep)
     while (sweep->landed < sweep->submitted) {
         bool landed = false, ignored;
         land(sweep, false, &landed);
-        transport_progress(sweep->executor->transport, &ignored);
+        executor_progress(sweep->executor, &ignored);
         if (!landed)
             executor_wait(sweep->executor);
     }

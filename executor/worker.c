@@ -3,6 +3,7 @@
 #include "executor/worker.h"
 
 #include <stdlib.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "core/text.h"
@@ -49,9 +50,7 @@ static void carry_out(struct worker *worker, const struct command *command)
     if (command->type == MESSAGE_RUN && command->size == sizeof(struct run_command)) {
         reply.status = executor_run(executor, command->body, &reply);
     } else if (command->type == MESSAGE_OPEN_LINKS && command->size == sizeof(struct open_links)) {
-        const struct open_links *open = command->body;
-        executor->ranks = open->ranks;
-        reply.status = transport_open(executor->transport, executor->rank, open->ranks, &address);
+        reply.status = executor_open_links(executor, command->body, &address);
     } else if (command->type == MESSAGE_CONNECT_LINKS) {
         reply.status = executor_connect(executor, command->body, command->size, &reply);
     } else {
@@ -66,7 +65,10 @@ static void carry_out(struct worker *worker, const struct command *command)
 static void *command_thread(void *argument)
 {
     struct worker *worker = argument;
-    while (!worker->stopping) {
+    struct device *device = worker->executor.device;
+    if (device->ops->attach)
+        device->ops->attach(device);
+    while (!worker->stopping && !device->broken) {
         pthread_mutex_lock(&worker->mutex);
         struct command command = worker->next;
         worker->next = (struct command){0};
@@ -77,10 +79,12 @@ static void *command_thread(void *argument)
             continue;
         }
         bool done;
-        transport_progress(worker->executor.transport, &done);
+        executor_progress(&worker->executor, &done);
         executor_wait(&worker->executor);
     }
-    transport_destroy(worker->executor.transport);
+    /* Only a new process gets a broken device back, and hanging up has the server start one. */
+    shutdown(worker->fd, SHUT_RDWR);
+    executor_destroy_links(&worker->executor);
     return NULL;
 }
 
@@ -143,14 +147,18 @@ static struct status join(struct worker *worker, const struct worker_options *op
     status = socket_listen(&local, &listener);
     if (!failed(status))
         status = executor_serve_regions(executor, listener);
-    if (!failed(status))
-        status = transport_create(&(struct transport_options){host_is_loopback(local.host)}, &executor->transport);
-    if (failed(status))
-        return status;
     struct worker_description description = {.slot = options->slot,
                                              .pid = getpid(),
-                                             .data_endpoint = socket_endpoint(listener),
+                                             .memory_kind = executor->device->memory_kind,
                                              .memory_limit = executor->device->memory_limit};
+    struct transport_options links = {executor->device, host_is_loopback(local.host), options->adapter};
+    if (!failed(status))
+        status = executor_create_links(executor, &links, &description.abilities);
+    if (failed(status))
+        return status;
+    description.data_endpoint = socket_endpoint(listener);
+    text_copy(description.abilities.device_id, sizeof description.abilities.device_id, options->device_id);
+    text_copy(description.adapter, sizeof description.adapter, options->adapter);
     gethostname(description.host, sizeof description.host - 1);
     text_copy(description.backend, sizeof description.backend, executor->device->backend);
     text_copy(description.device, sizeof description.device, executor->device->name);
@@ -181,5 +189,6 @@ struct status worker_run(const struct worker_options *options, struct device *de
     worker.stopping = executor->aborted = true;
     event_signal(executor->wake_fd);
     pthread_join(commands, NULL);
-    return status;
+    return device->broken ? status_error(STATUS_UNAVAILABLE, "%s has failed, so its worker ends", device->name)
+                          : status;
 }

@@ -9,7 +9,7 @@ struct worker_options {
     struct endpoint server;
     const char *secret;
     int slot;
-    const char *cpus;
+    const char *cpus, *adapter, *device_id; /* The last two may be empty. */
 };
 
 /* Returns when the server has gone. The process should then exit: threads that use the device may remain. */

@@ -1,8 +1,8 @@
 #ifndef HALOD_OS_EMBED_H
 #define HALOD_OS_EMBED_H
 
-/* Declares `name` as the bytes of a file, then a NUL. The assembler looks for `path` in the source and build
- * directories, and CMakeLists.txt has to name the file as a dependency. */
+/* Declares `name` as the bytes of a file, then a NUL. `path` is absolute, or from the top of the source,
+ * and CMakeLists.txt has to name the file as a dependency. */
 #define EMBED_FILE(name, path)                                                                                    \
     __asm__(".pushsection .rodata\n.balign 64\n.global " #name "\n.hidden " #name "\n" #name ":\n.incbin \"" path \
             "\"\n.byte 0\n.popsection");                                                                          \

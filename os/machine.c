@@ -75,10 +75,12 @@ static void own_cgroup_limits(double *cpus, int64_t *memory)
 }
 
 /* The topology of the CPUs that this process may run on. */
-static struct status load_topology(hwloc_topology_t *topology, struct machine *machine)
+static struct status load_topology(hwloc_topology_t *topology, bool with_devices, struct machine *machine)
 {
     if (hwloc_topology_init(topology) != 0)
         return status_no_memory();
+    if (with_devices)
+        hwloc_topology_set_io_types_filter(*topology, HWLOC_TYPE_FILTER_KEEP_ALL);
     hwloc_bitmap_t bound = hwloc_bitmap_alloc();
     if (!bound || hwloc_topology_load(*topology) != 0) {
         struct status status = status_from_errno(errno, "hwloc cannot read this host's topology");
@@ -87,7 +89,7 @@ static struct status load_topology(hwloc_topology_t *topology, struct machine *m
         return status;
     }
     if (hwloc_get_cpubind(*topology, bound, HWLOC_CPUBIND_PROCESS) == 0)
-        hwloc_topology_restrict(*topology, bound, HWLOC_RESTRICT_FLAG_REMOVE_CPULESS);
+        hwloc_topology_restrict(*topology, bound, HWLOC_RESTRICT_FLAG_REMOVE_CPULESS | HWLOC_RESTRICT_FLAG_ADAPT_IO);
     hwloc_bitmap_free(bound);
 
     double cpus = hwloc_get_nbobjs_by_type(*topology, HWLOC_OBJ_PU);
@@ -101,7 +103,7 @@ static struct status load_topology(hwloc_topology_t *topology, struct machine *m
 struct status machine_inspect(struct machine *machine)
 {
     hwloc_topology_t topology;
-    struct status status = load_topology(&topology, machine);
+    struct status status = load_topology(&topology, false, machine);
     if (!failed(status))
         hwloc_topology_destroy(topology);
     return status;
@@ -111,7 +113,7 @@ struct status machine_take_share(int index, int count, struct cpu_share *share)
 {
     hwloc_topology_t topology;
     struct machine machine = {0};
-    struct status status = load_topology(&topology, &machine);
+    struct status status = load_topology(&topology, false, &machine);
     if (failed(status))
         return status;
     hwloc_obj_t root = hwloc_get_root_obj(topology);
@@ -130,4 +132,69 @@ struct status machine_take_share(int index, int count, struct cpu_share *share)
     free(sets);
     hwloc_topology_destroy(topology);
     return status;
+}
+
+/* The steps up from `device` to the first bridge, package or machine that `other` is under too. */
+static int distance(hwloc_obj_t device, hwloc_obj_t other)
+{
+    int steps = 0;
+    for (; device; device = device->parent, steps++)
+        for (hwloc_obj_t above = other; above; above = above->parent)
+            if (above == device)
+                return steps;
+    return steps;
+}
+
+static void choose_adapter(hwloc_topology_t topology, hwloc_obj_t device, struct locality *localities, int number)
+{
+    int best_distance = INT_MAX, best_users = 0;
+    for (hwloc_obj_t adapter = NULL; (adapter = hwloc_get_next_osdev(topology, adapter));) {
+        /* 4 is an active port. Many hosts have adapters with no cable. */
+        const char *state = hwloc_obj_get_info_by_name(adapter, "Port1State");
+        if (adapter->attr->osdev.type != HWLOC_OBJ_OSDEV_OPENFABRICS || (state && strcmp(state, "4") != 0))
+            continue;
+        char name[sizeof localities->adapter];
+        snprintf(name, sizeof name, "%s:1", adapter->name);
+        int steps = distance(device, adapter), users = 0;
+        for (int earlier = 0; earlier < number; earlier++)
+            users += strcmp(localities[earlier].adapter, name) == 0;
+        if (steps < best_distance || (steps == best_distance && users < best_users)) {
+            best_distance = steps;
+            best_users = users;
+            text_copy(localities[number].adapter, sizeof name, name);
+        }
+    }
+}
+
+struct status machine_locate(const char *const *bus_ids, int count, struct locality *localities)
+{
+    hwloc_topology_t topology;
+    struct machine machine;
+    struct status status = load_topology(&topology, true, &machine);
+    if (failed(status))
+        return status;
+    for (int i = 0; i < count; i++) {
+        hwloc_obj_t device = hwloc_get_pcidev_by_busidstring(topology, bus_ids[i]);
+        hwloc_obj_t near = device ? hwloc_get_non_io_ancestor_obj(topology, device) : hwloc_get_root_obj(topology);
+        while (near->parent && hwloc_bitmap_iszero(near->cpuset))
+            near = near->parent;
+        localities[i] = (struct locality){"", ""};
+        hwloc_bitmap_list_snprintf(localities[i].cpus, sizeof localities[i].cpus, near->cpuset);
+        if (device)
+            choose_adapter(topology, device, localities, i);
+    }
+    hwloc_topology_destroy(topology);
+    return status;
+}
+
+void machine_bind(const char *cpus)
+{
+    hwloc_topology_t topology;
+    struct machine machine;
+    hwloc_bitmap_t set = hwloc_bitmap_alloc();
+    if (set && hwloc_bitmap_list_sscanf(set, cpus) == 0 && !failed(load_topology(&topology, false, &machine))) {
+        hwloc_set_cpubind(topology, set, HWLOC_CPUBIND_PROCESS);
+        hwloc_topology_destroy(topology);
+    }
+    hwloc_bitmap_free(set);
 }

@@ -7,12 +7,14 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "core/list.h"
 #include "os/clock.h"
 #include "os/error.h"
+#include "os/socket.h"
 
 static bool overridden(const char *variable, char *const *variables)
 {
@@ -67,6 +69,30 @@ void process_finish(pid_t pid, double grace)
             return;
     kill(pid, SIGKILL);
     waitpid(pid, NULL, 0);
+}
+
+bool process_ask_child(void (*fill)(const void *question, void *result), const void *question, void *result,
+                       size_t size, double seconds)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
+        return false;
+    pid_t child = fork();
+    if (child == 0) {
+        dup2(STDERR_FILENO, STDOUT_FILENO);
+        fill(question, result);
+        _exit(failed(socket_send(ends[1], result, size, NULL, 0)));
+    }
+    close(ends[1]);
+    socket_set_timeout(ends[0], seconds);
+    bool answered = child > 0 && !failed(socket_receive(ends[0], result, size));
+    close(ends[0]);
+    /* One that is stuck in a driver may not even die, so it is not waited for. */
+    if (answered)
+        waitpid(child, NULL, 0);
+    else if (child > 0)
+        kill(child, SIGKILL);
+    return answered;
 }
 
 /* Under nohup, SIGHUP stays ignored. */

@@ -16,6 +16,11 @@ bool process_ended(pid_t pid, char *how, size_t how_size);
 /* Gives the child `grace` seconds to end by itself, then kills it, and collects it. */
 void process_finish(pid_t pid, double grace);
 
+/* Has a child process fill `result`, for work that may hang or crash, or that must leave no trace in this one. False if
+ * it did not within `seconds`. Call it before any thread starts. */
+bool process_ask_child(void (*fill)(const void *question, void *result), const void *question, void *result,
+                       size_t size, double seconds);
+
 /* Makes SIGINT, SIGTERM and SIGHUP wait for process_await_stop_signal. Call it before any thread starts. */
 void process_hold_stop_signals(void);
 

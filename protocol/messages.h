@@ -10,8 +10,10 @@
 #define HALOD_PROTOCOL_MESSAGES_H
 
 #include "core/array_info.h"
+#include "core/device.h"
 #include "core/file_ref.h"
 #include "core/layout.h"
+#include "core/links.h"
 #include "core/pass.h"
 #include "core/selection.h"
 #include "core/summary.h"
@@ -55,8 +57,10 @@ struct greeting {
 struct worker_description {
     int32_t slot, pid;
     struct endpoint data_endpoint;
-    char host[72], backend[8], device[128], cpus[256];
+    char host[72], backend[8], device[128], cpus[256], adapter[64];
+    enum memory_kind memory_kind;
     int64_t memory_limit;
+    struct link_abilities abilities;
 };
 
 struct worker_load {
@@ -67,6 +71,7 @@ struct worker_load {
 /* Drops all links to other workers, and gets ready for new ones. */
 struct open_links {
     int32_t ranks; /* A worker's own rank is its slot. */
+    enum link_way way;
 };
 
 /* Arrays are known to workers by keys, which are never reused. 0 is no array. */

@@ -12,8 +12,8 @@ tracked() {
     git ls-files -z --cached --others --exclude-standard -- "$@"
 }
 
-tracked '*.c' '*.h' '*.inc' | xargs -0 clang-format --dry-run --Werror
-jq -j '.[].file | select(endswith(".c")) + "\u0000"' build/compile_commands.json |
+tracked '*.c' '*.h' '*.inc' '*.cu' '*.cuh' | xargs -0 clang-format --dry-run --Werror
+jq -j '.[].file | select(test("[.]cu?$") and (test("/build/") | not)) + "\u0000"' build/compile_commands.json |
     xargs -0 -n 1 -P "$(nproc)" clang-tidy -p build --quiet 2> >(grep -v 'warnings\? generated' >&2)
 tracked '*.sh' .ci/run | xargs -0 shellcheck --external-sources
 ruff check --quiet

@@ -30,3 +30,11 @@ install_python_packages() {
     .venv/bin/pip install --quiet --disable-pip-version-check --requirement "$1"
     PATH=$PWD/.venv/bin:$PATH
 }
+
+# Puts nvcc on the PATH, from NVIDIA's own wheels if the machine has no toolkit.
+install_cuda_compiler() {
+    install_packages g++
+    command -v nvcc >/dev/null && return
+    install_python_packages scripts/cuda-requirements.txt
+    PATH=$(echo "$PWD"/.venv/lib/python3*/site-packages/nvidia/cu13/bin):$PATH
+}

@@ -151,7 +151,7 @@ static json_t *describe_shards(const struct cluster *cluster, const struct holdi
     json_t *shards = json_array();
     for (int rank = 0; rank < cells->layout.ranks; rank++) {
         struct region slab = layout_slab(&cells->layout, rank);
-        const char *memory = strcmp(cluster->members[rank].description.backend, "cpu") == 0 ? "host" : "device";
+        const char *memory = cluster->members[rank].description.memory_kind == MEMORY_HOST ? "host" : "device";
         if (!region_empty(&slab))
             json_array_append_new(shards, json_pack("{so sI sI ss}", "worker", json_sprintf("w%d", rank), "start",
                                                     (json_int_t)slab.start[cells->layout.split_axis], "stop",

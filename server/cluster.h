@@ -31,6 +31,8 @@ struct cluster {
     pthread_cond_t news;       /* A reply, a change of members, or work for the runner. */
     pthread_cond_t keeper_due; /* A worker has to be started, or the server stops. */
     struct worker_launcher launcher;
+    enum link_preference preference;
+    enum link_way way;
     char secret[SECRET_SIZE];
     int listener, size, connections;
     struct member *members; /* By rank. */
@@ -44,8 +46,7 @@ struct cluster {
 };
 
 /* Starts the workers, and replaces any that is lost. Call cluster_stop even after an error. */
-struct status cluster_start(struct cluster *cluster, pthread_mutex_t *mutex, int size,
-                            const struct worker_launcher *launcher);
+struct status cluster_start(struct cluster *cluster, pthread_mutex_t *mutex, const struct server_options *options);
 void cluster_stop(struct cluster *cluster);
 
 /* Whether there are workers, and all of them have come at least as far as `state`. */

@@ -131,15 +131,41 @@ static struct status share_addresses(struct cluster *cluster)
     return status;
 }
 
+static struct status make_links(struct cluster *cluster, enum link_preference preference)
+{
+    struct link_abilities *abilities = calloc((size_t)cluster->size, sizeof *abilities);
+    if (!abilities)
+        return status_no_memory();
+    for (int rank = 0; rank < cluster->size; rank++)
+        abilities[rank] = cluster->members[rank].description.abilities;
+    struct status status = link_way_choose(abilities, cluster->size, preference, &cluster->way);
+    free(abilities);
+    struct open_links open = {cluster->size, cluster->way};
+    if (!failed(status))
+        status = run_link_command(cluster, MESSAGE_OPEN_LINKS, &open, sizeof open);
+    return failed(status) ? status : share_addresses(cluster);
+}
+
+static bool members_changed(const struct cluster *cluster, int64_t epoch)
+{
+    return cluster->stopping || epoch != cluster->epoch || !cluster_reached(cluster, MEMBER_JOINED);
+}
+
 void command_link(struct cluster *cluster)
 {
     int64_t epoch = cluster->epoch;
-    struct open_links open = {cluster->size};
-    struct status status = run_link_command(cluster, MESSAGE_OPEN_LINKS, &open, sizeof open);
-    if (!failed(status))
-        status = share_addresses(cluster);
-    if (cluster->stopping || epoch != cluster->epoch || !cluster_reached(cluster, MEMBER_JOINED))
+    struct status status = make_links(cluster, cluster->preference);
+    if (failed(status) && cluster->way == LINK_NCCL && cluster->preference == PREFER_AUTO &&
+        !members_changed(cluster, epoch)) {
+        log_event(LOG_WARNING, "halos go over UCX instead: %s", status.message);
+        /* If NCCL has never worked here, it is not waited for again. */
+        cluster->preference = cluster->was_ready ? PREFER_AUTO : PREFER_UCX;
+        status = make_links(cluster, PREFER_UCX);
+    }
+    if (members_changed(cluster, epoch))
         return;
+    if (!failed(status) && !cluster->was_ready && cluster->size > 1)
+        log_event(LOG_INFO, "halos go over %s (%s)", link_way_names[cluster->way], cluster->members->reply.transports);
     for (struct member *member = cluster->members; member < cluster->members + cluster->size; member++) {
         member->state = failed(status) ? MEMBER_JOINED : MEMBER_READY;
         text_copy(member->transports, sizeof member->transports, member->reply.transports);

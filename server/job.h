@@ -25,6 +25,7 @@ struct job {
 
     /* The current try. */
     int failed_tries;
+    struct status last_failure;
     struct plan_cursor cursor;
     struct holding cells; /* What the passes so far have made. */
     int64_t most_times;   /* Of one pass in one command. */

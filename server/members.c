@@ -199,17 +199,17 @@ static void *keep_workers(void *argument)
     return NULL;
 }
 
-struct status cluster_start(struct cluster *cluster, pthread_mutex_t *mutex, int size,
-                            const struct worker_launcher *launcher)
+struct status cluster_start(struct cluster *cluster, pthread_mutex_t *mutex, const struct server_options *options)
 {
-    *cluster = (struct cluster){.mutex = mutex, .launcher = *launcher, .listener = -1};
+    *cluster = (struct cluster){
+        .mutex = mutex, .launcher = options->launcher, .preference = options->transport, .listener = -1};
     condition_init(&cluster->news);
     condition_init(&cluster->keeper_due);
     random_hex(cluster->secret, sizeof cluster->secret);
-    cluster->members = calloc((size_t)size + 1, sizeof *cluster->members);
+    cluster->members = calloc((size_t)options->workers + 1, sizeof *cluster->members);
     if (!cluster->members)
         return status_no_memory();
-    cluster->size = size;
+    cluster->size = options->workers;
     struct status status = socket_listen(&(struct endpoint){.host = "127.0.0.1"}, &cluster->listener);
     if (!failed(status))
         status = thread_start(&cluster->acceptor, "accept", accept_workers, cluster);

@@ -155,8 +155,11 @@ static void advance(struct server *server, struct job *job)
         /* It stays unfinished in the catalog, so the next server runs it. */
     } else if (status.code == STATUS_UNAVAILABLE && ++job->failed_tries < MOST_TRIES) {
         log_job(LOG_WARNING, job_id(job->number).text, "runs again: %s", status.message);
+        job->last_failure = status;
         job_reset(server, job);
     } else if (failed(status)) {
+        if (status.code == STATUS_DATA_LOSS && job->failed_tries > 0)
+            text_append(status.message, sizeof status.message, ". The cause: %s", job->last_failure.message);
         job_finish(server, job, status);
     }
 }

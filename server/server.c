@@ -37,7 +37,7 @@ struct status server_start(const struct server_options *options, struct server *
     if (!failed(status))
         status = open_data_dir(server, options->data_dir);
     if (!failed(status))
-        status = cluster_start(&server->cluster, &server->mutex, options->workers, &options->launcher);
+        status = cluster_start(&server->cluster, &server->mutex, options);
     if (!failed(status))
         status = resume_jobs(server);
     if (!failed(status))
@@ -105,35 +105,41 @@ struct status server_fault(struct server *server)
     return fault;
 }
 
-static json_t *describe_transports(const char *names)
-{
-    json_t *list = json_array();
-    for (size_t length; (length = strcspn(names, ",")); names += length + (names[length] == ','))
-        json_array_append_new(list, json_stringn(names, length));
-    return list;
-}
-
 static json_t *describe_memory(const struct member *member)
 {
-    return json_pack("{s{sI sI} ss}", "host", "limit", (json_int_t)member->description.memory_limit, "used",
-                     (json_int_t)member->load.memory_used, "pool", "host");
+    static const char *const pools[] = {
+        [MEMORY_HOST] = "host", [MEMORY_CUDA] = "device", [MEMORY_CUDA_MANAGED] = "managed"};
+    const struct worker_description *about = &member->description;
+    return json_pack("{s{sI sI} ss}", about->memory_kind == MEMORY_HOST ? "host" : "device", "limit",
+                     (json_int_t)about->memory_limit, "used", (json_int_t)member->load.memory_used, "pool",
+                     pools[about->memory_kind]);
+}
+
+static json_t *text_or_null(const char *text)
+{
+    return *text ? json_from_text(text) : json_null();
+}
+
+static json_t *describe_member(const struct cluster *cluster, const struct member *member)
+{
+    const struct worker_description *about = &member->description;
+    bool ready = member->state == MEMBER_READY;
+    return json_pack("{so so si ss so so ss ss so so so so}", "id", json_sprintf("w%d", about->slot), "host",
+                     json_from_text(about->host), "pid", about->pid, "backend", about->backend, "device",
+                     json_from_text(about->device), "device_id", text_or_null(about->abilities.device_id), "state",
+                     ready ? "ready" : "starting", "cpus", about->cpus, "adapter", text_or_null(about->adapter),
+                     "memory", describe_memory(member), "halo_path",
+                     text_or_null(ready && cluster->size > 1 ? link_way_names[cluster->way] : ""), "transports",
+                     json_from_names(member->transports));
 }
 
 json_t *server_describe_cluster(struct server *server)
 {
     json_t *workers = json_array();
     pthread_mutex_lock(&server->mutex);
-    for (int rank = 0; rank < server->cluster.size; rank++) {
-        const struct member *member = &server->cluster.members[rank];
-        const struct worker_description *about = &member->description;
-        if (member->state >= MEMBER_JOINED)
-            json_array_append_new(workers, json_pack("{so so si ss so ss ss so so}", "id", json_sprintf("w%d", rank),
-                                                     "host", json_from_text(about->host), "pid", about->pid, "backend",
-                                                     about->backend, "device", json_from_text(about->device), "state",
-                                                     member->state == MEMBER_READY ? "ready" : "starting", "cpus",
-                                                     about->cpus, "memory", describe_memory(member), "transports",
-                                                     describe_transports(member->transports)));
-    }
+    for (int rank = 0; rank < server->cluster.size; rank++)
+        if (server->cluster.members[rank].state >= MEMBER_JOINED)
+            json_array_append_new(workers, describe_member(&server->cluster, &server->cluster.members[rank]));
     json_t *cluster = json_pack("{so sI}", "workers", workers, "epoch", (json_int_t)server->cluster.epoch);
     pthread_mutex_unlock(&server->mutex);
     return cluster;

@@ -6,7 +6,7 @@
 #include <jansson.h>
 #include <sys/types.h>
 
-#include "core/status.h"
+#include "core/links.h"
 #include "os/socket.h"
 
 /* Starts the process of local worker `slot`, which is to join at `server`. */
@@ -21,6 +21,7 @@ struct server_options {
     bool any_path;          /* Jobs are the caller's own, and may name any file. */
     int workers;
     struct worker_launcher launcher;
+    enum link_preference transport;
 };
 
 struct server;

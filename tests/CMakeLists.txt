@@ -15,3 +15,8 @@ if(cmocka_FOUND)
 else()
   message(STATUS "cmocka is not installed, so the unit tests are not built")
 endif()
+
+if(HALOD_HAS_CUDA AND CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  enable_language(CXX) # nvcc needs a C++ compiler too.
+  add_subdirectory(simulated)
+endif()

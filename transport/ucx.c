@@ -14,7 +14,7 @@
 #include "os/thread.h"
 
 struct link {
-    struct transport *transport;
+    struct ucx *ucx;
     void *address;
     ucp_ep_h endpoint;
 };
@@ -25,7 +25,8 @@ struct pending {
     bool incoming;
 };
 
-struct transport {
+struct ucx {
+    struct transport base;
     struct transport_options options;
     ucp_context_h context;
     ucp_worker_h worker; /* NULL with no peers. */
@@ -36,7 +37,11 @@ struct transport {
     struct status fault;
 };
 
-void transport_prepare_process(void)
+static const ucs_memory_type_t memory_types[] = {[MEMORY_HOST] = UCS_MEMORY_TYPE_HOST,
+                                                 [MEMORY_CUDA] = UCS_MEMORY_TYPE_CUDA,
+                                                 [MEMORY_CUDA_MANAGED] = UCS_MEMORY_TYPE_CUDA_MANAGED};
+
+void ucx_prepare_process(void)
 {
     static const int taken[] = {SIGHUP, SIGILL, SIGSEGV, SIGBUS, SIGFPE};
     for (size_t i = 0; i < COUNT_OF(taken); i++)
@@ -55,10 +60,10 @@ static struct status ucx_error(const char *call, ucs_status_t code)
                         ucs_status_string(code));
 }
 
-static void note_fault(struct transport *transport, int peer, ucs_status_t code)
+static void note_fault(struct ucx *ucx, int peer, ucs_status_t code)
 {
-    if (!failed(transport->fault))
-        transport->fault =
+    if (!failed(ucx->fault))
+        ucx->fault =
             status_error(STATUS_UNAVAILABLE, "the link to worker w%d failed: %s", peer, ucs_status_string(code));
 }
 
@@ -66,177 +71,181 @@ static void on_link_error(void *argument, ucp_ep_h endpoint, ucs_status_t code)
 {
     (void)endpoint;
     struct link *link = argument;
-    note_fault(link->transport, (int)(link - link->transport->links), code);
+    note_fault(link->ucx, (int)(link - link->ucx->links), code);
 }
 
-struct status transport_create(const struct transport_options *options, struct transport **out)
+static struct ucx *ucx_of(struct transport *transport)
 {
-    *out = calloc(1, sizeof **out);
-    if (!*out)
-        return status_no_memory();
-    (*out)->options = *options;
-    return status_ok();
+    return (struct ucx *)transport;
 }
 
-static void finish_request(struct transport *transport, void *request, double deadline)
+static void finish_request(struct ucx *ucx, void *request, double deadline)
 {
     if (!UCS_PTR_IS_PTR(request))
         return;
     while (ucp_request_check_status(request) == UCS_INPROGRESS && clock_seconds() < deadline)
-        ucp_worker_progress(transport->worker);
+        ucp_worker_progress(ucx->worker);
     ucp_request_free(request);
 }
 
 /* A receive that nothing has matched needs cancelling; all else ends when its link is closed by force. */
-static void drop_links(struct transport *transport)
+static void close_links(struct transport *transport)
 {
+    struct ucx *ucx = ucx_of(transport);
     double deadline = clock_seconds() + 1;
-    for (size_t i = 0; i < transport->pending.count; i++)
-        if (transport->pending.items[i].incoming)
-            ucp_request_cancel(transport->worker, transport->pending.items[i].request);
+    for (size_t i = 0; i < ucx->pending.count; i++)
+        if (ucx->pending.items[i].incoming)
+            ucp_request_cancel(ucx->worker, ucx->pending.items[i].request);
     ucp_request_param_t force = {.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS, .flags = UCP_EP_CLOSE_FLAG_FORCE};
-    for (int peer = 0; transport->links && peer < transport->ranks; peer++) {
-        if (transport->links[peer].endpoint)
-            finish_request(transport, ucp_ep_close_nbx(transport->links[peer].endpoint, &force), deadline);
-        free(transport->links[peer].address);
+    for (int peer = 0; ucx->links && peer < ucx->ranks; peer++) {
+        if (ucx->links[peer].endpoint)
+            finish_request(ucx, ucp_ep_close_nbx(ucx->links[peer].endpoint, &force), deadline);
+        free(ucx->links[peer].address);
     }
-    for (size_t i = 0; i < transport->pending.count; i++)
-        finish_request(transport, transport->pending.items[i].request, deadline);
-    if (transport->address)
-        ucp_worker_release_address(transport->worker, transport->address);
-    if (transport->worker)
-        ucp_worker_destroy(transport->worker);
-    free(transport->links);
-    free(transport->pending.items);
-    *transport = (struct transport){.options = transport->options, .context = transport->context};
+    for (size_t i = 0; i < ucx->pending.count; i++)
+        finish_request(ucx, ucx->pending.items[i].request, deadline);
+    if (ucx->address)
+        ucp_worker_release_address(ucx->worker, ucx->address);
+    if (ucx->worker)
+        ucp_worker_destroy(ucx->worker);
+    free(ucx->links);
+    free(ucx->pending.items);
+    *ucx = (struct ucx){.base = ucx->base, .options = ucx->options, .context = ucx->context};
 }
 
-void transport_destroy(struct transport *transport)
+static void destroy(struct transport *transport)
 {
-    drop_links(transport);
-    if (transport->context)
-        ucp_cleanup(transport->context);
+    struct ucx *ucx = ucx_of(transport);
+    close_links(transport);
+    if (ucx->context)
+        ucp_cleanup(ucx->context);
     free(transport);
 }
 
-static struct status make_context(struct transport *transport)
+static struct status make_context(struct ucx *ucx)
 {
     ucp_config_t *config;
     ucs_status_t code = ucp_config_read(NULL, NULL, &config);
     if (code != UCS_OK)
         return ucx_error("ucp_config_read", code);
     /* UCX would listen on every interface, and it does not authenticate. */
-    if (transport->options.loopback_only && !getenv("UCX_NET_DEVICES"))
-        code = ucp_config_modify(config, "NET_DEVICES", "lo");
+    const char *devices = ucx->options.loopback_only ? "lo" : ucx->options.adapter;
+    if (*devices && !getenv("UCX_NET_DEVICES"))
+        code = ucp_config_modify(config, "NET_DEVICES", devices);
     ucp_params_t params = {.field_mask = UCP_PARAM_FIELD_FEATURES, .features = UCP_FEATURE_TAG | UCP_FEATURE_WAKEUP};
     if (code == UCS_OK)
-        code = ucp_init(&params, config, &transport->context);
+        code = ucp_init(&params, config, &ucx->context);
     ucp_config_release(config);
     return code == UCS_OK ? status_ok() : ucx_error("ucp_init", code);
 }
 
-struct status transport_open(struct transport *transport, int rank, int ranks, struct link_address *address)
+static struct status open_links(struct transport *transport, int rank, int ranks, struct link_address *address)
 {
-    drop_links(transport);
+    struct ucx *ucx = ucx_of(transport);
     *address = (struct link_address){NULL, 0};
-    transport->rank = rank;
+    ucx->rank = rank;
     if (ranks == 1)
         return status_ok();
-    struct status status = transport->context ? status_ok() : make_context(transport);
+    struct status status = ucx->context ? status_ok() : make_context(ucx);
     if (failed(status))
         return status;
-    transport->links = calloc((size_t)ranks, sizeof *transport->links);
-    if (!transport->links)
+    ucx->links = calloc((size_t)ranks, sizeof *ucx->links);
+    if (!ucx->links)
         return status_no_memory();
-    transport->ranks = ranks;
+    ucx->ranks = ranks;
     ucp_worker_params_t params = {.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE,
                                   .thread_mode = UCS_THREAD_MODE_SINGLE};
-    ucs_status_t code = ucp_worker_create(transport->context, &params, &transport->worker);
+    ucs_status_t code = ucp_worker_create(ucx->context, &params, &ucx->worker);
     if (code == UCS_OK)
-        code = ucp_worker_get_efd(transport->worker, &transport->event_fd);
+        code = ucp_worker_get_efd(ucx->worker, &ucx->event_fd);
     if (code == UCS_OK)
-        code = ucp_worker_get_address(transport->worker, &transport->address, &address->size);
-    address->bytes = transport->address;
+        code = ucp_worker_get_address(ucx->worker, &ucx->address, &address->size);
+    address->bytes = ucx->address;
     return code == UCS_OK ? status_ok() : ucx_error("ucp_worker_create", code);
 }
 
-struct status transport_connect(struct transport *transport, const struct link_address *addresses)
+static struct status connect_links(struct transport *transport, const struct link_address *addresses)
 {
-    for (int peer = 0; peer < transport->ranks; peer++) {
-        transport->links[peer] = (struct link){.transport = transport, .address = malloc(addresses[peer].size)};
-        if (!transport->links[peer].address)
+    struct ucx *ucx = ucx_of(transport);
+    for (int peer = 0; peer < ucx->ranks; peer++) {
+        ucx->links[peer] = (struct link){.ucx = ucx, .address = malloc(addresses[peer].size)};
+        if (!ucx->links[peer].address)
             return status_no_memory();
-        memcpy(transport->links[peer].address, addresses[peer].bytes, addresses[peer].size);
+        memcpy(ucx->links[peer].address, addresses[peer].bytes, addresses[peer].size);
     }
     return status_ok();
 }
 
-static ucs_status_ptr_t post(struct transport *transport, const struct parcel *parcel)
+static ucs_status_ptr_t post(struct ucx *ucx, const struct parcel *parcel)
 {
-    ucp_request_param_t plain = {0};
+    /* Told where the memory is, UCX need not ask the driver for each message. */
+    ucp_request_param_t plain = {.op_attr_mask = UCP_OP_ATTR_FIELD_MEMORY_TYPE,
+                                 .memory_type = memory_types[parcel->memory_kind]};
     if (parcel->incoming)
-        return ucp_tag_recv_nbx(transport->worker, parcel->data, parcel->size, (ucp_tag_t)parcel->peer, UINT64_MAX,
-                                &plain);
-    struct link *link = &transport->links[parcel->peer];
+        return ucp_tag_recv_nbx(ucx->worker, parcel->data, parcel->size, (ucp_tag_t)parcel->peer, UINT64_MAX, &plain);
+    struct link *link = &ucx->links[parcel->peer];
     /* Without the peer error mode, a dead peer hangs large sends or aborts the survivor. */
     ucp_ep_params_t params = {.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS | UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE |
                                             UCP_EP_PARAM_FIELD_ERR_HANDLER,
                               .address = link->address,
                               .err_mode = UCP_ERR_HANDLING_MODE_PEER,
                               .err_handler = {on_link_error, link}};
-    ucs_status_t code = link->endpoint ? UCS_OK : ucp_ep_create(transport->worker, &params, &link->endpoint);
+    ucs_status_t code = link->endpoint ? UCS_OK : ucp_ep_create(ucx->worker, &params, &link->endpoint);
     if (code != UCS_OK)
         return UCS_STATUS_PTR(code); // NOLINT(performance-no-int-to-ptr): UCX's convention.
-    return ucp_tag_send_nbx(link->endpoint, parcel->data, parcel->size, (ucp_tag_t)transport->rank, &plain);
+    return ucp_tag_send_nbx(link->endpoint, parcel->data, parcel->size, (ucp_tag_t)ucx->rank, &plain);
 }
 
-struct status transport_start(struct transport *transport, const struct parcel *parcels, size_t count)
+static struct status start(struct transport *transport, const struct parcel *parcels, size_t count)
 {
-    if (!LIST_RESERVE(transport->pending, count))
+    struct ucx *ucx = ucx_of(transport);
+    if (!LIST_RESERVE(ucx->pending, count))
         return status_no_memory();
-    for (size_t i = 0; i < count && !failed(transport->fault); i++) {
-        struct pending pending = {post(transport, &parcels[i]), parcels[i].peer, parcels[i].incoming};
+    for (size_t i = 0; i < count && !failed(ucx->fault); i++) {
+        struct pending pending = {post(ucx, &parcels[i]), parcels[i].peer, parcels[i].incoming};
         if (UCS_PTR_IS_ERR(pending.request))
-            note_fault(transport, pending.peer, UCS_PTR_STATUS(pending.request));
+            note_fault(ucx, pending.peer, UCS_PTR_STATUS(pending.request));
         else if (pending.request)
-            transport->pending.items[transport->pending.count++] = pending;
+            ucx->pending.items[ucx->pending.count++] = pending;
     }
-    return transport->fault;
+    return ucx->fault;
 }
 
-struct status transport_progress(struct transport *transport, bool *done)
+static struct status progress(struct transport *transport, bool *done)
 {
-    while (transport->worker && ucp_worker_progress(transport->worker))
-        transport->busy_polls = 0;
+    struct ucx *ucx = ucx_of(transport);
+    while (ucx->worker && ucp_worker_progress(ucx->worker))
+        ucx->busy_polls = 0;
     size_t kept = 0;
-    for (size_t i = 0; i < transport->pending.count; i++) {
-        struct pending pending = transport->pending.items[i];
+    for (size_t i = 0; i < ucx->pending.count; i++) {
+        struct pending pending = ucx->pending.items[i];
         ucs_status_t code = ucp_request_check_status(pending.request);
         if (code == UCS_INPROGRESS) {
-            transport->pending.items[kept++] = pending;
+            ucx->pending.items[kept++] = pending;
             continue;
         }
         if (code != UCS_OK)
-            note_fault(transport, pending.peer, code);
+            note_fault(ucx, pending.peer, code);
         ucp_request_free(pending.request);
     }
-    transport->pending.count = kept;
+    ucx->pending.count = kept;
     *done = kept == 0;
-    return transport->fault;
+    return ucx->fault;
 }
 
-void transport_wait(struct transport *transport, const int *fds, int count)
+static void wait_for_work(struct transport *transport, const int *fds, int count)
 {
+    struct ucx *ucx = ucx_of(transport);
     enum { FREE_POLLS = 3 };
     int watched[4] = {-1};
     memcpy(watched + 1, fds, (size_t)count * sizeof *fds);
     /* Not every transport signals that a full queue has room again, so a wait with parcels in flight is short. */
-    double seconds = transport->pending.count && !failed(transport->fault) ? 0.002 : 1;
-    if (transport->worker && ucp_worker_arm(transport->worker) == UCS_OK) {
-        watched[0] = transport->event_fd;
-    } else if (transport->worker) {
+    double seconds = ucx->pending.count && !failed(ucx->fault) ? 0.002 : 1;
+    if (ucx->worker && ucp_worker_arm(ucx->worker) == UCS_OK) {
+        watched[0] = ucx->event_fd;
+    } else if (ucx->worker) {
         /* UCX refuses to sleep while a send waits on a full queue, and spinning would slow the peer that drains it. */
-        int idle_polls = ++transport->busy_polls - FREE_POLLS;
+        int idle_polls = ++ucx->busy_polls - FREE_POLLS;
         seconds = idle_polls <= 0 ? 0 : idle_polls < 100 ? 20e-6 * idle_polls : 0.002;
     }
     wait_readable(watched, count + 1, seconds);
@@ -272,10 +281,62 @@ static void describe_link(ucp_ep_h endpoint, char *names, size_t size)
     free(text);
 }
 
-void transport_describe(struct transport *transport, char *names, size_t size)
+static void describe(struct transport *transport, char *names, size_t size)
 {
+    struct ucx *ucx = ucx_of(transport);
     names[0] = '\0';
-    for (int peer = 0; peer < transport->ranks; peer++)
-        if (transport->links[peer].endpoint)
-            describe_link(transport->links[peer].endpoint, names, size);
+    for (int peer = 0; peer < ucx->ranks; peer++)
+        if (ucx->links[peer].endpoint)
+            describe_link(ucx->links[peer].endpoint, names, size);
+}
+
+struct status ucx_transport_create(const struct transport_options *options, struct transport **out)
+{
+    static const struct transport_ops ops = {open_links,    connect_links, start,       NULL,   progress,
+                                             wait_for_work, describe,      close_links, destroy};
+    struct ucx *ucx = calloc(1, sizeof *ucx);
+    if (!ucx)
+        return status_no_memory();
+    *ucx = (struct ucx){.base = {&ops}, .options = *options};
+    *out = &ucx->base;
+    return status_ok();
+}
+
+struct status ucx_takes_device_memory(struct transport *transport, bool *takes)
+{
+    struct ucx *ucx = ucx_of(transport);
+    enum memory_kind kind = ucx->options.device->memory_kind;
+    *takes = kind == MEMORY_HOST;
+    struct status status = *takes || ucx->context ? status_ok() : make_context(ucx);
+    ucp_context_attr_t attributes = {.field_mask = UCP_ATTR_FIELD_MEMORY_TYPES};
+    if (!*takes && !failed(status) && ucp_context_query(ucx->context, &attributes) == UCS_OK)
+        *takes = attributes.memory_types & UCS_BIT(memory_types[kind]);
+    return status;
+}
+
+/* Each resource has a line such as:
+ *     #      resource 1  :  md 1  dev 1  flags -- tcp/lo */
+struct status ucx_list_transports(char *names, size_t size)
+{
+    struct ucx ucx = {.options.adapter = ""};
+    struct status status = make_context(&ucx);
+    if (failed(status))
+        return status;
+    char *text = NULL;
+    size_t text_size;
+    FILE *stream = open_memstream(&text, &text_size);
+    if (stream) {
+        ucp_context_print_info(ucx.context, stream);
+        text = text_stream_finish(stream, &text);
+    }
+    ucp_cleanup(ucx.context);
+    names[0] = '\0';
+    for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
+        char name[32];
+        const char *flags = strstr(line, " resource ") ? strstr(line, "flags") : NULL;
+        if (flags && sscanf(flags, "flags %*s %31[^/]", name) == 1)
+            add_name(names, size, name);
+    }
+    free(text);
+    return status;
 }

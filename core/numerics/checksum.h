@@ -14,23 +14,22 @@ PORTABLE uint64_t checksum_mix(uint64_t value)
     return value ^ value >> 31;
 }
 
-/* A cell's bits, zero-extended, with every NaN as all ones. */
+/* Takes a cell's bits, zero-extended, and makes every NaN all ones. */
+PORTABLE uint64_t checksum_canonical(enum dtype dtype, uint64_t bits)
+{
+    bool nan = dtype == DTYPE_FLOAT16   ? (bits & 0x7fffU) > 0x7c00U
+               : dtype == DTYPE_FLOAT32 ? (bits & 0x7fffffffU) > 0x7f800000U
+                                        : dtype == DTYPE_FLOAT64 && (bits & ~SIGN_BIT) > 0x7ff0000000000000ULL;
+    return nan ? UINT64_MAX : bits;
+}
+
 PORTABLE uint64_t checksum_bits(enum dtype dtype, const void *cells, int64_t at)
 {
-    uint64_t bits;
-    switch (dtype_size(dtype)) {
-    case 1:
-        return ((const uint8_t *)cells)[at];
-    case 2:
-        bits = ((const uint16_t *)cells)[at];
-        return dtype == DTYPE_FLOAT16 && (bits & 0x7fffU) > 0x7c00U ? UINT64_MAX : bits;
-    case 4:
-        bits = ((const uint32_t *)cells)[at];
-        return dtype == DTYPE_FLOAT32 && (bits & 0x7fffffffU) > 0x7f800000U ? UINT64_MAX : bits;
-    default:
-        bits = ((const uint64_t *)cells)[at];
-        return dtype == DTYPE_FLOAT64 && (bits & ~SIGN_BIT) > 0x7ff0000000000000ULL ? UINT64_MAX : bits;
-    }
+    int64_t size = dtype_size(dtype);
+    return checksum_canonical(dtype, size == 1   ? ((const uint8_t *)cells)[at]
+                                     : size == 2 ? ((const uint16_t *)cells)[at]
+                                     : size == 4 ? ((const uint32_t *)cells)[at]
+                                                 : ((const uint64_t *)cells)[at]);
 }
 
 /* `index` counts cells in C order. */

@@ -165,7 +165,7 @@ def test_text_downloads_are_limited(halod):
 
 
 def test_what_does_not_fit_is_refused_with_sizes_and_streams_instead(tmp_path):
-    with Halod(tmp_path, 2, "--memory-limit=200MB") as halod:
+    with Halod(tmp_path, 2, "--memory-limit=200MB", "--device-memory-limit=100MB") as halod:
         large, half = ({"op": "fill", "shape": [rows, 10_000], "value": 1} for rows in (3000, 1500))
         error = halod.refuse(large, output="x")
         assert error["code"] == 429 and "240 MB" in error["message"] and "200 MB" in error["message"]

@@ -19,7 +19,7 @@ def is_running(pid):
 @pytest.mark.parametrize("allowed, reported", [(None, {"sysv", "posix", "cma"}), ("tcp", {"tcp"})])
 def test_halos_travel_by_shared_memory_and_by_tcp(tmp_path, single, allowed, reported):
     cells = sample((900, 1500))
-    with Halod(tmp_path, 3, env={"UCX_TLS": allowed} if allowed else {}) as halod:
+    with Halod(tmp_path, 3, "--transport=ucx", env={"UCX_TLS": allowed} if allowed else {}) as halod:
         for worker in halod.workers():
             assert worker["transports"] and set(worker["transports"]) <= reported
         name = halod.upload(cells)
@@ -31,7 +31,7 @@ def test_halos_travel_by_shared_memory_and_by_tcp(tmp_path, single, allowed, rep
 
 
 def test_a_loopback_server_listens_nowhere_else(tmp_path):
-    with Halod(tmp_path, 2, env={"UCX_TLS": "tcp"}) as halod:
+    with Halod(tmp_path, 2, "--transport=ucx", env={"UCX_TLS": "tcp"}) as halod:
         pids = [halod.process.pid] + [worker["pid"] for worker in halod.workers()]
         own = {os.readlink(fd) for pid in pids for fd in Path(f"/proc/{pid}/fd").iterdir()}
         rows = [line.split() for table in Path("/proc/net").glob("tcp*") for line in table.read_text().splitlines()[1:]]

@@ -51,7 +51,7 @@ def test_smooth_overwrites_only_when_told(tmp_path):
         (["smooth", "in.npy"], {}, "usage"),
         (["smooth", "in.npy", "out.npy"], {"HALOD_THREADS": "many"}, "HALOD_THREADS: "),
         (["smooth", "in.npy", "out.npy"], {"HALOD_ISA": "mmx"}, "--isa: "),
-        (["smooth", "in.npy", "out.npy", "--workers=2"], {"UCX_TLS": "nonesuch"}, "UCX"),
+        (["smooth", "in.npy", "out.npy", "--workers=2", "--transport=ucx"], {"UCX_TLS": "nonesuch"}, "UCX"),
         (["run", "in.npy"], {}, "in.npy: "),
         (["serve", "--memory-limit", "lots"], {}, "--memory-limit: "),
         (["serve", "--port=1"], {}, "--port"),

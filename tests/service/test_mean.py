@@ -1,27 +1,17 @@
 import naive
 import numpy as np
 import pytest
+from cases import random_mean, random_pipeline, random_shape
 from harness import MEAN, Halod, fresh_name
 from naive import BOUNDARIES, DTYPES, assert_near, assert_same, sample
 from scipy import ndimage
 
 
-def random_case(rng):
-    ndim = int(rng.integers(1, 6))
-    shape = rng.integers(1, [0, 300, 70, 14, 7, 5][ndim] + 1, ndim).tolist()
-    return shape, random_mean(rng, ndim)
-
-
-def random_mean(rng, ndim):
-    widest = [0, 200, 24, 7, 4, 3][ndim]
-    sizes = [3] * ndim if rng.random() < 0.3 else rng.integers(1, widest + 1, ndim).tolist()
-    return {"op": "mean", "size": sizes, "boundary": rng.choice(BOUNDARIES, ndim).tolist(), "cval": 5}
-
-
 @pytest.mark.parametrize("seed", range(150))
 def test_any_shape_window_boundary_and_cut(halod, seed):
     rng = np.random.default_rng(seed)
-    (shape, step), dtype = random_case(rng), rng.choice(["f4", "f8"])
+    shape = random_shape(rng)
+    step, dtype = random_mean(rng, len(shape)), rng.choice(["f4", "f8"])
     cells = sample(shape, dtype, seed)
     name = halod.upload(cells, split_axis=rng.integers(len(shape)))
     got = halod.make(step, input=name, split_axis=int(rng.integers(len(shape))))
@@ -31,10 +21,7 @@ def test_any_shape_window_boundary_and_cut(halod, seed):
 @pytest.mark.parametrize("seed", range(60))
 def test_a_chain_has_the_bits_of_its_steps_run_singly_on_one_worker(halod, single, seed):
     rng = np.random.default_rng(1000 + seed)
-    shape, first = random_case(rng)
-    steps = [first, *(random_mean(rng, len(shape)) for _ in range(rng.integers(3)))]
-    for step in steps:
-        step |= {"repeat": int(rng.choice([1, 1, 2, 11])), "dtype": str(rng.choice(["float32", "float64", "int16"]))}
+    shape, steps = random_pipeline(rng)
     cells = sample(shape, seed=seed)
     name = single.upload(cells)
     for step in steps:
@@ -110,6 +97,6 @@ def test_an_empty_array_stays_empty(halod, shape):
 
 def test_bits_are_those_of_plain_c_on_any_number_of_threads(halod, tmp_path):
     steps = ({"op": "random", "shape": [700, 900], "distribution": "normal"}, MEAN, {"op": "mean", "size": [18, 5]})
-    with Halod(tmp_path, 1, "--isa=generic", "--threads=5") as plain:
+    with Halod(tmp_path, 1, "--backend=cpu", "--isa=generic", "--threads=5") as plain:
         assert plain.workers()[0]["device"] == "5 CPU threads, generic"
         assert plain.checksum(*steps) == halod.checksum(*steps, split_axis=1)

@@ -11,5 +11,6 @@ def halod(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def single(tmp_path_factory):
-    with Halod(tmp_path_factory.mktemp("one"), 1) as server:
+    """One worker, and always on the CPU: the bits that every other arrangement must give."""
+    with Halod(tmp_path_factory.mktemp("one"), 1, "--backend=cpu") as server:
         yield server

@@ -15,10 +15,12 @@ import requests
 
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAM = Path(os.environ.get("HALOD", ROOT / "build/halod")).resolve()
+# With a list of GPUs, real or simulated, the tests run on CUDA. More workers than that share them.
+GPUS = [gpu for gpu in os.environ.get("HALOD_TEST_GPUS", "").split(",") if gpu]
 MEAN = {"op": "mean"}
 STATS = {"op": "stats"}
 ENDLESS = ({"op": "random", "shape": [300, 300]}, *[{**MEAN, "repeat": 1_000_000}] * 50)
-SANITIZER_REPORT = re.compile(r"Sanitizer|runtime error")
+SANITIZER_REPORT = re.compile(r"Sanitizer|runtime error|simulated driver:")
 
 _names = (f"a{n}" for n in itertools.count())
 
@@ -45,6 +47,11 @@ def eventually(condition, seconds=90):
     return outcome
 
 
+def environment(workers, changes):
+    devices = ",".join(itertools.islice(itertools.cycle(GPUS), workers))
+    return os.environ | {"HALOD_BACKEND": "cuda" if GPUS else "cpu", "HALOD_DEVICES": devices} | (changes or {})
+
+
 def command(*words, env=None, **options):
     """Runs a subcommand to its end."""
     ran = subprocess.run(
@@ -52,7 +59,7 @@ def command(*words, env=None, **options):
         capture_output=True,
         text=True,
         timeout=120,
-        env=os.environ | (env or {}),
+        env=environment(2, env),
         **options,
     )
     assert not SANITIZER_REPORT.search(ran.stderr), ran.stderr
@@ -76,7 +83,7 @@ class Halod:
             *flags,
         ]
         with self.log.open("ab") as log:
-            self.process = subprocess.Popen(words, stderr=log, env=os.environ | (env or {}), start_new_session=True)
+            self.process = subprocess.Popen(words, stderr=log, env=environment(workers, env), start_new_session=True)
         self.session = requests.Session()
         self.session.trust_env = False
         try:

@@ -1,0 +1,64 @@
+/* halod local-worker: the process that cli/local_workers.c starts. */
+#include <limits.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+
+#include "cli/commands.h"
+#include "cli/local_workers.h"
+#include "core/text.h"
+#include "cpu/cpu_device.h"
+#include "executor/worker.h"
+#include "os/log.h"
+
+static struct status run_on_cpu(const struct settings *settings, struct worker_options options)
+{
+    struct cpu_share share;
+    struct status status = machine_take_share(options.slot, (int)settings->workers, &share);
+    if (failed(status))
+        return status;
+    struct cpu_options cpu = {.threads = settings->threads > 0 ? (int)settings->threads : share.threads,
+                              .memory_limit = settings->memory_limit / settings->workers,
+                              .isa = settings->isa};
+    struct device *device;
+    status = cpu_device_open(&cpu, &device);
+    options.cpus = share.list;
+    return failed(status) ? status : worker_run(&options, device);
+}
+
+static struct status run_on_gpu(const struct settings *settings, struct worker_options options)
+{
+    const char *cpus = getenv(CPUS_VARIABLE), *adapter = getenv(ADAPTER_VARIABLE);
+    options.cpus = cpus ? cpus : "";
+    options.adapter = adapter ? adapter : "";
+    options.device_id = settings->devices ? settings->devices : "";
+    /* Before the driver starts, so that its threads and its pinned memory are near the device too. */
+    machine_bind(options.cpus);
+    char log[PATH_MAX] = "";
+    if (settings->allocation_log)
+        text_append(log, sizeof log, "%s/w%d.csv", settings->allocation_log, options.slot);
+    struct gpu_options gpu = {settings->device_memory_limit, settings->pool_size, settings->managed_memory,
+                              *log ? log : NULL};
+    struct device *device;
+    struct status status = gpu_device_open(&gpu, &device);
+    return failed(status) ? status : worker_run(&options, device);
+}
+
+struct status command_local_worker(const struct arguments *arguments)
+{
+    const struct settings *settings = &arguments->settings;
+    struct worker_options options = {.secret = getenv(SECRET_VARIABLE), .adapter = "", .device_id = ""};
+    int64_t slot;
+    if (!options.secret || !parse_integer(arguments->operands.items[0], &slot) || slot < 0 ||
+        slot >= settings->workers || !endpoint_parse(arguments->operands.items[1], &options.server))
+        return status_invalid(NULL, "a server starts its local workers by itself; run halod serve");
+    options.slot = (int)slot;
+    char name[24];
+    snprintf(name, sizeof name, "w%d", options.slot);
+    log_configure(settings->log_level, settings->log_format, name);
+    prctl(PR_SET_NAME, "halod-worker");
+    /* Ctrl-C and service managers signal the whole group, and it is the server that ends its workers. */
+    signal(SIGINT, SIG_IGN);
+    signal(SIGTERM, SIG_IGN);
+    return (settings->backend == BACKEND_CUDA ? run_on_gpu : run_on_cpu)(settings, options);
+}

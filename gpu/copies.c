@@ -1,0 +1,157 @@
+/* Copies of views with any strides. One kernel does them all, and reaches pinned memory over the bus by itself. Other
+ * host memory goes through two pinned buffers: the host fills or drains one while the device is at the other. */
+#include "core/grid.h"
+#include "gpu/gpu.h"
+
+enum { BUFFER_BYTES = 4 << 20, LEAST_TURN_BYTES = 256 << 10 };
+
+struct status copier_open(struct gpu *gpu, struct copier *copier, int priority)
+{
+    pthread_mutex_init(&copier->mutex, NULL);
+    struct status status = GPU_CALL(gpu, cuStreamCreateWithPriority, &copier->stream, CU_STREAM_NON_BLOCKING, priority);
+    for (int i = 0; i < 2 && !failed(status); i++)
+        status = GPU_CALL(gpu, cuEventCreate, &copier->events[i], CU_EVENT_DISABLE_TIMING);
+    return status;
+}
+
+/* Merges the axes that follow each other in both views, and moves rows in the widest words that they are aligned to. */
+static struct word_copy in_words(const struct copy *copy)
+{
+    struct row_walk walk;
+    row_walk_begin(&walk, &copy->to, &copy->from, &copy->to.region);
+    int64_t size = copy->to.cell_size;
+    struct word_copy words = {.to = walk.to, .from = copy->from.data + walk.from_offset, .words = 1};
+    if (walk.to_stride[LAST_AXIS] == size && walk.from_stride[LAST_AXIS] == size) {
+        uint64_t bits = (uintptr_t)words.to | (uintptr_t)words.from | (uint64_t)(walk.length * size) | WORD_BYTES;
+        for (int axis = 0; axis < LAST_AXIS; axis++)
+            bits |= (uint64_t)(walk.to_stride[axis] | walk.from_stride[axis]);
+        size = (int64_t)(bits & -bits);
+        walk.extent[LAST_AXIS] = walk.length * copy->to.cell_size / size;
+        walk.to_stride[LAST_AXIS] = walk.from_stride[LAST_AXIS] = size;
+    }
+    words.word_size = (uint32_t)size;
+    FOR_EACH_AXIS (axis) {
+        words.to_stride[axis] = walk.to_stride[axis];
+        words.from_stride[axis] = walk.from_stride[axis];
+        words.words *= words.extent[axis] = (uint32_t)walk.extent[axis];
+    }
+    return words;
+}
+
+/* At most COPIES_IN_LAUNCH. */
+static struct status launch_copies(struct gpu *gpu, CUstream stream, const struct copy *copies, size_t count)
+{
+    struct copy_launch arguments = {0};
+    struct geometry geometry = {.threads_x = BLOCK_THREADS, .threads_y = 1};
+    for (size_t i = 0; i < count; i++) {
+        if (region_empty(&copies[i].to.region))
+            continue;
+        const struct word_copy *words = &arguments.copies[geometry.pieces];
+        arguments.copies[geometry.pieces++] = in_words(&copies[i]);
+        geometry.blocks = (unsigned)max64(geometry.blocks, ceil_div(words->words, COPY_BLOCK_WORDS));
+    }
+    return geometry.pieces ? gpu_launch(gpu, stream, KERNEL_copy_words, geometry, &arguments, sizeof arguments)
+                           : status_ok();
+}
+
+/* The copies that go through one buffer. */
+struct turn {
+    struct copy on_device[COPIES_IN_LAUNCH], on_host[COPIES_IN_LAUNCH];
+    size_t count;
+    int64_t bytes;
+};
+
+struct relay {
+    struct gpu *gpu;
+    struct copier *copier;
+    bool to_device;
+    struct turn turns[2];
+    int current;
+};
+
+static void copy_on_host(const struct turn *turn)
+{
+    for (size_t i = 0; i < turn->count; i++)
+        view_copy(&turn->on_host[i].to, &turn->on_host[i].from, &turn->on_host[i].to.region);
+}
+
+/* Gives the device the current buffer, and takes the other one back from it. */
+static struct status swap_buffers(struct relay *relay)
+{
+    struct copier *copier = relay->copier;
+    struct turn *turn = &relay->turns[relay->current];
+    if (relay->to_device)
+        copy_on_host(turn);
+    struct status status = launch_copies(relay->gpu, copier->stream, turn->on_device, turn->count);
+    if (!failed(status) && turn->count > 0)
+        status = GPU_CALL(relay->gpu, cuEventRecord, copier->events[relay->current], copier->stream);
+    relay->current = !relay->current;
+    turn = &relay->turns[relay->current];
+    if (!failed(status) && turn->count > 0)
+        status = GPU_WAIT(relay->gpu, cuEventSynchronize, copier->events[relay->current]);
+    if (!failed(status) && !relay->to_device)
+        copy_on_host(turn);
+    turn->count = 0;
+    turn->bytes = 0;
+    return status;
+}
+
+static struct status relay_chunk(struct relay *relay, const struct copy *copy, const struct region *chunk,
+                                 int64_t turn_bytes)
+{
+    struct view pinned = view_dense(NULL, chunk, copy->to.cell_size);
+    struct turn *turn = &relay->turns[relay->current];
+    if (turn->count == COPIES_IN_LAUNCH || turn->bytes + view_bytes(&pinned) > turn_bytes) {
+        struct status status = swap_buffers(relay);
+        if (failed(status))
+            return status;
+        turn = &relay->turns[relay->current];
+    }
+    pinned.data = relay->copier->buffers[relay->current] + turn->bytes;
+    turn->bytes += round_up(view_bytes(&pinned), WORD_BYTES);
+    struct copy into_buffer = {pinned, copy->from}, out_of_buffer = {view_part(&copy->to, chunk), pinned};
+    turn->on_host[turn->count] = relay->to_device ? into_buffer : out_of_buffer;
+    turn->on_device[turn->count++] = relay->to_device ? out_of_buffer : into_buffer;
+    return status_ok();
+}
+
+static struct status relay_copies(struct relay *relay, const struct copy *copies, size_t count)
+{
+    struct status status = status_ok();
+    for (int i = 0; i < 2 && !failed(status); i++)
+        if (!relay->copier->buffers[i])
+            status = memory_pool_take(&relay->gpu->pinned, BUFFER_BYTES, (void **)&relay->copier->buffers[i]);
+    int64_t bytes = 0;
+    for (size_t i = 0; i < count; i++)
+        bytes += region_cells(&copies[i].to.region) * copies[i].to.cell_size;
+    int64_t turn_bytes = max64(min64(bytes / 4, BUFFER_BYTES), LEAST_TURN_BYTES);
+    for (const struct copy *copy = copies; copy < copies + count; copy++) {
+        struct grid chunks = grid_of_chunks(&copy->to.region, turn_bytes / copy->to.cell_size);
+        for (struct grid_walk walk = grid_walk_over(&chunks, &chunks.whole); !failed(status) && grid_walk_next(&walk);)
+            status = relay_chunk(relay, copy, &walk.piece, turn_bytes);
+    }
+    for (int i = 0; i < 2 && !failed(status); i++)
+        status = swap_buffers(relay);
+    return status;
+}
+
+struct status gpu_copy(struct device *device, enum copy_direction direction, const struct copy *copies, size_t count)
+{
+    struct gpu *gpu = gpu_of(device);
+    struct status status = count ? gpu_attach(device) : status_ok();
+    if (count == 0 || failed(status))
+        return status;
+    struct copier *copier = direction == COPY_WITHIN_DEVICE ? &gpu->packer : &gpu->mover;
+    pthread_mutex_lock(&copier->mutex);
+    if (direction == COPY_WITHIN_DEVICE) {
+        for (size_t done = 0; done < count && !failed(status); done += COPIES_IN_LAUNCH)
+            status = launch_copies(gpu, copier->stream, copies + done,
+                                   (size_t)min64((int64_t)(count - done), COPIES_IN_LAUNCH));
+    } else {
+        status = relay_copies(&(struct relay){gpu, copier, direction == COPY_TO_DEVICE, .current = 0}, copies, count);
+    }
+    /* Also after a failure: the caller will free what earlier launches may still be writing. */
+    struct status waited = GPU_WAIT(gpu, cuStreamSynchronize, copier->stream);
+    pthread_mutex_unlock(&copier->mutex);
+    return failed(status) ? status : waited;
+}

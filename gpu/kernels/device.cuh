@@ -1,0 +1,76 @@
+/* The kernels' only way to memory, and to the rest of CUDA's dialect. The tests' simulated driver compiles the same
+ * kernels with its own version of this file, and any access that does not go through these faults there. */
+#ifndef HALOD_GPU_KERNELS_DEVICE_CUH
+#define HALOD_GPU_KERNELS_DEVICE_CUH
+
+#include "gpu/kernels/launch.h"
+
+#define DEVICE __device__ __forceinline__
+#define RARE static __device__ __noinline__
+#define UNROLLED _Pragma("unroll")
+#define ROLLED _Pragma("unroll 1")
+
+/* Asking for two blocks on a multiprocessor, and no more, stops ptxas from spilling for the sake of occupancy. */
+#define KERNEL(name, threads, Arguments) \
+    extern "C" __global__ void __launch_bounds__(threads, 2) name(const __grid_constant__ Arguments args)
+
+template <int size> struct WordOfSize;
+template <> struct WordOfSize<1> {
+    using type = unsigned char;
+};
+template <> struct WordOfSize<2> {
+    using type = unsigned short;
+};
+template <> struct WordOfSize<4> {
+    using type = unsigned;
+};
+template <> struct WordOfSize<8> {
+    using type = unsigned long long;
+};
+template <> struct WordOfSize<16> {
+    using type = uint4;
+};
+
+/* Memory that no thread of this launch writes. */
+template <class T> DEVICE T load(const void *address)
+{
+    auto word = __ldg(static_cast<const typename WordOfSize<sizeof(T)>::type *>(address));
+    T value;
+    memcpy(&value, &word, sizeof value);
+    return value;
+}
+
+/* Memory that this block has written, or that the host has. */
+template <class T> DEVICE T load_fresh(const void *address)
+{
+    auto word = __ldcv(static_cast<const typename WordOfSize<sizeof(T)>::type *>(address));
+    T value;
+    memcpy(&value, &word, sizeof value);
+    return value;
+}
+
+template <class T> DEVICE void store(void *address, T value)
+{
+    typename WordOfSize<sizeof(T)>::type word;
+    memcpy(&word, &value, sizeof word);
+    __stwb(static_cast<decltype(word) *>(address), word);
+}
+
+/* On global or shared memory. */
+DEVICE void atomic_add(void *address, uint64_t value)
+{
+    atomicAdd(static_cast<unsigned long long *>(address), value);
+}
+
+DEVICE void atomic_max(void *address, uint64_t value)
+{
+    atomicMax(static_cast<unsigned long long *>(address), value);
+}
+
+template <class T> DEVICE T *shared_memory()
+{
+    extern __shared__ uint4 shared_words[];
+    return reinterpret_cast<T *>(shared_words);
+}
+
+#endif

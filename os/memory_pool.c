@@ -1,0 +1,123 @@
+#include "os/memory_pool.h"
+
+#include <sys/mman.h>
+
+#include "core/numerics/portable.h"
+#include "core/text.h"
+
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#else
+#define ASAN_POISON_MEMORY_REGION(start, size) ((void)0)
+#define ASAN_UNPOISON_MEMORY_REGION(start, size) ((void)0)
+#endif
+
+enum { HUGE_PAGE = 2 << 20 };
+
+/* Only address space: pages are supplied as they are touched. */
+static struct status map_pages(void *context, size_t size, void **chunk)
+{
+    (void)context;
+    char *mapped = mmap(NULL, size + HUGE_PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (mapped == MAP_FAILED)
+        return status_no_memory();
+    size_t skipped = -(uintptr_t)mapped % HUGE_PAGE;
+    char *start = mapped + skipped;
+    if (skipped)
+        munmap(mapped, skipped);
+    munmap(start + size, HUGE_PAGE - skipped);
+    madvise(start, size, MADV_HUGEPAGE);
+    madvise(start, size, MADV_DONTDUMP);
+    *chunk = start;
+    return status_ok();
+}
+
+static void unmap_pages(void *context, void *chunk, size_t size)
+{
+    (void)context;
+    munmap(chunk, size);
+}
+
+const struct memory_source host_memory = {map_pages, unmap_pages, NULL, 256 << 20, "--memory-limit"};
+
+void memory_pool_init(struct memory_pool *pool, const struct memory_source *source, int64_t limit)
+{
+    *pool = (struct memory_pool){.source = *source, .limit = limit};
+    pthread_mutex_init(&pool->mutex, NULL);
+}
+
+static void give_up_idle_chunks(struct memory_pool *pool)
+{
+    struct pool_range chunk;
+    while (pool_remove_idle_chunk(&pool->pool, &chunk)) {
+        ASAN_UNPOISON_MEMORY_REGION(chunk.start, chunk.size);
+        pool->source.give_up(pool->source.context, chunk.start, chunk.size);
+    }
+}
+
+void memory_pool_destroy(struct memory_pool *pool)
+{
+    give_up_idle_chunks(pool);
+    pool_destroy(&pool->pool);
+    pthread_mutex_destroy(&pool->mutex);
+}
+
+static struct status add_chunk(struct memory_pool *pool, size_t least)
+{
+    size_t size = (size_t)round_up((int64_t)least, HUGE_PAGE);
+    void *chunk = NULL;
+    struct status status = pool->source.obtain(pool->source.context, size, &chunk);
+    if (failed(status))
+        return status;
+    if (!pool_add_chunk(&pool->pool, chunk, size)) {
+        pool->source.give_up(pool->source.context, chunk, size);
+        return status_no_memory();
+    }
+    ASAN_POISON_MEMORY_REGION(chunk, size);
+    return status;
+}
+
+struct status memory_pool_grow(struct memory_pool *pool, size_t size)
+{
+    pthread_mutex_lock(&pool->mutex);
+    struct status status = add_chunk(pool, size);
+    pthread_mutex_unlock(&pool->mutex);
+    return status;
+}
+
+static struct status take(struct memory_pool *pool, size_t size, void **memory)
+{
+    int64_t room = pool->limit - (int64_t)pool->pool.used;
+    if ((int64_t)size > room)
+        return status_error(STATUS_RESOURCE_EXHAUSTED, "a worker has used its %s of memory; delete arrays or raise %s",
+                            format_size(pool->limit).text, pool->source.limit_flag);
+    if ((*memory = pool_take(&pool->pool, size)))
+        return status_ok();
+    size_t usual = (size_t)max64(min64((int64_t)pool->source.chunk_bytes, room), (int64_t)size);
+    struct status status = add_chunk(pool, usual);
+    /* Something else may be using the source too. */
+    if (status.code == STATUS_RESOURCE_EXHAUSTED) {
+        give_up_idle_chunks(pool);
+        status = add_chunk(pool, size);
+    }
+    return failed(status) || (*memory = pool_take(&pool->pool, size)) ? status : status_no_memory();
+}
+
+struct status memory_pool_take(struct memory_pool *pool, size_t size, void **memory)
+{
+    *memory = NULL;
+    pthread_mutex_lock(&pool->mutex);
+    struct status status = take(pool, size, memory);
+    pthread_mutex_unlock(&pool->mutex);
+    if (*memory)
+        ASAN_UNPOISON_MEMORY_REGION(*memory, size);
+    return status;
+}
+
+void memory_pool_give_back(struct memory_pool *pool, void *memory, size_t size)
+{
+    ASAN_POISON_MEMORY_REGION(memory, size);
+    pthread_mutex_lock(&pool->mutex);
+    pool_give_back(&pool->pool, memory, size);
+    pthread_mutex_unlock(&pool->mutex);
+}

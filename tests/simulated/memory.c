@@ -1,0 +1,229 @@
+/* Device addresses lie in a range that the host cannot touch, so a read of one faults. Their bytes are in a second
+ * range, stored XOR a poison, so that fresh memory is garbage at no cost. Addresses are never used twice. */
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "core/numerics/portable.h"
+#include "tests/simulated/simulator.h"
+
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#else
+#define __asan_address_is_poisoned(address) false
+#endif
+
+enum { PAGE = 2 << 20, PAGES = 1 << 16, POISON = 0xfb };
+
+/* The first half of the pages is the device's, and the second is pinned. */
+static struct page {
+    char *start, *end; /* Of its allocation. */
+    bool counted;
+} pages[PAGES];
+static char *addresses, *bytes;
+static size_t next_page[] = {[SPACE_DEVICE] = 1, [SPACE_PINNED] = PAGES / 2 + 1};
+static int64_t used;
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+
+static char *reserve(size_t size, int protection)
+{
+    char *start = mmap(NULL, size, protection, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (start == MAP_FAILED)
+        abort();
+    return start;
+}
+
+__attribute__((constructor)) static void reserve_ranges(void)
+{
+    addresses = reserve((size_t)PAGES * PAGE, PROT_NONE);
+    bytes = reserve((size_t)PAGES / 2 * PAGE, PROT_NONE);
+}
+
+enum memory_space simulated_space(const void *address, size_t size)
+{
+    size_t page = ((uintptr_t)address - (uintptr_t)addresses) / PAGE;
+    if (page >= PAGES || !pages[page].start || size > (size_t)max64(pages[page].end - (const char *)address, 0))
+        return SPACE_NONE;
+    /* halod's pools tell ASan which parts of their chunks are handed out. */
+    if (size > 0 &&
+        (__asan_address_is_poisoned(address) || __asan_address_is_poisoned((const char *)address + size - 1)))
+        return SPACE_NONE;
+    return page < PAGES / 2 ? SPACE_DEVICE : SPACE_PINNED;
+}
+
+/* The caller has checked the range, and this is the simulator's innermost loop. */
+__attribute__((no_sanitize("address", "undefined"))) static void copy_poisoned(char *to, const char *from, size_t size)
+{
+    typedef uint64_t word __attribute__((aligned(1), may_alias));
+    size_t done = 0;
+    for (; done + sizeof(word) <= size; done += sizeof(word))
+        *(word *)(to + done) = *(const word *)(from + done) ^ POISON * 0x0101010101010101ULL;
+    for (; done < size; done++)
+        to[done] = (char)(from[done] ^ POISON);
+}
+
+static bool is_pinned(const void *address)
+{
+    return (const char *)address >= addresses + (size_t)PAGES / 2 * PAGE;
+}
+
+void simulated_read(void *to, const void *address, size_t size)
+{
+    if (is_pinned(address))
+        memcpy(to, address, size);
+    else
+        copy_poisoned(to, bytes + ((const char *)address - addresses), size);
+}
+
+void simulated_write(void *address, const void *from, size_t size)
+{
+    if (is_pinned(address))
+        memcpy(address, from, size);
+    else
+        copy_poisoned(bytes + ((char *)address - addresses), from, size);
+}
+
+void global_access(void *address, void *value, size_t size, enum access_kind kind)
+{
+    if (((uintptr_t)address & (size - 1)) != 0)
+        block_fail(CUDA_ERROR_MISALIGNED_ADDRESS, "an unaligned access");
+    if (simulated_space(address, size) == SPACE_NONE)
+        block_fail(CUDA_ERROR_ILLEGAL_ADDRESS, "an access outside every allocation");
+    if (traffic_wanted)
+        traffic_note(__builtin_return_address(0), address, size, kind);
+    if (kind == ACCESS_STORE)
+        simulated_write(address, value, size);
+    else
+        simulated_read(value, address, size);
+}
+
+static char *backing_of(char *start)
+{
+    return is_pinned(start) ? start : bytes + (start - addresses);
+}
+
+/* A page is left empty after each allocation. */
+static CUresult allocate(const char *call, enum memory_space space, bool counted, size_t size, void *result)
+{
+    CUresult refusal = simulated_enter(call);
+    if (refusal || size == 0)
+        return refusal ? refusal : CUDA_ERROR_INVALID_VALUE;
+    pthread_mutex_lock(&mutex);
+    size_t first = next_page[space], count = (size + PAGE - 1) / PAGE;
+    bool fits =
+        first % (PAGES / 2) + count + 1 < PAGES / 2 && (!counted || used + (int64_t)size <= simulated_device_memory());
+    char *start = addresses + first * PAGE;
+    if (fits) {
+        next_page[space] += count + 1;
+        used += counted ? (int64_t)size : 0;
+        mprotect(backing_of(start), count * PAGE, PROT_READ | PROT_WRITE);
+        for (size_t i = 0; i < count; i++)
+            pages[first + i] = (struct page){start, start + size, counted};
+        memcpy(result, &start, sizeof start);
+    }
+    pthread_mutex_unlock(&mutex);
+    return fits ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
+}
+
+/* As on a device, it first waits for all work. */
+static CUresult release(const char *call, enum memory_space space, char *start)
+{
+    CUresult refusal = simulated_enter(call);
+    if (refusal)
+        return refusal;
+    size_t first = (size_t)(start - addresses) / PAGE;
+    if (simulated_space(start, 0) != space || pages[first].start != start)
+        return simulated_complain(CUDA_ERROR_INVALID_VALUE, "%s was given what it did not allocate", call);
+    simulated_drain();
+    pthread_mutex_lock(&mutex);
+    size_t size = (size_t)(pages[first].end - start), count = (size + PAGE - 1) / PAGE;
+    used -= pages[first].counted ? (int64_t)size : 0;
+    memset(&pages[first], 0, count * sizeof *pages);
+    madvise(backing_of(start), count * PAGE, MADV_DONTNEED);
+    mprotect(backing_of(start), count * PAGE, PROT_NONE);
+    pthread_mutex_unlock(&mutex);
+    return CUDA_SUCCESS;
+}
+
+static char *address_of(CUdeviceptr pointer)
+{
+    return (char *)pointer; // NOLINT(performance-no-int-to-ptr)
+}
+
+CUresult cuMemAlloc(CUdeviceptr *pointer, size_t size)
+{
+    return allocate("cuMemAlloc", SPACE_DEVICE, true, size, pointer);
+}
+
+/* It may exceed the device's memory. halod never touches it from the host, so here the host cannot. */
+CUresult cuMemAllocManaged(CUdeviceptr *pointer, size_t size, unsigned flags)
+{
+    return flags == CU_MEM_ATTACH_GLOBAL ? allocate("cuMemAllocManaged", SPACE_DEVICE, false, size, pointer)
+                                         : CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult cuMemAllocHost(void **pointer, size_t size)
+{
+    return allocate("cuMemAllocHost", SPACE_PINNED, false, size, pointer);
+}
+
+CUresult cuMemFree(CUdeviceptr pointer)
+{
+    return release("cuMemFree", SPACE_DEVICE, address_of(pointer));
+}
+
+CUresult cuMemFreeHost(void *pointer)
+{
+    return release("cuMemFreeHost", SPACE_PINNED, pointer);
+}
+
+struct transfer {
+    char *to;
+    const char *from;
+    size_t size;
+};
+
+static enum step run_transfer(void *state)
+{
+    const struct transfer *transfer = state;
+    char buffer[4096];
+    for (size_t done = 0; done < transfer->size; done += sizeof buffer) {
+        size_t size = (size_t)min64(sizeof buffer, (int64_t)(transfer->size - done));
+        simulated_read(buffer, transfer->from + done, size);
+        simulated_write(transfer->to + done, buffer, size);
+    }
+    return STEP_DONE;
+}
+
+/* A real driver would take pageable memory too, but would not copy it asynchronously. */
+static CUresult enqueue_transfer(const char *call, struct transfer transfer, enum memory_space to,
+                                 enum memory_space from, CUstream stream)
+{
+    CUresult refusal = simulated_enter(call);
+    if (refusal)
+        return refusal;
+    if (simulated_space(transfer.to, transfer.size) != to || simulated_space(transfer.from, transfer.size) != from ||
+        !simulated_is_stream(stream))
+        return simulated_complain(CUDA_ERROR_INVALID_VALUE, "%s was given the wrong memory or stream", call);
+    simulated_enqueue(stream, run_transfer, memcpy(malloc(sizeof transfer), &transfer, sizeof transfer));
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void *from, size_t size, CUstream stream)
+{
+    return enqueue_transfer("cuMemcpyHtoDAsync", (struct transfer){address_of(to), from, size}, SPACE_DEVICE,
+                            SPACE_PINNED, stream);
+}
+
+CUresult cuMemcpyDtoHAsync(void *to, CUdeviceptr from, size_t size, CUstream stream)
+{
+    return enqueue_transfer("cuMemcpyDtoHAsync", (struct transfer){to, address_of(from), size}, SPACE_PINNED,
+                            SPACE_DEVICE, stream);
+}
+
+CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t size, CUstream stream)
+{
+    return enqueue_transfer("cuMemcpyDtoDAsync", (struct transfer){address_of(to), address_of(from), size},
+                            SPACE_DEVICE, SPACE_DEVICE, stream);
+}

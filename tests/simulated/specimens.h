@@ -1,0 +1,11 @@
+#ifndef HALOD_TESTS_SIMULATED_SPECIMENS_H
+#define HALOD_TESTS_SIMULATED_SPECIMENS_H
+
+#include <stdint.h>
+
+struct specimen {
+    int64_t *in, *out;
+    unsigned stride, threads_at_barrier;
+};
+
+#endif
