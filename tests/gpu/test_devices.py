@@ -117,10 +117,12 @@ def dgx_topology(adapters_on_switch, unplugged=()):
         return f'cpuset="{cpus:#x}" complete_cpuset="{cpus:#x}" nodeset="{nodes:#x}" complete_nodeset="{nodes:#x}"'
 
     def card(bus, kind, inside=""):
-        return f'<object type="PCIDev" pci_busid="0000:{bus:02x}:00.0" pci_type="{kind} [10de:20b0] [10de:134f] a1">{inside}</object>'
+        pci = f'pci_busid="0000:{bus:02x}:00.0" pci_type="{kind} [10de:20b0] [10de:134f] a1"'
+        return f'<object type="PCIDev" {pci}>{inside}</object>'
 
     def bridge(kind, first, last, inside, at=""):
-        return f'<object type="Bridge" bridge_type="{kind}-1" depth="{kind}" bridge_pci="0000:[{first:02x}-{last:02x}]" {at}>{inside}</object>'
+        buses = f'bridge_pci="0000:[{first:02x}-{last:02x}]"'
+        return f'<object type="Bridge" bridge_type="{kind}-1" depth="{kind}" {buses} {at}>{inside}</object>'
 
     def switch(n):
         first, cards = 0x19 + 0x20 * n, ""

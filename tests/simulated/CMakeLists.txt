@@ -8,8 +8,7 @@ halod_embed(${CMAKE_CURRENT_BINARY_DIR}/ptx_texts.c ptx_texts ${HALOD_PTX_FILES}
 add_library(simulated_kernels OBJECT ${HALOD_KERNEL_SOURCES} specimens.cu)
 set_source_files_properties(${HALOD_KERNEL_SOURCES} specimens.cu PROPERTIES LANGUAGE CXX)
 target_include_directories(simulated_kernels BEFORE PRIVATE override)
-target_compile_options(simulated_kernels PRIVATE -xc++ -fno-exceptions -Wno-shadow -Wno-missing-field-initializers
-                       $<$<NOT:$<BOOL:${HALOD_SANITIZE}>>:-O2>)
+target_compile_options(simulated_kernels PRIVATE -xc++ -fno-exceptions -Wno-shadow -Wno-missing-field-initializers)
 
 add_library(cuda SHARED devices.c launches.c memory.c streams.c threads.c traffic.c
             ${CMAKE_CURRENT_BINARY_DIR}/ptx_texts.c ${CMAKE_CURRENT_BINARY_DIR}/specimens.ptx)
