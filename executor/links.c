@@ -29,8 +29,7 @@ struct status executor_create_links(struct executor *executor, const struct tran
 {
     executor->quarantine[IN_PINNED].place = IN_PINNED;
     struct status status = ucx_transport_create(options, &executor->ucx);
-    if (!failed(status))
-        status = ucx_takes_device_memory(executor->ucx, &abilities->ucx_takes_device_memory);
+    abilities->ucx_takes_device_memory = !failed(status) && ucx_takes_device_memory(executor->ucx);
     executor->transport = executor->ucx;
     struct status nccl = nccl_transport_create(options, &executor->nccl);
     text_copy(abilities->nccl_obstacle, sizeof abilities->nccl_obstacle, nccl.message);

@@ -62,7 +62,7 @@ void ucx_prepare_process(void);
 struct status ucx_transport_create(const struct transport_options *options, struct transport **out);
 
 /* Asks UCX whether it was built to send from the device's memory, and can here. */
-struct status ucx_takes_device_memory(struct transport *transport, bool *takes);
+bool ucx_takes_device_memory(struct transport *transport);
 
 /* The transports that UCX finds on this host, separated by commas. */
 struct status ucx_list_transports(char *names, size_t size);

@@ -302,16 +302,16 @@ struct status ucx_transport_create(const struct transport_options *options, stru
     return status_ok();
 }
 
-struct status ucx_takes_device_memory(struct transport *transport, bool *takes)
+bool ucx_takes_device_memory(struct transport *transport)
 {
     struct ucx *ucx = ucx_of(transport);
     enum memory_kind kind = ucx->options.device->memory_kind;
-    *takes = kind == MEMORY_HOST;
-    struct status status = *takes || ucx->context ? status_ok() : make_context(ucx);
+    if (kind == MEMORY_HOST)
+        return true;
+    /* If UCX cannot start, NCCL may still serve; if not, opening the links reports why. */
     ucp_context_attr_t attributes = {.field_mask = UCP_ATTR_FIELD_MEMORY_TYPES};
-    if (!*takes && !failed(status) && ucp_context_query(ucx->context, &attributes) == UCS_OK)
-        *takes = attributes.memory_types & UCS_BIT(memory_types[kind]);
-    return status;
+    return (ucx->context || !failed(make_context(ucx))) && ucp_context_query(ucx->context, &attributes) == UCS_OK &&
+           attributes.memory_types & UCS_BIT(memory_types[kind]);
 }
 
 /* Each resource has a line such as:
