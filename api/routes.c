@@ -13,7 +13,7 @@ static const struct route routes[] = {
     {"GET", "/v1/arrays", NAMES("page_size", "page_token"), .answer = list_arrays},
     {"GET", "/v1/arrays/{id}", .answer = get_array},
     {"DELETE", "/v1/arrays/{id}", .answer = delete_array},
-    {"PUT", "/v1/arrays/{id}/data", NAMES("split_axis", "durable", "overwrite", "dims", "request_id"),
+    {"PUT", "/v1/arrays/{id}/data", NAMES("split_axis", "durable", "overwrite", "dims", "nodata", "request_id"),
      .begin = begin_upload, .answer = finish_upload},
     {"GET", "/v1/arrays/{id}/data", NAMES("format", "region"), .answer = download_region},
     {"GET", "/v1/arrays/{id}/shards/{k}/data", NAMES("halo", "boundary", "cval"), .answer = download_shard},

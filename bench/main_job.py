@@ -1,12 +1,14 @@
 """The main job beside a copy and beside Dask. docs/performance.md gives the method."""
 
-import argparse
 import io
 import time
 
+import dask.array as da
+import dask_peer
 import numpy as np
 from harness import CORES, Copy, Halod, Json, Race, Report, timed
 
+SIDE, REFERENCE_SIDE = 16_000, 80_000
 CPU = ("--backend", "cpu")
 MEAN = {"op": "mean", "size": 3, "boundary": "rim"}
 
@@ -15,8 +17,8 @@ def random(side: int) -> Json:
     return {"op": "random", "shape": [side, side], "seed": 1}
 
 
-def measure_resident(report: Report, side: int, rounds: int) -> None:
-    size = side * side * 8
+def measure_resident(report: Report, rounds: int) -> None:
+    size = SIDE * SIDE * 8
     threads = max(CORES // 2, 1)
     with (
         Halod(*CPU, "--workers", "1", "--threads", str(2 * threads)) as one,
@@ -24,14 +26,14 @@ def measure_resident(report: Report, side: int, rounds: int) -> None:
         Copy(size) as copy,
     ):
         for halod in (one, two):
-            halod.run(random(side), output="x")
+            halod.run(random(SIDE), output="x")
         contenders = {
             "copy": copy.once,
             "rim": one.contender(MEAN, input="x"),
             "two": two.contender(MEAN, input="x"),
             "reflect": one.contender({**MEAN, "boundary": "reflect"}, input="x"),
         }
-        race = Race(contenders, rounds)
+        race = Race(contenders, 3 * rounds)
         peak, allowed = max(one.peak_bytes(), two.peak_bytes()), 2 * size * 1.05 + 150e6
     report.row(f"copy of {size / 1e9:.2f} GB ({copy.way})", f"{race.seconds('copy') * 1e3:.1f} ms")
     for boundary in ("rim", "reflect"):
@@ -46,11 +48,11 @@ def measure_resident(report: Report, side: int, rounds: int) -> None:
     )
 
 
-def measure_small_jobs(report: Report) -> None:
+def measure_small_jobs(report: Report, rounds: int) -> None:
     for workers, label in ((1, "one worker"), (2, "two workers")):
         with Halod(*CPU, "--workers", str(workers)) as halod:
             halod.run(random(64), output="x", durable=False)
-            seconds = Race({"job": halod.contender(MEAN, input="x", durable=False)}, 2000).seconds("job")
+            seconds = Race({"job": halod.contender(MEAN, input="x", durable=False)}, 300 * rounds).seconds("job")
             report.row(f"64 x 64 job, {label}", f"{seconds * 1e3:.2f} ms", "under 2 ms", seconds < 2e-3)
             before = halod.cpu_seconds()
             time.sleep(5)
@@ -58,47 +60,30 @@ def measure_small_jobs(report: Report) -> None:
             report.row(f"idle, {label}", f"{share:.2%} of a core", "under 1%", share < 0.01)
 
 
-def measure_streamed(report: Report, side: int) -> None:
+def measure_streamed(report: Report, rounds: int) -> None:
     with Halod(*CPU) as halod:
-        seconds = timed(lambda: halod.run(random(side), MEAN, {"op": "stats"}))
+        job = {"job": lambda: timed(lambda: halod.run(random(REFERENCE_SIDE), MEAN, {"op": "stats"}))}
+        seconds = Race(job, max(rounds // 7, 1)).seconds("job")
         peak = halod.peak_bytes()
-    measure = f"{side:,} x {side:,} streamed: `random`, `mean`, `stats`"
+    measure = f"{REFERENCE_SIDE:,} x {REFERENCE_SIDE:,} streamed: `random`, `mean`, `stats`"
     report.row(measure, f"{seconds:.1f} s, in {peak / 1e6:.0f} MB", "under 1 GB", peak < 1e9)
 
 
-def measure_dask(report: Report, side: int) -> None:
-    import dask.array as da
-    import dask_peer
-
+def measure_dask(report: Report, rounds: int) -> None:
     with Halod(*CPU) as halod:
         halod.run(random(300), output="x")
         halod.run(MEAN, input="x", output="y")
         cells, ours = (np.load(io.BytesIO(halod.fetch("GET", f"/v1/arrays/{name}/data"))) for name in "xy")
     np.testing.assert_allclose(dask_peer.smoothed(da.from_array(cells, chunks=70)).compute(), ours, rtol=1e-14)
-    scheduler, chunks = dask_peer.best_setting(side)
+    scheduler, chunks = dask_peer.best_setting(SIDE)
     with Halod(*CPU) as halod, dask_peer.scheduler(scheduler) as persist:
-        halod.run(random(side), output="x")
-        race = Race({"dask": dask_peer.contender(persist, side, chunks), "halod": halod.contender(MEAN, input="x")}, 9)
+        halod.run(random(SIDE), output="x")
+        race = Race(
+            {"dask": dask_peer.contender(persist, SIDE, chunks), "halod": halod.contender(MEAN, input="x")}, rounds
+        )
     setting, ratio = f"{scheduler}, chunks of {chunks[0]:,} x {chunks[1]:,}", race.speed("halod", "dask")
     result = f"{race.seconds('dask'):.2f} s; halod is {ratio:.1f} times faster"
     report.row(f"Dask `map_overlap` with Numba ({setting})", result, "at least 10 times", ratio >= 10)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--side", type=int, default=16_000, help="of the resident array")
-    parser.add_argument("--streamed-side", type=int, default=80_000)
-    parser.add_argument("--rounds", type=int, default=21)
-    parser.add_argument("--no-dask", action="store_true", help="Dask's search takes minutes")
-    options = parser.parse_args()
-    report = Report()
-    measure_resident(report, options.side, options.rounds)
-    measure_small_jobs(report)
-    measure_streamed(report, options.streamed_side)
-    if not options.no_dask:
-        measure_dask(report, options.side)
-    raise SystemExit(1 if report.missed else 0)
-
-
-if __name__ == "__main__":
-    main()
+SUITES = {"resident": measure_resident, "small": measure_small_jobs, "streamed": measure_streamed, "dask": measure_dask}

@@ -9,4 +9,4 @@ install_packages "${build_packages[@]}"
 install_python_packages bench/requirements.txt
 cmake -S . -B build >/dev/null
 cmake --build build --target halod bench_copy --parallel "$(nproc)" >/dev/null
-exec python bench/main_job.py "$@"
+exec python bench/suites.py "$@"

@@ -28,8 +28,10 @@ static const struct command commands[] = {
              "\"stats\"}]}' | halod run -\n"},
     {"smooth", " IN OUT", "Filters one file into another", 2, FOR_JOBS, command_smooth,
      "  halod smooth in.npy out.npy\n"
+     "  halod smooth dem.npy out.npy --sigma 2 --nodata -9999\n"
      "  halod smooth cube.npy out.npy --size 5,9 --axes 1,2 --boundary nearest --repeat 3 --overwrite\n"
-     "\nEach field of the filter is a flag, with commas between the values of a list. --op names the filter (mean).\n",
+     "\nEach field of the filter is a flag, with commas between the values of a list.\n"
+     "--op names the filter: mean, or with --sigma, gaussian.\n",
      NAMES("overwrite")},
     {"devices", "", "Lists the GPUs, what is near them, and the transports", 0, FOR_DEVICES, command_devices,
      .help = "  halod devices --json\n"},

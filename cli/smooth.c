@@ -45,7 +45,7 @@ static struct status place_flag(const struct flag *flag, json_t *request)
         owner = json_array_get(steps, 2);
         value = json_boolean(overwrite);
     } else {
-        if (strcmp(field, "dims") == 0)
+        if (find_name(NAMES("dims", "nodata"), field) >= 0)
             owner = json_array_get(steps, 0);
         else if (find_name(NAMES("split_axis", "timeout"), field) >= 0)
             owner = request;
@@ -70,14 +70,16 @@ static struct status blame_argument(struct status status)
 
 struct status command_smooth(const struct arguments *arguments)
 {
-    json_t *request =
-        json_pack("{s[{ss ss} {ss} {ss ss}]}", "steps", "op", "import", "uri", arguments->operands.items[0], "op",
-                  "mean", "op", "export", "uri", arguments->operands.items[1]);
+    json_t *request = json_pack("{s[{ss ss} {} {ss ss}]}", "steps", "op", "import", "uri", arguments->operands.items[0],
+                                "op", "export", "uri", arguments->operands.items[1]);
     if (!request)
         return status_invalid(NULL, "a file's name is not UTF-8; rename it");
     struct status status = status_ok();
     for (size_t i = 0; i < arguments->other_flags.count && !failed(status); i++)
         status = place_flag(&arguments->other_flags.items[i], request);
+    json_t *filter = json_array_get(json_object_get(request, "steps"), 1);
+    if (!json_object_get(filter, "op"))
+        json_object_set_new(filter, "op", json_string(json_object_get(filter, "sigma") ? "gaussian" : "mean"));
     if (!failed(status))
         status = blame_argument(run_embedded(arguments, request));
     json_decref(request);

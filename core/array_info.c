@@ -30,9 +30,17 @@ struct status array_size_check(const struct shape *shape, enum dtype dtype)
                         dtype_names[dtype], bytes);
 }
 
+struct short_text shape_text(const struct shape *shape)
+{
+    struct short_text text = {"["};
+    for (int axis = shape_first_axis(shape); axis < MAX_AXES; axis++)
+        text_append(text.text, sizeof text.text, "%" PRId64 "%s", shape->extent[axis], axis < LAST_AXIS ? ", " : "]");
+    return text;
+}
+
 struct status array_set_dims(struct array_info *info, const char *names)
 {
-    struct array_info named = {.shape = info->shape, .dtype = info->dtype};
+    struct array_info named = {.shape = info->shape, .dtype = info->dtype, .nodata = info->nodata};
     int first = shape_first_axis(&info->shape), axis = first;
     const char *name = names;
     for (; name && axis < MAX_AXES; axis++) {

@@ -3,8 +3,9 @@
 #define HALOD_CORE_ARRAY_INFO_H
 
 #include "core/dtype.h"
+#include "core/nodata.h"
 #include "core/region.h"
-#include "core/status.h"
+#include "core/text.h"
 
 enum { ARRAY_ID_SIZE = 129, DIM_NAME_SIZE = 64 };
 
@@ -14,6 +15,7 @@ struct array_info {
     struct shape shape;
     enum dtype dtype;
     char dims[MAX_AXES][DIM_NAME_SIZE]; /* By internal axis; all empty if the axes have no names. */
+    struct nodata nodata;
 };
 
 struct status array_id_check(const char *id);
@@ -25,6 +27,9 @@ static inline bool array_has_dims(const struct array_info *info)
 {
     return info->dims[LAST_AXIS][0] != '\0';
 }
+
+/* Such as [3, 4]. */
+struct short_text shape_text(const struct shape *shape);
 
 /* From one name for each axis, separated by commas. */
 struct status array_set_dims(struct array_info *info, const char *names);

@@ -18,6 +18,9 @@ struct task {
     /* For SOURCE_CELLS: views that do not overlap and together hold pass_inputs of `region`. */
     const struct view *inputs;
     size_t input_count;
+    /* If the pass has an operand: views of it that together hold `region`. */
+    const struct view *operands;
+    size_t operand_count;
 };
 
 /* Tasks that may run in any order. The caller keeps all that it points to unchanged until it has finished. */
@@ -78,6 +81,7 @@ struct device {
     int wake_fd; /* An eventfd that the device signals when a batch finishes. The caller clears it. */
     enum memory_kind memory_kind;
     size_t batch_bytes; /* The results in one batch that keep the device busy. */
+    int64_t batch_work; /* The operations that it does in a small part of a second. */
     int64_t memory_limit;
     void *halo_stream;
     atomic_bool broken; /* Nothing will work again in this process. */

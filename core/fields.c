@@ -165,6 +165,17 @@ int field_choice(struct field field, int fallback, const char *const *names)
     return fallback;
 }
 
+bool field_nodata(struct fields *fields, enum dtype dtype, struct nodata *nodata)
+{
+    struct field field = field_get(fields, "nodata");
+    *nodata = (struct nodata){0};
+    if (readable(field))
+        field_check(field,
+                    nodata_parse(json_is_string(field.value) ? json_string_value(field.value) : field_shown(field).text,
+                                 dtype, nodata));
+    return json_object_get(fields->object, "nodata");
+}
+
 int field_axis(struct field field, int fallback, const struct array_info *info)
 {
     if (!readable(field))

@@ -52,6 +52,9 @@ double field_duration(struct field field, double fallback);
 /* A position in `names`. */
 int field_choice(struct field field, int fallback, const char *const *names);
 
+/* Reads "nodata" for cells of `dtype`, where null means none. False if the field is absent. */
+bool field_nodata(struct fields *fields, enum dtype dtype, struct nodata *nodata);
+
 /* The internal number of an axis given by number or name. */
 int field_axis(struct field field, int fallback, const struct array_info *info);
 

@@ -73,18 +73,25 @@ static struct status plan_step(json_t *steps, size_t index, bool has_source, str
     return step.status;
 }
 
-struct status job_spec_plan(json_t *request, struct job_spec *spec, const struct array_info *input,
+const char *job_step_operand(const json_t *request, size_t index)
+{
+    return json_string_value(json_object_get(json_array_get(json_object_get(request, "steps"), index), "array"));
+}
+
+struct status job_spec_plan(json_t *request, struct job_spec *spec, const struct array_info *arrays,
                             const struct file_access *files, struct plan *plan)
 {
+    const struct array_info *input = spec->input[0] ? arrays : NULL;
     *plan = (struct plan){0};
     if (input) {
+        plan->source_shape = input->shape;
         plan->result = *input;
         plan->source = (struct source){.kind = SOURCE_CELLS, .dtype = input->dtype};
     }
     json_t *steps = json_object_get(request, "steps");
     if (!input && json_array_size(steps) == 0)
         return status_invalid("steps", "the job has no data; give it an input, or start with random, fill or import");
-    struct planner planner = {.plan = plan, .files = files};
+    struct planner planner = {.plan = plan, .files = files, .operands = arrays + (input != NULL)};
     for (size_t i = 0; i < json_array_size(steps); i++) {
         struct status status = plan_step(steps, i, input || i > 0, &planner);
         if (failed(status))
@@ -94,7 +101,7 @@ struct status job_spec_plan(json_t *request, struct job_spec *spec, const struct
         return status_invalid("output", "the result would go nowhere; name an output, or end with stats, checksum or "
                                         "export");
     struct fields fields = {.object = request};
-    int fallback = input ? spec->split_axis : shape_first_axis(&plan->result.shape);
+    int fallback = (int)max64(input ? spec->split_axis : 0, shape_first_axis(&plan->result.shape));
     spec->split_axis = field_axis(field_get(&fields, "split_axis"), fallback, &plan->result);
     return fields.status;
 }

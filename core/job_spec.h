@@ -29,9 +29,13 @@ struct status request_id_check(const char *request_id);
 /* Reads the fields that do not depend on the input. */
 struct status job_spec_read(json_t *request, struct job_spec *spec);
 
-/* Lowers the steps, and writes the axes that each filter uses into `request`. `input` describes the array that
- * `spec->input` names, if any; `spec->split_axis` comes in as that array's. Free the plan even after an error. */
-struct status job_spec_plan(json_t *request, struct job_spec *spec, const struct array_info *input,
+/* The id of the array that step `index` names as its operand, or NULL. */
+const char *job_step_operand(const json_t *request, size_t index);
+
+/* Lowers the steps, and writes the axes that each filter uses into `request`. `arrays` describes the array that
+ * `spec->input` names, if any, and then each operand; `spec->split_axis` comes in as the input's. Free the plan even
+ * after an error. */
+struct status job_spec_plan(json_t *request, struct job_spec *spec, const struct array_info *arrays,
                             const struct file_access *files, struct plan *plan);
 
 #endif

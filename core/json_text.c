@@ -1,5 +1,6 @@
 #include "core/json_text.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -103,6 +104,15 @@ json_t *json_from_double(double value)
     if (isfinite(value))
         return json_real(value);
     return json_string(isnan(value) ? "NaN" : value > 0 ? "Infinity" : "-Infinity");
+}
+
+json_t *json_from_cell(enum dtype dtype, uint64_t bits)
+{
+    if (dtype_is_float(dtype))
+        return json_from_double(cell_value(dtype, bits));
+    if (dtype_is_signed_integer(dtype))
+        return json_integer(sign_extended(dtype, bits));
+    return bits > INT64_MAX ? json_sprintf("%" PRIu64, bits) : json_integer((json_int_t)bits);
 }
 
 json_t *json_from_text(const char *text)

@@ -4,6 +4,7 @@
 
 #include <jansson.h>
 
+#include "core/numerics/missing.h"
 #include "core/status.h"
 
 enum { MAX_JSON_BYTES = 4 << 20, MAX_JSON_DEPTH = 32 };
@@ -16,6 +17,9 @@ char *json_text_format(const json_t *value);
 
 /* A number, or the string that spells a NaN or an infinity. */
 json_t *json_from_double(double value);
+
+/* A number, or a string for what JSON or jansson cannot hold. */
+json_t *json_from_cell(enum dtype dtype, uint64_t bits);
 
 /* A string, with any bytes that are not UTF-8 replaced. */
 json_t *json_from_text(const char *text);

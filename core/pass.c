@@ -13,13 +13,20 @@ int64_t pass_widest_cell(const struct pass *pass)
     return size;
 }
 
-bool stage_is_mean3x3(const struct stage *stage)
+int64_t pass_cost(const struct pass *pass)
 {
-    FOR_EACH_AXIS (axis)
-        if (stage->before[axis] != (axis >= ROW_AXIS) || stage->after[axis] != (axis >= ROW_AXIS) ||
-            stage->rim_before[axis] > stage->before[axis])
-            return false;
-    return stage->kind == STAGE_BOX && stage->divisor == 9;
+    int64_t cost = 1;
+    for (int s = 0; s < pass->stage_count; s++)
+        cost += stage_cost(&pass->stages[s]);
+    return cost;
+}
+
+struct operand pass_operand(const struct pass *pass)
+{
+    for (int s = 0; s < pass->stage_count; s++)
+        if (pass->stages[s].operand.which)
+            return pass->stages[s].operand;
+    return (struct operand){.which = NO_OPERAND};
 }
 
 static bool same_edges(const struct stage *a, const struct stage *b)
@@ -27,8 +34,7 @@ static bool same_edges(const struct stage *a, const struct stage *b)
     FOR_EACH_AXIS (axis)
         if (a->boundary[axis] != b->boundary[axis] || a->rim_before[axis] != b->rim_before[axis])
             return false;
-    return double_bits(a->pad_value) == double_bits(b->pad_value) &&
-           double_bits(a->rim_value) == double_bits(b->rim_value);
+    return a->pad.u64 == b->pad.u64 && a->rim.u64 == b->rim.u64;
 }
 
 int pass_mean3x3_repeats(const struct pass *pass, int first, int most)
@@ -38,25 +44,6 @@ int pass_mean3x3_repeats(const struct pass *pass, int first, int most)
            same_edges(&pass->stages[first], &pass->stages[first + count]))
         count++;
     return count;
-}
-
-struct region stage_rim(const struct stage *stage, const struct shape *shape, const struct region *region, int axis,
-                        int side)
-{
-    int64_t depth = side ? stage->rim_after[axis] : stage->rim_before[axis];
-    int64_t start = side ? shape->extent[axis] - depth : 0;
-    struct region rim = region_with(region, axis, start, start + depth);
-    return region_intersect(region, &rim);
-}
-
-struct region stage_windows(const struct stage *stage, const struct region *region)
-{
-    struct region windows = *region;
-    FOR_EACH_AXIS (axis) {
-        windows.start[axis] -= stage->before[axis];
-        windows.stop[axis] += stage->after[axis];
-    }
-    return windows;
 }
 
 /* The cells from which a stage's boundary can fill `windows`. */

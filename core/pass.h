@@ -1,12 +1,10 @@
-/* What a back end runs: cells stream from a source through stages, in one trip over memory. It is plain data, and
- * the server sends it to the workers as it is. */
+/* What a back end runs: cells stream from a source through stages, in one trip over memory. It is plain data but
+ * for its taps, and the server sends it to the workers as it is. */
 #ifndef HALOD_CORE_PASS_H
 #define HALOD_CORE_PASS_H
 
-#include "core/numerics/boundary.h"
-#include "core/numerics/convert.h"
 #include "core/numerics/random.h"
-#include "core/region.h"
+#include "core/stage.h"
 
 enum source_kind {
     SOURCE_CELLS,  /* A task's input views: a resident array's blocks and halos, or part of a file. */
@@ -19,25 +17,7 @@ struct source {
     enum dtype dtype;
     struct random_source random;
     union cell fill;
-};
-
-enum stage_kind {
-    STAGE_CONVERT, /* From `input_dtype` to `dtype`, as in numerics/convert.h. */
-    STAGE_BOX,     /* The window's sum over `divisor`, as in numerics/box.h, in float32 or float64. */
-    STAGE_KINDS,
-};
-
-struct stage {
-    enum stage_kind kind;
-    enum dtype input_dtype, dtype;
-    /* The window of cell i is [i - before, i + after]. */
-    int32_t before[MAX_AXES], after[MAX_AXES];
-    enum boundary boundary[MAX_AXES];
-    /* Results this close to the low or high end of an axis are replaced by `rim_value`. */
-    int32_t rim_before[MAX_AXES], rim_after[MAX_AXES];
-    double rim_value;
-    double pad_value; /* Of the cells beyond a constant boundary. */
-    double divisor;
+    struct remap remap; /* With it, a task's inputs are indexed as the pass is, and have any strides. */
 };
 
 enum reduction { REDUCTION_NONE, REDUCTION_STATS, REDUCTION_CHECKSUM };
@@ -48,14 +28,12 @@ struct pass {
     struct shape shape;
     struct source source;
     enum reduction reduction; /* Over the last stage's results. */
-    int32_t stage_count;
+    struct marker marker;     /* Of those. */
+    const struct tap *taps;
+    int32_t tap_count, stage_count;
+    /* At most one has an operand, and none after that one has a window. */
     struct stage stages[MAX_PASS_STAGES];
 };
-
-PORTABLE int32_t stage_size(const struct stage *stage, int axis)
-{
-    return stage->before[axis] + stage->after[axis] + 1;
-}
 
 /* The type of a pass's results. */
 enum dtype pass_dtype(const struct pass *pass);
@@ -63,18 +41,14 @@ enum dtype pass_dtype(const struct pass *pass);
 /* The size of the largest cell at any level. */
 int64_t pass_widest_cell(const struct pass *pass);
 
-/* Whether the stage is the plain mean of a 3 x 3 window on the last two axes, which has kernels of its own. */
-bool stage_is_mean3x3(const struct stage *stage);
+/* Roughly, the operations for each result. */
+int64_t pass_cost(const struct pass *pass);
 
-/* How many stages from number `first`, up to `most`, are one and the same such mean. */
+/* Its `which` is NO_OPERAND if the pass has none. */
+struct operand pass_operand(const struct pass *pass);
+
+/* How many stages from number `first`, up to `most`, are one and the same 3 x 3 mean. */
 int pass_mean3x3_repeats(const struct pass *pass, int first, int most);
-
-/* The cells of `region` that lie on a stage's rim at the low (side 0) or high end of `axis`. Often empty. */
-struct region stage_rim(const struct stage *stage, const struct shape *shape, const struct region *region, int axis,
-                        int side);
-
-/* `region` with the windows of all its cells. */
-struct region stage_windows(const struct stage *stage, const struct region *region);
 
 /* What one region of results takes. Level 0 is the source's cells, and level s + 1 the results of stage s.
  *

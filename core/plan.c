@@ -8,6 +8,7 @@ void plan_free(struct plan *plan)
 {
     free(plan->stages.items);
     free(plan->loops.items);
+    free(plan->taps.items);
     *plan = (struct plan){0};
 }
 
@@ -31,11 +32,14 @@ static bool is_periodic(const struct stage *stage, int axis)
 
 /* Fusing saves a trip over memory, but each stage must also make the halo of all that follow. This is the extra depth
  * that pays, by the number of axes that have a halo. */
-static const int64_t worthwhile_halo[MAX_AXES + 1] = {0, 64, 16, 4, 0, 0};
+static const int64_t worthwhile_halo[MAX_AXES + 1] = {0, 64, 18, 4, 0, 0};
 
 static bool can_fuse(const struct pass *pass, const struct stage *next)
 {
-    if (pass->stage_count == MAX_PASS_STAGES)
+    if (pass->stage_count == MAX_PASS_STAGES || pass->stages[pass->stage_count - 1].keep_as)
+        return false;
+    /* An operand is fetched for the results alone. */
+    if (pass_operand(pass).which && (next->operand.which || stage_axes(next)))
         return false;
     int64_t halo[MAX_AXES], extra = 0;
     int axes_with_halo = 0;
@@ -51,7 +55,9 @@ static bool can_fuse(const struct pass *pass, const struct stage *next)
         axes_with_halo += halo[axis] > 0;
         extra = max64(extra, halo[axis] - deepest);
     }
-    return extra <= worthwhile_halo[axes_with_halo] && halo_fits_tile(halo);
+    /* A single window, however large, takes the cellwise stages around it along. */
+    bool alone = extra == 0 && (stage_axes(next) == 0 || pass_cost(pass) <= pass->stage_count + 1);
+    return alone || (extra <= worthwhile_halo[axes_with_halo] && halo_fits_tile(halo));
 }
 
 static const struct stage *stage_at(const struct plan *plan, const struct plan_cursor *cursor)
@@ -78,26 +84,70 @@ static void take_stages(const struct plan *plan, struct plan_cursor *cursor, str
 {
     struct plan_cursor before_last = *cursor;
     const struct stage *next;
-    while ((next = stage_at(plan, cursor)) && (pass->stage_count == 0 || can_fuse(pass, next))) {
+    while ((next = stage_at(plan, cursor)) && next->kind != STAGE_REMAP &&
+           (pass->stage_count == 0 || can_fuse(pass, next))) {
         before_last = *cursor;
         pass->stages[pass->stage_count++] = *next;
         advance(plan, cursor);
     }
     /* Cells are widened for the stage that follows, so the temporary between them need not be wide. */
     const struct stage *last = &pass->stages[max64(pass->stage_count - 1, 0)];
-    if (next && pass->stage_count > 1 && dtype_size(last->dtype) > dtype_size(last->input_dtype)) {
+    if (next && next->kind != STAGE_REMAP && pass->stage_count > 1 && !last->keep_as &&
+        dtype_size(last->dtype) > dtype_size(last->input_dtype)) {
         pass->stage_count--;
         *cursor = before_last;
+    }
+}
+
+static bool has_taps(const struct stage *stage)
+{
+    return stage->kind > STAGE_BOX;
+}
+
+/* Leaves the pass the part of the plan's taps that its stages use, and has them count from there. */
+static void take_taps(const struct plan *plan, struct pass *pass)
+{
+    int64_t first = INT32_MAX, stop = 0;
+    for (int rebasing = 0; rebasing < 2; rebasing++) {
+        for (struct stage *stage = pass->stages; stage < pass->stages + pass->stage_count; stage++) {
+            for (int i = -1; i < MAX_AXES && has_taps(stage); i++) {
+                struct tap_span *span = i < 0 ? &stage->taps : &stage->axis_taps[i];
+                if (rebasing) {
+                    span->first = span->count ? span->first - (int32_t)first : 0;
+                } else if (span->count) {
+                    first = min64(first, span->first);
+                    stop = max64(stop, span->first + span->count);
+                }
+            }
+        }
+    }
+    pass->taps = stop ? plan->taps.items + first : NULL;
+    pass->tap_count = (int32_t)max64(stop - first, 0);
+}
+
+/* A slice or a transposition is read straight from the resident array before it. */
+static void take_source(const struct plan *plan, struct plan_cursor *cursor, struct pass *pass)
+{
+    const struct stage *next = stage_at(plan, cursor);
+    if (cursor->passes_done > 0) {
+        pass->shape = plan->loops.items[cursor->loop].shape;
+        pass->source = (struct source){.kind = SOURCE_CELLS, .dtype = next->input_dtype};
+    }
+    bool resident = pass->source.kind == SOURCE_CELLS && (cursor->passes_done > 0 || !plan->import.path[0]);
+    if (next && next->kind == STAGE_REMAP && resident) {
+        pass->source.remap = next->remap;
+        pass->shape = next->remapped_shape;
+        advance(plan, cursor);
     }
 }
 
 int64_t plan_next_pass(const struct plan *plan, struct plan_cursor *cursor, int64_t most_times, struct pass *pass)
 {
     struct plan_cursor start = *cursor;
-    *pass = (struct pass){.shape = plan->result.shape, .source = plan->source};
-    if (start.passes_done > 0)
-        pass->source = (struct source){.kind = SOURCE_CELLS, .dtype = stage_at(plan, cursor)->input_dtype};
+    *pass = (struct pass){.shape = plan->source_shape, .source = plan->source, .marker = plan->result.nodata.marker};
+    take_source(plan, cursor, pass);
     take_stages(plan, cursor, pass);
+    take_taps(plan, pass);
     int64_t times = 1;
     if (!stage_at(plan, cursor)) {
         pass->reduction = plan->reduction;
@@ -118,6 +168,14 @@ bool plan_finished(const struct plan *plan, const struct plan_cursor *cursor)
     return cursor->passes_done > 0 && !stage_at(plan, cursor);
 }
 
+bool plan_will_remap(const struct plan *plan, const struct plan_cursor *cursor)
+{
+    for (size_t i = cursor->loop; i < plan->loops.count; i++)
+        if (plan->stages.items[plan->loops.items[i].first_stage].kind == STAGE_REMAP)
+            return true;
+    return false;
+}
+
 double plan_progress(const struct plan *plan, const struct plan_cursor *cursor)
 {
     if (plan->loops.count == 0)
@@ -131,18 +189,21 @@ double plan_progress(const struct plan *plan, const struct plan_cursor *cursor)
 int64_t plan_peak_bytes(const struct plan *plan, bool stored)
 {
     /* A loop's passes soon recur, so a few times as many as the plan has stages show them all. */
-    int64_t held = 0, peak = 0, passes_in_loop = 0;
+    int64_t held = 0, kept[KEPT_SLOTS] = {0}, peak = 0, passes_in_loop = 0;
     struct plan_cursor cursor = {0};
     struct pass pass;
     while (!plan_finished(plan, &cursor)) {
         size_t loop = cursor.loop;
         int64_t times = plan_next_pass(plan, &cursor, INT64_MAX, &pass);
-        int64_t made = stored || !plan_finished(plan, &cursor) ? dtype_size(pass_dtype(&pass)) : 0;
-        peak = max64(peak, made + (times > 1 ? max64(held, made) : held));
-        held = made;
+        int64_t made =
+            stored || !plan_finished(plan, &cursor) ? dtype_size(pass_dtype(&pass)) * shape_cells(&pass.shape) : 0;
+        peak = max64(peak, made + (times > 1 ? max64(held, made) : held) + kept[0] + kept[1]);
+        int32_t keep_as = pass.stage_count ? pass.stages[pass.stage_count - 1].keep_as : 0;
+        *(keep_as ? &kept[-keep_as - 1] : &held) = made;
+        held = keep_as ? 0 : held;
         passes_in_loop = cursor.loop == loop ? passes_in_loop + 1 : 0;
         if (passes_in_loop > MAX_PASS_STAGES)
             cursor.iteration = plan->loops.items[loop].repeat - 1;
     }
-    return peak * shape_cells(&plan->result.shape);
+    return peak;
 }

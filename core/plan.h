@@ -11,13 +11,16 @@
 struct loop {
     size_t first_stage, stage_count;
     int64_t repeat;
+    struct shape shape; /* Of its results. */
 };
 
 struct plan {
     struct source source;
+    struct shape source_shape;
     struct array_info result;
     LIST(struct stage) stages;
     LIST(struct loop) loops;
+    LIST(struct tap) taps;
     enum reduction reduction;
     struct file_ref import, export; /* With an empty path where there is none. */
 };
@@ -32,10 +35,14 @@ struct plan_cursor {
 };
 
 /* Fuses the next stages into a pass and moves past them. Returns how many times in a row that pass is to run, each on
- * the results of the last: at most `most_times`, and once for the first pass and for the last. */
+ * the results of the last: at most `most_times`, and once for the first pass and for the last. The pass's taps are the
+ * plan's. */
 int64_t plan_next_pass(const struct plan *plan, struct plan_cursor *cursor, int64_t most_times, struct pass *pass);
 
 bool plan_finished(const struct plan *plan, const struct plan_cursor *cursor);
+
+/* Whether a slice or a transposition is still to come. */
+bool plan_will_remap(const struct plan *plan, const struct plan_cursor *cursor);
 
 /* From 0 to 1. */
 double plan_progress(const struct plan *plan, const struct plan_cursor *cursor);

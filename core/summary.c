@@ -36,6 +36,7 @@ void summary_merge(struct summary *into, const struct summary *other)
 {
     into->count += other->count;
     into->missing += other->missing;
+    into->unmarked += other->unmarked;
     into->checksum += other->checksum;
     if (other->count) {
         summary_see_key(into, other->greatest_key);

@@ -13,6 +13,7 @@ struct summary {
     uint64_t greatest_key, least_key_complement;
     struct exact_sum sum, squares; /* Of the finite cells. */
     uint64_t checksum;
+    int64_t unmarked; /* Missing cells that an integer result had no marker for, with or without a reduction. */
 };
 
 /* Keys order cells as unsigned integers, with -0 below +0. Every type that fits a double takes the double's key;

@@ -5,24 +5,24 @@
 enum { ROUND_BYTES = BLOCK_BYTES, ALIGNED_CELLS = 16 };
 
 /* Adds the part of `wanted` that `owner` holds. */
-static bool add_transfers(struct transfer_list *out, const struct layout *input, int owner,
+static bool add_transfers(struct transfer_list *out, const struct remap *remap, const struct layout *input, int owner,
                           const struct pass_inputs *wanted, struct transfer transfer)
 {
     struct region slab = layout_slab(input, owner);
     struct grid blocks = layout_blocks(input);
     int64_t bytes_in_round = 0;
     for (int i = 0; i < wanted->count; i++) {
-        struct region owned = region_intersect(&wanted->regions[i], &slab);
+        struct region bounds = remap_to_input(remap, &wanted->regions[i]), owned = region_intersect(&bounds, &slab);
         struct grid_walk walk = grid_walk_over(&blocks, &owned);
         while (grid_walk_next(&walk)) {
-            int64_t bytes = region_cells(&walk.piece) * dtype_size(input->dtype);
+            transfer.region = remap_from_input(remap, &walk.piece, &wanted->regions[i]);
+            int64_t bytes = region_cells(&transfer.region) * dtype_size(input->dtype);
             if (bytes_in_round + bytes > ROUND_BYTES) {
                 transfer.round++;
                 bytes_in_round = 0;
             }
             bytes_in_round += bytes;
-            transfer.region = walk.piece;
-            if (!LIST_APPEND(out->transfers, transfer))
+            if (bytes > 0 && !LIST_APPEND(out->transfers, transfer))
                 return false;
         }
     }
@@ -55,8 +55,9 @@ struct status plan_transfers(const struct pass *pass, const struct layout *input
             continue;
         slab = layout_slab(results, peer);
         pass_inputs(pass, &slab, &theirs);
-        if (!add_transfers(out, input, peer, &ours, (struct transfer){.peer = peer, .incoming = true}) ||
-            !add_transfers(out, input, rank, &theirs, (struct transfer){.peer = peer}))
+        if (!add_transfers(out, &pass->source.remap, input, peer, &ours,
+                           (struct transfer){.peer = peer, .incoming = true}) ||
+            !add_transfers(out, &pass->source.remap, input, rank, &theirs, (struct transfer){.peer = peer}))
             return status_no_memory();
     }
     if (out->transfers.count)
@@ -74,9 +75,11 @@ static bool needs_only(const struct pass *pass, const struct region *results, co
 {
     struct pass_inputs inputs;
     pass_inputs(pass, results, &inputs);
-    for (int i = 0; i < inputs.count; i++)
-        if (!region_contains(owned, &inputs.regions[i]))
+    for (int i = 0; i < inputs.count; i++) {
+        struct region bounds = remap_to_input(&pass->source.remap, &inputs.regions[i]);
+        if (!region_contains(owned, &bounds))
             return false;
+    }
     return true;
 }
 

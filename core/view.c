@@ -73,21 +73,25 @@ struct view view_reversed(const struct view *view, int ndim)
     return reversed;
 }
 
-void row_walk_begin(struct row_walk *walk, const struct view *to, const struct view *from, const struct region *region)
+/* `also` only has a say in which axes are merged. */
+static void begin_walk(struct row_walk *walk, const struct view *to, const struct view *from, const struct view *also,
+                       const struct region *region)
 {
     *walk = (struct row_walk){.to = view_at(to, region->start), .from_offset = view_offset(from, region->start)};
     FOR_EACH_AXIS (axis)
         walk->extent[axis] = 1;
-    int slot = LAST_AXIS;
+    int slot = LAST_AXIS, inner = LAST_AXIS;
     walk->to_stride[slot] = to->stride[LAST_AXIS];
     walk->from_stride[slot] = from->stride[LAST_AXIS];
     walk->extent[slot] = region_extent(region, LAST_AXIS);
     for (int axis = ROW_AXIS; axis >= 0; axis--) {
-        int64_t extent = region_extent(region, axis);
-        bool follows = to->stride[axis] == walk->to_stride[slot] * walk->extent[slot] &&
-                       from->stride[axis] == walk->from_stride[slot] * walk->extent[slot];
+        int64_t extent = region_extent(region, axis), length = walk->extent[slot];
+        bool follows = to->stride[axis] == to->stride[inner] * length &&
+                       from->stride[axis] == from->stride[inner] * length &&
+                       also->stride[axis] == also->stride[inner] * length;
         if (extent > 1 && !follows) {
             slot--;
+            inner = axis;
             walk->to_stride[slot] = to->stride[axis];
             walk->from_stride[slot] = from->stride[axis];
         }
@@ -96,8 +100,20 @@ void row_walk_begin(struct row_walk *walk, const struct view *to, const struct v
     walk->length = walk->extent[LAST_AXIS];
 }
 
+void row_walk_begin(struct row_walk *walk, const struct view *to, const struct view *from, const struct region *region)
+{
+    begin_walk(walk, to, from, from, region);
+}
+
+void row_walk_begin_pair(struct row_walk *walk, struct row_walk *beside, const struct view *to, const struct view *from,
+                         const struct view *other, const struct region *region)
+{
+    begin_walk(walk, to, from, other, region);
+    begin_walk(beside, to, other, from, region);
+}
+
 /* Inlined with a constant `size`, so that each memcpy is one move. */
-PORTABLE void copy_cells(struct row_walk *walk, const char *data, size_t size)
+PORTABLE void copy_sized(struct row_walk *walk, const char *data, size_t size)
 {
     int64_t length = walk->length, to_stride = walk->to_stride[LAST_AXIS], from_stride = walk->from_stride[LAST_AXIS];
     do {
@@ -119,17 +135,16 @@ static void copy_rows(const struct view *to, const struct view *from, const stru
     struct row_walk walk;
     row_walk_begin(&walk, to, from, region);
     if (to->cell_size == 8)
-        copy_cells(&walk, from->data, 8);
+        copy_sized(&walk, from->data, 8);
     else if (to->cell_size == 4)
-        copy_cells(&walk, from->data, 4);
+        copy_sized(&walk, from->data, 4);
     else if (to->cell_size == 2)
-        copy_cells(&walk, from->data, 2);
+        copy_sized(&walk, from->data, 2);
     else
-        copy_cells(&walk, from->data, 1);
+        copy_sized(&walk, from->data, 1);
 }
 
-/* The axis other than the last along which `view` has adjacent cells in `region`, or -1. */
-static int transposed_axis(const struct view *view, const struct region *region)
+int view_transposed_axis(const struct view *view, const struct region *region)
 {
     for (int axis = 0; axis < LAST_AXIS; axis++)
         if (view->stride[axis] == view->cell_size && region_extent(region, axis) > 1)
@@ -141,7 +156,7 @@ void view_copy(const struct view *to, const struct view *from, const struct regi
 {
     if (region_empty(region))
         return;
-    int across = llabs(from->stride[LAST_AXIS]) >= CACHE_LINE ? transposed_axis(from, region) : -1;
+    int across = llabs(from->stride[LAST_AXIS]) >= CACHE_LINE ? view_transposed_axis(from, region) : -1;
     if (across < 0) {
         copy_rows(to, from, region);
         return;

@@ -45,6 +45,9 @@ struct view view_swap_axes(const struct view *view, int a, int b);
 /* The same cells with the last `ndim` axes in the opposite order. */
 struct view view_reversed(const struct view *view, int ndim);
 
+/* The axis other than the last along which `view` has adjacent cells in `region`, or -1. */
+int view_transposed_axis(const struct view *view, const struct region *region);
+
 /* The functions below touch the cells, so they are for host memory only. */
 
 /* Copies `region`, which both views contain. Strides may be negative or, in `from`, zero. */
@@ -63,6 +66,10 @@ struct row_walk {
 
 /* Puts the walk on the first row of `region`, which is not empty. */
 void row_walk_begin(struct row_walk *walk, const struct view *to, const struct view *from, const struct region *region);
+
+/* Two walks in step, whose `from` is the second and the third of three views. */
+void row_walk_begin_pair(struct row_walk *walk, struct row_walk *beside, const struct view *to, const struct view *from,
+                         const struct view *other, const struct region *region);
 
 static inline bool row_walk_next(struct row_walk *walk)
 {

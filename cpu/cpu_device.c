@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "core/grid.h"
+#include "cpu/stages.h"
 #include "cpu/team.h"
 #include "os/memory_pool.h"
 #include "os/thread.h"
@@ -12,6 +13,7 @@
 struct cpu_device {
     struct device device;
     struct memory_pool pool;
+    const struct kernels *kernels;
     struct team *team;
 };
 
@@ -34,9 +36,9 @@ static void release(struct device *device, enum memory_place place, void *memory
 
 static struct status copy(struct device *device, enum copy_direction direction, const struct copy *copies, size_t count)
 {
-    (void)device, (void)direction;
+    (void)direction;
     for (size_t i = 0; i < count; i++)
-        view_copy(&copies[i].to, &copies[i].from, &copies[i].to.region);
+        copy_cells(cpu_of(device)->kernels, &copies[i].to, &copies[i].from, &copies[i].to.region);
     return status_ok();
 }
 
@@ -79,8 +81,10 @@ struct status cpu_device_open(const struct cpu_options *options, struct device *
     cpu->device = (struct device){.ops = &ops,
                                   .memory_kind = MEMORY_HOST,
                                   .batch_bytes = (size_t)options->threads * BLOCK_BYTES,
+                                  .batch_work = (int64_t)options->threads << 32,
                                   .memory_limit = options->memory_limit,
                                   .backend = "cpu"};
+    cpu->kernels = kernels;
     snprintf(cpu->device.name, sizeof cpu->device.name, "%d CPU thread%s, %s", options->threads,
              options->threads == 1 ? "" : "s", kernels->name);
     memory_pool_init(&cpu->pool, &host_memory, options->memory_limit);

@@ -1,19 +1,11 @@
 /* What happens at the ends of the array: boundaries before a stage, and the rim after it. */
 #include "cpu/stages.h"
 
-static union cell cell_of(enum dtype dtype, double value)
-{
-    union cell cell = {0};
-    cell_store(dtype, &cell, 0, value);
-    return cell;
-}
-
 static void extend_layers(const struct stage *stage, int64_t extent, const struct view *view,
                           const struct region *layers, int axis)
 {
     if (stage->boundary[axis] == BOUNDARY_CONSTANT) {
-        union cell pad = cell_of(stage->input_dtype, stage->pad_value);
-        view_fill(view, layers, &pad);
+        view_fill(view, layers, &stage->pad);
         return;
     }
     for (int64_t index = layers->start[axis]; index < layers->stop[axis]; index++) {
@@ -55,8 +47,7 @@ void paint_rim(const struct stage *stage, const struct shape *shape, const struc
     FOR_EACH_AXIS (axis) {
         for (int side = 0; side < 2 && stage->rim_before[axis] + stage->rim_after[axis] > 0; side++) {
             struct region rim = stage_rim(stage, shape, &out->region, axis, side);
-            union cell value = cell_of(stage->dtype, stage->rim_value);
-            view_fill(out, &rim, &value);
+            view_fill(out, &rim, &stage->rim);
         }
     }
 }

@@ -4,10 +4,11 @@
 #define HALOD_CPU_KERNELS_H
 
 #include "core/numerics/random.h"
+#include "core/stage.h"
 #include "core/status.h"
 #include "core/summary.h"
 
-/* Box sums along one axis for `width` adjacent cells. Sum i is over `size` rows from row i of `in`. */
+/* Windows along one axis for `width` adjacent cells. Result i is of `size` rows from row i of `in`. */
 struct box_rows {
     char *out;
     const char *in;
@@ -26,17 +27,57 @@ struct stencil_rows {
     bool stream; /* The results will not be read soon, so they may bypass the cache. */
 };
 
+/* Each result is made of the cells at `count` offsets, in bytes, from its own place in `in`. */
+struct tap_rows {
+    char *out;
+    const char *in;
+    int64_t out_stride, in_stride, rows, length;
+    const int64_t *offsets;
+    const void *weights; /* In the cells' type. */
+    int64_t count;
+    double divisor; /* 0 for none. */
+    const struct stage *stage;
+};
+
+/* Cell x of row y of `out` becomes cell y of row x of `in`. */
+struct turn {
+    char *out;
+    const char *in;
+    int64_t out_stride, in_stride, rows, length;
+};
+
+typedef void box_kernel(const struct box_rows *rows);
+typedef void tap_kernel(const struct tap_rows *rows);
+
 struct real_kernels {
     /* out[i] is the sum of `terms` cells from in[i], `term_stride` apart, over `divisor` unless that is 0. */
     void (*box_direct)(void *out, const void *in, int64_t term_stride, int64_t terms, int64_t length, double divisor);
-    void (*box_segmented)(const struct box_rows *rows);
+    box_kernel *box_segmented;
     void (*mean3x3)(const struct stencil_rows *rows);
+    tap_kernel *weigh, *spread;
+    /* `operand` may be NULL. */
+    void (*arithmetic)(void *out, const void *cells, const void *operand, const struct stage *stage, int64_t length);
 };
+
+/* For cells of one width. */
+struct key_kernels {
+    void (*rekey)(void *out, const void *in, const struct stage *stage, int64_t length);
+    /* For floats and for keys. */
+    void (*mask)(void *out, const void *cells, const void *operand, enum dtype dtype, int64_t length);
+    tap_kernel *least;
+    box_kernel *least_segmented;
+    tap_kernel *rank; /* For at most NETWORK_MOST taps. */
+};
+
+enum { CELL_WIDTHS = 4 };
 
 struct kernels {
     const char *name;
     struct real_kernels f32, f64;
-    void (*convert)(void *out, enum dtype out_dtype, const void *in, enum dtype in_dtype, int64_t length);
+    const struct key_kernels *keys;
+    void (*turn[CELL_WIDTHS])(const struct turn *turn);
+    /* Returns the number of missing cells that had no marker. */
+    int64_t (*convert)(void *out, const void *in, const struct conversion *conversion, int64_t length);
     /* `first` is the C-order index of the first cell. */
     void (*random)(double *out, const struct random_source *source, int64_t first, int64_t length);
     uint64_t (*checksum)(const void *cells, enum dtype dtype, int64_t first, int64_t length);
@@ -44,6 +85,7 @@ struct kernels {
 };
 
 extern const struct kernels kernels_generic, kernels_avx2, kernels_avx512, kernels_neon;
+extern const struct key_kernels key_kernels_generic[], key_kernels_avx2[], key_kernels_avx512[], key_kernels_neon[];
 
 /* The tables that this processor can run, slowest first, ended by NULL. */
 const struct kernels *const *kernels_supported(void);
@@ -54,6 +96,11 @@ struct status kernels_choose(const char *name, const struct kernels **kernels);
 static inline const struct real_kernels *kernels_for(const struct kernels *kernels, enum dtype dtype)
 {
     return dtype == DTYPE_FLOAT32 ? &kernels->f32 : &kernels->f64;
+}
+
+static inline const struct key_kernels *kernels_for_keys(const struct kernels *kernels, int64_t cell_size)
+{
+    return &kernels->keys[__builtin_ctzll((uint64_t)cell_size)];
 }
 
 #endif

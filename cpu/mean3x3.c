@@ -78,11 +78,9 @@ bool stage_mean3x3(struct workspace *workspace, const struct stage *stage, const
                      (region->start[ROW_AXIS] == 0 || region->stop[ROW_AXIS] == in->shape->extent[ROW_AXIS]);
     struct region pad_region = {.stop = {1, 1, 1, 1, pads_rows ? region_extent(region, LAST_AXIS) : 1}};
     struct view pad_row;
-    union cell pad = {0};
-    cell_store(stage->dtype, &pad, 0, stage->pad_value);
     if (!workspace_view(workspace, SCRATCH_A, &pad_region, out->cell_size, &pad_row))
         return false;
-    view_fill(&pad_row, &pad_region, &pad);
+    view_fill(&pad_row, &pad_region, &stage->pad);
 
     struct locator locator = {stage, in, pad_row.data};
     int64_t first[MAX_AXES], stop = region->stop[ROW_AXIS];

@@ -1,10 +1,34 @@
 #include "cpu/stages.h"
 
-static void gather(const struct task *task, const struct view *out)
+void copy_cells(const struct kernels *kernels, const struct view *to, const struct view *from,
+                const struct region *region)
 {
-    for (size_t i = 0; i < task->input_count; i++) {
-        struct region shared = region_intersect(&task->inputs[i].region, &out->region);
-        view_copy(out, &task->inputs[i], &shared);
+    bool turns =
+        from->stride[LAST_AXIS] != from->cell_size && to->stride[LAST_AXIS] == to->cell_size && !region_empty(region);
+    int across = turns ? view_transposed_axis(from, region) : -1;
+    if (across < 0) {
+        view_copy(to, from, region);
+        return;
+    }
+    struct turn turn = {.out_stride = to->stride[across],
+                        .in_stride = from->stride[LAST_AXIS],
+                        .rows = region_extent(region, across),
+                        .length = region_extent(region, LAST_AXIS)};
+    struct region corners = region_with(region, across, region->start[across], region->start[across] + 1);
+    int64_t index[MAX_AXES];
+    memcpy(index, region->start, sizeof index);
+    do {
+        turn.out = view_at(to, index);
+        turn.in = view_at(from, index);
+        kernels->turn[__builtin_ctzll((uint64_t)to->cell_size)](&turn);
+    } while (region_advance(&corners, LAST_AXIS, index));
+}
+
+void gather_cells(const struct kernels *kernels, const struct view *views, size_t count, const struct view *out)
+{
+    for (size_t i = 0; i < count; i++) {
+        struct region shared = region_intersect(&views[i].region, &out->region);
+        copy_cells(kernels, out, &views[i], &shared);
     }
 }
 
@@ -32,6 +56,6 @@ void source_fill(const struct workspace *workspace, const struct pass *pass, con
         if (pass->source.kind == SOURCE_RANDOM)
             generate(workspace, pass, &piece);
         else
-            gather(task, &piece);
+            gather_cells(workspace->kernels, task->inputs, task->input_count, &piece);
     }
 }

@@ -5,6 +5,13 @@
 #include "core/device.h"
 #include "cpu/workspace.h"
 
+/* As view_copy, but at vector speed also where that transposes. */
+void copy_cells(const struct kernels *kernels, const struct view *to, const struct view *from,
+                const struct region *region);
+
+/* Fills `out.region` from the views that hold its cells. */
+void gather_cells(const struct kernels *kernels, const struct view *views, size_t count, const struct view *out);
+
 /* Makes `out.region` of the pass's source. Indices beyond the array wrap around. */
 void source_fill(const struct workspace *workspace, const struct pass *pass, const struct task *task,
                  const struct view *out);
@@ -15,10 +22,30 @@ void extend_by_boundary(const struct stage *stage, const struct shape *shape, co
 
 void paint_rim(const struct stage *stage, const struct shape *shape, const struct view *out);
 
-/* These make `out.region` from a view that holds all its windows. */
-bool stage_convert(struct workspace *workspace, const struct stage *stage, const struct view *in,
-                   const struct view *out);
-bool stage_box(struct workspace *workspace, const struct stage *stage, const struct view *in, const struct view *out);
+/* Makes `out.region` cell by cell. `operand` is NULL, or holds cells of the stage's type. `out` may be `in`. */
+void run_cellwise(struct workspace *workspace, const struct stage *stage, const struct view *in,
+                  const struct view *operand, const struct view *out);
+
+/* Makes `out.region` from a view that holds all its windows, by the stage's policy for missing cells. */
+bool run_windowed(struct workspace *workspace, const struct stage *stage, const struct view *in,
+                  const struct view *out);
+
+/* What run_windowed calls. They may use the scratch buffers A to D. */
+typedef bool windowed_stage(struct workspace *workspace, const struct stage *stage, const struct view *in,
+                            const struct view *out);
+windowed_stage stage_box, stage_separable, stage_least; /* by_axis.c */
+windowed_stage stage_of_taps;                           /* taps.c */
+windowed_stage stage_ranking;                           /* ranking.c */
+
+/* Runs a kernel over `out.region`. `rows` has all but the places of the cells. */
+void run_tap_kernel(tap_kernel *kernel, struct tap_rows rows, const struct view *in, const struct view *out);
+
+/* The same, with some of the pass's taps. */
+bool run_taps(struct workspace *workspace, tap_kernel *kernel, const struct stage *stage, struct tap_span taps,
+              const struct view *in, const struct view *out);
+
+/* The bytes from a cell of a view to one of its taps. */
+int64_t tap_offset(const struct tap *tap, const struct view *view);
 
 /* Cells that are read where they lie, without being gathered or extended first. */
 struct scattered_cells {

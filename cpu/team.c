@@ -9,6 +9,7 @@
 enum {
     TILES_FOR_EACH_THREAD = 8,
     INLINE_CELLS = 1 << 15,    /* Waking a thread takes longer than this many cells do. */
+    INLINE_COST = 16,          /* At up to this many operations each. */
     STREAMING_BYTES = 8 << 20, /* A smaller result may still be in cache when the next pass wants it. */
 };
 
@@ -48,6 +49,7 @@ static void run_tiles(struct tiled_batch *tiled, struct workspace *workspace)
     const struct batch *batch = tiled->batch;
     size_t t = 0;
     workspace->summary = (struct summary){0};
+    workspace->taps = batch->pass->taps;
     while (!tiled->abandoned && !tiled->out_of_memory) {
         int64_t number = tiled->next_tile++;
         while (t < batch->task_count && number >= tiled->tasks[t].end)
@@ -142,7 +144,7 @@ struct status team_submit(struct team *team, struct batch *batch)
     tiled->batch = batch;
     tiled->stream = shape_cells(&pass->shape) * dtype_size(pass_dtype(pass)) > STREAMING_BYTES;
     batch->device_state = tiled;
-    if (cells_read <= INLINE_CELLS) {
+    if (cells_read * ceil_div(pass_cost(pass), INLINE_COST) <= INLINE_CELLS) {
         run_tiles(tiled, &team->caller_workspace);
         summary_merge(&batch->summary, &team->caller_workspace.summary);
         return status_ok();

@@ -1,22 +1,23 @@
 #include "cpu/tile.h"
 
+#include "core/nodata.h"
 #include "core/tiling.h"
 #include "cpu/stages.h"
 
 enum {
     CACHED_TILE_BYTES = 288 << 10, /* Two or three of these share an L2 cache. */
     LARGEST_TILE_BYTES = 4 << 20,
+    MOST_TILE_WORK = 1 << 30,
 };
 
-static bool (*const run_stage[STAGE_KINDS])(struct workspace *, const struct stage *, const struct view *,
-                                            const struct view *) = {
-    [STAGE_CONVERT] = stage_convert,
-    [STAGE_BOX] = stage_box,
-};
+static bool reads_in_place(const struct pass *pass)
+{
+    return pass->source.kind == SOURCE_CELLS && !pass->source.remap.active;
+}
 
 static bool bypasses_scratch(const struct pass *pass)
 {
-    return pass->source.kind == SOURCE_CELLS && pass->reduction == REDUCTION_NONE && pass->stage_count == 1 &&
+    return reads_in_place(pass) && pass->reduction == REDUCTION_NONE && pass->stage_count == 1 &&
            stage_is_mean3x3(&pass->stages[0]);
 }
 
@@ -25,7 +26,12 @@ struct grid tiles_of_task(const struct pass *pass, const struct task *task, int6
     /* Where nothing goes through scratch, tiles only share the work out. */
     if (bypasses_scratch(pass))
         return grid_of_chunks(&task->region, max64(fair_cells, CACHED_TILE_BYTES / dtype_size(pass->source.dtype)));
-    return pass_tiles(pass, &task->region, CACHED_TILE_BYTES, LARGEST_TILE_BYTES);
+    struct grid tiles = pass_tiles(pass, &task->region, CACHED_TILE_BYTES, LARGEST_TILE_BYTES);
+    /* A costly pass is cut finer, so that all threads get some and a cancel is soon heard. */
+    struct region tile = grid_box(&tiles, 0);
+    struct grid finer = grid_of_chunks(&tile, max64(MOST_TILE_WORK / pass_cost(pass), 1));
+    memcpy(tiles.step, finer.step, sizeof tiles.step);
+    return tiles;
 }
 
 struct tile {
@@ -48,17 +54,47 @@ static bool level_buffer(const struct tile *tile, int level, struct view *buffer
                           dtype_size(dtype), buffer);
 }
 
+static bool find_whole(const struct view *views, size_t count, const struct region *region, struct view *cells)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (region_contains(&views[i].region, region)) {
+            *cells = view_part(&views[i], region);
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Gives the operand's cells in the stage's own type. */
+static bool load_operand(const struct tile *tile, const struct stage *stage, const struct region *region,
+                         struct view *cells)
+{
+    const struct task *task = tile->task;
+    if (!find_whole(task->operands, task->operand_count, region, cells)) {
+        if (!workspace_view(tile->workspace, SCRATCH_A, region, dtype_size(stage->operand.dtype), cells))
+            return false;
+        gather_cells(tile->workspace->kernels, task->operands, task->operand_count, cells);
+    }
+    struct stage converting = {
+        .kind = STAGE_CONVERT,
+        .conversion = {.from = stage->operand.dtype, .to = stage->dtype, .from_marker = stage->operand.marker}};
+    if (!conversion_changes_cells(&converting.conversion))
+        return true;
+    struct view raw = *cells;
+    if (!workspace_view(tile->workspace, SCRATCH_B, region, dtype_size(stage->dtype), cells))
+        return false;
+    run_cellwise(tile->workspace, &converting, &raw, NULL, cells);
+    return true;
+}
+
 /* Reads level 0 in place if one input holds it all, which also means that no boundary has to be added to it. */
 static bool load_source(const struct tile *tile, struct view *cells)
 {
     const struct task *task = tile->task;
     bool copied_out = tile->pass->stage_count == 0 && task->output.data;
-    for (size_t i = 0; i < task->input_count && !copied_out; i++) {
-        if (region_contains(&task->inputs[i].region, &tile->trace.held[0])) {
-            *cells = view_part(&task->inputs[i], &tile->trace.held[0]);
-            return true;
-        }
-    }
+    if (!copied_out && reads_in_place(tile->pass) &&
+        find_whole(task->inputs, task->input_count, &tile->trace.held[0], cells))
+        return true;
     if (!level_buffer(tile, 0, cells))
         return false;
     struct view made = view_part(cells, &tile->trace.made[0]);
@@ -79,9 +115,16 @@ static bool apply_stage(const struct tile *tile, int s, const struct view *in, c
         struct view made = view_part(in, &tile->trace.made[s]);
         return stage_mean3x3(tile->workspace, stage, &(struct scattered_cells){&made, 1, shape, true}, out, stream);
     }
+    if (stage->kind < STAGE_BOX) {
+        struct view operand;
+        if (stage->operand.which && !load_operand(tile, stage, &out->region, &operand))
+            return false;
+        run_cellwise(tile->workspace, stage, in, stage->operand.which ? &operand : NULL, out);
+        return true;
+    }
     struct region windows = stage_windows(stage, &out->region);
     extend_by_boundary(stage, shape, in, &windows);
-    return run_stage[stage->kind](tile->workspace, stage, in, out);
+    return run_windowed(tile->workspace, stage, in, out);
 }
 
 bool tile_run(struct workspace *workspace, const struct pass *pass, const struct task *task,
@@ -92,7 +135,7 @@ bool tile_run(struct workspace *workspace, const struct pass *pass, const struct
     tile.pass = pass;
     tile.task = task;
     pass_trace(pass, region, &tile.trace);
-    bool in_place = pass->source.kind == SOURCE_CELLS && pass->stage_count > 0 && stage_is_mean3x3(&pass->stages[0]);
+    bool in_place = reads_in_place(pass) && pass->stage_count > 0 && stage_is_mean3x3(&pass->stages[0]);
     struct view cells = {0};
     if (!in_place && !load_source(&tile, &cells))
         return false;

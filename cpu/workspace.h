@@ -5,17 +5,31 @@
 #include "core/view.h"
 #include "cpu/kernels.h"
 
-/* Stages pass their results through the two level buffers in turn. A stage may use the others as it likes. */
-enum scratch { SCRATCH_EVEN_LEVEL, SCRATCH_ODD_LEVEL, SCRATCH_A, SCRATCH_B, SCRATCH_C, SCRATCH_D, SCRATCH_COUNT };
+enum scratch {
+    SCRATCH_EVEN_LEVEL, /* Stages pass their results through these two in turn. */
+    SCRATCH_ODD_LEVEL,
+    SCRATCH_PREPARED, /* For a filter that skips missing cells. */
+    SCRATCH_WEIGHTS,
+    SCRATCH_TAPS,
+    SCRATCH_A, /* A stage may use these as it likes. */
+    SCRATCH_B,
+    SCRATCH_C,
+    SCRATCH_D,
+    SCRATCH_COUNT,
+};
 
 struct workspace {
     const struct kernels *kernels;
+    const struct tap *taps; /* Of the pass that it is at. */
     struct summary summary;
     struct {
         void *memory;
         size_t size;
     } scratch[SCRATCH_COUNT];
 };
+
+/* A scratch buffer, whose contents are lost. NULL if the host is out of memory. */
+void *workspace_bytes(struct workspace *workspace, enum scratch which, int64_t bytes);
 
 /* Lays `region` out in a scratch buffer, whose contents are lost. False if the host is out of memory. */
 bool workspace_view(struct workspace *workspace, enum scratch which, const struct region *region, int64_t cell_size,

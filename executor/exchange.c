@@ -13,14 +13,17 @@ static struct status start_round(struct executor *executor, struct exchange *exc
     struct status status = parcels && packs ? status_ok() : status_no_memory();
     for (size_t i = 0; parcels && packs && i < count && !failed(status); i++) {
         const struct transfer *transfer = &transfers[i];
-        struct view buffer = view_dense(NULL, &transfer->region, exchange->cell_size);
+        struct region unturned = remap_unturned(&exchange->remap, &transfer->region);
+        struct view buffer = view_dense(NULL, &unturned, exchange->cell_size);
         status = memory_take_listed(&executor->memory, transfer->incoming ? &exchange->arriving : &exchange->packed,
                                     &buffer);
         parcels[i] = executor_parcel(executor, &buffer, transfer->peer, transfer->incoming);
         if (!transfer->incoming) {
-            struct grid_walk walk = shard_walk(exchange->input, &transfer->region);
+            struct region bounds = remap_to_input(&exchange->remap, &transfer->region);
+            struct grid_walk walk = shard_walk(exchange->input, &bounds);
             grid_walk_next(&walk);
-            packs[pack_count++] = (struct copy){buffer, shard_piece(exchange->input, &walk)};
+            struct view block = shard_piece(exchange->input, &walk);
+            packs[pack_count++] = (struct copy){buffer, remap_select(&exchange->remap, &block, &transfer->region)};
             exchange->bytes_sent += view_bytes(&buffer);
         }
     }
@@ -69,10 +72,10 @@ static struct status end_round(struct executor *executor, struct exchange *excha
 struct status exchange_begin(struct executor *executor, struct exchange *exchange, const struct pass *pass,
                              const struct layout *input_layout, const struct shard *input, const struct layout *results)
 {
-    *exchange = (struct exchange){.input = input, .cell_size = dtype_size(input_layout->dtype)};
+    *exchange =
+        (struct exchange){.input = input, .remap = pass->source.remap, .cell_size = dtype_size(input_layout->dtype)};
     exchange->packed.place = exchange->arriving.place = executor->link_place;
-    struct status status = plan_transfers(pass, input_layout, results, executor->rank, &exchange->plan);
-    return failed(status) ? status : exchange_progress(executor, exchange);
+    return plan_transfers(pass, input_layout, results, executor->rank, &exchange->plan);
 }
 
 struct status exchange_progress(struct executor *executor, struct exchange *exchange)

@@ -18,17 +18,20 @@ static struct status open_file(const struct file_ref *ref, bool for_writing, con
     return status;
 }
 
+/* A worker whose slab is empty may have no shard. */
+static struct status find_shard(struct executor *executor, uint64_t key, const struct layout *layout,
+                                struct shard **shard)
+{
+    struct region owned = key ? layout_slab(layout, executor->rank) : (struct region){0};
+    return region_empty(&owned) ? status_ok() : shard_table_find(&executor->shards, key, shard);
+}
+
 static struct status sweep_repeatedly(struct executor *executor, const struct run_command *command,
                                       struct sweep_order *order, struct reply *reply)
 {
     struct shard *input = NULL;
-    struct status status = status_ok();
-    if (command->input_key) {
-        struct region owned = layout_slab(&command->input, executor->rank);
-        order->input_layout = &command->input;
-        if (!region_empty(&owned))
-            status = shard_table_find(&executor->shards, command->input_key, &input);
-    }
+    struct status status = find_shard(executor, command->input_key, &command->input, &input);
+    order->input_layout = command->input_key ? &command->input : NULL;
     order->progress_worth = 1 / (double)command->times;
     for (int64_t time = 0; time < command->times && !failed(status); time++) {
         struct shard *output = NULL;
@@ -53,12 +56,18 @@ struct status executor_run(struct executor *executor, const struct run_command *
 {
     double started = clock_seconds();
     const struct pass *pass = &command->pass;
-    struct sweep_order order = {.pass = pass, .results = &command->results};
+    struct sweep_order order = {.pass = pass, .results = &command->results, .remarking = &command->export.remarking};
+    struct shard *operand = NULL;
     struct status status = open_file(&command->import, false, &pass->shape, pass->source.dtype, &order.import);
     if (!failed(status))
         status = open_file(&command->export, true, &pass->shape, pass_dtype(pass), &order.export);
     if (!failed(status))
+        status = find_shard(executor, command->operand_key, &command->operand, &operand);
+    order.operand_layout = command->operand_key ? &command->operand : NULL;
+    order.operand = operand;
+    if (!failed(status))
         status = sweep_repeatedly(executor, command, &order, reply);
+    shard_release(operand);
     if (order.import)
         order.import->format->close(order.import);
     if (order.export)

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "executor/exchange.h"
+#include "executor/file_cells.h"
 #include "os/clock.h"
 
 enum {
@@ -24,34 +25,29 @@ struct sweep {
     struct executor *executor;
     const struct sweep_order *order;
     struct reply *reply;
-    struct exchange exchange;
+    struct exchange exchange, operand_exchange;
     struct region parts[PARTS];
     int part;
-    struct grid_walk walk; /* Over the blocks of that part. */
+    struct grid_walk walk;   /* Over the blocks of that part. */
+    struct grid_walk pieces; /* Over that block, which is one piece unless the pass is costly. */
+    int64_t most_cells;      /* In a batch that takes the device a moment. */
     struct flight flights[FLIGHTS];
     int64_t submitted, landed, cells_done;
 };
 
-/* Moves cells between a file and the device, through host memory where the device's is not. */
-static struct status move_file_cells(struct sweep *sweep, const struct view *cells, bool importing)
+static struct status import_cells(struct sweep *sweep, const struct view *cells)
 {
-    struct device *device = sweep->executor->device;
-    struct array_file *file = importing ? sweep->order->import : sweep->order->export;
     double started = clock_seconds();
-    struct view host = *cells;
-    if (device->memory_kind != MEMORY_HOST) {
-        host = view_dense(NULL, &cells->region, cells->cell_size);
-        host.data = malloc((size_t)view_bytes(&host));
-    }
-    struct status status = host.data ? status_ok() : status_no_memory();
-    if (!failed(status) && !importing && device->memory_kind != MEMORY_HOST)
-        status = device->ops->copy(device, COPY_TO_HOST, &(struct copy){host, *cells}, 1);
-    if (!failed(status))
-        status = importing ? file->format->read(file, &host) : file->format->write(file, &host);
-    if (!failed(status) && importing && device->memory_kind != MEMORY_HOST)
-        status = device->ops->copy(device, COPY_TO_DEVICE, &(struct copy){*cells, host}, 1);
-    if (device->memory_kind != MEMORY_HOST)
-        free(host.data);
+    struct status status = file_to_device(sweep->order->import, sweep->executor->device, cells);
+    sweep->reply->metrics.io_seconds += clock_seconds() - started;
+    return status;
+}
+
+static struct status export_cells(struct sweep *sweep, const struct view *cells)
+{
+    double started = clock_seconds();
+    struct status status =
+        device_to_file(sweep->executor->device, cells, sweep->order->remarking, sweep->order->export);
     sweep->reply->metrics.io_seconds += clock_seconds() - started;
     return status;
 }
@@ -61,24 +57,30 @@ static struct status add_imported_input(struct sweep *sweep, struct flight *flig
     struct view staged = view_pitched(NULL, region, dtype_size(sweep->order->pass->source.dtype));
     struct status status = memory_take_listed(&sweep->executor->memory, &flight->staging, &staged);
     if (!failed(status))
-        status = move_file_cells(sweep, &staged, true);
+        status = import_cells(sweep, &staged);
     return failed(status) || LIST_APPEND(flight->inputs, staged) ? status : status_no_memory();
 }
 
-static struct status add_resident_inputs(struct sweep *sweep, struct flight *flight, const struct region *region)
+/* Lists the views of what an exchange's array has in `region`: in this worker's blocks, and among the ghosts. */
+static struct status add_views(struct flight *flight, const struct exchange *exchange, const struct region *region)
 {
-    const struct shard *input = sweep->order->input;
-    const struct view_list *ghosts = &sweep->exchange.ghosts;
+    const struct view_list *ghosts = &exchange->ghosts;
     bool listed = true;
-    if (input) {
-        struct grid_walk walk = shard_walk(input, region);
-        while (grid_walk_next(&walk))
-            listed &= LIST_APPEND(flight->inputs, shard_piece(input, &walk));
+    if (exchange->input) {
+        struct region bounds = remap_to_input(&exchange->remap, region);
+        for (struct grid_walk walk = shard_walk(exchange->input, &bounds); grid_walk_next(&walk);) {
+            struct view block = shard_piece(exchange->input, &walk);
+            struct region shared = remap_from_input(&exchange->remap, &block.region, region);
+            if (region_empty(&shared))
+                continue;
+            struct view selected = remap_select(&exchange->remap, &block, &shared);
+            listed &= LIST_APPEND(flight->inputs, remap_turn(&exchange->remap, &selected));
+        }
     }
-    for (size_t i = 0; sweep->part > 0 && i < ghosts->views.count; i++) {
-        struct region shared = region_intersect(&ghosts->views.items[i].region, region);
-        if (!region_empty(&shared))
-            listed &= LIST_APPEND(flight->inputs, view_part(&ghosts->views.items[i], &shared));
+    for (size_t i = 0; i < ghosts->views.count; i++) {
+        struct view ghost = remap_turn(&exchange->remap, &ghosts->views.items[i]);
+        struct region shared = region_intersect(&ghost.region, region);
+        listed &= region_empty(&shared) || LIST_APPEND(flight->inputs, view_part(&ghost, &shared));
     }
     return listed ? status_ok() : status_no_memory();
 }
@@ -86,10 +88,11 @@ static struct status add_resident_inputs(struct sweep *sweep, struct flight *fli
 static struct status add_task(struct sweep *sweep, struct flight *flight)
 {
     const struct sweep_order *order = sweep->order;
-    struct task task = {.region = sweep->walk.piece};
+    struct task task = {.region = sweep->pieces.piece};
     struct status status = status_ok();
     if (order->output) {
-        task.output = shard_piece(order->output, &sweep->walk);
+        struct view block = shard_piece(order->output, &sweep->walk);
+        task.output = view_part(&block, &task.region);
     } else if (order->export) {
         task.output = view_pitched(NULL, &task.region, dtype_size(order->results->dtype));
         status = memory_take_listed(&sweep->executor->memory, &flight->staging, &task.output);
@@ -99,21 +102,38 @@ static struct status add_task(struct sweep *sweep, struct flight *flight)
         struct pass_inputs needed;
         pass_inputs(order->pass, &task.region, &needed);
         for (int i = 0; i < needed.count && !failed(status); i++)
-            status = (order->import ? add_imported_input : add_resident_inputs)(sweep, flight, &needed.regions[i]);
+            status = order->import ? add_imported_input(sweep, flight, &needed.regions[i])
+                                   : add_views(flight, &sweep->exchange, &needed.regions[i]);
     }
     task.input_count = flight->inputs.count - inputs_before;
+    if (!failed(status) && order->operand_layout)
+        status = add_views(flight, &sweep->operand_exchange, &task.region);
+    task.operand_count = flight->inputs.count - inputs_before - task.input_count;
     flight->cells += region_cells(&task.region);
     return failed(status) || LIST_APPEND(flight->tasks, task) ? status : status_no_memory();
 }
 
 /* Moves to the next block that can be worked on now. */
-static bool next_piece(struct sweep *sweep)
+static bool next_block(struct sweep *sweep)
 {
     while (!grid_walk_next(&sweep->walk)) {
         if (sweep->part + 1 == PARTS || !exchange_done(&sweep->exchange))
             return false;
         struct grid blocks = sweep->walk.grid;
         sweep->walk = grid_walk_over(&blocks, &sweep->parts[++sweep->part]);
+    }
+    return true;
+}
+
+static bool next_piece(struct sweep *sweep)
+{
+    if (!exchange_done(&sweep->operand_exchange))
+        return false;
+    while (!grid_walk_next(&sweep->pieces)) {
+        if (!next_block(sweep))
+            return false;
+        struct grid pieces = grid_of_chunks(&sweep->walk.piece, sweep->most_cells);
+        sweep->pieces = grid_walk_over(&pieces, &pieces.whole);
     }
     return true;
 }
@@ -139,13 +159,16 @@ static struct status launch(struct sweep *sweep, bool *launched)
     /* The device is idle while the first batch is put together. */
     bool short_batch = order->import || order->export || sweep->submitted == 0;
     int64_t wanted = (int64_t)device->batch_bytes * (short_batch ? 1 : RESIDENT_BATCH_FACTOR);
-    while (!failed(status) && flight->cells * cell_size < wanted && next_piece(sweep))
+    while (!failed(status) && flight->cells * cell_size < wanted && flight->cells < sweep->most_cells &&
+           next_piece(sweep))
         status = add_task(sweep, flight);
     if (!failed(status) && flight->tasks.count > 0) {
         size_t first_input = 0;
         for (struct task *task = flight->tasks.items; task < flight->tasks.items + flight->tasks.count; task++) {
             task->inputs = task->input_count ? flight->inputs.items + first_input : NULL;
             first_input += task->input_count;
+            task->operands = task->operand_count ? flight->inputs.items + first_input : NULL;
+            first_input += task->operand_count;
         }
         flight->batch =
             (struct batch){.pass = order->pass, .tasks = flight->tasks.items, .task_count = flight->tasks.count};
@@ -169,14 +192,28 @@ static struct status land(struct sweep *sweep, bool keep_results, bool *landed)
     if (sweep->landed == sweep->submitted || !device->ops->finished(device, &flight->batch, &status))
         return status_ok();
     for (size_t i = 0; keep_results && order->export && i < flight->tasks.count && !failed(status); i++)
-        status = move_file_cells(sweep, &flight->tasks.items[i].output, false);
-    if (order->pass->reduction != REDUCTION_NONE)
-        summary_merge(&sweep->reply->summary, &flight->batch.summary);
+        status = export_cells(sweep, &flight->tasks.items[i].output);
+    summary_merge(&sweep->reply->summary, &flight->batch.summary);
+    if (!failed(status) && flight->batch.summary.unmarked > 0)
+        status = status_error(STATUS_FAILED_PRECONDITION,
+                              "the result has missing cells, and its integer type has no nodata value to mark them "
+                              "with; use a float dtype, and then cast with a nodata");
     sweep->cells_done += flight->cells;
     clear_flight(sweep, flight);
     sweep->landed++;
     *landed = true;
     return status;
+}
+
+/* Every worker fetches the operand first, so their messages stay in step. */
+static struct status progress_exchanges(struct sweep *sweep)
+{
+    struct status status = status_ok();
+    if (!exchange_done(&sweep->operand_exchange))
+        status = exchange_progress(sweep->executor, &sweep->operand_exchange);
+    return failed(status) || !exchange_done(&sweep->operand_exchange)
+               ? status
+               : exchange_progress(sweep->executor, &sweep->exchange);
 }
 
 static struct status drive(struct sweep *sweep, int64_t cells)
@@ -186,12 +223,13 @@ static struct status drive(struct sweep *sweep, int64_t cells)
         bool launched = false, landed = false;
         struct status status = executor_check_abort(executor);
         if (!failed(status))
-            status = exchange_progress(executor, &sweep->exchange);
+            status = progress_exchanges(sweep);
         if (!failed(status))
             status = launch(sweep, &launched);
         if (!failed(status))
             status = land(sweep, true, &landed);
-        if (failed(status) || (sweep->cells_done == cells && exchange_done(&sweep->exchange)))
+        if (failed(status) ||
+            (sweep->cells_done == cells && exchange_done(&sweep->exchange) && exchange_done(&sweep->operand_exchange)))
             return status;
         if (landed)
             executor->progress = sweep->order->progress_before +
@@ -230,6 +268,11 @@ struct status sweep_run(struct executor *executor, const struct sweep_order *ord
         status =
             exchange_begin(executor, &sweep.exchange, order->pass, order->input_layout, order->input, order->results);
     }
+    if (!failed(status) && order->operand_layout)
+        status = exchange_begin(executor, &sweep.operand_exchange, &(struct pass){.shape = order->pass->shape},
+                                order->operand_layout, order->operand, order->results);
+    sweep.most_cells = max64(executor->device->batch_work / pass_cost(order->pass), 1);
+    sweep.pieces.ended = true;
     int axis = order->results->split_axis;
     sweep.parts[0] = interior;
     sweep.parts[1] = region_with(&slab, axis, slab.start[axis], interior.start[axis]);
@@ -239,7 +282,8 @@ struct status sweep_run(struct executor *executor, const struct sweep_order *ord
     if (!failed(status))
         status = drive(&sweep, region_cells(&slab));
     recall_batches(&sweep);
-    reply->metrics.halo_bytes += sweep.exchange.bytes_sent;
+    reply->metrics.halo_bytes += sweep.exchange.bytes_sent + sweep.operand_exchange.bytes_sent;
+    exchange_end(executor, &sweep.operand_exchange);
     exchange_end(executor, &sweep.exchange);
     return status;
 }

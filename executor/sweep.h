@@ -13,9 +13,12 @@ struct sweep_order {
     const struct layout *input_layout;
     const struct shard *input;
     struct array_file *import;
+    const struct layout *operand_layout; /* NULL if the pass has no operand. */
+    const struct shard *operand;
     /* Results go to any of these, and to the pass's reduction. */
     const struct shard *output;
     struct array_file *export;
+    const struct conversion *remarking; /* Of the cells for the file. */
     /* The share of the command's progress that this sweep stands for. */
     double progress_before, progress_worth;
 };

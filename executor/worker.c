@@ -47,8 +47,10 @@ static void carry_out(struct worker *worker, const struct command *command)
     struct executor *executor = &worker->executor;
     struct reply reply = {0};
     struct link_address address = {NULL, 0};
-    if (command->type == MESSAGE_RUN && command->size == sizeof(struct run_command)) {
-        reply.status = executor_run(executor, command->body, &reply);
+    if (command->type == MESSAGE_RUN && command->size >= sizeof(struct run_command)) {
+        struct run_command *run = command->body;
+        run->pass.taps = (const struct tap *)(run + 1);
+        reply.status = executor_run(executor, run, &reply);
     } else if (command->type == MESSAGE_OPEN_LINKS && command->size == sizeof(struct open_links)) {
         reply.status = executor_open_links(executor, command->body, &address);
     } else if (command->type == MESSAGE_CONNECT_LINKS) {

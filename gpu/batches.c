@@ -3,7 +3,7 @@
 
 #include "gpu/program.h"
 
-/* The tables lie in this order, in pinned memory and on the device: a summary, the pieces, the views. */
+/* The tables lie in this order, in pinned memory and on the device: a summary, the pieces, the views, the taps. */
 struct flight {
     char *pinned, *on_device;
     size_t size;
@@ -21,10 +21,11 @@ static void end_flight(struct gpu *gpu, struct flight *flight)
     free(flight);
 }
 
-static struct status enqueue(struct gpu *gpu, struct flight *flight, struct program *program, bool reduces)
+static struct status enqueue(struct gpu *gpu, struct flight *flight, struct program *program, const struct pass *pass)
 {
     size_t pieces_at = sizeof(struct summary), views_at = pieces_at + program->pieces.count * sizeof(struct piece);
-    flight->size = views_at + program->views.count * sizeof(struct view);
+    size_t taps_at = views_at + program->views.count * sizeof(struct view);
+    flight->size = taps_at + (size_t)pass->tap_count * sizeof(struct tap);
     struct status status = memory_pool_take(&gpu->pinned, flight->size, (void **)&flight->pinned);
     if (!failed(status))
         status = memory_pool_take(&gpu->own, flight->size, (void **)&flight->on_device);
@@ -34,17 +35,20 @@ static struct status enqueue(struct gpu *gpu, struct flight *flight, struct prog
         return status;
     memset(flight->pinned, 0, pieces_at);
     memcpy(flight->pinned + pieces_at, program->pieces.items, views_at - pieces_at);
-    memcpy(flight->pinned + views_at, program->views.items, flight->size - views_at);
+    memcpy(flight->pinned + views_at, program->views.items, taps_at - views_at);
+    if (pass->tap_count > 0)
+        memcpy(flight->pinned + taps_at, pass->taps, flight->size - taps_at);
     CUstream stream = gpu->compute_stream;
     status = GPU_CALL(gpu, cuMemcpyHtoDAsync, (CUdeviceptr)flight->on_device, flight->pinned, flight->size, stream);
     for (struct call *call = program->calls.items; call < program->calls.items + program->calls.count; call++) {
         call->arguments.summary = (struct summary *)flight->on_device;
         call->arguments.pieces = (struct piece *)(flight->on_device + pieces_at) + call->first_piece;
         call->arguments.views = (struct view *)(flight->on_device + views_at);
+        call->arguments.taps = (struct tap *)(flight->on_device + taps_at);
         if (!failed(status) && call->geometry.pieces > 0)
             status = gpu_launch(gpu, stream, call->kernel, call->geometry, &call->arguments, sizeof call->arguments);
     }
-    if (!failed(status) && reduces)
+    if (!failed(status))
         status = GPU_CALL(gpu, cuMemcpyDtoHAsync, flight->pinned, (CUdeviceptr)flight->on_device, pieces_at, stream);
     if (!failed(status))
         status = gpu_mark(gpu, stream, flight->done);
@@ -65,7 +69,7 @@ struct status gpu_submit(struct device *device, struct batch *batch)
     struct program program;
     status = program_build(gpu, batch, &program);
     if (!failed(status))
-        status = enqueue(gpu, flight, &program, batch->pass->reduction != REDUCTION_NONE);
+        status = enqueue(gpu, flight, &program, batch->pass);
     program_free(&program);
     if (failed(status))
         end_flight(gpu, flight);

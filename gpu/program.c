@@ -37,8 +37,15 @@ static void add_piece(struct wave *wave, struct call *call, struct piece piece)
 
 static struct span span_of(const struct wave *wave, struct plane plane, size_t part)
 {
-    return plane.kind == PLANE_INPUTS ? wave->parts.items[part].inputs
-                                      : (struct span){plane.first_view + (uint32_t)part, 1};
+    if (plane.kind == PLANE_INPUTS || plane.kind == PLANE_OPERANDS)
+        return plane.kind == PLANE_INPUTS ? wave->parts.items[part].inputs : wave->parts.items[part].operands;
+    return (struct span){plane.first_view + (uint32_t)part, 1, true};
+}
+
+static void let_go(struct wave *wave, struct plane plane)
+{
+    if (plane.kind == PLANE_SCRATCH && !plane.borrowed)
+        wave->busy_lanes &= ~(1U << plane.lane);
 }
 
 static int take_lane(struct wave *wave)
@@ -70,9 +77,8 @@ struct call *wave_add_call(struct wave *wave, enum kernel kernel, struct plane i
     struct program *program = wave->program;
     bool to_output = target.is_level && target.level == wave->pass->stage_count && wave->parts.items->task->output.data;
     *out = (struct plane){to_output ? PLANE_OUTPUT : PLANE_SCRATCH, to_output ? 0 : take_lane(wave),
-                          (uint32_t)program->views.count, target.halo_axes != 0};
+                          (uint32_t)program->views.count, target.halo_axes != 0, false};
     struct call *call = begin_call(wave, kernel);
-    call->arguments.edges.unwrapped = in.kind != PLANE_INPUTS;
     for (size_t i = 0; i < wave->parts.count && !failed(wave->status); i++) {
         const struct part *part = &wave->parts.items[i];
         struct region region = region_of(part, &target);
@@ -81,11 +87,17 @@ struct call *wave_add_call(struct wave *wave, enum kernel kernel, struct plane i
                                       : view_pitched(scratch ? scratch + part->scratch_offset : NULL, &region,
                                                      dtype_size(target.dtype));
         require(wave, LIST_APPEND(program->views, cells));
-        add_piece(wave, call, (struct piece){cells, span_of(wave, in, i)});
+        add_piece(wave, call, (struct piece){.out = cells, .in = span_of(wave, in, i)});
     }
-    if (in.kind == PLANE_SCRATCH)
-        wave->busy_lanes &= ~(1U << in.lane);
+    let_go(wave, in);
     return call;
+}
+
+void call_set_operand(struct wave *wave, struct call *call, struct plane operand)
+{
+    for (size_t i = 0; i < call->geometry.pieces; i++)
+        wave->program->pieces.items[call->first_piece + i].operand = span_of(wave, operand, i);
+    let_go(wave, operand);
 }
 
 struct call *wave_add_reduction(struct wave *wave, enum kernel kernel, struct plane in)
@@ -93,7 +105,7 @@ struct call *wave_add_reduction(struct wave *wave, enum kernel kernel, struct pl
     struct call *call = begin_call(wave, kernel);
     for (size_t i = 0; i < wave->parts.count; i++) {
         struct view cells = {.region = wave->parts.items[i].trace.made[wave->pass->stage_count]};
-        add_piece(wave, call, (struct piece){cells, span_of(wave, in, i)});
+        add_piece(wave, call, (struct piece){.out = cells, .in = span_of(wave, in, i)});
     }
     return call;
 }
@@ -101,8 +113,7 @@ struct call *wave_add_reduction(struct wave *wave, enum kernel kernel, struct pl
 void wave_paint_rim(struct wave *wave, const struct stage *stage, struct plane plane)
 {
     struct call *call = begin_call(wave, KERNEL_fill_cells);
-    call->arguments.source = (struct source){.dtype = stage->dtype};
-    cell_store(stage->dtype, &call->arguments.source.fill, 0, stage->rim_value);
+    call->arguments.source = (struct source){.dtype = stage->dtype, .fill = stage->rim};
     for (size_t i = 0; i < wave->parts.count && !failed(wave->status); i++) {
         struct view cells = wave->program->views.items[plane.first_view + i];
         for (int end = 0; end < 2 * MAX_AXES && cells.data; end++) {
@@ -117,7 +128,7 @@ void wave_paint_rim(struct wave *wave, const struct stage *stage, struct plane p
 void call_set_stage(struct call *call, const struct stage *stage, struct plane in)
 {
     call->arguments.stage = *stage;
-    cell_store(stage->input_dtype, &call->arguments.edges.pad, 0, stage->pad_value);
+    call->arguments.edges.pad = stage->pad;
     FOR_EACH_AXIS (axis)
         if (stage_size(stage, axis) > 1 && !in.extended)
             call->arguments.edges.boundary[axis] = stage->boundary[axis];
@@ -163,21 +174,21 @@ void call_set_row_tiles(const struct wave *wave, struct call *call, int64_t cell
 }
 
 /* Most lookups are for the largest view, so it goes first. */
-static struct span add_inputs(struct wave *wave, const struct task *task)
+static struct span add_views(struct wave *wave, const struct view *given, size_t count)
 {
-    struct span span = {(uint32_t)wave->program->views.count, (uint32_t)task->input_count};
-    require(wave, LIST_RESERVE(wave->program->views, task->input_count));
-    if (failed(wave->status) || task->input_count == 0)
+    struct span span = {(uint32_t)wave->program->views.count, (uint32_t)count & INT32_MAX, false};
+    require(wave, LIST_RESERVE(wave->program->views, count));
+    if (failed(wave->status) || count == 0)
         return span;
     struct view *views = wave->program->views.items + span.first;
     size_t largest = 0;
-    for (size_t i = 0; i < task->input_count; i++) {
-        views[i] = task->inputs[i];
+    for (size_t i = 0; i < count; i++) {
+        views[i] = given[i];
         largest = region_cells(&views[i].region) > region_cells(&views[largest].region) ? i : largest;
     }
     views[largest] = views[0];
-    views[0] = task->inputs[largest];
-    wave->program->views.count += task->input_count;
+    views[0] = given[largest];
+    wave->program->views.count += count;
     return span;
 }
 
@@ -200,15 +211,13 @@ static int64_t scratch_bytes(const struct pass *pass, const struct pass_trace *t
     return round_up(bytes + bytes / 16, POOL_ALIGNMENT);
 }
 
-static void add_part(struct wave *wave, const struct task *task, struct span inputs, const struct region *region,
-                     int64_t *scratch_used)
+static void add_part(struct wave *wave, struct part *part, const struct region *region, int64_t *scratch_used)
 {
     require(wave, LIST_RESERVE(wave->parts, 1));
     if (failed(wave->status))
         return;
-    struct pass_trace trace;
-    pass_trace(wave->pass, region, &trace);
-    int64_t bytes = wave->may_use_scratch ? scratch_bytes(wave->pass, &trace) : 0;
+    pass_trace(wave->pass, region, &part->trace);
+    int64_t bytes = wave->may_use_scratch ? scratch_bytes(wave->pass, &part->trace) : 0;
     if (wave->parts.count == MOST_PARTS || *scratch_used + bytes > wave->gpu->lane_bytes) {
         flush(wave);
         *scratch_used = 0;
@@ -216,7 +225,8 @@ static void add_part(struct wave *wave, const struct task *task, struct span inp
     if (bytes > wave->gpu->lane_bytes)
         wave->status = status_error(STATUS_RESOURCE_EXHAUSTED, "the window is too large for this device's scratch "
                                                                "memory; raise --device-memory-limit");
-    wave->parts.items[wave->parts.count++] = (struct part){task, inputs, trace, *scratch_used};
+    part->scratch_offset = *scratch_used;
+    wave->parts.items[wave->parts.count++] = *part;
     *scratch_used += bytes;
 }
 
@@ -224,11 +234,14 @@ static void add_tasks(struct wave *wave, const struct task *tasks, size_t count)
 {
     int64_t scratch_used = 0;
     for (const struct task *task = tasks; task < tasks + count; task++) {
-        struct span inputs = add_inputs(wave, task);
+        struct part part;
+        part.task = task;
+        part.inputs = add_views(wave, task->inputs, task->input_count);
+        part.operands = add_views(wave, task->operands, task->operand_count);
         int64_t most = wave->may_use_scratch ? wave->gpu->lane_bytes / 2 : INT64_MAX;
         struct grid parts = pass_tiles(wave->pass, &task->region, most, most);
         for (struct grid_walk walk = grid_walk_over(&parts, &parts.whole); grid_walk_next(&walk);)
-            add_part(wave, task, inputs, &walk.piece, &scratch_used);
+            add_part(wave, &part, &walk.piece, &scratch_used);
     }
     flush(wave);
 }

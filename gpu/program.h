@@ -28,7 +28,7 @@ void program_free(struct program *program);
 /* A task, or as much of one as fits the scratch. */
 struct part {
     const struct task *task;
-    struct span inputs;
+    struct span inputs, operands;
     struct pass_trace trace;
     int64_t scratch_offset;
 };
@@ -44,12 +44,13 @@ struct wave {
     struct status status;
 };
 
-/* Cells for each part of a wave: the task's inputs, or what a launch made. */
+/* Cells for each part of a wave: the task's inputs or operands, or what a launch made. */
 struct plane {
-    enum { PLANE_INPUTS, PLANE_SCRATCH, PLANE_OUTPUT, PLANE_NONE } kind;
+    enum { PLANE_NONE, PLANE_INPUTS, PLANE_OPERANDS, PLANE_SCRATCH, PLANE_OUTPUT } kind;
     int lane;
     uint32_t first_view; /* There is one for each part. */
     bool extended;       /* It has the cells beyond the array that its reader will ask for. */
+    bool borrowed;       /* A launch that reads it does not let it go. */
 };
 
 /* What a launch makes of each part: a level of the pass, still with the halo of a stage along some axes. */
@@ -64,6 +65,9 @@ struct target {
 /* Begins a launch that makes `target` from `in`, and lets `in` go. The caller then sets the stage and the geometry. */
 struct call *wave_add_call(struct wave *wave, enum kernel kernel, struct plane in, struct target target,
                            struct plane *out);
+
+/* Gives the call that was added last an operand, and lets that go. */
+void call_set_operand(struct wave *wave, struct call *call, struct plane operand);
 
 /* As wave_add_call, for a launch that only reads the pass's results. */
 struct call *wave_add_reduction(struct wave *wave, enum kernel kernel, struct plane in);
@@ -85,5 +89,16 @@ void call_set_row_tiles(const struct wave *wave, struct call *call, int64_t cell
 
 /* stages.c: adds the launches of the whole pass. */
 void wave_lower(struct wave *wave);
+
+/* Adds a cellwise stage. Given one that has a window, it gathers `target`. */
+struct plane wave_add_cellwise(struct wave *wave, const struct stage *stage, struct plane in, struct plane operand,
+                               struct target target);
+
+/* windows.c: adds a stage that has a window, as if no cell were missing. `target` has no halo. */
+struct plane wave_add_windowed(struct wave *wave, const struct stage *stage, struct plane in, struct target target);
+
+/* The same for `steps` 3 x 3 means in one launch, with their rims. */
+struct plane wave_add_mean3x3(struct wave *wave, const struct stage *stage, int steps, struct plane in,
+                              struct target target);
 
 #endif

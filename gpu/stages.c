@@ -1,193 +1,123 @@
-/* Which kernels run each stage, and how their work is cut among blocks. */
-#include "core/numerics/box.h"
+/* A pass as launches: its source, each stage with its policy for missing cells, and its reduction. */
 #include "gpu/program.h"
 
 enum {
     CELLWISE_CELLS = 16 * BLOCK_THREADS,
     REDUCTION_CELLS = 128 * BLOCK_THREADS, /* A block's closing atomics are paid once for these. */
-    MOST_SHARED_BYTES = 48 << 10,          /* What every architecture gives a block without being asked. */
-    PLANE_ROWS = 32,
-    PLANE_CELLS = 2048,
-    LINE_LENGTH = 32,
-    SEGMENTS_IN_LINE = 4,
-    TALLEST_STRIP = 128,
-    SHORTEST_STRIP = 16,
-    BLOCKS_THAT_FILL_A_MULTIPROCESSOR = 8,
 };
 
-/* The stages that one function lowers, and the level that they make. */
-struct stages {
-    const struct stage *first;
-    int count, level;
-};
+static const struct plane no_plane = {0};
 
-static enum kernel of_type(enum kernel f32_kernel, enum dtype dtype)
-{
-    return f32_kernel + (dtype == DTYPE_FLOAT64);
-}
-
-static struct target level_of(struct stages stages)
-{
-    return (struct target){.level = stages.level, .dtype = stages.first->dtype, .is_level = true};
-}
-
-static struct plane add_cellwise(struct wave *wave, enum kernel kernel, const struct stage *stage, struct plane in,
-                                 struct target target)
+static struct plane add_by_rows(struct wave *wave, enum kernel kernel, const struct stage *stage, struct plane in,
+                                struct plane operand, struct target target)
 {
     struct plane out;
     struct call *call = wave_add_call(wave, kernel, in, target, &out);
     call_set_stage(call, stage, in);
+    call_set_operand(wave, call, operand);
+    call->arguments.stage.operand.which = operand.kind != PLANE_NONE;
     call_set_row_tiles(wave, call, CELLWISE_CELLS, LAST_AXIS, 0);
     return out;
 }
 
-static struct plane lower_convert(struct wave *wave, struct stages stages, struct plane in)
+struct plane wave_add_cellwise(struct wave *wave, const struct stage *stage, struct plane in, struct plane operand,
+                               struct target target)
 {
-    return add_cellwise(wave, KERNEL_convert_cells, stages.first, in, level_of(stages));
+    bool combines = stage->kind == STAGE_ARITHMETIC || stage->kind == STAGE_MASK;
+    return add_by_rows(wave, combines ? KERNEL_combine_cells : KERNEL_convert_cells, stage, in, operand, target);
 }
 
-static struct plane lower_mean3x3(struct wave *wave, struct stages stages, struct plane in)
+static struct plane borrowed(struct plane plane)
 {
-    enum dtype dtype = stages.first->dtype;
-    enum kernel kernel = stages.count == 1                   ? KERNEL_mean3x3_once_f32
-                         : stages.count <= MEAN3X3_FEW_STEPS ? KERNEL_mean3x3_few_f32
-                                                             : KERNEL_mean3x3_many_f32;
-    struct plane out;
-    struct call *call = wave_add_call(wave, of_type(kernel, dtype), in, level_of(stages), &out);
-    call_set_stage(call, stages.first, in);
-    call->arguments.steps = stages.count;
-    call->geometry.threads_x = WARP;
-    call->geometry.threads_y = MEAN3X3_WARPS;
-    int64_t lanes = WARP - 2 * mean3x3_halo_lanes(stages.count, dtype_size(dtype));
-    int64_t rows = call_extent(wave, call).stop[ROW_AXIS];
-    int64_t tile[MAX_AXES] = {1, 1, 1, 0, MEAN3X3_WARPS * lanes * WORD_BYTES / dtype_size(dtype)};
-    /* A tall strip reads few rows twice, but a small array needs short ones to keep the device busy. */
-    for (int64_t most = TALLEST_STRIP; most >= SHORTEST_STRIP; most /= 2) {
-        tile[ROW_AXIS] = ceil_div(rows, ceil_div(rows, most));
-        call_set_tiles(wave, call, tile);
-        if ((int64_t)call->geometry.blocks * call->geometry.pieces >=
-            (int64_t)BLOCKS_THAT_FILL_A_MULTIPROCESSOR * wave->gpu->multiprocessors)
-            break;
-    }
-    return out;
+    plane.borrowed = true;
+    return plane;
 }
 
-/* The float32 kernels of a filter in separable.cuh. */
-struct separable_kernels {
-    enum kernel plane, axis, segments, row_segments;
-    int64_t longest_direct;
-};
-
-static int64_t plane_shared_bytes(const struct stage *stage, int64_t rows, int64_t columns)
+/* Runs the stage on the cells' presence, or on the cells with zeros in their holes. */
+static struct plane add_prepared(struct wave *wave, const struct stage *stage, enum arithmetic arithmetic,
+                                 struct plane in, int level)
 {
-    return (2 * rows + stage_size(stage, ROW_AXIS) - 1) * (columns + stage_size(stage, LAST_AXIS) - 1) *
-           dtype_size(stage->dtype);
+    struct stage preparing = stage_of_arithmetic(stage, arithmetic, 0), filtering = *stage;
+    double pad = cell_value(stage->dtype, stage->pad.u64);
+    filtering.pad.u64 = cell_bits(stage->dtype, isnan(pad) ? 0 : arithmetic == ARITHMETIC_PRESENCE ? 1 : pad);
+    in = wave_add_cellwise(wave, &preparing, in, no_plane, (struct target){.level = level - 1, .dtype = stage->dtype});
+    return wave_add_windowed(wave, &filtering, in, (struct target){.level = level, .dtype = stage->dtype});
 }
 
-static bool fits_plane(const struct stage *stage)
+static struct plane add_filter(struct wave *wave, const struct stage *stage, struct plane in, struct target target)
 {
-    return stage_size(stage, LAST_AXIS) > 1 && plane_shared_bytes(stage, PLANE_ROWS, WARP) <= MOST_SHARED_BYTES;
+    if (!stage_is_linear(stage) || stage->missing == MISSING_PROPAGATE)
+        return wave_add_windowed(wave, stage, in, target);
+    struct plane weights = add_prepared(wave, stage, ARITHMETIC_PRESENCE, borrowed(in), target.level);
+    struct plane sums = add_prepared(wave, stage, ARITHMETIC_ZEROED, in, target.level);
+    struct stage rescaling = stage_of_arithmetic(stage, ARITHMETIC_RESCALE, stage->total_weight);
+    return wave_add_cellwise(wave, &rescaling, sums, weights, target);
 }
 
-static void set_plane_tiles(const struct wave *wave, struct call *call)
+static struct plane add_stage(struct wave *wave, const struct stage *stage, struct plane in, struct target target)
 {
-    const struct stage *stage = &call->arguments.stage;
-    int64_t tile[MAX_AXES] = {1, 1, 1, min64(call_extent(wave, call).stop[ROW_AXIS], PLANE_ROWS), WARP};
-    while (2 * tile[ROW_AXIS] * tile[LAST_AXIS] <= PLANE_CELLS &&
-           plane_shared_bytes(stage, tile[ROW_AXIS], 2 * tile[LAST_AXIS]) <= MOST_SHARED_BYTES)
-        tile[LAST_AXIS] *= 2;
+    if (stage->kind < STAGE_BOX)
+        return wave_add_cellwise(wave, stage, in,
+                                 stage->operand.which ? (struct plane){.kind = PLANE_OPERANDS} : no_plane, target);
+    if (stage->missing != MISSING_PRESERVE)
+        return add_filter(wave, stage, in, target);
+    struct plane filled =
+        add_filter(wave, stage, borrowed(in), (struct target){.level = target.level, .dtype = target.dtype});
+    struct stage masking = {
+        .kind = STAGE_MASK, .input_dtype = stage->dtype, .dtype = stage->dtype, .operand.dtype = stage->dtype};
+    return wave_add_cellwise(wave, &masking, filled, in, target);
+}
+
+/* The result's axis along which the inputs' cells are nearest each other. */
+static int adjacent_axis(const struct remap *remap)
+{
+    int axis = LAST_AXIS;
+    while (remap->active && remap->axis[axis] != LAST_AXIS)
+        axis--;
+    return axis;
+}
+
+static struct plane add_gather(struct wave *wave, const struct stage *as_is, struct target target)
+{
+    struct plane inputs = {.kind = PLANE_INPUTS}, out;
+    int axis = adjacent_axis(&wave->pass->source.remap);
+    if (axis == LAST_AXIS || wave->pass->shape.extent[axis] == 1)
+        return wave_add_cellwise(wave, as_is, inputs, no_plane, target);
+    struct call *call = wave_add_call(wave, KERNEL_turn_cells, inputs, target, &out);
+    int64_t tile[MAX_AXES] = {1, 1, 1, 1, WARP};
+    tile[axis] = WARP;
+    call_set_stage(call, as_is, inputs);
     call_set_tiles(wave, call, tile);
-    call->geometry.threads_x = tile[ROW_AXIS] < 4 ? BLOCK_THREADS : WARP;
-    call->geometry.threads_y = BLOCK_THREADS / call->geometry.threads_x;
-    call->geometry.shared_bytes = (unsigned)plane_shared_bytes(stage, tile[ROW_AXIS], tile[LAST_AXIS]);
-}
-
-/* Adds the launch for the first of the axes in `target->halo_axes`, or for the last two, and takes them off. */
-static struct plane add_axis(struct wave *wave, const struct separable_kernels *kernels, struct target *target,
-                             struct plane in)
-{
-    struct stage stage = *target->halo_of;
-    int axis = __builtin_ctz(target->halo_axes);
-    int64_t size = stage_size(&stage, axis);
-    if (axis == LAST_AXIS)
-        stage.before[ROW_AXIS] = stage.after[ROW_AXIS] = 0;
-    bool as_plane = axis >= ROW_AXIS && fits_plane(&stage);
-    if (axis == LAST_AXIS && !as_plane && !in.extended)
-        in = add_cellwise(wave, KERNEL_convert_cells, &stage, in, *target);
-    enum kernel kernel = as_plane                         ? kernels->plane
-                         : axis == LAST_AXIS              ? kernels->row_segments
-                         : size > kernels->longest_direct ? kernels->segments
-                                                          : kernels->axis;
-    target->halo_axes &= as_plane ? 0 : ~(1U << axis);
-    target->is_level = target->halo_axes == 0;
-    if (!target->is_level)
-        stage.divisor = 1;
-    struct plane out;
-    struct call *call = wave_add_call(wave, of_type(kernel, stage.dtype), in, *target, &out);
-    call_set_stage(call, &stage, in);
     call->arguments.axis = axis;
-    if (as_plane) {
-        set_plane_tiles(wave, call);
-    } else if (axis == LAST_AXIS) {
-        call_set_row_tiles(wave, call, size * WARP * SEGMENTS_IN_LINE, LAST_AXIS, 0);
-        call->geometry.threads_x = WARP;
-        call->geometry.threads_y = 1;
-        call->geometry.shared_bytes = (unsigned)row_segments_shared_bytes(dtype_size(stage.dtype));
-    } else {
-        call_set_row_tiles(wave, call, BLOCK_THREADS, axis,
-                           size > kernels->longest_direct ? SEGMENTS_IN_LINE * size : LINE_LENGTH);
-    }
+    call->geometry.threads_x = WARP;
+    call->geometry.threads_y = BLOCK_THREADS / WARP;
+    call->geometry.shared_bytes = sizeof(uint64_t[WARP][WARP + 1]);
     return out;
 }
 
-/* The first launch goes by the boundaries, and leaves the halo of the other axes in its results. */
-static struct plane lower_separable(struct wave *wave, const struct separable_kernels *kernels, struct stages stages,
-                                    struct plane cells)
-{
-    struct target target = {.level = stages.level, .dtype = stages.first->dtype, .halo_of = stages.first};
-    FOR_EACH_AXIS (axis)
-        target.halo_axes |= (unsigned)(stage_size(stages.first, axis) > 1) << axis;
-    if (!target.halo_axes)
-        return lower_convert(wave, stages, cells);
-    while (target.halo_axes)
-        cells = add_axis(wave, kernels, &target, cells);
-    return cells;
-}
-
-static struct plane lower_box(struct wave *wave, struct stages stages, struct plane in)
-{
-    static const struct separable_kernels kernels = {KERNEL_box_plane_f32, KERNEL_box_axis_f32, KERNEL_box_segments_f32,
-                                                     KERNEL_box_row_segments_f32, BOX_DIRECT_MOST};
-    return lower_separable(wave, &kernels, stages, in);
-}
-
-static struct plane (*const lower_stage[STAGE_KINDS])(struct wave *, struct stages, struct plane) = {
-    [STAGE_CONVERT] = lower_convert,
-    [STAGE_BOX] = lower_box,
-};
-
-/* Gives level `*level`: `random` makes the type that it is converted to at once. */
-static struct plane lower_source(struct wave *wave, int *level)
+/* Gives level `*level`: `random` makes the type that it is plainly converted to at once. */
+static struct plane add_source(struct wave *wave, int *level)
 {
     const struct pass *pass = wave->pass;
-    struct stage as_is = {.input_dtype = pass->source.dtype, .dtype = pass->source.dtype};
-    if (pass->source.kind == SOURCE_CELLS) {
-        struct plane inputs = {.kind = PLANE_INPUTS};
-        bool copied_out = pass->stage_count == 0 && wave->parts.items->task->output.data;
-        return copied_out ? lower_convert(wave, (struct stages){&as_is, 0, 0}, inputs) : inputs;
-    }
+    struct stage as_is = {.kind = STAGE_REMAP, .input_dtype = pass->source.dtype, .dtype = pass->source.dtype};
     bool random = pass->source.kind == SOURCE_RANDOM;
-    *level = random && pass->stage_count > 0 && pass->stages[0].kind == STAGE_CONVERT;
-    struct stages stages = {*level ? pass->stages : &as_is, *level, *level};
-    return add_cellwise(wave, random ? KERNEL_random_cells : KERNEL_fill_cells, stages.first,
-                        (struct plane){.kind = PLANE_NONE}, level_of(stages));
+    *level = random && pass->stage_count > 0 && pass->stages->kind == STAGE_CONVERT &&
+             !pass->stages->conversion.to_marker.set;
+    const struct stage *stage = *level ? pass->stages : &as_is;
+    struct target target = {.level = *level, .dtype = stage->dtype, .is_level = true};
+    if (pass->source.kind != SOURCE_CELLS)
+        return add_by_rows(wave, random ? KERNEL_random_cells : KERNEL_fill_cells, stage, no_plane, no_plane, target);
+    bool copied_out = pass->stage_count == 0 && wave->parts.items->task->output.data;
+    return copied_out || pass->source.remap.active ? add_gather(wave, stage, target)
+                                                   : (struct plane){.kind = PLANE_INPUTS};
 }
 
-static void lower_reduction(struct wave *wave, struct plane results)
+static void add_reduction(struct wave *wave, struct plane results)
 {
     bool stats = wave->pass->reduction == REDUCTION_STATS;
     struct call *call = wave_add_reduction(wave, stats ? KERNEL_summarize_cells : KERNEL_checksum_cells, results);
-    call->arguments.stage.dtype = pass_dtype(wave->pass);
+    call->arguments.stage =
+        (struct stage){.dtype = pass_dtype(wave->pass), .conversion.from_marker = wave->pass->marker};
     call->geometry.shared_bytes = stats ? 2 * sizeof(struct exact_sum) : 0;
     call_set_row_tiles(wave, call, REDUCTION_CELLS, LAST_AXIS, 0);
 }
@@ -196,16 +126,16 @@ void wave_lower(struct wave *wave)
 {
     const struct pass *pass = wave->pass;
     int level = 0;
-    struct plane cells = lower_source(wave, &level);
+    struct plane cells = add_source(wave, &level);
     while (level < pass->stage_count) {
         const struct stage *stage = &pass->stages[level];
-        int repeats = pass_mean3x3_repeats(pass, level, MEAN3X3_MOST_STEPS);
-        level += repeats ? repeats : 1;
-        struct stages stages = {stage, repeats ? repeats : 1, level};
-        cells = (repeats ? lower_mean3x3 : lower_stage[stage->kind])(wave, stages, cells);
-        if (!repeats)
+        int means = pass_mean3x3_repeats(pass, level, MEAN3X3_MOST_STEPS);
+        level += means ? means : 1;
+        struct target target = {.level = level, .dtype = stage->dtype, .is_level = true};
+        cells = means ? wave_add_mean3x3(wave, stage, means, cells, target) : add_stage(wave, stage, cells, target);
+        if (!means)
             wave_paint_rim(wave, stage, cells);
     }
     if (pass->reduction != REDUCTION_NONE)
-        lower_reduction(wave, cells);
+        add_reduction(wave, cells);
 }

@@ -81,6 +81,10 @@ static struct status load_topology(hwloc_topology_t *topology, bool with_devices
         return status_no_memory();
     if (with_devices)
         hwloc_topology_set_io_types_filter(*topology, HWLOC_TYPE_FILTER_KEEP_ALL);
+    /* sysfs tells all that is needed. These would start GPU drivers in this process, or connect to X displays. */
+    for (const char *const *plugin = NAMES("pci", "opencl", "cuda", "nvml", "rsmi", "levelzero", "gl"); *plugin;
+         plugin++)
+        hwloc_topology_set_components(*topology, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, *plugin);
     hwloc_bitmap_t bound = hwloc_bitmap_alloc();
     if (!bound || hwloc_topology_load(*topology) != 0) {
         struct status status = status_from_errno(errno, "hwloc cannot read this host's topology");

@@ -28,7 +28,7 @@ enum message_type {
     /* Commands. */
     MESSAGE_OPEN_LINKS,    /* struct open_links */
     MESSAGE_CONNECT_LINKS, /* For each rank: a uint64_t size, then its link address. */
-    MESSAGE_RUN,           /* struct run_command */
+    MESSAGE_RUN,           /* struct run_command, then the pass's taps */
     /* Server to worker, at any time. */
     MESSAGE_ABORT, /* Empty. Ends the last command early, if it still runs. */
     MESSAGE_DROP,  /* A uint64_t array key. */
@@ -78,8 +78,8 @@ struct open_links {
 struct run_command {
     struct pass pass;
     int64_t times; /* Each time after the first works on the results of the one before. */
-    uint64_t input_key, output_key;
-    struct layout input, results;
+    uint64_t input_key, operand_key, output_key;
+    struct layout input, operand, results;
     struct file_ref import, export; /* `export` is a draft that the server has created. */
 };
 

@@ -172,10 +172,11 @@ json_t *array_describe(const struct array_table *table, const struct array *arra
             json_array_append_new(dims, json_from_text(info->dims[axis]));
     }
     /* `durable` says what is so, not what was asked: cells are held in memory alone. */
-    return json_pack("{ss so ss sI si sb ss so sn s{} ss so}", "id", array->id, "shape", shape, "dtype",
+    return json_pack("{ss so ss sI si sb ss so so s{} ss so}", "id", array->id, "shape", shape, "dtype",
                      dtype_names[info->dtype], "bytes", (json_int_t)layout_bytes(&array->cells.layout), "split_axis",
                      array->split_axis - first, "durable", false, "etag", array->etag, "dims", dims, "nodata",
-                     "attributes", "create_time", format_timestamp(array->create_time).text, "shards",
+                     nodata_describe(&info->nodata, info->dtype), "attributes", "create_time",
+                     format_timestamp(array->create_time).text, "shards",
                      describe_shards(table->cluster, &array->cells));
 }
 

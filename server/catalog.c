@@ -17,7 +17,7 @@ static const int64_t hour = 3600LL * 1000000, retention = hour * 24 * 7;
 static const char schema[] =
     "BEGIN;"
     "CREATE TABLE jobs (number INTEGER PRIMARY KEY AUTOINCREMENT, state INTEGER NOT NULL,"
-    "  input_producer INTEGER NOT NULL, create_time INTEGER NOT NULL, end_time INTEGER,"
+    "  bindings INTEGER NOT NULL, create_time INTEGER NOT NULL, end_time INTEGER,"
     "  forgotten INTEGER NOT NULL DEFAULT 0, document TEXT NOT NULL);"
     /* A job's request has `job`; an upload's has the array's `document`. */
     "CREATE TABLE requests (id TEXT PRIMARY KEY, fingerprint BLOB NOT NULL, create_time INTEGER NOT NULL,"
@@ -45,13 +45,13 @@ enum statement {
 static const char *const statement_texts[STATEMENTS] = {
     [BEGIN] = "BEGIN",
     [COMMIT] = "COMMIT",
-    [ADD_JOB] = "INSERT INTO jobs (number, state, input_producer, create_time, document) VALUES (?, 0, ?, ?, ?)",
+    [ADD_JOB] = "INSERT INTO jobs (number, state, bindings, create_time, document) VALUES (?, 0, ?, ?, ?)",
     [UPDATE_JOB] = "UPDATE jobs SET state = ?, end_time = nullif(?, 0), document = ? WHERE number = ?",
     [GET_JOB] = "SELECT document FROM jobs WHERE number = ? AND NOT forgotten",
     [PREVIOUS_ENDED] = ("SELECT document, number FROM jobs WHERE number < ?1 AND end_time NOT NULL AND NOT forgotten"
                         "  AND ?2 IN (state, -1) ORDER BY number DESC LIMIT 1"),
     [FORGET_JOB] = "UPDATE jobs SET forgotten = 1 WHERE number = ?",
-    [NEXT_UNFINISHED] = ("SELECT document, number, input_producer, create_time FROM jobs"
+    [NEXT_UNFINISHED] = ("SELECT document, number, bindings, create_time FROM jobs"
                          "  WHERE number > ? AND end_time IS NULL ORDER BY number LIMIT 1"),
     [LAST_NUMBER] = "SELECT seq FROM sqlite_sequence WHERE name = 'jobs'",
     [ADD_REQUEST] = "INSERT INTO requests VALUES (?, ?, ?, nullif(?, 0), ?)",
@@ -207,14 +207,14 @@ int64_t catalog_next_job_number(const struct catalog *catalog)
     return catalog->last_number + 1;
 }
 
-struct status catalog_add_job(struct catalog *catalog, int64_t number, int64_t input_producer, const json_t *document,
+struct status catalog_add_job(struct catalog *catalog, int64_t number, int64_t bindings, const json_t *document,
                               const struct receipt *receipt)
 {
     prune_hourly(catalog);
     int64_t now = clock_wall_micros();
     struct status status = run(catalog, BEGIN, NULL, "");
     if (!failed(status))
-        status = run(catalog, ADD_JOB, NULL, "nnnd", number, input_producer, now, document);
+        status = run(catalog, ADD_JOB, NULL, "nnnd", number, bindings, now, document);
     if (!failed(status) && receipt->request_id)
         status = run(catalog, ADD_REQUEST, NULL, "tfnn", receipt->request_id, &receipt->fingerprint, now, number);
     if (!failed(status))

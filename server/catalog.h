@@ -22,8 +22,8 @@ void catalog_close(struct catalog *catalog);
 
 int64_t catalog_next_job_number(const struct catalog *catalog);
 
-/* `input_producer` is the number of the job that makes its input, or 0. */
-struct status catalog_add_job(struct catalog *catalog, int64_t number, int64_t input_producer, const json_t *document,
+/* `bindings` is kept for a restart, which gets it back. */
+struct status catalog_add_job(struct catalog *catalog, int64_t number, int64_t bindings, const json_t *document,
                               const struct receipt *receipt);
 
 /* `end_time` is 0 for an unfinished job. */
@@ -41,7 +41,7 @@ struct status catalog_previous_ended(struct catalog *catalog, int state, int64_t
 struct status catalog_forget_job(struct catalog *catalog, int64_t number);
 
 struct unfinished_job {
-    int64_t number, input_producer, create_time;
+    int64_t number, bindings, create_time;
     json_t *document; /* NULL after the last. */
 };
 

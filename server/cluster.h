@@ -57,7 +57,8 @@ struct status cluster_await_ready(struct cluster *cluster, double seconds);
 
 /* Commands, for the runner alone. One worker's failure or loss aborts the command on all. */
 
-void command_start(struct cluster *cluster, enum message_type type, const void *body, size_t size);
+void command_start(struct cluster *cluster, enum message_type type, const void *body, size_t size, const void *tail,
+                   size_t tail_size);
 void command_abort(struct cluster *cluster);
 
 /* False if a worker is still at it after `seconds`, or when other news wakes the caller. */

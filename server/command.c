@@ -13,13 +13,15 @@
 static const double link_seconds = 120, abort_seconds = 60, relink_pause = 1;
 
 /* Hanging up is how a worker is given up: its thread then reports the loss. */
-static void tell(struct member *member, enum message_type type, const void *body, size_t size)
+static void tell(struct member *member, enum message_type type, const void *body, size_t size, const void *tail,
+                 size_t tail_size)
 {
-    if (failed(channel_send(member->fd, type, body, size, NULL, 0)))
+    if (failed(channel_send(member->fd, type, body, size, tail, tail_size)))
         shutdown(member->fd, SHUT_RDWR);
 }
 
-void command_start(struct cluster *cluster, enum message_type type, const void *body, size_t size)
+void command_start(struct cluster *cluster, enum message_type type, const void *body, size_t size, const void *tail,
+                   size_t tail_size)
 {
     bool whole = cluster_reached(cluster, MEMBER_JOINED);
     cluster->aborted_at = 0;
@@ -27,7 +29,7 @@ void command_start(struct cluster *cluster, enum message_type type, const void *
         member->working = whole;
         member->load.progress = 0;
         if (whole)
-            tell(member, type, body, size);
+            tell(member, type, body, size, tail, tail_size);
         else
             member->reply = (struct reply){.status = status_error(STATUS_UNAVAILABLE, "a worker was lost")};
     }
@@ -40,7 +42,7 @@ void command_abort(struct cluster *cluster)
     cluster->aborted_at = clock_seconds();
     for (struct member *member = cluster->members; member < cluster->members + cluster->size; member++)
         if (member->working)
-            tell(member, MESSAGE_ABORT, NULL, 0);
+            tell(member, MESSAGE_ABORT, NULL, 0, NULL, 0);
 }
 
 static bool any_working(const struct cluster *cluster)
@@ -100,7 +102,7 @@ double command_progress(const struct cluster *cluster)
 static struct status run_link_command(struct cluster *cluster, enum message_type type, const void *body, size_t size)
 {
     double deadline = clock_seconds() + link_seconds;
-    command_start(cluster, type, body, size);
+    command_start(cluster, type, body, size, NULL, 0);
     while (!command_wait(cluster, 1))
         if (cluster->stopping || clock_seconds() > deadline)
             command_abort(cluster);

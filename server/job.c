@@ -20,9 +20,41 @@ struct job *job_new(json_t *request)
     return job;
 }
 
+const struct array *job_array_in(const struct job *job, enum array_state state)
+{
+    for (size_t i = 0; i < job->arrays.count; i++)
+        if (job->arrays.items[i]->state == state)
+            return job->arrays.items[i];
+    return NULL;
+}
+
+struct status job_check_arrays(const struct server *server, const struct job *job)
+{
+    struct status status = status_ok();
+    for (size_t i = 0; i < job->arrays.count && !failed(status); i++)
+        status = status_at("input", array_check_intact(&server->arrays, job->arrays.items[i]));
+    return status;
+}
+
+void job_release_arrays(struct server *server, struct job *job)
+{
+    while (job->arrays.count > 0)
+        array_release(&server->arrays, job->arrays.items[--job->arrays.count]);
+}
+
+void job_drop_cells(struct server *server, struct job *job)
+{
+    for (int slot = 0; slot < KEPT_SLOTS; slot++)
+        if (job->kept[slot].key == job->cells.key)
+            job->cells.key = 0;
+    holding_drop(&server->cluster, &job->cells);
+}
+
 void job_reset(struct server *server, struct job *job)
 {
-    holding_drop(&server->cluster, &job->cells);
+    job_drop_cells(server, job);
+    for (int slot = 0; slot < KEPT_SLOTS; slot++)
+        holding_drop(&server->cluster, &job->kept[slot]);
     if (job->draft)
         path_remove(job->draft);
     free(job->draft);
@@ -35,9 +67,9 @@ static void let_go(struct server *server, struct job *job)
     job_reset(server, job);
     if (job->output && job->output->state == ARRAY_RESERVED)
         array_abandon(&server->arrays, job->output);
-    array_release(&server->arrays, job->input);
+    job_release_arrays(server, job);
     array_release(&server->arrays, job->output);
-    job->input = job->output = NULL;
+    job->output = NULL;
 }
 
 void job_release(struct server *server, struct job *job)
@@ -46,6 +78,7 @@ void job_release(struct server *server, struct job *job)
         return;
     let_go(server, job);
     plan_free(&job->plan);
+    free(job->arrays.items);
     json_decref(job->request);
     json_decref(job->result);
     pthread_cond_destroy(&job->has_ended);
@@ -113,8 +146,8 @@ void job_finish(struct server *server, struct job *job, struct status outcome)
     finish_one(server, at, outcome);
     /* A job waits only for older ones, so one walk reaches the end of every chain. */
     while (failed(outcome) && at < server->jobs.count) {
-        const struct array *input = server->jobs.items[at]->input;
-        if (input && input->state == ARRAY_ABANDONED)
+        const struct array *input = job_array_in(server->jobs.items[at], ARRAY_ABANDONED);
+        if (input)
             finish_one(server, at,
                        status_at("input", status_error(STATUS_FAILED_PRECONDITION,
                                                        "%s, which was to make \"%s\", did not succeed; see its error",

@@ -15,7 +15,8 @@ struct job {
     json_t *request;
     struct job_spec spec;
     struct plan plan;
-    struct array *input, *output; /* Each may be NULL. */
+    LIST(struct array *) arrays; /* Its input, if it has one, and then the operand of each step that has one. */
+    struct array *output;        /* May be NULL. */
     struct status error;
     struct status stop; /* Why the runner is to end it early. */
     int64_t create_time, start_time, end_time;
@@ -27,9 +28,10 @@ struct job {
     int failed_tries;
     struct status last_failure;
     struct plan_cursor cursor;
-    struct holding cells; /* What the passes so far have made. */
-    int64_t most_times;   /* Of one pass in one command. */
-    char *draft;          /* Of the export. */
+    struct holding cells;            /* What the passes so far have made. */
+    struct holding kept[KEPT_SLOTS]; /* One may be the same as `cells`. */
+    int64_t most_times;              /* Of one pass in one command. */
+    char *draft;                     /* Of the export. */
     double progress, progress_at_stake;
     struct run_metrics metrics;
     json_t *result;
@@ -54,6 +56,17 @@ struct status job_record(struct server *server, const struct job *job);
 
 /* The unfinished job of that number, or NULL. */
 struct job *job_find(const struct server *server, int64_t number);
+
+/* The first of the job's arrays that is in `state`, or NULL. */
+const struct array *job_array_in(const struct job *job, enum array_state state);
+
+/* DATA_LOSS if one of the job's arrays has lost a part. */
+struct status job_check_arrays(const struct server *server, const struct job *job);
+
+void job_release_arrays(struct server *server, struct job *job);
+
+/* Drops `cells`, unless they are kept. */
+void job_drop_cells(struct server *server, struct job *job);
 
 /* Forgets what the job has done so far. */
 void job_reset(struct server *server, struct job *job);

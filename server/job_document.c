@@ -36,13 +36,6 @@ json_t *job_describe(const struct server *server, const struct job *job)
                      describe_metrics(job));
 }
 
-static json_t *describe_extreme(enum dtype dtype, union cell cell)
-{
-    if (dtype == DTYPE_FLOAT64)
-        return json_from_double(cell.f64);
-    return dtype == DTYPE_UINT64 && cell.i64 < 0 ? json_sprintf("%" PRIu64, cell.u64) : json_integer(cell.i64);
-}
-
 json_t *job_result(const struct plan *plan, const struct summary *summary)
 {
     if (plan->reduction == REDUCTION_NONE)
@@ -55,6 +48,6 @@ json_t *job_result(const struct plan *plan, const struct summary *summary)
     return json_pack("{sI sI so so so so so}", "count", (json_int_t)summary->count, "missing",
                      (json_int_t)summary->missing, "sum", json_from_double(stats.sum), "mean",
                      json_from_double(stats.mean), "stddev", json_from_double(stats.stddev), "min",
-                     describe_extreme(stats.extreme_dtype, stats.least), "max",
-                     describe_extreme(stats.extreme_dtype, stats.greatest));
+                     json_from_cell(stats.extreme_dtype, stats.least.u64), "max",
+                     json_from_cell(stats.extreme_dtype, stats.greatest.u64));
 }

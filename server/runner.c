@@ -36,7 +36,7 @@ static struct job *choose_job(const struct server *server)
     struct job *best = NULL;
     for (size_t at = 0; at < server->jobs.count; at++) {
         struct job *job = server->jobs.items[at];
-        if ((!job->input || job->input->state == ARRAY_WHOLE) && (!best || job->spec.priority > best->spec.priority))
+        if (!job_array_in(job, ARRAY_RESERVED) && (!best || job->spec.priority > best->spec.priority))
             best = job;
     }
     return best;
@@ -51,8 +51,7 @@ static struct status begin_try(struct server *server, struct job *job)
     }
     job->progress = 0;
     job->most_times = 1;
-    struct status status =
-        job->input ? status_at("input", array_check_intact(&server->arrays, job->input)) : status_ok();
+    struct status status = job_check_arrays(server, job);
     if (!failed(status))
         status = holding_check_room(&server->cluster, plan_peak_bytes(&job->plan, job->output), true);
     if (failed(status) || !job->plan.export.path[0])
@@ -69,13 +68,23 @@ static struct status begin_try(struct server *server, struct job *job)
 static struct holding next_command(struct cluster *cluster, struct job *job, struct run_command *command)
 {
     bool first = job->cursor.passes_done == 0;
-    const struct holding *input = first && job->input ? &job->input->cells : &job->cells;
+    const struct holding *input = first && job->spec.input[0] ? &job->arrays.items[0]->cells : &job->cells;
     command->times = plan_next_pass(&job->plan, &job->cursor, job->most_times, &command->pass);
     bool last = plan_finished(&job->plan, &job->cursor);
     command->input_key = input->key;
     command->input = input->layout;
-    command->results =
-        (struct layout){command->pass.shape, pass_dtype(&command->pass), job->spec.split_axis, cluster->size};
+    int32_t which = pass_operand(&command->pass).which;
+    if (which) {
+        const struct holding *operand =
+            which < 0 ? &job->kept[-which - 1] : &job->arrays.items[which - !job->spec.input[0]]->cells;
+        command->operand_key = operand->key;
+        command->operand = operand->layout;
+    }
+    /* Cells stay with their workers until the step that moves them anyway. */
+    int split_axis = job->spec.split_axis;
+    if (plan_will_remap(&job->plan, &job->cursor))
+        split_axis = (int)max64(input->key ? input->layout.split_axis : 0, shape_first_axis(&command->pass.shape));
+    command->results = (struct layout){command->pass.shape, pass_dtype(&command->pass), split_axis, cluster->size};
     if (first)
         command->import = job->plan.import;
     if (last && job->draft) {
@@ -109,7 +118,8 @@ static struct status run_command(struct server *server, struct job *job, struct 
     struct holding results = next_command(cluster, job, &command);
     double started = clock_seconds();
     job->progress_at_stake = plan_progress(&job->plan, &job->cursor) - job->progress;
-    command_start(cluster, MESSAGE_RUN, &command, sizeof command);
+    command_start(cluster, MESSAGE_RUN, &command, sizeof command, command.pass.taps,
+                  (size_t)command.pass.tap_count * sizeof(struct tap));
     while (!command_wait(cluster, enforce_timeouts(server)))
         if (cluster->stopping)
             command_abort(cluster);
@@ -118,8 +128,13 @@ static struct status run_command(struct server *server, struct job *job, struct 
         job->progress += job->progress_at_stake;
     job->progress_at_stake = 0;
     collect_replies(cluster, job, summary);
-    holding_drop(cluster, &job->cells);
+    job_drop_cells(server, job);
     job->cells = results;
+    int32_t keep_as = command.pass.stage_count ? command.pass.stages[command.pass.stage_count - 1].keep_as : 0;
+    if (keep_as) {
+        holding_drop(cluster, &job->kept[-keep_as - 1]);
+        job->kept[-keep_as - 1] = results;
+    }
     double fitting = command_seconds / fmax(clock_seconds() - started, 1e-6) * (double)command.times;
     job->most_times = max64((int64_t)fmin(fitting, 8 * (double)command.times), 1);
     return failed(job->stop) ? job->stop : status;
@@ -143,7 +158,8 @@ static struct status complete(struct server *server, struct job *job, const stru
 
 static void advance(struct server *server, struct job *job)
 {
-    if (holding_lost_rank(&server->cluster, &job->cells) >= 0)
+    /* A worker may have been replaced while the job had yielded. */
+    if (job->cells.key && job->cells.epoch != server->cluster.epoch)
         job_reset(server, job);
     struct summary summary = {0};
     struct status status = job->cursor.passes_done == 0 ? begin_try(server, job) : status_ok();

@@ -5,31 +5,76 @@
 
 enum { MAX_QUEUED_JOBS = 10000 };
 
-/* Binds the input and plans the steps. Planning may read files, so the mutex is let go meanwhile; if the input's name
- * has moved on by then, it starts again. */
+static struct status bind_array(struct server *server, struct job *job, const char *id, const char *field)
+{
+    struct array *array = array_bound_to(&server->arrays, id);
+    if (!array)
+        return status_at(field, array_not_found(id));
+    if (!LIST_APPEND(job->arrays, array))
+        return status_no_memory();
+    array->references++;
+    return status_ok();
+}
+
+static struct status bind_arrays(struct server *server, struct job *job)
+{
+    struct status status = job->spec.input[0] ? bind_array(server, job, job->spec.input, "input") : status_ok();
+    if (job->arrays.count > 0)
+        job->spec.split_axis = job->arrays.items[0]->split_axis;
+    for (size_t step = 0; step < json_array_size(json_object_get(job->request, "steps")) && !failed(status); step++) {
+        const char *id = job_step_operand(job->request, step);
+        char field[48];
+        snprintf(field, sizeof field, "steps[%zu].array", step);
+        status = id ? bind_array(server, job, id, field) : status;
+    }
+    return status;
+}
+
+static bool still_bound(const struct server *server, const struct job *job)
+{
+    for (size_t i = 0; i < job->arrays.count; i++)
+        if (job->arrays.items[i] != array_bound_to(&server->arrays, job->arrays.items[i]->id))
+            return false;
+    return true;
+}
+
+/* Stands for the jobs that make the job's arrays, so that a restart can tell whether it has bound the same ones. */
+static int64_t bindings_of(const struct job *job)
+{
+    uint64_t bindings = 0;
+    for (size_t i = 0; i < job->arrays.count; i++)
+        bindings = bindings * 1000003 + (uint64_t)job->arrays.items[i]->producer;
+    return (int64_t)bindings;
+}
+
+/* Planning may read files, so the mutex is let go meanwhile. */
+static struct status plan_steps(struct server *server, struct job *job)
+{
+    struct array_info *infos = calloc(job->arrays.count + 1, sizeof *infos);
+    if (!infos)
+        return status_no_memory();
+    for (size_t i = 0; i < job->arrays.count; i++)
+        infos[i] = job->arrays.items[i]->info;
+    struct file_access files = user_files_access(&server->files);
+    pthread_mutex_unlock(&server->mutex);
+    struct status status = job_spec_plan(job->request, &job->spec, infos, &files, &job->plan);
+    pthread_mutex_lock(&server->mutex);
+    free(infos);
+    return status;
+}
+
+/* Binds the names and plans the steps. If a name has moved on by then, it starts again. */
 static struct status plan_job(struct server *server, const json_t *request, struct job *job)
 {
     for (;;) {
         struct status status = job_spec_read(job->request, &job->spec);
-        if (failed(status))
+        if (!failed(status))
+            status = bind_arrays(server, job);
+        if (!failed(status))
+            status = plan_steps(server, job);
+        if (failed(status) || still_bound(server, job))
             return status;
-        struct array_info input = {0};
-        if (job->spec.input[0]) {
-            job->input = array_bound_to(&server->arrays, job->spec.input);
-            if (!job->input)
-                return status_at("input", array_not_found(job->spec.input));
-            job->input->references++;
-            job->spec.split_axis = job->input->split_axis;
-            input = job->input->info;
-        }
-        struct file_access files = user_files_access(&server->files);
-        pthread_mutex_unlock(&server->mutex);
-        status = job_spec_plan(job->request, &job->spec, job->input ? &input : NULL, &files, &job->plan);
-        pthread_mutex_lock(&server->mutex);
-        if (failed(status) || !job->input || job->input == array_bound_to(&server->arrays, job->spec.input))
-            return status;
-        array_release(&server->arrays, job->input);
-        job->input = NULL;
+        job_release_arrays(server, job);
         plan_free(&job->plan);
         json_decref(job->request);
         if (!(job->request = json_deep_copy(request)))
@@ -45,8 +90,8 @@ static struct status admit(struct server *server, struct job *job)
         status = status_at("queue", status_error(STATUS_RESOURCE_EXHAUSTED,
                                                  "the queue is full with %d jobs; wait for some to end, or cancel some",
                                                  MAX_QUEUED_JOBS));
-    if (!failed(status) && job->input)
-        status = status_at("input", array_check_intact(&server->arrays, job->input));
+    if (!failed(status))
+        status = job_check_arrays(server, job);
     if (!failed(status))
         status =
             status_at(job->spec.output[0] ? "output" : "steps",
@@ -78,7 +123,7 @@ static struct status queue_new_job(struct server *server, struct job *job, const
     if (failed(status))
         return status;
     json_t *document = job_describe(server, job);
-    status = catalog_add_job(server->catalog, job->number, job->input ? job->input->producer : 0, document, receipt);
+    status = catalog_add_job(server->catalog, job->number, bindings_of(job), document, receipt);
     json_decref(document);
     if (!failed(status))
         enqueue(server, job);
@@ -150,11 +195,11 @@ static struct status resume_job(struct server *server, const struct unfinished_j
     job->number = record->number;
     job->create_time = record->create_time;
     struct status status = plan_job(server, request, job);
-    if (job->spec.input[0] && (!job->input || job->input->producer != record->input_producer))
-        status = status_at("input", status_error(STATUS_DATA_LOSS,
-                                                 "array \"%s\" was lost when the server stopped; "
-                                                 "upload or compute it again",
-                                                 job->spec.input));
+    bool unbound = status.code == STATUS_NOT_FOUND && !strstr(status.field, ".uri");
+    if (unbound || (!failed(status) && bindings_of(job) != record->bindings))
+        status =
+            status_at("input", status_error(STATUS_DATA_LOSS, "an array that the job reads was lost when the server "
+                                                              "stopped; upload or compute it again"));
     if (!failed(status))
         status = admit(server, job);
     enqueue(server, job);

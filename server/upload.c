@@ -34,7 +34,11 @@ static struct status start_hash(struct upload *upload)
     if (!(upload->hash = XXH3_createState()))
         return status_no_memory();
     XXH3_128bits_reset(upload->hash);
-    const char *parts[] = {options->id, options->split_axis, options->dims, options->overwrite ? "overwrite" : NULL,
+    const char *parts[] = {options->id,
+                           options->split_axis,
+                           options->dims,
+                           options->nodata,
+                           options->overwrite ? "overwrite" : NULL,
                            options->durable ? "durable" : NULL};
     for (size_t i = 0; i < COUNT_OF(parts); i++)
         XXH3_128bits_update(upload->hash, parts[i] ? parts[i] : "", parts[i] ? strlen(parts[i]) + 1 : 1);
@@ -144,6 +148,8 @@ static struct status take_header(struct upload *upload)
     int split_axis = shape_first_axis(&info.shape);
     if (options->dims)
         status = array_set_dims(&info, options->dims);
+    if (!failed(status) && options->nodata && strcmp(options->nodata, "null") != 0)
+        status = nodata_parse(options->nodata, info.dtype, &info.nodata);
     if (!failed(status) && options->split_axis)
         status = status_at("split_axis", array_axis_by_text(&info, options->split_axis, &split_axis));
     struct shape stored = header->fortran_order ? shape_reversed(&info.shape) : info.shape;

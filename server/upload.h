@@ -8,7 +8,7 @@
 
 /* Each string but `id` may be NULL, and all must last until upload_close. */
 struct upload_options {
-    const char *id, *split_axis, *dims, *request_id, *if_match;
+    const char *id, *split_axis, *dims, *nodata, *request_id, *if_match;
     bool overwrite, durable;
     int64_t size; /* -1 if it is not known. */
 };

@@ -3,8 +3,7 @@
 #ifndef HALOD_CORE_NUMERICS_CHECKSUM_H
 #define HALOD_CORE_NUMERICS_CHECKSUM_H
 
-#include "core/dtype.h"
-#include "core/numerics/portable.h"
+#include "core/numerics/missing.h"
 
 /* A bijection with Stafford's "Mix13" constants. */
 PORTABLE uint64_t checksum_mix(uint64_t value)
@@ -25,11 +24,7 @@ PORTABLE uint64_t checksum_canonical(enum dtype dtype, uint64_t bits)
 
 PORTABLE uint64_t checksum_bits(enum dtype dtype, const void *cells, int64_t at)
 {
-    int64_t size = dtype_size(dtype);
-    return checksum_canonical(dtype, size == 1   ? ((const uint8_t *)cells)[at]
-                                     : size == 2 ? ((const uint16_t *)cells)[at]
-                                     : size == 4 ? ((const uint32_t *)cells)[at]
-                                                 : ((const uint64_t *)cells)[at]);
+    return checksum_canonical(dtype, cell_bits_at(cells, dtype_size(dtype), at));
 }
 
 /* `index` counts cells in C order. */

@@ -25,6 +25,10 @@ void lower_import(struct fields *step, struct planner *planner)
     if (uri)
         check_file(step, planner->files->inspect(planner->files->context, uri, &plan->import, &plan->result));
     plan->source = (struct source){.kind = SOURCE_CELLS, .dtype = plan->result.dtype};
+    plan->source_shape = plan->result.shape;
+    struct nodata nodata;
+    if (field_nodata(step, plan->result.dtype, &nodata))
+        plan->result.nodata = nodata;
 
     struct field dims = field_get(step, "dims");
     char names[MAX_AXES * DIM_NAME_SIZE + 1] = "";
@@ -39,4 +43,11 @@ void lower_export(struct fields *step, struct planner *planner)
     const char *uri = read_file_fields(step, &planner->plan->export);
     if (uri)
         check_file(step, planner->files->check_target(planner->files->context, uri, &planner->plan->export));
+    const struct array_info *array = &planner->plan->result;
+    struct nodata nodata;
+    if (!field_nodata(step, array->dtype, &nodata))
+        nodata.marker = nodata_origin_as(&array->nodata, array->dtype);
+    if (nodata.set || nodata.marker.set)
+        planner->plan->export.remarking =
+            conversion_between(array->dtype, array->nodata.marker, array->dtype, nodata.marker);
 }

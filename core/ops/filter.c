@@ -56,49 +56,171 @@ static void read_axes(struct field axes, const struct array_info *input, struct 
     }
 }
 
-struct field filter_item(const struct filter *filter, struct field field, int index)
+struct field filter_item(const struct filter *filter, const char *name, int index)
 {
+    struct field field = field_get(filter->step, name);
     if (json_is_array(field.value) && json_array_size(field.value) != (size_t)filter->axis_count)
         field_fail(field, "%s has %zu values for %d filtered axes; give one value, or one for each of axes",
                    field_shown(field).text, json_array_size(field.value), filter->axis_count);
     return field_item(field, (size_t)index);
 }
 
-struct filter filter_read(struct fields *step, const struct array_info *input, enum dtype default_dtype)
+struct filter filter_read(struct fields *step, struct planner *planner, enum dtype default_dtype)
 {
-    struct filter filter = {0};
+    const struct array_info *input = &planner->plan->result;
+    struct filter filter = {.step = step, .planner = planner};
     struct field axes = field_get(step, "axes");
     if (axes.value)
         read_axes(axes, input, &filter);
     else
         choose_axes(step, input, &filter);
     for (int i = 0; i < filter.axis_count; i++) {
-        struct field boundary = filter_item(&filter, field_get(step, "boundary"), i);
+        struct field boundary = filter_item(&filter, "boundary", i);
         field_check(boundary, boundary_parse(field_string(boundary, "reflect"), &filter.boundary[filter.axes[i]]));
     }
     filter.cval = field_number(field_get(step, "cval"), 0);
     filter.dtype = field_choice(field_get(step, "dtype"), default_dtype, dtype_names);
+    filter.missing = field_choice(field_get(step, "nan"), input->nodata.set ? MISSING_PRESERVE : MISSING_PROPAGATE,
+                                  NAMES("propagate", "skip", "preserve"));
     return filter;
 }
 
-enum dtype filter_working_dtype(enum dtype input, enum dtype result)
+struct filter filter_read_linear(struct fields *step, struct planner *planner)
+{
+    return filter_read(step, planner, dtype_linear_result(planner->plan->result.dtype));
+}
+
+void filter_set_size(struct filter *filter, int axis, int64_t size)
+{
+    filter->before[axis] = (int32_t)(size / 2);
+    filter->after[axis] = (int32_t)((size - 1) / 2);
+}
+
+void filter_must_propagate(struct filter *filter)
+{
+    struct field nan = field_get(filter->step, "nan");
+    if (nan.value && filter->missing != MISSING_PROPAGATE)
+        field_fail(nan,
+                   "nan is %s, and a filter with negative weights cannot leave cells out; use propagate, or fill "
+                   "the holes first with a mean that skips them",
+                   field_shown(nan).text);
+    filter->missing = MISSING_PROPAGATE;
+}
+
+enum dtype working_dtype(enum dtype input, enum dtype result)
 {
     bool wide = dtype_linear_result(input) == DTYPE_FLOAT64 || dtype_linear_result(result) == DTYPE_FLOAT64;
     return wide ? DTYPE_FLOAT64 : DTYPE_FLOAT32;
 }
 
-void filter_set_window(const struct filter *filter, int axis, int64_t size, struct stage *stage)
+struct stage filter_stage(const struct filter *filter, enum stage_kind kind)
 {
-    stage->before[axis] = (int32_t)(size / 2);
-    stage->after[axis] = (int32_t)((size - 1) / 2);
-    stage->boundary[axis] = filter->boundary[axis] == BOUNDARY_RIM ? BOUNDARY_CONSTANT : filter->boundary[axis];
+    enum dtype dtype = filter->planner->plan->result.dtype;
+    struct stage stage = {.kind = kind,
+                          .dtype = dtype,
+                          .pad.u64 = cell_bits(dtype, filter->cval),
+                          .missing = filter->missing,
+                          .taps = filter->taps,
+                          .divisor = 1};
+    FOR_EACH_AXIS (axis) {
+        stage.before[axis] = filter->before[axis];
+        stage.after[axis] = filter->after[axis];
+        stage.boundary[axis] = filter->boundary[axis] == BOUNDARY_RIM ? BOUNDARY_CONSTANT : filter->boundary[axis];
+    }
+    return stage;
 }
 
-void filter_set_rim(const struct filter *filter, int axis, int64_t size, struct stage *stage)
+void filter_set_rim(const struct filter *filter, struct stage *stage)
 {
-    if (filter->boundary[axis] == BOUNDARY_RIM) {
-        stage->rim_before[axis] = (int32_t)(size / 2);
-        stage->rim_after[axis] = (int32_t)((size - 1) / 2);
-        stage->rim_value = filter->cval;
+    stage->rim.u64 = cell_bits(stage->dtype, filter->cval);
+    FOR_EACH_AXIS (axis) {
+        stage->rim_before[axis] = filter->boundary[axis] == BOUNDARY_RIM ? filter->before[axis] : 0;
+        stage->rim_after[axis] = filter->boundary[axis] == BOUNDARY_RIM ? filter->after[axis] : 0;
     }
+}
+
+static bool needs_splitting(const struct stage *stage)
+{
+    int64_t halo[MAX_AXES];
+    FOR_EACH_AXIS (axis)
+        halo[axis] = stage_size(stage, axis) - 1;
+    return stage->taps.count == 0 && __builtin_popcount(stage_axes(stage)) > 1 && !halo_fits_tile(halo);
+}
+
+/* The stages after the first extend what the others have made of the constant. */
+static void add_each_axis(struct planner *planner, const struct stage *whole, const double gains[MAX_AXES])
+{
+    union cell pad = whole->pad;
+    for (unsigned axes = stage_axes(whole); axes; axes &= axes - 1) {
+        int axis = __builtin_ctz(axes);
+        struct stage stage = *whole;
+        FOR_EACH_AXIS (other)
+            if (other != axis)
+                stage.before[other] = stage.after[other] = 0;
+        stage.pad = pad;
+        stage.missing = MISSING_PROPAGATE;
+        stage.divisor = axes == 1U << axis ? whole->divisor : 1;
+        planner_add(planner, stage);
+        if (gains)
+            pad.u64 = cell_bits(whole->dtype, cell_value(whole->dtype, pad.u64) * gains[axis]);
+    }
+}
+
+static void add_arithmetic(struct planner *planner, const struct stage *of, enum arithmetic arithmetic, int32_t operand)
+{
+    struct stage stage = stage_of_arithmetic(of, arithmetic, of->total_weight);
+    stage.operand.which = operand;
+    planner_add(planner, stage);
+}
+
+/* What a back end does within one stage, in passes of their own: the weight that is there, then the sum of the cells.
+ */
+static void add_skipping(struct planner *planner, struct stage stage, const double gains[MAX_AXES])
+{
+    double pad = cell_value(stage.dtype, stage.pad.u64);
+    add_arithmetic(planner, &stage, ARITHMETIC_PRESENCE, NO_OPERAND);
+    stage.pad.u64 = cell_bits(stage.dtype, !isnan(pad));
+    add_each_axis(planner, &stage, gains);
+    planner_keep(planner, KEPT_WEIGHTS);
+    add_arithmetic(planner, &stage, ARITHMETIC_OPERAND, KEPT_CELLS);
+    add_arithmetic(planner, &stage, ARITHMETIC_ZEROED, NO_OPERAND);
+    stage.pad.u64 = cell_bits(stage.dtype, isnan(pad) ? 0 : pad);
+    add_each_axis(planner, &stage, gains);
+    add_arithmetic(planner, &stage, ARITHMETIC_RESCALE, KEPT_WEIGHTS);
+}
+
+void filter_add_stage(const struct filter *filter, struct stage stage, const double gains[MAX_AXES])
+{
+    struct planner *planner = filter->planner;
+    if (!needs_splitting(&stage)) {
+        planner_add(planner, stage);
+        return;
+    }
+    bool skips = stage_is_linear(&stage) && stage.missing != MISSING_PROPAGATE;
+    if (skips || stage.missing == MISSING_PRESERVE)
+        planner_keep(planner, KEPT_CELLS);
+    if (skips)
+        add_skipping(planner, stage, gains);
+    else
+        add_each_axis(planner, &stage, gains);
+    if (stage.missing == MISSING_PRESERVE)
+        planner_add(planner, (struct stage){.kind = STAGE_MASK,
+                                            .dtype = stage.dtype,
+                                            .operand = {.which = KEPT_CELLS, .dtype = stage.dtype}});
+}
+
+void filter_begin_linear(const struct filter *filter)
+{
+    planner_convert(filter->planner, working_dtype(filter->planner->plan->result.dtype, filter->dtype));
+}
+
+void filter_end_linear(const struct filter *filter, struct stage stage, const double gains[MAX_AXES],
+                       double total_weight)
+{
+    struct plan *plan = filter->planner->plan;
+    stage.total_weight = total_weight;
+    filter_add_stage(filter, stage, gains);
+    if (!filter->planner->out_of_memory)
+        filter_set_rim(filter, &plan->stages.items[plan->stages.count - 1]);
+    planner_convert(filter->planner, filter->dtype);
 }

@@ -1,31 +1,68 @@
-/* The fields that every filter has. */
+/* The fields that every filter has, and the lowering that filters share. */
 #ifndef HALOD_CORE_OPS_FILTER_H
 #define HALOD_CORE_OPS_FILTER_H
 
 #include "core/ops/operation.h"
 
 struct filter {
+    struct fields *step;
+    struct planner *planner;
     int axis_count;
     int axes[MAX_AXES];               /* Internal numbers, in the request's order. */
     enum boundary boundary[MAX_AXES]; /* By internal axis. */
     double cval;
     enum dtype dtype; /* Of the result. */
+    enum missing_policy missing;
+    /* The window, once it has been read. */
+    int32_t before[MAX_AXES], after[MAX_AXES];
+    struct tap_span taps; /* None for a whole box. */
 };
 
 /* Also writes the axes that it chose into the step. */
-struct filter filter_read(struct fields *step, const struct array_info *input, enum dtype default_dtype);
+struct filter filter_read(struct fields *step, struct planner *planner, enum dtype default_dtype);
+
+/* As filter_read, for a filter whose result is a float unless it is told otherwise. */
+struct filter filter_read_linear(struct fields *step, struct planner *planner);
 
 /* The value of a field for the filter's axis number `index`: the field takes one value, or a list of one for each. */
-struct field filter_item(const struct filter *filter, struct field field, int index);
+struct field filter_item(const struct filter *filter, const char *name, int index);
 
-/* The type that a linear filter adds up in. */
-enum dtype filter_working_dtype(enum dtype input, enum dtype result);
+/* Centres `size` cells along `axis`, as SciPy does. */
+void filter_set_size(struct filter *filter, int axis, int64_t size);
 
-/* Gives a stage a window of `size` cells along `axis`, centred as SciPy centres it, and the filter's boundary. */
-void filter_set_window(const struct filter *filter, int axis, int64_t size, struct stage *stage);
+/* Negative weights cannot make up for a missing cell. */
+void filter_must_propagate(struct filter *filter);
 
-/* Makes a stage paint the rim that a window of `size` cells leaves along `axis`, if its boundary is `rim`. */
-void filter_set_rim(const struct filter *filter, int axis, int64_t size, struct stage *stage);
+/* The type that a linear filter works in. */
+enum dtype working_dtype(enum dtype input, enum dtype result);
+
+/* A stage over the filter's whole window, on the array as it is after the stages so far. */
+struct stage filter_stage(const struct filter *filter, enum stage_kind kind);
+
+/* Has a stage paint the filter's rim with `cval`. */
+void filter_set_rim(const struct filter *filter, struct stage *stage);
+
+/* Adds a stage; as one for each axis, if it works axis by axis and its window is too large for a tile. For a linear
+ * stage, `gains` are what each axis multiplies a constant by. */
+void filter_add_stage(const struct filter *filter, struct stage stage, const double gains[MAX_AXES]);
+
+/* Converts to the working type, for a linear filter that is about to make its stage. */
+void filter_begin_linear(const struct filter *filter);
+
+/* Adds that stage, deals with missing cells, and converts to the result's type. `total_weight` is as in the stage. */
+void filter_end_linear(const struct filter *filter, struct stage stage, const double gains[MAX_AXES],
+                       double total_weight);
+
+/* windows.c */
+
+/* Reads `size` or `footprint`. With `as_taps`, a box gets taps too. */
+void filter_read_window(struct filter *filter, bool as_taps);
+
+/* Reads `weights`, back to front for a convolution. */
+void filter_read_weights(struct filter *filter, bool reversed);
+
+/* Adds a tap to the plan's, and to a span that ends there, unless its weight is zero. */
+void filter_add_tap(const struct filter *filter, struct tap_span *span, struct tap tap);
 
 /* Reads a boundary's name. */
 struct status boundary_parse(const char *name, enum boundary *boundary);

@@ -5,16 +5,18 @@
 #include "core/fields.h"
 #include "core/job_spec.h"
 
-enum { MAX_REPEAT = 1000000, MAX_WINDOW = 8191 };
+enum { MAX_REPEAT = 1000000, MAX_WINDOW = 8191, MAX_TAPS = 65536 };
 
 /* `plan->result` describes the array as it is after the steps so far. */
 struct planner {
     struct plan *plan;
     const struct file_access *files;
+    const struct array_info *operands; /* One for each step that names an `array`. */
+    int32_t operands_used;
     bool out_of_memory;
 };
 
-enum role { ROLE_SOURCE, ROLE_FILTER, ROLE_SINK };
+enum role { ROLE_SOURCE, ROLE_FILTER, ROLE_OTHER, ROLE_SINK };
 
 struct operation {
     const char *name;
@@ -32,13 +34,22 @@ void operation_plan(const struct operation *operation, struct fields *step, stru
 /* Appends a stage, whose input type is the array's so far. */
 void planner_add(struct planner *planner, struct stage stage);
 
-/* Appends a conversion, if the array is not of that type already. */
+/* Appends a conversion, unless it would change no cell. Holes become NaN in a float, and keep their marker in an
+ * integer; or they are marked as `nodata` says. */
 void planner_convert(struct planner *planner, enum dtype dtype);
+void planner_convert_marked(struct planner *planner, enum dtype dtype, const struct nodata *nodata);
 
-void lower_random(struct fields *step, struct planner *planner);
-void lower_fill(struct fields *step, struct planner *planner);
-void lower_import(struct fields *step, struct planner *planner);
-void lower_mean(struct fields *step, struct planner *planner);
-void lower_export(struct fields *step, struct planner *planner);
+/* Ends a pass here, and keeps its results as an operand for later stages. */
+void planner_keep(struct planner *planner, int32_t which);
+
+typedef void lowering(struct fields *step, struct planner *planner);
+
+lowering lower_random, lower_fill;                                                            /* sources.c */
+lowering lower_import, lower_export;                                                          /* files.c */
+lowering lower_mean, lower_sum, lower_correlate, lower_convolve, lower_laplace, lower_stddev; /* linear.c */
+lowering lower_gaussian, lower_sobel;                                                         /* separable.c */
+lowering lower_minimum, lower_maximum, lower_median, lower_percentile;                        /* rank.c */
+lowering lower_add, lower_subtract, lower_multiply, lower_divide, lower_cast;                 /* cellwise.c */
+lowering lower_transpose, lower_slice;                                                        /* reshape.c */
 
 #endif

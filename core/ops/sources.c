@@ -21,13 +21,6 @@ static struct array_info read_new_array(struct fields *step)
     return info;
 }
 
-static double rounded_to(enum dtype dtype, double value)
-{
-    union cell cell = {0};
-    cell_store(dtype, &cell, 0, value);
-    return cell_load(dtype, &cell, 0);
-}
-
 static double greatest_below(enum dtype dtype, double limit)
 {
     if (!dtype_is_float(dtype))
@@ -89,6 +82,7 @@ void lower_random(struct fields *step, struct planner *planner)
         read_uniform(step, info.dtype, &random);
     planner->plan->source = (struct source){.kind = SOURCE_RANDOM, .dtype = DTYPE_FLOAT64, .random = random};
     planner->plan->result = (struct array_info){.shape = info.shape, .dtype = DTYPE_FLOAT64};
+    planner->plan->source_shape = info.shape;
     planner_convert(planner, info.dtype);
 }
 
@@ -114,12 +108,12 @@ void lower_fill(struct fields *step, struct planner *planner)
     struct field field = field_require(step, "value", "0");
     if (dtype_fits_double(info.dtype) || !read_wide_integer(field.value, info.dtype, &source.fill)) {
         double value = json_is_boolean(field.value) ? json_is_true(field.value) : field_number(field, 0);
-        double held = rounded_to(info.dtype, value);
-        if (dtype_is_float(info.dtype) ? isinf(held) && !isinf(value) : held != value)
+        if (!dtype_holds(info.dtype, value))
             field_fail(field, "%s cannot hold %s; change the value or the dtype", dtype_names[info.dtype],
                        field_shown(field).text);
         cell_store(info.dtype, &source.fill, 0, value);
     }
     planner->plan->source = source;
+    planner->plan->source_shape = info.shape;
     planner->plan->result = info;
 }

@@ -23,10 +23,33 @@ static void random_cells(double *out, const struct random_source *source, int64_
     }
 }
 
+static int64_t convert(void *out, const void *in, const struct conversion *conversion, int64_t length)
+{
+    int64_t unmarked = 0, from_size = dtype_size(conversion->from), to_size = dtype_size(conversion->to);
+    for (int64_t i = 0; i < length; i++)
+        cell_bits_put(out, to_size, i, convert_cell(conversion, cell_bits_at(in, from_size, i), &unmarked));
+    return unmarked;
+}
+
+#define PLAIN_TURN(size)                                                              \
+    static void turn_##size(const struct turn *turn)                                  \
+    {                                                                                 \
+        for (int64_t x = 0; x < turn->length; x++)                                    \
+            for (int64_t y = 0; y < turn->rows; y++)                                  \
+                cell_bits_put(turn->out + y * turn->out_stride, size, x,              \
+                              cell_bits_at(turn->in + x * turn->in_stride, size, y)); \
+    }
+PLAIN_TURN(1)
+PLAIN_TURN(2)
+PLAIN_TURN(4)
+PLAIN_TURN(8)
+
 const struct kernels kernels_generic = {
     .name = "generic",
-    .f32 = {box_direct_f32, box_segmented_f32, mean3x3_f32},
-    .f64 = {box_direct_f64, box_segmented_f64, mean3x3_f64},
+    .f32 = {box_direct_f32, box_segmented_f32, mean3x3_f32, weigh_f32, spread_f32, arithmetic_f32},
+    .f64 = {box_direct_f64, box_segmented_f64, mean3x3_f64, weigh_f64, spread_f64, arithmetic_f64},
+    .keys = key_kernels_generic,
+    .turn = {turn_1, turn_2, turn_4, turn_8},
     .convert = convert,
     .random = random_cells,
     .checksum = checksum,

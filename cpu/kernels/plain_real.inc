@@ -60,5 +60,28 @@ static void NAME(mean3x3)(const struct stencil_rows *rows)
     }
 }
 
+static void NAME(weigh)(const struct tap_rows *rows)
+{
+    for (int64_t row = 0; row < rows->rows; row++) {
+        for (int64_t i = 0; i < rows->length; i++) {
+            const char *in = rows->in + row * rows->in_stride + i * (int64_t)sizeof(real);
+            real total = (real)-0.0;
+            for (int64_t first = 0; first < rows->count; first += TAP_RUN) {
+                real run = (real)-0.0;
+                for (int64_t t = first; t < min64(first + TAP_RUN, rows->count); t++)
+                    run =
+                        _Generic(run, float
+                                 : fmaf, double
+                                 : fma)(((const real *)rows->weights)[t], *(const real *)(in + rows->offsets[t]), run);
+                total += run;
+            }
+            ((real *)(rows->out + row * rows->out_stride))[i] =
+                rows->divisor != 0 ? BOX_SCALE(real, total, rows->divisor) : total;
+        }
+    }
+}
+
+#include "cpu/kernels/loops_real.inc"
+
 #undef real
 #undef NAME

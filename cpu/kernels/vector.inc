@@ -1,10 +1,12 @@
 /* The vector kernels, written once in GCC's vector extensions. The includer defines what those cannot say:
  *
  *   KERNELS, KERNELS_NAME          the table's symbol and name
+ *   KEY_KERNELS                    its kernels on keys
  *   VECTOR_BYTES
  *   SHIFT_BYTES(low, high, bytes)  the vector that starts `bytes` into the pair
  *   STREAM, STREAM_FENCE           an aligned store that bypasses the cache, and what makes such stores visible
  *   MULTIPLY_LOW_HALVES            the 64-bit products of the lanes' low 32 bits
+ *   FUSED_MULTIPLY_ADD_f32, FUSED_MULTIPLY_ADD_f64
  *   FUSED_MULTIPLY_SUBTRACT, LESSER, GREATER   on doubles
  *
  * Lanes run across cells, never across one cell's terms. */
@@ -17,9 +19,7 @@ typedef float floats __attribute__((vector_size(VECTOR_BYTES), aligned(4), may_a
 typedef double doubles __attribute__((vector_size(VECTOR_BYTES), aligned(8), may_alias));
 typedef uint64_t words __attribute__((vector_size(VECTOR_BYTES), aligned(8), may_alias));
 
-enum { CACHE_LINE = 64, DOUBLE_LANES = VECTOR_BYTES / 8 };
-
-#define UNROLLED _Pragma("GCC unroll 8")
+enum { CACHE_LINE = 64, DOUBLE_LANES = VECTOR_BYTES / 8, WEIGH_VECTORS = 8 };
 
 /* The address is a guess, and may lie in no object. */
 PORTABLE void prefetch_at(const void *base, int64_t offset)
@@ -39,13 +39,36 @@ PORTABLE void prefetch_at(const void *base, int64_t offset)
 #define NAME(name) name##_f64
 #include "cpu/kernels/vector_real.inc"
 
+#define cell uint8_t
+#define SIDE 16
+#define NAME(name) name##_1
+#include "cpu/kernels/vector_turn.inc"
+
+#define cell uint16_t
+#define SIDE 8
+#define NAME(name) name##_2
+#include "cpu/kernels/vector_turn.inc"
+
+#define cell uint32_t
+#define SIDE (VECTOR_BYTES / 4)
+#define NAME(name) name##_4
+#include "cpu/kernels/vector_turn.inc"
+
+#define cell uint64_t
+#define SIDE (VECTOR_BYTES / 8)
+#define NAME(name) name##_8
+#include "cpu/kernels/vector_turn.inc"
+
+#include "cpu/kernels/vector_convert.inc"
 #include "cpu/kernels/vector_random.inc"
 #include "cpu/kernels/vector_summary.inc"
 
 const struct kernels KERNELS = {
     .name = KERNELS_NAME,
-    .f32 = {box_direct_f32, box_segmented_f32, mean3x3_f32},
-    .f64 = {box_direct_f64, box_segmented_f64, mean3x3_f64},
+    .f32 = {box_direct_f32, box_segmented_f32, mean3x3_f32, weigh_f32, spread_f32, arithmetic_f32},
+    .f64 = {box_direct_f64, box_segmented_f64, mean3x3_f64, weigh_f64, spread_f64, arithmetic_f64},
+    .keys = KEY_KERNELS,
+    .turn = {turn_1, turn_2, turn_4, turn_8},
     .convert = convert,
     .random = random_cells,
     .checksum = checksum,

@@ -6,8 +6,10 @@
 /* Subtracting zero copies a scalar to every lane, and keeps the sign of -0. */
 #define EVERY_LANE(value) ((value) - (reals){0})
 
+#include "cpu/kernels/loops_real.inc"
 #include "cpu/kernels/vector_box.inc"
 #include "cpu/kernels/vector_mean3x3.inc"
+#include "cpu/kernels/vector_weigh.inc"
 
 #undef real
 #undef reals

@@ -1,6 +1,6 @@
 /* Box sums of any size, in the order of numerics/box.h. */
-#include "core/numerics/box.h"
 #include "gpu/kernels/separable.cuh"
+#include "gpu/kernels/taps.cuh"
 
 template <class T> struct Box {
     using Cell = T;
@@ -44,15 +44,15 @@ template <class T> struct Box {
 
     static DEVICE T finish(const launch &args, T sum)
     {
-        return args.stage.divisor == 1 ? sum : BOX_SCALE(T, sum, args.stage.divisor);
+        return scaled(args, sum);
     }
 };
 
-FILTER_KERNEL(box_plane_f32, BLOCK_THREADS, filter_plane, Box<float>)
-FILTER_KERNEL(box_plane_f64, BLOCK_THREADS, filter_plane, Box<double>)
-FILTER_KERNEL(box_axis_f32, BLOCK_THREADS, filter_axis, Box<float>)
-FILTER_KERNEL(box_axis_f64, BLOCK_THREADS, filter_axis, Box<double>)
-FILTER_KERNEL(box_segments_f32, BLOCK_THREADS, filter_segments, Box<float>)
-FILTER_KERNEL(box_segments_f64, BLOCK_THREADS, filter_segments, Box<double>)
-FILTER_KERNEL(box_row_segments_f32, WARP, filter_row_segments, Box<float>)
-FILTER_KERNEL(box_row_segments_f64, WARP, filter_row_segments, Box<double>)
+TEMPLATE_KERNEL(box_plane_f32, BLOCK_THREADS, filter_plane<Box<float>>)
+TEMPLATE_KERNEL(box_plane_f64, BLOCK_THREADS, filter_plane<Box<double>>)
+TEMPLATE_KERNEL(box_axis_f32, BLOCK_THREADS, filter_axis<Box<float>>)
+TEMPLATE_KERNEL(box_axis_f64, BLOCK_THREADS, filter_axis<Box<double>>)
+TEMPLATE_KERNEL(box_segments_f32, BLOCK_THREADS, filter_segments<Box<float>>)
+TEMPLATE_KERNEL(box_segments_f64, BLOCK_THREADS, filter_segments<Box<double>>)
+TEMPLATE_KERNEL(box_row_segments_f32, WARP, filter_row_segments<Box<float>>)
+TEMPLATE_KERNEL(box_row_segments_f64, WARP, filter_row_segments<Box<double>>)

@@ -7,6 +7,12 @@
 
 constexpr unsigned ALL_LANES = 0xffffffffU;
 
+#define TEMPLATE_KERNEL(name, threads, ...) \
+    KERNEL(name, threads, launch)           \
+    {                                       \
+        __VA_ARGS__(args);                  \
+    }
+
 template <class To, class From> DEVICE To same_bits(From from)
 {
     To to = 0;
@@ -71,6 +77,11 @@ struct Tile {
     DEVICE span input() const
     {
         return load<span>(&whole->in);
+    }
+
+    DEVICE span operand() const
+    {
+        return load<span>(&whole->operand);
     }
 
     DEVICE char *output(const Index &index) const
@@ -151,7 +162,7 @@ DEVICE Run locate(const launch &args, span input, const Index &index, int axis)
     bool padded = false;
     UNROLLED
     FOR_EACH_AXIS (a) {
-        bool as_is = args.edges.boundary[a] == BOUNDARY_WRAP && args.edges.unwrapped;
+        bool as_is = args.edges.boundary[a] == BOUNDARY_WRAP && input.unwrapped;
         if (!as_is && (index.at[a] < 0 || index.at[a] >= args.edges.extent[a])) {
             held.at[a] = folded_index(args.edges.boundary[a], index.at[a], args.edges.extent[a]);
             padded |= held.at[a] < 0;
@@ -175,22 +186,6 @@ DEVICE Run locate(const launch &args, span input, const Index &index, int axis)
     return run;
 }
 
-/* A thread's line of cells along one axis. It remembers the last run, so most reads are one comparison and a load. */
-template <class T> struct Line {
-    const launch &args;
-    span input;
-    Index index;
-    int axis;
-    Run run = {};
-
-    DEVICE T operator()(int64_t at)
-    {
-        if (at < run.low || at >= run.high)
-            run = locate(args, input, index.with(axis, at), axis);
-        return run.first ? load<T>(run.first + (at - run.low) * run.stride) : same_bits<T>(args.edges.pad.u64);
-    }
-};
-
 /* A cell of any type, as its bits. */
 DEVICE uint64_t load_bits(const char *address, int size)
 {
@@ -212,34 +207,21 @@ DEVICE void store_bits(char *address, int size, uint64_t bits)
         store(address, uint8_t(bits));
 }
 
-/* Calls `use` with a variable of the type that the shared numerics expect for `dtype`, or its unsigned twin. */
-template <class Use> DEVICE auto with_cell_type(enum dtype dtype, Use use)
-{
-    if (dtype == DTYPE_FLOAT64)
-        return use(double());
-    if (dtype == DTYPE_FLOAT32)
-        return use(float());
-    int64_t size = dtype_size(dtype);
-    return size == 8 ? use(uint64_t()) : size == 4 ? use(uint32_t()) : size == 2 ? use(uint16_t()) : use(uint8_t());
-}
+/* A thread's line of cells along one axis. It remembers the last run, so most reads are one comparison and a load. */
+template <class T> struct Line {
+    const launch &args;
+    span input;
+    Index index;
+    int axis, size = sizeof(T);
+    Run run = {};
 
-DEVICE double value_of(enum dtype dtype, uint64_t bits)
-{
-    return with_cell_type(dtype, [&](auto cell) {
-        decltype(cell) room[8 / sizeof cell];
-        memcpy(room, &bits, sizeof bits);
-        return cell_load(dtype, room, 0);
-    });
-}
-
-DEVICE uint64_t bits_of(enum dtype dtype, double value)
-{
-    return with_cell_type(dtype, [&](auto cell) {
-        decltype(cell) room[8 / sizeof cell] = {};
-        cell_store(dtype, room, 0, value);
-        return same_bits<uint64_t>(room[0]);
-    });
-}
+    DEVICE T operator()(int64_t at)
+    {
+        if (at < run.low || at >= run.high)
+            run = locate(args, input, index.with(axis, at), axis);
+        return same_bits<T>(run.first ? load_bits(run.first + (at - run.low) * run.stride, size) : args.edges.pad.u64);
+    }
+};
 
 /* Gives `take` the number and the bits of each of `length` cells from `first` that fall to this thread. Several loads
  * are issued before any is used, since it is loads in flight that fill the memory bus. */
@@ -259,7 +241,7 @@ DEVICE void read_row(const launch &args, span input, const Index &first, int len
             UNROLLED
             for (int k = 0; k < IN_FLIGHT; k++)
                 bits[k] = run.first && i + k * step < stop
-                              ? load_bits(run.first + (origin - run.low + i + k * step) * size, size)
+                              ? load_bits(run.first + (origin - run.low + i + k * step) * run.stride, size)
                               : args.edges.pad.u64;
             ROLLED
             for (int k = 0; k < IN_FLIGHT && i < stop; k++, i += step)

@@ -6,54 +6,58 @@
 #include "core/summary.h"
 #include "core/view.h"
 
-/* A float kernel's name ends in its type, and the float64 one follows the float32 one. */
+/* The kernels for the types of one filter follow each other. */
 #define REAL_KERNELS(X, name) X(name##_f32) X(name##_f64)
-#define ALL_KERNELS(X)            \
-    X(copy_words)                 \
-    X(fill_cells)                 \
-    X(random_cells)               \
-    X(convert_cells)              \
-    X(summarize_cells)            \
-    X(checksum_cells)             \
-    REAL_KERNELS(X, mean3x3_once) \
-    REAL_KERNELS(X, mean3x3_few)  \
-    REAL_KERNELS(X, mean3x3_many) \
-    REAL_KERNELS(X, box_plane)    \
-    REAL_KERNELS(X, box_axis)     \
-    REAL_KERNELS(X, box_segments) \
-    REAL_KERNELS(X, box_row_segments)
+#define KEY_KERNELS(X, name) X(name##_u8) X(name##_u16) X(name##_u32) X(name##_u64)
+#define ALL_KERNELS(X)                                                                                             \
+    X(copy_words)                                                                                                  \
+    X(fill_cells)                                                                                                  \
+    X(random_cells)                                                                                                \
+    X(convert_cells)                                                                                               \
+    X(combine_cells) X(turn_cells) X(summarize_cells) X(checksum_cells) X(least_of_taps) X(rank_of_few)            \
+        X(rank_of_few_wide) X(rank_of_some) X(rank_of_some_wide) X(rank_by_counting) REAL_KERNELS(X, mean3x3_once) \
+            REAL_KERNELS(X, mean3x3_few) REAL_KERNELS(X, mean3x3_many) REAL_KERNELS(X, box_plane)                  \
+                REAL_KERNELS(X, box_axis) REAL_KERNELS(X, box_segments) REAL_KERNELS(X, box_row_segments)          \
+                    REAL_KERNELS(X, weigh_plane) REAL_KERNELS(X, weigh_axis) REAL_KERNELS(X, correlate)            \
+                        REAL_KERNELS(X, spread) KEY_KERNELS(X, least_plane) KEY_KERNELS(X, least_segments)         \
+                            KEY_KERNELS(X, least_row_segments)
 
 enum {
     WARP = 32,
     BLOCK_THREADS = 256,
-    WORD_BYTES = 16, /* The widest load. */
+    WORD_BYTES = 16,       /* The widest load. */
+    NETWORK_THREADS = 128, /* Few, so that each may have many registers. */
+    FEW_TAPS = 9,
     MEAN3X3_WARPS = 4,
+    MEAN3X3_THREADS = MEAN3X3_WARPS * WARP,
     MEAN3X3_FEW_STEPS = 4,
     MEAN3X3_MOST_STEPS = 10,
 };
 
 /* Views in a launch's table that do not overlap. */
 struct span {
-    uint32_t first, count;
+    uint32_t first;
+    uint32_t count : 31;
+    uint32_t unwrapped : 1; /* Along a wrapping axis they hold the cells beyond the array under their own indices. */
 };
 
 /* One launch covers many pieces: blockIdx.y picks the piece, and blockIdx.x a tile of it. */
 struct piece {
     struct view out; /* A reduction has only its region. */
-    struct span in;
+    struct span in, operand;
 };
 
 /* How a kernel finds the cells that it asks for beyond the array. */
 struct edges {
     int64_t extent[MAX_AXES];
     enum boundary boundary[MAX_AXES];
-    bool unwrapped; /* Along a wrapping axis the views hold such cells under their own indices. */
     union cell pad;
 };
 
 struct launch {
     const struct piece *pieces;
     const struct view *views;
+    const struct tap *taps;
     int32_t tile[MAX_AXES];
     struct edges edges;
     struct stage stage;

@@ -102,7 +102,7 @@ template <class T, int MOST_STEPS> struct Strip {
     /* The means of row `row`, which is `middle[step]`. */
     template <bool NEAR_EDGE> DEVICE Word<T> mean(int step, const Word<T> &below, int row)
     {
-        T sums[CELLS + 2], pad = T(args.stage.pad_value);
+        T sums[CELLS + 2], pad = same_bits<T>(args.stage.pad.u64);
         UNROLLED
         for (int c = 0; c < CELLS; c++) {
             T up = above[step].cell[c], down = below.cell[c];
@@ -120,7 +120,7 @@ template <class T, int MOST_STEPS> struct Strip {
                 columns.extend(c, left, sums[c + 1], right, (pad + pad) + pad);
             means.cell[c] = BOX_SCALE(T, (left + sums[c + 1]) + right, 9);
             if (NEAR_EDGE && (rows.on_rim(row) || columns.on_rim(c)))
-                means.cell[c] = T(args.stage.rim_value);
+                means.cell[c] = same_bits<T>(args.stage.rim.u64);
         }
         above[step] = middle[step];
         middle[step] = below;
@@ -214,15 +214,9 @@ template <class T, int MOST_STEPS> DEVICE void mean3x3(const launch &args)
     }
 }
 
-#define MEAN3X3_KERNEL(name, T, most_steps)   \
-    KERNEL(name, MEAN3X3_WARPS *WARP, launch) \
-    {                                         \
-        mean3x3<T, most_steps>(args);         \
-    }
-
-MEAN3X3_KERNEL(mean3x3_once_f32, float, 1)
-MEAN3X3_KERNEL(mean3x3_once_f64, double, 1)
-MEAN3X3_KERNEL(mean3x3_few_f32, float, MEAN3X3_FEW_STEPS)
-MEAN3X3_KERNEL(mean3x3_few_f64, double, MEAN3X3_FEW_STEPS)
-MEAN3X3_KERNEL(mean3x3_many_f32, float, MEAN3X3_MOST_STEPS)
-MEAN3X3_KERNEL(mean3x3_many_f64, double, MEAN3X3_MOST_STEPS)
+TEMPLATE_KERNEL(mean3x3_once_f32, MEAN3X3_THREADS, mean3x3<float, 1>)
+TEMPLATE_KERNEL(mean3x3_once_f64, MEAN3X3_THREADS, mean3x3<double, 1>)
+TEMPLATE_KERNEL(mean3x3_few_f32, MEAN3X3_THREADS, mean3x3<float, MEAN3X3_FEW_STEPS>)
+TEMPLATE_KERNEL(mean3x3_few_f64, MEAN3X3_THREADS, mean3x3<double, MEAN3X3_FEW_STEPS>)
+TEMPLATE_KERNEL(mean3x3_many_f32, MEAN3X3_THREADS, mean3x3<float, MEAN3X3_MOST_STEPS>)
+TEMPLATE_KERNEL(mean3x3_many_f64, MEAN3X3_THREADS, mean3x3<double, MEAN3X3_MOST_STEPS>)

@@ -118,9 +118,9 @@ struct Tally {
         add_to_limbs(square_limbs, false, high * high, 2 * exponent + 64);
     }
 
-    DEVICE void take(enum dtype dtype, uint64_t bits)
+    DEVICE void take(enum dtype dtype, struct marker marker, uint64_t bits)
     {
-        double value = value_of(dtype, bits), magnitude = fabs(value);
+        double value = marked_value(dtype, marker, bits), magnitude = fabs(value);
         if (value != value) {
             missing++;
             return;
@@ -144,7 +144,7 @@ struct Tally {
     }
 };
 
-/* Needs shared memory for two exact sums. */
+/* Needs shared memory for two exact sums. The marker is that of the stage's conversion. */
 KERNEL(summarize_cells, BLOCK_THREADS, launch)
 {
     Tile tile(args);
@@ -158,7 +158,7 @@ KERNEL(summarize_cells, BLOCK_THREADS, launch)
     enum dtype dtype = args.stage.dtype;
     tile.for_each_row([&](const Index &row) {
         read_row(args, tile.input(), row, tile.extent[LAST_AXIS], int(dtype_size(dtype)),
-                 [&](int, uint64_t bits) { tally.take(dtype, bits); });
+                 [&](int, uint64_t bits) { tally.take(dtype, args.stage.conversion.from_marker, bits); });
     });
     tally.sum.flush(&limbs[0]);
     tally.squares.flush(&limbs[1]);

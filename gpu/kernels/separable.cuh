@@ -190,10 +190,4 @@ template <class Filter> DEVICE void filter_row_segments(const launch &args)
     }
 }
 
-#define FILTER_KERNEL(name, threads, way, Filter) \
-    KERNEL(name, threads, launch)                 \
-    {                                             \
-        way<Filter>(args);                        \
-    }
-
 #endif

@@ -4,6 +4,7 @@ import socket
 import naive
 import numpy as np
 import pytest
+from cases import random_slice
 from harness import MEAN, Halod, as_npy, eventually, fresh_name, from_npy
 from naive import DTYPES, assert_same, sample
 
@@ -39,15 +40,6 @@ def test_an_array_describes_itself(halod):
         ("w2", 6, 10),
     ]
     assert len(halod.get(f"/v1/arrays/{halod.upload(sample((2, 10)))}")["shards"]) == 2
-
-
-def random_slice(rng, length):
-    if rng.random() < 0.2:
-        index = int(rng.integers(-length, length))
-        return index, str(index)
-    parts = [None if rng.random() < 0.4 else int(rng.integers(-length - 2, length + 3)) for _ in range(2)]
-    parts.append(rng.choice([None, None, 1, 2, 5, -1, -3]))
-    return slice(*parts), ":".join("" if part is None else str(part) for part in parts)
 
 
 def test_regions_are_numpys_slices(halod):

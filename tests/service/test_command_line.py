@@ -33,6 +33,15 @@ def test_smooth_gives_scipys_answer_and_leaves_nothing_else(tmp_path, flags, opt
     assert sorted(path.name for path in tmp_path.iterdir()) == ["in.npy", "out.npy"]
 
 
+def test_sigma_alone_means_gaussian_and_holes_keep_their_marker(tmp_path):
+    cells = np.full((9, 9), 40, "i2")
+    cells[4, 4] = -9999
+    np.save(tmp_path / "in.npy", cells)
+    ran = command("smooth", "in.npy", "out.npy", "--sigma", "1,2", "--nodata", "-9999", cwd=tmp_path)
+    assert json.loads(ran.stdout)["request"]["steps"][1]["op"] == "gaussian"
+    assert_near(np.load(tmp_path / "out.npy"), cells, "f4")
+
+
 def test_smooth_overwrites_only_when_told(tmp_path):
     np.save(tmp_path / "x.npy", np.arange(3.0))
     assert "overwrite" in command("smooth", "x.npy", "x.npy", cwd=tmp_path).stderr

@@ -23,10 +23,13 @@ def test_a_chain_has_the_bits_of_its_steps_run_singly_on_one_worker(halod, singl
     rng = np.random.default_rng(1000 + seed)
     shape, steps = random_pipeline(rng)
     cells = sample(shape, seed=seed)
+    cells[rng.random(shape) < 0.002] = np.nan
     name = single.upload(cells)
     for step in steps:
-        for _ in range(step["repeat"]):
-            single.run(step | {"repeat": 1}, input=name, output=name, overwrite=True)
+        for _ in range(step.get("repeat", 1)):
+            single.run(
+                {key: value for key, value in step.items() if key != "repeat"}, input=name, output=name, overwrite=True
+            )
     assert_same(halod.filter(cells, *steps, split_axis=rng.integers(len(shape))), single.download(name))
 
 

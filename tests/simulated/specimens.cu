@@ -2,27 +2,27 @@
 #include "gpu/kernels/device.cuh"
 #include "tests/simulated/specimens.h"
 
-DEVICE int64_t *cell_of(const specimen &args, int64_t *cells)
+DEVICE int64_t *cell_of(int64_t *cells)
 {
-    return cells + (blockIdx.x * blockDim.x + threadIdx.x) * args.stride;
+    return cells + threadIdx.x;
 }
 
 KERNEL(add_one, 256, specimen)
 {
-    store(cell_of(args, args.out), load<int64_t>(cell_of(args, args.in)) + 1);
+    store(cell_of(args.out), load<int64_t>(cell_of(args.in)) + 1);
 }
 
 KERNEL(reverse_block, 256, specimen)
 {
     int64_t *cells = shared_memory<int64_t>();
-    cells[threadIdx.x] = load<int64_t>(cell_of(args, args.in));
+    cells[threadIdx.x] = load<int64_t>(cell_of(args.in));
     if (threadIdx.x < args.threads_at_barrier)
         __syncthreads();
-    store(cell_of(args, args.out), cells[blockDim.x - 1 - threadIdx.x]);
+    store(cell_of(args.out), cells[blockDim.x - 1 - threadIdx.x]);
 }
 
 KERNEL(shift_warp, 256, specimen)
 {
     if (threadIdx.x < args.threads_at_barrier)
-        store(cell_of(args, args.out), __shfl_down_sync(0xffffffffU, load<long long>(cell_of(args, args.in)), 1));
+        store(cell_of(args.out), __shfl_down_sync(0xffffffffU, load<long long>(cell_of(args.in)), 1));
 }

@@ -5,7 +5,7 @@
 
 struct specimen {
     int64_t *in, *out;
-    unsigned stride, threads_at_barrier;
+    unsigned threads_at_barrier;
 };
 
 #endif

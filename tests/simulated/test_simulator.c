@@ -36,7 +36,7 @@ static void set_up(void)
          cuModuleLoadData(&module, &fat_binary));
     must(cuStreamCreateWithPriority(&first, CU_STREAM_NON_BLOCKING, 0) ||
          cuStreamCreateWithPriority(&second, CU_STREAM_NON_BLOCKING, 0));
-    cells = (struct specimen){.stride = 1, .threads_at_barrier = THREADS};
+    cells = (struct specimen){.threads_at_barrier = THREADS};
     must(cuMemAlloc((CUdeviceptr *)&cells.in, BYTES) || cuMemAlloc((CUdeviceptr *)&cells.out, BYTES) ||
          cuMemAllocHost((void **)&host, BYTES));
     for (int i = 0; i < THREADS; i++)
@@ -153,7 +153,7 @@ static void poll_until_done(ncclComm_t communicator)
 static enum outcome polled_group(bool mistake)
 {
     ncclUniqueId id;
-    ncclComm_t communicator;
+    ncclComm_t communicator = NULL;
     ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
     config.blocking = 0;
     must(ncclGetUniqueId(&id) || ncclCommInitRankConfig(&communicator, 1, id, 0, &config) != ncclInProgress);

@@ -1,10 +1,14 @@
-"""The oracle: whole arrays, one shifted copy for each cell of the window, in extended precision."""
+"""The oracle: whole arrays, with every cell's window laid out in full, in extended precision."""
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy import ndimage
 
 BOUNDARIES = ["reflect", "mirror", "nearest", "wrap", "constant", "rim"]
 DTYPES = ["bool", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f2", "f4", "f8"]
 NUMPY_MODE = {"reflect": "symmetric", "mirror": "reflect", "nearest": "edge", "wrap": "wrap"}
+PERCENTILES = {"minimum": 0, "median": 50, "maximum": 100}
+WIDE = np.longdouble
 
 
 def sample(shape, dtype="f8", seed=0):
@@ -19,20 +23,82 @@ def extend(cells, axis, before, after, boundary, cval):
     return np.pad(cells, widths, constant_values=cval)
 
 
+def each(step, name, default, count):
+    value = step.get(name, default)
+    return value if isinstance(value, list) else [value] * count
+
+
+def outer(lines):
+    weights = np.ones((), WIDE)
+    for line in lines:
+        weights = np.multiply.outer(weights, line)
+    return weights
+
+
+def bell(sigma, truncate, order):
+    """SciPy's own weights, as its answer to one lit cell."""
+    radius = int(truncate * sigma + 0.5)
+    lit = np.eye(1, 2 * radius + 1, radius)[0]
+    return ndimage.gaussian_filter1d(lit, sigma, order=order, mode="constant", radius=radius)[::-1] if sigma else lit
+
+
+def weights_of(step, axes):
+    """The weights to correlate with, nested in the order of `axes`."""
+    count, op = len(axes), step["op"]
+    if op == "gaussian":
+        fields = (each(step, name, default, count) for name, default in [("sigma", 0), ("truncate", 4), ("order", 0)])
+        return outer(map(bell, *fields))
+    if op == "sobel":
+        return outer([-1, 0, 1] if axis == step.get("axis", axes[-1]) else [1, 2, 1] for axis in axes)
+    if op == "laplace":
+        return sum(outer([1, -2, 1] if axis == along else [0, 1, 0] for axis in axes) for along in axes)
+    if "weights" in step:
+        return np.flip(step["weights"]) if op == "convolve" else np.array(step["weights"])
+    return np.array(step["footprint"]) != 0 if "footprint" in step else np.ones(each(step, "size", 3, count))
+
+
+def reduce_windows(step, windows, weights, skips):
+    """Results, and the size of the terms that they are sums of."""
+    op, present = step["op"], ~np.isnan(windows)
+    count, zeroed = present.sum(-1), np.where(present, windows, 0)
+    scale = np.abs(zeroed * weights).sum(-1)
+    if op in PERCENTILES or op == "percentile":
+        rank = np.floor(count * float(step.get("percentile", PERCENTILES.get(op))) / 100).astype(int)
+        rank = np.maximum(np.minimum(rank, count - 1), 0)
+        results, scale = np.take_along_axis(np.sort(windows, -1), rank[..., None], -1)[..., 0], 0 * scale
+    elif op == "stddev":
+        distances = np.where(present, zeroed - (zeroed.sum(-1) / count)[..., None], 0)
+        results = scale = np.sqrt((distances**2).sum(-1) / count)
+    else:
+        rescaled = weights.sum() / (present * weights).sum(-1) if skips else 1
+        factor = 1 if op == "sum" else 1 / count.astype(WIDE) if op == "mean" else rescaled
+        results, scale = (zeroed * weights).sum(-1) * factor, scale * factor
+    return np.where(count == 0 if skips else count < len(weights), np.nan, results), scale
+
+
+def apply(cells, step, nodata=None):
+    """One filter's results, with NaN for the missing, and the scale of each one's error."""
+    values = np.where(cells == nodata, np.nan, cells.astype(WIDE)) if nodata is not None else cells.astype(WIDE)
+    axes = [axis % cells.ndim for axis in step.get("axes", range(cells.ndim))]
+    weights, cval = weights_of(step, axes), float(step.get("cval", 0))
+    signed = (weights < 0).any() or (step["op"] == "gaussian" and np.any(step.get("order", 0)))
+    policy = "propagate" if signed else step.get("nan", "propagate" if nodata is None else "preserve")
+    padded, on_rim = values, np.zeros(cells.shape, bool)
+    for axis, size, boundary in zip(axes, weights.shape, each(step, "boundary", "reflect", len(axes)), strict=True):
+        before = (size - 1) // 2 if step["op"] == "convolve" else size // 2
+        padded = extend(padded, axis, before, size - 1 - before, boundary, cval)
+        index = np.arange(cells.shape[axis])
+        np.moveaxis(on_rim, axis, 0)[(index < before) | (index + size - 1 - before >= len(index))] |= boundary == "rim"
+    windows = sliding_window_view(padded, weights.shape, axes)[..., weights != 0]
+    with np.errstate(invalid="ignore", divide="ignore"):
+        results, scale = reduce_windows(step, windows, weights[weights != 0].astype(WIDE), policy != "propagate")
+    if policy == "preserve":
+        results = np.where(np.isnan(values), np.nan, results)
+    return np.where(on_rim, cval, results), np.where(on_rim, 0, scale)
+
+
 def mean(cells, sizes, boundaries, cval=0):
-    padded = cells.astype(np.longdouble)
-    for axis, (size, boundary) in enumerate(zip(sizes, boundaries, strict=True)):
-        padded = extend(padded, axis, size // 2, (size - 1) // 2, boundary, cval)
-    total = np.zeros(cells.shape, np.longdouble)
-    with np.errstate(invalid="ignore"):
-        for corner in np.ndindex(*sizes):
-            total += padded[tuple(slice(start, start + n) for start, n in zip(corner, cells.shape, strict=True))]
-    total /= np.prod(sizes)
-    for axis, (size, boundary) in enumerate(zip(sizes, boundaries, strict=True)):
-        if boundary == "rim":
-            index = np.arange(cells.shape[axis])
-            np.moveaxis(total, axis, 0)[(index < size // 2) | (index + (size - 1) // 2 >= len(index))] = cval
-    return total
+    return apply(cells, {"op": "mean", "size": list(sizes), "boundary": list(boundaries), "cval": cval})[0]
 
 
 def assert_near(got, want, dtype="f8", epsilons=16):

@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "core/list.h"
-#include "core/numerics/box.h"
+#include "core/numerics/taps.h"
 #include "cpu/kernels.h"
 #include "tests/unit/dice.h"
 
@@ -96,12 +96,112 @@ static enum dtype pick_cells(struct dice *dice, int64_t *length)
     return dtype;
 }
 
+/* Often the value of one of the cells. */
+static struct marker pick_marker(struct dice *dice, enum dtype from, enum dtype dtype)
+{
+    double value =
+        dice_bits(dice) & 1 ? cell_load(from, input, 0) : (const double[]){0, 3, 1e30, -1e30}[dice_between(dice, 0, 3)];
+    return (struct marker){dice_bits(dice) & 1 && !isnan(value) && dtype != DTYPE_BOOL,
+                           {.u64 = cell_bits(dtype, value)}};
+}
+
 static enum dtype try_convert(struct dice *dice, const struct kernels *kernels, char *out)
 {
     int64_t length;
-    enum dtype from = pick_cells(dice, &length), to = (enum dtype)dice_between(dice, 0, DTYPE_COUNT - 1);
-    kernels->convert(out, to, input, from, length);
-    return to;
+    struct conversion conversion = {.from = pick_cells(dice, &length),
+                                    .to = (enum dtype)dice_between(dice, 0, DTYPE_COUNT - 1)};
+    conversion.from_marker = pick_marker(dice, conversion.from, conversion.from);
+    conversion.to_marker = pick_marker(dice, conversion.from, conversion.to);
+    conversion.displaces = dice_bits(dice) & 1 && conversion.to_marker.set && !dtype_is_float(conversion.to);
+    *(int64_t *)out = kernels->convert(out + 8, input, &conversion, length);
+    return conversion.to;
+}
+
+static enum dtype try_arithmetic(struct dice *dice, const struct kernels *kernels, char *out)
+{
+    enum dtype dtype = pick_real(dice);
+    fill_input(dice, dtype, 4000);
+    struct stage stage = {.arithmetic = (enum arithmetic)dice_between(dice, 0, ARITHMETIC_RESCALE),
+                          .value = pick_divisor(dice)};
+    const char *operand = dice_bits(dice) & 1 ? input + 2000 : NULL;
+    kernels_for(kernels, dtype)->arithmetic(out, input, operand, &stage, dice_between(dice, 0, 200));
+    return dtype;
+}
+
+static struct tap_rows pick_taps(struct dice *dice, enum dtype dtype, int64_t most, char *out)
+{
+    static int64_t offsets[3 * TAP_RUN];
+    static struct stage stage;
+    stage = (struct stage){.missing = (enum missing_policy)dice_between(dice, 0, 1), .can_miss = dice_bits(dice) & 1};
+    stage.percentile = dice_bits(dice) & 1 ? 50 : (double)dice_between(dice, 0, 100);
+    struct tap_rows rows = {
+        .in = input, .out_stride = ROW_BYTES, .in_stride = 808, .offsets = offsets, .weights = input, .stage = &stage};
+    rows.out = out;
+    rows.rows = dice_between(dice, 1, 7);
+    rows.length = dice_between(dice, 1, 300);
+    rows.count =
+        dice_bits(dice) & 1 ? dice_between(dice, 1, most) : (const int64_t[]){9, 25, 27}[dice_between(dice, 0, 2)];
+    rows.divisor = pick_divisor(dice);
+    /* Often one below another, as along an axis. */
+    bool in_line = dice_bits(dice) & 1 && rows.count < 40;
+    for (int64_t t = 0; t < rows.count; t++)
+        offsets[t] = in_line ? t * rows.in_stride : dice_between(dice, 0, 1000) * dtype_size(dtype);
+    fill_input(dice, dtype, 42000);
+    return rows;
+}
+
+static enum dtype try_weigh(struct dice *dice, const struct kernels *kernels, char *out)
+{
+    enum dtype dtype = pick_real(dice);
+    struct tap_rows rows = pick_taps(dice, dtype, 3 * (int64_t)TAP_RUN, out);
+    kernels_for(kernels, dtype)->weigh(&rows);
+    return dtype;
+}
+
+static enum dtype try_spread(struct dice *dice, const struct kernels *kernels, char *out)
+{
+    enum dtype dtype = pick_real(dice);
+    struct tap_rows rows = pick_taps(dice, dtype, 40, out);
+    kernels_for(kernels, dtype)->spread(&rows);
+    return dtype;
+}
+
+static enum dtype pick_keys(struct dice *dice)
+{
+    return (const enum dtype[]){DTYPE_UINT8, DTYPE_UINT16, DTYPE_UINT32, DTYPE_UINT64}[dice_between(dice, 0, 3)];
+}
+
+static enum dtype try_keys(struct dice *dice, const struct kernels *kernels, char *out)
+{
+    enum dtype dtype = pick_keys(dice);
+    const struct key_kernels *keys = kernels_for_keys(kernels, dtype_size(dtype));
+    struct tap_rows rows = pick_taps(dice, dtype, NETWORK_MOST, out);
+    struct stage stage = {.kind = dice_bits(dice) & 1 ? STAGE_TO_KEYS : STAGE_FROM_KEYS};
+    stage.keying =
+        (struct keying){dice_bits(dice), dice_bits(dice) >> 1, dice_bits(dice), 77, 0 - (dice_bits(dice) & 1), 100};
+    struct box_rows box = {
+        out, input, 808, 808, dice_between(dice, 1, 30), dice_between(dice, 1, 100), dice_between(dice, 2, 20), 0, 0};
+    int64_t which = dice_between(dice, 0, 5);
+    if (which == 0)
+        keys->rekey(out, input, &stage, rows.length);
+    else if (which == 1)
+        keys->mask(out, input, input + 4000, dtype, rows.length);
+    else if (which == 2)
+        keys->least_segmented(&box);
+    else
+        (which == 3 ? keys->least : keys->rank)(&rows);
+    return dtype;
+}
+
+static enum dtype try_turn(struct dice *dice, const struct kernels *kernels, char *out)
+{
+    int64_t width = dice_between(dice, 0, CELL_WIDTHS - 1);
+    struct turn turn = {NULL, input, 808, 816, dice_between(dice, 1, 50), dice_between(dice, 1, 50)};
+    turn.out = out;
+    for (int64_t i = 0; i < turn.length * turn.in_stride / 8; i++)
+        ((uint64_t *)input)[i] = dice_bits(dice);
+    kernels->turn[width](&turn);
+    return DTYPE_UINT8;
 }
 
 static enum dtype try_random(struct dice *dice, const struct kernels *kernels, char *out)
@@ -137,10 +237,18 @@ static const struct {
     const char *name;
     enum dtype (*run)(struct dice *dice, const struct kernels *kernels, char *out);
 } trials[] = {
-    {"box_direct", try_box_direct}, {"box_segmented", try_box_segmented},
-    {"mean3x3", try_mean3x3},       {"convert", try_convert},
-    {"random", try_random},         {"checksum", try_checksum},
+    {"box_direct", try_box_direct},
+    {"box_segmented", try_box_segmented},
+    {"mean3x3", try_mean3x3},
+    {"convert", try_convert},
+    {"random", try_random},
+    {"checksum", try_checksum},
     {"summarize", try_summarize},
+    {"arithmetic", try_arithmetic},
+    {"weigh", try_weigh},
+    {"spread", try_spread},
+    {"keys", try_keys},
+    {"turn", try_turn},
 };
 
 /* Also compares what lies around the results, so that a write out of bounds shows. */

@@ -1,0 +1,74 @@
+/* Rank filters compare keys: unsigned integers as wide as the cells, in the cells' order, with -0 below +0. Processors
+ * disagree on the minimum of zeros and NaNs, and agree on integers.
+ *
+ * All missing cells get one key, the least or the greatest. Those are NaNs' in a float. In an integer with a marker,
+ * the keys on one side of the marker's move up to it, which frees the key at that end. */
+#ifndef HALOD_CORE_NUMERICS_KEYS_H
+#define HALOD_CORE_NUMERICS_KEYS_H
+
+#include "core/numerics/portable.h"
+
+struct keying {
+    uint64_t flip;          /* The bits that change in every cell. All of them, as well, reverse the order. */
+    uint64_t negative_flip; /* Those that change too where the top bit is set. */
+    uint64_t largest;       /* A cell whose bits below the top one exceed this is NaN. */
+    uint64_t
+        missing_bits; /* The cell that `missing_key` stands for, which in an integer without a marker is a real one. */
+    uint64_t missing_key;
+    uint64_t marker_key; /* The marker's own place in the order; `missing_key` if there is no marker. */
+};
+
+/* Defines the two directions for cells of one unsigned type. */
+#define DEFINE_KEYS(T, to_key, from_key)                                                            \
+    PORTABLE T to_key(const struct keying *keying, T bits)                                          \
+    {                                                                                               \
+        const T low_bits = (T) ~(T)0 >> 1, marker = (T)keying->marker_key;                          \
+        T key = bits ^ (T)keying->flip ^ (bits > low_bits ? (T)keying->negative_flip : (T)0);       \
+        bool missing = ((T)(bits & low_bits) > (T)keying->largest) | (key == marker);               \
+        T moved = (T)keying->missing_key ? (T)(key - (key > marker)) : (T)(key + (key < marker));   \
+        return missing ? (T)keying->missing_key : moved;                                            \
+    }                                                                                               \
+    PORTABLE T from_key(const struct keying *keying, T key)                                         \
+    {                                                                                               \
+        const T low_bits = (T) ~(T)0 >> 1, marker = (T)keying->marker_key;                          \
+        T moved = (T)keying->missing_key ? (T)(key + (key >= marker)) : (T)(key - (key <= marker)); \
+        T bits = moved ^ (T)keying->flip;                                                           \
+        bits ^= bits > low_bits ? (T)keying->negative_flip : (T)0;                                  \
+        return key == (T)keying->missing_key ? (T)keying->missing_bits : bits;                      \
+    }
+
+DEFINE_KEYS(uint8_t, to_key_u8, from_key_u8)
+DEFINE_KEYS(uint16_t, to_key_u16, from_key_u16)
+DEFINE_KEYS(uint32_t, to_key_u32, from_key_u32)
+DEFINE_KEYS(uint64_t, to_key_u64, from_key_u64)
+
+/* Takes and gives the bits of a cell of `size` bytes. */
+PORTABLE uint64_t rekey(const struct keying *keying, bool to_key, int64_t size, uint64_t bits)
+{
+    if (size == 1)
+        return to_key ? to_key_u8(keying, (uint8_t)bits) : from_key_u8(keying, (uint8_t)bits);
+    if (size == 2)
+        return to_key ? to_key_u16(keying, (uint16_t)bits) : from_key_u16(keying, (uint16_t)bits);
+    if (size == 4)
+        return to_key ? to_key_u32(keying, (uint32_t)bits) : from_key_u32(keying, (uint32_t)bits);
+    return to_key ? to_key_u64(keying, bits) : from_key_u64(keying, bits);
+}
+
+/* The place, among `count` sorted cells, of a percentile. */
+PORTABLE int32_t rank_of(double percentile, int32_t count)
+{
+    int32_t rank = (int32_t)(count * percentile / 100);
+    return rank < count ? rank : count - 1;
+}
+
+enum { NETWORK_MOST = 32 };
+
+/* Batcher's merge exchange for up to NETWORK_MOST keys. In each round, ROUND(bit, wanted, distance), every key i with
+ * (i & bit) == wanted is put in order with key i + distance, if there is one. */
+#define SORTING_ROUNDS(ROUND)                                                                                  \
+    ROUND(16, 0, 16)                                                                                           \
+    ROUND(8, 0, 8)                                                                                             \
+    ROUND(8, 8, 8) ROUND(4, 0, 4) ROUND(4, 4, 12) ROUND(4, 4, 4) ROUND(2, 0, 2) ROUND(2, 2, 14) ROUND(2, 2, 6) \
+        ROUND(2, 2, 2) ROUND(1, 0, 1) ROUND(1, 1, 15) ROUND(1, 1, 7) ROUND(1, 1, 3) ROUND(1, 1, 1)
+
+#endif

@@ -1,0 +1,113 @@
+/* The filters that pick one of a window's cells. */
+#include "core/ops/filter.h"
+
+static bool uses_cval(const struct filter *filter)
+{
+    FOR_EACH_AXIS (axis)
+        if (filter->boundary[axis] >= BOUNDARY_CONSTANT && filter->before[axis] + filter->after[axis] > 0)
+            return true;
+    return false;
+}
+
+/* Integers keep their own type, unless `cval` has no place in it. */
+static void choose_working_type(const struct filter *filter)
+{
+    const struct array_info *array = &filter->planner->plan->result;
+    struct marker marker = array->nodata.marker;
+    bool fits = isnan(filter->cval) ? marker.set
+                                    : dtype_holds(array->dtype, filter->cval) &&
+                                          !(marker.set && cell_bits(array->dtype, filter->cval) == marker.cell.u64);
+    if (dtype_is_float(array->dtype)) {
+        planner_convert(filter->planner, array->dtype);
+    } else if (uses_cval(filter) && !fits) {
+        if (!dtype_fits_double(array->dtype))
+            field_fail(field_get(filter->step, "cval"),
+                       "cval is %g, which is not a valid %s; change it, or cast to float64 first", filter->cval,
+                       dtype_names[array->dtype]);
+        planner_convert(filter->planner, working_dtype(array->dtype, filter->dtype));
+    }
+}
+
+static struct keying keying_for(const struct array_info *array, bool reversed, bool missing_is_least)
+{
+    enum dtype dtype = array->dtype;
+    uint64_t ones = dtype_all_ones(dtype), top = ones - (ones >> 1);
+    bool is_float = dtype_is_float(dtype);
+    struct keying keying = {.flip = (is_float || dtype_is_signed_integer(dtype) ? top : 0) ^ (reversed ? ones : 0),
+                            .negative_flip = is_float ? ones >> 1 : 0,
+                            .largest = is_float ? cell_bits(dtype, INFINITY) : ones,
+                            .missing_key = missing_is_least ? 0 : ones};
+    keying.missing_bits = is_float                   ? cell_bits(dtype, NAN)
+                          : array->nodata.marker.set ? array->nodata.marker.cell.u64
+                                                     : keying.missing_key ^ keying.flip;
+    keying.marker_key = is_float ? keying.missing_key : keying.missing_bits ^ keying.flip;
+    return keying;
+}
+
+/* A maximum is the least of keys in reverse. Where missing cells propagate into that, they are simply the least. */
+static void add_stages(struct filter *filter, enum stage_kind kind, bool reversed, double percentile)
+{
+    static const enum dtype key_types[] = {
+        [1] = DTYPE_UINT8, [2] = DTYPE_UINT16, [4] = DTYPE_UINT32, [8] = DTYPE_UINT64};
+    struct planner *planner = filter->planner;
+    choose_working_type(filter);
+    struct array_info cells = planner->plan->result;
+    bool can_miss = dtype_is_float(cells.dtype) || cells.nodata.marker.set;
+    if (!can_miss)
+        filter->missing = MISSING_PROPAGATE;
+    struct stage rekeying = {.kind = STAGE_TO_KEYS, .dtype = key_types[dtype_size(cells.dtype)]};
+    rekeying.keying = keying_for(&cells, reversed, kind == STAGE_LEAST && filter->missing == MISSING_PROPAGATE);
+    uint64_t cval = isnan(filter->cval) ? rekeying.keying.missing_bits : cell_bits(cells.dtype, filter->cval);
+    planner_add(planner, rekeying);
+
+    struct stage stage = filter_stage(filter, kind);
+    stage.pad.u64 = rekey(&rekeying.keying, true, dtype_size(cells.dtype), cval);
+    stage.percentile = percentile;
+    stage.can_miss = can_miss;
+    filter_add_stage(filter, stage, NULL);
+
+    rekeying.kind = STAGE_FROM_KEYS;
+    rekeying.dtype = cells.dtype;
+    filter_set_rim(filter, &rekeying);
+    rekeying.rim.u64 = cval;
+    planner_add(planner, rekeying);
+    planner_convert(planner, filter->dtype);
+}
+
+static void lower_extreme(struct fields *step, struct planner *planner, bool greatest)
+{
+    struct filter filter = filter_read(step, planner, planner->plan->result.dtype);
+    filter_read_window(&filter, false);
+    add_stages(&filter, STAGE_LEAST, greatest, 0);
+}
+
+void lower_minimum(struct fields *step, struct planner *planner)
+{
+    lower_extreme(step, planner, false);
+}
+
+void lower_maximum(struct fields *step, struct planner *planner)
+{
+    lower_extreme(step, planner, true);
+}
+
+static void lower_rank(struct fields *step, struct planner *planner, double percentile)
+{
+    struct filter filter = filter_read(step, planner, planner->plan->result.dtype);
+    filter_read_window(&filter, true);
+    add_stages(&filter, STAGE_RANK, false, percentile);
+}
+
+void lower_median(struct fields *step, struct planner *planner)
+{
+    lower_rank(step, planner, 50);
+}
+
+void lower_percentile(struct fields *step, struct planner *planner)
+{
+    struct field field = field_require(step, "percentile", "25");
+    double percentile = field_finite(field, 0);
+    if (percentile < 0 || percentile > 100)
+        field_fail(field, "percentile is %g; it must be from 0 to 100", percentile);
+    lower_rank(step, planner, percentile);
+}

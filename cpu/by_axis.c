@@ -1,0 +1,173 @@
+/* The stages that take one axis after another: box sums, separable weights, and the least of a box. */
+#include "core/numerics/box.h"
+#include "cpu/stages.h"
+
+enum { LEAST_RADIX = 4, LONGEST_UNSEGMENTED_LEAST = LEAST_RADIX * LEAST_RADIX * LEAST_RADIX };
+
+/* `in` holds the windows of `out.region` along `axis`. */
+struct axis_step {
+    struct workspace *workspace;
+    const struct stage *stage;
+    struct view in, out;
+    int axis;
+    int64_t size;
+    double divisor; /* 0 for none. */
+};
+
+/* The input, indexed like the results, at the first cell of each window. */
+static struct view window_starts(const struct axis_step *step)
+{
+    struct region firsts = step->out.region;
+    firsts.start[step->axis] -= step->stage->before[step->axis];
+    struct view starts = view_part(&step->in, &firsts);
+    starts.region = step->out.region;
+    return starts;
+}
+
+static void scan_segments(box_kernel *kernel, struct box_rows rows, int axis, const struct view *starts,
+                          const struct view *out)
+{
+    const struct region *region = &out->region;
+    struct region first_layer = region_with(region, axis, region->start[axis], region->start[axis] + 1);
+    struct row_walk walk;
+    row_walk_begin(&walk, out, starts, &first_layer);
+    rows.out_stride = out->stride[axis];
+    rows.in_stride = starts->stride[axis];
+    rows.width = walk.length;
+    do {
+        rows.out = walk.to;
+        rows.in = starts->data + walk.from_offset;
+        kernel(&rows);
+    } while (row_walk_next(&walk));
+}
+
+/* A scan along the last axis would use one lane, so the tile is turned to put its longest other axis there: in bands,
+ * each of which stays in cache from one turn to the other. */
+static bool scan_turned(const struct axis_step *step, box_kernel *kernel, struct box_rows rows,
+                        const struct view *starts)
+{
+    enum { BAND_BYTES = 256 };
+    const struct region *region = &step->out.region;
+    int across = 0;
+    for (int axis = 1; axis < LAST_AXIS; axis++)
+        if (region_extent(region, axis) >= region_extent(region, across))
+            across = axis;
+    int64_t band = BAND_BYTES / starts->cell_size, stop = region->stop[across];
+    for (int64_t start = region->start[across]; start < stop; start += band) {
+        struct region part = region_with(region, across, max64(min64(start, stop - band / 4), region->start[across]),
+                                         min64(start + band, stop));
+        struct view out = view_part(&step->out, &part), in = view_part(starts, &part), turned_in, turned_out;
+        in.region.stop[LAST_AXIS] += step->size - 1;
+        in = view_swap_axes(&in, across, LAST_AXIS);
+        struct region turned_region = view_swap_axes(&out, across, LAST_AXIS).region;
+        if (!workspace_view(step->workspace, SCRATCH_C, &in.region, in.cell_size, &turned_in) ||
+            !workspace_view(step->workspace, SCRATCH_D, &turned_region, in.cell_size, &turned_out))
+            return false;
+        copy_cells(step->workspace->kernels, &turned_in, &in, &in.region);
+        scan_segments(kernel, rows, across, &turned_in, &turned_out);
+        struct view results = view_swap_axes(&turned_out, across, LAST_AXIS);
+        copy_cells(step->workspace->kernels, &out, &results, &part);
+    }
+    return true;
+}
+
+static bool by_segments(const struct axis_step *step, box_kernel *kernel)
+{
+    int64_t first = step->out.region.start[step->axis] - step->stage->before[step->axis];
+    struct box_rows rows = {.count = region_extent(&step->out.region, step->axis),
+                            .size = step->size,
+                            .phase = floor_mod(first, step->size),
+                            .divisor = step->divisor};
+    struct view starts = window_starts(step);
+    if (step->axis == LAST_AXIS)
+        return scan_turned(step, kernel, rows, &starts);
+    scan_segments(kernel, rows, step->axis, &starts, &step->out);
+    return true;
+}
+
+static bool sum_axis(const struct axis_step *step)
+{
+    const struct real_kernels *kernels = kernels_for(step->workspace->kernels, step->stage->dtype);
+    if (step->size > BOX_DIRECT_MOST)
+        return by_segments(step, kernels->box_segmented);
+    struct view starts = window_starts(step);
+    struct row_walk walk;
+    row_walk_begin(&walk, &step->out, &starts, &step->out.region);
+    do
+        kernels->box_direct(walk.to, starts.data + walk.from_offset, starts.stride[step->axis], step->size, walk.length,
+                            step->divisor);
+    while (row_walk_next(&walk));
+    return true;
+}
+
+static bool weigh_axis(const struct axis_step *step)
+{
+    return run_taps(step->workspace, kernels_for(step->workspace->kernels, step->stage->dtype)->weigh, step->stage,
+                    step->stage->axis_taps[step->axis], &step->in, &step->out);
+}
+
+/* Short windows grow fourfold in each sweep: the least of four that overlap is the least of all their cells. */
+static bool least_axis(const struct axis_step *step)
+{
+    const struct key_kernels *kernels = kernels_for_keys(step->workspace->kernels, step->in.cell_size);
+    if (step->size > LONGEST_UNSEGMENTED_LEAST)
+        return by_segments(step, kernels->least_segmented);
+    struct view cells = window_starts(step);
+    for (int64_t covered = 1, sweep = 0; covered < step->size; sweep++) {
+        int64_t offsets[LEAST_RADIX], grown = min64(covered * LEAST_RADIX, step->size);
+        for (int t = 0; t < LEAST_RADIX; t++)
+            offsets[t] = min64(t * covered, grown - covered) * cells.stride[step->axis];
+        struct view next = step->out;
+        next.region.stop[step->axis] += step->size - grown;
+        struct region region = next.region;
+        if (grown < step->size &&
+            !workspace_view(step->workspace, sweep % 2 ? SCRATCH_D : SCRATCH_C, &region, cells.cell_size, &next))
+            return false;
+        run_tap_kernel(kernels->least, (struct tap_rows){.offsets = offsets, .count = LEAST_RADIX}, &cells, &next);
+        cells = next;
+        covered = grown;
+    }
+    return true;
+}
+
+static bool each_axis(bool (*run)(const struct axis_step *), struct workspace *workspace, const struct stage *stage,
+                      const struct view *in, const struct view *out)
+{
+    struct axis_step step = {.workspace = workspace, .stage = stage, .out = *in};
+    struct region remaining = stage_windows(stage, &out->region);
+    enum scratch free_scratch = SCRATCH_A;
+    if (stage_axes(stage) == 0)
+        view_copy(out, in, &out->region);
+    for (unsigned axes = stage_axes(stage); axes; axes &= axes - 1) {
+        step.axis = __builtin_ctz(axes);
+        step.size = stage_size(stage, step.axis);
+        step.in = step.out;
+        remaining = region_with(&remaining, step.axis, out->region.start[step.axis], out->region.stop[step.axis]);
+        if (axes == 1U << step.axis) {
+            step.out = *out;
+            step.divisor = stage->divisor == 1 ? 0 : stage->divisor;
+        } else if (!workspace_view(workspace, free_scratch, &remaining, in->cell_size, &step.out)) {
+            return false;
+        }
+        if (!run(&step))
+            return false;
+        free_scratch = free_scratch == SCRATCH_A ? SCRATCH_B : SCRATCH_A;
+    }
+    return true;
+}
+
+bool stage_box(struct workspace *workspace, const struct stage *stage, const struct view *in, const struct view *out)
+{
+    return each_axis(sum_axis, workspace, stage, in, out);
+}
+
+bool stage_separable(struct workspace *workspace, const struct stage *stage, const struct view *in,
+                     const struct view *out)
+{
+    return each_axis(weigh_axis, workspace, stage, in, out);
+}
+
+bool stage_least(struct workspace *workspace, const struct stage *stage, const struct view *in, const struct view *out)
+{
+    return each_axis(least_axis, workspace, stage, in, out);
+}

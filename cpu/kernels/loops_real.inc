@@ -1,0 +1,60 @@
+/* As loops.inc, for one float type. The includer defines `real` and NAME. */
+
+PORTABLE void NAME(arithmetic_loop)(enum arithmetic arithmetic, real *out, const real *cells, const real *operand,
+                                    real value, int64_t length)
+{
+    if (operand) {
+        INDEPENDENT
+        for (int64_t i = 0; i < length; i++)
+            out[i] = ARITHMETIC_RESULT(real, arithmetic, cells[i], operand[i], value);
+    } else {
+        INDEPENDENT
+        for (int64_t i = 0; i < length; i++)
+            out[i] = ARITHMETIC_RESULT(real, arithmetic, cells[i], value, value);
+    }
+}
+
+static void NAME(arithmetic)(void *out, const void *cells, const void *operand, const struct stage *stage,
+                             int64_t length)
+{
+    switch (stage->arithmetic) {
+        CONSTANT_CASE(ARITHMETIC_ADD, NAME(arithmetic_loop), out, cells, operand, (real)stage->value, length)
+        CONSTANT_CASE(ARITHMETIC_SUBTRACT, NAME(arithmetic_loop), out, cells, operand, (real)stage->value, length)
+        CONSTANT_CASE(ARITHMETIC_MULTIPLY, NAME(arithmetic_loop), out, cells, operand, (real)stage->value, length)
+        CONSTANT_CASE(ARITHMETIC_DIVIDE, NAME(arithmetic_loop), out, cells, operand, (real)stage->value, length)
+        CONSTANT_CASE(ARITHMETIC_PRESENCE, NAME(arithmetic_loop), out, cells, NULL, 0, length)
+        CONSTANT_CASE(ARITHMETIC_ZEROED, NAME(arithmetic_loop), out, cells, NULL, 0, length)
+        CONSTANT_CASE(ARITHMETIC_OPERAND, NAME(arithmetic_loop), out, cells, operand, 0, length)
+        CONSTANT_CASE(ARITHMETIC_RESCALE, NAME(arithmetic_loop), out, cells, operand, (real)stage->value, length)
+    }
+}
+
+PORTABLE void NAME(spread_strip)(const struct tap_rows *rows, real *out, const char *in, int64_t length, bool skips)
+{
+    double count[SPREAD_STRIP] = {0}, mean[SPREAD_STRIP] = {0}, distances[SPREAD_STRIP] = {0},
+           squares[SPREAD_STRIP] = {0};
+    for (int64_t t = 0; t < rows->count; t++)
+        for (int64_t i = 0; i < length; i++)
+            spread_take_first(&count[i], &mean[i], ((const real *)(in + rows->offsets[t]))[i], skips);
+    for (int64_t i = 0; i < length; i++)
+        mean[i] /= count[i];
+    for (int64_t t = 0; t < rows->count; t++)
+        for (int64_t i = 0; i < length; i++)
+            spread_take_second(&distances[i], &squares[i], ((const real *)(in + rows->offsets[t]))[i], mean[i], skips);
+    for (int64_t i = 0; i < length; i++)
+        out[i] = (real)spread_result(count[i], distances[i], squares[i]);
+}
+
+static void NAME(spread)(const struct tap_rows *rows)
+{
+    for (int64_t row = 0; row < rows->rows; row++) {
+        for (int64_t done = 0; done < rows->length; done += SPREAD_STRIP) {
+            real *out = (real *)(rows->out + row * rows->out_stride) + done;
+            const char *in = rows->in + row * rows->in_stride + done * (int64_t)sizeof(real);
+            if (rows->stage->missing == MISSING_PROPAGATE)
+                NAME(spread_strip)(rows, out, in, min64(SPREAD_STRIP, rows->length - done), false);
+            else
+                NAME(spread_strip)(rows, out, in, min64(SPREAD_STRIP, rows->length - done), true);
+        }
+    }
+}
