@@ -33,7 +33,7 @@ if [[ $(uname -m) == x86_64 ]]; then
     install_packages gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
     aarch64-linux-gnu-gcc -std=c11 -D_GNU_SOURCE -O3 -ffp-contract=off -fno-math-errno -fno-trapping-math -Wall -Wextra \
         -Werror -I. -static -o build/check_kernels_neon tests/unit/check_kernels.c \
-        cpu/kernels/{choose,{generic,neon}{,_keys}}.c core/{dtype,status,summary,text}.c -lm
+        cpu/kernels/{choose,{generic,neon}{,_keys}}.c cpu/prefetcher.c core/{dtype,region,status,summary,text,view}.c -lm
     qemu-aarch64 build/check_kernels_neon
 fi
 [[ -z $skipped ]] || echo "SKIPPED: $skipped"

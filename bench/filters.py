@@ -163,7 +163,7 @@ def measure_volumes(report: Report, rounds: int) -> None:
 
 
 def measure_doubles(report: Report, rounds: int) -> None:
-    mean = {"op": "mean", "boundary": "nearest"}
+    mean = {"op": "mean"}
     with resident([SIDE, SIDE], "float64") as halod, Copy(SIDE * SIDE * 8) as copy:
         cells = download(halod, "x")
         for repeat in (1, 10):

@@ -19,14 +19,14 @@ class HalideMean:
 
     def _compile(self, width: int, height: int) -> Contender:
         x, y, across, down, tile = (hl.Var(name) for name in ("x", "y", "across", "down", "tile"))
-        bounds = [(0, extent) for extent in reversed(self.out.shape)]
-        level, steps = hl.BoundaryConditions.repeat_edge(self.cells), []
+        # A mean keeps a reflected array symmetric, so one boundary serves all steps.
+        level, steps = hl.BoundaryConditions.mirror_image(self.cells), []
         for n in range(self.repeat):
             column, step = hl.Func(f"column{n}"), hl.Func(f"step{n}")
             column[x, y] = level[x, y - 1] + level[x, y] + level[x, y + 1]
             step[x, y] = (column[x - 1, y] + column[x, y] + column[x + 1, y]) * hl.f64(1 / 9)
             steps.append((column, step))
-            level = hl.BoundaryConditions.repeat_edge(step, bounds)
+            level = step
         result, lanes = steps[-1][1], 2 * hl.get_host_target().natural_vector_size(hl.Float(64))
         result.tile(x, y, across, down, x, y, width, height).fuse(across, down, tile).parallel(tile).vectorize(x, lanes)
         for column, step in steps:

@@ -1,7 +1,7 @@
 #include "core/tiling.h"
 
 enum {
-    ROW_COST = 32, /* Starting a row costs about as much as this many cells. */
+    ROW_COST = 200, /* Starting a row costs about as much as this many cells. */
     ROW_MULTIPLE = 16,
 };
 

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-enum { CACHE_LINE = 64, SHORTEST_PITCHED_ROW = 2048, CACHE_WAY_CONFLICT = 1024, TRANSPOSE_STRIP = 32 };
+enum { CACHE_LINE = 64, SHORTEST_PITCHED_ROW = 1024, CACHE_WAY_CONFLICT = 1024, TRANSPOSE_STRIP = 32 };
 
 static struct view view_with_pitch(void *data, const struct region *region, int64_t cell_size, int64_t pitch)
 {

@@ -2,8 +2,6 @@
 #include "core/numerics/box.h"
 #include "cpu/stages.h"
 
-enum { LEAST_RADIX = 4, LONGEST_UNSEGMENTED_LEAST = LEAST_RADIX * LEAST_RADIX * LEAST_RADIX };
-
 /* `in` holds the windows of `out.region` along `axis`. */
 struct axis_step {
     struct workspace *workspace;
@@ -12,6 +10,7 @@ struct axis_step {
     int axis;
     int64_t size;
     double divisor; /* 0 for none. */
+    bool stream;
 };
 
 /* The input, indexed like the results, at the first cell of each window. */
@@ -63,10 +62,17 @@ static bool scan_turned(const struct axis_step *step, box_kernel *kernel, struct
         if (!workspace_view(step->workspace, SCRATCH_C, &in.region, in.cell_size, &turned_in) ||
             !workspace_view(step->workspace, SCRATCH_D, &turned_region, in.cell_size, &turned_out))
             return false;
-        copy_cells(step->workspace->kernels, &turned_in, &in, &in.region);
+        copy_cells(step->workspace->kernels, &step->workspace->prefetcher, &turned_in, &in, &in.region);
         scan_segments(kernel, rows, across, &turned_in, &turned_out);
         struct view results = view_swap_axes(&turned_out, across, LAST_AXIS);
-        copy_cells(step->workspace->kernels, &out, &results, &part);
+        /* A turn writes a line here and a line there, which only a cache takes well. */
+        struct view unturned;
+        if (!workspace_view(step->workspace, SCRATCH_C, &part, in.cell_size, &unturned))
+            return false;
+        copy_cells(step->workspace->kernels, &step->workspace->prefetcher, step->stream ? &unturned : &out, &results,
+                   &part);
+        if (step->stream)
+            stream_cells(step->workspace->kernels, &out, &unturned);
     }
     return true;
 }
@@ -77,7 +83,8 @@ static bool by_segments(const struct axis_step *step, box_kernel *kernel)
     struct box_rows rows = {.count = region_extent(&step->out.region, step->axis),
                             .size = step->size,
                             .phase = floor_mod(first, step->size),
-                            .divisor = step->divisor};
+                            .divisor = step->divisor,
+                            .prefetcher = &step->workspace->prefetcher};
     struct view starts = window_starts(step);
     if (step->axis == LAST_AXIS)
         return scan_turned(step, kernel, rows, &starts);
@@ -85,48 +92,41 @@ static bool by_segments(const struct axis_step *step, box_kernel *kernel)
     return true;
 }
 
+static bool weigh_along(const struct axis_step *step, const struct tap *taps, int64_t count)
+{
+    struct tap_rows rows = {.count = count, .divisor = step->divisor, .stage = step->stage, .stream = step->stream};
+    return run_taps(step->workspace, kernels_for(step->workspace->kernels, step->stage->dtype)->weigh, rows, taps,
+                    step->axis, &step->in, &step->out);
+}
+
+/* Adding a term is the same, bit for bit, as a fused multiply-add with a weight of 1. */
 static bool sum_axis(const struct axis_step *step)
 {
-    const struct real_kernels *kernels = kernels_for(step->workspace->kernels, step->stage->dtype);
     if (step->size > BOX_DIRECT_MOST)
-        return by_segments(step, kernels->box_segmented);
-    struct view starts = window_starts(step);
-    struct row_walk walk;
-    row_walk_begin(&walk, &step->out, &starts, &step->out.region);
-    do
-        kernels->box_direct(walk.to, starts.data + walk.from_offset, starts.stride[step->axis], step->size, walk.length,
-                            step->divisor);
-    while (row_walk_next(&walk));
-    return true;
+        return by_segments(step, kernels_for(step->workspace->kernels, step->stage->dtype)->box_segmented);
+    return weigh_along(step, NULL, step->size);
 }
 
 static bool weigh_axis(const struct axis_step *step)
 {
-    return run_taps(step->workspace, kernels_for(step->workspace->kernels, step->stage->dtype)->weigh, step->stage,
-                    step->stage->axis_taps[step->axis], &step->in, &step->out);
+    struct tap_span taps = step->stage->axis_taps[step->axis];
+    return weigh_along(step, taps.count ? step->workspace->taps + taps.first : NULL, taps.count);
 }
 
-/* Short windows grow fourfold in each sweep: the least of four that overlap is the least of all their cells. */
 static bool least_axis(const struct axis_step *step)
 {
     const struct key_kernels *kernels = kernels_for_keys(step->workspace->kernels, step->in.cell_size);
-    if (step->size > LONGEST_UNSEGMENTED_LEAST)
-        return by_segments(step, kernels->least_segmented);
-    struct view cells = window_starts(step);
-    for (int64_t covered = 1, sweep = 0; covered < step->size; sweep++) {
-        int64_t offsets[LEAST_RADIX], grown = min64(covered * LEAST_RADIX, step->size);
-        for (int t = 0; t < LEAST_RADIX; t++)
-            offsets[t] = min64(t * covered, grown - covered) * cells.stride[step->axis];
-        struct view next = step->out;
-        next.region.stop[step->axis] += step->size - grown;
-        struct region region = next.region;
-        if (grown < step->size &&
-            !workspace_view(step->workspace, sweep % 2 ? SCRATCH_D : SCRATCH_C, &region, cells.cell_size, &next))
-            return false;
-        run_tap_kernel(kernels->least, (struct tap_rows){.offsets = offsets, .count = LEAST_RADIX}, &cells, &next);
-        cells = next;
-        covered = grown;
+    if (step->size <= 4) {
+        struct tap_rows rows = {.count = step->size, .stage = step->stage};
+        return run_taps(step->workspace, kernels->least, rows, NULL, step->axis, &step->in, &step->out);
     }
+    if (step->axis != LAST_AXIS || step->size > LONGEST_LEAST_ALONG)
+        return by_segments(step, kernels->least_segmented);
+    struct view starts = window_starts(step);
+    struct box_rows rows = {.count = region_extent(&starts.region, ROW_AXIS),
+                            .size = step->size,
+                            .prefetcher = &step->workspace->prefetcher};
+    scan_segments(kernels->least_along, rows, ROW_AXIS, &starts, &step->out);
     return true;
 }
 
@@ -145,6 +145,7 @@ static bool each_axis(bool (*run)(const struct axis_step *), struct workspace *w
         remaining = region_with(&remaining, step.axis, out->region.start[step.axis], out->region.stop[step.axis]);
         if (axes == 1U << step.axis) {
             step.out = *out;
+            step.stream = workspace->streaming;
             step.divisor = stage->divisor == 1 ? 0 : stage->divisor;
         } else if (!workspace_view(workspace, free_scratch, &remaining, in->cell_size, &step.out)) {
             return false;

@@ -38,7 +38,7 @@ static struct status copy(struct device *device, enum copy_direction direction, 
 {
     (void)direction;
     for (size_t i = 0; i < count; i++)
-        copy_cells(cpu_of(device)->kernels, &copies[i].to, &copies[i].from, &copies[i].to.region);
+        copy_cells(cpu_of(device)->kernels, NULL, &copies[i].to, &copies[i].from, &copies[i].to.region);
     return status_ok();
 }
 

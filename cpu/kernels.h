@@ -7,6 +7,7 @@
 #include "core/stage.h"
 #include "core/status.h"
 #include "core/summary.h"
+#include "cpu/prefetcher.h"
 
 /* Windows along one axis for `width` adjacent cells. Result i is of `size` rows from row i of `in`. */
 struct box_rows {
@@ -16,6 +17,7 @@ struct box_rows {
     int64_t count, width, size;
     int64_t phase;  /* The place of row 0 of `in` in its segment. */
     double divisor; /* 0 for none. */
+    struct prefetcher *prefetcher;
 };
 
 /* Three lists of count + 2 pointers, from the row above the first result to the row below the last: to `length`
@@ -37,6 +39,23 @@ struct tap_rows {
     int64_t count;
     double divisor; /* 0 for none. */
     const struct stage *stage;
+    /* For each tap: how many taps, from it on, are of adjacent cells. Only `weigh` needs it. */
+    const int32_t *adjacent;
+    struct prefetcher *prefetcher;
+    bool stream;
+    bool complete; /* No cell is missing. Only `rank` needs it. */
+};
+
+enum { MEANS_STRIP_BYTES = 1024, MOST_MEANS = 16, MEANS_OVERREAD_BYTES = 128 };
+
+/* The 3 x 3 mean `steps` times over, for `count` rows of at most MEANS_STRIP_BYTES that no boundary comes near. `in`
+ * has count + 2 * steps pointers, each to the cell `steps` before the first result's. Those rows can be read for
+ * MEANS_OVERREAD_BYTES past their last needed cell. */
+struct means_strip {
+    const char *const *in;
+    char *out;
+    int64_t out_stride, count, length, steps;
+    bool stream;
 };
 
 /* Cell x of row y of `out` becomes cell y of row x of `in`. */
@@ -44,16 +63,16 @@ struct turn {
     char *out;
     const char *in;
     int64_t out_stride, in_stride, rows, length;
+    struct prefetcher *prefetcher;
 };
 
 typedef void box_kernel(const struct box_rows *rows);
 typedef void tap_kernel(const struct tap_rows *rows);
 
 struct real_kernels {
-    /* out[i] is the sum of `terms` cells from in[i], `term_stride` apart, over `divisor` unless that is 0. */
-    void (*box_direct)(void *out, const void *in, int64_t term_stride, int64_t terms, int64_t length, double divisor);
     box_kernel *box_segmented;
     void (*mean3x3)(const struct stencil_rows *rows);
+    void (*means)(const struct means_strip *strip);
     tap_kernel *weigh, *spread;
     /* `operand` may be NULL. */
     void (*arithmetic)(void *out, const void *cells, const void *operand, const struct stage *stage, int64_t length);
@@ -61,21 +80,26 @@ struct real_kernels {
 
 /* For cells of one width. */
 struct key_kernels {
-    void (*rekey)(void *out, const void *in, const struct stage *stage, int64_t length);
+    /* Says whether it made the greatest key. */
+    bool (*rekey)(void *out, const void *in, const struct stage *stage, int64_t length);
     /* For floats and for keys. */
     void (*mask)(void *out, const void *cells, const void *operand, enum dtype dtype, int64_t length);
     tap_kernel *least;
     box_kernel *least_segmented;
-    tap_kernel *rank; /* For at most NETWORK_MOST taps. */
+    box_kernel *least_along; /* Its windows lie along the `count` rows, and have at most LONGEST_LEAST_ALONG cells. */
+    tap_kernel *rank;        /* For at most NETWORK_MOST taps. */
 };
 
-enum { CELL_WIDTHS = 4 };
+enum { CELL_WIDTHS = 4, LONGEST_LEAST_ALONG = 256 };
 
 struct kernels {
     const char *name;
     struct real_kernels f32, f64;
     const struct key_kernels *keys;
     void (*turn[CELL_WIDTHS])(const struct turn *turn);
+    /* Copies around the cache where it can. What it wrote is for other threads only after `end_streaming`. */
+    void (*stream)(void *out, const void *in, int64_t bytes);
+    void (*end_streaming)(void);
     /* Returns the number of missing cells that had no marker. */
     int64_t (*convert)(void *out, const void *in, const struct conversion *conversion, int64_t length);
     /* `first` is the C-order index of the first cell. */

@@ -1,5 +1,6 @@
 /* The main job's stage. It hands the kernel pointers to rows where they lie, in blocks, halos or scratch, so no cell
  * is copied and the boundary costs nothing. */
+#include "core/grid.h"
 #include "cpu/stages.h"
 
 enum { ROWS_PER_CALL = 64 };
@@ -71,7 +72,7 @@ static void mean_rows(const struct locator *locator, const struct real_kernels *
 }
 
 bool stage_mean3x3(struct workspace *workspace, const struct stage *stage, const struct scattered_cells *in,
-                   const struct view *out, bool stream)
+                   const struct view *out)
 {
     const struct region *region = &out->region;
     bool pads_rows = stage->boundary[ROW_AXIS] == BOUNDARY_CONSTANT &&
@@ -88,7 +89,53 @@ bool stage_mean3x3(struct workspace *workspace, const struct stage *stage, const
     do {
         for (first[ROW_AXIS] = region->start[ROW_AXIS]; first[ROW_AXIS] < stop; first[ROW_AXIS] += ROWS_PER_CALL)
             mean_rows(&locator, kernels_for(workspace->kernels, stage->dtype), out, first,
-                      min64(ROWS_PER_CALL, stop - first[ROW_AXIS]), stream);
+                      min64(ROWS_PER_CALL, stop - first[ROW_AXIS]), workspace->streaming);
     } while (region_advance(region, ROW_AXIS, first));
+    return true;
+}
+
+/* Points at the rows of a strip's windows: where they lie, if each is in one piece with room to be read past its end.
+ */
+static bool find_strip(struct workspace *workspace, const struct locator *locator, const struct region *windows,
+                       int64_t cell_size, const char **rows)
+{
+    int64_t count = region_extent(windows, ROW_AXIS), overread = MEANS_OVERREAD_BYTES / cell_size;
+    if (locate_column(locator, windows->start, count, rows) >= region_extent(windows, LAST_AXIS) + overread)
+        return true;
+    struct region padded =
+        region_with(windows, LAST_AXIS, windows->start[LAST_AXIS], windows->stop[LAST_AXIS] + overread);
+    struct view gathered;
+    if (!workspace_view(workspace, SCRATCH_B, &padded, cell_size, &gathered))
+        return false;
+    gathered.region = *windows;
+    gather_cells(workspace, locator->cells->views, locator->cells->count, &gathered);
+    for (int64_t row = 0; row < count; row++)
+        rows[row] = gathered.data + row * gathered.stride[ROW_AXIS];
+    return true;
+}
+
+bool stage_means(struct workspace *workspace, const struct stage *stage, int steps, const struct scattered_cells *in,
+                 const struct view *out)
+{
+    struct grid strips = {out->region,
+                          {1, 1, 1, region_extent(&out->region, ROW_AXIS), MEANS_STRIP_BYTES / out->cell_size}};
+    const char **rows =
+        workspace_bytes(workspace, SCRATCH_A, (strips.step[ROW_AXIS] + 2 * (int64_t)steps) * (int64_t)sizeof *rows);
+    struct locator locator = {stage, in, NULL};
+    for (struct grid_walk walk = grid_walk_over(&strips, &strips.whole); grid_walk_next(&walk);) {
+        struct region windows = walk.piece;
+        for (int step = 0; step < steps; step++)
+            windows = stage_windows(stage, &windows);
+        if (!rows || !find_strip(workspace, &locator, &windows, out->cell_size, rows))
+            return false;
+        struct means_strip strip = {rows,
+                                    view_at(out, walk.piece.start),
+                                    out->stride[ROW_AXIS],
+                                    strips.step[ROW_AXIS],
+                                    region_extent(&walk.piece, LAST_AXIS),
+                                    steps,
+                                    workspace->streaming};
+        kernels_for(workspace->kernels, stage->dtype)->means(&strip);
+    }
     return true;
 }

@@ -1,7 +1,7 @@
 #include "cpu/stages.h"
 
-void copy_cells(const struct kernels *kernels, const struct view *to, const struct view *from,
-                const struct region *region)
+void copy_cells(const struct kernels *kernels, struct prefetcher *prefetcher, const struct view *to,
+                const struct view *from, const struct region *region)
 {
     bool turns =
         from->stride[LAST_AXIS] != from->cell_size && to->stride[LAST_AXIS] == to->cell_size && !region_empty(region);
@@ -12,6 +12,7 @@ void copy_cells(const struct kernels *kernels, const struct view *to, const stru
     }
     struct turn turn = {.out_stride = to->stride[across],
                         .in_stride = from->stride[LAST_AXIS],
+                        .prefetcher = prefetcher,
                         .rows = region_extent(region, across),
                         .length = region_extent(region, LAST_AXIS)};
     struct region corners = region_with(region, across, region->start[across], region->start[across] + 1);
@@ -24,11 +25,20 @@ void copy_cells(const struct kernels *kernels, const struct view *to, const stru
     } while (region_advance(&corners, LAST_AXIS, index));
 }
 
-void gather_cells(const struct kernels *kernels, const struct view *views, size_t count, const struct view *out)
+void stream_cells(const struct kernels *kernels, const struct view *to, const struct view *from)
+{
+    struct row_walk walk;
+    row_walk_begin(&walk, to, from, &to->region);
+    do
+        kernels->stream(walk.to, from->data + walk.from_offset, walk.length * to->cell_size);
+    while (row_walk_next(&walk));
+}
+
+void gather_cells(struct workspace *workspace, const struct view *views, size_t count, const struct view *out)
 {
     for (size_t i = 0; i < count; i++) {
         struct region shared = region_intersect(&views[i].region, &out->region);
-        copy_cells(kernels, out, &views[i], &shared);
+        copy_cells(workspace->kernels, &workspace->prefetcher, out, &views[i], &shared);
     }
 }
 
@@ -42,8 +52,7 @@ static void generate(const struct workspace *workspace, const struct pass *pass,
     while (row_walk_next(&walk));
 }
 
-void source_fill(const struct workspace *workspace, const struct pass *pass, const struct task *task,
-                 const struct view *out)
+void source_fill(struct workspace *workspace, const struct pass *pass, const struct task *task, const struct view *out)
 {
     if (pass->source.kind == SOURCE_FILL) {
         view_fill(out, &out->region, &pass->source.fill);
@@ -56,6 +65,6 @@ void source_fill(const struct workspace *workspace, const struct pass *pass, con
         if (pass->source.kind == SOURCE_RANDOM)
             generate(workspace, pass, &piece);
         else
-            gather_cells(workspace->kernels, task->inputs, task->input_count, &piece);
+            gather_cells(workspace, task->inputs, task->input_count, &piece);
     }
 }

@@ -6,15 +6,17 @@
 #include "cpu/workspace.h"
 
 /* As view_copy, but at vector speed also where that transposes. */
-void copy_cells(const struct kernels *kernels, const struct view *to, const struct view *from,
-                const struct region *region);
+void copy_cells(const struct kernels *kernels, struct prefetcher *prefetcher, const struct view *to,
+                const struct view *from, const struct region *region);
+
+/* Copies `to.region` around the cache. */
+void stream_cells(const struct kernels *kernels, const struct view *to, const struct view *from);
 
 /* Fills `out.region` from the views that hold its cells. */
-void gather_cells(const struct kernels *kernels, const struct view *views, size_t count, const struct view *out);
+void gather_cells(struct workspace *workspace, const struct view *views, size_t count, const struct view *out);
 
 /* Makes `out.region` of the pass's source. Indices beyond the array wrap around. */
-void source_fill(const struct workspace *workspace, const struct pass *pass, const struct task *task,
-                 const struct view *out);
+void source_fill(struct workspace *workspace, const struct pass *pass, const struct task *task, const struct view *out);
 
 /* Fills the cells of `windows` that lie beyond the array, from the cells of `view` inside it. */
 void extend_by_boundary(const struct stage *stage, const struct shape *shape, const struct view *view,
@@ -30,6 +32,9 @@ void run_cellwise(struct workspace *workspace, const struct stage *stage, const 
 bool run_windowed(struct workspace *workspace, const struct stage *stage, const struct view *in,
                   const struct view *out);
 
+/* Whether a stage on keys is sure to meet no missing cell in this tile. */
+bool is_complete(const struct workspace *workspace, const struct stage *stage);
+
 /* What run_windowed calls. They may use the scratch buffers A to D. */
 typedef bool windowed_stage(struct workspace *workspace, const struct stage *stage, const struct view *in,
                             const struct view *out);
@@ -40,8 +45,9 @@ windowed_stage stage_ranking;                           /* ranking.c */
 /* Runs a kernel over `out.region`. `rows` has all but the places of the cells. */
 void run_tap_kernel(tap_kernel *kernel, struct tap_rows rows, const struct view *in, const struct view *out);
 
-/* The same, with some of the pass's taps. */
-bool run_taps(struct workspace *workspace, tap_kernel *kernel, const struct stage *stage, struct tap_span taps,
+/* The same, with `rows.count` taps. With NULL for those, they are of weight 1 and cover the window along `axis`. The
+ * kernel's rows follow each other along that axis. `rows` has the stage, the divisor and whether to stream. */
+bool run_taps(struct workspace *workspace, tap_kernel *kernel, struct tap_rows rows, const struct tap *taps, int axis,
               const struct view *in, const struct view *out);
 
 /* The bytes from a cell of a view to one of its taps. */
@@ -56,7 +62,11 @@ struct scattered_cells {
 };
 
 bool stage_mean3x3(struct workspace *workspace, const struct stage *stage, const struct scattered_cells *in,
-                   const struct view *out, bool stream);
+                   const struct view *out);
+
+/* `steps` of them at once, for results whose windows all lie inside the array. */
+bool stage_means(struct workspace *workspace, const struct stage *stage, int steps, const struct scattered_cells *in,
+                 const struct view *out);
 
 /* Takes `cells.region` into the workspace's summary. */
 void reduce_cells(struct workspace *workspace, const struct pass *pass, const struct view *cells);

@@ -9,10 +9,18 @@ int64_t tap_offset(const struct tap *tap, const struct view *view)
     return offset;
 }
 
+/* Short rows are better merged with the axes before them, and long ones are worth more to a kernel as rows. */
+static bool has_long_rows(const struct view *view)
+{
+    return region_extent(&view->region, LAST_AXIS) * view->cell_size >= 4 * (int64_t)CACHE_LINE;
+}
+
 void run_tap_kernel(tap_kernel *kernel, struct tap_rows rows, const struct view *in, const struct view *out)
 {
-    struct row_walk walk;
-    row_walk_begin(&walk, out, in, &out->region);
+    /* In a view without strides no axis follows the last, so none is merged with it. */
+    struct view unmerged = {.data = out->data, .region = out->region, .stride[LAST_AXIS] = 1};
+    struct row_walk walk, unused;
+    row_walk_begin_pair(&walk, &unused, out, in, has_long_rows(out) ? &unmerged : in, &out->region);
     rows.length = walk.length;
     rows.rows = walk.extent[ROW_AXIS];
     rows.out_stride = walk.to_stride[ROW_AXIS];
@@ -25,22 +33,28 @@ void run_tap_kernel(tap_kernel *kernel, struct tap_rows rows, const struct view 
     } while (row_walk_next(&walk));
 }
 
-bool run_taps(struct workspace *workspace, tap_kernel *kernel, const struct stage *stage, struct tap_span taps,
+bool run_taps(struct workspace *workspace, tap_kernel *kernel, struct tap_rows rows, const struct tap *taps, int axis,
               const struct view *in, const struct view *out)
 {
-    int64_t *offsets =
-        workspace_bytes(workspace, SCRATCH_TAPS, (taps.count + 1) * (int64_t)(sizeof(int64_t) + sizeof(double)));
+    int64_t *offsets = workspace_bytes(workspace, SCRATCH_TAPS, (rows.count + 1) * 3 * (int64_t)sizeof(int64_t));
     if (!offsets)
         return false;
-    void *weights = offsets + taps.count;
-    for (int32_t t = 0; t < taps.count; t++) {
-        const struct tap *tap = &workspace->taps[taps.first + t];
-        offsets[t] = tap_offset(tap, in);
-        cell_store(stage->dtype == DTYPE_FLOAT32 ? DTYPE_FLOAT32 : DTYPE_FLOAT64, weights, t, tap->weight);
+    void *weights = offsets + rows.count;
+    int32_t *adjacent = (int32_t *)(offsets + 2 * rows.count);
+    for (int64_t t = rows.count - 1; t >= 0; t--) {
+        offsets[t] = taps ? tap_offset(&taps[t], in) : (t - rows.stage->before[axis]) * in->stride[axis];
+        adjacent[t] = t + 1 < rows.count && offsets[t + 1] == offsets[t] + in->cell_size ? adjacent[t + 1] + 1 : 1;
+        cell_store(rows.stage->dtype == DTYPE_FLOAT32 ? DTYPE_FLOAT32 : DTYPE_FLOAT64, weights, t,
+                   taps ? taps[t].weight : 1);
     }
-    struct tap_rows rows = {.offsets = offsets, .weights = weights, .count = taps.count, .stage = stage};
-    rows.divisor = stage->divisor == 1 ? 0 : stage->divisor;
-    run_tap_kernel(kernel, rows, in, out);
+    rows.offsets = offsets;
+    rows.weights = weights;
+    rows.adjacent = adjacent;
+    rows.prefetcher = &workspace->prefetcher;
+    bool swaps = axis < ROW_AXIS && has_long_rows(out);
+    struct view from = view_swap_axes(in, swaps ? axis : ROW_AXIS, ROW_AXIS),
+                to = view_swap_axes(out, swaps ? axis : ROW_AXIS, ROW_AXIS);
+    run_tap_kernel(kernel, rows, &from, &to);
     return true;
 }
 
@@ -53,5 +67,10 @@ bool stage_of_taps(struct workspace *workspace, const struct stage *stage, const
                          : stage->kind == STAGE_SPREAD  ? reals->spread
                          : stage->kind == STAGE_LEAST   ? keys->least
                                                         : keys->rank;
-    return run_taps(workspace, kernel, stage, stage->taps, in, out);
+    struct tap_rows rows = {.count = stage->taps.count,
+                            .divisor = stage->divisor == 1 ? 0 : stage->divisor,
+                            .stage = stage,
+                            .stream = workspace->streaming};
+    rows.complete = is_complete(workspace, stage);
+    return run_taps(workspace, kernel, rows, workspace->taps + stage->taps.first, ROW_AXIS, in, out);
 }

@@ -22,6 +22,7 @@ struct tiled_batch {
     struct batch *batch;
     struct tiled_batch *next;
     atomic_int_fast64_t next_tile;
+    int64_t last_early_tile;
     atomic_bool out_of_memory, abandoned;
     int threads_inside;
     bool stream, queued;
@@ -44,21 +45,38 @@ struct team {
     struct member members[];
 };
 
-static void run_tiles(struct tiled_batch *tiled, struct workspace *workspace)
+struct claim {
+    const struct task *task; /* NULL if no tile is left. */
+    struct region tile;
+};
+
+/* `t` is the task that the thread's last tile was in. */
+static struct claim claim_tile(struct tiled_batch *tiled, size_t *t)
 {
     const struct batch *batch = tiled->batch;
+    int64_t number = tiled->next_tile++;
+    while (*t < batch->task_count && number >= tiled->tasks[*t].end)
+        ++*t;
+    if (*t == batch->task_count)
+        return (struct claim){0};
+    return (struct claim){&batch->tasks[*t],
+                          grid_box(&tiled->tasks[*t].tiles, number - (*t ? tiled->tasks[*t - 1].end : 0))};
+}
+
+/* A thread claims its next tile early, to fetch it meanwhile; but not near the end, where others would stand idle. */
+static void run_tiles(struct tiled_batch *tiled, struct workspace *workspace)
+{
+    const struct pass *pass = tiled->batch->pass;
     size_t t = 0;
     workspace->summary = (struct summary){0};
-    workspace->taps = batch->pass->taps;
-    while (!tiled->abandoned && !tiled->out_of_memory) {
-        int64_t number = tiled->next_tile++;
-        while (t < batch->task_count && number >= tiled->tasks[t].end)
-            t++;
-        if (t == batch->task_count)
-            return;
-        struct region tile = grid_box(&tiled->tasks[t].tiles, number - (t ? tiled->tasks[t - 1].end : 0));
-        if (!tile_run(workspace, batch->pass, &batch->tasks[t], &tile, tiled->stream))
+    workspace->taps = pass->taps;
+    for (struct claim now = claim_tile(tiled, &t); now.task && !tiled->abandoned && !tiled->out_of_memory;) {
+        bool early = tiled->next_tile < tiled->last_early_tile;
+        struct claim next = early ? claim_tile(tiled, &t) : (struct claim){0};
+        tile_expect(workspace, pass, next.task, &next.tile);
+        if (!tile_run(workspace, pass, now.task, &now.tile, tiled->stream))
             tiled->out_of_memory = true;
+        now = early ? next : claim_tile(tiled, &t);
     }
 }
 
@@ -142,6 +160,7 @@ struct status team_submit(struct team *team, struct batch *batch)
         tiled->tasks[t].end = tiles += grid_count(&tiled->tasks[t].tiles);
     }
     tiled->batch = batch;
+    tiled->last_early_tile = tiles - 2 * (int64_t)team->size;
     tiled->stream = shape_cells(&pass->shape) * dtype_size(pass_dtype(pass)) > STREAMING_BYTES;
     batch->device_state = tiled;
     if (cells_read * ceil_div(pass_cost(pass), INLINE_COST) <= INLINE_CELLS) {

@@ -15,17 +15,22 @@ static bool reads_in_place(const struct pass *pass)
     return pass->source.kind == SOURCE_CELLS && !pass->source.remap.active;
 }
 
+/* Whether the pass is one 3 x 3 mean, perhaps repeated, from memory to memory. */
 static bool bypasses_scratch(const struct pass *pass)
 {
-    return reads_in_place(pass) && pass->reduction == REDUCTION_NONE && pass->stage_count == 1 &&
-           stage_is_mean3x3(&pass->stages[0]);
+    return reads_in_place(pass) && pass->reduction == REDUCTION_NONE && pass->stage_count > 0 &&
+           pass_mean3x3_repeats(pass, 0, MOST_MEANS) == pass->stage_count;
 }
 
 struct grid tiles_of_task(const struct pass *pass, const struct task *task, int64_t fair_cells)
 {
     /* Where nothing goes through scratch, tiles only share the work out. */
-    if (bypasses_scratch(pass))
+    if (bypasses_scratch(pass) && pass->stage_count == 1)
         return grid_of_chunks(&task->region, max64(fair_cells, CACHED_TILE_BYTES / dtype_size(pass->source.dtype)));
+    if (bypasses_scratch(pass)) {
+        int64_t bytes = max64(fair_cells * dtype_size(pass->source.dtype), CACHED_TILE_BYTES);
+        return pass_tiles(pass, &task->region, bytes, bytes);
+    }
     struct grid tiles = pass_tiles(pass, &task->region, CACHED_TILE_BYTES, LARGEST_TILE_BYTES);
     /* A costly pass is cut finer, so that all threads get some and a cancel is soon heard. */
     struct region tile = grid_box(&tiles, 0);
@@ -73,7 +78,7 @@ static bool load_operand(const struct tile *tile, const struct stage *stage, con
     if (!find_whole(task->operands, task->operand_count, region, cells)) {
         if (!workspace_view(tile->workspace, SCRATCH_A, region, dtype_size(stage->operand.dtype), cells))
             return false;
-        gather_cells(tile->workspace->kernels, task->operands, task->operand_count, cells);
+        gather_cells(tile->workspace, task->operands, task->operand_count, cells);
     }
     struct stage converting = {
         .kind = STAGE_CONVERT,
@@ -83,7 +88,10 @@ static bool load_operand(const struct tile *tile, const struct stage *stage, con
     struct view raw = *cells;
     if (!workspace_view(tile->workspace, SCRATCH_B, region, dtype_size(stage->dtype), cells))
         return false;
+    bool streaming = tile->workspace->streaming;
+    tile->workspace->streaming = false;
     run_cellwise(tile->workspace, &converting, &raw, NULL, cells);
+    tile->workspace->streaming = streaming;
     return true;
 }
 
@@ -103,17 +111,17 @@ static bool load_source(const struct tile *tile, struct view *cells)
 }
 
 /* `in` is NULL for a stage that reads the task's inputs where they lie. */
-static bool apply_stage(const struct tile *tile, int s, const struct view *in, const struct view *out, bool stream)
+static bool apply_stage(const struct tile *tile, int s, const struct view *in, const struct view *out)
 {
     const struct stage *stage = &tile->pass->stages[s];
     const struct shape *shape = &tile->pass->shape;
     if (!in) {
         struct scattered_cells cells = {tile->task->inputs, tile->task->input_count, shape, false};
-        return stage_mean3x3(tile->workspace, stage, &cells, out, stream);
+        return stage_mean3x3(tile->workspace, stage, &cells, out);
     }
     if (stage_is_mean3x3(stage)) {
         struct view made = view_part(in, &tile->trace.made[s]);
-        return stage_mean3x3(tile->workspace, stage, &(struct scattered_cells){&made, 1, shape, true}, out, stream);
+        return stage_mean3x3(tile->workspace, stage, &(struct scattered_cells){&made, 1, shape, true}, out);
     }
     if (stage->kind < STAGE_BOX) {
         struct view operand;
@@ -127,15 +135,33 @@ static bool apply_stage(const struct tile *tile, int s, const struct view *in, c
     return run_windowed(tile->workspace, stage, in, out);
 }
 
-bool tile_run(struct workspace *workspace, const struct pass *pass, const struct task *task,
-              const struct region *region, bool stream)
+/* A first stage without a window or an operand takes each input where it lies, which saves gathering them. */
+static void apply_to_inputs(const struct tile *tile, const struct view *out)
+{
+    for (struct wrap_walk walk = wrap_walk_over(&tile->pass->shape, &out->region); wrap_walk_next(&walk);) {
+        struct view piece = view_part(out, &walk.piece);
+        piece.region = walk.inside;
+        for (size_t i = 0; i < tile->task->input_count; i++) {
+            struct region shared = region_intersect(&tile->task->inputs[i].region, &piece.region);
+            if (region_empty(&shared))
+                continue;
+            struct view part = view_part(&piece, &shared);
+            run_cellwise(tile->workspace, tile->pass->stages, &tile->task->inputs[i], NULL, &part);
+        }
+    }
+}
+
+static bool run_stages(struct workspace *workspace, const struct pass *pass, const struct task *task,
+                       const struct region *region, bool stream)
 {
     struct tile tile;
     tile.workspace = workspace;
     tile.pass = pass;
     tile.task = task;
     pass_trace(pass, region, &tile.trace);
-    bool in_place = reads_in_place(pass) && pass->stage_count > 0 && stage_is_mean3x3(&pass->stages[0]);
+    const struct stage *first = pass->stages;
+    bool cellwise = first->kind < STAGE_BOX && !first->operand.which;
+    bool in_place = reads_in_place(pass) && pass->stage_count > 0 && (cellwise || stage_is_mean3x3(first));
     struct view cells = {0};
     if (!in_place && !load_source(&tile, &cells))
         return false;
@@ -144,8 +170,12 @@ bool tile_run(struct workspace *workspace, const struct pass *pass, const struct
         if (!level_buffer(&tile, s + 1, &next))
             return false;
         struct view made = view_part(&next, &tile.trace.made[s + 1]);
-        bool leaves_cache = stream && s + 1 == pass->stage_count && pass->reduction == REDUCTION_NONE;
-        if (!apply_stage(&tile, s, s == 0 && in_place ? NULL : &cells, &made, leaves_cache))
+        workspace->streaming = stream && s + 1 == pass->stage_count && pass->reduction == REDUCTION_NONE;
+        if (pass->stages[s].kind == STAGE_TO_KEYS || s == 0)
+            workspace->saw_greatest_key = pass->stages[s].kind != STAGE_TO_KEYS;
+        if (s == 0 && in_place && cellwise)
+            apply_to_inputs(&tile, &made);
+        else if (!apply_stage(&tile, s, s == 0 && in_place ? NULL : &cells, &made))
             return false;
         paint_rim(&pass->stages[s], &pass->shape, &made);
         cells = next;
@@ -153,4 +183,50 @@ bool tile_run(struct workspace *workspace, const struct pass *pass, const struct
     if (pass->reduction != REDUCTION_NONE)
         reduce_cells(workspace, pass, &cells);
     return true;
+}
+
+/* Repeated means have a kernel for the cells that no boundary reaches. The frame around those goes step by step. */
+static bool run_means(struct workspace *workspace, const struct pass *pass, const struct task *task,
+                      const struct region *region, bool stream)
+{
+    struct region inner = *region;
+    for (int axis = ROW_AXIS; axis < MAX_AXES; axis++) {
+        int64_t margin = axis == ROW_AXIS ? pass->stage_count : MOST_MEANS, extent = pass->shape.extent[axis];
+        struct region low = region_with(&inner, axis, inner.start[axis], min64(margin, inner.stop[axis]));
+        inner.start[axis] = max64(inner.start[axis], margin);
+        struct region high = region_with(&inner, axis, max64(inner.start[axis], extent - margin), inner.stop[axis]);
+        inner.stop[axis] = min64(inner.stop[axis], extent - margin);
+        if ((!region_empty(&low) && !run_stages(workspace, pass, task, &low, false)) ||
+            (!region_empty(&high) && !run_stages(workspace, pass, task, &high, false)))
+            return false;
+    }
+    if (region_empty(&inner))
+        return true;
+    struct view out = view_part(&task->output, &inner);
+    workspace->streaming = stream;
+    return stage_means(workspace, pass->stages, pass->stage_count,
+                       &(struct scattered_cells){task->inputs, task->input_count, &pass->shape, false}, &out);
+}
+
+void tile_expect(struct workspace *workspace, const struct pass *pass, const struct task *task,
+                 const struct region *region)
+{
+    struct prefetch_target inputs = {.region = *region}, operands = inputs;
+    for (int s = 0; s < pass->stage_count && task; s++)
+        inputs.region = stage_windows(&pass->stages[s], &inputs.region);
+    if (task && !bypasses_scratch(pass)) {
+        inputs = (struct prefetch_target){task->inputs, task->input_count, inputs.region};
+        operands = (struct prefetch_target){task->operands, task->operand_count, *region};
+    }
+    prefetcher_aim(&workspace->prefetcher, inputs, operands);
+}
+
+bool tile_run(struct workspace *workspace, const struct pass *pass, const struct task *task,
+              const struct region *region, bool stream)
+{
+    bool repeats_means = bypasses_scratch(pass) && pass->stage_count > 1;
+    bool done = (repeats_means ? run_means : run_stages)(workspace, pass, task, region, stream);
+    workspace->streaming = false;
+    workspace->kernels->end_streaming();
+    return done;
 }

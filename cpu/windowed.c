@@ -1,6 +1,13 @@
 /* Picks the way to run a stage that has a window, and deals with missing cells around it. */
 #include "cpu/stages.h"
 
+bool is_complete(const struct workspace *workspace, const struct stage *stage)
+{
+    bool on_keys = stage->kind == STAGE_LEAST || stage->kind == STAGE_RANK;
+    return on_keys &&
+           (!stage->can_miss || (!workspace->saw_greatest_key && stage->pad.u64 != dtype_all_ones(stage->dtype)));
+}
+
 static windowed_stage *way_for(const struct stage *stage)
 {
     if (stage->kind == STAGE_RANK && stage->taps.count > NETWORK_MOST)
@@ -10,32 +17,42 @@ static windowed_stage *way_for(const struct stage *stage)
     return stage->kind == STAGE_BOX ? stage_box : stage->kind == STAGE_LEAST ? stage_least : stage_separable;
 }
 
-/* Runs the stage on the cells' presence, and on the cells with zeros in their holes. */
-static bool run_skipping(struct workspace *workspace, const struct stage *stage, const struct view *in,
-                         const struct view *out)
+static bool prepare_and_run(struct workspace *workspace, const struct stage *stage, enum arithmetic preparation,
+                            const struct view *in, enum scratch where, struct view *out)
 {
-    struct region windows = stage_windows(stage, &out->region);
-    struct view prepared, weights;
+    struct region region = out->region, windows = stage_windows(stage, &region);
+    struct stage preparing = stage_of_arithmetic(stage, preparation, 0);
+    struct view prepared;
     if (!workspace_view(workspace, SCRATCH_PREPARED, &windows, in->cell_size, &prepared) ||
-        !workspace_view(workspace, SCRATCH_WEIGHTS, &out->region, in->cell_size, &weights))
+        !workspace_view(workspace, where, &region, in->cell_size, out))
         return false;
-    for (int turn = 0; turn < 2; turn++) {
-        struct stage preparing = stage_of_arithmetic(stage, turn ? ARITHMETIC_ZEROED : ARITHMETIC_PRESENCE, 0);
-        run_cellwise(workspace, &preparing, in, NULL, &prepared);
-        if (!way_for(stage)(workspace, stage, &prepared, turn ? out : &weights))
-            return false;
-    }
-    struct stage rescaling = stage_of_arithmetic(stage, ARITHMETIC_RESCALE, stage->total_weight);
-    run_cellwise(workspace, &rescaling, out, &weights, out);
-    return true;
+    run_cellwise(workspace, &preparing, in, NULL, &prepared);
+    return way_for(stage)(workspace, stage, &prepared, out);
 }
 
 bool run_windowed(struct workspace *workspace, const struct stage *stage, const struct view *in, const struct view *out)
 {
-    bool skips = stage_is_linear(stage) && stage->missing != MISSING_PROPAGATE;
-    if (!(skips ? run_skipping : way_for(stage))(workspace, stage, in, out))
+    bool skips = stage_is_linear(stage) && stage->missing != MISSING_PROPAGATE,
+         masks = stage->missing == MISSING_PRESERVE && !is_complete(workspace, stage);
+    if (!skips && !masks)
+        return way_for(stage)(workspace, stage, in, out);
+    /* Only what is written last may bypass the cache. */
+    bool streaming = workspace->streaming;
+    struct view sums = *out, weights = *out;
+    workspace->streaming = false;
+    if (skips) {
+        if (!prepare_and_run(workspace, stage, ARITHMETIC_PRESENCE, in, SCRATCH_WEIGHTS, &weights) ||
+            !prepare_and_run(workspace, stage, ARITHMETIC_ZEROED, in, SCRATCH_SUMS, &sums))
+            return false;
+        struct stage rescaling = stage_of_arithmetic(stage, ARITHMETIC_RESCALE, stage->total_weight);
+        workspace->streaming = streaming && !masks;
+        run_cellwise(workspace, &rescaling, &sums, &weights, masks ? &sums : out);
+    } else if (!workspace_view(workspace, SCRATCH_SUMS, &out->region, in->cell_size, &sums) ||
+               !way_for(stage)(workspace, stage, in, &sums)) {
         return false;
-    if (stage->missing == MISSING_PRESERVE)
-        run_cellwise(workspace, &(struct stage){.kind = STAGE_MASK, .dtype = stage->dtype}, out, in, out);
+    }
+    workspace->streaming = streaming;
+    if (masks)
+        run_cellwise(workspace, &(struct stage){.kind = STAGE_MASK, .dtype = stage->dtype}, &sums, in, out);
     return true;
 }

@@ -10,6 +10,7 @@ enum scratch {
     SCRATCH_ODD_LEVEL,
     SCRATCH_PREPARED, /* For a filter that skips missing cells. */
     SCRATCH_WEIGHTS,
+    SCRATCH_SUMS,
     SCRATCH_TAPS,
     SCRATCH_A, /* A stage may use these as it likes. */
     SCRATCH_B,
@@ -21,6 +22,9 @@ enum scratch {
 struct workspace {
     const struct kernels *kernels;
     const struct tap *taps; /* Of the pass that it is at. */
+    struct prefetcher prefetcher;
+    bool streaming;        /* The running stage's results will not be read soon, so they may bypass the cache. */
+    bool saw_greatest_key; /* Unless the tile's keys are known not to have it. */
     struct summary summary;
     struct {
         void *memory;

@@ -208,7 +208,7 @@ static int64_t scratch_bytes(const struct pass *pass, const struct pass_trace *t
         struct view widest = view_pitched(NULL, &trace->held[level], pass_widest_cell(pass));
         bytes = max64(bytes, view_bytes(&widest));
     }
-    return round_up(bytes + bytes / 16, POOL_ALIGNMENT);
+    return round_up(bytes + bytes / 8, POOL_ALIGNMENT);
 }
 
 static void add_part(struct wave *wave, struct part *part, const struct region *region, int64_t *scratch_used)

@@ -18,23 +18,23 @@ struct keying {
     uint64_t marker_key; /* The marker's own place in the order; `missing_key` if there is no marker. */
 };
 
-/* Defines the two directions for cells of one unsigned type. */
-#define DEFINE_KEYS(T, to_key, from_key)                                                            \
-    PORTABLE T to_key(const struct keying *keying, T bits)                                          \
-    {                                                                                               \
-        const T low_bits = (T) ~(T)0 >> 1, marker = (T)keying->marker_key;                          \
-        T key = bits ^ (T)keying->flip ^ (bits > low_bits ? (T)keying->negative_flip : (T)0);       \
-        bool missing = ((T)(bits & low_bits) > (T)keying->largest) | (key == marker);               \
-        T moved = (T)keying->missing_key ? (T)(key - (key > marker)) : (T)(key + (key < marker));   \
-        return missing ? (T)keying->missing_key : moved;                                            \
-    }                                                                                               \
-    PORTABLE T from_key(const struct keying *keying, T key)                                         \
-    {                                                                                               \
-        const T low_bits = (T) ~(T)0 >> 1, marker = (T)keying->marker_key;                          \
-        T moved = (T)keying->missing_key ? (T)(key + (key >= marker)) : (T)(key - (key <= marker)); \
-        T bits = moved ^ (T)keying->flip;                                                           \
-        bits ^= bits > low_bits ? (T)keying->negative_flip : (T)0;                                  \
-        return key == (T)keying->missing_key ? (T)keying->missing_bits : bits;                      \
+/* Defines the two directions for cells of one unsigned type. `marked` is whether `marker_key` is not `missing_key`. */
+#define DEFINE_KEYS(T, to_key, from_key)                                                                     \
+    PORTABLE T to_key(const struct keying *keying, T bits, bool marked)                                      \
+    {                                                                                                        \
+        const T low_bits = (T) ~(T)0 >> 1, marker = (T)keying->marker_key, missing = (T)keying->missing_key; \
+        T key = bits ^ (T)keying->flip ^ (bits > low_bits ? (T)keying->negative_flip : (T)0);                \
+        if (!marked)                                                                                         \
+            return (T)(bits & low_bits) > (T)keying->largest ? missing : key;                                \
+        return key == marker ? missing : missing ? (T)(key - (key > marker)) : (T)(key + (key < marker));    \
+    }                                                                                                        \
+    PORTABLE T from_key(const struct keying *keying, T key, bool marked)                                     \
+    {                                                                                                        \
+        const T low_bits = (T) ~(T)0 >> 1, marker = (T)keying->marker_key, missing = (T)keying->missing_key; \
+        T moved = !marked ? key : missing ? (T)(key + (key >= marker)) : (T)(key - (key <= marker));         \
+        T bits = moved ^ (T)keying->flip;                                                                    \
+        bits ^= bits > low_bits ? (T)keying->negative_flip : (T)0;                                           \
+        return key == missing ? (T)keying->missing_bits : bits;                                              \
     }
 
 DEFINE_KEYS(uint8_t, to_key_u8, from_key_u8)
@@ -45,13 +45,14 @@ DEFINE_KEYS(uint64_t, to_key_u64, from_key_u64)
 /* Takes and gives the bits of a cell of `size` bytes. */
 PORTABLE uint64_t rekey(const struct keying *keying, bool to_key, int64_t size, uint64_t bits)
 {
+    bool marked = keying->marker_key != keying->missing_key;
     if (size == 1)
-        return to_key ? to_key_u8(keying, (uint8_t)bits) : from_key_u8(keying, (uint8_t)bits);
+        return to_key ? to_key_u8(keying, (uint8_t)bits, marked) : from_key_u8(keying, (uint8_t)bits, marked);
     if (size == 2)
-        return to_key ? to_key_u16(keying, (uint16_t)bits) : from_key_u16(keying, (uint16_t)bits);
+        return to_key ? to_key_u16(keying, (uint16_t)bits, marked) : from_key_u16(keying, (uint16_t)bits, marked);
     if (size == 4)
-        return to_key ? to_key_u32(keying, (uint32_t)bits) : from_key_u32(keying, (uint32_t)bits);
-    return to_key ? to_key_u64(keying, bits) : from_key_u64(keying, bits);
+        return to_key ? to_key_u32(keying, (uint32_t)bits, marked) : from_key_u32(keying, (uint32_t)bits, marked);
+    return to_key ? to_key_u64(keying, bits, marked) : from_key_u64(keying, bits, marked);
 }
 
 /* The place, among `count` sorted cells, of a percentile. */
@@ -68,7 +69,8 @@ enum { NETWORK_MOST = 32 };
 #define SORTING_ROUNDS(ROUND)                                                                                  \
     ROUND(16, 0, 16)                                                                                           \
     ROUND(8, 0, 8)                                                                                             \
-    ROUND(8, 8, 8) ROUND(4, 0, 4) ROUND(4, 4, 12) ROUND(4, 4, 4) ROUND(2, 0, 2) ROUND(2, 2, 14) ROUND(2, 2, 6) \
-        ROUND(2, 2, 2) ROUND(1, 0, 1) ROUND(1, 1, 15) ROUND(1, 1, 7) ROUND(1, 1, 3) ROUND(1, 1, 1)
+    ROUND(8, 8, 8)                                                                                             \
+    ROUND(4, 0, 4) ROUND(4, 4, 12) ROUND(4, 4, 4) ROUND(2, 0, 2) ROUND(2, 2, 14) ROUND(2, 2, 6) ROUND(2, 2, 2) \
+        ROUND(1, 0, 1) ROUND(1, 1, 15) ROUND(1, 1, 7) ROUND(1, 1, 3) ROUND(1, 1, 1)
 
 #endif

@@ -31,6 +31,15 @@ static int64_t convert(void *out, const void *in, const struct conversion *conve
     return unmarked;
 }
 
+static void stream(void *out, const void *in, int64_t bytes)
+{
+    memcpy(out, in, (size_t)bytes);
+}
+
+static void end_streaming(void)
+{
+}
+
 #define PLAIN_TURN(size)                                                              \
     static void turn_##size(const struct turn *turn)                                  \
     {                                                                                 \
@@ -46,10 +55,12 @@ PLAIN_TURN(8)
 
 const struct kernels kernels_generic = {
     .name = "generic",
-    .f32 = {box_direct_f32, box_segmented_f32, mean3x3_f32, weigh_f32, spread_f32, arithmetic_f32},
-    .f64 = {box_direct_f64, box_segmented_f64, mean3x3_f64, weigh_f64, spread_f64, arithmetic_f64},
+    .f32 = {box_segmented_f32, mean3x3_f32, means_f32, weigh_f32, spread_f32, arithmetic_f32},
+    .f64 = {box_segmented_f64, mean3x3_f64, means_f64, weigh_f64, spread_f64, arithmetic_f64},
     .keys = key_kernels_generic,
     .turn = {turn_1, turn_2, turn_4, turn_8},
+    .stream = stream,
+    .end_streaming = end_streaming,
     .convert = convert,
     .random = random_cells,
     .checksum = checksum,

@@ -2,6 +2,16 @@
  * The includer defines KEY_KERNELS, the table's symbol, and LINE_BYTES. */
 #include "cpu/kernels/hints.h"
 
+enum { MEDIAN_ROWS = 4 };
+
+static bool is_square_of_3(const struct tap_rows *rows, int64_t cell_size)
+{
+    for (int64_t t = 0; t < rows->count; t++)
+        if (rows->offsets[t] - rows->offsets[0] != t / 3 * rows->in_stride + t % 3 * cell_size)
+            return false;
+    return rows->count == 9;
+}
+
 /* What a line of a rank filter needs to know, for a network that may take more keys than there are taps. */
 struct ranking {
     int64_t offsets[NETWORK_MOST];
@@ -44,8 +54,8 @@ static struct ranking ranking_for(const struct tap_rows *rows)
 #include "cpu/kernels/loops_keys.inc"
 
 const struct key_kernels KEY_KERNELS[] = {
-    {rekey_u8, mask_u8, least_u8, least_segmented_u8, rank_u8},
-    {rekey_u16, mask_u16, least_u16, least_segmented_u16, rank_u16},
-    {rekey_u32, mask_u32, least_u32, least_segmented_u32, rank_u32},
-    {rekey_u64, mask_u64, least_u64, least_segmented_u64, rank_u64},
+    {rekey_u8, mask_u8, least_u8, least_segmented_u8, least_along_u8, rank_u8},
+    {rekey_u16, mask_u16, least_u16, least_segmented_u16, least_along_u16, rank_u16},
+    {rekey_u32, mask_u32, least_u32, least_segmented_u32, least_along_u32, rank_u32},
+    {rekey_u64, mask_u64, least_u64, least_segmented_u64, least_along_u64, rank_u64},
 };

@@ -6,18 +6,44 @@
 #define MISSING_KEY ((key) ~(key)0)
 #define PLAIN_KEYS kernels_for_keys(&kernels_generic, sizeof(key))
 
-static void NAME(rekey)(void *out, const void *in, const struct stage *stage, int64_t length)
+PORTABLE key NAME(lesser)(key a, key b)
 {
-    const struct keying keying = stage->keying;
-    if (stage->kind == STAGE_TO_KEYS) {
+    return a < b ? a : b;
+}
+
+PORTABLE key NAME(greater)(key a, key b)
+{
+    return a > b ? a : b;
+}
+
+PORTABLE bool NAME(rekey_loop)(key *out, const key *in, struct keying keying, int64_t length, bool to_keys, bool marked)
+{
+    key greatest[KEYS_IN_LINE] = {0}, any = 0;
+    for (int64_t done = 0; done < length; done += KEYS_IN_LINE) {
+        int64_t first = min64(done, length - KEYS_IN_LINE);
         INDEPENDENT
-        for (int64_t i = 0; i < length; i++)
-            ((key *)out)[i] = NAME(to_key)(&keying, KEYS_AT(in)[i]);
-    } else {
-        INDEPENDENT
-        for (int64_t i = 0; i < length; i++)
-            ((key *)out)[i] = NAME(from_key)(&keying, KEYS_AT(in)[i]);
+        for (int64_t i = 0; i < KEYS_IN_LINE; i++) {
+            key made =
+                to_keys ? NAME(to_key)(&keying, in[first + i], marked) : NAME(from_key)(&keying, in[first + i], marked);
+            out[first + i] = made;
+            greatest[i] = to_keys ? NAME(greater)(greatest[i], made) : 0;
+        }
     }
+    for (int64_t i = 0; i < KEYS_IN_LINE && to_keys; i++)
+        any = NAME(greater)(any, greatest[i]);
+    return any == MISSING_KEY;
+}
+
+static bool NAME(rekey)(void *out, const void *in, const struct stage *stage, int64_t length)
+{
+    bool marked = stage->keying.marker_key != stage->keying.missing_key;
+    if (length < KEYS_IN_LINE && KEYS_IN_LINE > 1)
+        return PLAIN_KEYS->rekey(out, in, stage, length);
+    if (stage->kind == STAGE_TO_KEYS)
+        return marked ? NAME(rekey_loop)(out, in, stage->keying, length, true, true)
+                      : NAME(rekey_loop)(out, in, stage->keying, length, true, false);
+    return marked ? NAME(rekey_loop)(out, in, stage->keying, length, false, true)
+                  : NAME(rekey_loop)(out, in, stage->keying, length, false, false);
 }
 
 /* A float is missing if it is above infinity, and a key if it is the greatest. */
@@ -32,17 +58,7 @@ static void NAME(mask)(void *out, const void *cells, const void *operand, enum d
     }
 }
 
-PORTABLE key NAME(lesser)(key a, key b)
-{
-    return a < b ? a : b;
-}
-
-PORTABLE key NAME(greater)(key a, key b)
-{
-    return a > b ? a : b;
-}
-
-/* Up to four taps at a time; with `again`, the results so far are one more. */
+/* The least of up to four rows of taps; with `again`, the results so far are one more. */
 PORTABLE void NAME(least_of_four)(key *out, const char *in, const int64_t *offsets, int64_t count, int64_t length,
                                   bool again)
 {
@@ -71,38 +87,79 @@ static void NAME(least)(const struct tap_rows *rows)
         NAME(least_of_four)(out, in, rows->offsets, rows->count, rows->length, false);
         for (int64_t t = 4; t < rows->count; t += 4)
             NAME(least_of_four)(out, in, rows->offsets + t, rows->count - t, rows->length, true);
+        prefetcher_report(rows->prefetcher, rows->length / KEYS_IN_LINE * 2 * rows->count);
     }
 }
 
-PORTABLE void NAME(lower_to)(key *least, const key *other, int64_t length)
+/* Windows grow fourfold in each sweep, in buffers that stay in L1: the least of four that overlap is that of all their
+ * cells. */
+static void NAME(least_along)(const struct box_rows *rows)
+{
+    enum { PIECE = 1024 / sizeof(key) };
+    _Alignas(CACHE_LINE) key buffers[2][PIECE + LONGEST_LEAST_ALONG];
+    if (rows->width < KEYS_IN_LINE) {
+        PLAIN_KEYS->least_along(rows);
+        return;
+    }
+    for (int64_t row = 0; row < rows->count; row++) {
+        for (int64_t done = 0; done < rows->width; done += PIECE) {
+            int64_t first = min64(done, rows->width - KEYS_IN_LINE), length = min64(PIECE, rows->width - first);
+            const key *cells = KEYS_AT(rows->in + row * rows->in_stride) + first;
+            for (int64_t covered = 1, sweep = 0; covered < rows->size; sweep++) {
+                int64_t offsets[4], grown = min64(4 * covered, rows->size);
+                for (int t = 0; t < 4; t++)
+                    offsets[t] = min64(t * covered, grown - covered) * (int64_t)sizeof(key);
+                key *next =
+                    grown < rows->size ? buffers[sweep % 2] : (key *)(rows->out + row * rows->out_stride) + first;
+                NAME(least_of_four)(next, (const char *)cells, offsets, 4, length + rows->size - grown, false);
+                prefetcher_report(rows->prefetcher, length / KEYS_IN_LINE * 8);
+                cells = next;
+                covered = grown;
+            }
+        }
+    }
+}
+
+/* Lowers a strip's scan by a row. */
+PORTABLE void NAME(scan_row)(key *scan, const char *row, int64_t width)
 {
     INDEPENDENT
-    for (int64_t i = 0; i < length; i++)
-        least[i] = NAME(lesser)(least[i], other[i]);
+    for (int64_t i = 0; i < width; i++)
+        scan[i] = NAME(lesser)(scan[i], KEYS_AT(row)[i]);
+}
+
+PORTABLE void NAME(least_segment_strip)(struct box_rows rows, int64_t column, int64_t start, int64_t width)
+{
+    const char *in = rows.in + column * (int64_t)sizeof(key);
+    char *out = rows.out + column * (int64_t)sizeof(key);
+    key scan[4 * KEYS_IN_LINE];
+    memset(scan, 0xff, sizeof scan);
+    for (int64_t i = start + rows.size - 1; i >= start; i--) {
+        NAME(scan_row)(scan, in + i * rows.in_stride, width);
+        if (i < rows.count)
+            memcpy(out + i * rows.out_stride, scan, (size_t)width * sizeof(key));
+    }
+    memset(scan, 0xff, sizeof scan);
+    for (int64_t i = start + 1; i < min64(start + rows.size, rows.count); i++) {
+        prefetcher_report(rows.prefetcher, width / KEYS_IN_LINE * 12);
+        NAME(scan_row)(scan, in + (i + rows.size - 1) * rows.in_stride, width);
+        NAME(scan_row)((key *)(out + i * rows.out_stride), (const char *)scan, width);
+    }
 }
 
 /* The scheme of numerics/box.h. The least of keys is exact, so segments may start anywhere. */
 static void NAME(least_segmented)(const struct box_rows *rows)
 {
-    enum { STRIP = 512 / sizeof(key) };
+    if (rows->width < KEYS_IN_LINE) {
+        PLAIN_KEYS->least_segmented(rows);
+        return;
+    }
     for (int64_t start = 0; start < rows->count; start += rows->size) {
-        for (int64_t column = 0; column < rows->width; column += STRIP) {
-            const char *in = rows->in + column * (int64_t)sizeof(key);
-            char *out = rows->out + column * (int64_t)sizeof(key);
-            int64_t width = min64(STRIP, rows->width - column);
-            key scan[STRIP];
-            memset(scan, 0xff, sizeof scan);
-            for (int64_t i = start + rows->size - 1; i >= start; i--) {
-                NAME(lower_to)(scan, KEYS_AT(in + i * rows->in_stride), width);
-                if (i < rows->count)
-                    memcpy(out + i * rows->out_stride, scan, (size_t)width * sizeof(key));
-            }
-            memset(scan, 0xff, sizeof scan);
-            for (int64_t i = start + 1; i < min64(start + rows->size, rows->count); i++) {
-                NAME(lower_to)(scan, KEYS_AT(in + (i + rows->size - 1) * rows->in_stride), width);
-                NAME(lower_to)((key *)(out + i * rows->out_stride), scan, width);
-            }
-        }
+        int64_t done = 0;
+        for (; done + 4 * KEYS_IN_LINE <= rows->width; done += 4 * KEYS_IN_LINE)
+            NAME(least_segment_strip)(*rows, done, start, 4 * KEYS_IN_LINE);
+        for (; done < rows->width; done += KEYS_IN_LINE)
+            NAME(least_segment_strip)(*rows, min64(done, rows->width - KEYS_IN_LINE), start, KEYS_IN_LINE);
     }
 }
 
@@ -122,20 +179,62 @@ PORTABLE void NAME(sort)(key keys[NETWORK_MOST], int size)
 #undef SORTING_ROUND
 }
 
-/* A missing cell makes the result missing. */
+/* For windows in which no cell is missing. */
 PORTABLE void NAME(median_line)(key *out, const char *in, const struct ranking *ranking, int size)
 {
-    key missing = ranking->can_miss ? MISSING_KEY : 0;
     INDEPENDENT
     for (int64_t i = 0; i < KEYS_IN_LINE; i++) {
-        key keys[NETWORK_MOST], greatest = 0;
+        key keys[NETWORK_MOST];
         FULLY_UNROLLED
-        for (int t = 0; t < size; t++) {
+        for (int t = 0; t < size; t++)
             keys[t] = KEYS_AT(in + ranking->offsets[t])[i];
-            greatest = NAME(greater)(greatest, keys[t]);
-        }
         NAME(sort)(keys, size);
-        out[i] = keys[size / 2] | (greatest == MISSING_KEY ? missing : 0);
+        out[i] = keys[size / 2];
+    }
+}
+
+PORTABLE key NAME(middle)(key a, key b, key c)
+{
+    return NAME(greater)(NAME(lesser)(a, b), NAME(lesser)(NAME(greater)(a, b), c));
+}
+
+/* Each row's three cells are sorted once for all the results that use them. The median of nine is then the middle one
+ * of the greatest low, the middle middle and the least high. */
+PORTABLE void NAME(median3x3_lines)(char *out, int64_t out_stride, const char *in, int64_t in_stride)
+{
+    INDEPENDENT
+    for (int64_t i = 0; i < KEYS_IN_LINE; i++) {
+        key low[MEDIAN_ROWS + 2], middle[MEDIAN_ROWS + 2], high[MEDIAN_ROWS + 2];
+        FULLY_UNROLLED
+        for (int r = 0; r < MEDIAN_ROWS + 2; r++) {
+            const key *cells = KEYS_AT(in + r * in_stride) + i;
+            low[r] = NAME(lesser)(NAME(lesser)(cells[0], cells[1]), cells[2]);
+            middle[r] = NAME(middle)(cells[0], cells[1], cells[2]);
+            high[r] = NAME(greater)(NAME(greater)(cells[0], cells[1]), cells[2]);
+        }
+        /* Two results share the two rows between them. */
+        FULLY_UNROLLED
+        for (int r = 0; r < MEDIAN_ROWS; r++) {
+            int shared = r / 2 * 2 + 1, own = r % 2 ? r + 2 : r;
+            ((key *)(out + r * out_stride))[i] =
+                NAME(middle)(NAME(greater)(NAME(greater)(low[shared], low[shared + 1]), low[own]),
+                             NAME(middle)(middle[shared], middle[shared + 1], middle[own]),
+                             NAME(lesser)(NAME(lesser)(high[shared], high[shared + 1]), high[own]));
+        }
+    }
+}
+
+static void NAME(median3x3)(struct tap_rows rows)
+{
+    for (int64_t down = 0; down < rows.rows; down += MEDIAN_ROWS) {
+        int64_t row = min64(down, rows.rows - MEDIAN_ROWS);
+        for (int64_t done = 0; done < rows.length; done += KEYS_IN_LINE) {
+            int64_t offset = min64(done, rows.length - KEYS_IN_LINE) * (int64_t)sizeof(key);
+            prefetcher_report(rows.prefetcher, 20 * (int64_t)MEDIAN_ROWS);
+            NAME(median3x3_lines)
+            (rows.out + row * rows.out_stride + offset, rows.out_stride,
+             rows.in + rows.offsets[0] + row * rows.in_stride + offset, rows.in_stride);
+        }
     }
 }
 
@@ -181,9 +280,13 @@ static void NAME(rank)(const struct tap_rows *rows)
         PLAIN_KEYS->rank(rows);
         return;
     }
-    struct ranking ranking = ranking_for(rows);
     int64_t count = rows->count;
-    bool median = rows->stage->percentile == 50 && rows->stage->missing == MISSING_PROPAGATE;
+    bool median = rows->stage->percentile == 50 && rows->complete;
+    if (median && KEYS_IN_LINE > 1 && rows->rows >= MEDIAN_ROWS && is_square_of_3(rows, sizeof(key))) {
+        NAME(median3x3)(*rows);
+        return;
+    }
+    struct ranking ranking = ranking_for(rows);
     void (*line)(key *, const char *, const struct ranking *) = median && count == 9    ? NAME(median_line_9)
                                                                 : median && count == 25 ? NAME(median_line_25)
                                                                 : median && count == 27 ? NAME(median_line_27)
@@ -194,6 +297,7 @@ static void NAME(rank)(const struct tap_rows *rows)
     for (int64_t row = 0; row < rows->rows; row++) {
         for (int64_t done = 0; done < rows->length; done += KEYS_IN_LINE) {
             int64_t offset = min64(done, rows->length - KEYS_IN_LINE) * (int64_t)sizeof(key);
+            prefetcher_report(rows->prefetcher, 8 * count);
             line((key *)(rows->out + row * rows->out_stride + offset), rows->in + row * rows->in_stride + offset,
                  &ranking);
         }

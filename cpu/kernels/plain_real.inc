@@ -1,17 +1,5 @@
 /* Plain C kernels for one float type. The includer defines `real` and NAME. */
 
-static void NAME(box_direct)(void *out, const void *in, int64_t term_stride, int64_t terms, int64_t length,
-                             double divisor)
-{
-    for (int64_t i = 0; i < length; i++) {
-        const char *term = (const char *)((const real *)in + i);
-        real sum = *(const real *)term;
-        for (int64_t t = 1; t < terms; t++)
-            sum += *(const real *)(term + t * term_stride);
-        ((real *)out)[i] = divisor != 0 ? BOX_SCALE(real, sum, divisor) : sum;
-    }
-}
-
 static void NAME(box_segment)(const struct box_rows *rows, int64_t column, int64_t start)
 {
     const char *in = rows->in + column * (int64_t)sizeof(real);
@@ -56,6 +44,25 @@ static void NAME(mean3x3)(const struct stencil_rows *rows)
             out[i] = BOX_SCALE(real, (left + middle) + right, 9);
             left = middle;
             middle = right;
+        }
+    }
+}
+
+/* Each level keeps its last three rows, which start one cell further in than those of the level before. */
+static void NAME(means)(const struct means_strip *strip)
+{
+    real levels[MOST_MEANS][3][MEANS_STRIP_BYTES / sizeof(real) + 2 * (size_t)MOST_MEANS];
+    for (int64_t row = 0; row < strip->count + 2 * strip->steps; row++) {
+        memcpy(levels[0][row % 3], strip->in[row], (size_t)(strip->length + 2 * strip->steps) * sizeof(real));
+        for (int64_t step = 1; step <= strip->steps && row >= 2 * step; step++) {
+            real(*from)[sizeof **levels / sizeof(real)] = levels[step - 1];
+            const char *cells[] = {(char *)from[(row + 1) % 3], (char *)from[(row + 2) % 3], (char *)from[row % 3]};
+            real *out = step < strip->steps ? levels[step][row % 3]
+                                            : (real *)(strip->out + (row - 2 * step) * strip->out_stride);
+            for (int64_t i = 0; i < strip->length + 2 * (strip->steps - step); i++)
+                out[i] = BOX_SCALE(
+                    real,
+                    (NAME(column_sum)(cells, i) + NAME(column_sum)(cells, i + 1)) + NAME(column_sum)(cells, i + 2), 9);
         }
     }
 }

@@ -19,7 +19,7 @@ typedef float floats __attribute__((vector_size(VECTOR_BYTES), aligned(4), may_a
 typedef double doubles __attribute__((vector_size(VECTOR_BYTES), aligned(8), may_alias));
 typedef uint64_t words __attribute__((vector_size(VECTOR_BYTES), aligned(8), may_alias));
 
-enum { CACHE_LINE = 64, DOUBLE_LANES = VECTOR_BYTES / 8, WEIGH_VECTORS = 8 };
+enum { DOUBLE_LANES = VECTOR_BYTES / 8, WEIGH_VECTORS = 8 };
 
 /* The address is a guess, and may lie in no object. */
 PORTABLE void prefetch_at(const void *base, int64_t offset)
@@ -63,12 +63,31 @@ PORTABLE void prefetch_at(const void *base, int64_t offset)
 #include "cpu/kernels/vector_random.inc"
 #include "cpu/kernels/vector_summary.inc"
 
+static void stream(void *out, const void *in, int64_t bytes)
+{
+    int64_t done = min64((int64_t)(-(uintptr_t)out % CACHE_LINE), bytes),
+            stop = done + (bytes - done) / CACHE_LINE * CACHE_LINE;
+    if (done > 0)
+        memcpy(out, in, (size_t)done);
+    for (; done < stop; done += VECTOR_BYTES)
+        STREAM((char *)out + done, *(const words *)((const char *)in + done));
+    if (done < bytes)
+        memcpy((char *)out + done, (const char *)in + done, (size_t)(bytes - done));
+}
+
+static void end_streaming(void)
+{
+    STREAM_FENCE();
+}
+
 const struct kernels KERNELS = {
     .name = KERNELS_NAME,
-    .f32 = {box_direct_f32, box_segmented_f32, mean3x3_f32, weigh_f32, spread_f32, arithmetic_f32},
-    .f64 = {box_direct_f64, box_segmented_f64, mean3x3_f64, weigh_f64, spread_f64, arithmetic_f64},
+    .f32 = {box_segmented_f32, mean3x3_f32, means_f32, weigh_f32, spread_f32, arithmetic_f32},
+    .f64 = {box_segmented_f64, mean3x3_f64, means_f64, weigh_f64, spread_f64, arithmetic_f64},
     .keys = KEY_KERNELS,
     .turn = {turn_1, turn_2, turn_4, turn_8},
+    .stream = stream,
+    .end_streaming = end_streaming,
     .convert = convert,
     .random = random_cells,
     .checksum = checksum,

@@ -7,41 +7,6 @@ PORTABLE reals NAME(scaled)(reals sum, double divisor)
     return BOX_SCALE(real, sum, divisor);
 }
 
-PORTABLE void NAME(box_direct_strip)(char *out, const char *in, int64_t term_stride, int64_t terms, double divisor,
-                                     int64_t vectors)
-{
-    reals sums[4];
-    UNROLLED
-    for (int64_t v = 0; v < vectors; v++)
-        sums[v] = VECTOR_AT(in + v * VECTOR_BYTES);
-    for (int64_t t = 1; t < terms; t++) {
-        UNROLLED
-        for (int64_t v = 0; v < vectors; v++)
-            sums[v] += VECTOR_AT(in + t * term_stride + v * VECTOR_BYTES);
-    }
-    UNROLLED
-    for (int64_t v = 0; v < vectors; v++)
-        VECTOR_AT(out + v * VECTOR_BYTES) = NAME(scaled)(sums[v], divisor);
-}
-
-static void NAME(box_direct)(void *out, const void *in, int64_t term_stride, int64_t terms, int64_t length,
-                             double divisor)
-{
-    if (length < LANES) {
-        PLAIN.box_direct(out, in, term_stride, terms, length, divisor);
-        return;
-    }
-    int64_t done = 0;
-    for (; done + 4 * LANES <= length; done += 4 * LANES) {
-        int64_t offset = done * CELL;
-        NAME(box_direct_strip)((char *)out + offset, (const char *)in + offset, term_stride, terms, divisor, 4);
-    }
-    for (; done < length; done += LANES) {
-        int64_t offset = min64(done, length - LANES) * CELL;
-        NAME(box_direct_strip)((char *)out + offset, (const char *)in + offset, term_stride, terms, divisor, 1);
-    }
-}
-
 PORTABLE void NAME(box_segment_strip)(struct box_rows rows, int64_t column, int64_t start, int64_t vectors)
 {
     const char *in = rows.in + column * CELL;
@@ -51,6 +16,7 @@ PORTABLE void NAME(box_segment_strip)(struct box_rows rows, int64_t column, int6
     for (int64_t v = 0; v < vectors; v++)
         carry[v] = run[v] = EVERY_LANE((real)-0.0);
     for (int64_t taken = 0, i = start + rows.size - 1; i >= max64(start, 0); taken++, i--) {
+        prefetcher_report(rows.prefetcher, 8 * vectors);
         UNROLLED
         for (int64_t v = 0; v < vectors; v++) {
             BOX_SCAN_STEP(carry[v], run[v], taken, VECTOR_AT(in + i * rows.in_stride + v * VECTOR_BYTES));
@@ -63,6 +29,7 @@ PORTABLE void NAME(box_segment_strip)(struct box_rows rows, int64_t column, int6
         carry[v] = run[v] = EVERY_LANE((real)-0.0);
     for (int64_t i = start; i < min64(start + rows.size, rows.count); i++) {
         const char *term = in + (i + rows.size - 1) * rows.in_stride;
+        prefetcher_report(rows.prefetcher, 16 * vectors);
         UNROLLED
         for (int64_t v = 0; v < vectors; v++) {
             if (i > start)

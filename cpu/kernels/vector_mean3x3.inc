@@ -100,7 +100,6 @@ static void NAME(mean3x3)(const struct stencil_rows *rows)
         PLAIN.mean3x3(rows);
     } else if (rows->stream && ((uintptr_t)rows->out | (uintptr_t)rows->out_stride) % CACHE_LINE == 0) {
         NAME(mean3x3_all)(rows, true);
-        STREAM_FENCE();
     } else {
         NAME(mean3x3_all)(rows, false);
     }

@@ -8,7 +8,8 @@ enum {
     SUMMARY_STEP = 2 * DOUBLE_LANES,
     HEADROOM_BITS = 11,              /* For DOUBLES_IN_L1 terms, and their sign. */
     LEVEL_BITS = 53 - HEADROOM_BITS, /* Taken from each term by one total. */
-    SAFE_EXPONENT = 480,             /* Within it, a square neither overflows nor loses bits to underflow. */
+    QUICK_RANGE = 15,
+    SAFE_EXPONENT = 480, /* Within it, a square neither overflows nor loses bits to underflow. */
 };
 
 struct totals {
@@ -36,17 +37,20 @@ PORTABLE doubles totals_take(struct totals *totals, int64_t half, doubles terms)
     return take_leading_bits(&totals->fine[half], take_leading_bits(&totals->coarse[half], terms));
 }
 
+PORTABLE double lane_sum(doubles lanes)
+{
+    double sum = 0;
+    for (int lane = 0; lane < DOUBLE_LANES; lane++)
+        sum += lanes[lane];
+    return sum;
+}
+
 PORTABLE void totals_finish(const struct totals *totals, struct exact_sum *sum)
 {
     doubles coarse = (totals->coarse[0] - totals->coarse_start) + (totals->coarse[1] - totals->coarse_start);
     doubles fine = (totals->fine[0] - totals->fine_start) + (totals->fine[1] - totals->fine_start);
-    double coarse_sum = 0, fine_sum = 0;
-    for (int lane = 0; lane < DOUBLE_LANES; lane++) {
-        coarse_sum += coarse[lane];
-        fine_sum += fine[lane];
-    }
-    exact_add_double(sum, coarse_sum);
-    exact_add_double(sum, fine_sum);
+    exact_add_double(sum, lane_sum(coarse));
+    exact_add_double(sum, lane_sum(fine));
 }
 
 PORTABLE uint64_t any_lane(words bits)
@@ -156,11 +160,76 @@ static bool summarize_finite(struct summary *summary, const double *values, int6
     return true;
 }
 
+/* Two totals, of which the fine one is known to round nothing. */
+struct quick_totals {
+    doubles coarse, fine;
+    double start;
+};
+
+PORTABLE struct quick_totals quick_start(int exponent)
+{
+    double start = 1.5 * power_of_two(exponent + HEADROOM_BITS);
+    return (struct quick_totals){(doubles){0} + start, {0}, start};
+}
+
+PORTABLE void quick_finish(const struct quick_totals *totals, struct exact_sum *sum)
+{
+    exact_add_double(sum, lane_sum(totals->coarse - totals->start));
+    exact_add_double(sum, lane_sum(totals->fine));
+}
+
+/* The usual case in one sweep. It bets that the values stay below the power of two that those so far are below, and
+ * that none but 0 is more than QUICK_RANGE halvings under it: all that the coarse totals leave then fits the fine ones.
+ * If it loses, it takes nothing. */
+PORTABLE bool summarize_quickly(struct summary *summary, const double *values, int64_t count, bool squares_round)
+{
+    int64_t extremes =
+        max64((int64_t)(summary->greatest_key ^ SIGN_BIT), (int64_t)(summary->least_key_complement ^ SIGN_BIT));
+    int exponent = (int)(extremes >> 52) - 1022;
+    if (exponent > SAFE_EXPONENT || exponent < -SAFE_EXPONENT + 2 * LEVEL_BITS)
+        return false;
+    struct quick_totals sum = quick_start(exponent), squares = quick_start(2 * exponent),
+                        errors = quick_start(2 * exponent - 53);
+    uint64_t least_magnitude = double_bits(power_of_two(exponent - QUICK_RANGE));
+    doubles low = *(const doubles *)values, high = low;
+    words too_small = {0};
+    for (int64_t i = 0; i < count; i += DOUBLE_LANES) {
+        doubles value = *(const doubles *)(values + i), square = value * value;
+        prefetch_at(values + i, 4096);
+        low = LESSER(low, value);
+        high = GREATER(high, value);
+        words magnitude = (words)value & ~SIGN_BIT;
+        too_small |= (magnitude - least_magnitude) & -magnitude;
+        sum.fine += take_leading_bits(&sum.coarse, value);
+        squares.fine += take_leading_bits(&squares.coarse, square);
+        if (squares_round)
+            errors.fine += take_leading_bits(&errors.coarse, (doubles)FUSED_MULTIPLY_SUBTRACT(value, value, square));
+    }
+    double least = values[0], greatest = values[0], limit = power_of_two(exponent);
+    for (int lane = 0; lane < DOUBLE_LANES; lane++) {
+        least = low[lane] < least ? low[lane] : least;
+        greatest = high[lane] > greatest ? high[lane] : greatest;
+    }
+    if (any_lane(too_small) & SIGN_BIT || !(least > -limit && greatest < limit) || isnan(lane_sum(sum.fine)))
+        return false;
+    if (least == 0 || greatest == 0)
+        find_range(values, count, &least, &greatest);
+    summary->count += count;
+    summary_see_key(summary, summary_key(least));
+    summary_see_key(summary, summary_key(greatest));
+    quick_finish(&sum, &summary->sum);
+    quick_finish(&squares, &summary->squares);
+    quick_finish(&errors, &summary->squares);
+    return true;
+}
+
 static void summarize_doubles(struct summary *summary, const double *values, int64_t count, bool squares_round)
 {
     _Alignas(CACHE_LINE) double finite[DOUBLES_IN_L1];
     int64_t whole = count / SUMMARY_STEP * SUMMARY_STEP;
-    if (whole && !summarize_finite(summary, values, whole, squares_round)) {
+    bool quick = whole && (squares_round ? summarize_quickly(summary, values, whole, true)
+                                         : summarize_quickly(summary, values, whole, false));
+    if (whole && !quick && !summarize_finite(summary, values, whole, squares_round)) {
         int64_t kept = 0, missing = 0;
         for (int64_t i = 0; i < count; i++) {
             finite[kept] = values[i];

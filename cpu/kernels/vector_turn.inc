@@ -45,14 +45,12 @@ static void NAME(turn)(const struct turn *turn)
         return;
     }
     const struct turn own = *turn;
-    /* It reads along the input's rows, which come from memory, and asks for the next ones meanwhile. */
     for (int64_t across = 0; across < own.length; across += SIDE) {
         int64_t column = min64(across, own.length - SIDE);
         for (int64_t down = 0; down < own.rows; down += SIDE) {
             int64_t row = min64(down, own.rows - SIDE);
             const char *in = own.in + column * own.in_stride + row * (int64_t)sizeof(cell);
-            for (int i = SIDE; i < 2 * SIDE; i++)
-                prefetch_at(in, i * own.in_stride);
+            prefetcher_report(own.prefetcher, 8 * (int64_t)SIDE);
             NAME(turn_square)
             (own.out + row * own.out_stride + column * (int64_t)sizeof(cell), own.out_stride, in, own.in_stride);
         }

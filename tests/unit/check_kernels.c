@@ -19,6 +19,9 @@ static double random_value(struct dice *dice, int flavour)
         return odd[dice_between(dice, 0, COUNT_OF(odd) - 1)];
     if (flavour == 1)
         return ldexp(unit - 0.5, (int)dice_between(dice, -600, 600));
+    if (flavour == 4)
+        return ldexp(dice_bits(dice) & 1 ? 1 + unit : -1 - unit,
+                     -(int)dice_between(dice, 0, dice_bits(dice) % 2000 ? 14 : 40));
     return flavour == 2 ? 1e9 + unit : flavour == 3 ? (unit < 0.5 ? -0.0 : 0.0) : 600 * unit - 300;
 }
 
@@ -41,15 +44,29 @@ static double pick_divisor(struct dice *dice)
     return (const double[]){0, 9, 49}[dice_between(dice, 0, 2)];
 }
 
-static enum dtype try_box_direct(struct dice *dice, const struct kernels *kernels, char *out)
+static enum dtype try_means(struct dice *dice, const struct kernels *kernels, char *out)
 {
+    enum { MOST_ROWS = 14 };
     enum dtype dtype = pick_real(dice);
-    fill_input(dice, dtype, (int64_t)ROW_BYTES * BOX_DIRECT_MOST);
-    int64_t stride = dice_bits(dice) & 1 ? ROW_BYTES : dtype_size(dtype),
-            terms = dice_between(dice, 1, BOX_DIRECT_MOST);
-    int64_t length = dice_between(dice, 1, 200);
-    kernels_for(kernels, dtype)->box_direct(out + 8, input + 8, stride, terms, length, pick_divisor(dice));
+    const char *rows[MOST_ROWS + 2 * MOST_MEANS];
+    struct means_strip strip = {.in = rows, .out_stride = ROW_BYTES, .steps = dice_between(dice, 1, MOST_MEANS)};
+    strip.out = out + 8 * dice_between(dice, 0, 1);
+    strip.count = dice_between(dice, 1, MOST_ROWS);
+    strip.length = min64(dice_between(dice, 1, 300), MEANS_STRIP_BYTES / dtype_size(dtype));
+    strip.stream = dice_bits(dice) & 1;
+    for (size_t row = 0; row < COUNT_OF(rows); row++)
+        rows[row] = input + 8 * dice_between(dice, 0, 500);
+    fill_input(dice, dtype, 6000);
+    kernels_for(kernels, dtype)->means(&strip);
     return dtype;
+}
+
+static enum dtype try_stream(struct dice *dice, const struct kernels *kernels, char *out)
+{
+    fill_input(dice, DTYPE_UINT8, 600);
+    out += dice_between(dice, 0, 70);
+    kernels->stream(out, input + 3, dice_between(dice, 0, 500));
+    return DTYPE_UINT8;
 }
 
 static enum dtype try_box_segmented(struct dice *dice, const struct kernels *kernels, char *out)
@@ -131,6 +148,7 @@ static enum dtype try_arithmetic(struct dice *dice, const struct kernels *kernel
 static struct tap_rows pick_taps(struct dice *dice, enum dtype dtype, int64_t most, char *out)
 {
     static int64_t offsets[3 * TAP_RUN];
+    static int32_t adjacent[3 * TAP_RUN];
     static struct stage stage;
     stage = (struct stage){.missing = (enum missing_policy)dice_between(dice, 0, 1), .can_miss = dice_bits(dice) & 1};
     stage.percentile = dice_bits(dice) & 1 ? 50 : (double)dice_between(dice, 0, 100);
@@ -142,10 +160,21 @@ static struct tap_rows pick_taps(struct dice *dice, enum dtype dtype, int64_t mo
     rows.count =
         dice_bits(dice) & 1 ? dice_between(dice, 1, most) : (const int64_t[]){9, 25, 27}[dice_between(dice, 0, 2)];
     rows.divisor = pick_divisor(dice);
-    /* Often one below another, as along an axis. */
+    rows.adjacent = adjacent;
+    rows.stream = dice_bits(dice) & 1;
+    /* Often one below another, as along an axis, and often side by side. */
     bool in_line = dice_bits(dice) & 1 && rows.count < 40;
-    for (int64_t t = 0; t < rows.count; t++)
-        offsets[t] = in_line ? t * rows.in_stride : dice_between(dice, 0, 1000) * dtype_size(dtype);
+    for (int64_t t = rows.count - 1; t >= 0; t--) {
+        adjacent[t] = !in_line && t + 1 < rows.count && dice_bits(dice) % 16 ? adjacent[t + 1] + 1 : 1;
+        offsets[t] = in_line           ? t * rows.in_stride
+                     : adjacent[t] > 1 ? offsets[t + 1] - dtype_size(dtype)
+                                       : dice_between(dice, 400, 1000) * dtype_size(dtype);
+    }
+    bool square = rows.count == 9 && dice_bits(dice) & 1;
+    for (int64_t t = 0; t < rows.count && square; t++) {
+        adjacent[t] = (int32_t)(3 - t % 3);
+        offsets[t] = t / 3 * rows.in_stride + t % 3 * dtype_size(dtype);
+    }
     fill_input(dice, dtype, 42000);
     return rows;
 }
@@ -177,17 +206,19 @@ static enum dtype try_keys(struct dice *dice, const struct kernels *kernels, cha
     const struct key_kernels *keys = kernels_for_keys(kernels, dtype_size(dtype));
     struct tap_rows rows = pick_taps(dice, dtype, NETWORK_MOST, out);
     struct stage stage = {.kind = dice_bits(dice) & 1 ? STAGE_TO_KEYS : STAGE_FROM_KEYS};
-    stage.keying =
-        (struct keying){dice_bits(dice), dice_bits(dice) >> 1, dice_bits(dice), 77, 0 - (dice_bits(dice) & 1), 100};
+    stage.keying = (struct keying){dice_bits(dice),           dice_bits(dice) >> 1,         dice_bits(dice), 77,
+                                   0 - (dice_bits(dice) & 1), dice_bits(dice) & 1 ? 100 : 0};
     struct box_rows box = {
-        out, input, 808, 808, dice_between(dice, 1, 30), dice_between(dice, 1, 100), dice_between(dice, 2, 20), 0, 0};
-    int64_t which = dice_between(dice, 0, 5);
+        out, input, 808, 808, dice_between(dice, 1, 30), dice_between(dice, 1, 100), dice_between(dice, 2, 20),
+        0,   0,     NULL};
+    int64_t which = dice_between(dice, 0, 6);
+    rows.complete = !rows.stage->can_miss;
     if (which == 0)
-        keys->rekey(out, input, &stage, rows.length);
+        out[4000] = (char)keys->rekey(out, input, &stage, rows.length);
     else if (which == 1)
         keys->mask(out, input, input + 4000, dtype, rows.length);
     else if (which == 2)
-        keys->least_segmented(&box);
+        (dice_bits(dice) & 1 ? keys->least_segmented : keys->least_along)(&box);
     else
         (which == 3 ? keys->least : keys->rank)(&rows);
     return dtype;
@@ -196,7 +227,7 @@ static enum dtype try_keys(struct dice *dice, const struct kernels *kernels, cha
 static enum dtype try_turn(struct dice *dice, const struct kernels *kernels, char *out)
 {
     int64_t width = dice_between(dice, 0, CELL_WIDTHS - 1);
-    struct turn turn = {NULL, input, 808, 816, dice_between(dice, 1, 50), dice_between(dice, 1, 50)};
+    struct turn turn = {NULL, input, 808, 816, dice_between(dice, 1, 50), dice_between(dice, 1, 50), NULL};
     turn.out = out;
     for (int64_t i = 0; i < turn.length * turn.in_stride / 8; i++)
         ((uint64_t *)input)[i] = dice_bits(dice);
@@ -227,7 +258,9 @@ static enum dtype try_summarize(struct dice *dice, const struct kernels *kernels
     int64_t length;
     enum dtype dtype = pick_cells(dice, &length);
     struct summary summary = {0}, carried = {0};
-    kernels->summarize(&summary, dtype, input, length);
+    /* The second call has the first's extremes to go by. */
+    for (int call = 0; call < 2; call++)
+        kernels->summarize(&summary, dtype, input, length);
     summary_merge(&carried, &summary);
     memcpy(out, &carried, sizeof carried);
     return DTYPE_UINT64;
@@ -237,17 +270,10 @@ static const struct {
     const char *name;
     enum dtype (*run)(struct dice *dice, const struct kernels *kernels, char *out);
 } trials[] = {
-    {"box_direct", try_box_direct},
-    {"box_segmented", try_box_segmented},
-    {"mean3x3", try_mean3x3},
-    {"convert", try_convert},
-    {"random", try_random},
-    {"checksum", try_checksum},
-    {"summarize", try_summarize},
-    {"arithmetic", try_arithmetic},
-    {"weigh", try_weigh},
-    {"spread", try_spread},
-    {"keys", try_keys},
+    {"means", try_means},       {"stream", try_stream},       {"box_segmented", try_box_segmented},
+    {"mean3x3", try_mean3x3},   {"convert", try_convert},     {"random", try_random},
+    {"checksum", try_checksum}, {"summarize", try_summarize}, {"arithmetic", try_arithmetic},
+    {"weigh", try_weigh},       {"spread", try_spread},       {"keys", try_keys},
     {"turn", try_turn},
 };
 
