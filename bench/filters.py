@@ -153,10 +153,11 @@ def measure_volumes(report: Report, rounds: int) -> None:
 
     with resident([500, 1000, 1000], "uint16", high=4096) as halod, dask_peer.scheduler("threads"):
         part = download(halod, "x")[:125, :250]
-        for name, step, work in [
+        cases: list[tuple[str, Json, Callable[[da.Array], da.Array]]] = [
             ("3-D Gaussian, sigma 2, uint16 to float32", {"op": "gaussian", "sigma": 2}, smooth),
             ("3 x 3 x 3 median, uint16", {"op": "median"}, lambda x: ndfilters.median_filter(x, 3)),
-        ]:
+        ]
+        for name, step, work in cases:
             peer = scaled(under_dask(part, (125, 250, 250), work), 5e8 / part.size)
             race = Race({"halod": halod.contender(step, input="x"), "SciPy under Dask": peer}, max(rounds // 3, 1))
             compare(report, name, race, ["SciPy under Dask"], 10)

@@ -70,7 +70,8 @@ enum { NETWORK_MOST = 32 };
     ROUND(16, 0, 16)                                                                                           \
     ROUND(8, 0, 8)                                                                                             \
     ROUND(8, 8, 8)                                                                                             \
-    ROUND(4, 0, 4) ROUND(4, 4, 12) ROUND(4, 4, 4) ROUND(2, 0, 2) ROUND(2, 2, 14) ROUND(2, 2, 6) ROUND(2, 2, 2) \
-        ROUND(1, 0, 1) ROUND(1, 1, 15) ROUND(1, 1, 7) ROUND(1, 1, 3) ROUND(1, 1, 1)
+    ROUND(4, 0, 4)                                                                                             \
+    ROUND(4, 4, 12) ROUND(4, 4, 4) ROUND(2, 0, 2) ROUND(2, 2, 14) ROUND(2, 2, 6) ROUND(2, 2, 2) ROUND(1, 0, 1) \
+        ROUND(1, 1, 15) ROUND(1, 1, 7) ROUND(1, 1, 3) ROUND(1, 1, 1)
 
 #endif

@@ -14,18 +14,20 @@ PORTABLE void store_loop(enum dtype dtype, void *restrict out, const double *res
         cell_store(dtype, out, i, in[i]);
 }
 
+PORTABLE void narrow_loop(enum dtype dtype, float *restrict out, const void *restrict in, int64_t length)
+{
+    for (int64_t i = 0; i < length; i++)
+        out[i] = (float)cell_load(dtype, in, i);
+}
+
 static void load_doubles(enum dtype dtype, double *out, const void *in, int64_t length)
 {
     CALL_FOR_DTYPE(dtype, load_loop, out, in, length)
 }
 
-static void store_doubles(enum dtype dtype, void *out, const double *in,
-                          int64_t length){CALL_FOR_DTYPE(dtype, store_loop, out, in, length)}
-
-PORTABLE void narrow_loop(enum dtype dtype, float *restrict out, const void *restrict in, int64_t length)
+static void store_doubles(enum dtype dtype, void *out, const double *in, int64_t length)
 {
-    for (int64_t i = 0; i < length; i++)
-        out[i] = (float)cell_load(dtype, in, i);
+    CALL_FOR_DTYPE(dtype, store_loop, out, in, length)
 }
 
 static void mark_as_nan(double *out, const double *values, double marker, int64_t count)

@@ -2,7 +2,7 @@
  * two rows before them, so a strip's whole state stays in L1. Each level starts one cell further in than the one
  * before, which keeps every store aligned. Lanes past a level's last cell hold litter that no result depends on. */
 
-#define MEANS_ROW_BYTES (MEANS_STRIP_BYTES + 2 * MOST_MEANS * CELL + CACHE_LINE)
+#define MEANS_ROW_BYTES (MEANS_STRIP_BYTES + CELL * 2 * MOST_MEANS + CACHE_LINE)
 
 /* Makes four rows of `vectors` from six. Meanwhile it asks for a row of the input that is `ahead`. */
 PORTABLE void NAME(means_step)(char *const out[ROWS_TOGETHER], const char *const in[ROWS_TOGETHER + 2], int64_t vectors,
@@ -41,13 +41,13 @@ static void NAME(means)(const struct means_strip *strip)
     _Alignas(CACHE_LINE) char memory[2 * MOST_MEANS + 2 * ROWS_TOGETHER][MEANS_ROW_BYTES];
     const int64_t steps = strip->steps, last = strip->count + 2 * steps - 1;
     char *kept[MOST_MEANS][2], *spare[ROWS_TOGETHER], *made[ROWS_TOGETHER];
-    memset(memory, 0, (size_t)(2 * steps + 2 * ROWS_TOGETHER) * sizeof *memory);
+    memset(memory, 0, (size_t)(steps + ROWS_TOGETHER) * 2 * sizeof *memory);
     for (int r = 0; r < ROWS_TOGETHER; r++) {
         spare[r] = memory[r];
         made[r] = memory[ROWS_TOGETHER + r];
     }
     for (int64_t i = 0; i < 2 * steps; i++)
-        kept[i / 2][i % 2] = memory[2 * ROWS_TOGETHER + i];
+        kept[i / 2][i % 2] = memory[i + 2L * ROWS_TOGETHER];
     bool whole = strip->length % LANES == 0;
     bool stream = strip->stream && ((uintptr_t)strip->out | (uintptr_t)strip->out_stride) % CACHE_LINE == 0;
     /* The input's rows from `row` on give the results' from `row - 2 * steps`. */
@@ -61,7 +61,7 @@ static void NAME(means)(const struct means_strip *strip)
             int64_t vectors = ceil_div(strip->length + 2 * (steps - step), LANES);
             int64_t share = (step - 1) * ROWS_TOGETHER / steps;
             bool asks = share != (step - 2) * ROWS_TOGETHER / steps || step == 1;
-            const char *ahead = asks ? strip->in[min64(row + 2 * ROWS_TOGETHER + share, last)] : in[0];
+            const char *ahead = asks ? strip->in[min64(row + 2L * ROWS_TOGETHER + share, last)] : in[0];
             if (step == steps && direct) {
                 char *out[ROWS_TOGETHER];
                 for (int r = 0; r < ROWS_TOGETHER; r++)

@@ -7,7 +7,7 @@ PORTABLE NAME(line) NAME(interleave)(NAME(line) a, NAME(line) b, int from)
 {
     NAME(line) picks;
     FULLY_UNROLLED
-    for (int i = 0; i < SIDE; i++)
+    for (int64_t i = 0; i < SIDE; i++)
         picks[i] = (cell)(from + i / 2 + i % 2 * SIDE);
 #ifdef __clang__
     for (int i = 0; i < SIDE; i++)

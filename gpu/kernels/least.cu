@@ -37,12 +37,12 @@ template <class Key> struct Least {
     }
 };
 
-#define LEAST_KERNELS(suffix, Key)                                                       \
-    TEMPLATE_KERNEL(least_plane_##suffix, BLOCK_THREADS, filter_plane<Least<Key>>)       \
-    TEMPLATE_KERNEL(least_segments_##suffix, BLOCK_THREADS, filter_segments<Least<Key>>) \
-    TEMPLATE_KERNEL(least_row_segments_##suffix, WARP, filter_row_segments<Least<Key>>)
+#define LEAST_KERNELS(bits)                                                                        \
+    TEMPLATE_KERNEL(least_plane_u##bits, BLOCK_THREADS, filter_plane<Least<uint##bits##_t>>)       \
+    TEMPLATE_KERNEL(least_segments_u##bits, BLOCK_THREADS, filter_segments<Least<uint##bits##_t>>) \
+    TEMPLATE_KERNEL(least_row_segments_u##bits, WARP, filter_row_segments<Least<uint##bits##_t>>)
 
-LEAST_KERNELS(u8, uint8_t)
-LEAST_KERNELS(u16, uint16_t)
-LEAST_KERNELS(u32, uint32_t)
-LEAST_KERNELS(u64, uint64_t)
+LEAST_KERNELS(8)
+LEAST_KERNELS(16)
+LEAST_KERNELS(32)
+LEAST_KERNELS(64)
