@@ -1,12 +1,17 @@
 #include "core/stage.h"
 
-bool stage_is_mean3x3(const struct stage *stage)
+bool stage_is_box3x3(const struct stage *stage)
 {
     FOR_EACH_AXIS (axis)
         if (stage->before[axis] != (axis >= ROW_AXIS) || stage->after[axis] != (axis >= ROW_AXIS) ||
             stage->rim_before[axis] > stage->before[axis])
             return false;
-    return stage->kind == STAGE_BOX && stage->divisor == 9 && stage->missing == MISSING_PROPAGATE;
+    return stage->kind == STAGE_BOX;
+}
+
+bool stage_is_mean3x3(const struct stage *stage)
+{
+    return stage_is_box3x3(stage) && stage->divisor == 9 && stage->missing == MISSING_PROPAGATE;
 }
 
 unsigned stage_axes(const struct stage *stage)

@@ -96,6 +96,9 @@ PORTABLE bool stage_is_linear(const struct stage *stage)
 /* Whether the stage is the plain mean of a 3 x 3 window on the last two axes, which has kernels of its own. */
 bool stage_is_mean3x3(const struct stage *stage);
 
+/* The same window, with any divisor and any policy for missing cells. */
+bool stage_is_box3x3(const struct stage *stage);
+
 /* A bit for each axis along which the window is longer than one cell. */
 unsigned stage_axes(const struct stage *stage);
 

@@ -69,6 +69,8 @@ struct turn {
 typedef void box_kernel(const struct box_rows *rows);
 typedef void tap_kernel(const struct tap_rows *rows);
 
+enum { SKIP3X3_BYTES = 2048 };
+
 struct real_kernels {
     box_kernel *box_segmented;
     void (*mean3x3)(const struct stencil_rows *rows);
@@ -76,6 +78,8 @@ struct real_kernels {
     tap_kernel *weigh, *spread;
     /* `operand` may be NULL. */
     void (*arithmetic)(void *out, const void *cells, const void *operand, const struct stage *stage, int64_t length);
+    /* At most SKIP3X3_BYTES of a 3 x 3 box that leaves missing cells out. `in` is the first window's first cell. */
+    void (*skip3x3)(void *out, const char *in, int64_t in_stride, const struct stage *stage, int64_t length);
 };
 
 /* For cells of one width. */

@@ -30,12 +30,39 @@ static bool prepare_and_run(struct workspace *workspace, const struct stage *sta
     return way_for(stage)(workspace, stage, &prepared, out);
 }
 
+/* So small a box has too little arithmetic to hide the five sweeps of the general way. */
+static void run_skip3x3(struct workspace *workspace, const struct stage *stage, const struct view *in,
+                        const struct view *out)
+{
+    _Alignas(CACHE_LINE) char results[SKIP3X3_BYTES];
+    const struct kernels *kernels = workspace->kernels;
+    int64_t index[MAX_AXES], size = out->cell_size, row_bytes = region_extent(&out->region, LAST_AXIS) * size;
+    memcpy(index, out->region.start, sizeof index);
+    do {
+        char *row = view_at(out, index);
+        const char *corner = view_at(in, index) - in->stride[ROW_AXIS] - size;
+        for (int64_t done = 0; done < row_bytes; done += SKIP3X3_BYTES) {
+            int64_t bytes = min64(SKIP3X3_BYTES, row_bytes - done);
+            prefetcher_report(&workspace->prefetcher, bytes / 2);
+            kernels_for(kernels, stage->dtype)
+                ->skip3x3(workspace->streaming ? results : row + done, corner + done, in->stride[ROW_AXIS], stage,
+                          bytes / size);
+            if (workspace->streaming)
+                kernels->stream(row + done, results, bytes);
+        }
+    } while (region_advance(&out->region, LAST_AXIS, index));
+}
+
 bool run_windowed(struct workspace *workspace, const struct stage *stage, const struct view *in, const struct view *out)
 {
     bool skips = stage_is_linear(stage) && stage->missing != MISSING_PROPAGATE,
          masks = stage->missing == MISSING_PRESERVE && !is_complete(workspace, stage);
     if (!skips && !masks)
         return way_for(stage)(workspace, stage, in, out);
+    if (skips && stage_is_box3x3(stage)) {
+        run_skip3x3(workspace, stage, in, out);
+        return true;
+    }
     /* Only what is written last may bypass the cache. */
     bool streaming = workspace->streaming;
     struct view sums = *out, weights = *out;

@@ -66,12 +66,13 @@ enum { NETWORK_MOST = 32 };
 
 /* Batcher's merge exchange for up to NETWORK_MOST keys. In each round, ROUND(bit, wanted, distance), every key i with
  * (i & bit) == wanted is put in order with key i + distance, if there is one. */
-#define SORTING_ROUNDS(ROUND)                                                                                  \
-    ROUND(16, 0, 16)                                                                                           \
-    ROUND(8, 0, 8)                                                                                             \
-    ROUND(8, 8, 8)                                                                                             \
-    ROUND(4, 0, 4)                                                                                             \
-    ROUND(4, 4, 12) ROUND(4, 4, 4) ROUND(2, 0, 2) ROUND(2, 2, 14) ROUND(2, 2, 6) ROUND(2, 2, 2) ROUND(1, 0, 1) \
-        ROUND(1, 1, 15) ROUND(1, 1, 7) ROUND(1, 1, 3) ROUND(1, 1, 1)
+// clang-format off
+#define SORTING_ROUNDS(ROUND) \
+    ROUND(16, 0, 16) \
+    ROUND(8, 0, 8) ROUND(8, 8, 8) \
+    ROUND(4, 0, 4) ROUND(4, 4, 12) ROUND(4, 4, 4) \
+    ROUND(2, 0, 2) ROUND(2, 2, 14) ROUND(2, 2, 6) ROUND(2, 2, 2) \
+    ROUND(1, 0, 1) ROUND(1, 1, 15) ROUND(1, 1, 7) ROUND(1, 1, 3) ROUND(1, 1, 1)
+// clang-format on
 
 #endif

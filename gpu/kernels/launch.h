@@ -9,19 +9,16 @@
 /* The kernels for the types of one filter follow each other. */
 #define REAL_KERNELS(X, name) X(name##_f32) X(name##_f64)
 #define KEY_KERNELS(X, name) X(name##_u8) X(name##_u16) X(name##_u32) X(name##_u64)
-#define ALL_KERNELS(X)                                                                                       \
-    X(copy_words)                                                                                            \
-    X(fill_cells)                                                                                            \
-    X(random_cells)                                                                                          \
-    X(convert_cells)                                                                                         \
-    X(combine_cells)                                                                                         \
-    X(turn_cells)                                                                                            \
-    X(summarize_cells) X(checksum_cells) X(least_of_taps) X(rank_of_few) X(rank_of_few_wide) X(rank_of_some) \
-        X(rank_of_some_wide) X(rank_by_counting) REAL_KERNELS(X, mean3x3_once) REAL_KERNELS(X, mean3x3_few)  \
-            REAL_KERNELS(X, mean3x3_many) REAL_KERNELS(X, box_plane) REAL_KERNELS(X, box_axis)               \
-                REAL_KERNELS(X, box_segments) REAL_KERNELS(X, box_row_segments) REAL_KERNELS(X, weigh_plane) \
-                    REAL_KERNELS(X, weigh_axis) REAL_KERNELS(X, correlate) REAL_KERNELS(X, spread)           \
-                        KEY_KERNELS(X, least_plane) KEY_KERNELS(X, least_segments) KEY_KERNELS(X, least_row_segments)
+// clang-format off
+#define ALL_KERNELS(X) \
+    X(copy_words) X(fill_cells) X(random_cells) X(convert_cells) X(combine_cells) X(turn_cells) X(summarize_cells) \
+    X(checksum_cells) X(least_of_taps) X(rank_of_few) X(rank_of_few_wide) X(rank_of_some) X(rank_of_some_wide) \
+    X(rank_by_counting) REAL_KERNELS(X, mean3x3_once) REAL_KERNELS(X, mean3x3_few) REAL_KERNELS(X, mean3x3_many) \
+    REAL_KERNELS(X, box_plane) REAL_KERNELS(X, box_axis) REAL_KERNELS(X, box_segments) \
+    REAL_KERNELS(X, box_row_segments) REAL_KERNELS(X, weigh_plane) REAL_KERNELS(X, weigh_axis) \
+    REAL_KERNELS(X, correlate) REAL_KERNELS(X, spread) KEY_KERNELS(X, least_plane) KEY_KERNELS(X, least_segments) \
+    KEY_KERNELS(X, least_row_segments)
+// clang-format on
 
 enum {
     WARP = 32,

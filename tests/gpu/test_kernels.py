@@ -43,6 +43,14 @@ def test_any_number_of_3x3_steps_in_one_launch(gpus, single, shape, dtype, bound
         assert_same(gpus.filter(cells, step, split_axis=-(repeat % 2) - 1), single.filter(cells, step))
 
 
+@pytest.mark.parametrize("nan", ["skip", "preserve"])
+@pytest.mark.parametrize("op", ["mean", "sum"])
+def test_3x3_with_holes_has_the_bits_of_the_cpus_own_kernel(gpus, single, op, nan):
+    cells, step = sample((9, 600), "f4"), {"op": op, "nan": nan}
+    cells[np.random.default_rng(0).random(cells.shape) < 0.5] = np.nan
+    assert_same(gpus.filter(cells, step), single.filter(cells, step))
+
+
 @pytest.mark.parametrize("size", [[1, 16], [17, 17], [40, 3], [3, 150], [130, 200], [600, 700]])
 def test_each_box_kernel(gpus, single, size):
     steps = (

@@ -80,6 +80,14 @@ def test_arrays_of_many_blocks_and_tiles(halod, step, function, argument):
     assert_near(halod.filter(cells, step | {"boundary": "wrap"}), function(cells, argument, mode="wrap"))
 
 
+@pytest.mark.parametrize("nan", ["skip", "preserve"])
+@pytest.mark.parametrize("op, dtype", [("mean", "f4"), ("mean", "f8"), ("sum", "f4")])
+def test_a_3_by_3_box_over_long_rows_with_holes(halod, op, dtype, nan):
+    cells, step = sample((2, 7, 1100), dtype), {"op": op, "axes": [1, 2], "nan": nan}
+    cells[np.random.default_rng(0).random(cells.shape) < 0.6] = np.nan
+    assert_within_rule_2(halod.filter(cells, step), *naive.apply(cells, step))
+
+
 @pytest.mark.parametrize("nan", ["propagate", "skip", "preserve"])
 @pytest.mark.parametrize("boundary, cval", [("reflect", 0), ("constant", 3), ("constant", "NaN")])
 @pytest.mark.parametrize("step", [{"op": "mean"}, {"op": "sum"}, {"op": "maximum"}, {"op": "gaussian", "sigma": 5}])

@@ -145,6 +145,17 @@ static enum dtype try_arithmetic(struct dice *dice, const struct kernels *kernel
     return dtype;
 }
 
+static enum dtype try_skip3x3(struct dice *dice, const struct kernels *kernels, char *out)
+{
+    enum dtype dtype = pick_real(dice);
+    fill_input(dice, dtype, 4 * (int64_t)SKIP3X3_BYTES);
+    struct stage stage = {.missing = dice_bits(dice) & 1 ? MISSING_SKIP : MISSING_PRESERVE,
+                          .total_weight = (double)(dice_bits(dice) & 1)};
+    int64_t length = dice_between(dice, 1, SKIP3X3_BYTES / dtype_size(dtype));
+    kernels_for(kernels, dtype)->skip3x3(out, input, (length + 2) * dtype_size(dtype), &stage, length);
+    return dtype;
+}
+
 static struct tap_rows pick_taps(struct dice *dice, enum dtype dtype, int64_t most, char *out)
 {
     static int64_t offsets[3 * TAP_RUN];
@@ -274,7 +285,7 @@ static const struct {
     {"mean3x3", try_mean3x3},   {"convert", try_convert},     {"random", try_random},
     {"checksum", try_checksum}, {"summarize", try_summarize}, {"arithmetic", try_arithmetic},
     {"weigh", try_weigh},       {"spread", try_spread},       {"keys", try_keys},
-    {"turn", try_turn},
+    {"turn", try_turn},         {"skip3x3", try_skip3x3},
 };
 
 /* Also compares what lies around the results, so that a write out of bounds shows. */
