@@ -69,8 +69,11 @@ static void stream(void *out, const void *in, int64_t bytes)
             stop = done + (bytes - done) / CACHE_LINE * CACHE_LINE;
     if (done > 0)
         memcpy(out, in, (size_t)done);
-    for (; done < stop; done += VECTOR_BYTES)
-        STREAM((char *)out + done, *(const words *)((const char *)in + done));
+    for (; done < stop; done += VECTOR_BYTES) {
+        words vector;
+        memcpy(&vector, (const char *)in + done, sizeof vector);
+        STREAM((char *)out + done, vector);
+    }
     if (done < bytes)
         memcpy((char *)out + done, (const char *)in + done, (size_t)(bytes - done));
 }
