@@ -158,11 +158,10 @@ def test_half_precision_tensors_are_summed_in_single(halod, dims, split_axis):
     assert_near(got, want, "f2", epsilons=0.51)
 
 
+@pytest.mark.skipif("HALOD_SIMULATED_DEVICES" in os.environ, reason="a batch sized for a GPU takes minutes to simulate")
 def test_a_costly_pass_reports_progress_and_can_be_cancelled(halod):
-    source = {"op": "fill", "shape": [20_000, 20_000], "dtype": "uint8", "value": 1}
-    # One batch of a GPU's size would take a simulated one minutes.
-    size = 3 if "HALOD_SIMULATED_DEVICES" in os.environ else 41
-    job_id = halod.submit(source, {"op": "stddev", "size": size}, STATS)
+    source = {"op": "fill", "shape": [200_000, 20_000], "dtype": "uint8", "value": 1}
+    job_id = halod.submit(source, {"op": "stddev", "size": 41}, STATS)
     eventually(lambda: halod.job(job_id)["progress"] > 0)
     time.sleep(0.1)
     halod.cancel(job_id)
