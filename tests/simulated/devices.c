@@ -78,7 +78,11 @@ CUresult simulated_enter(const char *call)
     if (fault == CUDA_ERROR_ILLEGAL_ADDRESS || fault == CUDA_ERROR_LAUNCH_FAILED ||
         fault == CUDA_ERROR_ECC_UNCORRECTABLE)
         simulated_sticky_error = fault;
-    return simulated_sticky_error ? simulated_sticky_error : fault;
+    if (!simulated_sticky_error)
+        return fault;
+    /* By the time that a GPU reports such an error, none of its work is still running. */
+    simulated_drain();
+    return simulated_sticky_error;
 }
 
 int simulated_current_device(void)
