@@ -23,9 +23,14 @@
 
 #define LIST_REMOVE(list, at) list_shift((list).items, (at) + 1, (list).count--, sizeof(__typeof__(*(list).items)), -1)
 
+/* In a sorted list of pointers, the position of the first item that does not come before `key`. */
+#define LIST_SEARCH(list, comes_before, key) list_search((list).items, (list).count, comes_before, key)
+
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
 bool list_reserve(void *items_address, size_t *capacity, size_t count, size_t item_size);
 void list_shift(void *items, size_t start, size_t stop, size_t item_size, int by);
+size_t list_search(const void *pointers, size_t count, bool (*comes_before)(const void *item, const void *key),
+                   const void *key);
 
 #endif

@@ -55,18 +55,15 @@ struct view shard_piece(const struct shard *shard, const struct grid_walk *walk)
     return view_part(&shard->blocks[block_number(shard, walk->position)], &walk->piece);
 }
 
+static bool has_lower_key(const void *shard, const void *key)
+{
+    return ((const struct shard *)shard)->key < *(const uint64_t *)key;
+}
+
 /* The position of the first shard whose key is not below `key`. */
 static size_t position_of(const struct shard_table *table, uint64_t key)
 {
-    size_t low = 0, high = table->shards.count;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (table->shards.items[middle]->key < key)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return LIST_SEARCH(table->shards, has_lower_key, &key);
 }
 
 static struct shard *shard_at(const struct shard_table *table, size_t at, uint64_t key)

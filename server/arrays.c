@@ -8,17 +8,14 @@
 #include "os/file.h"
 #include "server/job_id.h"
 
+static bool is_not_after(const void *array, const void *id)
+{
+    return strcmp(((const struct array *)array)->id, id) <= 0;
+}
+
 size_t array_position_after(const struct array_table *table, const char *id)
 {
-    size_t low = 0, high = table->named.count;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (strcmp(table->named.items[middle]->id, id) <= 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return LIST_SEARCH(table->named, is_not_after, id);
 }
 
 struct array *array_named(const struct array_table *table, const char *id)

@@ -93,17 +93,14 @@ struct status job_record(struct server *server, const struct job *job)
     return status;
 }
 
+static bool has_lower_number(const void *job, const void *number)
+{
+    return ((const struct job *)job)->number < *(const int64_t *)number;
+}
+
 static size_t position_of(const struct server *server, int64_t number)
 {
-    size_t low = 0, high = server->jobs.count;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (server->jobs.items[middle]->number < number)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return LIST_SEARCH(server->jobs, has_lower_number, &number);
 }
 
 struct job *job_find(const struct server *server, int64_t number)
