@@ -82,6 +82,8 @@ static bool load_operand(const struct tile *tile, const struct stage *stage, con
     }
     struct stage converting = {
         .kind = STAGE_CONVERT,
+        .input_dtype = stage->operand.dtype,
+        .dtype = stage->dtype,
         .conversion = {.from = stage->operand.dtype, .to = stage->dtype, .from_marker = stage->operand.marker}};
     if (!conversion_changes_cells(&converting.conversion))
         return true;

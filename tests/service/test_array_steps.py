@@ -6,15 +6,10 @@ import numpy as np
 import pytest
 from cases import pick, random_shape, random_slice
 from harness import MEAN, STATS, fresh_name
-from naive import DTYPES, assert_near, assert_same, sample
+from naive import DTYPES, assert_near, assert_same, linear_type, sample
 from scipy import ndimage
 
 OPERATIONS = {"add": np.add, "subtract": np.subtract, "multiply": np.multiply, "divide": np.divide}
-
-
-def linear_type(dtype):
-    dtype = np.dtype(dtype)
-    return dtype if dtype.kind == "f" else np.dtype("f4" if dtype.itemsize <= 2 else "f8")
 
 
 def made(halod, *steps, **fields):

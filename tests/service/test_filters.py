@@ -6,14 +6,8 @@ import numpy as np
 import pytest
 from cases import FILTERS, RANK_FILTERS, pick, random_filter, random_shape
 from harness import STATS, eventually, fresh_name
-from naive import DTYPES, assert_near, assert_same, sample
+from naive import DTYPES, assert_near, assert_same, assert_within_rule_2, sample
 from scipy import ndimage
-
-
-def assert_within_rule_2(got, want, scale, epsilons=16):
-    assert_same(np.isnan(got), np.isnan(want))
-    allowed = epsilons * float(np.finfo(got.dtype).eps) * scale + float(np.finfo(got.dtype).smallest_subnormal)
-    assert not (np.abs(got - want) > allowed).any()
 
 
 @pytest.mark.parametrize("seed", range(30))

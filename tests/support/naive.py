@@ -16,6 +16,11 @@ def sample(shape, dtype="f8", seed=0):
     return values > 50 if dtype == "bool" else values.astype(dtype)
 
 
+def linear_type(dtype):
+    dtype = np.dtype(dtype)
+    return dtype if dtype.kind == "f" else np.dtype("f4" if dtype.itemsize <= 2 else "f8")
+
+
 def extend(cells, axis, before, after, boundary, cval):
     widths = [(before, after) if a == axis else (0, 0) for a in range(cells.ndim)]
     if boundary in NUMPY_MODE:
@@ -104,6 +109,12 @@ def mean(cells, sizes, boundaries, cval=0):
 def assert_near(got, want, dtype="f8", epsilons=16):
     assert got.dtype == dtype and got.shape == want.shape
     np.testing.assert_allclose(got.astype("f8"), want.astype("f8"), rtol=epsilons * float(np.finfo(dtype).eps))
+
+
+def assert_within_rule_2(got, want, scale, epsilons=16):
+    assert_same(np.isnan(got), np.isnan(want))
+    allowed = epsilons * float(np.finfo(got.dtype).eps) * scale + float(np.finfo(got.dtype).smallest_subnormal)
+    assert not (np.abs(got - want) > allowed).any()
 
 
 def assert_same(got, want):
