@@ -12,4 +12,7 @@ struct status choose_data_dir(const struct settings *settings, char directory[PA
 struct status choose_directory(const struct settings *settings, const char *given, const char *name,
                                char directory[PATH_MAX]);
 
+/* False if compiled kernels are not to be kept, or the user has no home for them. */
+bool choose_kernel_cache(const struct settings *settings, char directory[PATH_MAX]);
+
 #endif

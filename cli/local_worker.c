@@ -5,6 +5,7 @@
 #include <sys/prctl.h>
 
 #include "cli/commands.h"
+#include "cli/directories.h"
 #include "cli/local_workers.h"
 #include "core/text.h"
 #include "cpu/cpu_device.h"
@@ -35,14 +36,18 @@ static struct status run_on_gpu(const struct settings *settings, struct worker_o
     options.device_id = settings->devices ? settings->devices : "";
     /* Before the driver starts, so that its threads and its pinned memory are near the device too. */
     machine_bind(options.cpus);
-    char log[PATH_MAX] = "";
+    char log[PATH_MAX] = "", kernels[PATH_MAX];
     if (settings->allocation_log)
         text_append(log, sizeof log, "%s/w%d.csv", settings->allocation_log, options.slot);
     struct gpu_options gpu = {settings->device_memory_limit, settings->pool_size, settings->managed_memory,
-                              *log ? log : NULL};
+                              *log ? log : NULL, choose_kernel_cache(settings, kernels) ? kernels : NULL};
     struct device *device;
     struct status status = gpu_device_open(&gpu, &device);
-    return failed(status) ? status : worker_run(&options, device);
+    if (failed(status))
+        return status;
+    status = worker_run(&options, device);
+    gpu_device_await_compiles(device);
+    return status;
 }
 
 struct status command_local_worker(const struct arguments *arguments)

@@ -156,6 +156,8 @@ static const struct setting table[] = {
     {"managed-memory", NULL, FOR_ALL, &switch_kind, AT(managed_memory), .help = "Hold arrays in CUDA's managed memory"},
     {"allocation-log", "DIR", FOR_ALL, &text_kind, AT(allocation_log),
      .help = "Gets a CSV file of each GPU worker's allocations"},
+    {"kernel-cache", "DIR", FOR_ALL, &text_kind, AT(kernel_cache),
+     .help = "Keeps compiled GPU kernels, or none (~/.cache/halod/kernels)"},
     {"transport", "NAME", FOR_ALL, &choice_kind, AT(transport), "For halos between GPUs: auto, ucx or nccl (auto)",
      link_preference_names},
     {"interface", "NAME", FOR_ALL, &text_kind, AT(interface), .help = "The network interface for halos, such as eth0"},

@@ -32,7 +32,7 @@ struct settings {
     int64_t workers, threads, memory_limit;
     const char *isa;
     int backend, transport;
-    const char *devices, *allocation_log;
+    const char *devices, *allocation_log, *kernel_cache;
     int64_t device_memory_limit, pool_size;
     bool managed_memory, json;
 };

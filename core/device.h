@@ -10,8 +10,8 @@
 #include "core/summary.h"
 #include "core/view.h"
 
-/* One region of a pass's results, about the size of a block. Its views are of device memory, in C order, with adjacent
- * cells along the last axis. */
+/* One region of a pass's results: about the size of a block, or much more if its arrays are each in one range. Its
+ * views are of device memory, in C order, with adjacent cells along the last axis. */
 struct task {
     struct region region; /* Not empty. */
     struct view output;   /* Contains `region`; `data` is NULL where the results are only reduced. */
@@ -23,9 +23,13 @@ struct task {
     size_t operand_count;
 };
 
+/* A pass as a GPU has compiled it. */
+struct program;
+
 /* Tasks that may run in any order. The caller keeps all that it points to unchanged until it has finished. */
 struct batch {
     const struct pass *pass;
+    struct program *program; /* NULL unless the device has `prepare`. */
     const struct task *tasks;
     size_t task_count;
     struct summary summary; /* Zero at first; the reduction of the batch's results once it has finished. */
@@ -40,8 +44,9 @@ struct copy {
 /* Pinned memory counts as within the device. */
 enum copy_direction { COPY_TO_DEVICE, COPY_TO_HOST, COPY_WITHIN_DEVICE };
 
-/* Pinned memory is the host's, and both can touch it. */
-enum memory_place { IN_DEVICE, IN_PINNED };
+/* Pinned memory is the host's, and both can touch it. A range is device memory for a whole slab, which no link to
+ * another worker will touch, and which may be vacated in parts. */
+enum memory_place { IN_DEVICE, IN_PINNED, IN_RANGE };
 
 enum memory_kind { MEMORY_HOST, MEMORY_CUDA, MEMORY_CUDA_MANAGED };
 
@@ -74,6 +79,20 @@ struct device_ops {
     /* Marks the work that is in `halo_stream` now, and has `wake_fd` signalled when it is done. */
     struct status (*mark_halos)(struct device *device);
     struct status (*halos_done)(struct device *device, bool *done);
+
+    /* Starts to compile a pass, whose tasks all have an output if it `stores`. The pass must outlive the program. Even
+     * after an error, a program that is not NULL has to be forgotten. */
+    struct status (*prepare)(struct device *device, const struct pass *pass, bool stores, struct program **program);
+    /* Whether that has ended, which also signals `wake_fd`; if so, `outcome` says how it went. */
+    bool (*prepared)(struct device *device, struct program *program, struct status *outcome);
+    void (*forget)(struct device *device, struct program *program);
+
+    /* These two may be called from any thread. */
+
+    /* Part of a range is no longer needed, and its memory may serve others before the range is released. */
+    void (*vacate)(struct device *device, const struct view *part);
+    /* Whether other programs leave the device that much memory for cells, counting what this one has. */
+    bool (*could_hold)(struct device *device, int64_t bytes);
 };
 
 struct device {

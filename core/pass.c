@@ -46,35 +46,12 @@ int pass_mean3x3_repeats(const struct pass *pass, int first, int most)
     return count;
 }
 
-/* The cells from which a stage's boundary can fill `windows`. */
-static struct region cells_behind(const struct stage *stage, const struct shape *shape, const struct region *windows)
-{
-    struct region cells = *windows;
-    FOR_EACH_AXIS (axis) {
-        enum boundary boundary = stage->boundary[axis];
-        if (stage_size(stage, axis) == 1 || boundary == BOUNDARY_WRAP)
-            continue;
-        int64_t extent = shape->extent[axis], start = windows->start[axis], stop = windows->stop[axis];
-        /* What is folded back at one end may reach past the window's other end. */
-        if (boundary == BOUNDARY_REFLECT || boundary == BOUNDARY_MIRROR) {
-            int64_t skipped = boundary == BOUNDARY_MIRROR;
-            if (windows->start[axis] < 0)
-                stop = max64(stop, skipped - windows->start[axis]);
-            if (windows->stop[axis] > extent)
-                start = min64(start, 2 * extent - skipped - windows->stop[axis]);
-        }
-        cells.start[axis] = max64(start, 0);
-        cells.stop[axis] = min64(stop, extent);
-    }
-    return cells;
-}
-
 void pass_trace(const struct pass *pass, const struct region *results, struct pass_trace *trace)
 {
     trace->made[pass->stage_count] = trace->held[pass->stage_count] = *results;
     for (int s = pass->stage_count - 1; s >= 0; s--) {
         struct region windows = stage_windows(&pass->stages[s], &trace->made[s + 1]);
-        trace->made[s] = cells_behind(&pass->stages[s], &pass->shape, &windows);
+        trace->made[s] = stage_cells_behind(&pass->stages[s], &pass->shape, &windows);
         trace->held[s] = region_hull(&windows, &trace->made[s]);
     }
 }

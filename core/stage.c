@@ -51,6 +51,28 @@ struct region stage_windows(const struct stage *stage, const struct region *regi
     return windows;
 }
 
+struct region stage_cells_behind(const struct stage *stage, const struct shape *shape, const struct region *windows)
+{
+    struct region cells = *windows;
+    FOR_EACH_AXIS (axis) {
+        enum boundary boundary = stage->boundary[axis];
+        if (stage_size(stage, axis) == 1 || boundary == BOUNDARY_WRAP)
+            continue;
+        int64_t extent = shape->extent[axis], start = windows->start[axis], stop = windows->stop[axis];
+        /* What is folded back at one end may reach past the window's other end. */
+        if (boundary == BOUNDARY_REFLECT || boundary == BOUNDARY_MIRROR) {
+            int64_t skipped = boundary == BOUNDARY_MIRROR;
+            if (windows->start[axis] < 0)
+                stop = max64(stop, skipped - windows->start[axis]);
+            if (windows->stop[axis] > extent)
+                start = min64(start, 2 * extent - skipped - windows->stop[axis]);
+        }
+        cells.start[axis] = max64(start, 0);
+        cells.stop[axis] = min64(stop, extent);
+    }
+    return cells;
+}
+
 struct stage stage_of_arithmetic(const struct stage *stage, enum arithmetic arithmetic, double value)
 {
     return (struct stage){.kind = STAGE_ARITHMETIC,

@@ -6,6 +6,7 @@
 #include "core/numerics/boundary.h"
 #include "core/numerics/keys.h"
 #include "core/numerics/missing.h"
+#include "core/numerics/taps.h"
 #include "core/remap.h"
 
 enum stage_kind {
@@ -25,12 +26,6 @@ enum stage_kind {
     STAGE_RANK,  /* The `percentile` of the cells at the window's taps. */
     STAGE_KINDS,
     STAGE_REMAP, /* In plans only: it becomes the source of a new pass. */
-};
-
-/* A cell of a window, by its distance from the result's. */
-struct tap {
-    double weight;
-    int16_t offset[MAX_AXES];
 };
 
 /* Part of a pass's or a plan's taps. */
@@ -111,6 +106,9 @@ struct region stage_rim(const struct stage *stage, const struct shape *shape, co
 
 /* `region` with the windows of all its cells. */
 struct region stage_windows(const struct stage *stage, const struct region *region);
+
+/* The cells from which a stage's boundary can fill `windows`. */
+struct region stage_cells_behind(const struct stage *stage, const struct shape *shape, const struct region *windows);
 
 /* The cellwise stage that does `arithmetic` in the type of `stage`. */
 struct stage stage_of_arithmetic(const struct stage *stage, enum arithmetic arithmetic, double value);

@@ -13,7 +13,10 @@ static bool add_transfers(struct transfer_list *out, const struct remap *remap, 
     int64_t bytes_in_round = 0;
     for (int i = 0; i < wanted->count; i++) {
         struct region bounds = remap_to_input(remap, &wanted->regions[i]), owned = region_intersect(&bounds, &slab);
-        struct grid_walk walk = grid_walk_over(&blocks, &owned);
+        /* A halo is one message. More goes block by block, so that a slab that has spilled is read once. */
+        bool is_small = region_cells(&owned) * dtype_size(input->dtype) <= ROUND_BYTES;
+        struct grid pieces = is_small ? grid_of_chunks(&owned, ROUND_BYTES) : blocks;
+        struct grid_walk walk = grid_walk_over(&pieces, &owned);
         while (grid_walk_next(&walk)) {
             transfer.region = remap_from_input(remap, &walk.piece, &wanted->regions[i]);
             int64_t bytes = region_cells(&transfer.region) * dtype_size(input->dtype);

@@ -9,7 +9,7 @@
 #include "core/status.h"
 
 struct transfer {
-    struct region region; /* Indexed as the pass is, and from one block of the sender's slab. */
+    struct region region; /* Indexed as the pass is, and no larger than a block. */
     int32_t peer;
     bool incoming;
     int64_t round; /* A round moves a bounded number of bytes each way between two workers. */

@@ -7,16 +7,10 @@
 #include "executor/spill.h"
 #include "store/copy.h"
 
-void block_init(struct block *block, struct block_home *home, const struct view *cells, bool saved)
-{
-    *block = (struct block){.cells = *cells, .home = home, .tier = TIER_DISK, .saved = saved};
-    home->in_tier[TIER_DISK] += saved;
-}
-
 void block_adopt(struct memory *memory, struct block *block, const struct view *cells)
 {
     pthread_mutex_lock(&memory->mutex);
-    spill_relocate(memory, block, TIER_DEVICE, cells->data);
+    spill_relocate(memory, block, TIER_DEVICE, cells);
     spill_offer(memory, block);
     pthread_mutex_unlock(&memory->mutex);
 }
@@ -33,9 +27,10 @@ void block_destroy(struct memory *memory, struct block *block)
     lock_when_still(memory, block, true);
     if (block->tier != TIER_DISK && block->pins == 0)
         spill_withdraw(memory, block);
+    /* An intact range goes all at once. */
+    if (!block->range || !block->range->intact)
+        spill_free_cells(memory, block);
     pthread_mutex_unlock(&memory->mutex);
-    if (block->tier != TIER_DISK)
-        memory_give_back(memory, block->tier, &block->cells);
     if (block->file) {
         unlink(spill_dir_piece(&memory->spill_dir, block->file, &block->cells).path);
         memory->scratch_bytes -= region_cells(&block->cells.region) * block->cells.cell_size;
@@ -45,7 +40,8 @@ void block_destroy(struct memory *memory, struct block *block)
 void block_shed(struct memory *memory, struct block *block)
 {
     pthread_mutex_lock(&memory->mutex);
-    if (block->tier != TIER_DISK && block->pins == 0 && !block->moving && !block->saving) {
+    bool shares_memory = block->range && block->range->intact;
+    if (block->tier != TIER_DISK && !shares_memory && block->pins == 0 && !block->moving && !block->saving) {
         spill_withdraw(memory, block);
         spill_relocate(memory, block, TIER_DISK, NULL);
     }
@@ -102,27 +98,42 @@ static void pin_where_it_is(struct memory *memory, struct block *block)
         spill_withdraw(memory, block);
 }
 
-/* Lets go of the mutex meanwhile. */
-static struct status bring_to_device(struct memory *memory, struct block *block)
+/* Into `range`, or if that is NULL into memory of its own. Lets go of the mutex meanwhile. */
+static struct status bring_to_device(struct memory *memory, struct block *block, struct slab_range *range)
 {
-    struct view cells = block->cells;
+    struct view cells = range ? view_part(&range->whole.cells, &block->cells.region) : block->cells;
     struct selection all = selection_of_region(&cells.region);
-    if (block->tier == TIER_HOST)
+    if (block->tier != TIER_DISK)
         spill_withdraw(memory, block);
     block->moving = true;
     pthread_mutex_unlock(&memory->mutex);
-    struct status status = memory_take(memory, TIER_DEVICE, &cells);
-    if (!failed(status) && (block->tier == TIER_HOST || block->saved))
+    struct status status = range ? status_ok() : memory_take(memory, TIER_DEVICE, &cells);
+    if (!failed(status) && (block->tier != TIER_DISK || block->saved))
         status = read_from(memory, block, block->tier, &all, &cells, TIER_DEVICE);
     pthread_mutex_lock(&memory->mutex);
-    if (failed(status))
+    if (!failed(status)) {
+        spill_relocate(memory, block, TIER_DEVICE, &cells);
+        block->range = range;
+        if (range)
+            range->members++;
+    } else if (!range) {
         memory_give_back(memory, TIER_DEVICE, &cells);
-    else
-        spill_relocate(memory, block, TIER_DEVICE, cells.data);
+    }
     if (block->tier != TIER_DISK)
         spill_offer(memory, block);
     block->moving = false;
     pthread_cond_broadcast(&memory->block_settled);
+    return status;
+}
+
+struct status block_move_into_range(struct memory *memory, struct block *block)
+{
+    struct slab_range *range = block->home->range;
+    pthread_mutex_lock(&memory->mutex);
+    while (block->range != range && (block->moving || block->saving || block->pins > 0))
+        pthread_cond_wait(&memory->block_settled, &memory->mutex);
+    struct status status = block->range == range ? status_ok() : bring_to_device(memory, block, range);
+    pthread_mutex_unlock(&memory->mutex);
     return status;
 }
 
@@ -132,7 +143,7 @@ struct status block_pin(struct memory *memory, struct block *block, bool for_wri
     while (block->moving || (for_writing && block->saving) ||
            (block->tier == TIER_HOST && (block->pins > 0 || block->saving)))
         pthread_cond_wait(&memory->block_settled, &memory->mutex);
-    struct status status = block->tier == TIER_DEVICE ? status_ok() : bring_to_device(memory, block);
+    struct status status = block->tier == TIER_DEVICE ? status_ok() : bring_to_device(memory, block, NULL);
     if (!failed(status)) {
         pin_where_it_is(memory, block);
         block->saved &= !for_writing;
@@ -141,13 +152,18 @@ struct status block_pin(struct memory *memory, struct block *block, bool for_wri
     return status;
 }
 
+static void unpin(struct memory *memory, struct block *block)
+{
+    if (--block->pins > 0)
+        return;
+    spill_offer(memory, block);
+    pthread_cond_broadcast(&memory->block_settled);
+}
+
 void block_unpin(struct memory *memory, struct block *block)
 {
     pthread_mutex_lock(&memory->mutex);
-    if (--block->pins == 0)
-        spill_offer(memory, block);
-    if (block->tier == TIER_HOST)
-        pthread_cond_broadcast(&memory->block_settled);
+    unpin(memory, block);
     pthread_mutex_unlock(&memory->mutex);
 }
 
@@ -160,10 +176,16 @@ struct status block_read(struct memory *memory, struct block *block, const struc
         pin_where_it_is(memory, block);
     /* Another thread may load a block that is on the disk, so its state is read now. */
     struct block as_found = *block;
+    /* In a range it may hold much more memory than its own, so one who needs room waits for it. */
+    memory->tiers[TIER_DEVICE].leaving += as_found.range != NULL;
     pthread_mutex_unlock(&memory->mutex);
     struct status status = read_from(memory, &as_found, from, selection, into, tier);
-    if (from != TIER_DISK)
-        block_unpin(memory, block);
+    if (from == TIER_DISK)
+        return status;
+    pthread_mutex_lock(&memory->mutex);
+    memory->tiers[TIER_DEVICE].leaving -= as_found.range != NULL;
+    unpin(memory, block);
+    pthread_mutex_unlock(&memory->mutex);
     return status;
 }
 
@@ -218,7 +240,7 @@ struct status block_fill(struct memory *memory, struct block *block, const struc
     bool last = block->filled == region_cells(&block->cells.region);
     struct status status = status_ok();
     if (first && !block->home->cold &&
-        (last || memory_within(memory, 0.5, view_bytes(&block->cells) + 2 * (int64_t)BLOCK_BYTES)))
+        (last || block->range || memory_within(memory, 0.5, view_bytes(&block->cells) + 2 * (int64_t)BLOCK_BYTES)))
         status = block_pin(memory, block, true);
     if (failed(status))
         return status;

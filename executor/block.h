@@ -3,6 +3,7 @@
 #ifndef HALOD_EXECUTOR_BLOCK_H
 #define HALOD_EXECUTOR_BLOCK_H
 
+#include "core/grid.h"
 #include "core/stored_copy.h"
 #include "executor/memory.h"
 
@@ -13,11 +14,19 @@ struct block_home {
     int64_t rank;
     bool cold;                                  /* They are filled on the disk. */
     atomic_int_fast64_t in_tier[TIER_DISK + 1]; /* Their number. */
+
+    struct region slab;
+    struct grid grid;
+    int64_t cell_size, count;
+    struct block *blocks;     /* In the grid's order. */
+    atomic_bool listed;       /* Until then `blocks` is only room for them. */
+    struct slab_range *range; /* The one that is intact, or NULL. */
 };
 
 struct block {
     struct view cells; /* Without data in TIER_DISK. */
     struct block_home *home;
+    struct slab_range *range; /* Where its cells lie, if they have no memory of their own. */
     enum tier tier;
     bool saved;  /* The disk has its present cells. A block in TIER_DISK that is not saved is blank. */
     bool moving; /* Between tiers: nobody else may touch it. */
@@ -28,6 +37,17 @@ struct block {
     int64_t filled; /* By block_fill, in cells. */
     struct block *older, *newer;
 };
+
+/* Device memory for a whole slab: see slab_range.h. */
+struct slab_range {
+    struct block whole; /* While the range is intact, this stands for all its blocks among the idle ones. */
+    bool intact;
+    int64_t members;       /* The blocks that lie in it. */
+    int64_t counted_bytes; /* In the device's `used`. */
+};
+
+/* Sets up the home's blocks, unless that has been done. Needs the memory's mutex once others can reach the home. */
+void block_home_list(struct block_home *home, bool saved);
 
 /* A block without memory: blank, or, if `saved`, in its home's copy. */
 void block_init(struct block *block, struct block_home *home, const struct view *cells, bool saved);
@@ -40,9 +60,13 @@ void block_destroy(struct memory *memory, struct block *block);
 /* Gives back its memory, unless it is in use. What the disk lacks of it is lost. */
 void block_shed(struct memory *memory, struct block *block);
 
-/* Brings the block to the device, and keeps it there until block_unpin. */
+/* Brings the block to the device, and keeps it there until block_unpin. One that lies in a range would keep all its
+ * neighbours' pages too, so it may be pinned only while that range is. */
 struct status block_pin(struct memory *memory, struct block *block, bool for_writing);
 void block_unpin(struct memory *memory, struct block *block);
+
+/* Brings the block into its home's range, which the caller has pinned. */
+struct status block_move_into_range(struct memory *memory, struct block *block);
 
 /* Copies the selected cells from wherever they lie, and leaves the block there. `into` is in `tier`, and is indexed as
  * `selection->cells` is. DATA_LOSS has the home's key as its field. */

@@ -53,25 +53,34 @@ static struct status run_batch(struct executor *executor, struct batch *batch)
     return failed(status) ? status : executor_check_abort(executor);
 }
 
-/* Copies `from`, or adds `operand` to it, as a job's pass would: on all of the device. */
-static struct status run_pass(struct executor *executor, char *to, char *from, char *operand, int64_t bytes)
+static struct status prepare_pass(struct collective *collective, bool adds, int64_t most_bytes)
 {
-    enum dtype dtype = operand ? DTYPE_FLOAT64 : DTYPE_UINT8;
-    int64_t cell_size = dtype_size(dtype), cells = bytes / cell_size;
-    struct pass pass = {.shape = shape_make(1, &cells), .source = {.kind = SOURCE_CELLS, .dtype = dtype}};
-    if (operand) {
-        pass.stages[pass.stage_count++] = stage_of_arithmetic(&(struct stage){.dtype = dtype}, ARITHMETIC_ADD, 0);
-        pass.stages->operand.which = 1;
+    enum dtype dtype = adds ? DTYPE_FLOAT64 : DTYPE_UINT8;
+    int64_t cells = most_bytes / dtype_size(dtype);
+    struct pass *pass = &collective->pass;
+    *pass = (struct pass){.shape = shape_make(1, &cells), .source = {.kind = SOURCE_CELLS, .dtype = dtype}};
+    if (adds) {
+        pass->stages[pass->stage_count++] = stage_of_arithmetic(&(struct stage){.dtype = dtype}, ARITHMETIC_ADD, 0);
+        pass->stages->operand.which = 1;
     }
+    return executor_prepare(collective->executor, pass, true, &collective->program);
+}
+
+/* Copies `from`, or adds `operand` to it, as a job's pass would: on all of the device. */
+static struct status run_pass(struct collective *collective, char *to, char *from, char *operand, int64_t bytes)
+{
+    struct executor *executor = collective->executor;
+    int64_t cell_size = dtype_size(collective->pass.source.dtype), cells = bytes / cell_size;
+    int64_t task_cells = executor->device->memory_kind == MEMORY_HOST ? BLOCK_BYTES / cell_size : cells;
     struct view output = view_of_row(to, cells, cell_size), input = view_of_row(from, cells, cell_size),
                 other = view_of_row(operand, cells, cell_size);
     struct task tasks[TASKS_IN_BATCH];
     struct status status = status_ok();
     for (int64_t at = 0; at < cells && !failed(status);) {
-        struct batch batch = {.pass = &pass, .tasks = tasks};
-        for (; at < cells && batch.task_count < TASKS_IN_BATCH; at += BLOCK_BYTES / cell_size) {
+        struct batch batch = {.pass = &collective->pass, .program = collective->program, .tasks = tasks};
+        for (; at < cells && batch.task_count < TASKS_IN_BATCH; at += task_cells) {
             struct region region =
-                region_with(&output.region, LAST_AXIS, at, min64(at + BLOCK_BYTES / cell_size, cells));
+                region_with(&output.region, LAST_AXIS, at, min64(at + task_cells, cells));
             tasks[batch.task_count++] =
                 (struct task){region, view_part(&output, &region), &input, 1, operand ? &other : NULL, operand != NULL};
         }
@@ -209,7 +218,7 @@ static struct status ring_all_reduce(struct collective *collective)
                   ring_part(collective, step ? collective->target : collective->source, -step));
         status = trade(collective, 2);
         if (!failed(status))
-            status = run_pass(executor, ring_part(collective, collective->target, -step - 1).data, collective->scratch,
+            status = run_pass(collective, ring_part(collective, collective->target, -step - 1).data, collective->scratch,
                               own.data, own.size);
     }
     for (int step = 0; step < executor->ranks - 1 && !failed(status); step++) {
@@ -229,7 +238,7 @@ struct status collective_run(struct collective *collective, enum benchmark_kind 
 {
     struct executor *executor = collective->executor;
     if (kind == BENCHMARK_COPY || executor->ranks == 1)
-        return run_pass(executor, collective->target, collective->source, NULL,
+        return run_pass(collective, collective->target, collective->source, NULL,
                         kind == BENCHMARK_HALO         ? 2 * collective->bytes
                         : kind == BENCHMARK_ALL_REDUCE ? round_up(collective->bytes, WORD)
                                                        : collective->bytes);
@@ -278,6 +287,8 @@ struct status collective_open(struct executor *executor, enum benchmark_kind kin
                                       .parcels = calloc(most_legs, sizeof(struct parcel))};
     struct status status = collective->legs && collective->parcels ? status_ok() : status_no_memory();
     if (!failed(status))
+        status = prepare_pass(collective, kind == BENCHMARK_ALL_REDUCE && executor->ranks > 1, sizes.source);
+    if (!failed(status))
         status = take(executor, IN_DEVICE, sizes.source, &collective->source);
     if (!failed(status))
         status = take(executor, IN_DEVICE, sizes.target, &collective->target);
@@ -291,6 +302,7 @@ void collective_close(struct collective *collective, struct status outcome)
     struct executor *executor = collective->executor;
     for (size_t place = 0; place < COUNT_OF(executor->quarantine) && !failed(outcome); place++)
         memory_give_back_list(&executor->memory, &executor->quarantine[place]);
+    executor_forget(executor, collective->program);
     free(collective->legs);
     free(collective->parcels);
 }

@@ -12,6 +12,8 @@ struct collective {
     struct leg *legs;
     struct parcel *parcels;
     int64_t bytes_sent;
+    struct pass pass; /* What the device does to a row: a copy, or the sum of two. */
+    struct program *program;
 };
 
 /* The bytes in each buffer. */

@@ -6,7 +6,7 @@
 static size_t transfers_to_start(const struct executor *executor, const struct exchange *exchange)
 {
     const struct transfer *transfers = exchange->plan.transfers.items + exchange->next;
-    int64_t room = executor->memory.tiers[TIER_DEVICE].limit / 4 - 2 * (int64_t)BLOCK_BYTES;
+    int64_t room = memory_room(&executor->memory) / 4 - 2 * (int64_t)BLOCK_BYTES;
     size_t count = 1;
     for (; exchange->next + count < exchange->plan.transfers.count; count++) {
         room -= region_cells(&transfers[count - 1].region) * exchange->cell_size;
@@ -17,34 +17,61 @@ static size_t transfers_to_start(const struct executor *executor, const struct e
     return count;
 }
 
-/* Copies what is sent into its buffers, with one call of the device unless memory is short. */
+/* Copies on their way into the buffers that are sent. They go in one call of the device unless memory is short. */
+struct packing {
+    LIST(struct copy) copies;
+    struct leases leases;
+};
+
+static struct status finish_packing(struct executor *executor, struct packing *packing, struct status status)
+{
+    if (!failed(status))
+        status =
+            executor->device->ops->copy(executor->device, COPY_WITHIN_DEVICE, packing->copies.items, packing->copies.count);
+    leases_end(&executor->memory, &packing->leases);
+    packing->copies.count = 0;
+    return status;
+}
+
+static struct status pack_one(struct executor *executor, const struct exchange *exchange, struct packing *packing,
+                              const struct selection *selection, const struct view *buffer)
+{
+    if (exchange->whole)
+        return LIST_APPEND(packing->copies, ((struct copy){*buffer, selection_view(selection, exchange->whole)}))
+                   ? status_ok()
+                   : status_no_memory();
+    struct region bounds = selection_bounds(selection);
+    struct status status = status_ok();
+    for (struct grid_walk walk = shard_walk(exchange->input, &bounds); !failed(status) && grid_walk_next(&walk);) {
+        struct selection part = *selection;
+        part.cells = selection_within(selection, &walk.piece);
+        if (region_empty(&part.cells))
+            continue;
+        struct copy copy = {.to = view_part(buffer, &part.cells)};
+        status = lease_cells(&executor->memory, &packing->leases, shard_block(exchange->input, &walk), &part, &copy.from);
+        if (!failed(status) && !LIST_APPEND(packing->copies, copy))
+            status = status_no_memory();
+        if (!memory_within(&executor->memory, 0.5, 0))
+            status = finish_packing(executor, packing, status);
+    }
+    return status;
+}
+
 static struct status pack(struct executor *executor, struct exchange *exchange, const struct transfer *transfers,
                           size_t count)
 {
-    struct copy *copies = calloc(count, sizeof *copies);
-    if (!copies)
-        return status_no_memory();
-    struct leases leases = {0};
+    struct packing packing = {0};
     struct status status = status_ok();
-    for (size_t i = 0, packed = 0, waiting = 0; i < count && !failed(status); i++) {
+    for (size_t i = 0, packed = 0; i < count && !failed(status); i++) {
         if (transfers[i].incoming)
             continue;
         struct selection selection = remap_selection(&exchange->remap, &transfers[i].region);
-        struct region bounds = selection_bounds(&selection);
-        struct grid_walk walk = shard_walk(exchange->input, &bounds);
-        grid_walk_next(&walk);
-        struct copy *copy = &copies[waiting++];
-        copy->to = exchange->packed.views.items[packed++];
-        exchange->bytes_sent += view_bytes(&copy->to);
-        status = lease_cells(&executor->memory, &leases, shard_block(exchange->input, &walk), &selection, &copy->from);
-        if (!failed(status) && (packed == exchange->packed.views.count || !memory_within(&executor->memory, 0.5, 0))) {
-            status = executor->device->ops->copy(executor->device, COPY_WITHIN_DEVICE, copies, waiting);
-            leases_end(&executor->memory, &leases);
-            waiting = 0;
-        }
+        const struct view *buffer = &exchange->packed.views.items[packed++];
+        exchange->bytes_sent += view_bytes(buffer);
+        status = pack_one(executor, exchange, &packing, &selection, buffer);
     }
-    leases_end(&executor->memory, &leases);
-    free(copies);
+    status = finish_packing(executor, &packing, status);
+    free(packing.copies.items);
     return status;
 }
 
@@ -114,9 +141,14 @@ struct status exchange_begin(struct executor *executor, struct exchange *exchang
 {
     *exchange =
         (struct exchange){.input = input, .remap = pass->source.remap, .cell_size = dtype_size(input_layout->dtype)};
+    exchange->results = shape_region(&pass->shape);
+    exchange->ghost_home.cell_size = exchange->cell_size;
     exchange->packed.place = exchange->arriving.place = executor->link_place;
     struct status status = plan_transfers(pass, input_layout, results, executor->rank, &exchange->plan);
     size_t count = exchange->plan.transfers.count;
+    for (size_t i = 0; i < count; i++)
+        if (exchange->plan.transfers.items[i].incoming)
+            exchange->bytes_expected += region_cells(&exchange->plan.transfers.items[i].region) * exchange->cell_size;
     return failed(status) || !count || (exchange->ghosts = calloc(count, sizeof *exchange->ghosts))
                ? status
                : status_no_memory();
@@ -154,12 +186,12 @@ static struct status lease_turned(struct executor *executor, const struct exchan
                                                                                              : status_no_memory();
 }
 
-struct status exchange_lease(struct executor *executor, const struct exchange *exchange, const struct region *region,
-                             struct leases *leases, struct input_views *inputs)
+static struct status lease_region(struct executor *executor, const struct exchange *exchange,
+                                  const struct region *region, struct leases *leases, struct input_views *inputs)
 {
     struct selection wanted = remap_selection(&exchange->remap, region);
     struct status status = status_ok();
-    if (exchange->input) {
+    if (exchange->input && !exchange->whole) {
         struct region bounds = selection_bounds(&wanted);
         for (struct grid_walk walk = shard_walk(exchange->input, &bounds); !failed(status) && grid_walk_next(&walk);) {
             struct selection part = wanted;
@@ -174,6 +206,26 @@ struct status exchange_lease(struct executor *executor, const struct exchange *e
         struct selection part = selection_of_region(&shared);
         status = lease_turned(executor, exchange, &exchange->ghosts[i], &part, leases, inputs);
     }
+    return status;
+}
+
+/* A range is one view, however many regions of it are needed. */
+static struct status add_whole(const struct exchange *exchange, struct input_views *inputs)
+{
+    struct region everything = remap_from_input(&exchange->remap, &exchange->whole->region, &exchange->results);
+    if (region_empty(&everything))
+        return status_ok();
+    struct selection selection = remap_selection(&exchange->remap, &everything);
+    struct view view = selection_view(&selection, exchange->whole);
+    return LIST_APPEND(inputs->views, remap_turn(&exchange->remap, &view)) ? status_ok() : status_no_memory();
+}
+
+struct status exchange_lease(struct executor *executor, const struct exchange *exchange,
+                             const struct pass_inputs *needed, struct leases *leases, struct input_views *inputs)
+{
+    struct status status = exchange->whole ? add_whole(exchange, inputs) : status_ok();
+    for (int i = 0; i < needed->count && !failed(status); i++)
+        status = lease_region(executor, exchange, &needed->regions[i], leases, inputs);
     return status;
 }
 

@@ -8,7 +8,9 @@
 /* All zero is an exchange with nothing to do. */
 struct exchange {
     struct shard *input;
+    const struct view *whole; /* All of this worker's cells, if the caller holds them in a range; else NULL. */
     struct remap remap;
+    struct region results; /* The pass's whole shape. */
     int64_t cell_size;
     struct transfer_list plan;
     size_t next; /* The first transfer that has not started. */
@@ -18,7 +20,7 @@ struct exchange {
     size_t ghost_count;
     struct view_list packed;   /* What this round sends. */
     struct view_list arriving; /* What it receives; in pinned memory, only on its way to the device. */
-    int64_t bytes_sent;
+    int64_t bytes_sent, bytes_expected;
 };
 
 /* `input` may be NULL if this worker holds none of it. One exchange runs at a time, from its first exchange_progress.
@@ -33,10 +35,10 @@ struct input_views {
     LIST(struct view) views;
 };
 
-/* Adds views of what the array has in `region`, indexed as the pass is: in this worker's blocks, and among the ghosts
- * that have come. */
-struct status exchange_lease(struct executor *executor, const struct exchange *exchange, const struct region *region,
-                             struct leases *leases, struct input_views *inputs);
+/* Adds views of what the array has in the `needed` regions, indexed as the pass is: among this worker's cells, and the
+ * ghosts that have come. */
+struct status exchange_lease(struct executor *executor, const struct exchange *exchange,
+                             const struct pass_inputs *needed, struct leases *leases, struct input_views *inputs);
 
 /* Has the disk start on this worker's blocks in `region`. */
 void exchange_read_ahead(struct executor *executor, const struct exchange *exchange, const struct region *region);

@@ -16,11 +16,12 @@ static bool worth_pinning(struct memory *memory, const struct block *block, cons
     const struct memory_tier *device = &memory->tiers[TIER_DEVICE];
     pthread_mutex_lock(&memory->mutex);
     bool resident = block->tier == TIER_DEVICE, pinned = resident && block->pins > 0;
-    int64_t bytes = view_bytes(&block->cells);
+    bool in_range = block->range;
+    int64_t bytes = view_bytes(&block->cells), cells = region_cells(&block->cells.region);
     pthread_mutex_unlock(&memory->mutex);
-    if (pinned)
-        return true;
-    if (2 * region_cells(&selection->cells) >= region_cells(&block->cells.region))
+    if (pinned || in_range)
+        return !in_range;
+    if (2 * region_cells(&selection->cells) >= cells)
         return memory_within(memory, 0.75, bytes);
     return memory_within(memory, 0.4, bytes) && (resident || device->used + bytes <= device->limit);
 }
@@ -34,7 +35,7 @@ struct status lease_cells(struct memory *memory, struct leases *leases, struct b
             *view = selection_view(selection, &block->cells);
         return status;
     }
-    *view = view_pitched(NULL, &selection->cells, block->cells.cell_size);
+    *view = view_pitched(NULL, &selection->cells, block->home->cell_size);
     struct status status = memory_take_listed(memory, &leases->staging, view);
     return failed(status) ? status : block_read(memory, block, selection, view, TIER_DEVICE);
 }

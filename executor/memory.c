@@ -19,13 +19,13 @@ struct status memory_open(struct memory *memory, struct device *device, int64_t 
     return failed(status) ? status : thread_start(NULL, "spill", spill_write_behind, memory);
 }
 
-static struct status allocate(struct memory *memory, enum tier tier, size_t size, void **data)
+static struct status allocate(struct memory *memory, enum tier tier, enum memory_place place, size_t size, void **data)
 {
     return tier == TIER_HOST ? memory_pool_take(&memory->host, size, data)
-                             : memory->device->ops->allocate(memory->device, IN_DEVICE, size, data);
+                             : memory->device->ops->allocate(memory->device, place, size, data);
 }
 
-struct status memory_take(struct memory *memory, enum tier tier, struct view *view)
+static struct status take(struct memory *memory, enum tier tier, enum memory_place place, struct view *view)
 {
     struct memory_tier *in = &memory->tiers[tier];
     int64_t size = view_bytes(view);
@@ -37,7 +37,7 @@ struct status memory_take(struct memory *memory, enum tier tier, struct view *vi
             status = spill_one(memory, tier, &made_room);
         if (failed(status) || (made_room && in->used + size > in->limit))
             continue;
-        struct status taken = allocate(memory, tier, (size_t)size, &data);
+        struct status taken = allocate(memory, tier, place, (size_t)size, &data);
         if (taken.code != STATUS_RESOURCE_EXHAUSTED || !made_room) {
             status = taken;
             break;
@@ -46,6 +46,16 @@ struct status memory_take(struct memory *memory, enum tier tier, struct view *vi
     view->data = failed(status) ? NULL : data;
     in->used += view->data ? size : 0;
     return status;
+}
+
+struct status memory_take(struct memory *memory, enum tier tier, struct view *view)
+{
+    return take(memory, tier, IN_DEVICE, view);
+}
+
+struct status memory_take_range(struct memory *memory, struct view *view)
+{
+    return take(memory, TIER_DEVICE, IN_RANGE, view);
 }
 
 void memory_give_back(struct memory *memory, enum tier tier, struct view *view)

@@ -31,6 +31,7 @@ struct memory {
     pthread_cond_t block_settled, writer_due;
     struct memory_tier tiers[TIER_DISK];
     bool pressed;
+    atomic_int_fast64_t held; /* In the ranges that are pinned. */
     atomic_uint_fast64_t last_file, moves;
     atomic_int_fast64_t scratch_bytes, spilled_bytes;
 };
@@ -42,14 +43,23 @@ struct status memory_open(struct memory *memory, struct device *device, int64_t 
 /* Gives a dense or pitched view its `data`. */
 struct status memory_take(struct memory *memory, enum tier tier, struct view *view);
 
+/* The same for a slab's range on the device, which spill_free_range gives back. */
+struct status memory_take_range(struct memory *memory, struct view *view);
+
 /* Does nothing for a view without data. */
 void memory_give_back(struct memory *memory, enum tier tier, struct view *view);
 
-/* Whether what cannot leave the device now, and `bytes` more, stay within a share of its limit. */
+/* The device's memory for blocks and buffers: its limit, less the ranges that are pinned. */
+static inline int64_t memory_room(const struct memory *memory)
+{
+    return memory->tiers[TIER_DEVICE].limit - memory->held;
+}
+
+/* Whether the blocks and buffers that cannot leave the device now, and `bytes` more, stay within a share of that. */
 static inline bool memory_within(const struct memory *memory, double share, int64_t bytes)
 {
     const struct memory_tier *device = &memory->tiers[TIER_DEVICE];
-    return (double)(device->used - device->idle + bytes) <= share * (double)device->limit;
+    return (double)(device->used - device->idle - memory->held + bytes) <= share * (double)memory_room(memory);
 }
 
 /* Views in one place. All zero is an empty list, in the device. */

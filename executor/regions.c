@@ -35,8 +35,10 @@ static struct status create_shard(struct connection *connection)
     struct status status = shard_create(&executor->memory, &connection->about.array, connection->about.rank, &shard);
     if (shard) {
         shard->home.cold = connection->about.cold;
-        status = shard_table_add(&executor->shards, shard);
+        status = shard->home.cold ? status : shard_expect_cells(shard);
     }
+    if (!failed(status))
+        status = shard_table_add(&executor->shards, shard);
     shard_release(shard);
     return send_outcome(connection, status, 0);
 }
@@ -59,7 +61,7 @@ static struct status copy_cells(struct connection *connection, const struct sele
     struct view buffer = view_dense(connection->cells, &selection->cells, dtype_size(shard->layout.dtype));
     struct region bounds = selection_bounds(selection);
     *bytes = (size_t)view_bytes(&buffer);
-    if (*bytes > CHUNK_BYTES || !region_contains(&shard->slab, &bounds))
+    if (*bytes > CHUNK_BYTES || !region_contains(&shard->home.slab, &bounds))
         status = status_error(STATUS_INTERNAL, "a region request does not fit the worker's slab");
     for (struct grid_walk walk = shard_walk(shard, &bounds); !failed(status) && grid_walk_next(&walk);) {
         struct selection part = *selection;
@@ -67,7 +69,7 @@ static struct status copy_cells(struct connection *connection, const struct sele
         if (region_empty(&part.cells))
             continue;
         struct view host = view_part(&buffer, &part.cells);
-        status = writing ? block_fill(shard->memory, shard_block(shard, &walk), &host)
+        status = writing ? shard_fill(shard, &walk, &host)
                          : block_read(shard->memory, shard_block(shard, &walk), &part, &host, TIER_HOST);
     }
     shard_release(shard);

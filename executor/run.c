@@ -1,6 +1,29 @@
-/* The RUN command: finds the input, opens the files, and sweeps as many times as it says. */
+/* The RUN command: compiles the pass, finds the input, opens the files, and sweeps as many times as it says. */
 #include "executor/sweep.h"
 #include "os/clock.h"
+
+struct status executor_prepare(struct executor *executor, const struct pass *pass, bool stores,
+                               struct program **program)
+{
+    struct device *device = executor->device;
+    *program = NULL;
+    if (!device->ops->prepare)
+        return status_ok();
+    struct status status = device->ops->prepare(device, pass, stores, program);
+    while (!failed(status) && !device->ops->prepared(device, *program, &status)) {
+        /* A peer that is ready sooner may be sending. A fault of the links lasts, so the exchange reports it. */
+        executor_progress(executor, &(bool){false});
+        executor_wait(executor);
+        status = executor_check_abort(executor);
+    }
+    return status;
+}
+
+void executor_forget(struct executor *executor, struct program *program)
+{
+    if (program)
+        executor->device->ops->forget(executor->device, program);
+}
 
 /* A worker whose slab is empty may have no shard. */
 static struct status find_shard(struct executor *executor, const struct shard_ref *ref, struct shard **shard)
@@ -43,7 +66,9 @@ struct status executor_run(struct executor *executor, const struct run_command *
     const struct pass *pass = &command->pass;
     struct sweep_order order = {.pass = pass, .results = &command->output.layout};
     struct shard *operand = NULL;
-    struct status status = open_files(command, executor->device, &order.import, &order.export);
+    struct status status = executor_prepare(executor, pass, command->output.key || command->export.path[0], &order.program);
+    if (!failed(status))
+        status = open_files(command, executor->device, &order.import, &order.export);
     if (!failed(status))
         status = find_shard(executor, &command->operand, &operand);
     order.operand_layout = command->operand.key ? &command->operand.layout : NULL;
@@ -51,6 +76,7 @@ struct status executor_run(struct executor *executor, const struct run_command *
     if (!failed(status))
         status = sweep_repeatedly(executor, command, &order, reply);
     shard_release(operand);
+    executor_forget(executor, order.program);
     status = close_files(status, order.import, order.export, &reply->metrics);
     reply->metrics.spilled_bytes = executor->memory.spilled_bytes - spilled;
     reply->metrics.compute_seconds =

@@ -12,25 +12,47 @@ struct status shard_create(struct memory *memory, const struct shard_ref *ref, i
     struct region slab = layout_slab(&ref->layout, rank);
     struct grid grid = layout_blocks(&ref->layout);
     struct region positions = grid_positions(&grid, &slab);
-    struct shard *shard = calloc(1, sizeof *shard + (size_t)region_cells(&positions) * sizeof(struct block));
+    int64_t count = region_cells(&positions);
+    struct shard *shard = malloc(sizeof *shard + (size_t)count * sizeof(struct block));
     if (!shard)
         return status_no_memory();
-    shard->home = (struct block_home){.key = ref->key, .copy = ref->copy, .rank = rank};
-    shard->layout = ref->layout;
-    shard->slab = slab;
-    shard->grid = grid;
-    shard->positions = positions;
-    shard->references = 1;
-    shard->stored = ref->stored;
-    shard->memory = memory;
-    struct grid_walk walk = shard_walk(shard, &slab);
-    for (struct block *block = shard->blocks; grid_walk_next(&walk); block++) {
-        struct view cells = view_pitched(NULL, &walk.piece, dtype_size(ref->layout.dtype));
-        block_init(block, &shard->home, &cells, ref->stored);
-    }
+    *shard = (struct shard){.home = {.key = ref->key,
+                                     .copy = ref->copy,
+                                     .rank = rank,
+                                     .slab = slab,
+                                     .grid = grid,
+                                     .cell_size = dtype_size(ref->layout.dtype),
+                                     .count = count,
+                                     .blocks = shard->blocks},
+                            .layout = ref->layout,
+                            .positions = positions,
+                            .references = 1,
+                            .stored = ref->stored,
+                            .memory = memory};
+    if (ref->stored)
+        block_home_list(&shard->home, true);
     memory->moves += ref->stored;
     *out = shard;
     return status_ok();
+}
+
+/* An upload goes at its client's pace, so it leaves half of the device to others. */
+struct status shard_expect_cells(struct shard *shard)
+{
+    struct block_home *home = &shard->home;
+    bool held = false;
+    struct status status =
+        slab_wants_range(shard->memory, home) ? slabs_hold(shard->memory, &home, 1, 0.5, &held) : status_ok();
+    shard->cells_to_come = held ? region_cells(&home->slab) : 0;
+    return status;
+}
+
+struct status shard_fill(struct shard *shard, const struct grid_walk *walk, const struct view *cells)
+{
+    struct status status = block_fill(shard->memory, shard_block(shard, walk), cells);
+    if (!failed(status) && shard->cells_to_come > 0 && (shard->cells_to_come -= region_cells(&cells->region)) == 0)
+        slab_let_go(shard->memory, &shard->home);
+    return status;
 }
 
 struct stray_slab {
@@ -66,10 +88,9 @@ void shard_release(struct shard *shard)
     if (!shard || --shard->references > 0)
         return;
     bool written = false;
-    for (struct block *block = shard->blocks; block < shard->blocks + region_cells(&shard->positions); block++) {
-        block_destroy(shard->memory, block);
-        written |= block->saved || block->filled;
-    }
+    slab_destroy(shard->memory, &shard->home);
+    for (int64_t i = 0; shard->home.listed && i < shard->home.count; i++)
+        written |= shard->blocks[i].saved || shard->blocks[i].filled;
     if (written && shard->home.copy.name[0] && !shard->stored)
         discard_slab(shard);
     free(shard);
@@ -77,22 +98,33 @@ void shard_release(struct shard *shard)
 
 struct grid_walk shard_walk(const struct shard *shard, const struct region *region)
 {
-    struct region owned = region_intersect(&shard->slab, region);
-    return grid_walk_over(&shard->grid, &owned);
+    struct region owned = region_intersect(&shard->home.slab, region);
+    return grid_walk_over(&shard->home.grid, &owned);
+}
+
+static struct block *listed_blocks(struct shard *shard)
+{
+    if (!shard->home.listed) {
+        pthread_mutex_lock(&shard->memory->mutex);
+        block_home_list(&shard->home, false);
+        pthread_mutex_unlock(&shard->memory->mutex);
+    }
+    return shard->blocks;
 }
 
 struct block *shard_block(struct shard *shard, const struct grid_walk *walk)
 {
     struct view numbers = view_dense(NULL, &shard->positions, 1);
-    return &shard->blocks[view_offset(&numbers, walk->position)];
+    return &listed_blocks(shard)[view_offset(&numbers, walk->position)];
 }
 
 struct status shard_write_out(struct shard *shard, double seconds, bool *whole)
 {
     double deadline = clock_seconds() + seconds;
     struct status status = status_ok();
-    int64_t count = region_cells(&shard->positions), next = shard->blocks_stored;
-    while (next < count && !shard->dropped && !failed(status = block_save(shard->memory, &shard->blocks[next]))) {
+    struct block *blocks = listed_blocks(shard);
+    int64_t count = shard->home.count, next = shard->blocks_stored;
+    while (next < count && !shard->dropped && !failed(status = block_save(shard->memory, &blocks[next]))) {
         shard->blocks_stored = ++next;
         if (clock_seconds() > deadline)
             break;
@@ -180,7 +212,7 @@ void shard_table_drop(struct shard_table *table, uint64_t key)
     }
     pthread_mutex_unlock(&table->mutex);
     /* A writer may be held up by the disk, and the next job should not have to take fresh memory meanwhile. */
-    for (int64_t i = 0; shard && shard->references > 1 && i < region_cells(&shard->positions); i++)
-        block_shed(shard->memory, &shard->blocks[i]);
+    if (shard && shard->references > 1)
+        slab_shed(shard->memory, &shard->home);
     shard_release(shard);
 }

@@ -4,14 +4,12 @@
 
 #include <pthread.h>
 
-#include "executor/block.h"
+#include "executor/slab_range.h"
 #include "protocol/messages.h"
 
 struct shard {
     struct block_home home;
     struct layout layout;
-    struct region slab;
-    struct grid grid;
     struct region positions; /* Of the slab's blocks in the grid. */
     atomic_int references;
     atomic_bool stored; /* Its home's copy has all of the slab. */
@@ -19,12 +17,19 @@ struct shard {
     atomic_int_fast64_t blocks_stored;
     /* After a failed sync the system has forgotten which pages it did not write, so a second would prove nothing. */
     atomic_int sync_failed;
+    int64_t cells_to_come; /* Of an upload that holds the slab in a range. */
     struct memory *memory;
     struct block blocks[];
 };
 
 /* A shard with one reference and no memory yet. Its cells are still to be written, unless they are stored. */
 struct status shard_create(struct memory *memory, const struct shard_ref *ref, int64_t rank, struct shard **out);
+
+/* For a blank shard that is about to be filled from the host: has that go straight into a range, if there is room. */
+struct status shard_expect_cells(struct shard *shard);
+
+/* Writes cells from host memory into the block that a walk is on, each cell of the slab once. */
+struct status shard_fill(struct shard *shard, const struct grid_walk *walk, const struct view *cells);
 
 /* Takes NULL too. */
 void shard_release(struct shard *shard);

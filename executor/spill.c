@@ -6,22 +6,114 @@
 
 enum { WRITE_BEHIND_BYTES = 8 * BLOCK_BYTES };
 
+static int64_t cell_bytes(const struct block *block)
+{
+    return region_cells(&block->cells.region) * block->cells.cell_size;
+}
+
+static bool stands_for_range(const struct block *block)
+{
+    return block->range && block == &block->range->whole;
+}
+
+static bool is_in_range(const struct block *block)
+{
+    return block->range && !stands_for_range(block);
+}
+
+static int64_t counted_bytes(const struct block *block)
+{
+    return is_in_range(block) ? cell_bytes(block) : view_bytes(&block->cells);
+}
+
+/* The view that the block has in memory of its own. */
+static struct view own_layout(const struct block *block)
+{
+    struct view cells = block->range ? view_pitched(NULL, &block->cells.region, block->cells.cell_size) : block->cells;
+    cells.data = NULL;
+    return cells;
+}
+
+/* Its region stays untouched, since others read that without the mutex. */
+static void set_memory(struct block *block, const struct view *cells)
+{
+    block->cells.data = cells->data;
+    memcpy(block->cells.stride, cells->stride, sizeof cells->stride);
+}
+
+static void link_between(struct memory_tier *tier, struct block *block, struct block *older, struct block *newer)
+{
+    block->older = older;
+    block->newer = newer;
+    *(older ? &older->newer : &tier->oldest) = block;
+    *(newer ? &newer->older : &tier->newest) = block;
+    tier->idle += counted_bytes(block);
+}
+
 void spill_offer(struct memory *memory, struct block *block)
 {
     struct memory_tier *tier = &memory->tiers[block->tier];
-    block->older = tier->newest;
-    block->newer = NULL;
-    *(tier->newest ? &tier->newest->newer : &tier->oldest) = block;
-    tier->newest = block;
-    tier->idle += view_bytes(&block->cells);
+    if (!is_in_range(block) || !block->range->intact)
+        link_between(tier, block, tier->newest, NULL);
 }
 
 void spill_withdraw(struct memory *memory, struct block *block)
 {
     struct memory_tier *tier = &memory->tiers[block->tier];
+    if (is_in_range(block) && block->range->intact)
+        return;
     *(block->older ? &block->older->newer : &tier->oldest) = block->newer;
     *(block->newer ? &block->newer->older : &tier->newest) = block->older;
-    tier->idle -= view_bytes(&block->cells);
+    tier->idle -= counted_bytes(block);
+}
+
+void spill_free_range(struct memory *memory, struct slab_range *range)
+{
+    const struct view *cells = &range->whole.cells;
+    memory->device->ops->release(memory->device, IN_RANGE, cells->data, (size_t)view_bytes(cells));
+    memory->tiers[TIER_DEVICE].used -= range->counted_bytes;
+    free(range);
+}
+
+void spill_dissolve(struct memory *memory, struct slab_range *range)
+{
+    struct memory_tier *device = &memory->tiers[TIER_DEVICE];
+    struct block_home *home = range->whole.home;
+    block_home_list(home, false);
+    spill_withdraw(memory, &range->whole);
+    range->intact = false;
+    home->range = NULL;
+    for (struct block *block = home->blocks + home->count; block-- > home->blocks;)
+        if (block->range == range && block->pins == 0)
+            link_between(device, block, NULL, device->oldest);
+    if (range->members == 0)
+        spill_free_range(memory, range);
+}
+
+/* The last block of a row takes the padding along, or no page would ever be empty. */
+static void leave_range(struct memory *memory, struct block *block)
+{
+    struct slab_range *range = block->range;
+    const struct view *whole = &range->whole.cells;
+    struct view part = block->cells;
+    if (part.region.stop[LAST_AXIS] == whole->region.stop[LAST_AXIS])
+        part.region.stop[LAST_AXIS] = whole->region.start[LAST_AXIS] + whole->stride[ROW_AXIS] / whole->cell_size;
+    memory->device->ops->vacate(memory->device, &part);
+    memory->tiers[TIER_DEVICE].used -= cell_bytes(block);
+    range->counted_bytes -= cell_bytes(block);
+    struct view own = own_layout(block);
+    set_memory(block, &own);
+    block->range = NULL;
+    if (--range->members == 0)
+        spill_free_range(memory, range);
+}
+
+void spill_free_cells(struct memory *memory, struct block *block)
+{
+    if (block->range)
+        leave_range(memory, block);
+    else if (block->tier != TIER_DISK)
+        memory_give_back(memory, block->tier, &block->cells);
 }
 
 static bool is_away(const struct block_home *home)
@@ -29,21 +121,16 @@ static bool is_away(const struct block_home *home)
     return home->in_tier[TIER_HOST] + home->in_tier[TIER_DISK] > 0;
 }
 
-void spill_relocate(struct memory *memory, struct block *block, enum tier tier, char *data)
+void spill_relocate(struct memory *memory, struct block *block, enum tier tier, const struct view *cells)
 {
     bool was_blank = block->tier == TIER_DISK && !block->saved;
-    if (block->tier != TIER_DISK)
-        memory_give_back(memory, block->tier, &block->cells);
+    spill_free_cells(memory, block);
     memory->moves += tier != TIER_DEVICE || is_away(block->home);
     block->home->in_tier[block->tier] -= !was_blank;
     block->home->in_tier[tier]++;
     block->tier = tier;
-    block->cells.data = data;
-}
-
-static int64_t cell_bytes(const struct block *block)
-{
-    return region_cells(&block->cells.region) * block->cells.cell_size;
+    if (cells)
+        set_memory(block, cells);
 }
 
 struct piece spill_piece(struct memory *memory, struct block *block)
@@ -94,7 +181,7 @@ static enum tier last_in_memory(const struct memory *memory)
 
 static struct status move_to_host(struct memory *memory, struct block *block)
 {
-    struct copy copy = {block->cells, block->cells};
+    struct copy copy = {own_layout(block), block->cells};
     spill_withdraw(memory, block);
     block->moving = true;
     memory->tiers[TIER_DEVICE].leaving++;
@@ -106,7 +193,7 @@ static struct status move_to_host(struct memory *memory, struct block *block)
     if (failed(status))
         memory_give_back(memory, TIER_HOST, &copy.to);
     else
-        spill_relocate(memory, block, TIER_HOST, copy.to.data);
+        spill_relocate(memory, block, TIER_HOST, &copy.to);
     block->moving = false;
     memory->tiers[TIER_DEVICE].leaving--;
     spill_offer(memory, block);
@@ -117,7 +204,7 @@ static struct status move_to_host(struct memory *memory, struct block *block)
 static struct block *choose_victim(const struct memory_tier *tier, bool saved_only)
 {
     struct block *block = tier->oldest;
-    while (block && (block->saving || (saved_only && !block->saved)))
+    while (block && (block->saving || (saved_only && !block->saved && !stands_for_range(block))))
         block = block->newer;
     return block;
 }
@@ -136,7 +223,9 @@ struct status spill_one(struct memory *memory, enum tier tier, bool *made_room)
             continue;
         }
         int64_t bytes = cell_bytes(block);
-        if (tier != last_in_memory(memory) && !failed(status)) {
+        if (stands_for_range(block)) {
+            spill_dissolve(memory, block->range);
+        } else if (tier != last_in_memory(memory) && !failed(status)) {
             *made_room = !failed(status = move_to_host(memory, block));
         } else if (block->saved) {
             spill_withdraw(memory, block);

@@ -16,6 +16,9 @@ enum {
     PARTS = 3, /* The interior, and the edge on either side of it. */
 };
 
+/* Slabs are held in ranges if they leave this share of the device for halos and other work. */
+static const double spare_share = 1.0 / 32;
+
 /* A batch, with all that it points to. */
 struct flight {
     struct batch batch;
@@ -30,6 +33,9 @@ struct sweep {
     const struct sweep_order *order;
     struct reply *reply;
     struct exchange exchange, operand_exchange;
+    struct block_home *held[3];      /* The slabs that stay in their ranges throughout. */
+    size_t held_count;
+    bool by_blocks; /* Some array or file has to be taken a block at a time. */
     struct region parts[PARTS];
     int part;
     struct route route;      /* Through that part. */
@@ -66,12 +72,23 @@ static struct status add_imported_input(struct sweep *sweep, struct flight *flig
     return failed(status) || LIST_APPEND(flight->inputs.views, staged) ? status : status_no_memory();
 }
 
+/* The shard's cells, if the sweep holds them in a range; else NULL. */
+static const struct view *held_cells(const struct sweep *sweep, const struct shard *shard)
+{
+    for (size_t i = 0; shard && i < sweep->held_count; i++)
+        if (sweep->held[i] == &shard->home)
+            return slab_cells(&shard->home);
+    return NULL;
+}
+
 static struct status add_task(struct sweep *sweep, struct flight *flight)
 {
     const struct sweep_order *order = sweep->order;
     struct task task = {.region = sweep->pieces.piece};
     struct status status = status_ok();
-    if (order->output) {
+    if (held_cells(sweep, order->output)) {
+        task.output = view_part(held_cells(sweep, order->output), &task.region);
+    } else if (order->output) {
         struct block *block = shard_block(order->output, &sweep->walk);
         status = lease_block(&sweep->executor->memory, &flight->leases, block, true);
         if (!failed(status))
@@ -84,15 +101,15 @@ static struct status add_task(struct sweep *sweep, struct flight *flight)
     if (order->pass->source.kind == SOURCE_CELLS) {
         struct pass_inputs needed;
         pass_inputs(order->pass, &task.region, &needed);
-        for (int i = 0; i < needed.count && !failed(status); i++)
-            status = order->import ? add_imported_input(sweep, flight, &needed.regions[i])
-                                   : exchange_lease(sweep->executor, &sweep->exchange, &needed.regions[i],
-                                                    &flight->leases, &flight->inputs);
+        for (int i = 0; order->import && i < needed.count && !failed(status); i++)
+            status = add_imported_input(sweep, flight, &needed.regions[i]);
+        if (!order->import && !failed(status))
+            status = exchange_lease(sweep->executor, &sweep->exchange, &needed, &flight->leases, &flight->inputs);
     }
     task.input_count = flight->inputs.views.count - inputs_before;
     if (!failed(status) && order->operand_layout)
-        status =
-            exchange_lease(sweep->executor, &sweep->operand_exchange, &task.region, &flight->leases, &flight->inputs);
+        status = exchange_lease(sweep->executor, &sweep->operand_exchange, &(struct pass_inputs){1, {task.region}},
+                                &flight->leases, &flight->inputs);
     task.operand_count = flight->inputs.views.count - inputs_before - task.input_count;
     flight->cells += region_cells(&task.region);
     return failed(status) || LIST_APPEND(flight->tasks, task) ? status : status_no_memory();
@@ -107,10 +124,19 @@ static void read_ahead(struct sweep *sweep)
     }
 }
 
+/* Whether this part's tasks may be of any size, since none has to bring much to the device. */
+static bool takes_whole_slabs(const struct sweep *sweep)
+{
+    int64_t ghost_bytes = sweep->operand_exchange.bytes_expected + (sweep->part > 0 ? sweep->exchange.bytes_expected : 0);
+    return !sweep->by_blocks && ghost_bytes <= (int64_t)sweep->executor->device->batch_bytes;
+}
+
 /* Results that are not kept need not follow the array's blocks, which would cut a file's sections into slivers. */
 static struct grid blocks_of_section(const struct sweep *sweep, const struct region *section)
 {
     struct layout layout = *sweep->order->results;
+    if (takes_whole_slabs(sweep))
+        return grid_of_chunks(section, INT64_MAX);
     if (sweep->order->output || !sweep->route.cache)
         return layout_blocks(&layout);
     FOR_EACH_AXIS (axis)
@@ -151,8 +177,9 @@ static bool next_piece(struct sweep *sweep)
         if (!next_block(sweep))
             return false;
         struct grid pieces = grid_of_chunks(&sweep->walk.piece, sweep->most_cells);
-        int64_t limit = sweep->executor->device->memory_limit;
-        pass_shrink_pieces(sweep->order->pass, &pieces, limit / 6, limit / 2);
+        int64_t room = memory_room(&sweep->executor->memory);
+        if (!takes_whole_slabs(sweep))
+            pass_shrink_pieces(sweep->order->pass, &pieces, room / 6, room / 2);
         sweep->pieces = grid_walk_over(&pieces, &pieces.whole);
     }
     return true;
@@ -201,7 +228,7 @@ static struct status launch(struct sweep *sweep, bool *launched)
             first_input += task->operand_count;
         }
         flight->batch =
-            (struct batch){.pass = order->pass, .tasks = flight->tasks.items, .task_count = flight->tasks.count};
+            (struct batch){.pass = order->pass, .program = order->program, .tasks = flight->tasks.items, .task_count = flight->tasks.count};
         status = device->ops->submit(device, &flight->batch);
         *launched = !failed(status);
     }
@@ -292,12 +319,38 @@ static void recall_batches(struct sweep *sweep)
     }
 }
 
+/* A slice of an array that is not in a range is no reason to bring all of it there. */
+static bool is_worth_holding(const struct sweep *sweep, const struct shard *shard)
+{
+    struct memory *memory = &sweep->executor->memory;
+    return slab_wants_range(memory, &shard->home) &&
+           (2 * shape_cells(&sweep->order->pass->shape) >= shape_cells(&shard->layout.shape) ||
+            slab_is_in_range(memory, &shard->home));
+}
+
+static struct status hold_slabs(struct sweep *sweep)
+{
+    const struct sweep_order *order = sweep->order;
+    struct shard *shards[] = {order->input, order->operand == order->input ? NULL : order->operand, order->output};
+    size_t count = 0;
+    for (size_t i = 0; i < COUNT_OF(shards); i++)
+        if (shards[i] && is_worth_holding(sweep, shards[i]))
+            sweep->held[count++] = &shards[i]->home;
+    bool held;
+    struct status status = slabs_hold(&sweep->executor->memory, sweep->held, count, spare_share, &held);
+    sweep->held_count = held ? count : 0;
+    sweep->by_blocks = sweep->executor->device->memory_kind == MEMORY_HOST || order->import || order->export;
+    for (size_t i = 0; i < COUNT_OF(shards); i++)
+        sweep->by_blocks |= shards[i] && shards[i]->home.count > 1 && !held_cells(sweep, shards[i]);
+    return status;
+}
+
 struct status sweep_run(struct executor *executor, const struct sweep_order *order, struct reply *reply)
 {
     struct sweep sweep = {.executor = executor, .order = order, .reply = reply};
     struct region slab = layout_slab(order->results, executor->rank), interior = slab;
-    struct status status = status_ok();
-    if (order->input_layout) {
+    struct status status = hold_slabs(&sweep);
+    if (!failed(status) && order->input_layout) {
         interior = plan_interior(order->pass, order->input_layout, order->results, executor->rank);
         status =
             exchange_begin(executor, &sweep.exchange, order->pass, order->input_layout, order->input, order->results);
@@ -305,6 +358,8 @@ struct status sweep_run(struct executor *executor, const struct sweep_order *ord
     if (!failed(status) && order->operand_layout)
         status = exchange_begin(executor, &sweep.operand_exchange, &(struct pass){.shape = order->pass->shape},
                                 order->operand_layout, order->operand, order->results);
+    sweep.exchange.whole = held_cells(&sweep, order->input);
+    sweep.operand_exchange.whole = held_cells(&sweep, order->operand);
     sweep.most_cells = max64(executor->device->batch_work / pass_cost(order->pass), 1);
     sweep.walk.ended = sweep.pieces.ended = true;
     int axis = order->results->split_axis;
@@ -318,5 +373,7 @@ struct status sweep_run(struct executor *executor, const struct sweep_order *ord
     reply->metrics.halo_bytes += sweep.exchange.bytes_sent + sweep.operand_exchange.bytes_sent;
     exchange_end(executor, &sweep.operand_exchange);
     exchange_end(executor, &sweep.exchange);
+    for (size_t i = 0; i < sweep.held_count; i++)
+        slab_let_go(&executor->memory, sweep.held[i]);
     return status;
 }

@@ -8,6 +8,7 @@
 
 struct sweep_order {
     const struct pass *pass;
+    struct program *program;
     const struct layout *results;
     /* Cells come from a resident array, from a file, or from the pass itself. */
     const struct layout *input_layout;

@@ -19,11 +19,11 @@ struct gpu_inventory {
     struct gpu_facts gpus[MAX_GPUS];
 };
 
-/* The devices that this process may use. FAILED_PRECONDITION, with the reason, if there are none. It starts the driver,
+/* The devices that this process may use. FAILED_PRECONDITION, with the reason, if there are none or NVRTC is missing. It starts the driver,
  * but makes no context. */
 struct status gpu_inventory_take(struct gpu_inventory *inventory);
 
-/* Refuses a device that no kernel of this build runs on. */
+/* Refuses a device that is too old. */
 struct status gpu_check_supported(const struct gpu_facts *gpu);
 
 struct gpu_options {
@@ -31,9 +31,13 @@ struct gpu_options {
     int64_t pool_size; /* Taken at once. */
     bool managed;
     const char *allocation_log; /* A file, or NULL. */
+    const char *kernel_cache;   /* A folder, or NULL. */
 };
 
 /* Opens the first visible device. */
 struct status gpu_device_open(const struct gpu_options *options, struct device **out);
+
+/* Call it before the process exits, which would pull NVRTC from under a compile whose job was cancelled. */
+void gpu_device_await_compiles(struct device *device);
 
 #endif

@@ -85,12 +85,32 @@ struct status memory_pool_grow(struct memory_pool *pool, size_t size)
     return status;
 }
 
+void memory_pool_trim(struct memory_pool *pool)
+{
+    pthread_mutex_lock(&pool->mutex);
+    give_up_idle_chunks(pool);
+    pthread_mutex_unlock(&pool->mutex);
+}
+
+int64_t memory_pool_used(struct memory_pool *pool)
+{
+    pthread_mutex_lock(&pool->mutex);
+    int64_t used = (int64_t)pool->pool.used;
+    pthread_mutex_unlock(&pool->mutex);
+    return used;
+}
+
+struct status memory_pool_refusal(const struct memory_pool *pool)
+{
+    return status_error(STATUS_RESOURCE_EXHAUSTED, "a worker has used its %s of memory; delete arrays or raise %s",
+                        format_size(pool->limit).text, pool->source.limit_flag);
+}
+
 static struct status take(struct memory_pool *pool, size_t size, void **memory)
 {
     int64_t room = pool->limit - (int64_t)pool->pool.used;
     if ((int64_t)size > room)
-        return status_error(STATUS_RESOURCE_EXHAUSTED, "a worker has used its %s of memory; delete arrays or raise %s",
-                            format_size(pool->limit).text, pool->source.limit_flag);
+        return memory_pool_refusal(pool);
     if ((*memory = pool_take(&pool->pool, size)))
         return status_ok();
     size_t usual = (size_t)max64(min64((int64_t)pool->source.chunk_bytes, room), (int64_t)size);

@@ -34,6 +34,14 @@ void memory_pool_destroy(struct memory_pool *pool);
 /* Obtains a chunk before it is needed. */
 struct status memory_pool_grow(struct memory_pool *pool, size_t size);
 
+/* Gives the chunks of which nothing is taken back to the source. */
+void memory_pool_trim(struct memory_pool *pool);
+
+int64_t memory_pool_used(struct memory_pool *pool);
+
+/* What memory_pool_take answers past the limit. */
+struct status memory_pool_refusal(const struct memory_pool *pool);
+
 struct status memory_pool_take(struct memory_pool *pool, size_t size, void **memory);
 void memory_pool_give_back(struct memory_pool *pool, void *memory, size_t size);
 

@@ -43,9 +43,8 @@ DEFINE_KEYS(uint32_t, to_key_u32, from_key_u32)
 DEFINE_KEYS(uint64_t, to_key_u64, from_key_u64)
 
 /* Takes and gives the bits of a cell of `size` bytes. */
-PORTABLE uint64_t rekey(const struct keying *keying, bool to_key, int64_t size, uint64_t bits)
+PORTABLE uint64_t rekey_marked(const struct keying *keying, bool to_key, bool marked, int64_t size, uint64_t bits)
 {
-    bool marked = keying->marker_key != keying->missing_key;
     if (size == 1)
         return to_key ? to_key_u8(keying, (uint8_t)bits, marked) : from_key_u8(keying, (uint8_t)bits, marked);
     if (size == 2)
@@ -53,6 +52,11 @@ PORTABLE uint64_t rekey(const struct keying *keying, bool to_key, int64_t size, 
     if (size == 4)
         return to_key ? to_key_u32(keying, (uint32_t)bits, marked) : from_key_u32(keying, (uint32_t)bits, marked);
     return to_key ? to_key_u64(keying, bits, marked) : from_key_u64(keying, bits, marked);
+}
+
+PORTABLE uint64_t rekey(const struct keying *keying, bool to_key, int64_t size, uint64_t bits)
+{
+    return rekey_marked(keying, to_key, keying->marker_key != keying->missing_key, size, bits);
 }
 
 /* The place, among `count` sorted cells, of a percentile. */

@@ -10,6 +10,13 @@
 #define HALOD_CORE_NUMERICS_TAPS_H
 
 #include "core/numerics/box.h"
+#include "core/region.h"
+
+/* A cell of a window, by its distance from the result's. */
+struct tap {
+    double weight;
+    int16_t offset[MAX_AXES];
+};
 
 enum { TAP_RUN = 128 };
 

@@ -24,3 +24,8 @@ struct status gpu_device_open(const struct gpu_options *options, struct device *
     (void)options, (void)out;
     return not_built();
 }
+
+void gpu_device_await_compiles(struct device *device)
+{
+    (void)device;
+}

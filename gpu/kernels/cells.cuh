@@ -1,18 +1,37 @@
-/* How a block finds its tile, and a thread its cells, wherever they lie: in blocks, halos, scratch or beyond the array.
- * Loops over axes are unrolled and pick by comparison, so that indices stay in registers. */
+/* What every kernel shares: the types of cells, their places, and their way to and from memory.
+ *
+ * gpu/codegen/source.c writes a struct that these templates call `Pass`:
+ *
+ *   In, Out                   the types of the cells in memory
+ *   Operands                  a List of the operands' types
+ *   Loaded, load(args, x, p)  the cellwise stages before the first window, on the cell x at Place p
+ *   Windows                   a List of the stages that have a window (see windows.cuh)
+ *
+ * Loops over axes are unrolled, so that indices stay in registers. */
 #ifndef HALOD_GPU_KERNELS_CELLS_CUH
 #define HALOD_GPU_KERNELS_CELLS_CUH
 
 #include "gpu/kernels/device.cuh"
 
-constexpr unsigned ALL_LANES = 0xffffffffU;
+template <class... Items> struct List {
+    static constexpr int COUNT = 0;
+};
 
-#define TEMPLATE_KERNEL(name, threads, ...) \
-    KERNEL(name, threads, launch)           \
-    {                                       \
-        __VA_ARGS__(args);                  \
+template <class Item, class... Others> struct List<Item, Others...> {
+    static constexpr int COUNT = 1 + sizeof...(Others);
+    using First = Item;
+    using Rest = List<Others...>;
+};
+
+/* A constant for each axis. */
+template <int A0, int A1, int A2, int A3, int A4> struct ByAxis {
+    static DEVICE constexpr int at(int axis)
+    {
+        return axis == 0 ? A0 : axis == 1 ? A1 : axis == 2 ? A2 : axis == 3 ? A3 : A4;
     }
+};
 
+/* A float32 or a float64 is held as such, and any other cell as its bits. */
 template <class To, class From> DEVICE To same_bits(From from)
 {
     To to = 0;
@@ -20,234 +39,150 @@ template <class To, class From> DEVICE To same_bits(From from)
     return to;
 }
 
+template <class T> DEVICE T value(const launch &args, int slot)
+{
+    return same_bits<T>(args.values[slot].u64);
+}
+
+/* Counted from the launch's origin. */
 struct Index {
     int64_t at[MAX_AXES];
-
-    DEVICE int64_t along(int axis) const
-    {
-        int64_t value = 0;
-        UNROLLED
-        FOR_EACH_AXIS (a)
-            value = a == axis ? at[a] : value;
-        return value;
-    }
-
-    DEVICE Index with(int axis, int64_t value) const
-    {
-        Index changed;
-        UNROLLED
-        FOR_EACH_AXIS (a)
-            changed.at[a] = a == axis ? value : at[a];
-        return changed;
-    }
 };
 
-/* The address that a cell has in a view of the launch's table. */
-DEVICE char *address_in(const view *cells, const Index &index)
+DEVICE int64_t offset_of(const int64_t stride[MAX_AXES], const Index &index)
 {
-    char *address = load<char *>(&cells->data);
+    int64_t offset = 0;
     UNROLLED
     FOR_EACH_AXIS (axis)
-        address += (index.at[axis] - load<int64_t>(&cells->region.start[axis])) * load<int64_t>(&cells->stride[axis]);
-    return address;
+        offset += index.at[axis] * stride[axis];
+    return offset;
 }
 
-/* The part of a piece that this block makes. Pieces differ in size, so some blocks have none. */
-struct Tile {
-    const piece *whole;
-    Index start;
-    int extent[MAX_AXES];
-    bool exists;
+DEVICE char *address_of(const strided &cells, const Index &index)
+{
+    return cells.data + offset_of(cells.stride, index);
+}
 
-    DEVICE explicit Tile(const launch &args) : whole(args.pieces + blockIdx.y)
-    {
-        unsigned number = blockIdx.x;
-        UNROLLED
-        for (int axis = LAST_AXIS; axis >= 0; axis--) {
-            int64_t first = load<int64_t>(&whole->out.region.start[axis]);
-            unsigned length = unsigned(load<int64_t>(&whole->out.region.stop[axis]) - first), step = args.tile[axis];
-            unsigned count = (length + step - 1) / step, offset = number % count * step;
-            start.at[axis] = first + offset;
-            extent[axis] = int(length - offset < step ? length - offset : step);
-            number /= count;
-        }
-        exists = number == 0;
+/* Where an item of `args.items` lies among them. */
+DEVICE Index item_index(const launch &args, uint32_t number)
+{
+    Index index;
+    UNROLLED
+    for (int axis = LAST_AXIS; axis >= 0; axis--) {
+        const divisor &length = args.items.along[axis];
+        uint32_t rest = axis == 0 ? 0 : __umulhi(2 * number, length.multiplier) >> length.shift;
+        index.at[axis] = number - rest * length.value;
+        number = rest;
     }
+    return index;
+}
 
-    DEVICE span input() const
-    {
-        return load<span>(&whole->in);
-    }
-
-    DEVICE span operand() const
-    {
-        return load<span>(&whole->operand);
-    }
-
-    DEVICE char *output(const Index &index) const
-    {
-        return address_in(&whole->out, index);
-    }
-
-    DEVICE int64_t output_stride(int axis) const
-    {
-        return load<int64_t>(&whole->out.stride[axis]);
-    }
-
-    /* Leaves one layer along `axis`, and returns how many there were. */
-    DEVICE int collapse(int axis)
-    {
-        int length = 0;
-        UNROLLED
-        FOR_EACH_AXIS (a) {
-            length = a == axis ? extent[a] : length;
-            extent[a] = a == axis ? 1 : extent[a];
-        }
-        return length;
-    }
-
-    DEVICE int rows() const
-    {
-        return extent[0] * extent[1] * extent[2] * extent[ROW_AXIS];
-    }
-
-    DEVICE Index row(unsigned number) const
-    {
-        Index index = start;
-        UNROLLED
-        for (int axis = ROW_AXIS; axis >= 0; axis--) {
-            if (number > 0) {
-                index.at[axis] += number % extent[axis];
-                number /= extent[axis];
-            }
-        }
-        return index;
-    }
-
-    /* threadIdx.y runs over the rows, which leaves threadIdx.x for their adjacent cells. */
-    template <class Visit> DEVICE void for_each_row(Visit visit) const
-    {
-        ROLLED
-        for (int number = threadIdx.y; number < rows(); number += blockDim.y)
-            visit(row(number));
-    }
+/* What a cellwise stage may know of its cell, and what it has to tell. */
+struct Place {
+    Index index;
+    bool may_be_on_rim;
+    uint64_t operands[MOST_OPERANDS];
+    int64_t unmarked;
 };
 
-/* The cells [low, high) along one axis, which lie evenly in memory. With a NULL `first` they are all the pad. */
-struct Run {
-    const char *first;
-    int64_t stride, low, high;
-    int adjacent; /* How many cells, at least, follow each other along the last axis from each. */
+/* N cells that follow each other along the last axis. */
+template <class T, int N> struct Run {
+    T cell[N];
 };
 
-RARE int64_t folded_index(enum boundary boundary, int64_t index, int64_t extent)
-{
-    return boundary_index(boundary, index, extent);
-}
+template <class T, int N> constexpr int CELLS_IN_WORD = N * sizeof(T) < WORD_BYTES ? N : WORD_BYTES / sizeof(T);
 
-DEVICE bool holds(const view *cells, const Index &index)
+/* These two need an address that is aligned to the run, or to a word if the run is longer. */
+template <class T, int N> DEVICE Run<T, N> load_run(const char *address)
 {
+    constexpr int STEP = CELLS_IN_WORD<T, N>;
+    Run<T, N> run;
     UNROLLED
-    for (int axis = LAST_AXIS; axis >= 0; axis--)
-        if (index.at[axis] < load<int64_t>(&cells->region.start[axis]) ||
-            index.at[axis] >= load<int64_t>(&cells->region.stop[axis]))
-            return false;
-    return true;
-}
-
-/* The run along `axis` that has the cell at `index`. */
-DEVICE Run locate(const launch &args, span input, const Index &index, int axis)
-{
-    Index held = index;
-    bool padded = false;
-    UNROLLED
-    FOR_EACH_AXIS (a) {
-        bool as_is = args.edges.boundary[a] == BOUNDARY_WRAP && input.unwrapped;
-        if (!as_is && (index.at[a] < 0 || index.at[a] >= args.edges.extent[a])) {
-            held.at[a] = folded_index(args.edges.boundary[a], index.at[a], args.edges.extent[a]);
-            padded |= held.at[a] < 0;
-        }
-    }
-    int64_t asked = index.along(axis), shift = asked - held.along(axis);
-    bool inside = asked >= 0 && asked < args.edges.extent[axis];
-    if (padded)
-        return {nullptr, 0, inside ? 0 : asked, inside ? args.edges.extent[axis] : asked + 1, 0};
-    const view *cells = args.views + input.first;
-    ROLLED
-    for (unsigned left = input.count; left > 1 && !holds(cells, held); left--)
-        cells++;
-    Run run = {address_in(cells, held), load<int64_t>(&cells->stride[axis]), asked, asked + 1,
-               int(min64(load<int64_t>(&cells->region.stop[LAST_AXIS]) - held.at[LAST_AXIS], WORD_BYTES))};
-    if (inside || args.edges.boundary[axis] == BOUNDARY_WRAP) {
-        run.low = load<int64_t>(&cells->region.start[axis]) + shift;
-        run.high = load<int64_t>(&cells->region.stop[axis]) + shift;
-        run.first -= (asked - run.low) * run.stride;
+    for (int first = 0; first < N; first += STEP) {
+        auto word = load<Run<T, STEP>>(address + first * sizeof(T));
+        UNROLLED
+        for (int c = 0; c < STEP; c++)
+            run.cell[first + c] = word.cell[c];
     }
     return run;
 }
 
-/* A cell of any type, as its bits. */
-DEVICE uint64_t load_bits(const char *address, int size)
+template <class T, int N> DEVICE void store_run(char *address, const Run<T, N> &run)
 {
-    return size == 8   ? load<uint64_t>(address)
-           : size == 4 ? load<uint32_t>(address)
-           : size == 2 ? load<uint16_t>(address)
-                       : load<uint8_t>(address);
+    constexpr int STEP = CELLS_IN_WORD<T, N>;
+    UNROLLED
+    for (int first = 0; first < N; first += STEP) {
+        Run<T, STEP> word;
+        UNROLLED
+        for (int c = 0; c < STEP; c++)
+            word.cell[c] = run.cell[first + c];
+        store(address + first * sizeof(T), word);
+    }
 }
 
-DEVICE void store_bits(char *address, int size, uint64_t bits)
+/* The first `count` cells of a run, with any strides; or, if it is `whole` and aligned, all in words. */
+template <class T, int N> DEVICE Run<T, N> load_some(const strided &cells, const Index &index, int count, bool whole)
 {
-    if (size == 8)
-        store(address, bits);
-    else if (size == 4)
-        store(address, uint32_t(bits));
-    else if (size == 2)
-        store(address, uint16_t(bits));
-    else
-        store(address, uint8_t(bits));
+    const char *address = address_of(cells, index);
+    if (whole)
+        return load_run<T, N>(address);
+    Run<T, N> run = {};
+    UNROLLED
+    for (int c = 0; c < N; c++)
+        if (c < count)
+            run.cell[c] = load<T>(address + c * cells.stride[LAST_AXIS]);
+    return run;
 }
 
-/* A thread's line of cells along one axis. It remembers the last run, so most reads are one comparison and a load. */
-template <class T> struct Line {
-    const launch &args;
-    span input;
-    Index index;
-    int axis, size = sizeof(T);
-    Run run = {};
+/* A run of each operand. */
+template <class Types, int N, int NUMBER = 0, bool = Types::COUNT == 0> struct OperandRuns {
+    Run<typename Types::First, N> run;
+    OperandRuns<typename Types::Rest, N, NUMBER + 1> others;
 
-    DEVICE T operator()(int64_t at)
+    DEVICE void load(const launch &args, const Index &index, int count = N, bool whole = true)
     {
-        if (at < run.low || at >= run.high)
-            run = locate(args, input, index.with(axis, at), axis);
-        return same_bits<T>(run.first ? load_bits(run.first + (at - run.low) * run.stride, size) : args.edges.pad.u64);
+        run = load_some<typename Types::First, N>(args.operands[NUMBER], index, count, whole);
+        others.load(args, index, count, whole);
+    }
+
+    DEVICE void give(int c, Place &place) const
+    {
+        place.operands[NUMBER] = same_bits<uint64_t>(run.cell[c]);
+        others.give(c, place);
     }
 };
 
-/* Gives `take` the number and the bits of each of `length` cells from `first` that fall to this thread. Several loads
- * are issued before any is used, since it is loads in flight that fill the memory bus. */
-template <class Take>
-DEVICE void read_row(const launch &args, span input, const Index &first, int length, int size, Take take)
-{
-    constexpr int IN_FLIGHT = 4;
-    int step = blockDim.x;
-    ROLLED
-    for (int i = threadIdx.x; i < length;) {
-        int64_t origin = first.at[LAST_AXIS];
-        Run run = locate(args, input, first.with(LAST_AXIS, origin + i), LAST_AXIS);
-        int stop = int(min64(run.high - origin, length));
-        ROLLED
-        while (i < stop) {
-            uint64_t bits[IN_FLIGHT];
-            UNROLLED
-            for (int k = 0; k < IN_FLIGHT; k++)
-                bits[k] = run.first && i + k * step < stop
-                              ? load_bits(run.first + (origin - run.low + i + k * step) * run.stride, size)
-                              : args.edges.pad.u64;
-            ROLLED
-            for (int k = 0; k < IN_FLIGHT && i < stop; k++, i += step)
-                take(i, k == 0 ? bits[0] : k == 1 ? bits[1] : k == 2 ? bits[2] : bits[3]);
-        }
+template <class Types, int N, int NUMBER> struct OperandRuns<Types, N, NUMBER, true> {
+    DEVICE void load(const launch &, const Index &, int = N, bool = true)
+    {
     }
+
+    DEVICE void give(int, Place &) const
+    {
+    }
+};
+
+/* The place of one result, with its operands. */
+template <class Pass> DEVICE Place place_at(const launch &args, const Index &index)
+{
+    Place place = {index, true, {}, 0};
+    OperandRuns<typename Pass::Operands, 1> operands;
+    operands.load(args, index);
+    operands.give(0, place);
+    return place;
+}
+
+/* The host asks only whether there is any. */
+DEVICE void report_unmarked(const launch &args, const Place &place)
+{
+    if (place.unmarked)
+        store(&args.summary->unmarked, int64_t(1));
+}
+
+template <class Pass> DEVICE void store_result(const launch &args, const Place &place, typename Pass::Out result)
+{
+    store(address_of(args.out, place.index), result);
+    report_unmarked(args, place);
 }
 
 #endif

@@ -10,9 +10,9 @@
 #define UNROLLED _Pragma("unroll")
 #define ROLLED _Pragma("unroll 1")
 
-/* Asking for two blocks on a multiprocessor, and no more, stops ptxas from spilling for the sake of occupancy. */
+/* Asking for one block on a multiprocessor, and no more, stops ptxas from spilling for the sake of occupancy. */
 #define KERNEL(name, threads, Arguments) \
-    extern "C" __global__ void __launch_bounds__(threads, 2) name(const __grid_constant__ Arguments args)
+    extern "C" __global__ void __launch_bounds__(threads, 1) name(const __grid_constant__ Arguments args)
 
 template <int size> struct WordOfSize;
 template <> struct WordOfSize<1> {
@@ -25,7 +25,7 @@ template <> struct WordOfSize<4> {
     using type = unsigned;
 };
 template <> struct WordOfSize<8> {
-    using type = unsigned long long;
+    using type = uint2;
 };
 template <> struct WordOfSize<16> {
     using type = uint4;
@@ -53,7 +53,11 @@ template <class T> DEVICE void store(void *address, T value)
 {
     typename WordOfSize<sizeof(T)>::type word;
     memcpy(&word, &value, sizeof word);
+#ifdef STORE_CS
+    __stcs(static_cast<decltype(word) *>(address), word);
+#else
     __stwb(static_cast<decltype(word) *>(address), word);
+#endif
 }
 
 /* On global or shared memory. */
@@ -67,10 +71,17 @@ DEVICE void atomic_max(void *address, uint64_t value)
     atomicMax(static_cast<unsigned long long *>(address), value);
 }
 
-template <class T> DEVICE T *shared_memory()
+/* Item `at` of the block's shared memory, counted from `first_byte`. */
+template <class T> DEVICE T &shared(int at, int first_byte = 0)
 {
     extern __shared__ uint4 shared_words[];
-    return reinterpret_cast<T *>(shared_words);
+    return reinterpret_cast<T *>(reinterpret_cast<char *>(shared_words) + first_byte)[at];
+}
+
+/* The `value` of the lane that is `distance` above this one, or below; the lane's own if there is none. */
+template <class T> DEVICE T from_lane(T value, int distance)
+{
+    return T(distance < 0 ? __shfl_up_sync(~0U, +value, -distance) : __shfl_down_sync(~0U, +value, distance));
 }
 
 #endif

@@ -1,73 +1,58 @@
-/* Modules and launches. A kernel runs from its source, compiled for the host, but its name, the size of its parameter
- * and its bound on threads are checked against the PTX that nvcc made of the same source. */
+/* Modules and launches. A module is a library that nvrtc.c has compiled for the host. */
+#include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include "core/list.h"
 #include "tests/simulated/simulator.h"
 
-/* Ended by NULL. The build makes the list. */
-extern const char *const ptx_texts[];
+enum { MOST_SHARED_BYTES = 48 << 10, MOST_ARGUMENT_BYTES = 4096 };
 
-enum { MOST_KERNELS = 128, FAT_BINARY_MAGIC = 0xba55ed50, MOST_SHARED_BYTES = 48 << 10, MOST_ARGUMENT_BYTES = 4096 };
-
-static struct CUfunc_st {
-    const char *name;
-    size_t argument_bytes;
-    void (*run)(const void *arguments);
-    long ptx_argument_bytes, ptx_most_threads;
-} kernels[MOST_KERNELS];
-static size_t kernel_count;
-
-void kernel_register(const char *name, size_t argument_bytes, void (*run)(const void *arguments))
-{
-    if (kernel_count == MOST_KERNELS)
-        abort();
-    kernels[kernel_count++] = (struct CUfunc_st){name, argument_bytes, run, 0, 0};
-}
+struct CUmod_st {
+    void *library;
+    int fd; /* Stays open, since the loader would take another library with the same path for this one. */
+};
 
 CUresult cuModuleLoadData(CUmodule *module, const void *image)
 {
+    const struct simulated_image *head = image;
     CUresult refusal = simulated_enter("cuModuleLoadData");
-    *module = (CUmodule)image;
-    return refusal ? refusal : *(const uint32_t *)image == FAT_BINARY_MAGIC ? CUDA_SUCCESS : CUDA_ERROR_INVALID_IMAGE;
+    if (refusal || head->magic != SIMULATED_IMAGE_MAGIC)
+        return refusal ? refusal : CUDA_ERROR_INVALID_IMAGE;
+    char path[64];
+    int fd = memfd_create("kernel", MFD_CLOEXEC);
+    snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
+    void *library = write(fd, head + 1, head->size) < 0 ? NULL : dlopen(head->size ? path : NULL, RTLD_NOW);
+    if (!library) {
+        close(fd);
+        return simulated_complain(CUDA_ERROR_INVALID_IMAGE, "%s", dlerror());
+    }
+    *module = malloc(sizeof **module);
+    **module = (struct CUmod_st){library, fd};
+    return CUDA_SUCCESS;
 }
 
-/*  .visible .entry NAME(
- *      .param .align 8 .b8 NAME_param_0[456]
- *  )
- *  .maxntid 256, 1, 1 */
-static bool read_ptx(CUfunction kernel)
+CUresult cuModuleUnload(CUmodule module)
 {
-    char entry[96];
-    snprintf(entry, sizeof entry, ".entry %s(", kernel->name);
-    for (const char *const *text = ptx_texts; *text && !kernel->ptx_most_threads; text++) {
-        const char *found = strstr(*text, entry);
-        if (found) {
-            kernel->ptx_argument_bytes = strtol(strchr(found, '[') + 1, NULL, 10);
-            kernel->ptx_most_threads = strtol(strstr(found, ".maxntid") + strlen(".maxntid"), NULL, 10);
-        }
-    }
-    return kernel->ptx_most_threads > 0;
+    simulated_drain();
+    dlclose(module->library);
+    close(module->fd);
+    free(module);
+    return simulated_enter("cuModuleUnload");
 }
 
 CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *name)
 {
     CUresult refusal = module ? simulated_enter("cuModuleGetFunction") : CUDA_ERROR_INVALID_HANDLE;
-    for (CUfunction kernel = kernels; kernel < kernels + kernel_count && !refusal; kernel++) {
-        if (strcmp(kernel->name, name) == 0 && read_ptx(kernel)) {
-            *function = kernel;
-            return CUDA_SUCCESS;
-        }
-    }
-    return refusal ? refusal : CUDA_ERROR_NOT_FOUND;
+    return refusal ? refusal : (*function = dlsym(module->library, name)) ? CUDA_SUCCESS : CUDA_ERROR_NOT_FOUND;
 }
 
 /* Blocks run in the order of i * stride + offset, modulo their number. */
 struct launch_state {
     struct block block;
-    struct triple grid;
     uint64_t blocks, done, stride, next;
     _Alignas(16) char arguments[];
 };
@@ -80,9 +65,9 @@ static enum step run_next_block(void *argument)
         state->stride = primes[simulated_random() % COUNT_OF(primes)];
         state->next = simulated_random() % state->blocks;
     }
-    uint64_t number = state->next = (state->next + state->stride) % state->blocks, row = number / state->grid.x;
-    state->block.index = (struct triple){(unsigned)(number % state->grid.x), (unsigned)(row % state->grid.y),
-                                         (unsigned)(row / state->grid.y)};
+    uint64_t number = state->next = (state->next + state->stride) % state->blocks, row = number / state->block.grid.x;
+    state->block.index = (struct triple){(unsigned)(number % state->block.grid.x), (unsigned)(row % state->block.grid.y),
+                                         (unsigned)(row / state->block.grid.y)};
     CUresult result = block_run(&state->block);
     if (result)
         simulated_sticky_error = result;
@@ -92,17 +77,18 @@ static enum step run_next_block(void *argument)
     return STEP_DONE;
 }
 
-static bool within_limits(CUfunction kernel, struct triple grid, struct triple block, unsigned shared_bytes)
+static bool within_limits(const struct simulated_kernel *kernel, struct triple grid, struct triple block, unsigned shared_bytes)
 {
     uint64_t threads = (uint64_t)block.x * block.y * block.z;
     return grid.x - 1 < INT32_MAX && grid.y - 1 < 65535 && grid.z - 1 < 65535 && block.z <= 64 && threads > 0 &&
-           threads <= (uint64_t)kernel->ptx_most_threads && shared_bytes <= MOST_SHARED_BYTES;
+           threads <= kernel->most_threads && shared_bytes <= MOST_SHARED_BYTES;
 }
 
-CUresult cuLaunchKernel(CUfunction kernel, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,
+CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,
                         unsigned block_y, unsigned block_z, unsigned shared_bytes, CUstream stream, void **parameters,
                         void **extra)
 {
+    const struct simulated_kernel *kernel = (const void *)function;
     struct triple grid = {grid_x, grid_y, grid_z}, block = {block_x, block_y, block_z};
     CUresult refusal = simulated_enter("cuLaunchKernel");
     if (refusal)
@@ -112,17 +98,16 @@ CUresult cuLaunchKernel(CUfunction kernel, unsigned grid_x, unsigned grid_y, uns
         return simulated_complain(CUDA_ERROR_INVALID_VALUE, "%s needs a stream, and its parameter as a buffer",
                                   kernel->name);
     size_t size = *(size_t *)extra[3];
-    if (size != kernel->argument_bytes || size != (size_t)kernel->ptx_argument_bytes || size > MOST_ARGUMENT_BYTES)
-        return simulated_complain(CUDA_ERROR_INVALID_VALUE, "%s was given %zu bytes, and its PTX takes %ld",
-                                  kernel->name, size, kernel->ptx_argument_bytes);
+    if (size != kernel->argument_bytes || size > MOST_ARGUMENT_BYTES)
+        return simulated_complain(CUDA_ERROR_INVALID_VALUE, "%s was given %zu bytes, and takes %zu",
+                                  kernel->name, size, (size_t)kernel->argument_bytes);
     if (!within_limits(kernel, grid, block, shared_bytes))
         return simulated_complain(CUDA_ERROR_INVALID_VALUE,
                                   "%s was launched beyond the limits: %u x %u blocks of %u x %u", kernel->name, grid_x,
                                   grid_y, block_x, block_y);
     struct launch_state *state = malloc(sizeof *state + size);
     *state =
-        (struct launch_state){.block = {kernel->run, state->arguments, kernel->name, {0, 0, 0}, block, shared_bytes},
-                              .grid = grid,
+        (struct launch_state){.block = {kernel->run, state->arguments, kernel->name, {0, 0, 0}, block, grid, shared_bytes},
                               .blocks = (uint64_t)grid_x * grid_y * grid_z};
     memcpy(state->arguments, extra[1], size);
     simulated_enqueue(stream, run_next_block, state);

@@ -1,5 +1,6 @@
 /* Device addresses lie in a range that the host cannot touch, so a read of one faults. Their bytes are in a second
- * range, stored XOR a poison, so that fresh memory is garbage at no cost. Addresses are never used twice. */
+ * range, stored XOR a poison, so that fresh memory is garbage at no cost. Addresses are never used twice, except
+ * those that the caller has reserved to map memory into. */
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,12 +15,13 @@
 #define __asan_address_is_poisoned(address) false
 #endif
 
-enum { PAGE = 2 << 20, PAGES = 1 << 16, POISON = 0xfb };
+enum { PAGE = 2 << 20, PAGES = 1 << 18, POISON = 0xfb };
 
 /* The first half of the pages is the device's, and the second is pinned. */
 static struct page {
     char *start, *end; /* Of its allocation. */
     bool counted;
+    bool reserved, mapped; /* `start` is NULL until it is also accessible. */
 } pages[PAGES];
 static char *addresses, *bytes;
 static size_t next_page[] = {[SPACE_DEVICE] = 1, [SPACE_PINNED] = PAGES / 2 + 1};
@@ -36,7 +38,8 @@ static char *reserve(size_t size, int protection)
 
 __attribute__((constructor)) static void reserve_ranges(void)
 {
-    addresses = reserve((size_t)PAGES * PAGE, PROT_NONE);
+    addresses = reserve((size_t)(PAGES + 1) * PAGE, PROT_NONE);
+    addresses += -(uintptr_t)addresses % PAGE;
     bytes = reserve((size_t)PAGES / 2 * PAGE, PROT_NONE);
 }
 
@@ -45,6 +48,9 @@ enum memory_space simulated_space(const void *address, size_t size)
     size_t page = ((uintptr_t)address - (uintptr_t)addresses) / PAGE;
     if (page >= PAGES || !pages[page].start || size > (size_t)max64(pages[page].end - (const char *)address, 0))
         return SPACE_NONE;
+    for (size_t at = PAGE - (uintptr_t)address % PAGE; pages[page].reserved && at < size; at += PAGE)
+        if (!pages[page + 1 + at / PAGE].start)
+            return SPACE_NONE;
     /* halod's pools tell ASan which parts of their chunks are handed out. */
     if (size > 0 &&
         (__asan_address_is_poisoned(address) || __asan_address_is_poisoned((const char *)address + size - 1)))
@@ -84,7 +90,7 @@ void simulated_write(void *address, const void *from, size_t size)
         copy_poisoned(bytes + ((char *)address - addresses), from, size);
 }
 
-void global_access(void *address, void *value, size_t size, enum access_kind kind)
+void global_access(void *address, void *value, uint64_t size, enum access_kind kind)
 {
     if (((uintptr_t)address & (size - 1)) != 0)
         block_fail(CUDA_ERROR_MISALIGNED_ADDRESS, "an unaligned access");
@@ -119,7 +125,7 @@ static CUresult allocate(const char *call, enum memory_space space, bool counted
         used += counted ? (int64_t)size : 0;
         mprotect(backing_of(start), count * PAGE, PROT_READ | PROT_WRITE);
         for (size_t i = 0; i < count; i++)
-            pages[first + i] = (struct page){start, start + size, counted};
+            pages[first + i] = (struct page){start, start + size, counted, false, false};
         memcpy(result, &start, sizeof start);
     }
     pthread_mutex_unlock(&mutex);
@@ -188,6 +194,104 @@ CUresult cuMemFree(CUdeviceptr pointer)
 CUresult cuMemFreeHost(void *pointer)
 {
     return release("cuMemFreeHost", SPACE_PINNED, pointer);
+}
+
+CUresult cuMemGetAllocationGranularity(size_t *granularity, const CUmemAllocationProp *kind,
+                                       CUmemAllocationGranularity_flags which)
+{
+    (void)kind, (void)which;
+    *granularity = PAGE;
+    return simulated_enter("cuMemGetAllocationGranularity");
+}
+
+CUresult cuMemAddressReserve(CUdeviceptr *pointer, size_t size, size_t alignment, CUdeviceptr wish,
+                             unsigned long long flags)
+{
+    CUresult refusal = size % PAGE || alignment || wish || flags ? CUDA_ERROR_INVALID_VALUE
+                                                                 : simulated_enter("cuMemAddressReserve");
+    if (refusal)
+        return refusal;
+    pthread_mutex_lock(&mutex);
+    size_t first = next_page[SPACE_DEVICE], count = size / PAGE;
+    bool fits = first + count + 1 < PAGES / 2;
+    next_page[SPACE_DEVICE] += fits ? count + 1 : 0;
+    for (size_t i = 0; fits && i < count; i++)
+        pages[first + i] = (struct page){.end = addresses + (first + count) * PAGE, .reserved = true};
+    pthread_mutex_unlock(&mutex);
+    *pointer = (CUdeviceptr)(addresses + first * PAGE);
+    return fits ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
+}
+
+/* A handle is its memory's size. The cells stay with the address, so a page that moves comes back as poison. */
+CUresult cuMemCreate(CUmemGenericAllocationHandle *memory, size_t size, const CUmemAllocationProp *kind,
+                     unsigned long long flags)
+{
+    bool valid = size % PAGE == 0 && !flags && kind->type == CU_MEM_ALLOCATION_TYPE_PINNED &&
+                 kind->location.type == CU_MEM_LOCATION_TYPE_DEVICE;
+    CUresult refusal = valid ? simulated_enter("cuMemCreate") : CUDA_ERROR_INVALID_VALUE;
+    pthread_mutex_lock(&mutex);
+    if (!refusal && used + (int64_t)size > simulated_device_memory())
+        refusal = CUDA_ERROR_OUT_OF_MEMORY;
+    used += refusal ? 0 : (int64_t)size;
+    pthread_mutex_unlock(&mutex);
+    *memory = size;
+    return refusal;
+}
+
+CUresult cuMemRelease(CUmemGenericAllocationHandle memory)
+{
+    pthread_mutex_lock(&mutex);
+    used -= (int64_t)memory;
+    pthread_mutex_unlock(&mutex);
+    return simulated_enter("cuMemRelease");
+}
+
+/* Takes reserved pages from one state to another. */
+static CUresult change_mapping(const char *call, CUdeviceptr pointer, size_t size, bool was_mapped, bool mapped,
+                               bool accessible)
+{
+    char *start = address_of(pointer);
+    size_t first = (size_t)(start - addresses) / PAGE, count = size / PAGE;
+    CUresult refusal = simulated_enter(call);
+    for (size_t i = 0; i < count && !refusal; i++)
+        if (pointer % PAGE || size % PAGE || first + i >= PAGES || !pages[first + i].reserved ||
+            pages[first + i].mapped != was_mapped)
+            refusal = simulated_complain(CUDA_ERROR_INVALID_VALUE, "%s was given the wrong addresses", call);
+    if (refusal)
+        return refusal;
+    for (size_t i = 0; i < count; i++) {
+        pages[first + i].mapped = mapped;
+        pages[first + i].start = accessible ? start : NULL;
+    }
+    if (!mapped)
+        madvise(backing_of(start), size, MADV_DONTNEED);
+    mprotect(backing_of(start), size, mapped ? PROT_READ | PROT_WRITE : PROT_NONE);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemMap(CUdeviceptr pointer, size_t size, size_t offset, CUmemGenericAllocationHandle memory,
+                  unsigned long long flags)
+{
+    return offset || flags || memory != size ? CUDA_ERROR_INVALID_VALUE
+                                             : change_mapping("cuMemMap", pointer, size, false, true, false);
+}
+
+CUresult cuMemSetAccess(CUdeviceptr pointer, size_t size, const CUmemAccessDesc *access, size_t count)
+{
+    return count != 1 || access->flags != CU_MEM_ACCESS_FLAGS_PROT_READWRITE
+               ? CUDA_ERROR_INVALID_VALUE
+               : change_mapping("cuMemSetAccess", pointer, size, true, true, true);
+}
+
+/* It need not wait for the device, and here it does not. */
+CUresult cuMemUnmap(CUdeviceptr pointer, size_t size)
+{
+    return change_mapping("cuMemUnmap", pointer, size, true, false, false);
+}
+
+CUresult cuMemAddressFree(CUdeviceptr pointer, size_t size)
+{
+    return change_mapping("cuMemAddressFree", pointer, size, false, false, false);
 }
 
 struct transfer {

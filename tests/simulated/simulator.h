@@ -1,4 +1,4 @@
-/* What the parts of the simulated driver share, and what it lends to the stand-ins for NCCL and UCX.
+/* What the parts of the simulated driver share, and what it lends to the stand-ins for NVRTC, NCCL and UCX.
  * docs/gpu.md says what it enforces, and lists its settings. */
 #ifndef HALOD_TESTS_SIMULATED_SIMULATOR_H
 #define HALOD_TESTS_SIMULATED_SIMULATOR_H
@@ -51,13 +51,22 @@ void simulated_enqueue(CUstream stream, enum step (*step)(void *state), void *st
 bool simulated_is_stream(CUstream stream);
 void simulated_drain(void);
 
+/* launches.c */
+
+enum { SIMULATED_IMAGE_MAGIC = 0x51515151 };
+
+/* A library of that size follows. With none, the kernels are the program's own. */
+struct simulated_image {
+    uint64_t magic, size;
+};
+
 /* threads.c */
 
 struct block {
     void (*run)(const void *arguments);
     const void *arguments;
     const char *name;
-    struct triple index, size;
+    struct triple index, size, grid;
     size_t shared_bytes;
 };
 

@@ -202,9 +202,16 @@ CUresult cuEventRecord(CUevent event, CUstream stream)
     return refusal;
 }
 
+/* A caller that polls would take the processor from the device's thread, so it is held up for a moment. */
 CUresult cuEventQuery(CUevent event)
 {
     CUresult refusal = simulated_enter("cuEventQuery");
+    pthread_mutex_lock(&mutex);
+    make_due(*event);
+    struct timespec until = clock_timespec((double)clock_wall_micros() / 1e6 + 1e-3);
+    if (!refusal && !reached(*event))
+        pthread_cond_timedwait(&work_done, &mutex, &until);
+    pthread_mutex_unlock(&mutex);
     return refusal ? refusal : await(*event, false);
 }
 

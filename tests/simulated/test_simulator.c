@@ -12,12 +12,15 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "tests/simulated/simulator.h"
 #include "tests/simulated/specimens.h"
 
 enum { THREADS = 128, BYTES = THREADS * sizeof(int64_t) };
 enum outcome { RIGHT, WRONG_ANSWER, REFUSED, STICKY_ERROR, CRASHED };
 
+static CUmodule module;
 static CUstream first, second;
+static unsigned shared_bytes = BYTES;
 static int64_t *host;
 static struct specimen cells;
 
@@ -29,11 +32,10 @@ static void must(int result)
 
 static void set_up(void)
 {
-    static const uint32_t fat_binary = 0xba55ed50;
+    static const struct simulated_image own_kernels = {SIMULATED_IMAGE_MAGIC, 0};
     CUcontext context;
-    CUmodule module;
     must(cuInit(0) || cuDevicePrimaryCtxRetain(&context, 0) || cuCtxSetCurrent(context) ||
-         cuModuleLoadData(&module, &fat_binary));
+         cuModuleLoadData(&module, &own_kernels));
     must(cuStreamCreateWithPriority(&first, CU_STREAM_NON_BLOCKING, 0) ||
          cuStreamCreateWithPriority(&second, CU_STREAM_NON_BLOCKING, 0));
     cells = (struct specimen){.threads_at_barrier = THREADS};
@@ -47,10 +49,10 @@ static void set_up(void)
 static CUresult launch_sized(const char *name, CUstream stream, unsigned threads, size_t size)
 {
     CUfunction kernel;
-    must(cuModuleGetFunction(&kernel, (CUmodule)&cells, name));
+    must(cuModuleGetFunction(&kernel, module, name));
     // NOLINTNEXTLINE(performance-no-int-to-ptr): cuda.h's markers.
     void *buffer[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, &cells, CU_LAUNCH_PARAM_BUFFER_SIZE, &size, CU_LAUNCH_PARAM_END};
-    return cuLaunchKernel(kernel, 1, 1, 1, threads, 1, 1, BYTES, stream, NULL, buffer);
+    return cuLaunchKernel(kernel, 1, 1, 1, threads, 1, 1, shared_bytes, stream, NULL, buffer);
 }
 
 /* Runs a kernel, and compares result i with `start + i * step` for the first `checked`. */
@@ -102,6 +104,25 @@ static enum outcome host_read(bool mistake)
 static enum outcome bounds(bool mistake)
 {
     return run("add_one", first, THREADS + mistake, 1, 1, THREADS);
+}
+
+static enum outcome shared_bounds(bool mistake)
+{
+    shared_bytes -= mistake;
+    return run("reverse_block", first, THREADS, THREADS - 1, -1, THREADS);
+}
+
+static enum outcome mapped_access(bool mistake)
+{
+    enum { PAGE = 2 << 20 };
+    CUmemAllocationProp kind = {.type = CU_MEM_ALLOCATION_TYPE_PINNED, .location.type = CU_MEM_LOCATION_TYPE_DEVICE};
+    CUmemAccessDesc access = {kind.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+    CUmemGenericAllocationHandle memory = 0;
+    CUdeviceptr *out = (CUdeviceptr *)&cells.out;
+    must(cuMemAddressReserve(out, PAGE, 0, 0, 0) || cuMemCreate(&memory, PAGE, &kind, 0) ||
+         cuMemMap(*out, PAGE, 0, memory, 0) || (!mistake && cuMemSetAccess(*out, PAGE, &access, 1)));
+    must(launch_sized("add_one", first, THREADS, sizeof cells));
+    return cuStreamSynchronize(first) ? STICKY_ERROR : RIGHT;
 }
 
 static enum outcome alignment(bool mistake)
@@ -208,6 +229,8 @@ int main(void)
         LESSON("a shuffle that some lanes skip", divergent_shuffle, STICKY_ERROR),
         LESSON("a host read of device memory", host_read, CRASHED),
         LESSON("an access out of bounds", bounds, STICKY_ERROR),
+        LESSON("an access beyond shared memory", shared_bounds, STICKY_ERROR),
+        LESSON("mapped memory that was not made accessible", mapped_access, STICKY_ERROR),
         LESSON("an unaligned access", alignment, STICKY_ERROR),
         LESSON("a read of fresh memory", fresh_memory, WRONG_ANSWER),
         LESSON("more threads than the kernel's bound", launch_bounds, REFUSED),

@@ -83,10 +83,13 @@ void block_barrier(void)
     yield(AT_BARRIER);
 }
 
-const uint64_t *warp_exchange(unsigned mask, uint64_t value)
+void shared_memory_fault(void)
 {
-    if (mask != UINT32_MAX)
-        block_fail(CUDA_ERROR_NOT_SUPPORTED, "a warp's operation with some lanes left out");
+    block_fail(CUDA_ERROR_ILLEGAL_ADDRESS, "an access outside shared memory, or unaligned");
+}
+
+const uint64_t *warp_exchange(uint64_t value)
+{
     uint64_t *values = brought[running.warp][self->meetings++ % 2];
     values[running.lane] = value;
     yield(AT_WARP);
@@ -142,7 +145,7 @@ CUresult block_run(const struct block *next)
     int count = (int)(size.x * size.y * size.z), warps = (count + WARP - 1) / WARP;
     char *shared = block->shared_bytes ? memset(malloc(block->shared_bytes), SHARED_POISON, block->shared_bytes) : NULL;
     running = (struct running_thread){
-        .block_index = block->index, .block_size = size, .shared_memory = shared, .shared_bytes = block->shared_bytes};
+        .block_index = block->index, .block_size = size, .grid_size = block->grid, .shared_memory = shared, .shared_bytes = block->shared_bytes};
     for (unsigned i = 0; i < (unsigned)count; i++) {
         threads[i].state = RUNNABLE;
         threads[i].meetings = 0;

@@ -49,7 +49,8 @@ def eventually(condition, seconds=90):
 
 def environment(workers, changes):
     devices = ",".join(itertools.islice(itertools.cycle(GPUS), workers))
-    return os.environ | {"HALOD_BACKEND": "cuda" if GPUS else "cpu", "HALOD_DEVICES": devices} | (changes or {})
+    own = {"HALOD_BACKEND": "cuda" if GPUS else "cpu", "HALOD_DEVICES": devices}
+    return {"HALOD_KERNEL_CACHE": "none"} | os.environ | own | (changes or {})
 
 
 def command(*words, env=None, **options):

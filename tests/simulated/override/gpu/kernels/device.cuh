@@ -1,6 +1,22 @@
-/* Stands in for the kernels' device.cuh, so that their sources compile for the host. */
+/* Stands in for the kernels' device.cuh, so that their sources compile for the host. Like NVRTC, it has no system
+ * headers, which also keeps a compile short. */
 #ifndef HALOD_GPU_KERNELS_DEVICE_CUH
 #define HALOD_GPU_KERNELS_DEVICE_CUH
+
+/* The build compiles specimens.cu with them. */
+#if __has_include(<stddef.h>)
+#include <math.h>
+#else
+#define memcpy __builtin_memcpy
+#define isnan __builtin_isnan
+#define fabs __builtin_fabs
+#define floor __builtin_floor
+#define fma __builtin_fma
+#define fmaf __builtin_fmaf
+#define rint __builtin_rint
+#define sqrt __builtin_sqrt
+#define __int_as_float(bits) __builtin_bit_cast(float, bits)
+#endif
 
 #include "gpu/kernels/launch.h"
 #include "tests/simulated/threads.h"
@@ -10,17 +26,16 @@
 #define UNROLLED
 #define ROLLED
 
-#define KERNEL(name, threads, Arguments)                                                                     \
-    static void name(const Arguments &args);                                                                 \
-    __attribute__((constructor)) static void register_##name()                                               \
-    {                                                                                                        \
-        kernel_register(#name, sizeof(Arguments), [](const void *args) { name(*(const Arguments *)args); }); \
-    }                                                                                                        \
-    static void name(const Arguments &args)
+#define KERNEL(name, threads, Arguments)                                                                \
+    static void name##_body(const Arguments &args);                                                     \
+    extern "C" __attribute__((visibility("default"))) const simulated_kernel name = {                   \
+        #name, sizeof(Arguments), threads, [](const void *args) { name##_body(*(const Arguments *)args); }}; \
+    static void name##_body(const Arguments &args)
 
 #define threadIdx (running.thread_index)
 #define blockIdx (running.block_index)
 #define blockDim (running.block_size)
+#define gridDim (running.grid_size)
 
 template <class T> DEVICE T load(const void *address)
 {
@@ -57,9 +72,12 @@ DEVICE void atomic_max(void *address, uint64_t value)
     update(address, [&](uint64_t old) { return old > value ? old : value; });
 }
 
-template <class T> DEVICE T *shared_memory()
+template <class T> DEVICE T &shared(int at, int first_byte = 0)
 {
-    return (T *)running.shared_memory;
+    uint64_t offset = first_byte + at * sizeof(T);
+    if (offset >= running.shared_bytes || offset + sizeof(T) > running.shared_bytes || offset % alignof(T) != 0)
+        shared_memory_fault();
+    return *(T *)(running.shared_memory + offset);
 }
 
 DEVICE void __syncthreads()
@@ -69,42 +87,23 @@ DEVICE void __syncthreads()
 
 DEVICE void __syncwarp()
 {
-    warp_exchange(0xffffffffU, 0);
+    warp_exchange(0);
 }
 
-/* A lane that asks for one outside the warp gets its own value. */
-template <class T> DEVICE T from_lane(unsigned mask, T value, int lane)
+template <class T> DEVICE T from_lane(T value, int distance)
 {
     uint64_t bits = 0;
     memcpy(&bits, &value, sizeof value);
-    const uint64_t *lanes = warp_exchange(mask, bits);
+    const uint64_t *lanes = warp_exchange(bits);
+    int lane = running.lane + distance;
     if (lane >= 0 && lane < WARP)
         memcpy(&value, &lanes[lane], sizeof value);
     return value;
 }
 
-template <class T> DEVICE T __shfl_up_sync(unsigned mask, T value, int distance)
+DEVICE uint32_t __umulhi(uint32_t a, uint32_t b)
 {
-    return from_lane(mask, value, running.lane - distance);
-}
-
-template <class T> DEVICE T __shfl_down_sync(unsigned mask, T value, int distance)
-{
-    return from_lane(mask, value, running.lane + distance);
-}
-
-template <class T> DEVICE T __shfl_xor_sync(unsigned mask, T value, int bits)
-{
-    return from_lane(mask, value, running.lane ^ bits);
-}
-
-DEVICE bool __all_sync(unsigned mask, bool vote)
-{
-    const uint64_t *lanes = warp_exchange(mask, vote);
-    uint64_t all = 1;
-    for (int lane = 0; lane < WARP; lane++)
-        all &= lanes[lane];
-    return all;
+    return uint32_t(uint64_t(a) * b >> 32);
 }
 
 #endif

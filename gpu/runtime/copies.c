@@ -1,7 +1,7 @@
 /* Copies of views with any strides. One kernel does them all, and reaches pinned memory over the bus by itself. Other
  * host memory goes through two pinned buffers: the host fills or drains one while the device is at the other. */
 #include "core/grid.h"
-#include "gpu/gpu.h"
+#include "gpu/runtime/modules.h"
 
 enum { BUFFER_BYTES = 4 << 20, LEAST_TURN_BYTES = 256 << 10 };
 
@@ -38,19 +38,18 @@ static struct word_copy in_words(const struct copy *copy)
     return words;
 }
 
-/* At most COPIES_IN_LAUNCH. */
-static struct status launch_copies(struct gpu *gpu, CUstream stream, const struct copy *copies, size_t count)
+struct status gpu_launch_copies(struct gpu *gpu, CUstream stream, const struct copy *copies, size_t count)
 {
     struct copy_launch arguments = {0};
-    struct geometry geometry = {.threads_x = BLOCK_THREADS, .threads_y = 1};
+    struct geometry geometry = {{0, 0, 1}, BLOCK_THREADS, 0};
     for (size_t i = 0; i < count; i++) {
         if (region_empty(&copies[i].to.region))
             continue;
-        const struct word_copy *words = &arguments.copies[geometry.pieces];
-        arguments.copies[geometry.pieces++] = in_words(&copies[i]);
-        geometry.blocks = (unsigned)max64(geometry.blocks, ceil_div(words->words, COPY_BLOCK_WORDS));
+        const struct word_copy *words = &arguments.copies[geometry.blocks[1]];
+        arguments.copies[geometry.blocks[1]++] = in_words(&copies[i]);
+        geometry.blocks[0] = (unsigned)max64(geometry.blocks[0], ceil_div(words->words, COPY_BLOCK_WORDS));
     }
-    return geometry.pieces ? gpu_launch(gpu, stream, KERNEL_copy_words, geometry, &arguments, sizeof arguments)
+    return geometry.blocks[1] ? module_launch(gpu, gpu->copy_kernel, stream, geometry, &arguments, sizeof arguments)
                            : status_ok();
 }
 
@@ -82,7 +81,7 @@ static struct status swap_buffers(struct relay *relay)
     struct turn *turn = &relay->turns[relay->current];
     if (relay->to_device)
         copy_on_host(turn);
-    struct status status = launch_copies(relay->gpu, copier->stream, turn->on_device, turn->count);
+    struct status status = gpu_launch_copies(relay->gpu, copier->stream, turn->on_device, turn->count);
     if (!failed(status) && turn->count > 0)
         status = GPU_CALL(relay->gpu, cuEventRecord, copier->events[relay->current], copier->stream);
     relay->current = !relay->current;
@@ -145,7 +144,7 @@ struct status gpu_copy(struct device *device, enum copy_direction direction, con
     pthread_mutex_lock(&copier->mutex);
     if (direction == COPY_WITHIN_DEVICE) {
         for (size_t done = 0; done < count && !failed(status); done += COPIES_IN_LAUNCH)
-            status = launch_copies(gpu, copier->stream, copies + done,
+            status = gpu_launch_copies(gpu, copier->stream, copies + done,
                                    (size_t)min64((int64_t)(count - done), COPIES_IN_LAUNCH));
     } else {
         status = relay_copies(&(struct relay){gpu, copier, direction == COPY_TO_DEVICE, .current = 0}, copies, count);

@@ -1,7 +1,7 @@
 /* The CUDA Driver API, through dlopen. cuda.h turns a name such as cuMemAlloc into that of its current version, and
  * both the field and the symbol that is looked up follow it. */
-#ifndef HALOD_GPU_DRIVER_H
-#define HALOD_GPU_DRIVER_H
+#ifndef HALOD_GPU_RUNTIME_DRIVER_H
+#define HALOD_GPU_RUNTIME_DRIVER_H
 
 #include <cuda.h>
 
@@ -34,16 +34,25 @@
     X(cuInit)                      \
     X(cuLaunchHostFunc)            \
     X(cuLaunchKernel)              \
+    X(cuMemAddressFree) \
+    X(cuMemAddressReserve) \
     X(cuMemAlloc)                  \
     X(cuMemAllocHost)              \
     X(cuMemAllocManaged)           \
     X(cuMemcpyDtoHAsync)           \
     X(cuMemcpyHtoDAsync)           \
+    X(cuMemCreate) \
     X(cuMemFree)                   \
     X(cuMemGetInfo)                \
     X(cuMemFreeHost)               \
+    X(cuMemGetAllocationGranularity) \
+    X(cuMemMap) \
+    X(cuMemRelease) \
+    X(cuMemSetAccess) \
+    X(cuMemUnmap) \
     X(cuModuleGetFunction)         \
     X(cuModuleLoadData)            \
+    X(cuModuleUnload) \
     X(cuStreamCreateWithPriority)  \
     X(cuStreamQuery)               \
     X(cuStreamSynchronize)

@@ -1,16 +1,13 @@
-/* The context, its streams and kernels, and what becomes of the driver's errors. */
+/* The context, its streams, and what becomes of the driver's errors. */
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "core/grid.h"
-#include "gpu/gpu.h"
+#include "gpu/runtime/modules.h"
+#include "os/log.h"
 #include "os/thread.h"
 
-/* One for each file of gpu/kernels, ended by NULL. The build makes the list. */
-extern const char *const fat_binaries[];
-
-#define KERNEL_NAME(name) #name,
-static const char *const kernel_names[] = {ALL_KERNELS(KERNEL_NAME)};
+enum { MOST_COMPILERS = 4 };
 
 static struct status describe(struct gpu *gpu, const char *call, CUresult result)
 {
@@ -52,10 +49,9 @@ static void wake_host(void *device)
 }
 
 /* The driver does not call back after an error in the context. The executor's next poll sees that error. */
-struct status gpu_mark(struct gpu *gpu, CUstream stream, CUevent event)
+struct status gpu_wake_after(struct gpu *gpu, CUstream stream)
 {
-    struct status status = GPU_CALL(gpu, cuEventRecord, event, stream);
-    return failed(status) ? status : GPU_CALL(gpu, cuLaunchHostFunc, stream, wake_host, &gpu->device);
+    return GPU_CALL(gpu, cuLaunchHostFunc, stream, wake_host, &gpu->device);
 }
 
 struct status gpu_query(struct gpu *gpu, CUevent event, bool *done)
@@ -65,24 +61,11 @@ struct status gpu_query(struct gpu *gpu, CUevent event, bool *done)
     return *done ? gpu_check_wait(gpu, "cuEventQuery", result) : status_ok();
 }
 
-struct status gpu_launch(struct gpu *gpu, CUstream stream, enum kernel kernel, struct geometry geometry,
-                         void *arguments, size_t size)
-{
-    // NOLINTNEXTLINE(performance-no-int-to-ptr): cuda.h's markers.
-    void *buffer[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, arguments, CU_LAUNCH_PARAM_BUFFER_SIZE, &size,
-                      CU_LAUNCH_PARAM_END};
-    CUresult result =
-        driver.cuLaunchKernel(gpu->kernels[kernel], geometry.blocks, geometry.pieces, 1, geometry.threads_x,
-                              geometry.threads_y, 1, geometry.shared_bytes, stream, NULL, buffer);
-    char call[64] = "";
-    if (result)
-        snprintf(call, sizeof call, "cuLaunchKernel of %s", kernel_names[kernel]);
-    return gpu_check(gpu, call, result);
-}
-
 static struct status mark_halos(struct device *device)
 {
-    return gpu_mark(gpu_of(device), device->halo_stream, gpu_of(device)->halos_moved);
+    struct gpu *gpu = gpu_of(device);
+    struct status status = GPU_CALL(gpu, cuEventRecord, gpu->halos_moved, device->halo_stream);
+    return failed(status) ? status : gpu_wake_after(gpu, device->halo_stream);
 }
 
 static struct status halos_done(struct device *device, bool *done)
@@ -96,10 +79,12 @@ static void abandon(struct device *device)
     (void)device;
 }
 
-/* Streams, events and modules go with the context. */
+/* Streams and events go with the context. */
 static void close_device(struct device *device)
 {
     struct gpu *gpu = gpu_of(device);
+    modules_close(gpu);
+    kernel_cache_close(&gpu->kernel_cache);
     gpu_memory_close(gpu);
     if (gpu->context)
         driver.cuDevicePrimaryCtxRelease(gpu->handle);
@@ -108,27 +93,27 @@ static void close_device(struct device *device)
     free(gpu);
 }
 
-/* All are looked up now: loading one lazily waits for the device, on which NCCL may by then be waiting for a peer. */
-static struct status load_kernels(struct gpu *gpu)
+void gpu_device_await_compiles(struct device *device)
 {
-    for (const char *const *image = fat_binaries; *image; image++) {
-        CUmodule module;
-        struct status status = GPU_CALL(gpu, cuModuleLoadData, &module, *image);
-        for (int k = 0; k < KERNEL_COUNT && !failed(status); k++) {
-            CUfunction function;
-            CUresult result = driver.cuModuleGetFunction(&function, module, kernel_names[k]);
-            if (result == CUDA_SUCCESS)
-                gpu->kernels[k] = function;
-            else if (result != CUDA_ERROR_NOT_FOUND)
-                status = gpu_check(gpu, "cuModuleGetFunction", result);
-        }
-        if (failed(status))
-            return status;
+    for (int i = 0; i < MOST_COMPILERS; i++)
+        while (sem_wait(&gpu_of(device)->compilers) != 0)
+            continue;
+}
+
+/* Uploads and halos need the copying kernel, so it is made now. */
+static struct status start_compiler(struct gpu *gpu, const char *cache)
+{
+    struct status status = cache ? kernel_cache_open(cache, &gpu->kernel_cache) : status_ok();
+    if (failed(status))
+        log_event(LOG_WARNING, "compiled kernels are not kept: %s; --kernel-cache names another folder", status.message);
+    status = compiler_load();
+    if (!failed(status))
+        status = module_request(gpu, copy_kernel_source(), &gpu->copy_kernel);
+    while (!failed(status) && !module_ready(gpu, gpu->copy_kernel, &status)) {
+        wait_readable(&gpu->device.wake_fd, 1, 1);
+        event_clear(gpu->device.wake_fd);
     }
-    for (int k = 0; k < KERNEL_COUNT; k++)
-        if (!gpu->kernels[k])
-            return status_error(STATUS_INTERNAL, "this build lacks the kernel %s", kernel_names[k]);
-    return status_ok();
+    return status;
 }
 
 static struct status open_streams(struct gpu *gpu)
@@ -164,8 +149,21 @@ static struct status open_context(struct gpu *gpu)
 
 struct status gpu_device_open(const struct gpu_options *options, struct device **out)
 {
-    static const struct device_ops ops = {gpu_allocate, gpu_release,  gpu_copy,   gpu_submit, gpu_finished,
-                                          abandon,      close_device, gpu_attach, mark_halos, halos_done};
+    static const struct device_ops ops = {.allocate = gpu_allocate,
+                                          .release = gpu_release,
+                                          .copy = gpu_copy,
+                                          .submit = gpu_submit,
+                                          .finished = gpu_finished,
+                                          .abandon = abandon,
+                                          .close = close_device,
+                                          .attach = gpu_attach,
+                                          .mark_halos = mark_halos,
+                                          .halos_done = halos_done,
+                                          .prepare = gpu_prepare,
+                                          .prepared = gpu_prepared,
+                                          .forget = gpu_forget,
+                                          .vacate = gpu_vacate,
+                                          .could_hold = gpu_could_hold};
     struct status status = driver_start();
     if (failed(status))
         return status;
@@ -178,11 +176,13 @@ struct status gpu_device_open(const struct gpu_options *options, struct device *
                         .batch_bytes = (size_t)max64(min64(options->memory_limit / 64, 256 << 20), BLOCK_BYTES),
                         .memory_limit = options->memory_limit,
                         .backend = "cuda"};
+    gpu->kernel_cache.folder = -1;
+    sem_init(&gpu->compilers, 0, MOST_COMPILERS);
     status = event_open(&gpu->device.wake_fd);
     if (!failed(status))
         status = open_context(gpu);
     if (!failed(status))
-        status = load_kernels(gpu);
+        status = start_compiler(gpu, options->kernel_cache);
     if (!failed(status))
         status = open_streams(gpu);
     if (!failed(status))

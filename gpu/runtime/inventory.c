@@ -1,7 +1,9 @@
 #include <string.h>
 
 #include "core/text.h"
-#include "gpu/gpu.h"
+#include "gpu/runtime/gpu.h"
+
+enum { OLDEST_CAPABILITY = 75 };
 
 struct status gpu_facts_read(CUdevice device, struct gpu_facts *gpu)
 {
@@ -45,15 +47,15 @@ struct status gpu_inventory_take(struct gpu_inventory *inventory)
         status = result ? status_error(STATUS_FAILED_PRECONDITION, "%s", driver_describe("cuDeviceGet", result).text)
                         : gpu_facts_read(device, &inventory->gpus[inventory->count]);
     }
-    return status;
+    return failed(status) ? status : compiler_load();
 }
 
 struct status gpu_check_supported(const struct gpu_facts *gpu)
 {
-    if (gpu->capability >= HALOD_OLDEST_ARCHITECTURE)
+    if (gpu->capability >= OLDEST_CAPABILITY)
         return status_ok();
     return status_error(STATUS_FAILED_PRECONDITION,
                         "%s has compute capability %d.%d and this halod needs %d.%d; leave it out with --devices",
-                        gpu->name, gpu->capability / 10, gpu->capability % 10, HALOD_OLDEST_ARCHITECTURE / 10,
-                        HALOD_OLDEST_ARCHITECTURE % 10);
+                        gpu->name, gpu->capability / 10, gpu->capability % 10, OLDEST_CAPABILITY / 10,
+                        OLDEST_CAPABILITY % 10);
 }

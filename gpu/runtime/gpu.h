@@ -3,18 +3,18 @@
  * There are four streams: batches run on one, halos are packed on a second and moved by NCCL on a third, both of high
  * priority, and uploads and downloads take the fourth. None waits for another: the executor hands memory from one to
  * the next only after the host has seen the work on it end. */
-#ifndef HALOD_GPU_GPU_H
-#define HALOD_GPU_GPU_H
+#ifndef HALOD_GPU_RUNTIME_GPU_H
+#define HALOD_GPU_RUNTIME_GPU_H
 
+#include <semaphore.h>
 #include <stdio.h>
 
-#include "gpu/driver.h"
+#include "gpu/codegen/cache.h"
 #include "gpu/gpu_device.h"
-#include "gpu/kernels/launch.h"
+#include "gpu/runtime/pages.h"
 #include "os/memory_pool.h"
 
-#define KERNEL_NUMBER(name) KERNEL_##name,
-enum kernel { ALL_KERNELS(KERNEL_NUMBER) KERNEL_COUNT };
+struct module;
 
 /* A stream for copies, which one thread uses at a time. */
 struct copier {
@@ -24,7 +24,9 @@ struct copier {
     char *buffers[2]; /* Pinned, and made when first needed. */
 };
 
-enum { SCRATCH_LANES = 4 };
+/* The most that a kernel needs at once: its input, its results, and the weights, cells and operand of a filter that
+ * preserves holes. */
+enum { SCRATCH_BUFFERS = 5 };
 
 struct gpu {
     struct device device;
@@ -32,16 +34,23 @@ struct gpu {
     CUdevice handle;
     CUcontext context;
     int multiprocessors;
-    CUfunction kernels[KERNEL_COUNT];
     CUstream compute_stream;
     CUevent halos_moved;
     struct copier packer, mover;
 
+    struct kernel_cache kernel_cache;
+    LIST(struct module *) modules;
+    struct module *copy_kernel;
+    sem_t compilers; /* How many more may run at once. */
+
+    pthread_mutex_t memory_mutex; /* For `space`, and for taking from `cells`: the two share the limit. */
+    struct page_space space;
     struct memory_pool cells, pinned;
+    int64_t chunk_bytes;    /* What `cells` has from the driver. */
     struct memory_pool own; /* Tables and scratch, which the limit does not count. */
     FILE *allocation_log;
-    char *scratch[SCRATCH_LANES]; /* For what one launch leaves for the next; made when first needed. */
-    int64_t lane_bytes;
+    char *scratch[SCRATCH_BUFFERS]; /* For what one launch leaves for the next; made when first needed. */
+    int64_t scratch_bytes;          /* Of each. */
 };
 
 static inline struct gpu *gpu_of(struct device *device)
@@ -63,27 +72,30 @@ struct status gpu_check_wait(struct gpu *gpu, const char *call, CUresult result)
 /* Makes the context current. Each entry to the back end calls it, since any thread may be the caller. */
 struct status gpu_attach(struct device *device);
 
-/* Records `event`, and then has the device's `wake_fd` signalled. */
-struct status gpu_mark(struct gpu *gpu, CUstream stream, CUevent event);
+/* Has the device's `wake_fd` signalled when the work that is in the stream now is done. */
+struct status gpu_wake_after(struct gpu *gpu, CUstream stream);
 
 struct status gpu_query(struct gpu *gpu, CUevent event, bool *done);
-
-struct geometry {
-    unsigned blocks, pieces, threads_x, threads_y, shared_bytes;
-};
-
-struct status gpu_launch(struct gpu *gpu, CUstream stream, enum kernel kernel, struct geometry geometry,
-                         void *arguments, size_t size);
 
 /* memory.c */
 struct status gpu_memory_open(struct gpu *gpu, const struct gpu_options *options);
 void gpu_memory_close(struct gpu *gpu);
 struct status gpu_allocate(struct device *device, enum memory_place place, size_t size, void **memory);
 void gpu_release(struct device *device, enum memory_place place, void *memory, size_t size);
+void gpu_vacate(struct device *device, const struct view *part);
+bool gpu_could_hold(struct device *device, int64_t bytes);
 
 /* copies.c */
 struct status copier_open(struct gpu *gpu, struct copier *copier, int priority);
 struct status gpu_copy(struct device *device, enum copy_direction direction, const struct copy *copies, size_t count);
+
+/* Does not wait. There are at most COPIES_IN_LAUNCH. */
+struct status gpu_launch_copies(struct gpu *gpu, CUstream stream, const struct copy *copies, size_t count);
+
+/* program.c */
+struct status gpu_prepare(struct device *device, const struct pass *pass, bool stores, struct program **out);
+bool gpu_prepared(struct device *device, struct program *program, struct status *outcome);
+void gpu_forget(struct device *device, struct program *program);
 
 /* batches.c */
 struct status gpu_submit(struct device *device, struct batch *batch);

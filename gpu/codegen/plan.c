@@ -1,0 +1,182 @@
+#include "gpu/codegen/plan.h"
+
+#include <stdlib.h>
+
+#include "gpu/codegen/shapes.h"
+
+struct builder {
+    struct pass_plan *plan;
+    struct kernel_plan open; /* The kernel that takes the next op, if it can. */
+    bool out_of_memory;
+};
+
+static struct kernel_plan kernel_reading(int buffer, enum dtype dtype)
+{
+    return (struct kernel_plan){.input = buffer, .input_dtype = dtype, .dtype = dtype, .stores = true};
+}
+
+/* Whether the open kernel's input is plain cells in memory. */
+static bool reads_rows(const struct builder *builder)
+{
+    return builder->open.source == SOURCE_CELLS &&
+           (builder->open.input != PASS_INPUT || !builder->plan->pass->source.remap.active);
+}
+
+static void close_kernel(struct builder *builder)
+{
+    struct pass_plan *plan = builder->plan;
+    kernel_choose_shape(&builder->open, plan->pass);
+    if (!LIST_APPEND(plan->kernels, builder->open)) {
+        builder->out_of_memory = true;
+        free(builder->open.ops.items);
+    }
+    builder->open = kernel_reading(FIRST_RESULTS + (int)plan->kernels.count - 1, builder->open.dtype);
+}
+
+/* Brings the cells so far to memory, and gives their buffer. */
+static int settle(struct builder *builder)
+{
+    if (builder->open.ops.count > 0 || !reads_rows(builder))
+        close_kernel(builder);
+    return builder->open.input;
+}
+
+static void append(struct builder *builder, struct op op)
+{
+    builder->out_of_memory |= !LIST_APPEND(builder->open.ops, op);
+    builder->open.dtype = op.stage.dtype;
+}
+
+static void add_cellwise(struct builder *builder, struct op op, int operand)
+{
+    struct kernel_plan *open = &builder->open;
+    if (!kernel_takes_cellwise(open, &op) || (operand != NO_BUFFER && open->operand_count == MOST_OPERANDS))
+        settle(builder);
+    op.stage.operand.which = operand != NO_BUFFER;
+    if (operand != NO_BUFFER) {
+        op.operand = open->operand_count++;
+        open->operands[op.operand] = operand;
+        open->operand_dtypes[op.operand] = op.stage.operand.dtype;
+    }
+    append(builder, op);
+}
+
+static void add_arithmetic(struct builder *builder, const struct stage *of, enum arithmetic arithmetic, int operand)
+{
+    add_cellwise(builder, (struct op){.stage = stage_of_arithmetic(of, arithmetic, of->total_weight)}, operand);
+}
+
+static int split_by_axis(const struct stage *stage, union cell pad, struct op ops[MAX_AXES])
+{
+    struct op whole = {.stage = *stage, .filter = stage};
+    whole.stage.pad = pad;
+    ops[0] = whole;
+    int count = 0;
+    for (unsigned axes = stage_axes(stage); axes && stage->taps.count == 0; axes &= axes - 1) {
+        int axis = __builtin_ctz(axes);
+        struct op *op = &ops[count];
+        *op = whole;
+        op->filter = count++ == 0 ? stage : NULL;
+        FOR_EACH_AXIS (other)
+            if (other != axis)
+                op->stage.before[other] = op->stage.after[other] = 0;
+        op->stage.divisor = axes == 1U << axis ? stage->divisor : 1;
+        if (stage->kind == STAGE_SEPARABLE) {
+            op->stage.kind = STAGE_CORRELATE;
+            op->stage.taps = stage->axis_taps[axis];
+        }
+    }
+    return stage->taps.count > 0 ? 1 : count;
+}
+
+/* A filter that is spread over several kernels starts a kernel, since it makes cells far beyond the array, and the
+ * tiles of a kernel before it would not hold what those fold back to. */
+static void add_windows(struct builder *builder, const struct stage *stage, union cell pad)
+{
+    const struct shape *shape = &builder->plan->pass->shape;
+    struct op ops[MAX_AXES];
+    int count = split_by_axis(stage, pad, ops);
+    if (count > 0 && (!reads_rows(builder) ||
+                      !kernel_takes_windows(&builder->open, shape, ops, kernel_window_count(&builder->open) ? count : 1)))
+        settle(builder);
+    bool shared = kernel_window_count(&builder->open) > 0;
+    for (int i = 0; i < count; i++) {
+        if (i > 0 && !shared && !kernel_takes_windows(&builder->open, shape, &ops[i], 1))
+            settle(builder);
+        append(builder, ops[i]);
+    }
+}
+
+/* Runs the stage on the cells' presence, and then on the cells with zeros in their holes. */
+static void add_skipping(struct builder *builder, const struct stage *stage, int input)
+{
+    double pad = cell_value(stage->dtype, stage->pad.u64);
+    add_arithmetic(builder, stage, ARITHMETIC_PRESENCE, NO_BUFFER);
+    add_windows(builder, stage, (union cell){.u64 = cell_bits(stage->dtype, !isnan(pad))});
+    int weights = settle(builder);
+    builder->open = kernel_reading(input, stage->dtype);
+    add_arithmetic(builder, stage, ARITHMETIC_ZEROED, NO_BUFFER);
+    add_windows(builder, stage, (union cell){.u64 = cell_bits(stage->dtype, isnan(pad) ? 0 : pad)});
+    add_arithmetic(builder, stage, ARITHMETIC_RESCALE, weights);
+}
+
+static void add_filter(struct builder *builder, const struct stage *stage)
+{
+    bool skips = stage_is_linear(stage) && stage->missing != MISSING_PROPAGATE;
+    int input = skips || stage->missing == MISSING_PRESERVE ? settle(builder) : NO_BUFFER;
+    if (skips)
+        add_skipping(builder, stage, input);
+    else
+        add_windows(builder, stage, stage->pad);
+    struct stage masking = {.kind = STAGE_MASK, .dtype = stage->dtype, .operand.dtype = stage->dtype};
+    if (stage->missing == MISSING_PRESERVE)
+        add_cellwise(builder, (struct op){.stage = masking}, input);
+}
+
+static bool has_rim(const struct stage *stage)
+{
+    FOR_EACH_AXIS (axis)
+        if (stage->rim_before[axis] || stage->rim_after[axis])
+            return true;
+    return false;
+}
+
+/* Exact sums are bound by arithmetic, so a sink gains little from sharing a kernel with windows, and has its own. */
+static void add_ending(struct builder *builder, bool stores)
+{
+    struct pass_plan *plan = builder->plan;
+    struct kernel_plan *open = &builder->open;
+    if (plan->pass->reduction != REDUCTION_NONE && (kernel_window_count(open) || kernel_transposes(open, plan->pass))) {
+        plan->results = settle(builder);
+        stores = false;
+    }
+    open->reduction = plan->pass->reduction;
+    open->stores = stores || open->reduction == REDUCTION_NONE;
+    bool ends_with_results = open->stores;
+    close_kernel(builder);
+    plan->results = ends_with_results ? open->input : plan->results;
+}
+
+struct status pass_plan_make(const struct pass *pass, bool stores, struct pass_plan *plan)
+{
+    *plan = (struct pass_plan){.pass = pass, .results = NO_BUFFER};
+    struct builder builder = {plan, kernel_reading(PASS_INPUT, pass->source.dtype), false};
+    builder.open.source = pass->source.kind;
+    for (const struct stage *stage = pass->stages; stage < pass->stages + pass->stage_count; stage++) {
+        if (stage->kind < STAGE_BOX)
+            add_cellwise(&builder, (struct op){.stage = *stage}, stage->operand.which ? PASS_OPERAND : NO_BUFFER);
+        else
+            add_filter(&builder, stage);
+        if (has_rim(stage))
+            add_cellwise(&builder, (struct op){.stage = *stage, .is_rim = true}, NO_BUFFER);
+    }
+    add_ending(&builder, stores);
+    return builder.out_of_memory ? status_no_memory() : status_ok();
+}
+
+void pass_plan_free(struct pass_plan *plan)
+{
+    for (size_t k = 0; k < plan->kernels.count; k++)
+        free(plan->kernels.items[k].ops.items);
+    free(plan->kernels.items);
+}

@@ -1,0 +1,260 @@
+/* What the stages compute, in the order that core/numerics fixes. The generated source calls these. */
+#ifndef HALOD_GPU_KERNELS_STAGES_CUH
+#define HALOD_GPU_KERNELS_STAGES_CUH
+
+#include "core/numerics/arithmetic.h"
+#include "core/numerics/keys.h"
+#include "core/numerics/missing.h"
+#include "gpu/kernels/cells.cuh"
+
+/* A slot of -1 stands for no marker. */
+DEVICE marker marker_in(const launch &args, int slot)
+{
+    marker found = {slot >= 0, {}};
+    found.cell.u64 = slot >= 0 ? value<uint64_t>(args, slot) : 0;
+    return found;
+}
+
+template <class Out, class In> DEVICE Out converted(In cell, const conversion &how, Place &place)
+{
+    return same_bits<Out>(convert_cell(&how, same_bits<uint64_t>(cell), &place.unmarked));
+}
+
+template <class T> DEVICE T combined(int arithmetic, T a, T b, T number)
+{
+    return T(ARITHMETIC_RESULT(T, arithmetic, a, b, number));
+}
+
+template <class T> DEVICE T masked(T cell, enum dtype dtype, uint64_t operand)
+{
+    bool missing = dtype_is_float(dtype) ? isnan(cell_value(dtype, operand)) : operand == dtype_all_ones(dtype);
+    return missing ? same_bits<T>(operand) : cell;
+}
+
+template <class Out, class In> DEVICE Out rekeyed(In cell, const keying &how, bool to_key, bool marked)
+{
+    return same_bits<Out>(rekey_marked(&how, to_key, marked, sizeof cell, same_bits<uint64_t>(cell)));
+}
+
+template <class Before, class After> DEVICE bool on_rim(const launch &args, const Place &place)
+{
+    bool found = false;
+    UNROLLED
+    FOR_EACH_AXIS (axis) {
+        int64_t index = args.origin[axis] + place.index.at[axis];
+        found |= Before::at(axis) > 0 && index < Before::at(axis);
+        found |= After::at(axis) > 0 && index >= args.array_extent[axis] - After::at(axis);
+    }
+    return place.may_be_on_rim && found;
+}
+
+/* The cells of a small window, spelt out in the source, with weights from `args.values`. */
+template <class T, int N> struct ListedTaps {
+    using Cell = T;
+    static constexpr int COUNT = N;
+    const launch &args;
+    int first_weight;
+    T cells[N];
+
+    DEVICE T weight(int t) const
+    {
+        return value<T>(args, first_weight + t);
+    }
+
+    template <class Visit> DEVICE void each(Visit visit) const
+    {
+        UNROLLED
+        for (int t = 0; t < N; t++)
+            visit(t, cells[t]);
+    }
+};
+
+/* A large window, from the pass's table of taps. All lanes read the same tap, which costs one broadcast. */
+template <class T, int N, class At> struct TabledTaps {
+    using Cell = T;
+    static constexpr int COUNT = N;
+    const tap *taps;
+    const At &at;
+
+    DEVICE T weight(int t) const
+    {
+        return T(load<double>(&taps[t].weight));
+    }
+
+    template <class Visit> DEVICE void each(Visit visit) const
+    {
+        for (int t = 0; t < N; t++) {
+            auto outer = load<Run<int16_t, LAST_AXIS>>(taps[t].offset);
+            int16_t last = load<int16_t>(&taps[t].offset[LAST_AXIS]);
+            visit(t, at(outer.cell[0], outer.cell[1], outer.cell[2], outer.cell[3], last));
+        }
+    }
+};
+
+template <class Taps, class T = typename Taps::Cell> DEVICE T plain_sum(const Taps &taps)
+{
+    T sum = T(-0.0);
+    taps.each([&](int, T cell) { sum += cell; });
+    return sum;
+}
+
+DEVICE float fused(float a, float b, float c)
+{
+    return fmaf(a, b, c);
+}
+
+DEVICE double fused(double a, double b, double c)
+{
+    return fma(a, b, c);
+}
+
+template <class Taps, class T = typename Taps::Cell> DEVICE T weighted_sum(const Taps &taps)
+{
+    T total = T(-0.0), run = T(-0.0);
+    taps.each([&](int t, T cell) {
+        if (t % TAP_RUN == 0) {
+            total += run;
+            run = T(-0.0);
+        }
+        run = fused(taps.weight(t), cell, run);
+    });
+    return total + run;
+}
+
+template <class T> DEVICE T scaled(T sum, double divisor)
+{
+    return BOX_SCALE(T, sum, divisor);
+}
+
+template <class Taps, class T = typename Taps::Cell> DEVICE T spread(const Taps &taps, bool skips)
+{
+    double count = 0, mean = 0, distances = 0, squares = 0;
+    taps.each([&](int, T cell) { spread_take_first(&count, &mean, cell, skips); });
+    mean /= count;
+    taps.each([&](int, T cell) { spread_take_second(&distances, &squares, cell, mean, skips); });
+    return T(spread_result(count, distances, squares));
+}
+
+template <class Taps, class Key = typename Taps::Cell> DEVICE Key least(const Taps &taps)
+{
+    Key found = Key(~Key(0));
+    taps.each([&](int, Key key) { found = key < found ? key : found; });
+    return found;
+}
+
+/* How a rank filter picks its result. `rank` serves where no key is left out. */
+struct Ranking {
+    bool can_miss, skips;
+    int rank;
+    double percentile;
+
+    /* The place of the result among the sorted keys, or -1 if it is missing. */
+    DEVICE int wanted(int count, int missing) const
+    {
+        if (!can_miss)
+            return rank;
+        if (!skips)
+            return missing > 0 ? -1 : rank;
+        return missing == count ? -1 : rank_of(percentile, count - missing);
+    }
+};
+
+/* A sorting network in registers. The compiler drops the exchanges that a constant rank does not need. */
+template <class Key, int N> DEVICE Key ranked(const ListedTaps<Key, N> &taps, const Ranking &ranking)
+{
+    const Key greatest = Key(~Key(0));
+    Key keys[N];
+    int missing = 0;
+    taps.each([&](int t, Key key) {
+        keys[t] = key;
+        missing += key == greatest;
+    });
+#define SORTING_ROUND(bit, wanted, distance)           \
+    UNROLLED                                           \
+    for (int i = 0; i + (distance) < N; i++) {         \
+        if ((i & (bit)) == (wanted)) {                 \
+            Key a = keys[i], b = keys[i + (distance)]; \
+            keys[i] = a < b ? a : b;                   \
+            keys[i + (distance)] = a < b ? b : a;      \
+        }                                              \
+    }
+    SORTING_ROUNDS(SORTING_ROUND)
+#undef SORTING_ROUND
+    int rank = ranking.wanted(N, missing);
+    Key result = greatest;
+    UNROLLED
+    for (int t = 0; t < N; t++)
+        result = (ranking.skips || t == ranking.rank) && t == rank ? keys[t] : result;
+    return result;
+}
+
+/* Finds the result two bits at a time, from the top: it is the greatest value that at most `rank` keys are below. */
+template <class Key, int N, class At> DEVICE Key ranked(const TabledTaps<Key, N, At> &taps, const Ranking &ranking)
+{
+    const Key greatest = Key(~Key(0));
+    Key any = 0, all = greatest, result = 0;
+    int missing = 0;
+    taps.each([&](int, Key key) {
+        missing += key == greatest;
+        any |= key;
+        all &= key;
+    });
+    int rank = ranking.wanted(N, missing);
+    ROLLED
+    for (int shift = 8 * sizeof(Key) - 2; shift >= 0 && rank >= 0; shift -= 2) {
+        Key unit = Key(Key(1) << shift), digits = Key(3 * unit);
+        if (((any ^ all) & digits) == 0) {
+            result |= all & digits;
+            continue;
+        }
+        int below[3] = {0, 0, 0};
+        taps.each([&](int, Key key) {
+            UNROLLED
+            for (int digit = 0; digit < 3; digit++)
+                below[digit] += key < Key(result + (digit + 1) * unit);
+        });
+        result += Key(((below[0] <= rank) + (below[1] <= rank) + (below[2] <= rank)) * unit);
+    }
+    return rank < 0 ? greatest : result;
+}
+
+/* The scans of segments.cuh. */
+template <class T> struct SumScan {
+    T carry = T(-0.0), run = T(-0.0);
+
+    static DEVICE T join(T suffix, T prefix)
+    {
+        return suffix + prefix;
+    }
+
+    DEVICE void take(int taken, T term)
+    {
+        BOX_SCAN_STEP(carry, run, taken, term);
+    }
+
+    DEVICE T value() const
+    {
+        return carry + run;
+    }
+};
+
+template <class Key> struct LeastScan {
+    Key found = Key(~Key(0));
+
+    static DEVICE Key join(Key a, Key b)
+    {
+        return a < b ? a : b;
+    }
+
+    DEVICE void take(int, Key key)
+    {
+        found = join(found, key);
+    }
+
+    DEVICE Key value() const
+    {
+        return found;
+    }
+};
+
+#endif

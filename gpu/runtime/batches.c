@@ -1,0 +1,104 @@
+/* Runs a batch on the compute stream, and finds out when it is done. */
+#include <stdlib.h>
+
+#include "gpu/runtime/program.h"
+#include "os/clock.h"
+#include "os/thread.h"
+
+/* The driver's callback would hold up the stream, and wake the host later than a small job takes. So a batch is polled
+ * for this long, and only then left to a callback. */
+static const double polling_seconds = 0.05;
+
+struct running_batch {
+    struct summary *on_device, *pinned; /* NULL if the pass needs none. */
+    CUevent done;
+    double polled_until;
+    bool calls_back;
+};
+
+static void end_batch(struct gpu *gpu, struct running_batch *running)
+{
+    if (running->pinned)
+        memory_pool_give_back(&gpu->pinned, running->pinned, sizeof(struct summary));
+    if (running->on_device)
+        memory_pool_give_back(&gpu->own, running->on_device, sizeof(struct summary));
+    if (running->done)
+        driver.cuEventDestroy(running->done);
+    free(running);
+}
+
+static struct status clear_summary(struct gpu *gpu, struct running_batch *running)
+{
+    struct status status = memory_pool_take(&gpu->pinned, sizeof(struct summary), (void **)&running->pinned);
+    if (!failed(status))
+        status = memory_pool_take(&gpu->own, sizeof(struct summary), (void **)&running->on_device);
+    if (failed(status))
+        return status;
+    *running->pinned = (struct summary){0};
+    return GPU_CALL(gpu, cuMemcpyHtoDAsync, (CUdeviceptr)running->on_device, running->pinned, sizeof(struct summary),
+                    gpu->compute_stream);
+}
+
+static struct status enqueue(struct gpu *gpu, struct running_batch *running, const struct batch *batch)
+{
+    CUstream stream = gpu->compute_stream;
+    struct status status = batch->program->needs_summary ? clear_summary(gpu, running) : status_ok();
+    for (size_t i = 0; i < batch->task_count && !failed(status); i++)
+        status = program_run(gpu, batch->program, &batch->tasks[i], running->on_device);
+    if (!failed(status) && running->pinned)
+        status = GPU_CALL(gpu, cuMemcpyDtoHAsync, running->pinned, (CUdeviceptr)running->on_device,
+                          sizeof(struct summary), stream);
+    if (!failed(status))
+        status = GPU_CALL(gpu, cuEventCreate, &running->done, CU_EVENT_DISABLE_TIMING);
+    if (!failed(status))
+        status = GPU_CALL(gpu, cuEventRecord, running->done, stream);
+    if (failed(status))
+        GPU_WAIT(gpu, cuStreamSynchronize, stream);
+    return status;
+}
+
+struct status gpu_submit(struct device *device, struct batch *batch)
+{
+    struct gpu *gpu = gpu_of(device);
+    struct status status = gpu_attach(device);
+    if (failed(status))
+        return status;
+    struct running_batch *running = calloc(1, sizeof *running);
+    if (!running)
+        return status_no_memory();
+    status = enqueue(gpu, running, batch);
+    running->polled_until = clock_seconds() + polling_seconds;
+    if (failed(status))
+        end_batch(gpu, running);
+    else
+        batch->device_state = running;
+    return status;
+}
+
+/* Sees that the caller's next wait ends in time. */
+static void arrange_wake(struct gpu *gpu, struct running_batch *running)
+{
+    if (!running->calls_back && clock_seconds() > running->polled_until)
+        running->calls_back = !failed(gpu_wake_after(gpu, gpu->compute_stream));
+    if (!running->calls_back) {
+        sched_yield();
+        event_signal(gpu->device.wake_fd);
+    }
+}
+
+bool gpu_finished(struct device *device, struct batch *batch, struct status *outcome)
+{
+    struct gpu *gpu = gpu_of(device);
+    struct running_batch *running = batch->device_state;
+    bool done;
+    *outcome = gpu_query(gpu, running->done, &done);
+    if (!done) {
+        arrange_wake(gpu, running);
+        return false;
+    }
+    if (!failed(*outcome) && running->pinned)
+        batch->summary = *running->pinned;
+    end_batch(gpu, running);
+    batch->device_state = NULL;
+    return true;
+}

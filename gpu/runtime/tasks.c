@@ -1,0 +1,265 @@
+/* Takes a task through a program's kernels. A kernel reads each of its inputs by one pointer and its strides, so cells
+ * that lie in several views are first gathered in scratch memory, which also holds what one kernel leaves for another.
+ * A task that needs scratch is cut into parts that fit it. */
+#include <stdlib.h>
+
+#include "core/tiling.h"
+#include "gpu/runtime/program.h"
+
+enum { SHORTEST_PITCHED_ROW = 256, ROW_ALIGNMENT = 128, ALIGNED_CELLS = WORD_BYTES, NO_SCRATCH = -1 };
+
+struct buffer {
+    struct region needed;
+    size_t last_reader;
+    bool read_in_place; /* Some kernel cannot take it view by view. */
+    bool read_unwrapped; /* Some kernel cannot find the cells beyond the array. */
+    struct view cells;   /* Without data until it is found or made. */
+    int scratch;
+};
+
+struct part {
+    struct gpu *gpu;
+    struct program *program;
+    const struct pass *pass;
+    const struct task *task;
+    struct buffer *buffers;
+    unsigned busy_scratch;
+    int64_t aligned_column; /* Scratch is laid out so that this one starts a word, as it does in the task's own views. */
+};
+
+static void add_need(struct buffer *buffer, const struct region *region, size_t reader)
+{
+    bool first = region_empty(&buffer->needed);
+    buffer->needed = first ? *region : region_hull(&buffer->needed, region);
+    buffer->last_reader = first ? reader : buffer->last_reader;
+}
+
+static struct region inputs_of(const struct kernel_plan *kernel, const struct shape *shape, struct region region)
+{
+    for (size_t i = kernel->ops.count; i-- > 0;) {
+        const struct op *op = &kernel->ops.items[i];
+        if (op_has_window(op))
+            region = stage_windows(&op->stage, &region);
+        if (op->filter)
+            region = stage_cells_behind(op->filter, shape, &region);
+    }
+    return region;
+}
+
+static bool has_windows(const struct kernel_plan *kernel)
+{
+    return kernel->shape != SHAPE_CELLWISE && kernel->shape != SHAPE_TRANSPOSE;
+}
+
+/* Works back from the results to what each buffer must hold. */
+static void trace(struct part *part, const struct region *results)
+{
+    const struct pass_plan *plan = &part->program->plan;
+    struct buffer *buffers = part->buffers;
+    for (size_t b = 0; b < FIRST_RESULTS + plan->kernels.count; b++)
+        buffers[b] = (struct buffer){.scratch = NO_SCRATCH};
+    buffers[FIRST_RESULTS + plan->kernels.count - 1].needed = *results;
+    for (size_t k = plan->kernels.count; k-- > 0;) {
+        const struct kernel_plan *kernel = &plan->kernels.items[k];
+        const struct region *made = &buffers[FIRST_RESULTS + k].needed;
+        struct region inputs = inputs_of(kernel, &part->pass->shape, *made);
+        add_need(&buffers[kernel->input], &inputs, k);
+        buffers[kernel->input].read_in_place |= has_windows(kernel);
+        for (int i = 0; i < kernel->operand_count; i++) {
+            struct buffer *operand = &buffers[kernel->operands[i]];
+            add_need(operand, made, k);
+            operand->read_in_place = operand->read_unwrapped = true;
+        }
+    }
+    if (plan->results != NO_BUFFER)
+        buffers[plan->results].cells = part->task->output;
+    part->busy_scratch = 0;
+}
+
+static const struct view *views_of(const struct part *part, int which, size_t *count)
+{
+    *count = which == PASS_INPUT ? part->task->input_count : part->task->operand_count;
+    return which == PASS_INPUT ? part->task->inputs : part->task->operands;
+}
+
+/* The task's view that has all of the pass's input or operand that is needed, or NULL. */
+static const struct view *find_whole(const struct part *part, int which)
+{
+    const struct buffer *buffer = &part->buffers[which];
+    struct region needed = buffer->needed;
+    FOR_EACH_AXIS (axis) {
+        int64_t extent = part->pass->shape.extent[axis];
+        if (!buffer->read_unwrapped && (needed.start[axis] < 0 || needed.stop[axis] > extent))
+            needed = region_with(&needed, axis, 0, extent);
+    }
+    size_t count;
+    const struct view *views = views_of(part, which, &count);
+    for (size_t i = 0; i < count; i++)
+        if (region_contains(&views[i].region, &needed))
+            return &views[i];
+    return NULL;
+}
+
+static bool needs_scratch(const struct part *part)
+{
+    const struct pass_plan *plan = &part->program->plan;
+    for (int which = 0; which < FIRST_RESULTS; which++)
+        if (part->buffers[which].read_in_place && !find_whole(part, which))
+            return true;
+    for (size_t k = 0; k < plan->kernels.count; k++)
+        if (plan->kernels.items[k].stores && !part->buffers[FIRST_RESULTS + k].cells.data)
+            return true;
+    return false;
+}
+
+static struct status take_scratch(struct part *part, struct buffer *buffer, enum dtype dtype)
+{
+    struct gpu *gpu = part->gpu;
+    struct region padded = buffer->needed;
+    int64_t size = dtype_size(dtype);
+    if (region_extent(&padded, LAST_AXIS) * size >= SHORTEST_PITCHED_ROW) {
+        padded.start[LAST_AXIS] -= floor_mod(padded.start[LAST_AXIS] - part->aligned_column, ALIGNED_CELLS);
+        padded.stop[LAST_AXIS] = padded.start[LAST_AXIS] + round_up(region_extent(&padded, LAST_AXIS), ROW_ALIGNMENT / size);
+    }
+    struct view cells = view_dense(NULL, &padded, size);
+    int free_one = __builtin_ctz(~part->busy_scratch);
+    if (view_bytes(&cells) > gpu->scratch_bytes || free_one >= SCRATCH_BUFFERS)
+        return status_error(STATUS_RESOURCE_EXHAUSTED,
+                            "the window is too large for this device's scratch memory; raise --device-memory-limit");
+    struct status status = gpu->scratch[free_one] ? status_ok()
+                                                  : memory_pool_take(&gpu->own, (size_t)gpu->scratch_bytes,
+                                                                     (void **)&gpu->scratch[free_one]);
+    if (failed(status))
+        return status;
+    cells.data = gpu->scratch[free_one];
+    buffer->cells = view_part(&cells, &buffer->needed);
+    buffer->scratch = free_one;
+    part->busy_scratch |= 1U << free_one;
+    return status;
+}
+
+/* The cells of `view` in `inside`, a part of the piece that a wrap_walk is on, under their indices in the array. */
+static struct view wrapped_part(const struct view *view, const struct wrap_walk *walk, const struct region *inside)
+{
+    if (!view->data)
+        return *view;
+    struct view piece = view_part(view, &walk->piece);
+    piece.region = walk->inside;
+    return view_part(&piece, inside);
+}
+
+static struct status gather(struct part *part, int which, enum dtype dtype)
+{
+    struct buffer *buffer = &part->buffers[which];
+    struct status status = take_scratch(part, buffer, dtype);
+    struct copy copies[COPIES_IN_LAUNCH];
+    size_t count, waiting = 0;
+    const struct view *views = views_of(part, which, &count);
+    for (struct wrap_walk walk = wrap_walk_over(&part->pass->shape, &buffer->needed); wrap_walk_next(&walk);) {
+        for (size_t i = 0; i < count && !failed(status); i++) {
+            struct region shared = region_intersect(&views[i].region, &walk.inside);
+            if (region_empty(&shared))
+                continue;
+            copies[waiting++] = (struct copy){wrapped_part(&buffer->cells, &walk, &shared), views[i]};
+            if (waiting == COPIES_IN_LAUNCH) {
+                status = gpu_launch_copies(part->gpu, part->gpu->compute_stream, copies, waiting);
+                waiting = 0;
+            }
+        }
+    }
+    return failed(status) ? status : gpu_launch_copies(part->gpu, part->gpu->compute_stream, copies, waiting);
+}
+
+/* Gives a view without data for an input that its reader takes view by view. */
+static struct status find_cells(struct part *part, int which, enum dtype dtype, struct view *cells)
+{
+    struct buffer *buffer = &part->buffers[which];
+    struct status status = status_ok();
+    if (!buffer->cells.data && buffer->read_in_place) {
+        const struct view *whole = find_whole(part, which);
+        if (whole)
+            buffer->cells = *whole;
+        else
+            status = gather(part, which, dtype);
+    }
+    *cells = buffer->cells;
+    return status;
+}
+
+/* A kernel without windows that reads the pass's source takes each view where it lies, and knows nothing of wrapping. */
+static struct status run_on_source(struct part *part, struct kernel *kernel, const struct kernel_views *views,
+                                   const struct region *region)
+{
+    struct status status = status_ok();
+    bool generated = kernel->plan->source != SOURCE_CELLS;
+    for (struct wrap_walk walk = wrap_walk_over(&part->pass->shape, region); wrap_walk_next(&walk);) {
+        for (size_t i = 0; i < (generated ? 1 : part->task->input_count) && !failed(status); i++) {
+            struct kernel_views piece = {.in = generated ? (struct view){0} : part->task->inputs[i]};
+            struct region shared = generated ? walk.inside : region_intersect(&piece.in.region, &walk.inside);
+            if (region_empty(&shared))
+                continue;
+            piece.out = wrapped_part(&views->out, &walk, &shared);
+            for (int o = 0; o < kernel->plan->operand_count; o++)
+                piece.operands[o] = wrapped_part(&views->operands[o], &walk, &shared);
+            status = kernel_run(part->gpu, kernel, &piece, &shared);
+        }
+    }
+    return status;
+}
+
+static void let_go(struct part *part, int which, size_t reader)
+{
+    const struct buffer *buffer = &part->buffers[which];
+    if (buffer->last_reader == reader && buffer->scratch != NO_SCRATCH)
+        part->busy_scratch &= ~(1U << buffer->scratch);
+}
+
+static struct status run_kernel(struct part *part, size_t number)
+{
+    struct kernel *kernel = &part->program->kernels[number];
+    const struct kernel_plan *plan = kernel->plan;
+    struct buffer *results = &part->buffers[FIRST_RESULTS + number];
+    struct kernel_views views = {0};
+    struct status status = find_cells(part, plan->input, plan->input_dtype, &views.in);
+    for (int i = 0; i < plan->operand_count && !failed(status); i++)
+        status = find_cells(part, plan->operands[i], plan->operand_dtypes[i], &views.operands[i]);
+    if (!failed(status) && plan->stores && !results->cells.data)
+        status = take_scratch(part, results, plan->dtype);
+    views.out = results->cells;
+    if (!failed(status))
+        status = plan->input == PASS_INPUT && !has_windows(plan) ? run_on_source(part, kernel, &views, &results->needed)
+                                                                 : kernel_run(part->gpu, kernel, &views, &results->needed);
+    let_go(part, plan->input, number);
+    for (int i = 0; i < plan->operand_count; i++)
+        let_go(part, plan->operands[i], number);
+    return status;
+}
+
+static int64_t aligned_column_of(const struct task *task)
+{
+    const struct view *view = task->output.data ? &task->output : task->input_count ? task->inputs : NULL;
+    return view ? view->region.start[LAST_AXIS] - (int64_t)((uintptr_t)view->data % POOL_ALIGNMENT) / view->cell_size : 0;
+}
+
+struct status program_run(struct gpu *gpu, struct program *program, const struct task *task, struct summary *summary)
+{
+    size_t count = program->plan.kernels.count;
+    struct buffer *buffers = calloc(FIRST_RESULTS + count, sizeof *buffers);
+    if (!buffers)
+        return status_no_memory();
+    struct part part = {gpu, program, program->plan.pass, task, buffers, 0, aligned_column_of(task)};
+    for (size_t k = 0; k < count; k++)
+        program->kernels[k].arguments.summary = summary;
+    trace(&part, &task->region);
+    /* The other half is for the padding of rows. */
+    int64_t most = needs_scratch(&part) ? gpu->scratch_bytes / 2 : INT64_MAX;
+    struct grid parts = pass_tiles(part.pass, &task->region, most, most);
+    struct status status = status_ok();
+    for (struct grid_walk walk = grid_walk_over(&parts, &parts.whole); !failed(status) && grid_walk_next(&walk);) {
+        trace(&part, &walk.piece);
+        for (size_t k = 0; k < count && !failed(status); k++)
+            status = run_kernel(&part, k);
+    }
+    free(buffers);
+    return status;
+}
