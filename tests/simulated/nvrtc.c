@@ -7,6 +7,7 @@
 #include <nvrtc.h>
 #include <spawn.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/file.h>
 #include <sys/wait.h>
 #include <unistd.h>
