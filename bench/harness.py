@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 BUILD = Path(__file__).resolve().parent.parent / "build"
+PROGRAM = os.environ.get("HALOD", BUILD / "halod")
 CORES = len(os.sched_getaffinity(0))
 
 Json = dict[str, Any]
@@ -61,7 +62,7 @@ class Halod:
         self.home = tempfile.TemporaryDirectory()
         server_file = Path(self.home.name) / "server.json"
         own = ["--listen", "127.0.0.1:0", "--server-file", str(server_file), "--data-dir", self.home.name]
-        self.process = subprocess.Popen([BUILD / "halod", "serve", "--log-level", "warning", *own, *flags])
+        self.process = subprocess.Popen([PROGRAM, "serve", "--log-level", "warning", *own, *flags])
         self._until(server_file.exists)
         self.address = json.loads(server_file.read_text())["url"].removeprefix("http://")
         self.connection = http.client.HTTPConnection(self.address)

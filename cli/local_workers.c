@@ -40,13 +40,18 @@ static void free_words(struct words *words)
     free(words->list.items);
 }
 
+static int count_sharers(const struct local_workers *workers, int slot)
+{
+    int sharers = 1;
+    for (int other = 0; other < workers->count; other++)
+        sharers += other != slot && strcmp(workers->choice.gpus[other].id, workers->choice.gpus[slot].id) == 0;
+    return sharers;
+}
+
 static int64_t device_limit(const struct local_workers *workers, int slot)
 {
-    const struct gpu_facts *gpus = workers->choice.gpus;
-    int64_t given = workers->arguments->settings.device_memory_limit, sharers = 1;
-    for (int other = 0; other < workers->count; other++)
-        sharers += other != slot && strcmp(gpus[other].id, gpus[slot].id) == 0;
-    return max64(given >= 0 ? given : gpus[slot].memory / 10 * 8 / sharers, LEAST_WORKER_MEMORY);
+    int64_t given = workers->arguments->settings.device_memory_limit, memory = workers->choice.gpus[slot].memory;
+    return max64(given >= 0 ? given : memory / 10 * 8 / count_sharers(workers, slot), LEAST_WORKER_MEMORY);
 }
 
 /* A worker's own device comes first. It sees the other GPUs too, or NCCL and UCX could not reach them directly. */
@@ -61,6 +66,9 @@ static void place_on_gpu(const struct local_workers *workers, int slot, struct w
     add_word(variables, "CUDA_VISIBLE_DEVICES=%s", visible);
     add_word(variables, CPUS_VARIABLE "=%s", workers->choice.localities[slot].cpus);
     add_word(variables, ADAPTER_VARIABLE "=%s", workers->choice.localities[slot].adapter);
+    /* NCCL refuses two workers on one device, unless it takes them for different hosts. */
+    if (workers->arguments->settings.transport == PREFER_NCCL && count_sharers(workers, slot) > 1)
+        add_word(variables, "NCCL_HOSTID=%d-%s", slot, gpus[slot].id);
     add_word(command, "--devices=%s", gpus[slot].id);
     add_word(command, "--device-memory-limit=%" PRId64, device_limit(workers, slot));
 }

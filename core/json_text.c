@@ -125,6 +125,25 @@ struct status json_text_parse(const char *text, size_t size, json_t **object)
     return status_invalid("body", "the request must be a JSON object, in braces");
 }
 
+/* A call of jansson's writer costs more than most of a small job's other work, and few strings need it. */
+static bool write_plain_string(FILE *out, const char *text, size_t size)
+{
+    for (size_t i = 0; i < size; i++)
+        if ((unsigned char)text[i] < ' ' || text[i] == '"' || text[i] == '\\')
+            return false;
+    fprintf(out, "\"%s\"", text);
+    return true;
+}
+
+static void write_key(FILE *out, const char *key)
+{
+    if (write_plain_string(out, key, strlen(key)))
+        return;
+    json_t *name = json_string(key);
+    json_dumpf(name, out, JSON_ENCODE_ANY);
+    json_decref(name);
+}
+
 /* jansson would write 0.1 as 0.10000000000000001, so it is left the strings and literals alone. */
 static void write_value(FILE *out, json_t *value) // NOLINT(misc-no-recursion): as deep as MAX_JSON_DEPTH.
 {
@@ -134,10 +153,8 @@ static void write_value(FILE *out, json_t *value) // NOLINT(misc-no-recursion): 
     if (json_is_object(value)) {
         fputc('{', out);
         json_object_foreach (value, key, item) {
-            json_t *name = json_string(key);
             fputs(separator, out);
-            json_dumpf(name, out, JSON_ENCODE_ANY);
-            json_decref(name);
+            write_key(out, key);
             fputs(": ", out);
             write_value(out, item);
             separator = ", ";
@@ -153,7 +170,7 @@ static void write_value(FILE *out, json_t *value) // NOLINT(misc-no-recursion): 
     } else if (json_is_real(value)) {
         struct short_text number = format_number(json_real_value(value), false);
         fprintf(out, "%s%s", number.text, strpbrk(number.text, ".e") ? "" : ".0");
-    } else {
+    } else if (!json_is_string(value) || !write_plain_string(out, json_string_value(value), json_string_length(value))) {
         json_dumpf(value, out, JSON_ENCODE_ANY);
     }
 }

@@ -12,7 +12,8 @@ static struct status check_nccl(const struct link_abilities *workers, int count)
         if (strncmp(workers[rank].device_id, "MIG-", 4) == 0)
             obstacle = "its device is a MIG slice";
         for (int earlier = 0; earlier < rank && !*obstacle; earlier++)
-            if (strcmp(workers[earlier].device_id, workers[rank].device_id) == 0)
+            if (strcmp(workers[earlier].device_id, workers[rank].device_id) == 0 &&
+                strcmp(workers[earlier].nccl_host, workers[rank].nccl_host) == 0)
                 obstacle = "it shares its device with another worker";
         if (*obstacle)
             return status_error(STATUS_FAILED_PRECONDITION, "NCCL cannot serve worker w%d: %s; use auto or ucx", rank,

@@ -18,6 +18,7 @@ extern const char *const link_way_names[], *const link_preference_names[];
 struct link_abilities {
     bool ucx_takes_device_memory;
     char nccl_obstacle[200]; /* Empty if there is none. */
+    char nccl_host[64];      /* Its NCCL_HOSTID. NCCL takes two workers on one device if these differ. */
     char device_id[64];      /* A GPU's or a MIG slice's UUID. */
 };
 

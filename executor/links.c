@@ -33,6 +33,8 @@ struct status executor_create_links(struct executor *executor, const struct tran
     executor->transport = executor->ucx;
     struct status nccl = nccl_transport_create(options, &executor->nccl);
     text_copy(abilities->nccl_obstacle, sizeof abilities->nccl_obstacle, nccl.message);
+    const char *host = getenv("NCCL_HOSTID");
+    text_copy(abilities->nccl_host, sizeof abilities->nccl_host, host ? host : "");
     return status;
 }
 

@@ -245,7 +245,7 @@ static struct block *next_to_save(const struct memory_tier *tier)
 {
     int64_t ahead = min64(tier->limit / 2, WRITE_BEHIND_BYTES);
     for (struct block *block = tier->oldest; block && ahead > 0; block = block->newer) {
-        if (!block->saved && !block->saving)
+        if (!block->saved && !block->saving && !stands_for_range(block))
             return block;
         ahead -= view_bytes(&block->cells);
     }

@@ -89,7 +89,9 @@ static struct status add_task(struct sweep *sweep, struct flight *flight)
     if (held_cells(sweep, order->output)) {
         task.output = view_part(held_cells(sweep, order->output), &task.region);
     } else if (order->output) {
-        struct block *block = shard_block(order->output, &sweep->walk);
+        struct grid_walk walk = shard_walk(order->output, &task.region);
+        grid_walk_next(&walk);
+        struct block *block = shard_block(order->output, &walk);
         status = lease_block(&sweep->executor->memory, &flight->leases, block, true);
         if (!failed(status))
             task.output = view_part(&block->cells, &task.region);

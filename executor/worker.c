@@ -15,6 +15,7 @@
 #include "os/process.h"
 #include "os/thread.h"
 #include "protocol/channel.h"
+#include "os/spin.h"
 
 static const double progress_interval = 0.1;
 
@@ -98,7 +99,7 @@ static void *command_thread(void *argument)
     struct device *device = worker->executor.device;
     if (device->ops->attach)
         device->ops->attach(device);
-    while (!worker->stopping && !device->broken) {
+    for (double worked_at = 0; !worker->stopping && !device->broken;) {
         pthread_mutex_lock(&worker->mutex);
         struct command command = worker->next;
         worker->next = (struct command){0};
@@ -106,11 +107,15 @@ static void *command_thread(void *argument)
         if (command.type) {
             carry_out(worker, &command);
             free(command.body);
+            worked_at = clock_seconds();
             continue;
         }
         bool done;
         executor_progress(&worker->executor, &done);
-        executor_wait(&worker->executor);
+        if (spin_until_readable(worker->executor.wake_fd, worked_at))
+            event_clear(worker->executor.wake_fd);
+        else
+            executor_wait(&worker->executor);
     }
     /* Only a new process gets a broken device back, and hanging up has the server start one. */
     shutdown(worker->fd, SHUT_RDWR);
@@ -191,8 +196,10 @@ struct status worker_run(const struct worker_options *options, struct device *de
         status = thread_start(&commands, "command", command_thread, &worker);
     if (failed(status))
         return status;
+    if (device->memory_kind != MEMORY_HOST)
+        spin_allow();
     while (!failed(take_message(&worker)))
-        continue;
+        spin_until_readable(worker.fd, clock_seconds());
 
     /* An orphan must not linger, even if its command thread is stuck in a file system or a driver. */
     alarm(SILENCE_SECONDS);

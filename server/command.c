@@ -5,6 +5,7 @@
 #include "os/thread.h"
 #include "protocol/channel.h"
 #include "server/cluster.h"
+#include "os/spin.h"
 
 static const double abort_seconds = 60, stopping_abort_seconds = 3, stall_seconds = 20;
 
@@ -23,6 +24,7 @@ void command_start(struct cluster *cluster, enum message_type type, const void *
     bool whole = true;
     for (int rank = 0; rank < roster->size; rank++)
         whole &= !roster->members[rank]->lost;
+    cluster->started_at = clock_seconds();
     cluster->aborted_at = 0;
     cluster->abort_reason = status_ok();
     for (int rank = 0; rank < roster->size; rank++) {
@@ -59,7 +61,7 @@ bool command_wait(struct cluster *cluster, double seconds)
 {
     const struct roster *roster = cluster->roster;
     if (count_working(roster, 0) > 0)
-        condition_wait_until(&cluster->news, cluster->mutex, clock_seconds() + seconds);
+        spin_wait_until(&cluster->news, cluster->mutex, cluster->started_at, clock_seconds() + seconds);
     int working = count_working(roster, 0);
     if (working > 0 && cluster->aborted_at == 0 && count_working(roster, stall_seconds) == working) {
         cluster->abort_reason = status_error(

@@ -6,6 +6,7 @@
 #include "os/log.h"
 #include "os/thread.h"
 #include "server/state.h"
+#include "os/spin.h"
 
 struct job *job_new(json_t *request)
 {
@@ -102,7 +103,7 @@ void job_enqueue(struct server *server, struct job *job)
 {
     server->jobs.items[server->jobs.count++] = job;
     job->references++;
-    pthread_cond_broadcast(&server->cluster.news);
+    spin_broadcast(&server->cluster.news);
 }
 
 struct job *job_at(const struct server *server, size_t at)
@@ -193,7 +194,7 @@ static bool finish_one(struct server *server, size_t at, struct status outcome)
     else
         log_job(LOG_INFO, id.text, "succeeded in %.3g s", job->ended - job->started);
     LIST_REMOVE(server->jobs, at);
-    pthread_cond_broadcast(&job->has_ended);
+    spin_broadcast(&job->has_ended);
     job_release(server, job);
     return !failed(outcome);
 }
@@ -227,10 +228,10 @@ void job_stop(struct server *server, struct job *job, struct status reason)
 
 json_t *job_await(struct server *server, struct job *job, struct patience patience)
 {
-    double deadline = clock_seconds() + patience.seconds;
+    double since = clock_seconds(), deadline = since + patience.seconds;
     job->references++;
     while (!job_done(job) && !server->cluster.stopping && clock_seconds() < deadline) {
-        if (!condition_wait_until(&job->has_ended, &server->mutex, fmin(deadline, clock_seconds() + 1)) &&
+        if (!spin_wait_until(&job->has_ended, &server->mutex, since, fmin(deadline, clock_seconds() + 1)) &&
             socket_abandoned(patience.client_fd))
             break;
     }

@@ -10,14 +10,20 @@ static json_t *describe_time(int64_t wall_micros)
     return wall_micros ? json_string(format_timestamp(wall_micros).text) : json_null();
 }
 
+/* More digits would be noise, and slow to print. */
+static double to_microseconds(double seconds)
+{
+    return round(seconds * 1e6) / 1e6;
+}
+
 static json_t *describe_workers(const struct job *job)
 {
     json_t *workers = json_array();
     for (const struct worker_metrics *worker = job->workers.items; worker < job->workers.items + job->workers.count;
          worker++)
         json_array_append_new(
-            workers, json_pack("{ss sf sf sf}", "id", worker->id, "compute_seconds", worker->metrics.compute_seconds,
-                               "halo_seconds", worker->metrics.halo_seconds, "io_seconds", worker->metrics.io_seconds));
+            workers, json_pack("{ss sf sf sf}", "id", worker->id, "compute_seconds", to_microseconds(worker->metrics.compute_seconds),
+                               "halo_seconds", to_microseconds(worker->metrics.halo_seconds), "io_seconds", to_microseconds(worker->metrics.io_seconds)));
     return workers;
 }
 
@@ -26,10 +32,10 @@ static json_t *describe_metrics(const struct job *job)
     double run_seconds = job->start_time ? (job_done(job) ? job->ended : clock_seconds()) - job->started : 0;
     int64_t left_queue = job->start_time ? job->start_time : job->end_time ? job->end_time : clock_wall_micros();
     double cells = job->state == JOB_SUCCEEDED ? (double)shape_cells(&job->plan.result.shape) : 0;
-    return json_pack("{sf sf sf sf sf sI sI sf so}", "run_seconds", run_seconds, "queue_seconds",
+    return json_pack("{sf sf sf sf sf sI sI sf so}", "run_seconds", to_microseconds(run_seconds), "queue_seconds",
                      (double)max64(left_queue - job->create_time, 0) / 1e6, "compute_seconds",
-                     job->metrics.compute_seconds, "halo_seconds", job->metrics.halo_seconds, "io_seconds",
-                     job->metrics.io_seconds, "halo_bytes", (json_int_t)job->metrics.halo_bytes, "spilled_bytes",
+                     to_microseconds(job->metrics.compute_seconds), "halo_seconds", to_microseconds(job->metrics.halo_seconds), "io_seconds",
+                     to_microseconds(job->metrics.io_seconds), "halo_bytes", (json_int_t)job->metrics.halo_bytes, "spilled_bytes",
                      (json_int_t)job->metrics.spilled_bytes, "cells_per_second",
                      run_seconds > 0 ? cells / run_seconds : 0.0, "workers", describe_workers(job));
 }

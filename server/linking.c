@@ -5,6 +5,7 @@
 #include "os/clock.h"
 #include "os/log.h"
 #include "server/cluster.h"
+#include "os/spin.h"
 
 /* Workers of one host join within moments, and each new roster costs a re-shard. */
 static const double gather_seconds = 0.1, relink_pause = 1;
@@ -144,7 +145,7 @@ double cluster_link(struct cluster *cluster)
     struct status status = roster->size > 0 ? link_roster(cluster) : status_ok();
     if (overtaken(cluster, epoch))
         return 0;
-    pthread_cond_broadcast(&cluster->news);
+    spin_broadcast(&cluster->news);
     if (failed(status)) {
         take_failure(cluster, status);
         return 0;

@@ -8,6 +8,7 @@
 #include "os/process.h"
 #include "os/thread.h"
 #include "server/cluster.h"
+#include "os/spin.h"
 
 enum { MOST_FAILURES = 3 };
 
@@ -93,7 +94,7 @@ static void fail_to_start(struct cluster *cluster, struct local *local, struct s
         log_event(LOG_ERROR, "%s", status.message);
     else if (!failed(cluster->fault))
         cluster->fault = status;
-    pthread_cond_broadcast(&cluster->news);
+    spin_broadcast(&cluster->news);
 }
 
 static void keep(struct cluster *cluster, struct local *local)

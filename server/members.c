@@ -10,6 +10,7 @@
 #include "os/thread.h"
 #include "protocol/channel.h"
 #include "server/cluster.h"
+#include "os/spin.h"
 
 /* So that strangers at the workers' port cannot use up the server's threads. */
 enum { MOST_UNPROVEN = 2048 };
@@ -25,7 +26,7 @@ void cluster_note_change(struct cluster *cluster)
     cluster->changed_at = clock_seconds();
     cluster->linked = false;
     cluster->epoch++;
-    pthread_cond_broadcast(&cluster->news);
+    spin_broadcast(&cluster->news);
 }
 
 static bool admit(struct cluster *cluster, struct member *member)
@@ -99,8 +100,11 @@ static struct status take_message(struct cluster *cluster, struct member *member
     take_in(cluster, member, header.type, &reply, &tail, tail_size);
     pthread_mutex_unlock(cluster->mutex);
     free(tail);
-    if (header.type == MESSAGE_REPLY)
-        pthread_cond_broadcast(&cluster->news);
+    if (header.type == MESSAGE_REPLY) {
+        spin_broadcast(&cluster->news);
+        member->replied_at = clock_seconds();
+    }
+    spin_until_readable(member->fd, member->replied_at);
     return status;
 }
 
@@ -159,6 +163,8 @@ static void *listen_to_worker(void *argument)
     pthread_mutex_lock(cluster->mutex);
     bool admitted = member && !failed(status) && admit(cluster, member);
     pthread_mutex_unlock(cluster->mutex);
+    if (admitted && member->description.memory_kind != MEMORY_HOST)
+        spin_allow();
     /* The socket's time limit ends this once heartbeats stop. */
     while (admitted && !failed(status))
         status = take_message(cluster, member);
@@ -169,7 +175,7 @@ static void *listen_to_worker(void *argument)
         member_release(member);
     close(connection.fd);
     cluster->connections--;
-    pthread_cond_broadcast(&cluster->news);
+    spin_broadcast(&cluster->news);
     pthread_mutex_unlock(cluster->mutex);
     return NULL;
 }

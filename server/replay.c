@@ -4,6 +4,7 @@
 #include "os/log.h"
 #include "server/recipe.h"
 #include "server/state.h"
+#include "os/spin.h"
 
 static const double retry_seconds = 3;
 
@@ -33,7 +34,7 @@ struct status replay_start(struct server *server, struct array *array, int64_t p
             return status;
         }
         array->replay = server->replays.items[server->replays.count++] = replay;
-        pthread_cond_broadcast(&server->cluster.news);
+        spin_broadcast(&server->cluster.news);
     }
     array->replay->spec.priority = max64(array->replay->spec.priority, priority);
     return status_ok();
@@ -45,7 +46,7 @@ static void remove_replay(struct server *server, size_t at)
     replay->output->replay = NULL;
     LIST_REMOVE(server->replays, at);
     job_release(server, replay);
-    pthread_cond_broadcast(&server->cluster.news);
+    spin_broadcast(&server->cluster.news);
 }
 
 void replay_finish(struct server *server, struct job *replay, struct status outcome)

@@ -5,6 +5,7 @@
 #include "server/job_run.h"
 #include "server/recipe.h"
 #include "server/reshard.h"
+#include "os/spin.h"
 
 static struct job *most_urgent(const struct server *server)
 {
@@ -59,17 +60,19 @@ static double take_turn(struct server *server)
 void server_settle_soon(struct server *server)
 {
     server->settle_at = clock_seconds();
-    pthread_cond_broadcast(&server->cluster.news);
+    spin_broadcast(&server->cluster.news);
 }
 
 void *run_jobs(void *argument)
 {
     struct server *server = argument;
     pthread_mutex_lock(&server->mutex);
-    while (!server->cluster.stopping) {
+    for (double worked_at = 0; !server->cluster.stopping;) {
         double quiet_seconds = take_turn(server);
         if (quiet_seconds > 0)
-            condition_wait_until(&server->cluster.news, &server->mutex, clock_seconds() + quiet_seconds);
+            spin_wait_until(&server->cluster.news, &server->mutex, worked_at, clock_seconds() + quiet_seconds);
+        else
+            worked_at = clock_seconds();
     }
     pthread_mutex_unlock(&server->mutex);
     return NULL;

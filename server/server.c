@@ -8,6 +8,7 @@
 #include "os/file.h"
 #include "os/thread.h"
 #include "server/scribe.h"
+#include "os/spin.h"
 
 static struct status open_data_dir(struct server *server, const struct server_options *options)
 {
@@ -85,10 +86,10 @@ void server_interrupt(struct server *server)
 {
     pthread_mutex_lock(&server->mutex);
     server->cluster.stopping = true;
-    pthread_cond_broadcast(&server->cluster.news);
+    spin_broadcast(&server->cluster.news);
     pthread_cond_signal(&server->scribe_due);
     for (size_t i = 0; i < server->jobs.count; i++)
-        pthread_cond_broadcast(&server->jobs.items[i]->has_ended);
+        spin_broadcast(&server->jobs.items[i]->has_ended);
     pthread_mutex_unlock(&server->mutex);
 }
 

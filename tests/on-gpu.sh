@@ -1,19 +1,30 @@
 #!/usr/bin/env bash
-# For a node with real GPUs: runs the service tests on them, over each transport, and then times the main job beside a
-# copy within device memory. Arguments go to bench/gpu_job.py.
+# For a host with a real GPU: runs the tests on it, and then bench/gpu.py. Arguments go to pytest.
+# It needs no network if halod is built (or HALOD names one), and Python has NumPy, SciPy, requests and pytest-xdist.
+# HALOD_TEST_UCX names the folder of a UCX with CUDA, if halod's own has none; NVIDIA's libucx wheel is found by itself.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source scripts/packages.sh
 
-install_packages "${build_packages[@]}" g++
-install_python_packages tests/requirements.txt
-cmake -S . -B build >/dev/null
-cmake --build build --target halod --parallel "$(nproc)" >/dev/null
+export HALOD=${HALOD:-$PWD/build/halod}
+if [[ ! -x $HALOD ]]; then
+    install_packages "${build_packages[@]}"
+    cmake -S . -B build -DHALOD_CUDA=ON >/dev/null
+    cmake --build build --target halod --parallel "$(nproc)" >/dev/null
+fi
+python3 -c 'import numpy, requests, scipy, xdist' 2>/dev/null || install_python_packages tests/requirements.txt
 
-build/halod devices
-gpus=$(build/halod devices --json | jq -er 'if .reason then error(.reason) else [.devices[].id] | join(",") end')
-for transport in auto ucx; do
-    echo "== --transport $transport"
-    HALOD_TEST_GPUS=$gpus HALOD_TRANSPORT=$transport pytest tests/service
-done
-python bench/gpu_job.py "$@"
+"$HALOD" devices
+HALOD_TEST_GPUS=$("$HALOD" devices --json | python3 -c '
+import json, sys
+found = json.load(sys.stdin)
+sys.exit(found["reason"] or print(",".join(device["id"] for device in found["devices"])))')
+: "${HALOD_TEST_UCX:=$(python3 -c 'import libucx; print(libucx.__path__[0] + "/lib")' 2>/dev/null || true)}"
+HALOD_KERNEL_CACHE=$(mktemp -d)
+trap 'rm -rf "$HALOD_KERNEL_CACHE"' EXIT
+export HALOD_TEST_GPUS HALOD_TEST_UCX HALOD_KERNEL_CACHE
+
+# Most of the time goes to compiling, so several servers share the card.
+HALOD_TEST_HARDWARE=1 python3 -m pytest -rsf --numprocesses "$((($(nproc) + 2) / 3))" --dist worksteal \
+    tests/gpu/test_hardware.py tests/service --ignore=tests/service/test_openapi.py "$@"
+(($# > 0)) || python3 bench/gpu.py

@@ -28,6 +28,7 @@ ENV PKG_CONFIG_PATH=/opt/halod/lib/pkgconfig LD_LIBRARY_PATH=/opt/halod/lib
 RUN cmake -S . -B build -DHALOD_CUDA=ON && cmake --build build --target halod --parallel "$(nproc)" \
     && install -s build/halod /opt/halod/bin/ \
     && cp -L "/usr/lib/$(uname -m)-linux-gnu/libnccl.so.2" /opt/halod/lib/ \
+    && cp -a /usr/local/cuda/lib64/libnvrtc.so.* /usr/local/cuda/lib64/libnvrtc-builtins.so.* /opt/halod/lib/ \
     && deploy/k8s/runtime-packages.sh /opt/halod/bin/halod /opt/halod/lib/ucx/*.so >/opt/halod/packages
 
 FROM nvidia/cuda:${CUDA_VERSION}-base-ubuntu24.04

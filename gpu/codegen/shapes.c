@@ -9,8 +9,9 @@ enum {
     MOST_LISTED_TAPS = 128,
     VALUES_OF_OP = 2,       /* At most, besides weights. */
     VALUES_OF_ENDS = 2,     /* A fill, and a sink's marker. */
-    STRIP_REGISTERS = 200,  /* For cells, of a thread's 255. */
+    STRIP_REGISTERS = 232,  /* For cells, of a thread's 255. */
     STRIP_OPERATIONS = 4000, /* In the unrolled loop. More would take long to compile, and overflow the GPU's cache. */
+    ROWS_FOR_EACH_OF_HALO = 24,
     MOST_SPARE_LANES = 6,
     NARROWEST_STRIPS = 3 * WARP,
     SHORTEST_STRIP = 8,
@@ -116,15 +117,18 @@ static int operations_of(const struct op *op)
     return op_tap_count(op) * (kind == STAGE_RANK ? 10 : kind == STAGE_SPREAD ? 8 : 1) + (op->stage.divisor > 9 ? 8 : 0);
 }
 
-/* The registers that the rows of all windows take in a lane. */
-static int window_registers(const struct ops *ops, int axis, int cells)
+/* The registers that a lane needs for the rows of all windows, and for `ahead` rows on their way from memory. */
+static int lane_registers(const struct ops *ops, const struct strip_plan *strips, int cell_registers, int ahead)
 {
-    int registers = 0;
+    int registers = (ahead + 1) * strips->cells * cell_registers;
     for (int i = 0; i < ops->count; i++) {
-        const struct stage *stage = &op_at(ops, i)->stage;
-        if (op_has_window(op_at(ops, i)))
-            registers += (stage_size(stage, axis) - 1) * (cells + stage_size(stage, LAST_AXIS) - 1) *
+        const struct op *op = op_at(ops, i);
+        const struct stage *stage = &op->stage;
+        if (op_has_window(op))
+            registers += (stage_size(stage, strips->axis) - 1) * (strips->cells + stage_size(stage, LAST_AXIS) - 1) *
                          registers_of(stage->dtype);
+        else if (stage->operand.which)
+            registers += ahead * strips->cells * registers_of(stage->operand.dtype);
     }
     return registers;
 }
@@ -139,7 +143,7 @@ static int strip_axis(const struct halo *halo)
 static struct strip_plan plan_strips(const struct ops *ops, const struct shape *shape)
 {
     struct halo halo = halo_of(ops);
-    struct strip_plan none = {0}, strips = {.axis = strip_axis(&halo), .warps = 4};
+    struct strip_plan none = {0}, strips = {.axis = strip_axis(&halo)};
     int operations = 0, side = (int)max64(halo.before[LAST_AXIS], halo.after[LAST_AXIS]);
     for (int i = 0; i < ops->count; i++) {
         if (op_has_window(op_at(ops, i)) && !op_is_listed(op_at(ops, i)))
@@ -153,15 +157,17 @@ static struct strip_plan plan_strips(const struct ops *ops, const struct shape *
     strips.shuffles = side > 2 || halo.reach[strips.axis] > 2;
     strips.loops = strips.shuffles;
     strips.cells = strips.shuffles ? 4 : 4 / cell_registers;
-    strips.ahead = strips.unroll = 4;
-    strips.tallest = 256;
-    while (strips.cells > 0 &&
-           window_registers(ops, strips.axis, strips.cells) + (strips.ahead + 1) * strips.cells * cell_registers >
-               STRIP_REGISTERS)
+    /* Strips that loop take most of a lane's registers, and blocks of one warp leave the fewest unused. */
+    strips.warps = strips.loops ? 1 : 4;
+    strips.ahead = strips.unroll = strips.loops || halo.reach[strips.axis] > 1 ? 8 : 4;
+    strips.tallest = ROWS_FOR_EACH_OF_HALO * (halo.before[strips.axis] + halo.after[strips.axis] + 1);
+    while (strips.cells > 0 && lane_registers(ops, &strips, cell_registers, strips.unroll / 2) > STRIP_REGISTERS)
         strips.cells /= 2;
     if (strips.cells == 0)
         return none;
-    while (strips.loops && strips.unroll > 1 && operations * strips.cells * strips.unroll > STRIP_OPERATIONS)
+    while (strips.unroll > (strips.loops ? 1 : 4) &&
+           (operations * strips.cells * strips.unroll > STRIP_OPERATIONS ||
+            lane_registers(ops, &strips, cell_registers, strips.unroll) > STRIP_REGISTERS))
         strips.ahead = strips.unroll /= 2;
     FILE *tune = getenv("HALOD_TUNE") ? fopen(getenv("HALOD_TUNE"), "r") : NULL;
     if (tune) {

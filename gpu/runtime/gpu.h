@@ -47,6 +47,7 @@ struct gpu {
     struct page_space space;
     struct memory_pool cells, pinned;
     int64_t chunk_bytes;    /* What `cells` has from the driver. */
+    int64_t room_for_cells; /* What they could have in all, when the driver was last asked. */
     struct memory_pool own; /* Tables and scratch, which the limit does not count. */
     FILE *allocation_log;
     char *scratch[SCRATCH_BUFFERS]; /* For what one launch leaves for the next; made when first needed. */

@@ -191,7 +191,7 @@ struct status gpu_device_open(const struct gpu_options *options, struct device *
         close_device(&gpu->device);
         return status;
     }
-    gpu->device.batch_work = (int64_t)gpu->multiprocessors << 28;
+    gpu->device.batch_work = (int64_t)gpu->multiprocessors << 31;
     snprintf(gpu->device.name, sizeof gpu->device.name, "%s", gpu->facts.name);
     *out = &gpu->device;
     return status;

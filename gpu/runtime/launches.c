@@ -8,6 +8,7 @@ enum {
     MOST_ROWS_OF_BLOCKS = 65535,
     CACHE_LINE = 128,
     RESIDENT_BLOCKS = 8,    /* On a multiprocessor. */
+    RESIDENT_WARPS = 16,    /* Of strips that loop. */
     WAVES_OF_STRIPS = 4,    /* With fewer, the last blocks leave much of the device idle. */
     LARGEST_TILE = 4096,    /* Without its halo. */
     TILE_ROW_COST = WARP,   /* A short row wastes about this many cells of its cache lines. */
@@ -291,7 +292,7 @@ static int64_t strip_height(const struct run *run, const struct region *interior
     lag -= stage_size(&first->stage, strips->axis) - 1;
     if (!strips->loops)
         return strips->unroll - lag;
-    int64_t blocks = (int64_t)run->gpu->multiprocessors * RESIDENT_BLOCKS * WAVES_OF_STRIPS;
+    int64_t blocks = (int64_t)run->gpu->multiprocessors * RESIDENT_WARPS / strips->warps * WAVES_OF_STRIPS;
     int64_t height = min64(max64(region_cells(interior) / block_width / blocks, 2 * span + 1), strips->tallest);
     return round_up(height + lag, strips->unroll) - lag;
 }

@@ -29,6 +29,7 @@ static struct status free_for_cells(struct gpu *gpu, int64_t *bytes)
     size_t free_bytes = 0, total = 0;
     struct status status = GPU_CALL(gpu, cuMemGetInfo, &free_bytes, &total);
     *bytes = (int64_t)free_bytes - SCRATCH_BUFFERS * gpu->scratch_bytes - TABLE_BYTES;
+    gpu->room_for_cells = failed(status) ? 0 : *bytes + gpu->chunk_bytes + gpu->space.mapped_bytes;
     return status;
 }
 
@@ -215,12 +216,17 @@ void gpu_vacate(struct device *device, const struct view *part)
     pthread_mutex_unlock(&gpu->memory_mutex);
 }
 
+/* Asking the driver takes as long as a small job, so its last answer serves while that is enough. */
 bool gpu_could_hold(struct device *device, int64_t bytes)
 {
     struct gpu *gpu = gpu_of(device);
+    int64_t free_bytes;
+    if (device->memory_kind == MEMORY_CUDA_MANAGED)
+        return true;
     pthread_mutex_lock(&gpu->memory_mutex);
-    int64_t lacking = bytes - gpu->chunk_bytes - gpu->space.mapped_bytes, free_bytes;
+    if (bytes > gpu->room_for_cells && !failed(gpu_attach(device)))
+        free_for_cells(gpu, &free_bytes);
+    bool fits = bytes <= max64(gpu->room_for_cells, gpu->chunk_bytes + gpu->space.mapped_bytes);
     pthread_mutex_unlock(&gpu->memory_mutex);
-    return lacking <= 0 || device->memory_kind == MEMORY_CUDA_MANAGED ||
-           (!failed(gpu_attach(device)) && !failed(free_for_cells(gpu, &free_bytes)) && lacking <= free_bytes);
+    return fits;
 }

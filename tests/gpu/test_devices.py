@@ -84,7 +84,6 @@ def test_auto_says_why_it_takes_the_cpu_and_cuda_fails_for_that_reason(settings,
         (["--devices=0,"], {}, '"" names no device'),
         (["--device-memory-limit=5GB"], {}, "--managed-memory"),
         (["--pool-size=4GB"], {}, "--pool-size"),
-        (["--devices=0,0", "--transport=nccl"], {}, "shares its device"),
         (["--transport=nccl"], {"nccl_version": 21200}, "older than 2.14"),
         ([f"--devices={gpu_id(0, 0)},{gpu_id(1, 0)}", "--transport=nccl"], {"mig": 2}, "MIG slice"),
     ],
@@ -107,6 +106,13 @@ def test_where_nccl_cannot_serve_halos_go_through_pinned_memory(tmp_path, single
     with Simulated(tmp_path, 2, "--devices", ",".join(ids), memory="1GB", **settings) as halod:
         described = [(w["device_id"], w["halo_path"], w["memory"]["device"]["limit"]) for w in halod.workers()]
         assert described == [(device, "ucx-pinned", limit) for device in ids]
+        assert halod.checksum(*steps) == single.checksum(*steps)
+
+
+def test_workers_that_share_a_device_take_nccl_only_when_asked(tmp_path, single):
+    steps = ({"op": "random", "shape": [50, 50]}, {**MEAN, "repeat": 25})
+    with Simulated(tmp_path, 2, "--devices=0,0", "--transport=nccl") as halod:
+        assert {worker["halo_path"] for worker in halod.workers()} == {"nccl"}
         assert halod.checksum(*steps) == single.checksum(*steps)
 
 
@@ -210,8 +216,10 @@ def test_a_pool_is_taken_at_the_start_and_allocations_are_logged(tmp_path):
     assert [(row["action"], row["bytes"]) for row in rows()] == [("allocate", "800"), ("free", "800")]
 
 
+@pytest.mark.release_only
 def test_the_benchmark_for_real_nodes_runs_and_says_what_it_ran_on():
-    words = [sys.executable, ROOT / "bench/gpu_job.py", "--side=100", "--rounds=1"]
-    env = os.environ | variables(devices=2) | {"LD_LIBRARY_PATH": str(ROOT / "build/tests/simulated")}
-    ran = subprocess.run(words, env=env, capture_output=True, text=True, timeout=120)
-    assert "on 2 x simulated GPU" in ran.stdout and ran.stdout.count("of the copy's speed") == 3, ran.stderr
+    words = [sys.executable, ROOT / "bench/gpu.py", "--side=100", "--rounds=1", "filters", "edges", "latency", "sharing"]
+    env = os.environ | variables(devices=1) | {"LD_LIBRARY_PATH": str(ROOT / "build/tests/simulated")}
+    ran = subprocess.run(words, env=env | {"HALOD": str(ROOT / "build/halod")}, capture_output=True, text=True, timeout=300)
+    assert ran.stdout.startswith("simulated GPU") and ran.stdout.count(" ms, ") == 6, ran.stderr
+    assert "two workers on the card" in ran.stdout, ran.stderr

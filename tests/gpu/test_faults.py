@@ -30,7 +30,6 @@ def test_a_passing_error_fails_the_job_by_name_and_loses_nothing(tmp_path, singl
             "cuMemcpyDtoHAsync",
             "cuEventCreate",
             "cuEventRecord",
-            "cuLaunchHostFunc",
         ]:
             halod.fail_next(call, INVALID_VALUE)
             message = halod.ended(halod.submit(*STEPS, STATS))["error"]["message"]
@@ -61,7 +60,7 @@ def test_a_job_that_loses_its_input_to_a_sticky_error_says_so(tmp_path):
         error = halod.ended(halod.submit(MEAN, STATS, input=name))["error"]
     assert (
         error["status"] == "DATA_LOSS"
-        and "cuLaunchKernel of mean3x3" in error["message"]
+        and "cuLaunchKernel of tiles" in error["message"]
         and gpu_id(0) in error["message"]
     )
 

@@ -42,3 +42,23 @@ def test_another_back_end_opens_the_same_data(tmp_path, single):
         halod.expect("POST", "/v1/cluster:waitForWorkers", json={"count": 4})
         assert_same(halod.make(step, input="stored"), single.filter(cells, step, step))
         assert halod.refusal("POST", "/v1/cluster:scale", json={"workers": 5})["status"] == "FAILED_PRECONDITION"
+
+
+@pytest.mark.parametrize("flags, settings", [([], {}), ([], {"maps_memory": 0}), (["--managed-memory"], {})])
+def test_a_slab_of_many_blocks_is_one_launch_again_after_it_has_spilled(tmp_path, single, flags, settings):
+    source, step = {"op": "random", "shape": [900, 2503]}, {"op": "slice", "region": "::-1"}
+    traffic = tmp_path / "launches"
+    with Simulated(tmp_path, 1, "--device-memory-limit=110MB", *flags, launches=traffic, **settings) as halod:
+
+        def launches():
+            traffic.write_text("")
+            halod.run(step, input="x", output="y", overwrite=True, durable=False)
+            return traffic.read_text().split()
+
+        halod.upload(single.make(source), "x", durable="false")
+        assert launches() == ["cellwise"]
+        halod.run({"op": "fill", "shape": [4000, 3000], "value": 1}, output="filler", durable=False)
+        eventually(lambda: residence(halod, "x") != "device")
+        halod.delete("filler", "y")
+        assert "copy_words" in launches() and launches() == ["cellwise"]
+        assert halod.checksum(input="y") == single.checksum(source, step)

@@ -42,6 +42,12 @@ def test_cmake_installs_nothing_outside_its_prefix(tmp_path):
     words = ["cmake", "--install", PROGRAM.parent, "--prefix", "/opt/halod"]
     subprocess.run(words, env=os.environ | {"DESTDIR": str(tmp_path)}, check=True)
     assert [path.name for path in tmp_path.iterdir()] == ["opt"]
+    if (PROGRAM.parent / "kernel_headers.c").exists():
+        # The simulated driver, with the NVRTC that was installed.
+        (tmp_path / "libcuda.so.1").symlink_to(PROGRAM.parent / "tests/simulated/libcuda.so.1")
+        env = {"LD_LIBRARY_PATH": str(tmp_path), "LD_DEBUG": "libs"}
+        ran = subprocess.run([tmp_path / "opt/halod/bin/halod", "devices"], env=env, capture_output=True, text=True)
+        assert "simulated GPU" in ran.stdout and re.search(r"calling init: \S*/lib/halod/libnvrtc.so", ran.stderr)
     version = subprocess.run([tmp_path / "opt/halod/bin/halod", "--version"], capture_output=True, text=True).stdout
     assert re.fullmatch(r"halod \d+\.\d+\.\d+\n", version)
 

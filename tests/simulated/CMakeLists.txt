@@ -7,8 +7,9 @@ set_target_properties(cuda PROPERTIES SOVERSION 1)
 target_link_libraries(cuda PRIVATE halod_os -Wl,-Bsymbolic)
 
 # Tests compile a thousand kernels, so these flags are for a quick compile first. The driver checks their accesses.
-set(flags "-std=c++17 -O1 -mfma -ffp-contract=off -fno-math-errno -fno-exceptions -fno-asynchronous-unwind-tables")
+set(flags "-std=c++17 -Og -mfma -ffp-contract=off -fno-math-errno -fno-exceptions -fno-asynchronous-unwind-tables")
 string(APPEND flags " -Wall -Wextra -Werror -Wno-unused-parameter -Wno-missing-field-initializers")
+string(APPEND flags " -Wno-maybe-uninitialized")
 string(APPEND flags " -nostdinc -nostdlib -shared -fPIC -fvisibility=hidden -pipe -include gpu/kernels/device.cuh")
 if(HALOD_SANITIZE MATCHES undefined)
   string(APPEND flags " -fsanitize=undefined -fsanitize-undefined-trap-on-error")

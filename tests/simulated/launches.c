@@ -24,7 +24,8 @@ CUresult cuModuleLoadData(CUmodule *module, const void *image)
         return refusal ? refusal : CUDA_ERROR_INVALID_IMAGE;
     char path[64];
     int fd = memfd_create("kernel", MFD_CLOEXEC);
-    snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
+    /* A debugger opens this path too, and would take "self" for its own process. */
+    snprintf(path, sizeof path, "/proc/%d/fd/%d", getpid(), fd);
     void *library = write(fd, head + 1, head->size) < 0 ? NULL : dlopen(head->size ? path : NULL, RTLD_NOW);
     if (!library) {
         close(fd);
@@ -74,6 +75,12 @@ static enum step run_next_block(void *argument)
     if (++state->done < state->blocks)
         return STEP_MORE;
     traffic_end_launch(state->block.name);
+    const char *listing = getenv("HALOD_SIMULATED_LAUNCHES");
+    FILE *list = listing ? fopen(listing, "ae") : NULL;
+    if (list) {
+        fprintf(list, "%s\n", state->block.name);
+        fclose(list);
+    }
     return STEP_DONE;
 }
 

@@ -80,3 +80,24 @@ def random_pipeline(rng):
         step, current = random_step(rng, current)
         steps.append(step)
     return shape, steps
+
+
+def strip_jobs(seed, shape):
+    """A job for each way in which a GPU's strips are built, on an array that has room for them, as (source, steps)."""
+    rng = np.random.default_rng(seed)
+    unsharp = [{"op": "multiply", "value": -0.5}, {"op": "add", "array": "x"}]
+    kinds = [
+        ("float64", {"op": "mean"}, []),
+        ("float64", {"op": "mean", "repeat": 10}, []),
+        ("float32", {"op": "sum", "size": [2, 4]}, [{"op": "cast", "dtype": "uint8", "nodata": 255}]),
+        ("float32", {"op": "correlate", "weights": rng.random((5, 5)).tolist()}, []),
+        ("float32", {"op": "gaussian", "sigma": 2}, unsharp),
+        ("float32", {"op": "gaussian", "sigma": [1.5, 0], "nan": "preserve"}, []),
+        ("uint8", {"op": "gaussian", "sigma": 1}, []),
+        ("uint16", {"op": "median"}, []),
+        ("int64", {"op": "maximum", "size": [6, 9]}, []),
+    ]
+    for number, (dtype, step, later) in enumerate(kinds):
+        source = [{"op": "random", "shape": shape, "seed": seed, "high": 60}, {"op": "cast", "dtype": dtype}]
+        boundary = [BOUNDARIES[(seed + number + axis) % len(BOUNDARIES)] for axis in (0, 2)]
+        yield source, [step | {"axes": [0, -1], "boundary": boundary, "cval": 3}, *later]

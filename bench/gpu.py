@@ -1,0 +1,163 @@
+"""halod on this node's first GPU, beside a copy within its memory, and CuPy, cuCIM and JAX where they are installed.
+
+halod's times run from the request to its answer. It exits with 1 if a target is missed.
+"""
+
+import argparse
+import ctypes
+import math
+import statistics
+import sys
+import tempfile
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from gpu_cases import CASES, GAUSSIAN, MAIN, peers_of
+from harness import Contender, Halod, Json, Race, Report, timed
+
+LARGEST_COPY = 4 << 30
+
+
+class DeviceCopy:
+    """Copies `size` bytes on the first visible device."""
+
+    def __init__(self, size: int) -> None:
+        self.driver = ctypes.CDLL("libcuda.so.1")
+        self.size = ctypes.c_size_t(size)
+        context, self.stream, self.source, self.target = (ctypes.c_void_p() for _ in range(4))
+        self.call("cuInit", 0)
+        self.call("cuDevicePrimaryCtxRetain", ctypes.byref(context), 0)
+        self.call("cuCtxSetCurrent", context)
+        self.call("cuStreamCreateWithPriority", ctypes.byref(self.stream), 1, 0)
+        for memory in (self.source, self.target):
+            self.call("cuMemAlloc_v2", ctypes.byref(memory), self.size)
+
+    def call(self, function: str, *arguments: object) -> None:
+        if result := self.driver[function](*arguments):
+            raise RuntimeError(f"{function} failed with error {result}")
+
+    def once(self) -> None:
+        self.call("cuMemcpyDtoDAsync_v2", self.target, self.source, self.size, self.stream)
+        self.call("cuStreamSynchronize", self.stream)
+
+    def of(self, size: int) -> Contender:
+        """The first copy wakes the device, so that the second is at full speed."""
+        return lambda: [timed(self.once) for _ in range(2)][1] * size / self.size.value
+
+    def used_bytes(self) -> int:
+        free, total = ctypes.c_size_t(), ctypes.c_size_t()
+        self.call("cuMemGetInfo_v2", ctypes.byref(free), ctypes.byref(total))
+        return total.value - free.value
+
+
+class Bench:
+    def __init__(self, side: int, rounds: int) -> None:
+        self.side, self.rounds = side, rounds
+        self.cache = tempfile.TemporaryDirectory()
+        with self.server() as halod:
+            self.worker: Json = halod.call("GET", "/v1/cluster")["workers"][0]
+        self.copy = DeviceCopy(min(8 * side * side, LARGEST_COPY))
+        seconds = Race({"copy": self.copy.of(2 * 10**12)}, rounds).seconds("copy")
+        print(f"{self.worker['device']}: a copy moves {4 / seconds:.2f} TB/s. Arrays are {side:,} cells a side.\n")
+        self.report = Report()
+
+    def server(self, *flags: str) -> Halod:
+        return Halod("--backend=cuda", f"--kernel-cache={self.cache.name}", *(flags or ["--workers=1"]))
+
+    def fill(self, halod: Halod, dtype: str, *shape: int) -> None:
+        source = {"op": "random", "shape": shape or [self.side] * 2, "dtype": dtype}
+        halod.call("DELETE", "/v1/arrays/result")
+        halod.call("DELETE", "/v1/arrays/x")
+        halod.run(source, output="x", durable=False)
+
+    def seconds(self, halod: Halod, *steps: Json) -> float:
+        return Race({"halod": halod.contender(*steps, input="x")}, self.rounds).seconds("halod")
+
+    def filters(self) -> None:
+        with self.server() as halod:
+            for case in CASES:
+                self.fill(halod, case.dtype)
+                peers = peers_of(case, self.side)
+                own = {"halod": halod.contender(*case.steps, input="x")}
+                own["copy"] = self.copy.of(self.side**2 * np.dtype(case.dtype).itemsize)
+                race = Race(own | peers, self.rounds)
+                copies = race.speed("copy", "halod")
+                others = "".join(f"; {name} {race.seconds(name) * 1e3:.1f} ms" for name in peers)
+                self.report.row(
+                    f"{case.name}, {case.dtype}",
+                    f"{race.seconds('halod') * 1e3:.2f} ms, {copies:.2f} copies{others}",
+                    f"{case.most_copies} copies, and first",
+                    copies <= case.most_copies and all(race.speed("halod", name) > 1 for name in peers),
+                )
+
+    def edges(self) -> None:
+        with self.server() as halod:
+            self.fill(halod, "float64")
+            even = self.seconds(halod, MAIN)
+            for shape in ((self.side, self.side), (self.side - 1, self.side + 1)):
+                self.fill(halod, "float64", *shape)
+                boundaries = ("rim", "reflect", "mirror", "nearest", "wrap", "constant")
+                worst, name = max((self.seconds(halod, MAIN | {"boundary": name}) / even, name) for name in boundaries)
+                measure = f"{shape[0]:,} x {shape[1]:,}, the slowest boundary"
+                self.report.row(measure, f"{worst:.2f} of the main job ({name})", "1.15", worst <= 1.15)
+
+    def largest(self) -> None:
+        side = min(2 * self.side, math.isqrt(self.worker["memory"]["device"]["limit"] // 17) // 10 * 10)
+        before, size = self.copy.used_bytes(), 8 * side * side
+        with self.server() as halod:
+            self.fill(halod, "float64", side, side)
+            race = Race({"halod": halod.contender(MAIN, input="x"), "copy": self.copy.of(size)}, self.rounds)
+            extra = (self.copy.used_bytes() - before) / (2 * size) - 1
+        copies = race.speed("copy", "halod")
+        result = f"{race.seconds('halod') * 1e3:.1f} ms, {copies:.2f} copies"
+        self.report.row(f"the main job at {side:,} x {side:,}", result, "1.08 copies", copies <= 1.08)
+        self.report.row("device memory beyond its two arrays", f"{extra:.1%}", "2%", extra <= 0.02)
+
+    def latency(self) -> None:
+        with self.server() as halod:
+            self.fill(halod, "float64", 64, 64)
+            job = halod.contender(MAIN, input="x")
+            seconds = statistics.median(job() for _ in range(50 * self.rounds))
+        self.report.row("a 64 x 64 job", f"{seconds * 1e3:.2f} ms", "0.4 ms", seconds <= 0.4e-3)
+        for measure, most in (("the first job of a new kind", 1), ("the same after a restart", 0.05)):
+            with self.server() as halod:
+                self.fill(halod, "float32", *[min(self.side, 2000)] * 2)
+                step = GAUSSIAN | {"sigma": 2.5}
+                more = halod.contender(step, input="x")() - self.seconds(halod, step)
+            self.report.row(measure, f"{more * 1e3:.0f} ms more", f"{most * 1e3:.0f} ms", more <= most)
+
+    def sharing(self) -> None:
+        times: list[list[float]] = []
+        for workers in (1, 2):
+            with self.server("--devices", ",".join([self.worker["device_id"]] * workers)) as halod:
+                times.append([])
+                for case in CASES:
+                    self.fill(halod, case.dtype)
+                    times[-1].append(self.seconds(halod, *case.steps))
+        ratios = [two / one for one, two in zip(*times, strict=True)]
+        result = f"{min(ratios):.2f} to {max(ratios):.2f} times"
+        self.report.row("two workers on the card, against one", result, "1.3 times", max(ratios) <= 1.3)
+
+
+PARTS: dict[str, Callable[[Bench], Any]] = {
+    part.__name__: part for part in (Bench.largest, Bench.edges, Bench.latency, Bench.sharing, Bench.filters)
+}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(PARTS))
+    parser.add_argument("--side", type=int, default=40_000, help="lower it for a card with less than 64 GB")
+    parser.add_argument("--rounds", type=int, default=9)
+    options = parser.parse_args()
+    if unknown := set(options.parts) - set(PARTS):
+        parser.error(f"there is no part {unknown.pop()}")
+    bench = Bench(options.side, options.rounds)
+    for name in options.parts or PARTS:
+        PARTS[name](bench)
+    return int(bench.report.missed > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
