@@ -41,13 +41,31 @@ GAUSSIAN = {"op": "gaussian", "sigma": 2}
 UNSHARP = [GAUSSIAN, {"op": "multiply", "value": -0.5}, {"op": "add", "array": "x"}, {"op": "multiply", "value": 2}]
 CASES = [
     Case("3 x 3 mean", "float64", [MAIN], 1.15, partial(correlate, weights=NINTHS), [NINTHS]),
-    Case("3 x 3 mean, ten times", "float64", [{"op": "mean", "repeat": 10}], 1.8,
-         partial(correlate, weights=NINTHS, times=10), [NINTHS] * 10),
+    Case(
+        "3 x 3 mean, ten times",
+        "float64",
+        [{"op": "mean", "repeat": 10}],
+        1.8,
+        partial(correlate, weights=NINTHS, times=10),
+        [NINTHS] * 10,
+    ),
     Case("3 x 3 mean", "float32", [{"op": "mean"}], 1.25, lambda module, x: module.uniform_filter(x, 3), [NINTHS]),
-    Case("5 x 5 weights", "float32", [{"op": "correlate", "weights": WEIGHTS.tolist()}], 1.3,
-         partial(correlate, weights=WEIGHTS), [WEIGHTS]),
-    Case("Gaussian, sigma 2", "float32", [GAUSSIAN], 1.6, lambda module, x: module.gaussian_filter(x, 2),
-         [BELL[:, None], BELL[None, :]]),
+    Case(
+        "5 x 5 weights",
+        "float32",
+        [{"op": "correlate", "weights": WEIGHTS.tolist()}],
+        1.3,
+        partial(correlate, weights=WEIGHTS),
+        [WEIGHTS],
+    ),
+    Case(
+        "Gaussian, sigma 2",
+        "float32",
+        [GAUSSIAN],
+        1.6,
+        lambda module, x: module.gaussian_filter(x, 2),
+        [BELL[:, None], BELL[None, :]],
+    ),
     Case("unsharp mask", "float32", UNSHARP, 1.9, lambda module, x: 2 * x - module.gaussian_filter(x, 2), []),
 ]
 

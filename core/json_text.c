@@ -170,7 +170,8 @@ static void write_value(FILE *out, json_t *value) // NOLINT(misc-no-recursion): 
     } else if (json_is_real(value)) {
         struct short_text number = format_number(json_real_value(value), false);
         fprintf(out, "%s%s", number.text, strpbrk(number.text, ".e") ? "" : ".0");
-    } else if (!json_is_string(value) || !write_plain_string(out, json_string_value(value), json_string_length(value))) {
+    } else if (!json_is_string(value) ||
+               !write_plain_string(out, json_string_value(value), json_string_length(value))) {
         json_dumpf(value, out, JSON_ENCODE_ANY);
     }
 }

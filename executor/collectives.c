@@ -79,8 +79,7 @@ static struct status run_pass(struct collective *collective, char *to, char *fro
     for (int64_t at = 0; at < cells && !failed(status);) {
         struct batch batch = {.pass = &collective->pass, .program = collective->program, .tasks = tasks};
         for (; at < cells && batch.task_count < TASKS_IN_BATCH; at += task_cells) {
-            struct region region =
-                region_with(&output.region, LAST_AXIS, at, min64(at + task_cells, cells));
+            struct region region = region_with(&output.region, LAST_AXIS, at, min64(at + task_cells, cells));
             tasks[batch.task_count++] =
                 (struct task){region, view_part(&output, &region), &input, 1, operand ? &other : NULL, operand != NULL};
         }
@@ -218,8 +217,8 @@ static struct status ring_all_reduce(struct collective *collective)
                   ring_part(collective, step ? collective->target : collective->source, -step));
         status = trade(collective, 2);
         if (!failed(status))
-            status = run_pass(collective, ring_part(collective, collective->target, -step - 1).data, collective->scratch,
-                              own.data, own.size);
+            status = run_pass(collective, ring_part(collective, collective->target, -step - 1).data,
+                              collective->scratch, own.data, own.size);
     }
     for (int step = 0; step < executor->ranks - 1 && !failed(status); step++) {
         pair_legs(collective, 0, 1, ring_part(collective, collective->target, -step),

@@ -26,8 +26,8 @@ struct packing {
 static struct status finish_packing(struct executor *executor, struct packing *packing, struct status status)
 {
     if (!failed(status))
-        status =
-            executor->device->ops->copy(executor->device, COPY_WITHIN_DEVICE, packing->copies.items, packing->copies.count);
+        status = executor->device->ops->copy(executor->device, COPY_WITHIN_DEVICE, packing->copies.items,
+                                             packing->copies.count);
     leases_end(&executor->memory, &packing->leases);
     packing->copies.count = 0;
     return status;
@@ -48,7 +48,8 @@ static struct status pack_one(struct executor *executor, const struct exchange *
         if (region_empty(&part.cells))
             continue;
         struct copy copy = {.to = view_part(buffer, &part.cells)};
-        status = lease_cells(&executor->memory, &packing->leases, shard_block(exchange->input, &walk), &part, &copy.from);
+        status =
+            lease_cells(&executor->memory, &packing->leases, shard_block(exchange->input, &walk), &part, &copy.from);
         if (!failed(status) && !LIST_APPEND(packing->copies, copy))
             status = status_no_memory();
         if (!memory_within(&executor->memory, 0.5, 0))

@@ -44,8 +44,8 @@ void executor_wait(struct executor *executor);
 /* CANCELLED once the server has aborted the command. */
 struct status executor_check_abort(struct executor *executor);
 
-/* Has a GPU compile a pass, and waits for that as for any work of the device's: heartbeats go on, and an abort is heard.
- * Call executor_forget whatever this returns. */
+/* Has a GPU compile a pass, and waits for that as for any work of the device's: heartbeats go on, and an abort is
+ * heard. Call executor_forget whatever this returns. */
 struct status executor_prepare(struct executor *executor, const struct pass *pass, bool stores,
                                struct program **program);
 void executor_forget(struct executor *executor, struct program *program);

@@ -66,7 +66,8 @@ struct status executor_run(struct executor *executor, const struct run_command *
     const struct pass *pass = &command->pass;
     struct sweep_order order = {.pass = pass, .results = &command->output.layout};
     struct shard *operand = NULL;
-    struct status status = executor_prepare(executor, pass, command->output.key || command->export.path[0], &order.program);
+    struct status status =
+        executor_prepare(executor, pass, command->output.key || command->export.path[0], &order.program);
     if (!failed(status))
         status = open_files(command, executor->device, &order.import, &order.export);
     if (!failed(status))

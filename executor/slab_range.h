@@ -1,8 +1,8 @@
-/* On a GPU, a slab of several blocks lies in one range of addresses whenever it fits. A kernel then reaches all of it by
- * one pointer and its strides, and a pass pins it at once.
+/* On a GPU, a slab of several blocks lies in one range of addresses whenever it fits. A kernel then reaches all of it
+ * by one pointer and its strides, and a pass pins it at once.
  *
- * When memory is short, a range is dissolved: its blocks spill one by one like any others, and its pages serve others as
- * they empty. The next pass that has room for the slab gathers it into a new range. */
+ * When memory is short, a range is dissolved: its blocks spill one by one like any others, and its pages serve others
+ * as they empty. The next pass that has room for the slab gathers it into a new range. */
 #ifndef HALOD_EXECUTOR_SLAB_RANGE_H
 #define HALOD_EXECUTOR_SLAB_RANGE_H
 

@@ -33,7 +33,7 @@ struct sweep {
     const struct sweep_order *order;
     struct reply *reply;
     struct exchange exchange, operand_exchange;
-    struct block_home *held[3];      /* The slabs that stay in their ranges throughout. */
+    struct block_home *held[3]; /* The slabs that stay in their ranges throughout. */
     size_t held_count;
     bool by_blocks; /* Some array or file has to be taken a block at a time. */
     struct region parts[PARTS];
@@ -129,7 +129,8 @@ static void read_ahead(struct sweep *sweep)
 /* Whether this part's tasks may be of any size, since none has to bring much to the device. */
 static bool takes_whole_slabs(const struct sweep *sweep)
 {
-    int64_t ghost_bytes = sweep->operand_exchange.bytes_expected + (sweep->part > 0 ? sweep->exchange.bytes_expected : 0);
+    int64_t ghost_bytes =
+        sweep->operand_exchange.bytes_expected + (sweep->part > 0 ? sweep->exchange.bytes_expected : 0);
     return !sweep->by_blocks && ghost_bytes <= (int64_t)sweep->executor->device->batch_bytes;
 }
 
@@ -229,8 +230,10 @@ static struct status launch(struct sweep *sweep, bool *launched)
             task->operands = task->operand_count ? flight->inputs.views.items + first_input : NULL;
             first_input += task->operand_count;
         }
-        flight->batch =
-            (struct batch){.pass = order->pass, .program = order->program, .tasks = flight->tasks.items, .task_count = flight->tasks.count};
+        flight->batch = (struct batch){.pass = order->pass,
+                                       .program = order->program,
+                                       .tasks = flight->tasks.items,
+                                       .task_count = flight->tasks.count};
         status = device->ops->submit(device, &flight->batch);
         *launched = !failed(status);
     }

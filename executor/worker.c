@@ -13,9 +13,9 @@
 #include "os/directory.h"
 #include "os/file.h"
 #include "os/process.h"
+#include "os/spin.h"
 #include "os/thread.h"
 #include "protocol/channel.h"
-#include "os/spin.h"
 
 static const double progress_interval = 0.1;
 

@@ -19,8 +19,8 @@ struct gpu_inventory {
     struct gpu_facts gpus[MAX_GPUS];
 };
 
-/* The devices that this process may use. FAILED_PRECONDITION, with the reason, if there are none or NVRTC is missing. It starts the driver,
- * but makes no context. */
+/* The devices that this process may use. FAILED_PRECONDITION, with the reason, if there are none or NVRTC is missing.
+ * It starts the driver, but makes no context. */
 struct status gpu_inventory_take(struct gpu_inventory *inventory);
 
 /* Refuses a device that is too old. */

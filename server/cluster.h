@@ -69,7 +69,7 @@ struct cluster {
     struct status fault;      /* Why the server's own workers could not start. */
     struct status link_error; /* Why the workers could not reach each other, the last time that they tried. */
     int64_t epoch;            /* Moves on whenever a worker comes or goes. */
-    double started_at; /* Of the last command. */
+    double started_at;        /* Of the last command. */
     double aborted_at;        /* 0 unless the current command was aborted. */
     struct status abort_reason;
     int64_t last_serial, workers_lost;

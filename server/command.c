@@ -2,10 +2,10 @@
 #include <sys/socket.h>
 
 #include "os/clock.h"
+#include "os/spin.h"
 #include "os/thread.h"
 #include "protocol/channel.h"
 #include "server/cluster.h"
-#include "os/spin.h"
 
 static const double abort_seconds = 60, stopping_abort_seconds = 3, stall_seconds = 20;
 

@@ -4,9 +4,9 @@
 #include "os/clock.h"
 #include "os/file.h"
 #include "os/log.h"
+#include "os/spin.h"
 #include "os/thread.h"
 #include "server/state.h"
-#include "os/spin.h"
 
 struct job *job_new(json_t *request)
 {

@@ -21,9 +21,10 @@ static json_t *describe_workers(const struct job *job)
     json_t *workers = json_array();
     for (const struct worker_metrics *worker = job->workers.items; worker < job->workers.items + job->workers.count;
          worker++)
-        json_array_append_new(
-            workers, json_pack("{ss sf sf sf}", "id", worker->id, "compute_seconds", to_microseconds(worker->metrics.compute_seconds),
-                               "halo_seconds", to_microseconds(worker->metrics.halo_seconds), "io_seconds", to_microseconds(worker->metrics.io_seconds)));
+        json_array_append_new(workers, json_pack("{ss sf sf sf}", "id", worker->id, "compute_seconds",
+                                                 to_microseconds(worker->metrics.compute_seconds), "halo_seconds",
+                                                 to_microseconds(worker->metrics.halo_seconds), "io_seconds",
+                                                 to_microseconds(worker->metrics.io_seconds)));
     return workers;
 }
 
@@ -34,8 +35,9 @@ static json_t *describe_metrics(const struct job *job)
     double cells = job->state == JOB_SUCCEEDED ? (double)shape_cells(&job->plan.result.shape) : 0;
     return json_pack("{sf sf sf sf sf sI sI sf so}", "run_seconds", to_microseconds(run_seconds), "queue_seconds",
                      (double)max64(left_queue - job->create_time, 0) / 1e6, "compute_seconds",
-                     to_microseconds(job->metrics.compute_seconds), "halo_seconds", to_microseconds(job->metrics.halo_seconds), "io_seconds",
-                     to_microseconds(job->metrics.io_seconds), "halo_bytes", (json_int_t)job->metrics.halo_bytes, "spilled_bytes",
+                     to_microseconds(job->metrics.compute_seconds), "halo_seconds",
+                     to_microseconds(job->metrics.halo_seconds), "io_seconds", to_microseconds(job->metrics.io_seconds),
+                     "halo_bytes", (json_int_t)job->metrics.halo_bytes, "spilled_bytes",
                      (json_int_t)job->metrics.spilled_bytes, "cells_per_second",
                      run_seconds > 0 ? cells / run_seconds : 0.0, "workers", describe_workers(job));
 }

@@ -4,8 +4,8 @@
 #include "core/text.h"
 #include "os/clock.h"
 #include "os/log.h"
-#include "server/cluster.h"
 #include "os/spin.h"
+#include "server/cluster.h"
 
 /* Workers of one host join within moments, and each new roster costs a re-shard. */
 static const double gather_seconds = 0.1, relink_pause = 1;

@@ -6,9 +6,9 @@
 #include "os/clock.h"
 #include "os/log.h"
 #include "os/process.h"
+#include "os/spin.h"
 #include "os/thread.h"
 #include "server/cluster.h"
-#include "os/spin.h"
 
 enum { MOST_FAILURES = 3 };
 

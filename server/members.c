@@ -7,10 +7,10 @@
 #include "os/clock.h"
 #include "os/file.h"
 #include "os/log.h"
+#include "os/spin.h"
 #include "os/thread.h"
 #include "protocol/channel.h"
 #include "server/cluster.h"
-#include "os/spin.h"
 
 /* So that strangers at the workers' port cannot use up the server's threads. */
 enum { MOST_UNPROVEN = 2048 };

@@ -2,9 +2,9 @@
 #include "core/json_text.h"
 #include "os/clock.h"
 #include "os/log.h"
+#include "os/spin.h"
 #include "server/recipe.h"
 #include "server/state.h"
-#include "os/spin.h"
 
 static const double retry_seconds = 3;
 

@@ -1,11 +1,11 @@
 /* Runs the jobs, one command at a time. It chooses again after each, so a long job yields to a more urgent one, and to
  * a change of workers. */
 #include "os/clock.h"
+#include "os/spin.h"
 #include "os/thread.h"
 #include "server/job_run.h"
 #include "server/recipe.h"
 #include "server/reshard.h"
-#include "os/spin.h"
 
 static struct job *most_urgent(const struct server *server)
 {

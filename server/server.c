@@ -6,9 +6,9 @@
 #include "os/clock.h"
 #include "os/directory.h"
 #include "os/file.h"
+#include "os/spin.h"
 #include "os/thread.h"
 #include "server/scribe.h"
-#include "os/spin.h"
 
 static struct status open_data_dir(struct server *server, const struct server_options *options)
 {

@@ -1,5 +1,23 @@
+import zlib
+from collections import Counter
+
 import pytest
 from harness import Halod
+
+MANY_CASES = 24
+
+
+def pytest_addoption(parser):
+    parser.addoption("--one-in", type=int, default=1, metavar="N", help="of a test's many cases, run a fixed sample")
+
+
+def pytest_collection_modifyitems(config, items):
+    """On simulated GPUs nearly every seeded case costs a compile."""
+    counts = Counter(item.function for item in items)
+    step = config.getoption("one_in")
+    items[:] = [
+        item for item in items if counts[item.function] <= MANY_CASES or zlib.crc32(item.name.encode()) % step == 0
+    ]
 
 
 @pytest.fixture(scope="session")

@@ -43,8 +43,8 @@ static int version, header_count, architectures[MOST_ARCHITECTURES];
 static uint64_t identity;
 
 /* Every operation is rounded by itself, as on the CPU. */
-static const char *const common_options[] = {"--std=c++17", "--device-as-default-execution-space",
-                                             "--fmad=false", "--ftz=false",
+static const char *const common_options[] = {"--std=c++17",     "--device-as-default-execution-space",
+                                             "--fmad=false",    "--ftz=false",
                                              "--prec-div=true", "--prec-sqrt=true"};
 
 static uint64_t hash_text(const char *text, uint64_t seed)

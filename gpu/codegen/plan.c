@@ -96,8 +96,8 @@ static void add_windows(struct builder *builder, const struct stage *stage, unio
     const struct shape *shape = &builder->plan->pass->shape;
     struct op ops[MAX_AXES];
     int count = split_by_axis(stage, pad, ops);
-    if (count > 0 && (!reads_rows(builder) ||
-                      !kernel_takes_windows(&builder->open, shape, ops, kernel_window_count(&builder->open) ? count : 1)))
+    if (count > 0 && (!reads_rows(builder) || !kernel_takes_windows(&builder->open, shape, ops,
+                                                                    kernel_window_count(&builder->open) ? count : 1)))
         settle(builder);
     bool shared = kernel_window_count(&builder->open) > 0;
     for (int i = 0; i < count; i++) {

@@ -1,15 +1,12 @@
 #include "gpu/codegen/shapes.h"
 
-#include <stdio.h>
-#include <stdlib.h>
-
 enum {
     LONGEST_LISTED_LEAST = 33, /* Segments cost about as much as this many comparisons. */
     MOST_LISTED_SPREAD = 49,
     MOST_LISTED_TAPS = 128,
-    VALUES_OF_OP = 2,       /* At most, besides weights. */
-    VALUES_OF_ENDS = 2,     /* A fill, and a sink's marker. */
-    STRIP_REGISTERS = 232,  /* For cells, of a thread's 255. */
+    VALUES_OF_OP = 2,        /* At most, besides weights. */
+    VALUES_OF_ENDS = 2,      /* A fill, and a sink's marker. */
+    STRIP_REGISTERS = 232,   /* For cells, of a thread's 255. */
     STRIP_OPERATIONS = 4000, /* In the unrolled loop. More would take long to compile, and overflow the GPU's cache. */
     ROWS_FOR_EACH_OF_HALO = 24,
     MOST_SPARE_LANES = 6,
@@ -114,7 +111,10 @@ static int operations_of(const struct op *op)
     enum stage_kind kind = op->stage.kind;
     if (!op_has_window(op))
         return op->is_rim ? 0 : kind == STAGE_CONVERT && !dtype_is_float(op->stage.dtype) ? 20 : 3;
-    return op_tap_count(op) * (kind == STAGE_RANK ? 10 : kind == STAGE_SPREAD ? 8 : 1) + (op->stage.divisor > 9 ? 8 : 0);
+    return op_tap_count(op) * (kind == STAGE_RANK     ? 10
+                               : kind == STAGE_SPREAD ? 8
+                                                      : 1) +
+           (op->stage.divisor > 9 ? 8 : 0);
 }
 
 /* The registers that a lane needs for the rows of all windows, and for `ahead` rows on their way from memory. */
@@ -169,13 +169,6 @@ static struct strip_plan plan_strips(const struct ops *ops, const struct shape *
            (operations * strips.cells * strips.unroll > STRIP_OPERATIONS ||
             lane_registers(ops, &strips, cell_registers, strips.unroll) > STRIP_REGISTERS))
         strips.ahead = strips.unroll /= 2;
-    FILE *tune = getenv("HALOD_TUNE") ? fopen(getenv("HALOD_TUNE"), "r") : NULL;
-    if (tune) {
-        int shuffles, loops;
-        if (fscanf(tune, "%d %d %d %d %d %d %d", &strips.cells, &shuffles, &loops, &strips.unroll, &strips.ahead, &strips.warps, &strips.tallest) == 7)
-            strips.shuffles = shuffles, strips.loops = loops;
-        fclose(tune);
-    }
     strips.margin = strips.shuffles ? (int)round_up(side, strips.cells) : side > 2 ? 4 : (int)max64(side, 1);
     bool fits = strips.shuffles ? strips.margin <= MOST_SPARE_LANES * strips.cells : strips.margin <= strips.cells;
     return fits ? strips : none;

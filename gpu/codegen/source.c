@@ -42,7 +42,8 @@ static struct short_text by_axis(const int32_t numbers[MAX_AXES])
 static void write_conversion(struct writer *writer, const struct conversion *how, int cell)
 {
     int from = add_marker(writer, how->from_marker), to = add_marker(writer, how->to_marker);
-    fprintf(writer->text, "converted<%s>(x%d, {dtype(%d), dtype(%d), marker_in(args, %d), marker_in(args, %d), %d}, place)",
+    fprintf(writer->text,
+            "converted<%s>(x%d, {dtype(%d), dtype(%d), marker_in(args, %d), marker_in(args, %d), %d}, place)",
             type_of(how->to), cell, how->from, how->to, from, to, how->displaces);
 }
 
@@ -76,8 +77,9 @@ static void write_cellwise(struct writer *writer, const struct op *op, int cell)
 {
     const struct stage *stage = &op->stage;
     if (op->is_rim)
-        fprintf(writer->text, "on_rim<%s, %s>(args, place) ? value<%s>(args, %d) : x%d", by_axis(stage->rim_before).text,
-                by_axis(stage->rim_after).text, type_of(stage->dtype), add_value(writer, stage->rim.u64), cell);
+        fprintf(writer->text, "on_rim<%s, %s>(args, place) ? value<%s>(args, %d) : x%d",
+                by_axis(stage->rim_before).text, by_axis(stage->rim_after).text, type_of(stage->dtype),
+                add_value(writer, stage->rim.u64), cell);
     else if (stage->kind == STAGE_CONVERT)
         write_conversion(writer, &stage->conversion, cell);
     else if (stage->kind == STAGE_ARITHMETIC)
@@ -272,15 +274,6 @@ struct kernel_source kernel_source(const struct pass *pass, const struct kernel_
         return source;
     if (kernel->source == SOURCE_FILL)
         add_value(&writer, pass->source.fill.u64);
-    if (getenv("HALOD_TUNE") && strips) {
-        FILE *tune = fopen(getenv("HALOD_TUNE"), "r");
-        char line[200];
-        while (tune && fgets(line, sizeof line, tune))
-            if (line[0] == '#')
-                fputs(line, writer.text);
-        if (tune)
-            fclose(tune);
-    }
     fprintf(writer.text, "#include \"gpu/kernels/%s.cuh\"\n\n", strips ? "strips" : templates[kernel->shape].header);
     write_pass(&writer, kernel);
     if (strips)

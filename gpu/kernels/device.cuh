@@ -53,11 +53,7 @@ template <class T> DEVICE void store(void *address, T value)
 {
     typename WordOfSize<sizeof(T)>::type word;
     memcpy(&word, &value, sizeof word);
-#ifdef STORE_CS
-    __stcs(static_cast<decltype(word) *>(address), word);
-#else
     __stwb(static_cast<decltype(word) *>(address), word);
-#endif
 }
 
 /* On global or shared memory. */

@@ -89,7 +89,9 @@ template <class Pass> DEVICE void run_row_segments(const launch &args)
     using T = typename Line::T;
     constexpr int SIZE = Line::SIZE;
     int lane = threadIdx.x, count = int(min64(args.items.count - blockIdx.x * WARP, WARP));
-    auto square = [](int row, int column) -> T & { return shared<T>(row * (WARP + 1) + column, WARP * sizeof(segment)); };
+    auto square = [](int row, int column) -> T & {
+        return shared<T>(row * (WARP + 1) + column, WARP * sizeof(segment));
+    };
     /* Calls visit(line, its cell of the square, that cell's number) across the square that starts at number `first`. */
     auto sweep = [&](int first, auto visit) {
         __syncwarp();

@@ -17,8 +17,8 @@
 
 /* The cells of a row that a lane holds on their way into `Windows`. */
 template <class Strips, class Windows>
-constexpr int WIDTH_INTO =
-    Strips::CELLS + (Strips::SHUFFLES ? 0 : halo_before<Windows>(LAST_AXIS) + halo_after<Windows>(LAST_AXIS));
+constexpr int WIDTH_INTO = Strips::CELLS +
+                           (Strips::SHUFFLES ? 0 : halo_before<Windows>(LAST_AXIS) + halo_after<Windows>(LAST_AXIS));
 
 template <class Strips, class Windows, bool = Windows::COUNT == 0> struct Pipeline {
     using Stage = typename Windows::First;
@@ -112,7 +112,8 @@ template <class Pass, class Strips> DEVICE void run_strips(const launch &args)
 {
     using Windows = typename Pass::Windows;
     constexpr int AXIS = Strips::AXIS, CELLS = Strips::CELLS, AHEAD = Strips::AHEAD, UNROLL = Strips::UNROLL;
-    constexpr int SPARE_LANES = Strips::SHUFFLES ? Strips::MARGIN / CELLS : 0, USEFUL = (WARP - 2 * SPARE_LANES) * CELLS;
+    constexpr int SPARE_LANES = Strips::SHUFFLES ? Strips::MARGIN / CELLS : 0,
+                  USEFUL = (WARP - 2 * SPARE_LANES) * CELLS;
     /* The first rows only fill the first stage's window, and the next LAG those of the others. */
     constexpr int FILLING = Windows::First::size(AXIS) - 1;
     constexpr int LAG = halo_before<Windows>(AXIS) + halo_after<Windows>(AXIS) - FILLING;

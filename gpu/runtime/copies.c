@@ -50,7 +50,7 @@ struct status gpu_launch_copies(struct gpu *gpu, CUstream stream, const struct c
         geometry.blocks[0] = (unsigned)max64(geometry.blocks[0], ceil_div(words->words, COPY_BLOCK_WORDS));
     }
     return geometry.blocks[1] ? module_launch(gpu, gpu->copy_kernel, stream, geometry, &arguments, sizeof arguments)
-                           : status_ok();
+                              : status_ok();
 }
 
 /* The copies that go through one buffer. */
@@ -145,7 +145,7 @@ struct status gpu_copy(struct device *device, enum copy_direction direction, con
     if (direction == COPY_WITHIN_DEVICE) {
         for (size_t done = 0; done < count && !failed(status); done += COPIES_IN_LAUNCH)
             status = gpu_launch_copies(gpu, copier->stream, copies + done,
-                                   (size_t)min64((int64_t)(count - done), COPIES_IN_LAUNCH));
+                                       (size_t)min64((int64_t)(count - done), COPIES_IN_LAUNCH));
     } else {
         status = relay_copies(&(struct relay){gpu, copier, direction == COPY_TO_DEVICE, .current = 0}, copies, count);
     }

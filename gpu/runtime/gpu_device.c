@@ -105,7 +105,8 @@ static struct status start_compiler(struct gpu *gpu, const char *cache)
 {
     struct status status = cache ? kernel_cache_open(cache, &gpu->kernel_cache) : status_ok();
     if (failed(status))
-        log_event(LOG_WARNING, "compiled kernels are not kept: %s; --kernel-cache names another folder", status.message);
+        log_event(LOG_WARNING, "compiled kernels are not kept: %s; --kernel-cache names another folder",
+                  status.message);
     status = compiler_load();
     if (!failed(status))
         status = module_request(gpu, copy_kernel_source(), &gpu->copy_kernel);

@@ -7,11 +7,11 @@ enum {
     MOST_CELLS = 1 << 30, /* In a launch that numbers them with 32 bits. */
     MOST_ROWS_OF_BLOCKS = 65535,
     CACHE_LINE = 128,
-    RESIDENT_BLOCKS = 8,    /* On a multiprocessor. */
-    RESIDENT_WARPS = 16,    /* Of strips that loop. */
-    WAVES_OF_STRIPS = 4,    /* With fewer, the last blocks leave much of the device idle. */
-    LARGEST_TILE = 4096,    /* Without its halo. */
-    TILE_ROW_COST = WARP,   /* A short row wastes about this many cells of its cache lines. */
+    RESIDENT_BLOCKS = 8,  /* On a multiprocessor. */
+    RESIDENT_WARPS = 16,  /* Of strips that loop. */
+    WAVES_OF_STRIPS = 4,  /* With fewer, the last blocks leave much of the device idle. */
+    LARGEST_TILE = 4096,  /* Without its halo. */
+    TILE_ROW_COST = WARP, /* A short row wastes about this many cells of its cache lines. */
     TILE_ROW_MULTIPLE = 16,
 };
 
@@ -165,7 +165,8 @@ static struct status launch_items(const struct run *run)
 static int64_t choose_tile(const struct run *run, const struct halo *halo, const struct region *box,
                            int32_t tile[MAX_AXES])
 {
-    int64_t wanted = max64(min64(region_cells(box) / (4 * (int64_t)run->gpu->multiprocessors), LARGEST_TILE), BLOCK_THREADS);
+    int64_t wanted =
+        max64(min64(region_cells(box) / (4 * (int64_t)run->gpu->multiprocessors), LARGEST_TILE), BLOCK_THREADS);
     FOR_EACH_AXIS (axis)
         tile[axis] = run->plan->tile_axes & 1U << axis ? (int32_t)min64(region_extent(box, axis), MOST_TILE_CELLS) : 1;
     for (;;) {
@@ -320,7 +321,8 @@ static struct status launch_strips(const struct run *run, const struct region *i
         arguments->strips.height = (int32_t)height;
         arguments->strips.skew = (int32_t)skew;
         struct geometry geometry = {{(unsigned)ceil_div(skew + arguments->extent[LAST_AXIS], block_width),
-                                     (unsigned)ceil_div(arguments->extent[strips->axis], height), arguments->items.count},
+                                     (unsigned)ceil_div(arguments->extent[strips->axis], height),
+                                     arguments->items.count},
                                     (unsigned)strips->warps * WARP,
                                     0};
         status = launch(run, run->kernel->strips, geometry);

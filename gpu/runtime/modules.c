@@ -169,8 +169,9 @@ struct status module_launch(struct gpu *gpu, const struct module *module, CUstre
     // NOLINTNEXTLINE(performance-no-int-to-ptr): cuda.h's markers.
     void *buffer[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, arguments, CU_LAUNCH_PARAM_BUFFER_SIZE, &size,
                       CU_LAUNCH_PARAM_END};
-    CUresult result = driver.cuLaunchKernel(module->function, geometry.blocks[0], geometry.blocks[1], geometry.blocks[2],
-                                            geometry.threads, 1, 1, geometry.shared_bytes, stream, NULL, buffer);
+    CUresult result =
+        driver.cuLaunchKernel(module->function, geometry.blocks[0], geometry.blocks[1], geometry.blocks[2],
+                              geometry.threads, 1, 1, geometry.shared_bytes, stream, NULL, buffer);
     char call[64] = "";
     if (result)
         snprintf(call, sizeof call, "cuLaunchKernel of %s", module->source.name);

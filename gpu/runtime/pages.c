@@ -131,8 +131,8 @@ static struct status make_accessible(struct gpu *gpu, int64_t first, int64_t sto
         for (end = first; end < stop && !space->pages[end].accessible;)
             end++;
         if (end > first)
-            status = GPU_CALL(gpu, cuMemSetAccess, address_of(space, first), (size_t)((end - first) * space->page_bytes),
-                              &access, 1);
+            status = GPU_CALL(gpu, cuMemSetAccess, address_of(space, first),
+                              (size_t)((end - first) * space->page_bytes), &access, 1);
         for (int64_t number = first; number < end; number++)
             space->pages[number].accessible = !failed(status);
     }

@@ -11,7 +11,7 @@ enum { SHORTEST_PITCHED_ROW = 256, ROW_ALIGNMENT = 128, ALIGNED_CELLS = WORD_BYT
 struct buffer {
     struct region needed;
     size_t last_reader;
-    bool read_in_place; /* Some kernel cannot take it view by view. */
+    bool read_in_place;  /* Some kernel cannot take it view by view. */
     bool read_unwrapped; /* Some kernel cannot find the cells beyond the array. */
     struct view cells;   /* Without data until it is found or made. */
     int scratch;
@@ -24,7 +24,8 @@ struct part {
     const struct task *task;
     struct buffer *buffers;
     unsigned busy_scratch;
-    int64_t aligned_column; /* Scratch is laid out so that this one starts a word, as it does in the task's own views. */
+    int64_t
+        aligned_column; /* Scratch is laid out so that this one starts a word, as it does in the task's own views. */
 };
 
 static void add_need(struct buffer *buffer, const struct region *region, size_t reader)
@@ -119,7 +120,8 @@ static struct status take_scratch(struct part *part, struct buffer *buffer, enum
     int64_t size = dtype_size(dtype);
     if (region_extent(&padded, LAST_AXIS) * size >= SHORTEST_PITCHED_ROW) {
         padded.start[LAST_AXIS] -= floor_mod(padded.start[LAST_AXIS] - part->aligned_column, ALIGNED_CELLS);
-        padded.stop[LAST_AXIS] = padded.start[LAST_AXIS] + round_up(region_extent(&padded, LAST_AXIS), ROW_ALIGNMENT / size);
+        padded.stop[LAST_AXIS] =
+            padded.start[LAST_AXIS] + round_up(region_extent(&padded, LAST_AXIS), ROW_ALIGNMENT / size);
     }
     struct view cells = view_dense(NULL, &padded, size);
     int free_one = __builtin_ctz(~part->busy_scratch);
@@ -186,7 +188,8 @@ static struct status find_cells(struct part *part, int which, enum dtype dtype, 
     return status;
 }
 
-/* A kernel without windows that reads the pass's source takes each view where it lies, and knows nothing of wrapping. */
+/* A kernel without windows that reads the pass's source takes each view where it lies, and knows nothing of wrapping.
+ */
 static struct status run_on_source(struct part *part, struct kernel *kernel, const struct kernel_views *views,
                                    const struct region *region)
 {
@@ -227,8 +230,9 @@ static struct status run_kernel(struct part *part, size_t number)
         status = take_scratch(part, results, plan->dtype);
     views.out = results->cells;
     if (!failed(status))
-        status = plan->input == PASS_INPUT && !has_windows(plan) ? run_on_source(part, kernel, &views, &results->needed)
-                                                                 : kernel_run(part->gpu, kernel, &views, &results->needed);
+        status = plan->input == PASS_INPUT && !has_windows(plan)
+                     ? run_on_source(part, kernel, &views, &results->needed)
+                     : kernel_run(part->gpu, kernel, &views, &results->needed);
     let_go(part, plan->input, number);
     for (int i = 0; i < plan->operand_count; i++)
         let_go(part, plan->operands[i], number);
@@ -238,7 +242,8 @@ static struct status run_kernel(struct part *part, size_t number)
 static int64_t aligned_column_of(const struct task *task)
 {
     const struct view *view = task->output.data ? &task->output : task->input_count ? task->inputs : NULL;
-    return view ? view->region.start[LAST_AXIS] - (int64_t)((uintptr_t)view->data % POOL_ALIGNMENT) / view->cell_size : 0;
+    return view ? view->region.start[LAST_AXIS] - (int64_t)((uintptr_t)view->data % POOL_ALIGNMENT) / view->cell_size
+                : 0;
 }
 
 struct status program_run(struct gpu *gpu, struct program *program, const struct task *task, struct summary *summary)

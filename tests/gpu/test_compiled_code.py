@@ -43,6 +43,8 @@ def test_no_kernel_spills_and_each_operation_is_rounded_by_itself(sources, archi
     turn = ARCHITECTURES.index(architecture)
     for source in sources if architecture in (75, 90) else sources[turn :: len(ARCHITECTURES)]:
         ptx, log = compile_kernel(source, architecture)
-        assert set(re.findall(r"(\d+) bytes spill (?:stores|loads)", log)) == {"0"} and "warning" not in log, source + log
+        assert set(re.findall(r"(\d+) bytes spill (?:stores|loads)", log)) == {"0"} and "warning" not in log, (
+            source + log
+        )
         # ptxas may fuse only a multiply or an add that names no rounding.
         assert ".entry" in ptx and not re.findall(r"\b(?:add|sub|mul|mad)\.f(?:32|64)|\.ftz|\.approx", ptx), source

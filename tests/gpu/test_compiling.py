@@ -114,7 +114,8 @@ def test_a_job_can_be_cancelled_while_its_kernel_is_compiled(tmp_path, single):
 
 
 @pytest.mark.parametrize(
-    "call, code, name", [("nvrtcCompileProgram", 6, "NVRTC_ERROR_COMPILATION"), ("cuModuleLoadData", 1, "INVALID_VALUE")]
+    "call, code, name",
+    [("nvrtcCompileProgram", 6, "NVRTC_ERROR_COMPILATION"), ("cuModuleLoadData", 1, "INVALID_VALUE")],
 )
 def test_a_failed_compile_or_load_fails_one_job(tmp_path, call, code, name):
     with Simulated(tmp_path, 1) as halod:

@@ -218,8 +218,19 @@ def test_a_pool_is_taken_at_the_start_and_allocations_are_logged(tmp_path):
 
 @pytest.mark.release_only
 def test_the_benchmark_for_real_nodes_runs_and_says_what_it_ran_on():
-    words = [sys.executable, ROOT / "bench/gpu.py", "--side=100", "--rounds=1", "filters", "edges", "latency", "sharing"]
+    words = [
+        sys.executable,
+        ROOT / "bench/gpu.py",
+        "--side=100",
+        "--rounds=1",
+        "filters",
+        "edges",
+        "latency",
+        "sharing",
+    ]
     env = os.environ | variables(devices=1) | {"LD_LIBRARY_PATH": str(ROOT / "build/tests/simulated")}
-    ran = subprocess.run(words, env=env | {"HALOD": str(ROOT / "build/halod")}, capture_output=True, text=True, timeout=300)
+    ran = subprocess.run(
+        words, env=env | {"HALOD": str(ROOT / "build/halod")}, capture_output=True, text=True, timeout=300
+    )
     assert ran.stdout.startswith("simulated GPU") and ran.stdout.count(" ms, ") == 6, ran.stderr
     assert "two workers on the card" in ran.stdout, ran.stderr

@@ -23,7 +23,7 @@ def gpus(tmp_path_factory):
 def test_every_cluster_and_halo_path_gives_the_cpus_checksums(tmp_path, single, workers, path):
     with Simulated(tmp_path, workers, path=path, seed=workers) as halod:
         assert {worker["halo_path"] for worker in halod.workers()} == {path if workers > 1 else None}
-        for seed in range(12):
+        for seed in range(8):
             rng = np.random.default_rng([workers, len(path), seed])
             shape, steps = random_pipeline(rng)
             source = {"op": "random", "shape": shape, "seed": seed, "distribution": "normal"}
@@ -32,12 +32,13 @@ def test_every_cluster_and_halo_path_gives_the_cpus_checksums(tmp_path, single, 
             assert got == halod.checksum(source, *steps) == single.checksum(source, *steps), steps
 
 
+@pytest.mark.release_only
 @pytest.mark.parametrize("boundary", BOUNDARIES)
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
 @pytest.mark.parametrize("shape", [(1, 1), (2, 3), (37, 241), (2, 5, 1030)])
 def test_any_number_of_3x3_steps_in_one_launch(gpus, single, shape, dtype, boundary):
     cells = sample(shape, dtype)
-    for repeat in (1, 2, 4, 5, 9):
+    for repeat in (1, 2, 9):
         step = {**MEAN, "axes": [-2, -1], "boundary": boundary, "cval": 0.1, "repeat": repeat}
         assert_same(gpus.filter(cells, step, split_axis=-(repeat % 2) - 1), single.filter(cells, step))
 

@@ -100,6 +100,7 @@ def check_filter(halod, rng, shape, dtype, step):
 
 
 @pytest.mark.large
+@pytest.mark.slow_to_simulate
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("op", FILTERS)
 def test_each_filter_on_each_type_across_tiles(halod, op, dtype):
@@ -109,7 +110,9 @@ def test_each_filter_on_each_type_across_tiles(halod, op, dtype):
 
 
 @pytest.mark.large
-@pytest.mark.parametrize("op", FILTERS)
+@pytest.mark.parametrize(
+    "op", [pytest.param(op, marks=[pytest.mark.slow_to_simulate] * (op != "mean")) for op in FILTERS]
+)
 def test_each_filter_across_blocks_and_batches(halod, op):
     rng = np.random.default_rng(FILTERS.index(op))
     dtype = pick(rng, ["i4", "u8", "f4", "f8"])

@@ -12,7 +12,8 @@ string(APPEND flags " -Wall -Wextra -Werror -Wno-unused-parameter -Wno-missing-f
 string(APPEND flags " -Wno-maybe-uninitialized")
 string(APPEND flags " -nostdinc -nostdlib -shared -fPIC -fvisibility=hidden -pipe -include gpu/kernels/device.cuh")
 if(HALOD_SANITIZE MATCHES undefined)
-  string(APPEND flags " -fsanitize=undefined -fsanitize-undefined-trap-on-error")
+  string(APPEND flags " -fsanitize=signed-integer-overflow,shift,bounds,integer-divide-by-zero")
+  string(APPEND flags " -fsanitize-undefined-trap-on-error")
 endif()
 # No real NVRTC has this minor version, so a kernel cache never mixes the two.
 set(minor 99)

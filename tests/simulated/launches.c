@@ -67,8 +67,8 @@ static enum step run_next_block(void *argument)
         state->next = simulated_random() % state->blocks;
     }
     uint64_t number = state->next = (state->next + state->stride) % state->blocks, row = number / state->block.grid.x;
-    state->block.index = (struct triple){(unsigned)(number % state->block.grid.x), (unsigned)(row % state->block.grid.y),
-                                         (unsigned)(row / state->block.grid.y)};
+    state->block.index = (struct triple){(unsigned)(number % state->block.grid.x),
+                                         (unsigned)(row % state->block.grid.y), (unsigned)(row / state->block.grid.y)};
     CUresult result = block_run(&state->block);
     if (result)
         simulated_sticky_error = result;
@@ -84,7 +84,8 @@ static enum step run_next_block(void *argument)
     return STEP_DONE;
 }
 
-static bool within_limits(const struct simulated_kernel *kernel, struct triple grid, struct triple block, unsigned shared_bytes)
+static bool within_limits(const struct simulated_kernel *kernel, struct triple grid, struct triple block,
+                          unsigned shared_bytes)
 {
     uint64_t threads = (uint64_t)block.x * block.y * block.z;
     return grid.x - 1 < INT32_MAX && grid.y - 1 < 65535 && grid.z - 1 < 65535 && block.z <= 64 && threads > 0 &&
@@ -106,16 +107,16 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
                                   kernel->name);
     size_t size = *(size_t *)extra[3];
     if (size != kernel->argument_bytes || size > MOST_ARGUMENT_BYTES)
-        return simulated_complain(CUDA_ERROR_INVALID_VALUE, "%s was given %zu bytes, and takes %zu",
-                                  kernel->name, size, (size_t)kernel->argument_bytes);
+        return simulated_complain(CUDA_ERROR_INVALID_VALUE, "%s was given %zu bytes, and takes %zu", kernel->name, size,
+                                  (size_t)kernel->argument_bytes);
     if (!within_limits(kernel, grid, block, shared_bytes))
         return simulated_complain(CUDA_ERROR_INVALID_VALUE,
                                   "%s was launched beyond the limits: %u x %u blocks of %u x %u", kernel->name, grid_x,
                                   grid_y, block_x, block_y);
     struct launch_state *state = malloc(sizeof *state + size);
-    *state =
-        (struct launch_state){.block = {kernel->run, state->arguments, kernel->name, {0, 0, 0}, block, grid, shared_bytes},
-                              .blocks = (uint64_t)grid_x * grid_y * grid_z};
+    *state = (struct launch_state){
+        .block = {kernel->run, state->arguments, kernel->name, {0, 0, 0}, block, grid, shared_bytes},
+        .blocks = (uint64_t)grid_x * grid_y * grid_z};
     memcpy(state->arguments, extra[1], size);
     simulated_enqueue(stream, run_next_block, state);
     return CUDA_SUCCESS;

@@ -207,8 +207,8 @@ CUresult cuMemGetAllocationGranularity(size_t *granularity, const CUmemAllocatio
 CUresult cuMemAddressReserve(CUdeviceptr *pointer, size_t size, size_t alignment, CUdeviceptr wish,
                              unsigned long long flags)
 {
-    CUresult refusal = size % PAGE || alignment || wish || flags ? CUDA_ERROR_INVALID_VALUE
-                                                                 : simulated_enter("cuMemAddressReserve");
+    CUresult refusal =
+        size % PAGE || alignment || wish || flags ? CUDA_ERROR_INVALID_VALUE : simulated_enter("cuMemAddressReserve");
     if (refusal)
         return refusal;
     pthread_mutex_lock(&mutex);

@@ -99,10 +99,11 @@ ncclResult_t ncclCommInitRankConfig(ncclComm_t *out, int ranks, ncclUniqueId id,
     return ncclInProgress;
 }
 
-/* Each rank connects to every other, and tells it its own rank and device. */
+/* Each rank connects to every other, and tells it its own rank and device. An NCCL_HOSTID makes that its own. */
 static void go_on_joining(ncclComm_t communicator)
 {
-    int hello[2] = {communicator->rank, simulated_current_device()}, links = 0;
+    int device = getenv("NCCL_HOSTID") ? -1 - communicator->rank : simulated_current_device();
+    int hello[2] = {communicator->rank, device}, links = 0;
     for (int peer = 0; peer < communicator->ranks; peer++) {
         struct sockaddr_un address = address_of(communicator, peer);
         int fd = communicator->to[peer] < 0 ? socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0) : -1;

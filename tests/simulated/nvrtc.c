@@ -134,8 +134,9 @@ static struct path write_headers(nvrtcProgram program)
 
 static void run_compiler(const char *folder, const char *stem)
 {
-    static const char script[] = "cd \"$1\" && " SIMULATED_CXX " " SIMULATED_CXX_FLAGS " -I. -o $2.$$ -xc++ $2.cu -xnone '"
-        SIMULATED_FOLDER "/libcuda.so.1' 2>$2.log && mv $2.$$ $2.so";
+    static const char script[] =
+        "cd \"$1\" && " SIMULATED_CXX " " SIMULATED_CXX_FLAGS " -I. -o $2.$$ -xc++ $2.cu -xnone '" SIMULATED_FOLDER
+        "/libcuda.so.1' 2>$2.log && mv $2.$$ $2.so";
     char *words[] = {"sh", "-c", (char *)script, "sh", (char *)folder, (char *)stem, NULL};
     /* Without the tests' preloaded libraries. */
     char *variables[] = {"PATH=/usr/local/bin:/usr/bin:/bin", NULL};

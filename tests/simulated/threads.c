@@ -144,8 +144,11 @@ CUresult block_run(const struct block *next)
     struct triple size = block->size;
     int count = (int)(size.x * size.y * size.z), warps = (count + WARP - 1) / WARP;
     char *shared = block->shared_bytes ? memset(malloc(block->shared_bytes), SHARED_POISON, block->shared_bytes) : NULL;
-    running = (struct running_thread){
-        .block_index = block->index, .block_size = size, .grid_size = block->grid, .shared_memory = shared, .shared_bytes = block->shared_bytes};
+    running = (struct running_thread){.block_index = block->index,
+                                      .block_size = size,
+                                      .grid_size = block->grid,
+                                      .shared_memory = shared,
+                                      .shared_bytes = block->shared_bytes};
     for (unsigned i = 0; i < (unsigned)count; i++) {
         threads[i].state = RUNNABLE;
         threads[i].meetings = 0;

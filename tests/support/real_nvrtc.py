@@ -43,7 +43,9 @@ def compile_kernel(source, architecture):
     """The PTX, and the log with ptxas's report."""
     nvrtc, program = library(), ctypes.c_void_p()
     names, texts = headers()
-    nvrtc.nvrtcCreateProgram(ctypes.byref(program), source.encode(), b"pass.cu", len(names), strings(texts), strings(names))
+    nvrtc.nvrtcCreateProgram(
+        ctypes.byref(program), source.encode(), b"pass.cu", len(names), strings(texts), strings(names)
+    )
     words = [*options(), f"--gpu-architecture=sm_{architecture}", "--ptxas-options=-v", "--no-cache"]
     failed = nvrtc.nvrtcCompileProgram(program, len(words), strings(words))
     ptx, log = text_of(program, "PTX"), text_of(program, "ProgramLog")

@@ -26,9 +26,9 @@
 #define UNROLLED
 #define ROLLED
 
-#define KERNEL(name, threads, Arguments)                                                                \
-    static void name##_body(const Arguments &args);                                                     \
-    extern "C" __attribute__((visibility("default"))) const simulated_kernel name = {                   \
+#define KERNEL(name, threads, Arguments)                                                                     \
+    static void name##_body(const Arguments &args);                                                          \
+    extern "C" __attribute__((visibility("default"))) const simulated_kernel name = {                        \
         #name, sizeof(Arguments), threads, [](const void *args) { name##_body(*(const Arguments *)args); }}; \
     static void name##_body(const Arguments &args)
 
