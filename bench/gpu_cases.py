@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from harness import Contender, Json, timed
 
-MAIN = {"op": "mean", "size": 3, "boundary": "rim"}
+MAIN: Json = {"op": "mean", "size": 3, "boundary": "rim"}
 NINTHS = np.full((3, 3), 1 / 9)
 WEIGHTS = np.random.default_rng(5).uniform(0.1, 1, (5, 5))
 BELL = np.exp(-(np.arange(-8, 9) ** 2) / 8)
@@ -37,8 +37,8 @@ def correlate(module: Any, x: Any, weights: np.ndarray, times: int = 1) -> Any:
     return x
 
 
-GAUSSIAN = {"op": "gaussian", "sigma": 2}
-UNSHARP = [GAUSSIAN, {"op": "multiply", "value": -0.5}, {"op": "add", "array": "x"}, {"op": "multiply", "value": 2}]
+GAUSSIAN: Json = {"op": "gaussian", "sigma": 2}
+UNSHARP: list[Json] = [GAUSSIAN, {"op": "multiply", "value": -0.5}, {"op": "add", "array": "x"}, {"op": "multiply", "value": 2}]
 CASES = [
     Case("3 x 3 mean", "float64", [MAIN], 1.15, partial(correlate, weights=NINTHS), [NINTHS]),
     Case(

@@ -38,7 +38,7 @@ endif()
 if(HALOD_HAS_NCCL AND cmocka_FOUND)
   add_executable(test_simulator test_simulator.c specimens.cu)
   set_source_files_properties(specimens.cu PROPERTIES LANGUAGE CXX
-                              COMPILE_OPTIONS "-xc++;-fPIC;-fno-exceptions;-Wno-shadow;-Wno-missing-field-initializers")
+                              COMPILE_OPTIONS "-xc++;-std=c++17;-fPIC;-fno-exceptions;-Wno-shadow;-Wno-missing-field-initializers")
   set_target_properties(test_simulator PROPERTIES ENABLE_EXPORTS ON)
   target_include_directories(test_simulator BEFORE PRIVATE override)
   target_link_libraries(test_simulator cuda nccl PkgConfig::cmocka Threads::Threads)
