@@ -9,7 +9,9 @@ import math
 import statistics
 import sys
 import tempfile
+import time
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -78,17 +80,17 @@ class Bench:
         with self.server() as halod:
             for case in CASES:
                 self.fill(halod, case.dtype)
-                peers = peers_of(case, self.side)
-                own = {"halod": halod.contender(*case.steps, input="x")}
-                own["copy"] = self.copy.of(self.side**2 * np.dtype(case.dtype).itemsize)
-                race = Race(own | peers, self.rounds)
-                copies = race.speed("copy", "halod")
-                others = "".join(f"; {name} {race.seconds(name) * 1e3:.1f} ms" for name in peers)
+                copy = self.copy.of(self.side**2 * np.dtype(case.dtype).itemsize)
+                race = Race({"halod": halod.contender(*case.steps, input="x"), "copy": copy}, self.rounds)
+                copies, peers = race.speed("copy", "halod"), peers_of(case, self.side)
+                times = {name: Race({name: peer}, self.rounds).seconds(name) for name, peer in peers.items()}
+                others = "".join(f"; {name} {seconds * 1e3:.1f} ms" for name, seconds in times.items())
+                del peers
                 self.report.row(
                     f"{case.name}, {case.dtype}",
                     f"{race.seconds('halod') * 1e3:.2f} ms, {copies:.2f} copies{others}",
                     f"{case.most_copies} copies, and first",
-                    copies <= case.most_copies and all(race.speed("halod", name) > 1 for name in peers),
+                    copies <= case.most_copies and all(seconds > race.seconds("halod") for seconds in times.values()),
                 )
 
     def edges(self) -> None:
@@ -118,8 +120,11 @@ class Bench:
         with self.server() as halod:
             self.fill(halod, "float64", 64, 64)
             job = halod.contender(MAIN, input="x")
+            alone = partial(halod.run, MAIN, input="x", output="result", durable=False, overwrite=True)
             seconds = statistics.median(job() for _ in range(50 * self.rounds))
+            rested = Race({"pause": lambda: timed(lambda: time.sleep(0.05)), "job": lambda: timed(alone)}, self.rounds)
         self.report.row("a 64 x 64 job", f"{seconds * 1e3:.2f} ms", "0.4 ms", seconds <= 0.4e-3)
+        self.report.row("the same on a server that has been idle", f"{rested.seconds('job') * 1e3:.2f} ms")
         for measure, most in (("the first job of a new kind", 1), ("the same after a restart", 0.05)):
             with self.server() as halod:
                 self.fill(halod, "float32", *[min(self.side, 2000)] * 2)

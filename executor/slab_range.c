@@ -114,25 +114,23 @@ struct status slabs_hold(struct memory *memory, struct block_home *const *homes,
     if (count == 0 || !would_fit(memory, homes, count, spare_share))
         return status_ok();
     /* Those that exist come first, or making room for the others might dissolve them. */
-    unsigned pinned = 0;
+    struct slab_range *pinned[MOST_HELD_SLABS] = {0};
     pthread_mutex_lock(&memory->mutex);
     for (size_t i = 0; i < count; i++) {
-        if (homes[i]->range) {
-            pin(memory, homes[i]->range);
-            pinned |= 1U << i;
-        }
+        if ((pinned[i] = homes[i]->range))
+            pin(memory, pinned[i]);
     }
     pthread_mutex_unlock(&memory->mutex);
     struct status status = status_ok();
     for (size_t i = 0; i < count && !failed(status); i++) {
-        if (!(pinned & 1U << i) && !failed(status = open_pinned(memory, homes[i])))
-            pinned |= 1U << i;
+        if (!pinned[i] && !failed(status = open_pinned(memory, homes[i])))
+            pinned[i] = homes[i]->range;
         if (!failed(status) && !slab_is_in_range(memory, homes[i]))
             status = gather(memory, homes[i]);
     }
     *held = !failed(status);
     for (size_t i = 0; i < count && !*held; i++)
-        if (pinned & 1U << i)
+        if (pinned[i])
             slab_let_go(memory, homes[i]);
     return status.code == STATUS_RESOURCE_EXHAUSTED ? status_ok() : status;
 }

@@ -33,7 +33,7 @@ struct sweep {
     const struct sweep_order *order;
     struct reply *reply;
     struct exchange exchange, operand_exchange;
-    struct block_home *held[3]; /* The slabs that stay in their ranges throughout. */
+    struct block_home *held[MOST_HELD_SLABS]; /* The slabs that stay in their ranges throughout. */
     size_t held_count;
     bool by_blocks; /* Some array or file has to be taken a block at a time. */
     struct region parts[PARTS];

@@ -158,7 +158,7 @@ static struct strip_plan plan_strips(const struct ops *ops, const struct shape *
     strips.loops = strips.shuffles;
     strips.cells = strips.shuffles ? 4 : 4 / cell_registers;
     /* Strips that loop take most of a lane's registers, and blocks of one warp leave the fewest unused. */
-    strips.warps = strips.loops ? 1 : 4;
+    strips.warps = strips.loops ? 1 : halo.reach[strips.axis] > 1 ? 2 : 4;
     strips.ahead = strips.unroll = strips.loops || halo.reach[strips.axis] > 1 ? 8 : 4;
     strips.tallest = ROWS_FOR_EACH_OF_HALO * (halo.before[strips.axis] + halo.after[strips.axis] + 1);
     while (strips.cells > 0 && lane_registers(ops, &strips, cell_registers, strips.unroll / 2) > STRIP_REGISTERS)

@@ -67,7 +67,9 @@ def test_a_job_that_keeps_losing_workers_fails_after_three_tries(tmp_path):
                 if used and worker["pid"] not in killed:
                     os.kill(worker["pid"], signal.SIGKILL)
                     killed.append(worker["pid"])
-        assert (len(killed), halod.job(job_id)["error"]["status"]) == (3, "UNAVAILABLE")
+        # A loss between two commands costs no try.
+        assert len(killed) >= 3 and halod.job(job_id)["error"]["status"] == "UNAVAILABLE"
+        assert halod.log.read_text().count("runs again") == 2
 
 
 def test_workers_do_not_outlive_their_server(tmp_path):
