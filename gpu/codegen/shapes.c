@@ -169,10 +169,6 @@ static struct strip_plan plan_strips(const struct ops *ops, const struct shape *
            (operations * strips.cells * strips.unroll > STRIP_OPERATIONS ||
             lane_registers(ops, &strips, cell_registers, strips.unroll) > STRIP_REGISTERS))
         strips.ahead = strips.unroll /= 2;
-    /* An operand's loads are as many again, and ptxas would spill. */
-    for (int i = 0; i < ops->count && strips.loops; i++)
-        if (op_at(ops, i)->stage.operand.which)
-            strips.ahead = (int)min64(strips.ahead, 2);
     strips.margin = strips.shuffles ? (int)round_up(side, strips.cells) : side > 2 ? 4 : (int)max64(side, 1);
     bool fits = strips.shuffles ? strips.margin <= MOST_SPARE_LANES * strips.cells : strips.margin <= strips.cells;
     return fits ? strips : none;

@@ -141,10 +141,14 @@ template <class Pass, class Strips> DEVICE void run_strips(const launch &args)
     /* Loads run ahead of their use, since it is loads in flight that fill the memory bus. Past the end of the strip
      * they repeat its last row. */
     LaneInput<Pass, Strips> inputs[AHEAD];
-    OperandRuns<typename Pass::Operands, CELLS> operands[AHEAD];
     auto fetch = [&](int slot, int row) {
         unsigned last = height + LAG - 1;
         inputs[slot].load(in + (FILLING + (unsigned(row) < last ? row : last)) * args.in.stride[AXIS]);
+    };
+    /* As many rows of operands would not fit in the registers. */
+    constexpr int OPERANDS_AHEAD = Strips::LOOPS && AHEAD > 4 ? 4 : AHEAD;
+    OperandRuns<typename Pass::Operands, CELLS> operands[OPERANDS_AHEAD];
+    auto fetch_operands = [&](int slot, int row) {
         Index index = layer;
         index.at[AXIS] = top + clamped(row - LAG, 0, height - 1);
         index.at[LAST_AXIS] = corner.at[LAST_AXIS];
@@ -159,6 +163,9 @@ template <class Pass, class Strips> DEVICE void run_strips(const launch &args)
     for (int row = 0; row < AHEAD; row++)
         fetch(row, row);
     UNROLLED
+    for (int row = 0; row < OPERANDS_AHEAD; row++)
+        fetch_operands(row, row);
+    UNROLLED
     for (int row = 0; row < FILLING; row++)
         pipeline.keep(filling[row].cells(args));
 
@@ -171,9 +178,11 @@ template <class Pass, class Strips> DEVICE void run_strips(const launch &args)
             Place places[CELLS] = {};
             UNROLLED
             for (int c = 0; c < CELLS; c++)
-                operands[k % AHEAD].give(c, places[c]);
-            if (Strips::LOOPS || k + AHEAD < UNROLL)
+                operands[k % OPERANDS_AHEAD].give(c, places[c]);
+            if (Strips::LOOPS || k + AHEAD < UNROLL) {
                 fetch(k % AHEAD, first + k + AHEAD);
+                fetch_operands(k % OPERANDS_AHEAD, first + k + OPERANDS_AHEAD);
+            }
             auto results = pipeline.push(args, row, places);
             if (stores && unsigned(y) < unsigned(height)) {
                 store_run(out + unsigned(y) * args.out.stride[AXIS], results);
