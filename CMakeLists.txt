@@ -30,7 +30,10 @@ endforeach()
 
 # One library for each folder. What it links to is all that it may include: see docs/architecture.md.
 function(halod_layer name)
-  file(GLOB sources CONFIGURE_DEPENDS ${name}/*.c ${name}/ops/*.c)
+  file(GLOB sources CONFIGURE_DEPENDS ${name}/*.c)
+  if(NOT name MATCHES "cpu|transport") # Their folders are built only for some targets.
+    file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.c)
+  endif()
   add_library(halod_${name} STATIC ${sources})
   target_link_libraries(halod_${name} PUBLIC ${ARGN})
 endfunction()

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "formats/text_writer.h"
+#include "formats/text/writer.h"
 
 struct writer {
     FILE *out;

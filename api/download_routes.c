@@ -7,7 +7,7 @@
 #include "api/cell_text.h"
 #include "api/routes.h"
 #include "core/ops/filter.h"
-#include "formats/npy_header.h"
+#include "formats/npy/header.h"
 #include "os/log.h"
 #include "server/download.h"
 

@@ -6,8 +6,8 @@
 
 #include "core/numerics/portable.h"
 #include "core/text.h"
-#include "formats/bucket.h"
 #include "formats/crew.h"
+#include "formats/objectstore/bucket.h"
 #include "formats/scratch.h"
 #include "os/thread.h"
 

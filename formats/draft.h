@@ -3,7 +3,7 @@
 #ifndef HALOD_FORMATS_DRAFT_H
 #define HALOD_FORMATS_DRAFT_H
 
-#include "formats/chunk_writer.h"
+#include "formats/chunks/chunk_writer.h"
 
 /* What is exported, and how. The path in `target` is not used. */
 struct export_order {

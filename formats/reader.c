@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-#include "formats/bucket.h"
+#include "formats/objectstore/bucket.h"
 #include "formats/scratch.h"
 
 enum { SPOOL_STEP_BYTES = 1 << 20, LAST_AXIS_PREFERENCE = 4 };

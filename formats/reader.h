@@ -3,7 +3,7 @@
 #define HALOD_FORMATS_READER_H
 
 #include "core/grid.h"
-#include "formats/chunk_cache.h"
+#include "formats/chunks/chunk_cache.h"
 
 struct reader {
     struct array_file *file;

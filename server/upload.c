@@ -4,7 +4,7 @@
 
 #include "core/attributes.h"
 #include "core/json_text.h"
-#include "formats/npy_header.h"
+#include "formats/npy/header.h"
 #include "os/clock.h"
 #include "os/log.h"
 #include "server/array_io.h"

@@ -4,9 +4,9 @@
 #include <sys/stat.h>
 
 #include "core/text.h"
-#include "formats/bucket.h"
+#include "formats/objectstore/bucket.h"
 #include "formats/draft.h"
-#include "formats/publish.h"
+#include "formats/publish/publication.h"
 #include "formats/reader.h"
 #include "os/file.h"
 

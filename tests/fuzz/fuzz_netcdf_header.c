@@ -1,5 +1,5 @@
 /* The check of a NetCDF-3 header. A file that passes it still does with more bytes after it. */
-#include "formats/netcdf_classic.h"
+#include "formats/netcdf/classic.h"
 #include "tests/fuzz/reading.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

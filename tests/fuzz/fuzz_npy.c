@@ -1,5 +1,5 @@
 /* npy headers. One that is accepted must survive being written and read again. */
-#include "formats/npy_header.h"
+#include "formats/npy/header.h"
 #include "tests/fuzz/fuzzing.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -1,0 +1,193 @@
+#include "formats/chunks/chunk_cache.h"
+
+#include <stdlib.h>
+
+#include "formats/chunks/chunk_table.h"
+
+/* A whole chunk, or what was kept of one. */
+struct cached {
+    struct held_chunk held;
+    struct array_file *file;
+    struct region region; /* The cells that it has; a thread may be changing `held.cells`. */
+    bool unread;          /* Given to the crew, and not collected. */
+};
+
+struct chunk_cache {
+    struct chunk_table table;
+    struct crew *crew;
+    int64_t budget;
+    int64_t ahead, most_ahead; /* Unread chunks. */
+};
+
+struct status chunk_cache_new(struct array_file *file, bool remote, int64_t budget, struct chunk_cache **out)
+{
+    struct chunk_cache *cache = calloc(1, sizeof *cache);
+    struct status status =
+        cache ? crew_new(remote ? CREW_AWAITS_NETWORK : CREW_COMPUTES, &cache->crew) : status_no_memory();
+    if (!cache || failed(status)) {
+        free(cache);
+        return status;
+    }
+    chunk_table_init(&cache->table, file);
+    cache->most_ahead = chunks_for_crew(&cache->table, cache->crew, budget);
+    cache->budget = max64(budget, 2 * cache->table.chunk_bytes + budget / 4);
+    *out = cache;
+    return status;
+}
+
+static struct status collect(struct chunk_cache *cache, struct cached *cached)
+{
+    if (!cached->unread)
+        return status_ok();
+    struct status status = crew_await(cache->crew, &cached->held.errand);
+    cached->unread = false;
+    cache->ahead--;
+    return status;
+}
+
+static void drop(struct chunk_cache *cache, struct held_chunk *held)
+{
+    chunk_table_unlist(&cache->table, held);
+    chunk_table_free(&cache->table, held);
+}
+
+void chunk_cache_free(struct chunk_cache *cache)
+{
+    if (!cache)
+        return;
+    crew_free(cache->crew);
+    while (cache->table.oldest)
+        drop(cache, cache->table.oldest);
+    chunk_table_destroy(&cache->table);
+    free(cache);
+}
+
+static struct cached *find(struct chunk_cache *cache, int64_t number, const struct region *region)
+{
+    struct held_chunk *held = NULL;
+    while ((held = chunk_table_find(&cache->table, number, held)))
+        if (region_contains(&((struct cached *)held)->region, region))
+            break;
+    return (struct cached *)held;
+}
+
+static struct status decode(struct errand *errand, struct coder *coder)
+{
+    struct cached *cached = (struct cached *)errand;
+    return cached->file->format->read_chunk(cached->file, coder, &cached->held.cells);
+}
+
+/* Drops chunks that have been read, the oldest first, until another fits. */
+static void make_room(struct chunk_cache *cache)
+{
+    struct held_chunk *held = cache->table.oldest;
+    while (held && cache->table.bytes + cache->table.chunk_bytes > cache->budget) {
+        struct held_chunk *newer = held->newer;
+        if (!((struct cached *)held)->unread)
+            drop(cache, held);
+        held = newer;
+    }
+}
+
+static struct cached *start_decoding(struct chunk_cache *cache, const struct grid_walk *walk)
+{
+    make_room(cache);
+    struct region region = chunk_region(walk);
+    struct cached *cached =
+        (struct cached *)chunk_table_add(&cache->table, sizeof *cached, chunk_number(walk), &region);
+    if (!cached)
+        return NULL;
+    cached->file = cache->table.file;
+    cached->region = region_intersect(&region, &walk->grid.whole);
+    cached->unread = true;
+    cached->held.errand.run = decode;
+    cache->ahead++;
+    crew_give(cache->crew, &cached->held.errand);
+    return cached;
+}
+
+/* Leaves `walk` before the first chunk that there is no room for. */
+static bool look_ahead(struct chunk_cache *cache, struct grid_walk *walk)
+{
+    while (cache->ahead < cache->most_ahead) {
+        if (!grid_walk_next(walk))
+            return true;
+        if (!find(cache, chunk_number(walk), &walk->piece) && !start_decoding(cache, walk))
+            break;
+    }
+    return false;
+}
+
+bool chunk_cache_expect(struct chunk_cache *cache, const struct region *region)
+{
+    struct grid_walk walk = grid_walk_over(&cache->table.grid, region);
+    return look_ahead(cache, &walk);
+}
+
+struct status chunk_cache_read(struct chunk_cache *cache, const struct view *into)
+{
+    struct grid_walk walk = grid_walk_over(&cache->table.grid, &into->region), scout = walk;
+    while (grid_walk_next(&walk)) {
+        if (!scout.started || (!scout.ended && chunk_number(&scout) < chunk_number(&walk)))
+            scout = walk;
+        struct cached *cached = find(cache, chunk_number(&walk), &walk.piece);
+        if (!cached && !(cached = start_decoding(cache, &walk)))
+            return status_no_memory();
+        if (cached->unread)
+            look_ahead(cache, &scout);
+        struct status status = collect(cache, cached);
+        if (failed(status)) {
+            drop(cache, &cached->held);
+            return status;
+        }
+        view_copy(into, &cached->held.cells, &walk.piece);
+        chunk_table_touch(&cache->table, &cached->held);
+    }
+    return status_ok();
+}
+
+static struct region part_to_keep(const struct cached *cached, int axis, const int64_t keep_from[MAX_AXES])
+{
+    const struct region *region = &cached->region;
+    int64_t start = min64(max64(region->start[axis], keep_from[axis]), region->stop[axis]);
+    return region_with(region, axis, start, region->stop[axis]);
+}
+
+static void trim(struct chunk_cache *cache, struct cached *cached, const int64_t keep_from[MAX_AXES])
+{
+    int64_t kept_cells = 0;
+    FOR_EACH_AXIS (axis) {
+        struct region part = part_to_keep(cached, axis, keep_from);
+        kept_cells += region_cells(&part);
+    }
+    if (kept_cells >= region_cells(&cached->region))
+        return;
+    chunk_table_unlist(&cache->table, &cached->held);
+    FOR_EACH_AXIS (axis) {
+        struct region part = part_to_keep(cached, axis, keep_from);
+        if (region_empty(&part) || find(cache, cached->held.number, &part))
+            continue;
+        /* Without memory for it, the chunk is decoded again. */
+        struct cached *rim = (struct cached *)chunk_table_add(&cache->table, sizeof *rim, cached->held.number, &part);
+        if (rim) {
+            rim->region = part;
+            view_copy(&rim->held.cells, &cached->held.cells, &part);
+        }
+    }
+    chunk_table_free(&cache->table, &cached->held);
+}
+
+void chunk_cache_retire(struct chunk_cache *cache, const struct region *region, const int64_t keep_from[MAX_AXES])
+{
+    for (struct grid_walk walk = grid_walk_over(&cache->table.grid, region); grid_walk_next(&walk);) {
+        /* What a trim adds goes before the chunks that are still to be seen. */
+        struct held_chunk *held = chunk_table_find(&cache->table, chunk_number(&walk), NULL);
+        while (held) {
+            struct cached *cached = (struct cached *)held;
+            held = chunk_table_find(&cache->table, held->number, held);
+            struct region shared = region_intersect(&cached->region, region);
+            if (!cached->unread && !region_empty(&shared))
+                trim(cache, cached, keep_from);
+        }
+    }
+}

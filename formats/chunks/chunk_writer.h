@@ -1,0 +1,26 @@
+/* Puts regions together into whole chunks, which threads encode and write.
+ *
+ * A chunk that one writer cannot finish, since another has the rest of it or memory is short, is set aside in the
+ * draft's directory as *fragments*. At the end one writer gathers those of all. */
+#ifndef HALOD_FORMATS_CHUNKS_CHUNK_WRITER_H
+#define HALOD_FORMATS_CHUNKS_CHUNK_WRITER_H
+
+#include "formats/format.h"
+
+struct chunk_writer;
+
+/* Unfinished chunks take up to about `budget` bytes. `remarking` is applied to the cells before they are encoded. */
+struct status chunk_writer_new(struct array_file *file, const char *draft, const struct conversion *remarking,
+                               int64_t budget, struct chunk_writer **out);
+void chunk_writer_free(struct chunk_writer *writer); /* Takes NULL too. */
+
+/* Each cell comes once. */
+struct status chunk_writer_write(struct chunk_writer *writer, const struct view *cells);
+
+/* Waits for the chunks that are whole, and sets aside the others. */
+struct status chunk_writer_finish(struct chunk_writer *writer);
+
+/* Once all other writers have finished: writes the chunks that they set aside. */
+struct status chunk_writer_gather(struct chunk_writer *writer);
+
+#endif

@@ -1,0 +1,58 @@
+/* NetCDF and HDF5: formats/netcdf/reader.c reads them in a helper process, and formats/netcdf/writer.c writes. */
+#include <stdlib.h>
+
+#include "formats/isolation.h"
+#include "formats/netcdf/classic.h"
+#include "formats/netcdf/writer.h"
+
+static bool recognises_netcdf(const void *head, size_t size)
+{
+    /* HDF5 may come after a block of the user's own, as in MATLAB's files. */
+    for (size_t at = 0; at + 4 <= size; at = at ? 2 * at : 512)
+        if (memcmp((const char *)head + at, "\x89HDF", 4) == 0 &&
+            (at == 0 || (at + 8 <= size && memcmp((const char *)head + at + 4, "\r\n\x1a\n", 4) == 0)))
+            return true;
+    return size >= 4 && netcdf_is_classic(head);
+}
+
+#ifdef HALOD_READS_NETCDF
+static void close_netcdf(struct array_file *file)
+{
+    isolated_close((struct isolated_file *)file);
+    free(file);
+}
+
+static struct status open_netcdf(struct byte_source *source, const struct read_options *options,
+                                 struct array_file **out)
+{
+    struct isolated_file *file = calloc(1, sizeof *file);
+    if (!file)
+        return status_no_memory();
+    struct status status = isolated_open(file, &netcdf_reader, source, options);
+    if (failed(status))
+        close_netcdf(&file->base);
+    else
+        *out = &file->base;
+    return status;
+}
+#endif
+
+const struct format netcdf_format = {
+    .name = "netcdf",
+    .extensions = NAMES("nc", "nc4", "cdf", "h5", "hdf5"),
+    .recognises = recognises_netcdf,
+#ifdef HALOD_READS_NETCDF
+    .needs_path = true,
+    .has_variables = true,
+    .has_chunks = true,
+    .compressions = NAMES("none", "deflate"),
+    .open = open_netcdf,
+    .close = close_netcdf,
+    .read = isolated_read,
+    .read_chunk = isolated_read_chunk,
+    .check = netcdf_check,
+    .write_whole = netcdf_write,
+#else
+    .missing_package = "libnetcdf-dev",
+#endif
+};

@@ -1,0 +1,11 @@
+/* Where a bucket is served, and the credentials for it: from the variables and files that the clouds' own tools use. */
+#ifndef HALOD_FORMATS_OBJECTSTORE_ACCESS_H
+#define HALOD_FORMATS_OBJECTSTORE_ACCESS_H
+
+#include "formats/objectstore/http.h"
+
+/* Sets the URL, and adds the headers that prove who asks. `query` is escaped, and sorted by name. With `only_new`, a
+ * write is to fail if the object exists. */
+struct status bucket_address(struct web_request *request, const char *uri, const char *query, bool only_new);
+
+#endif

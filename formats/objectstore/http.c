@@ -1,0 +1,289 @@
+#include "formats/objectstore/http.h"
+
+#include <ctype.h>
+#include <curl/curl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "core/numerics/portable.h"
+#include "core/text.h"
+#include "formats/coder.h"
+#include "formats/halt.h"
+#include "os/clock.h"
+#include "os/thread.h"
+
+bool web_add_header(struct web_request *request, const char *name, const char *value)
+{
+    char *line;
+    if (asprintf(&line, "%s: %s", name, value) < 0)
+        return false;
+    /* A line break would start another header. */
+    line[strcspn(line, "\r\n")] = '\0';
+    bool added = name_list_add(&request->headers, line);
+    free(line);
+    return added;
+}
+
+void url_append(char *url, size_t size, const char *text, const char *kept)
+{
+    size_t length = strlen(url);
+    for (const unsigned char *at = (const unsigned char *)text; *at && length + 4 <= size; at++) {
+        bool plain = *at < 128 && (isalnum(*at) || strchr("-._~", *at) || strchr(kept, *at));
+        length += (size_t)(plain ? snprintf(url + length, 2, "%c", *at) : snprintf(url + length, 4, "%%%02X", *at));
+    }
+}
+
+/* The character that starts at `*at`, which may be an entity. */
+static char take_character(const char **at)
+{
+    static const char *const entities[] = {"&amp;", "&lt;", "&gt;", "&quot;", "&apos;"};
+    for (size_t i = 0; i < COUNT_OF(entities); i++) {
+        if (strncmp(*at, entities[i], strlen(entities[i])) == 0) {
+            *at += strlen(entities[i]);
+            return "&<>\"'"[i];
+        }
+    }
+    if (strncmp(*at, "&#", 2) == 0) {
+        bool hex = (*at)[2] == 'x';
+        char *end;
+        long code = strtol(*at + 2 + hex, &end, hex ? 16 : 10);
+        if (*end == ';' && code > 0 && code < 128) {
+            *at = end + 1;
+            return (char)code;
+        }
+    }
+    return *(*at)++;
+}
+
+bool xml_take(const char **xml, const char *tag, char *text, size_t size)
+{
+    char opening[48];
+    snprintf(opening, sizeof opening, "<%s>", tag);
+    const char *at = *xml ? strstr(*xml, opening) : NULL;
+    text[0] = '\0';
+    if (!at)
+        return false;
+    size_t length = 0;
+    for (at += strlen(opening); *at && *at != '<' && length + 1 < size;)
+        text[length++] = take_character(&at);
+    text[length] = '\0';
+    *xml = at;
+    return *at == '<';
+}
+
+enum { MOST_TRIES = 6, CONNECT_SECONDS = 10, STALL_SECONDS = 20, MOST_IDLE_HANDLES = 64, MOST_TEXT_BYTES = 16 << 20 };
+
+static const double first_pause_seconds = 0.1, patience_seconds = 60, grace_seconds = 0.5;
+
+/* A handle keeps its connection open, so those that are not in use wait here. */
+static struct {
+    pthread_mutex_t mutex;
+    bool initialised;
+    CURL *handles[MOST_IDLE_HANDLES];
+    int count;
+} idle = {.mutex = PTHREAD_MUTEX_INITIALIZER};
+
+static CURL *take_handle(void)
+{
+    pthread_mutex_lock(&idle.mutex);
+    idle.initialised = idle.initialised || curl_global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK;
+    CURL *handle = idle.count > 0 ? idle.handles[--idle.count] : idle.initialised ? curl_easy_init() : NULL;
+    pthread_mutex_unlock(&idle.mutex);
+    return handle;
+}
+
+static void give_back_handle(CURL *handle)
+{
+    curl_easy_reset(handle);
+    pthread_mutex_lock(&idle.mutex);
+    bool kept = idle.count < MOST_IDLE_HANDLES;
+    if (kept)
+        idle.handles[idle.count++] = handle;
+    pthread_mutex_unlock(&idle.mutex);
+    if (!kept)
+        curl_easy_cleanup(handle);
+}
+
+struct transfer {
+    CURL *handle;
+    const struct web_request *request;
+    struct web_answer *answer;
+    int64_t sent;
+    double halted_at;
+    struct status status; /* Of our own side. */
+};
+
+static size_t receive_body(char *bytes, size_t one, size_t size, void *argument)
+{
+    struct transfer *transfer = argument;
+    const struct web_request *request = transfer->request;
+    struct web_answer *answer = transfer->answer;
+    size *= one;
+    curl_easy_getinfo(transfer->handle, CURLINFO_RESPONSE_CODE, &answer->code);
+    if (request->into && answer->code / 100 == 2) {
+        size_t taken = (size_t)min64((int64_t)size, (int64_t)(request->room - answer->received));
+        memcpy((char *)request->into + answer->received, bytes, taken);
+        answer->received += taken;
+        answer->cut_off = taken < size;
+        return taken;
+    }
+    if (answer->text.count + size > MOST_TEXT_BYTES || !LIST_RESERVE(answer->text, size + 1)) {
+        transfer->status = status_error(STATUS_RESOURCE_EXHAUSTED, "the object store's answer is too long");
+        return 0;
+    }
+    memcpy(answer->text.items + answer->text.count, bytes, size);
+    answer->text.count += size;
+    answer->text.items[answer->text.count] = '\0';
+    return size;
+}
+
+static void keep_header(const char *line, size_t size, const char *name, char *value, size_t room)
+{
+    size_t start = strlen(name);
+    if (size <= start || strncasecmp(line, name, start) != 0)
+        return;
+    while (start < size && line[start] == ' ')
+        start++;
+    while (size > start && isspace((unsigned char)line[size - 1]))
+        size--;
+    snprintf(value, room, "%.*s", (int)(size - start), line + start);
+}
+
+static size_t receive_header(char *line, size_t one, size_t size, void *argument)
+{
+    struct web_answer *answer = ((struct transfer *)argument)->answer;
+    keep_header(line, one * size, "etag:", answer->etag, sizeof answer->etag);
+    keep_header(line, one * size, "content-range:", answer->content_range, sizeof answer->content_range);
+    keep_header(line, one * size, "x-amz-bucket-region:", answer->region, sizeof answer->region);
+    return one * size;
+}
+
+static size_t send_body(char *bytes, size_t one, size_t most, void *argument)
+{
+    struct transfer *transfer = argument;
+    const struct web_request *request = transfer->request;
+    size_t size = (size_t)min64((int64_t)(one * most), request->file_bytes - transfer->sent);
+    transfer->status = file_read_at(request->file, bytes, size, request->file_offset + transfer->sent);
+    transfer->sent += (int64_t)size;
+    return failed(transfer->status) ? CURL_READFUNC_ABORT : size;
+}
+
+/* A write that has gone out gets a moment to be answered, so that what undoes it comes after it. */
+static int heed_halt(void *argument, curl_off_t to_receive, curl_off_t received, curl_off_t to_send, curl_off_t sent)
+{
+    (void)to_receive, (void)received, (void)to_send, (void)sent;
+    struct transfer *transfer = argument;
+    const struct web_request *request = transfer->request;
+    bool written = strcmp(request->method, "GET") != 0 && transfer->sent == request->file_bytes;
+    struct status status = written && request->commits ? status_ok() : halt_check();
+    if (!failed(status))
+        return 0;
+    transfer->halted_at = transfer->halted_at > 0 ? transfer->halted_at : clock_seconds();
+    if (written && clock_seconds() < transfer->halted_at + grace_seconds)
+        return 0;
+    transfer->status = status;
+    return 1;
+}
+
+static void configure(struct transfer *transfer, struct curl_slist *headers, char reason[CURL_ERROR_SIZE])
+{
+    CURL *handle = transfer->handle;
+    const struct web_request *request = transfer->request;
+    curl_easy_setopt(handle, CURLOPT_URL, request->url);
+    curl_easy_setopt(handle, CURLOPT_CUSTOMREQUEST, request->method);
+    curl_easy_setopt(handle, CURLOPT_HTTPHEADER, headers);
+    curl_easy_setopt(handle, CURLOPT_ERRORBUFFER, reason);
+    curl_easy_setopt(handle, CURLOPT_USERAGENT, "halod/" HALOD_VERSION);
+    curl_easy_setopt(handle, CURLOPT_PATH_AS_IS, 1L);
+    curl_easy_setopt(handle, CURLOPT_NOSIGNAL, 1L);
+    curl_easy_setopt(handle, CURLOPT_BUFFERSIZE, 256L << 10);
+    curl_easy_setopt(handle, CURLOPT_CONNECTTIMEOUT, (long)CONNECT_SECONDS);
+    curl_easy_setopt(handle, CURLOPT_LOW_SPEED_LIMIT, 1L);
+    curl_easy_setopt(handle, CURLOPT_LOW_SPEED_TIME, (long)STALL_SECONDS);
+    curl_easy_setopt(handle, CURLOPT_WRITEFUNCTION, receive_body);
+    curl_easy_setopt(handle, CURLOPT_WRITEDATA, transfer);
+    curl_easy_setopt(handle, CURLOPT_HEADERFUNCTION, receive_header);
+    curl_easy_setopt(handle, CURLOPT_HEADERDATA, transfer);
+    curl_easy_setopt(handle, CURLOPT_XFERINFOFUNCTION, heed_halt);
+    curl_easy_setopt(handle, CURLOPT_XFERINFODATA, transfer);
+    curl_easy_setopt(handle, CURLOPT_NOPROGRESS, (long)!halt_current());
+    curl_easy_setopt(handle, CURLOPT_TIMEOUT_MS, (long)(1000 * request->seconds));
+    const char *authorities = getenv("AWS_CA_BUNDLE");
+    if (authorities && *authorities)
+        curl_easy_setopt(handle, CURLOPT_CAINFO, authorities);
+    if (request->text)
+        curl_easy_setopt(handle, CURLOPT_POSTFIELDS, request->text);
+    if (request->file) {
+        curl_easy_setopt(handle, CURLOPT_UPLOAD, 1L);
+        curl_easy_setopt(handle, CURLOPT_READFUNCTION, send_body);
+        curl_easy_setopt(handle, CURLOPT_READDATA, transfer);
+        curl_easy_setopt(handle, CURLOPT_INFILESIZE_LARGE, (curl_off_t)request->file_bytes);
+    }
+}
+
+static bool may_pass(CURLcode result)
+{
+    return result != CURLE_URL_MALFORMAT && result != CURLE_UNSUPPORTED_PROTOCOL &&
+           result != CURLE_PEER_FAILED_VERIFICATION && result != CURLE_SSL_CACERT_BADFILE;
+}
+
+static struct status try_once(CURL *handle, const struct web_request *request, struct curl_slist *headers,
+                              struct web_answer *answer)
+{
+    struct transfer transfer = {.handle = handle, .request = request, .answer = answer};
+    char reason[CURL_ERROR_SIZE] = "";
+    free(answer->text.items);
+    *answer = (struct web_answer){0};
+    configure(&transfer, headers, reason);
+    CURLcode result = curl_easy_perform(handle);
+    curl_easy_getinfo(handle, CURLINFO_RESPONSE_CODE, &answer->code);
+    curl_easy_setopt(handle, CURLOPT_ERRORBUFFER, NULL);
+    if (failed(transfer.status))
+        return transfer.status;
+    if (result != CURLE_OK && !answer->cut_off)
+        return status_error(may_pass(result) ? STATUS_UNAVAILABLE : STATUS_FAILED_PRECONDITION,
+                            "the object store cannot be reached: %s", reason[0] ? reason : curl_easy_strerror(result));
+    if ((answer->code >= 500 && answer->code != 501) || answer->code == 429 || answer->code == 408)
+        return status_error(STATUS_UNAVAILABLE, "the object store keeps answering %ld; try again later", answer->code);
+    return status_ok();
+}
+
+/* Between half of `seconds` and all, so that many threads do not come back together. */
+static void pause_about(double seconds)
+{
+    char digit[2];
+    random_hex(digit, sizeof digit);
+    wait_readable(NULL, 0, seconds * (16 + (double)strtol(digit, NULL, 16)) / 32);
+}
+
+static struct status send_with_retries(CURL *handle, const struct web_request *request, struct curl_slist *headers,
+                                       struct web_answer *answer)
+{
+    double deadline = clock_seconds() + (request->seconds > 0 ? request->seconds : patience_seconds);
+    for (int tries = 1;; tries++) {
+        struct status status = halt_check();
+        if (!failed(status))
+            status = try_once(handle, request, headers, answer);
+        if (status.code != STATUS_UNAVAILABLE || tries == MOST_TRIES || clock_seconds() > deadline)
+            return status;
+        pause_about(ldexp(first_pause_seconds, tries - 1));
+    }
+}
+
+struct status web_send(struct web_request *request, struct web_answer *answer)
+{
+    *answer = (struct web_answer){0};
+    CURL *handle = take_handle();
+    /* Else libcurl waits for leave to send each body. */
+    struct curl_slist *headers = curl_slist_append(NULL, "Expect:");
+    bool listed = headers;
+    for (size_t i = 0; listed && i < request->headers.names.count; i++)
+        listed = curl_slist_append(headers, request->headers.names.items[i]);
+    struct status status = handle && listed ? send_with_retries(handle, request, headers, answer) : status_no_memory();
+    if (handle)
+        give_back_handle(handle);
+    curl_slist_free_all(headers);
+    name_list_free(&request->headers);
+    return status;
+}

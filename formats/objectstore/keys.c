@@ -1,0 +1,127 @@
+#include "formats/objectstore/keys.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/text.h"
+#include "formats/objectstore/tokens.h"
+#include "os/file.h"
+
+enum { MOST_FILE_BYTES = 1 << 20 };
+
+const char *first_variable(const char *const *names)
+{
+    for (; *names; names++) {
+        const char *value = getenv(*names);
+        if (value && *value)
+            return value;
+    }
+    return NULL;
+}
+
+const char *aws_region(void)
+{
+    const char *region = first_variable(NAMES("AWS_REGION", "AWS_DEFAULT_REGION"));
+    return region ? region : "us-east-1";
+}
+
+static char *trimmed(char *text)
+{
+    for (size_t length = strlen(text); length > 0 && isspace((unsigned char)text[length - 1]);)
+        text[--length] = '\0';
+    return text + strspn(text, " \t\r\n");
+}
+
+struct status read_credentials_file(const char *variable, const char *path, char **text)
+{
+    size_t size;
+    struct status status = file_read_all(path, MOST_FILE_BYTES, text, &size);
+    return failed(status) ? status_error(STATUS_FAILED_PRECONDITION, "%s: %.360s", variable, status.message) : status;
+}
+
+static struct status pair_from_variables(const char *id, const char *secret, struct bucket_keys *keys)
+{
+    const char *id_value = first_variable(NAMES(id)), *secret_value = first_variable(NAMES(secret));
+    if (!id_value != !secret_value)
+        return status_error(STATUS_FAILED_PRECONDITION, "only one of %s and %s is set; set both", id, secret);
+    text_copy(keys->id, sizeof keys->id, id_value ? id_value : "");
+    text_copy(keys->secret, sizeof keys->secret, secret_value ? secret_value : "");
+    return status_ok();
+}
+
+static void read_profile(char *text, const char *profile, struct bucket_keys *keys)
+{
+    bool inside = false;
+    for (char *line; (line = strsep(&text, "\n"));) {
+        line = trimmed(line);
+        if (*line == '[') {
+            line[strcspn(line, "]")] = '\0';
+            inside = strcmp(trimmed(line + 1), profile) == 0;
+            continue;
+        }
+        const char *name = trimmed(strsep(&line, "="));
+        if (!inside || !line)
+            continue;
+        if (strcmp(name, "aws_access_key_id") == 0)
+            text_copy(keys->id, sizeof keys->id, trimmed(line));
+        else if (strcmp(name, "aws_secret_access_key") == 0)
+            text_copy(keys->secret, sizeof keys->secret, trimmed(line));
+        else if (strcmp(name, "aws_session_token") == 0)
+            text_copy(keys->token, sizeof keys->token, trimmed(line));
+    }
+}
+
+static struct status keys_from_profile(struct bucket_keys *keys)
+{
+    const char *named = first_variable(NAMES("AWS_SHARED_CREDENTIALS_FILE")), *home = first_variable(NAMES("HOME"));
+    const char *profile = first_variable(NAMES("AWS_PROFILE"));
+    char path[PATH_MAX], *text = NULL;
+    snprintf(path, sizeof path, "%s/.aws/credentials", home ? home : "");
+    struct status status = read_credentials_file("AWS_SHARED_CREDENTIALS_FILE", named ? named : path, &text);
+    if (failed(status) && named)
+        return status;
+    read_profile(text, profile ? profile : "default", keys);
+    free(text);
+    if (keys->id[0] && keys->secret[0])
+        return status_ok();
+    *keys = (struct bucket_keys){0};
+    if (!profile)
+        return status_ok();
+    return status_error(STATUS_FAILED_PRECONDITION,
+                        "AWS_PROFILE is \"%.60s\", but \"%.200s\" has no keys for it; add them, or set "
+                        "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY",
+                        profile, named ? named : path);
+}
+
+struct status aws_keys(struct bucket_keys *keys)
+{
+    *keys = (struct bucket_keys){0};
+    struct status status = pair_from_variables("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", keys);
+    if (failed(status))
+        return status;
+    const char *identity = first_variable(NAMES("AWS_WEB_IDENTITY_TOKEN_FILE")),
+               *role = first_variable(NAMES("AWS_ROLE_ARN"));
+    if (!keys->id[0])
+        return identity && role ? aws_keys_for_role(identity, role, keys) : keys_from_profile(keys);
+    const char *token = first_variable(NAMES("AWS_SESSION_TOKEN"));
+    text_copy(keys->token, sizeof keys->token, token ? token : "");
+    return status;
+}
+
+struct status google_keys(struct bucket_keys *keys)
+{
+    *keys = (struct bucket_keys){0};
+    const char *token = first_variable(NAMES("CLOUDSDK_AUTH_ACCESS_TOKEN", "GOOGLE_OAUTH_ACCESS_TOKEN"));
+    const char *path = first_variable(NAMES("CLOUDSDK_AUTH_ACCESS_TOKEN_FILE"));
+    const char *account = first_variable(NAMES("GOOGLE_APPLICATION_CREDENTIALS"));
+    if (!token && !path)
+        return account ? google_keys_from_file(account, keys)
+                       : pair_from_variables("GS_ACCESS_KEY_ID", "GS_SECRET_ACCESS_KEY", keys);
+    char *text = NULL;
+    struct status status = token ? status_ok() : read_credentials_file("CLOUDSDK_AUTH_ACCESS_TOKEN_FILE", path, &text);
+    if (token || text)
+        text_copy(keys->token, sizeof keys->token, token ? token : trimmed(text));
+    free(text);
+    return status;
+}

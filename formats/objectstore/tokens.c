@@ -1,0 +1,190 @@
+#include "formats/objectstore/tokens.h"
+
+#include <gnutls/abstract.h>
+#include <jansson.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#include "core/text.h"
+#include "formats/coder.h"
+#include "formats/objectstore/http.h"
+#include "os/thread.h"
+
+enum { LIFETIME_SECONDS = 3600, FORM_SIZE = 4 * TOKEN_SIZE };
+
+struct kept_keys {
+    pthread_mutex_t mutex;
+    struct bucket_keys keys;
+    time_t renew_at;
+};
+
+/* Gives new keys, and the seconds for which they are good if that is not LIFETIME_SECONDS. */
+typedef struct status trade(const char *path, const char *role, struct bucket_keys *keys, int64_t *seconds);
+
+static struct status keep_or_renew(struct kept_keys *kept, trade *renew, const char *path, const char *role,
+                                   struct bucket_keys *keys)
+{
+    struct status status = status_ok();
+    int64_t seconds = LIFETIME_SECONDS;
+    pthread_mutex_lock(&kept->mutex);
+    time_t now = time(NULL);
+    if (now >= kept->renew_at && !failed(status = renew(path, role, &kept->keys, &seconds)))
+        kept->renew_at = now + (seconds < LIFETIME_SECONDS ? seconds : LIFETIME_SECONDS) / 2;
+    *keys = kept->keys;
+    pthread_mutex_unlock(&kept->mutex);
+    return status;
+}
+
+static void add_field(char form[FORM_SIZE], const char *name, const char *value)
+{
+    text_append(form, FORM_SIZE, "%s%s=", form[0] ? "&" : "", name);
+    url_append(form, FORM_SIZE, value ? value : "", "");
+}
+
+/* The caller frees the answer's text. A refusal's is not shown, since it might quote a secret. */
+static struct status post_form(const char *url, const char *form, const char *variable, struct web_answer *answer)
+{
+    struct web_request request = {.method = "POST", .text = form};
+    text_copy(request.url, sizeof request.url, url);
+    struct status status = web_send(&request, answer);
+    if (failed(status) || (answer->code == 200 && answer->text.items))
+        return status;
+    return status_error(STATUS_PERMISSION_DENIED, "%.200s answers %ld to the credentials in %s; check or renew them",
+                        url, answer->code, variable);
+}
+
+static struct status assume_role(const char *path, const char *role, struct bucket_keys *keys, int64_t *seconds)
+{
+    (void)seconds;
+    const char *variable = "AWS_WEB_IDENTITY_TOKEN_FILE";
+    const char *endpoint = first_variable(NAMES("AWS_ENDPOINT_URL_STS", "AWS_ENDPOINT_URL"));
+    const char *session = first_variable(NAMES("AWS_ROLE_SESSION_NAME"));
+    char *token = NULL, url[160], form[FORM_SIZE] = "Action=AssumeRoleWithWebIdentity&Version=2011-06-15";
+    struct status status = read_credentials_file(variable, path, &token);
+    if (!token)
+        return status;
+    token[strcspn(token, "\r\n")] = '\0';
+    add_field(form, "RoleArn", role);
+    add_field(form, "RoleSessionName", session ? session : "halod");
+    add_field(form, "WebIdentityToken", token);
+    free(token);
+    snprintf(url, sizeof url, "https://sts.%s.amazonaws.com/", aws_region());
+    struct web_answer answer;
+    status = post_form(endpoint ? endpoint : url, form, variable, &answer);
+    const char *xml[] = {answer.text.items, answer.text.items, answer.text.items};
+    if (!failed(status) && !(xml_take(&xml[0], "AccessKeyId", keys->id, sizeof keys->id) &&
+                             xml_take(&xml[1], "SecretAccessKey", keys->secret, sizeof keys->secret) &&
+                             xml_take(&xml[2], "SessionToken", keys->token, sizeof keys->token)))
+        status = status_error(STATUS_PERMISSION_DENIED, "the role \"%.200s\" gave no keys", role);
+    free(answer.text.items);
+    return status;
+}
+
+struct status aws_keys_for_role(const char *token_path, const char *role, struct bucket_keys *keys)
+{
+    static struct kept_keys kept = {.mutex = PTHREAD_MUTEX_INITIALIZER};
+    return keep_or_renew(&kept, assume_role, token_path, role, keys);
+}
+
+static const char google_variable[] = "GOOGLE_APPLICATION_CREDENTIALS";
+
+static const char *text_at(const json_t *object, const char *key)
+{
+    const char *text = json_string_value(json_object_get(object, key));
+    return text ? text : "";
+}
+
+/* In the Base64 of URLs, without padding. */
+static bool append_base64(char text[TOKEN_SIZE], const void *bytes, size_t size)
+{
+    gnutls_datum_t coded;
+    if (gnutls_base64_encode2(&(gnutls_datum_t){(unsigned char *)bytes, (unsigned)size}, &coded) != 0)
+        return false;
+    text_append(text, TOKEN_SIZE, "%s", text[0] ? "." : "");
+    for (const unsigned char *at = coded.data; at < coded.data + coded.size && *at != '='; at++)
+        text_append(text, TOKEN_SIZE, "%c", *at == '+' ? '-' : *at == '/' ? '_' : *at);
+    gnutls_free(coded.data);
+    return true;
+}
+
+static gnutls_datum_t datum_of(const char *text)
+{
+    return (gnutls_datum_t){(unsigned char *)text, (unsigned)strlen(text)};
+}
+
+/* A JSON Web Token, signed with the account's key. */
+static struct status assert_identity(const json_t *account, const char *url, char token[TOKEN_SIZE])
+{
+    static const char header[] = "{\"alg\":\"RS256\",\"typ\":\"JWT\"}";
+    json_int_t now = time(NULL);
+    json_t *claims = json_pack("{ss ss ss sI sI}", "iss", text_at(account, "client_email"), "scope",
+                               "https://www.googleapis.com/auth/devstorage.read_write", "aud", url, "iat", now, "exp",
+                               now + LIFETIME_SECONDS);
+    char *text = json_dumps(claims, JSON_COMPACT);
+    gnutls_privkey_t key = NULL;
+    gnutls_datum_t pem = datum_of(text_at(account, "private_key")), signature = {0};
+    bool good = text && append_base64(token, header, strlen(header)) && append_base64(token, text, strlen(text)) &&
+                gnutls_privkey_init(&key) == 0 &&
+                gnutls_privkey_import_x509_raw(key, &pem, GNUTLS_X509_FMT_PEM, NULL, 0) == 0;
+    gnutls_datum_t statement = datum_of(token);
+    good = good && gnutls_privkey_sign_data2(key, GNUTLS_SIGN_RSA_SHA256, 0, &statement, &signature) == 0 &&
+           append_base64(token, signature.data, signature.size);
+    gnutls_free(signature.data);
+    gnutls_privkey_deinit(key);
+    free(text);
+    json_decref(claims);
+    return good ? status_ok()
+                : status_error(STATUS_FAILED_PRECONDITION, "the file in %s has no RSA private_key", google_variable);
+}
+
+static struct status fill_google_form(const json_t *account, const char *url, char form[FORM_SIZE])
+{
+    if (strcmp(text_at(account, "type"), "authorized_user") == 0) {
+        add_field(form, "grant_type", "refresh_token");
+        for (const char *const *name = NAMES("client_id", "client_secret", "refresh_token"); *name; name++)
+            add_field(form, *name, text_at(account, *name));
+        return status_ok();
+    }
+    if (strcmp(text_at(account, "type"), "service_account") != 0)
+        return status_error(STATUS_FAILED_PRECONDITION,
+                            "the file in %s is not JSON of the type service_account or authorized_user; keep a token "
+                            "in CLOUDSDK_AUTH_ACCESS_TOKEN_FILE instead",
+                            google_variable);
+    char token[TOKEN_SIZE] = "";
+    struct status status = assert_identity(account, url, token);
+    add_field(form, "grant_type", "urn:ietf:params:oauth:grant-type:jwt-bearer");
+    add_field(form, "assertion", token);
+    return status;
+}
+
+static struct status ask_google(const char *path, const char *role, struct bucket_keys *keys, int64_t *seconds)
+{
+    (void)role;
+    char *text = NULL, form[FORM_SIZE] = "";
+    struct status status = read_credentials_file(google_variable, path, &text);
+    json_t *account = text ? json_loads(text, 0, NULL) : NULL;
+    free(text);
+    const char *url =
+        *text_at(account, "token_uri") ? text_at(account, "token_uri") : "https://oauth2.googleapis.com/token";
+    struct web_answer answer = {0};
+    if (!failed(status))
+        status = fill_google_form(account, url, form);
+    if (!failed(status))
+        status = post_form(url, form, google_variable, &answer);
+    json_t *grant = failed(status) ? NULL : json_loads(answer.text.items, 0, NULL);
+    text_copy(keys->token, sizeof keys->token, text_at(grant, "access_token"));
+    *seconds = json_integer_value(json_object_get(grant, "expires_in"));
+    if (!failed(status) && !keys->token[0])
+        status = status_error(STATUS_PERMISSION_DENIED, "%.200s gave no access token", url);
+    json_decref(grant);
+    json_decref(account);
+    free(answer.text.items);
+    return status;
+}
+
+struct status google_keys_from_file(const char *path, struct bucket_keys *keys)
+{
+    static struct kept_keys kept = {.mutex = PTHREAD_MUTEX_INITIALIZER};
+    return keep_or_renew(&kept, ask_google, path, NULL, keys);
+}

@@ -1,0 +1,68 @@
+#include "formats/tiff/layout.h"
+
+static int64_t pieces_across(const struct tiff_layout *layout)
+{
+    return ceil_div(layout->extent[TIFF_COLUMN], layout->piece_columns);
+}
+
+static int64_t pieces_down(const struct tiff_layout *layout)
+{
+    return ceil_div(layout->extent[TIFF_ROW], layout->piece_rows);
+}
+
+int64_t tiff_pieces_per_page(const struct tiff_layout *layout)
+{
+    return layout->extent[TIFF_PLANE] * pieces_down(layout) * pieces_across(layout);
+}
+
+int64_t tiff_rows_in_piece(const struct tiff_layout *layout, int64_t piece)
+{
+    if (layout->tiled)
+        return layout->piece_rows;
+    return min64(layout->piece_rows, layout->extent[TIFF_ROW] - piece % pieces_down(layout) * layout->piece_rows);
+}
+
+bool tiff_match_axes(const struct tiff_layout *layout, const int64_t *extents, int count, struct tiff_axes *axes)
+{
+    int axis = count - 1;
+    for (int role = TIFF_ROLES - 1; role >= 0; role--) {
+        axes->of[role] = -1;
+        if (layout->extent[role] == 1)
+            continue;
+        while (axis >= 0 && extents[axis] == 1)
+            axis--;
+        if (axis < 0 || extents[axis] != layout->extent[role])
+            return false;
+        axes->of[role] = axis--;
+    }
+    return true;
+}
+
+struct tiff_place tiff_locate(const struct tiff_layout *layout, const struct tiff_axes *axes, const struct shape *shape,
+                              const int64_t index[MAX_AXES])
+{
+    struct tiff_place place = {0};
+    FOR_EACH_AXIS (axis) {
+        int role = 0;
+        while (role < TIFF_ROLES && axes->of[role] != axis)
+            role++;
+        if (role < TIFF_ROLES)
+            place.at[role] = index[axis];
+        else
+            place.page = place.page * shape->extent[axis] + index[axis];
+    }
+    int64_t down = place.at[TIFF_PLANE] * pieces_down(layout) + place.at[TIFF_ROW] / layout->piece_rows;
+    place.piece = down * pieces_across(layout) + place.at[TIFF_COLUMN] / layout->piece_columns;
+    return place;
+}
+
+void tiff_set_chunk(const struct tiff_layout *layout, const struct tiff_axes *axes, int64_t rows,
+                    int64_t chunk[MAX_AXES])
+{
+    const int64_t wanted[TIFF_ROLES] = {1, rows, layout->piece_columns, layout->extent[TIFF_SAMPLE]};
+    FOR_EACH_AXIS (axis)
+        chunk[axis] = 1;
+    for (int role = 0; role < TIFF_ROLES; role++)
+        if (axes->of[role] >= 0)
+            chunk[axes->of[role]] = min64(wanted[role], layout->extent[role]);
+}

@@ -1,0 +1,306 @@
+#include "formats/format.h"
+
+#ifdef HALOD_HAS_TIFF
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "core/json_text.h"
+#include "formats/tiff/geo.h"
+#include "formats/tiff/pages.h"
+#include "formats/tiff/series.h"
+
+enum { MAX_PIECES = 1 << 24, TAG_METAMORPH_PLANES = 33629, TAG_ZEISS_INFO = 34412 };
+
+static uint16_t short_tag(TIFF *tiff, uint32_t tag, uint16_t otherwise)
+{
+    TIFFGetField(tiff, tag, &otherwise);
+    return otherwise;
+}
+
+static uint32_t long_tag(TIFF *tiff, uint32_t tag, uint32_t otherwise)
+{
+    TIFFGetField(tiff, tag, &otherwise);
+    return otherwise;
+}
+
+static struct tiff_layout layout_of(struct tiff_handle *handle)
+{
+    TIFF *tiff = handle->tiff;
+    int64_t rows = long_tag(tiff, TIFFTAG_IMAGELENGTH, 0), columns = long_tag(tiff, TIFFTAG_IMAGEWIDTH, 0),
+            samples = short_tag(tiff, TIFFTAG_SAMPLESPERPIXEL, 1);
+    bool planar = short_tag(tiff, TIFFTAG_PLANARCONFIG, 1) == PLANARCONFIG_SEPARATE, tiled = TIFFIsTiled(tiff);
+    return (struct tiff_layout){
+        .extent = {planar ? samples : 1, rows, columns, planar ? 1 : samples},
+        .piece_rows = tiled ? long_tag(tiff, TIFFTAG_TILELENGTH, 0)
+                            : min64(long_tag(tiff, TIFFTAG_ROWSPERSTRIP, UINT32_MAX), rows),
+        .piece_columns = tiled ? long_tag(tiff, TIFFTAG_TILEWIDTH, 0) : columns,
+        .bits = short_tag(tiff, TIFFTAG_BITSPERSAMPLE, 1),
+        .sample_format = short_tag(tiff, TIFFTAG_SAMPLEFORMAT, SAMPLEFORMAT_UINT),
+        .compression = short_tag(tiff, TIFFTAG_COMPRESSION, COMPRESSION_NONE),
+        .predictor = tiff_handle_predictor(handle),
+        .photometric = short_tag(tiff, TIFFTAG_PHOTOMETRIC, PHOTOMETRIC_MINISBLACK),
+        .fill_order = short_tag(tiff, TIFFTAG_FILLORDER, FILLORDER_MSB2LSB),
+        .tiled = tiled,
+        .swapped = TIFFIsByteSwapped(tiff) != 0,
+    };
+}
+
+bool tiff_is_plain(const struct tiff_layout *layout)
+{
+    return !layout->tiled && layout->compression == COMPRESSION_NONE && layout->bits % 8 == 0 &&
+           layout->fill_order == FILLORDER_MSB2LSB;
+}
+
+static struct status unsupported(const char *what)
+{
+    return status_error(STATUS_INVALID_ARGUMENT, "the TIFF has %s, which halod does not read; convert it first", what);
+}
+
+static struct status choose_dtype(const struct tiff_layout *layout, enum dtype *dtype)
+{
+    static const char kinds[] = {
+        [SAMPLEFORMAT_UINT] = 'u', [SAMPLEFORMAT_INT] = 'i', [SAMPLEFORMAT_IEEEFP] = 'f', [SAMPLEFORMAT_VOID] = 'u'};
+    if (layout->sample_format >= sizeof kinds)
+        return unsupported("complex samples");
+    char kind = kinds[layout->sample_format];
+    bool packed = kind == 'u' && layout->bits > 0 && layout->bits < 16;
+    for (*dtype = DTYPE_INT8; *dtype < DTYPE_COUNT; ++*dtype) {
+        if (dtype_kind(*dtype) == kind &&
+            dtype_size(*dtype) * 8 == (packed ? round_up(layout->bits, 8) : layout->bits)) {
+            *dtype = layout->bits == 1 ? DTYPE_BOOL : *dtype;
+            return status_ok();
+        }
+    }
+    char what[64];
+    snprintf(what, sizeof what, "%s of %d bits", kind == 'f' ? "floats" : "integers", layout->bits);
+    return unsupported(what);
+}
+
+static struct status check_layout(TIFF *tiff, const struct tiff_layout *layout)
+{
+    uint16_t across = 1, down = 1;
+    if (layout->photometric == PHOTOMETRIC_YCBCR && (layout->compression != COMPRESSION_JPEG || layout->extent[0] > 1))
+        TIFFGetFieldDefaulted(tiff, TIFFTAG_YCBCRSUBSAMPLING, &across, &down);
+    if (across != 1 || down != 1)
+        return unsupported("subsampled YCbCr outside JPEG");
+    if (long_tag(tiff, TIFFTAG_IMAGEDEPTH, 1) != 1 || long_tag(tiff, TIFFTAG_TILEDEPTH, 1) != 1)
+        return unsupported("pages of three dimensions (ImageDepth)");
+    if (TIFFFindField(tiff, TAG_METAMORPH_PLANES, TIFF_ANY) || TIFFFindField(tiff, TAG_ZEISS_INFO, TIFF_ANY))
+        return unsupported("the private layout of a MetaMorph STK or Zeiss LSM file");
+    if (!TIFFIsCODECConfigured(layout->compression) || layout->compression == COMPRESSION_OJPEG ||
+        layout->compression == COMPRESSION_SGILOG || layout->compression == COMPRESSION_SGILOG24) {
+        char what[64];
+        snprintf(what, sizeof what, "compression number %d", layout->compression);
+        return unsupported(what);
+    }
+    bool predictable = layout->predictor == PREDICTOR_HORIZONTAL      ? layout->bits % 8 == 0
+                       : layout->predictor == PREDICTOR_FLOATINGPOINT ? layout->sample_format == SAMPLEFORMAT_IEEEFP
+                                                                      : layout->predictor == PREDICTOR_NONE;
+    /* Readers disagree on whether it then counts. */
+    if (layout->predictor != PREDICTOR_NONE && layout->compression == COMPRESSION_NONE)
+        return unsupported("a predictor without compression");
+    if (!predictable)
+        return unsupported("a predictor other than 2 on whole bytes or 3 on floats");
+    if (layout->piece_rows < 1 || layout->piece_columns < 1 || layout->extent[TIFF_ROW] < 1 ||
+        layout->extent[TIFF_COLUMN] < 1 || layout->extent[TIFF_PLANE] * layout->extent[TIFF_SAMPLE] < 1)
+        return status_error(STATUS_INVALID_ARGUMENT, "the TIFF is corrupt: its image or its tiles have no cells");
+    double bytes = (double)layout->piece_rows * (double)layout->piece_columns * (double)layout->extent[TIFF_SAMPLE] *
+                   (double)ceil_div(layout->bits, 8);
+    if (bytes > (tiff_is_plain(layout) ? (double)MAX_ARRAY_BYTES : MAX_CHUNK_BYTES))
+        return status_error(STATUS_INVALID_ARGUMENT,
+                            "each strip or tile of the TIFF takes %.3g bytes, and the limit is %s; if the file is not "
+                            "corrupt, save it with smaller tiles",
+                            bytes, format_size(MAX_CHUNK_BYTES).text);
+    return status_ok();
+}
+
+static struct status list_pieces(struct tiff_handle *handle, struct tiff_pages *pages)
+{
+    const struct tiff_layout *layout = &pages->layout;
+    int64_t count = layout->tiled ? TIFFNumberOfTiles(handle->tiff) : TIFFNumberOfStrips(handle->tiff);
+    uint64_t end = (uint64_t)handle->source->size;
+    if (count == 0 || (int64_t)pages->pieces.count + count > min64(MAX_PIECES, handle->source->size))
+        return status_error(STATUS_INVALID_ARGUMENT,
+                            "the TIFF claims more strips or tiles than it has room for, or than the limit of %d",
+                            MAX_PIECES);
+    if (!LIST_RESERVE(pages->pieces, (size_t)count))
+        return status_no_memory();
+    /* Some writers pad the last strip. */
+    uint64_t most = 2 * (uint64_t)(layout->piece_rows * tiff_row_bytes(layout)) + (1 << 20);
+    for (uint32_t i = 0; i < count; i++) {
+        struct tiff_piece piece = {TIFFGetStrileOffset(handle->tiff, i), TIFFGetStrileByteCount(handle->tiff, i)};
+        uint64_t whole = (uint64_t)(tiff_rows_in_piece(layout, i) * tiff_row_bytes(layout));
+        if (piece.offset > end || piece.size > end - piece.offset)
+            return status_error(STATUS_INVALID_ARGUMENT,
+                                "the TIFF is cut short: it has %" PRIu64
+                                " bytes, and page %zu has cells up to byte %" PRIu64,
+                                end, pages->pages.count + 1, piece.offset + piece.size);
+        if ((piece.offset == 0) != (piece.size == 0) || piece.size > most ||
+            (piece.size && layout->compression == COMPRESSION_NONE && piece.size < whole))
+            return status_error(STATUS_INVALID_ARGUMENT,
+                                "the TIFF is corrupt: strip or tile %" PRIu32 " of page %zu has %" PRIu64
+                                " bytes at offset %" PRIu64 ", for cells that take %" PRIu64,
+                                i, pages->pages.count + 1, piece.size, piece.offset, whole);
+        pages->pieces.items[pages->pieces.count++] = piece;
+    }
+    return tiff_handle_outcome(handle, true);
+}
+
+/* Overviews, masks and thumbnails differ from the first page, so they get no pieces. */
+static struct status list_pages(struct tiff_handle *handle, struct tiff_pages *pages)
+{
+    for (;;) {
+        struct tiff_layout layout = layout_of(handle);
+        bool alike = memcmp(&layout, &pages->layout, sizeof layout) == 0;
+        struct tiff_page page = {TIFFCurrentDirOffset(handle->tiff), alike ? (int64_t)pages->pieces.count : -1};
+        struct status status = alike ? list_pieces(handle, pages) : status_ok();
+        if (!failed(status) && !LIST_APPEND(pages->pages, page))
+            status = status_no_memory();
+        if (failed(status) || TIFFLastDirectory(handle->tiff))
+            return status;
+        status = tiff_handle_outcome(handle, TIFFReadDirectory(handle->tiff));
+        if (failed(status))
+            return status;
+    }
+}
+
+static void stack_alike_pages(struct tiff_pages *pages, struct tiff_series *series)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < pages->pages.count; i++)
+        if (pages->pages.items[i].first_piece >= 0)
+            pages->pages.items[kept++] = pages->pages.items[i];
+    pages->pages.count = kept;
+    tiff_series_free(series);
+    tiff_series_add(series, 'I', (int64_t)kept);
+    tiff_series_add_page(series, &pages->layout);
+}
+
+/* Past 4 GB, ImageJ writes one directory, and then the cells of all pages without gaps. */
+static bool follow_first_page(struct tiff_pages *pages, int64_t wanted, int64_t file_size)
+{
+    const struct tiff_layout *layout = &pages->layout;
+    if (pages->pages.count != 1 || !tiff_is_plain(layout))
+        return false;
+    int64_t start = (int64_t)pages->pieces.items[0].offset, bytes = 0;
+    for (size_t i = 0; i < pages->pieces.count; i++) {
+        if (start == 0 || pages->pieces.items[i].offset != (uint64_t)(start + bytes))
+            return false;
+        bytes += tiff_rows_in_piece(layout, (int64_t)i) * tiff_row_bytes(layout);
+    }
+    pages->page_bytes = bytes;
+    return bytes > 0 && wanted <= (file_size - start) / bytes;
+}
+
+static struct status pick_pages(struct tiff_pages *pages, const struct tiff_series *series, int64_t wanted,
+                                int64_t file_size)
+{
+    if (wanted > (int64_t)pages->pages.count)
+        return follow_first_page(pages, wanted, file_size)
+                   ? status_ok()
+                   : status_error(STATUS_INVALID_ARGUMENT,
+                                  "the TIFF is cut short: its description promises %" PRId64 " pages, and it has %zu",
+                                  wanted, pages->pages.count);
+    struct tiff_page *picked = malloc((size_t)wanted * sizeof *picked);
+    if (!picked)
+        return status_no_memory();
+    bool alike = true;
+    for (int64_t i = 0; i < wanted; i++) {
+        picked[i] = pages->pages.items[series->pages ? series->pages[i] : i];
+        alike &= picked[i].first_piece >= 0;
+    }
+    free(pages->pages.items);
+    pages->pages.items = picked;
+    pages->pages.count = pages->pages.capacity = (size_t)wanted;
+    return alike ? status_ok() : unsupported("a stack whose pages differ in size, type or compression");
+}
+
+static struct status shape_array(struct tiff_pages *pages, const struct tiff_series *series, int64_t file_size,
+                                 struct array_info *info)
+{
+    if (series->count > MAX_AXES)
+        return status_error(STATUS_INVALID_ARGUMENT, "the TIFF has %d axes; the limit is %d", series->count, MAX_AXES);
+    info->shape = shape_make(series->count, series->extent);
+    for (int i = 0; i < series->count; i++)
+        text_copy(info->dims[shape_first_axis(&info->shape) + i], DIM_NAME_SIZE, series->names[i]);
+    struct status status = array_size_check(&info->shape, info->dtype);
+    if (failed(status))
+        return status;
+    tiff_match_axes(&pages->layout, info->shape.extent, MAX_AXES, &pages->axes);
+    int64_t wanted = shape_cells(&info->shape);
+    for (int role = 0; role < TIFF_ROLES; role++)
+        wanted /= pages->layout.extent[role];
+    return pick_pages(pages, series, wanted, file_size);
+}
+
+static void read_nodata(const struct tiff_handle *handle, struct array_info *info)
+{
+    char *text = tiff_handle_text(handle, TAG_GDAL_NODATA), *comma = text ? strchr(text, ',') : NULL;
+    if (comma)
+        *comma = '.';
+    /* No cell can equal a value that its type does not hold. */
+    if (text && failed(nodata_parse(text, info->dtype, &info->nodata)))
+        info->nodata = (struct nodata){0};
+    free(text);
+}
+
+static void add_spacing(json_t *attributes, struct tiff_series *series, const float resolution[2])
+{
+    /* ImageJ keeps its unit in the description, and the cells to each unit in the tags. */
+    for (int i = 0; i < 2 && series->unit[0] && !series->pages; i++)
+        if (resolution[i] > 0)
+            tiff_series_set_spacing(series, i ? "Y" : "X", strtod(format_number(1 / resolution[i], true).text, NULL));
+    if (series->spacing && series->unit[0])
+        json_object_set_new(attributes, "tiff",
+                            json_pack("{sO so}", "spacing", series->spacing, "unit", json_from_text(series->unit)));
+}
+
+struct status tiff_pages_read(struct tiff_handle *handle, bool describe, struct tiff_pages *pages,
+                              struct array_file *file)
+{
+    pages->layout = layout_of(handle);
+    struct status status = choose_dtype(&pages->layout, &file->info.dtype);
+    if (!failed(status))
+        status = check_layout(handle->tiff, &pages->layout);
+    if (failed(status))
+        return status;
+    read_nodata(handle, &file->info);
+    json_t *attributes = describe ? json_object() : NULL;
+    if (attributes)
+        json_object_set_new(attributes, "geotiff", tiff_geo_read(handle));
+    float resolution[2] = {0};
+    TIFFGetField(handle->tiff, TIFFTAG_XRESOLUTION, &resolution[0]);
+    TIFFGetField(handle->tiff, TIFFTAG_YRESOLUTION, &resolution[1]);
+    char *description = tiff_handle_text(handle, TIFFTAG_IMAGEDESCRIPTION);
+    struct tiff_series series = {0};
+    status = list_pages(handle, pages);
+    if (!failed(status) && description)
+        status = tiff_series_parse(description, &pages->layout, (int64_t)pages->pages.count, &series);
+    if (!failed(status) && series.count == 0)
+        stack_alike_pages(pages, &series);
+    if (!failed(status))
+        status = shape_array(pages, &series, handle->source->size, &file->info);
+    if (!failed(status) && attributes) {
+        add_spacing(attributes, &series, resolution);
+        file->attributes = json_incref(attributes);
+    }
+    json_decref(attributes);
+    tiff_series_free(&series);
+    free(description);
+    return status;
+}
+
+void tiff_pages_free(struct tiff_pages *pages)
+{
+    free(pages->pages.items);
+    free(pages->pieces.items);
+}
+
+struct tiff_piece tiff_pages_piece(const struct tiff_pages *pages, const struct tiff_place *place)
+{
+    int64_t first = pages->page_bytes ? 0 : pages->pages.items[place->page].first_piece;
+    struct tiff_piece piece = pages->pieces.items[first + place->piece];
+    piece.offset += (uint64_t)(place->page * pages->page_bytes);
+    return piece;
+}
+#endif

@@ -1,0 +1,35 @@
+/* What a TIFF holds, and where: the array that tifffile would read from it. */
+#ifndef HALOD_FORMATS_TIFF_PAGES_H
+#define HALOD_FORMATS_TIFF_PAGES_H
+
+#include "core/list.h"
+#include "formats/format.h"
+#include "formats/tiff/handle.h"
+#include "formats/tiff/layout.h"
+
+struct tiff_page {
+    uint64_t directory;  /* Its offset. */
+    int64_t first_piece; /* In the list of pieces; -1 if the page is not laid out as the first one is. */
+};
+
+struct tiff_pages {
+    struct tiff_layout layout;
+    struct tiff_axes axes;
+    LIST(struct tiff_page) pages; /* The array's, in order. */
+    LIST(struct tiff_piece) pieces;
+    int64_t page_bytes; /* If not 0, the other pages have no directories, and follow the first at this distance. */
+};
+
+/* Goes through every directory, and checks that each piece lies within the file. Sets the file's `info`, and its
+ * `attributes` if `describe`. Free `*pages`, which starts as all zero, even after an error. */
+struct status tiff_pages_read(struct tiff_handle *handle, bool describe, struct tiff_pages *pages,
+                              struct array_file *file);
+void tiff_pages_free(struct tiff_pages *pages);
+
+/* Its size is 0 if the file leaves it out. */
+struct tiff_piece tiff_pages_piece(const struct tiff_pages *pages, const struct tiff_place *place);
+
+/* Whether the strips hold the cells as memory does, but for the order of their bytes. */
+bool tiff_is_plain(const struct tiff_layout *layout);
+
+#endif

@@ -1,0 +1,39 @@
+/* The arrays and groups of a Zarr store, and the choice of one array among them. */
+#ifndef HALOD_FORMATS_ZARR_NODE_H
+#define HALOD_FORMATS_ZARR_NODE_H
+
+#include "formats/zarr/metadata.h"
+#include "formats/zarr/store.h"
+
+/* All zero is one that does not exist. */
+struct zarr_node {
+    char path[ZARR_KEY_SIZE]; /* Empty, or ended by a slash. */
+    int version;
+    bool is_array;
+    json_t *document, *attrs; /* `attrs` is an object. */
+};
+
+void zarr_node_free(struct zarr_node *node);
+
+/* `name` may have several parts. One that would leave the group does not exist. Free the node even after an error. */
+struct status zarr_node_child(const struct zarr_store *store, const struct zarr_node *group, const char *name,
+                              struct zarr_node *node);
+
+/* The array that `variable` names, which may be NULL, and the group that has it, if any. Where a group is named, it is
+ * its only variable, or the finest level of OME-Zarr. Free both even after an error. */
+struct status zarr_node_choose(const struct zarr_store *store, const char *variable, struct zarr_node *group,
+                               struct zarr_node *array);
+
+/* The last part of the node's path. */
+struct long_text zarr_node_name(const struct zarr_node *node);
+
+/* The list of the names of an array's axes, or NULL. */
+json_t *zarr_node_dims(const struct zarr_node *array);
+
+/* OME-Zarr's description of a group's image, or NULL. */
+json_t *zarr_multiscale(const json_t *attrs);
+
+/* Adds to `names`, as keys, the variables that an array's attributes give as its coordinates or their like. */
+void zarr_add_helpers(const json_t *attrs, json_t *names);
+
+#endif

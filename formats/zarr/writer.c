@@ -1,0 +1,390 @@
+#include "formats/zarr/writer.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#include "core/json_text.h"
+#include "formats/bulk.h"
+#include "formats/zarr/attributes.h"
+#include "os/error.h"
+
+enum { USUAL_CHUNK_BYTES = 4 << 20, UNCOMPRESSED = -1 };
+
+const char *const zarr_compressions[] = {"zstd", "blosc", "gzip", "none", NULL};
+
+static int compression_of(const struct file_plan *plan)
+{
+    static const int methods[] = {COMPRESSION_ZSTD, COMPRESSION_BLOSC, COMPRESSION_GZIP, UNCOMPRESSED};
+    return methods[find_name(zarr_compressions, plan->compression)];
+}
+
+static struct zarr_array layout_of(int version, const struct file_plan *plan)
+{
+    const struct shape *shape = &plan->info.shape;
+    struct zarr_array array = {version,
+                               (int)shape->ndim,
+                               *shape,
+                               plan->info.dtype,
+                               .key_prefix = version == 3 ? "c" : "",
+                               .separator = version == 3 ? '/' : '.',
+                               .chunk = {1, 1, 1, 1, 1}};
+    /* The shortest axis doubles, so that a reader's region of any shape takes few chunks. */
+    for (int64_t bytes = dtype_size(array.dtype); 2 * bytes <= USUAL_CHUNK_BYTES; bytes *= 2) {
+        int shortest = -1;
+        FOR_EACH_AXIS (axis)
+            if (array.chunk[axis] < shape->extent[axis] && (shortest < 0 || array.chunk[axis] <= array.chunk[shortest]))
+                shortest = axis;
+        if (shortest >= 0)
+            array.chunk[shortest] *= 2;
+    }
+    FOR_EACH_AXIS (axis) {
+        int64_t usual = min64(array.chunk[axis], max64(shape->extent[axis], 1));
+        array.shard[axis] = array.chunk[axis] = plan->chunk[axis] ? plan->chunk[axis] : usual;
+    }
+    return array;
+}
+
+static bool is_node_name(const char *name)
+{
+    /* Zarr reserves such names, but xarray writes this one for an array that has none. */
+    bool reserved = strncmp(name, "__", 2) == 0 && strcmp(name, "__xarray_dataarray_variable__") != 0;
+    return *name && *name != '.' && strlen(name) <= NAME_MAX && !strpbrk(name, "/\\") && !reserved &&
+           strcmp(name, "zarr.json") != 0;
+}
+
+struct status zarr_check(const struct file_plan *plan)
+{
+    if (plan->variable && !is_node_name(plan->variable))
+        return status_invalid("variable",
+                              "\"%.100s\" cannot name a Zarr array; use a name without slashes that starts with no dot "
+                              "and no __",
+                              plan->variable);
+    struct zarr_array array = layout_of(3, plan);
+    struct status status = status_at("chunks", chunk_size_check(array.chunk, array.dtype));
+    int compression = compression_of(plan);
+    return failed(status) || compression == UNCOMPRESSED ? status
+                                                         : status_at("compression", compression_check(compression));
+}
+
+static struct status make_parents(char *path, size_t existing)
+{
+    for (char *slash = path + existing; (slash = strchr(slash + 1, '/'));) {
+        *slash = '\0';
+        bool made = mkdir(path, 0777) == 0 || errno == EEXIST;
+        struct status status = made ? status_ok() : status_from_errno(errno, "cannot create \"%s\"", path);
+        *slash = '/';
+        if (failed(status))
+            return status;
+    }
+    return status_ok();
+}
+
+static struct status put_value(const char *root, const char *key, const void *bytes, size_t size)
+{
+    char path[PATH_MAX];
+    struct file file = {.fd = -1};
+    struct status status = path_join(root, key, path);
+    if (!failed(status))
+        status = file_open_exact(path, O_WRONLY | O_CREAT | O_EXCL, &file);
+    if (status.code == STATUS_NOT_FOUND && !failed(status = make_parents(path, strlen(root))))
+        status = file_open_exact(path, O_WRONLY | O_CREAT | O_EXCL, &file);
+    if (!failed(status))
+        status = bulk_write(&file, bytes, size, 0);
+    file_close(&file);
+    return status;
+}
+
+/* The metadata of a store as it is written. */
+struct store_writer {
+    int version;
+    const char *root;
+    json_t *consolidated; /* By key in version 2, and by node in version 3. */
+    struct status status;
+};
+
+/* Takes over `document`. */
+static void put_document(struct store_writer *writer, const char *node, const char *name, json_t *document)
+{
+    char key[ZARR_KEY_SIZE], *text = json_text_format(document);
+    snprintf(key, sizeof key, "%s%s%s", node, *node ? "/" : "", name);
+    if (!failed(writer->status))
+        writer->status = text ? put_value(writer->root, key, text, strlen(text)) : status_no_memory();
+    free(text);
+    if (json_object_set_new(writer->consolidated, writer->version == 2 ? key : node, document) != 0)
+        writer->status = status_no_memory();
+}
+
+static json_t *extents_of(const struct zarr_array *array, const int64_t extents[MAX_AXES])
+{
+    json_t *list = json_array();
+    for (int axis = MAX_AXES - array->ndim; axis < MAX_AXES; axis++)
+        json_array_append_new(list, json_integer(extents[axis]));
+    return list;
+}
+
+static json_t *compressor_of(const struct zarr_array *array, int compression)
+{
+    json_t *settings = compression == COMPRESSION_BLOSC
+                           ? json_pack("{ss si si si}", "cname", "lz4", "clevel", 5, "shuffle", 1, "blocksize", 0)
+                       : compression == COMPRESSION_ZSTD && array->version == 3
+                           ? json_pack("{si sb}", "level", 1, "checksum", false)
+                           : json_pack("{si}", "level", 1);
+    const char *name = compression == COMPRESSION_BLOSC ? "blosc" : compression == COMPRESSION_ZSTD ? "zstd" : "gzip";
+    if (array->version == 2) {
+        json_object_set_new(settings, "id", json_string(name));
+        return settings;
+    }
+    if (compression == COMPRESSION_BLOSC) {
+        json_object_set_new(settings, "shuffle", json_string("shuffle"));
+        json_object_set_new(settings, "typesize", json_integer(dtype_size(array->dtype)));
+    }
+    return json_pack("{ss so}", "name", name, "configuration", settings);
+}
+
+/* One array's metadata. */
+struct array_entry {
+    const char *name;
+    struct zarr_array array;
+    bool is_text;
+    int compression;
+    json_t *dims, *attrs; /* Its own; `dims` may be NULL. */
+};
+
+static json_t *fill_of(const struct array_entry *entry)
+{
+    const struct zarr_array *array = &entry->array;
+    if (array->version == 2 && !array->has_fill)
+        return json_null();
+    if (entry->is_text || array->dtype == DTYPE_BOOL)
+        return entry->is_text ? json_string("") : json_false();
+    return json_from_cell(array->dtype, array->fill.u64);
+}
+
+static json_t *document_2(const struct array_entry *entry)
+{
+    const struct zarr_array *array = &entry->array;
+    int64_t size = dtype_size(array->dtype);
+    const char type[] = {size == 1 ? '|' : '<', dtype_kind(array->dtype), (char)('0' + size), '\0'};
+    return json_pack(
+        "{si so so ss so ss so so ss}", "zarr_format", 2, "shape", extents_of(array, array->shape.extent), "chunks",
+        extents_of(array, array->chunk), "dtype", entry->is_text ? "|O" : type, "fill_value", fill_of(entry), "order",
+        "C", "compressor", entry->compression == UNCOMPRESSED ? json_null() : compressor_of(array, entry->compression),
+        "filters", entry->is_text ? json_pack("[{ss}]", "id", "vlen-utf8") : json_null(), "dimension_separator", ".");
+}
+
+static json_t *document_3(const struct array_entry *entry)
+{
+    const struct zarr_array *array = &entry->array;
+    json_t *codecs = entry->is_text ? json_pack("[{ss s{}}]", "name", "vlen-utf8", "configuration")
+                                    : json_pack("[{ss s{ss}}]", "name", "bytes", "configuration", "endian", "little");
+    if (entry->compression != UNCOMPRESSED && json_array_append_new(codecs, compressor_of(array, entry->compression))) {
+        json_decref(codecs);
+        return NULL;
+    }
+    return json_pack("{si ss so ss s{ss s{so}} s{ss s{ss}} so so sO sO*}", "zarr_format", 3, "node_type", "array",
+                     "shape", extents_of(array, array->shape.extent), "data_type",
+                     entry->is_text ? "string" : dtype_names[array->dtype], "chunk_grid", "name", "regular",
+                     "configuration", "chunk_shape", extents_of(array, array->chunk), "chunk_key_encoding", "name",
+                     "default", "configuration", "separator", "/", "fill_value", fill_of(entry), "codecs", codecs,
+                     "attributes", entry->attrs, "dimension_names", entry->dims);
+}
+
+static void put_array(struct store_writer *writer, struct array_entry *entry)
+{
+    if (writer->version == 3) {
+        put_document(writer, entry->name, "zarr.json", document_3(entry));
+    } else {
+        if (entry->dims)
+            json_object_set(entry->attrs, "_ARRAY_DIMENSIONS", entry->dims);
+        put_document(writer, entry->name, ".zarray", document_2(entry));
+        put_document(writer, entry->name, ".zattrs", json_incref(entry->attrs));
+    }
+    json_decref(entry->dims);
+    json_decref(entry->attrs);
+}
+
+static json_t *copy_of_object(const json_t *object)
+{
+    return json_is_object(object) ? json_deep_copy(object) : json_object();
+}
+
+/* Text is stored as its count, and then the length and the bytes of each. */
+static void write_values(const struct array_entry *entry, const json_t *values, FILE *out)
+{
+    uint32_t count = (uint32_t)json_array_size(values);
+    if (entry->is_text)
+        fwrite(&count, sizeof count, 1, out);
+    for (size_t i = 0; i < count; i++) {
+        const json_t *value = json_array_get(values, i);
+        union cell cell = {0};
+        uint32_t length = (uint32_t)json_string_length(value);
+        if (entry->is_text) {
+            fwrite(&length, sizeof length, 1, out);
+            fputs(length ? json_string_value(value) : "", out);
+        } else {
+            zarr_cell_parse(value, entry->array.dtype, &cell);
+            fwrite(&cell, (size_t)dtype_size(entry->array.dtype), 1, out);
+        }
+    }
+}
+
+static void put_coordinate(struct store_writer *writer, const char *name, const json_t *coordinate)
+{
+    const json_t *values = json_object_get(coordinate, "values"), *dims = json_object_get(coordinate, "dims");
+    const char *type = json_string_value(json_object_get(coordinate, "dtype"));
+    int dtype = type ? find_name(dtype_names, type) : -1;
+    int64_t count = (int64_t)json_array_size(values);
+    struct file_plan plan = {.info = {.shape = shape_make(1, &count), .dtype = dtype < 0 ? DTYPE_UINT8 : dtype},
+                             .chunk = {1, 1, 1, 1, max64(count, 1)}};
+    struct array_entry entry = {name,
+                                layout_of(writer->version, &plan),
+                                dtype < 0,
+                                UNCOMPRESSED,
+                                json_deep_copy(dims),
+                                copy_of_object(json_object_get(coordinate, "attrs"))};
+    entry.array.ndim = (int)json_array_size(dims);
+    json_object_del(entry.attrs, "_FillValue");
+    char key[ZARR_KEY_SIZE], *bytes = NULL;
+    size_t size;
+    FILE *out = open_memstream(&bytes, &size);
+    if (out)
+        write_values(&entry, values, out);
+    snprintf(key, sizeof key, "%s/", name);
+    zarr_append_key(&entry.array, (int64_t[MAX_AXES]){0}, key, sizeof key);
+    put_array(writer, &entry);
+    if (!out || !(bytes = text_stream_finish(out, &bytes)))
+        writer->status = status_no_memory();
+    if (!failed(writer->status) && count > 0)
+        writer->status = put_value(writer->root, key, bytes, size);
+    free(bytes);
+}
+
+/* xarray finds those that are not named after an axis by the array's attribute. */
+static void put_coordinates(struct store_writer *writer, const struct file_plan *plan, json_t *attrs)
+{
+    char others[1024] = "";
+    const char *name;
+    json_t *coordinate;
+    json_object_foreach (json_object_get(plan->attributes, "coordinates"), name, coordinate) {
+        const json_t *dims = json_object_get(coordinate, "dims");
+        const char *dim = json_string_value(json_array_get(dims, 0));
+        if (!is_node_name(name) || strcmp(name, plan->variable) == 0 || json_array_size(dims) > 1)
+            continue;
+        put_coordinate(writer, name, coordinate);
+        if ((!dim || strcmp(dim, name) != 0) && strlen(others) + strlen(name) + 2 <= sizeof others)
+            text_append(others, sizeof others, "%s%s", others[0] ? " " : "", name);
+    }
+    json_object_del(attrs, "coordinates");
+    if (others[0])
+        json_object_set_new(attrs, "coordinates", json_string(others));
+}
+
+static void put_group(struct store_writer *writer, const struct file_plan *plan)
+{
+    json_t *attrs = copy_of_object(json_object_get(plan->attributes, "global_attrs"));
+    const json_t *level = json_array_get(json_object_get(zarr_multiscale(attrs), "datasets"), 0);
+    const char *level_name = json_string_value(json_object_get(level, "path"));
+    if (!level_name || strcmp(level_name, plan->variable) != 0) {
+        json_object_del(attrs, "multiscales");
+        json_object_del(json_object_get(attrs, "ome"), "multiscales");
+    }
+    if (writer->version == 2) {
+        put_document(writer, "", ".zgroup", json_pack("{si}", "zarr_format", 2));
+        put_document(writer, "", ".zattrs", attrs);
+    }
+    json_t *all = json_copy(writer->consolidated);
+    if (writer->version == 2)
+        put_document(writer, "", ".zmetadata", json_pack("{si so}", "zarr_consolidated_format", 1, "metadata", all));
+    else
+        put_document(writer, "", "zarr.json",
+                     json_pack("{si ss so s{ss sb so}}", "zarr_format", 3, "node_type", "group", "attributes", attrs,
+                               "consolidated_metadata", "kind", "inline", "must_understand", false, "metadata", all));
+}
+
+/* xarray opens no array without them, so in a group they are made up if need be. */
+static json_t *dims_of(const struct file_plan *plan)
+{
+    const struct array_info *info = &plan->info;
+    json_t *dims = array_has_dims(info) || plan->variable ? json_array() : NULL;
+    for (int first = shape_first_axis(&info->shape), axis = first; dims && axis < MAX_AXES; axis++)
+        json_array_append_new(dims, array_has_dims(info) ? json_string(info->dims[axis])
+                                                         : json_sprintf("dim_%d", axis - first));
+    return dims;
+}
+
+static void add_marker(const struct nodata *nodata, bool is_ome, struct array_entry *entry)
+{
+    struct zarr_array *array = &entry->array;
+    json_object_del(entry->attrs, "_FillValue");
+    if (!nodata->marker.set && !(nodata->set && dtype_is_float(array->dtype)))
+        return;
+    uint64_t bits = nodata->marker.set ? nodata->marker.cell.u64 : cell_bits(array->dtype, NAN);
+    /* JSON as jansson writes it has no integer above 2^63 - 1, and only the attribute may be a string. */
+    array->has_fill = array->dtype != DTYPE_UINT64 || bits <= INT64_MAX;
+    array->fill.u64 = array->has_fill ? bits : 0;
+    if (array->version == 3)
+        json_object_set_new(entry->attrs, "_FillValue", zarr_marker_attribute(array->dtype, bits));
+    else if (!entry->dims || !array->has_fill || is_ome)
+        json_object_set_new(entry->attrs, "_FillValue", json_from_cell(array->dtype, bits));
+}
+
+struct status zarr_create(int version, const char *path, const struct file_plan *plan)
+{
+    if (mkdir(path, 0777) != 0)
+        return status_from_errno(errno, "cannot create \"%s\"", path);
+    struct store_writer writer = {.version = version, .root = path, .consolidated = json_object()};
+    struct array_entry entry = {.name = plan->variable ? plan->variable : "",
+                                .array = layout_of(version, plan),
+                                .compression = compression_of(plan),
+                                .dims = dims_of(plan),
+                                .attrs = copy_of_object(json_object_get(plan->attributes, "attrs"))};
+    add_marker(&plan->info.nodata, zarr_multiscale(json_object_get(plan->attributes, "global_attrs")), &entry);
+    json_t *foreign = json_object();
+    for (const char *const *key = zarr_foreign_keys; *key; key++)
+        json_object_set(foreign, *key, json_object_get(plan->attributes, *key));
+    if (json_object_size(foreign) > 0)
+        json_object_set(entry.attrs, zarr_foreign_attribute, foreign);
+    json_decref(foreign);
+    if (plan->variable)
+        put_coordinates(&writer, plan, entry.attrs);
+    put_array(&writer, &entry);
+    if (plan->variable)
+        put_group(&writer, plan);
+    json_decref(writer.consolidated);
+    return writer.status;
+}
+
+struct zarr_draft {
+    struct array_file base;
+    struct zarr_array array;
+    int compression;
+    char root[PATH_MAX];
+};
+
+struct status zarr_open_draft(int version, const char *path, const struct file_plan *plan, struct array_file **out)
+{
+    struct zarr_draft *draft = malloc(sizeof *draft);
+    if (!draft)
+        return status_no_memory();
+    *draft = (struct zarr_draft){{.info = plan->info}, layout_of(version, plan), compression_of(plan), ""};
+    memcpy(draft->base.chunk, draft->array.chunk, sizeof draft->base.chunk);
+    text_append(draft->root, sizeof draft->root, "%s%s%s", path, plan->variable ? "/" : "",
+                plan->variable ? plan->variable : "");
+    *out = &draft->base;
+    return status_ok();
+}
+
+struct status zarr_write_chunk(struct array_file *file, struct coder *coder, const struct view *chunk)
+{
+    const struct zarr_draft *draft = (struct zarr_draft *)file;
+    const void *bytes = chunk->data;
+    size_t size = (size_t)view_bytes(chunk);
+    struct status status = status_ok();
+    if (draft->compression != UNCOMPRESSED)
+        status = coder_pack(coder, draft->compression, chunk->data, size, (size_t)chunk->cell_size, &bytes, &size);
+    char key[ZARR_KEY_SIZE] = "";
+    zarr_append_key(&draft->array, chunk->region.start, key, sizeof key);
+    return failed(status) ? status : put_value(draft->root, key, bytes, size);
+}
