@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "core/text.h"
+#include "os/users.h"
 
 /* A name that an outsider has pointed at 127.0.0.1 would make a foreign page look like our own. */
 static bool names_loopback(const char *host)
@@ -38,6 +39,18 @@ static bool is_embedded_elsewhere(const struct request *request)
            !(purpose && strcmp(purpose, "document") == 0);
 }
 
+/* Each connection has a thread of its own, so it is looked up once. */
+static struct status check_user(const struct access *access, const struct request *request)
+{
+    static _Thread_local bool admitted;
+    if (admitted)
+        return status_ok();
+    int fd = MHD_get_connection_info(request->connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+    struct status status = users_admit(fd, access->allowed_users);
+    admitted = !failed(status);
+    return status;
+}
+
 struct status access_check(const struct access *access, const struct request *request)
 {
     const char *host = request_header(request, MHD_HTTP_HEADER_HOST);
@@ -56,7 +69,11 @@ struct status access_check(const struct access *access, const struct request *re
         return status_at("Sec-Fetch-Site", status_error(STATUS_PERMISSION_DENIED,
                                                         "other sites' pages may not embed this server's answers; fetch "
                                                         "them from a program"));
-    if (!access->token || (request->route && request->route->open) ||
+    if (request->route && request->route->open)
+        return status_ok();
+    if (access->checks_users)
+        return check_user(access, request);
+    if (!access->token ||
         has_token(request_header(request, MHD_HTTP_HEADER_AUTHORIZATION), access->token))
         return status_ok();
     return status_at("Authorization", status_error(STATUS_UNAUTHENTICATED, "the token is missing or wrong; send the "

@@ -6,6 +6,8 @@
 
 struct access {
     const char *token; /* NULL for none. */
+    bool checks_users; /* In place of a token: see os/users.h. */
+    const char *allowed_users;
     bool loopback;     /* The server listens there alone. */
 };
 

@@ -5,6 +5,8 @@
 #include "server/server.h"
 
 struct http_options {
+    bool checks_users; /* In place of a token: see os/users.h. */
+    const char *allowed_users;
     int listener;                   /* A listening socket, which http_start takes over. */
     const char *token;              /* NULL for none. It must last until http_stop. */
     const char *tls_cert, *tls_key; /* Paths; NULL for plain HTTP. */

@@ -1,11 +1,31 @@
 #include "cli/embedded.h"
 
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include "cli/progress.h"
 #include "core/json_text.h"
+#include "os/directory.h"
 #include "os/file.h"
 #include "os/process.h"
 
 static const struct patience redraw_interval = {0.1, -1};
+
+/* A server has its lock before it has a catalog. */
+static bool was_killed(const char *directory, const char *name, void *unused)
+{
+    (void)unused;
+    char path[PATH_MAX];
+    struct stat about;
+    int lock = -1;
+    if (strncmp(name, TEMPORARY_PREFIX, strlen(TEMPORARY_PREFIX)) != 0 || lstat(directory, &about) != 0 ||
+        !S_ISDIR(about.st_mode) || about.st_uid != geteuid() || failed(path_join(directory, "catalog.db", path)) ||
+        !path_exists(path) || failed(path_join(directory, "lock", path)) || failed(file_lock(path, &lock)))
+        return false;
+    close(lock);
+    return true;
+}
 
 struct status embedded_start(const struct arguments *arguments, struct embedded *embedded)
 {
@@ -19,6 +39,7 @@ struct status embedded_start(const struct arguments *arguments, struct embedded 
                                 .allowed_buckets = settings->allowed_buckets,
                                 .spill_dir = settings->spill_dir ? settings->spill_dir : embedded->directory};
     struct status status = local_workers_plan(arguments, &embedded->workers, &embedded->options);
+    directory_sweep(directory_for_temporaries(), was_killed, NULL);
     if (!failed(status))
         status = directory_make_temporary(embedded->directory);
     if (failed(status))

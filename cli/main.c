@@ -6,6 +6,7 @@
 #include "cli/local_workers.h"
 #include "core/text.h"
 #include "formats/isolation.h"
+#include "formats/merging.h"
 #include "os/log.h"
 #include "os/process.h"
 #include "transport/transport.h"
@@ -98,6 +99,8 @@ int main(int argc, char **argv)
 {
     if (argc == 2 && strcmp(argv[1], ISOLATED_READER_COMMAND) == 0)
         return isolated_reader_main();
+    if (argc == 2 && strcmp(argv[1], MERGING_COMMAND) == 0)
+        return merging_main();
     ucx_prepare_process();
     process_allow_many_files();
     signal(SIGPIPE, SIG_IGN);

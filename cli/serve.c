@@ -14,6 +14,7 @@
 #include "os/file.h"
 #include "os/log.h"
 #include "os/process.h"
+#include "os/users.h"
 
 enum { LAST_RESORT_SECONDS = 5 };
 
@@ -68,8 +69,12 @@ static struct status serve(const struct arguments *arguments, const char *token)
                                      .worker_endpoint = settings->listen};
     options.worker_endpoint.port = (int32_t)settings->worker_port;
     struct http_options http_options = {.token = token, .tls_cert = settings->tls_cert, .tls_key = settings->tls_key};
+    options.checks_users = http_options.checks_users = !token && !settings->insecure;
+    options.allowed_users = http_options.allowed_users = settings->allowed_users;
     struct local_workers workers;
-    struct status status = choose_data_dir(settings, data_dir);
+    struct status status = status_at("--allow-users", users_check_list(settings->allowed_users));
+    if (!failed(status))
+        status = choose_data_dir(settings, data_dir);
     if (!failed(status))
         status = choose_directory(settings, settings->block_dir, "blocks", block_dir);
     if (!failed(status))

@@ -20,7 +20,7 @@ enum preference { LEFT_OPEN, WANTED, UNWANTED };
 /* A number that is -1, or a string that is NULL, is left to halod. */
 struct settings {
     struct endpoint listen;
-    const char *server_file, *data_dir, *files_root, *token_file;
+    const char *server_file, *data_dir, *files_root, *token_file, *allowed_users;
     const char *server, *ready_file, *block_dir, *spill_dir, *tls_cert, *tls_key;
     const char *allowed_buckets[MOST_BUCKETS + 1]; /* Ended by NULL. An entry may list several, between commas. */
     int64_t worker_port;

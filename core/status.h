@@ -3,6 +3,7 @@
 #define HALOD_CORE_STATUS_H
 
 #include <stdbool.h>
+#include <stdint.h>
 
 enum status_code {
     STATUS_OK,
@@ -23,7 +24,8 @@ enum status_code {
 struct status {
     enum status_code code;
     char field[92]; /* The part of the request at fault, or empty. */
-    char message[416];
+    char message[408];
+    uint64_t damaged_key; /* With DATA_LOSS from a worker: its key for the array. Else 0. */
 };
 
 #define PRINTF_LIKE(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
@@ -40,7 +42,7 @@ int status_http_code(enum status_code code);
 
 static inline struct status status_ok(void)
 {
-    struct status ok = {STATUS_OK, "", ""};
+    struct status ok = {STATUS_OK, "", "", 0};
     return ok;
 }
 

@@ -46,8 +46,19 @@ static int compare_transfers(const void *left, const void *right)
     return 0;
 }
 
+/* A turn moves up to ROUND_BYTES each way. Halos between neighbours are two turns, whatever their numbers. */
+static int64_t turns_in_group(const struct pass *pass, const struct layout *input, const struct layout *results,
+                              int64_t memory)
+{
+    int axis = results->split_axis;
+    bool between_neighbours = !pass->source.remap.active && input->split_axis == axis && input->ranks == results->ranks &&
+                              pass_reach(pass, axis) <= pass->shape.extent[axis] / results->ranks;
+    int64_t turn_bytes = 2 * (int64_t)ROUND_BYTES;
+    return between_neighbours && memory >= 16 * turn_bytes ? INT64_MAX : max64(memory / 32 / turn_bytes, 1);
+}
+
 struct status plan_transfers(const struct pass *pass, const struct layout *input, const struct layout *results,
-                             int rank, struct transfer_list *out)
+                             int rank, int64_t memory, struct transfer_list *out)
 {
     *out = (struct transfer_list){0};
     struct pass_inputs ours, theirs;
@@ -55,15 +66,15 @@ struct status plan_transfers(const struct pass *pass, const struct layout *input
     pass_inputs(pass, &slab, &ours);
     int64_t ranks = max64(input->ranks, results->ranks);
     for (int peer = 0; peer < ranks; peer++) {
-        int64_t turn = (rank + peer) % ranks;
+        int64_t turn = (rank + peer) % ranks, group = turn / turns_in_group(pass, input, results, memory);
         if (peer == rank)
             continue;
         slab = layout_slab(results, peer);
         pass_inputs(pass, &slab, &theirs);
         if (!add_transfers(out, &pass->source.remap, input, peer, &ours,
-                           (struct transfer){.peer = peer, .incoming = true, .turn = turn}) ||
+                           (struct transfer){.peer = peer, .incoming = true, .turn = turn, .group = group}) ||
             !add_transfers(out, &pass->source.remap, input, rank, &theirs,
-                           (struct transfer){.peer = peer, .turn = turn}))
+                           (struct transfer){.peer = peer, .turn = turn, .group = group}))
             return status_no_memory();
     }
     if (out->transfers.count)

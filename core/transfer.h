@@ -13,9 +13,11 @@ struct transfer {
     int32_t peer;
     bool incoming;
     int64_t round; /* A round moves a bounded number of bytes each way between two workers. */
-    /* Within a round, a worker has one peer for each turn, and is that peer's. So it may take a round a few turns at a
-     * time, and the earliest unfinished turn is still posted at both ends. */
+    /* Within a round, a worker has one peer for each turn, and is that peer's. */
     int64_t turn;
+    /* The turns that are posted together. NCCL orders a group's transfers as it likes, so both ends of a transfer must
+     * put it in the same group, or they could wait for each other. */
+    int64_t group;
 };
 
 struct transfer_list {
@@ -24,9 +26,9 @@ struct transfer_list {
 
 /* Lists what `rank` sends and receives so that every rank can make its slab of `results` from an array laid out as
  * `input`. Both ends of a transfer give it the same round and the same place among their others, so sends and receives
- * match without talking. The caller frees `out` with transfer_list_free, even after an error. */
+ * match without talking. `memory` is the least that any rank has. The caller frees `out` with transfer_list_free, even after an error. */
 struct status plan_transfers(const struct pass *pass, const struct layout *input, const struct layout *results,
-                             int rank, struct transfer_list *out);
+                             int rank, int64_t memory, struct transfer_list *out);
 
 void transfer_list_free(struct transfer_list *list);
 

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "core/text.h"
 #include "executor/spill.h"
 #include "store/copy.h"
 
@@ -55,7 +54,7 @@ static struct status read_disk_to_host(struct memory *memory, const struct block
     struct status status = block->file ? piece_read(&piece, selection, into)
                                        : copy_read(memory->block_dir, &block->home->copy, selection, into);
     if (status.code == STATUS_DATA_LOSS)
-        text_append(status.field, sizeof status.field, "%llu", (unsigned long long)block->home->key);
+        status.damaged_key = block->home->key;
     return status;
 }
 

@@ -69,7 +69,7 @@ void block_unpin(struct memory *memory, struct block *block);
 struct status block_move_into_range(struct memory *memory, struct block *block);
 
 /* Copies the selected cells from wherever they lie, and leaves the block there. `into` is in `tier`, and is indexed as
- * `selection->cells` is. DATA_LOSS has the home's key as its field. */
+ * `selection->cells` is. DATA_LOSS comes with the home's key. */
 struct status block_read(struct memory *memory, struct block *block, const struct selection *selection,
                          const struct view *into, enum tier tier);
 

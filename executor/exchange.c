@@ -2,18 +2,13 @@
 
 #include <stdlib.h>
 
-/* The rest of a round, or as many of its turns as memory has room for. */
-static size_t transfers_to_start(const struct executor *executor, const struct exchange *exchange)
+static size_t count_group(const struct exchange *exchange)
 {
     const struct transfer *transfers = exchange->plan.transfers.items + exchange->next;
-    int64_t room = memory_room(&executor->memory) / 4 - 2 * (int64_t)BLOCK_BYTES;
     size_t count = 1;
-    for (; exchange->next + count < exchange->plan.transfers.count; count++) {
-        room -= region_cells(&transfers[count - 1].region) * exchange->cell_size;
-        bool same_turn = transfers[count].turn == transfers[count - 1].turn;
-        if (transfers[count].round != transfers->round || (!same_turn && room < -(int64_t)BLOCK_BYTES / 2))
-            break;
-    }
+    while (exchange->next + count < exchange->plan.transfers.count && transfers[count].round == transfers->round &&
+           transfers[count].group == transfers->group)
+        count++;
     return count;
 }
 
@@ -79,7 +74,7 @@ static struct status pack(struct executor *executor, struct exchange *exchange, 
 static struct status start_round(struct executor *executor, struct exchange *exchange)
 {
     const struct transfer *transfers = exchange->plan.transfers.items + exchange->next;
-    size_t count = transfers_to_start(executor, exchange);
+    size_t count = count_group(exchange);
     struct parcel *parcels = calloc(count, sizeof *parcels);
     struct status status = parcels ? status_ok() : status_no_memory();
     for (size_t i = 0; parcels && i < count && !failed(status); i++) {
@@ -145,7 +140,7 @@ struct status exchange_begin(struct executor *executor, struct exchange *exchang
     exchange->results = shape_region(&pass->shape);
     exchange->ghost_home.cell_size = exchange->cell_size;
     exchange->packed.place = exchange->arriving.place = executor->link_place;
-    struct status status = plan_transfers(pass, input_layout, results, executor->rank, &exchange->plan);
+    struct status status = plan_transfers(pass, input_layout, results, executor->rank, executor->least_memory, &exchange->plan);
     size_t count = exchange->plan.transfers.count;
     for (size_t i = 0; i < count; i++)
         if (exchange->plan.transfers.items[i].incoming)

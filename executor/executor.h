@@ -11,6 +11,7 @@ struct executor {
     struct memory memory;
     struct shard_table shards;
     char secret[SECRET_SIZE];
+    int64_t least_memory; /* Among the linked workers. */
     char block_dir[PATH_MAX];
     atomic_int_fast64_t spill_free;
     int64_t serial; /* By which the server knows this worker. */

@@ -51,7 +51,9 @@ struct status executor_open_links(struct executor *executor, const struct open_l
     executor->transport->ops->close(executor->transport);
     executor->transport = command->way == LINK_NCCL && executor->nccl ? executor->nccl : executor->ucx;
     executor->link_place = command->way == LINK_UCX_PINNED ? IN_PINNED : IN_DEVICE;
+    ucx_expect_peers(executor->ucx, command->all_local);
     executor->ranks = command->ranks;
+    executor->least_memory = command->least_memory;
     executor->rank = 0;
     while (executor->rank < command->ranks - 1 && command->serials[executor->rank] != executor->serial)
         executor->rank++;

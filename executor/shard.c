@@ -181,7 +181,7 @@ struct status shard_table_find(struct shard_table *table, struct memory *memory,
             insert(table, *out);
     } else {
         status = status_error(STATUS_DATA_LOSS, "a worker no longer has its part of the array");
-        text_append(status.field, sizeof status.field, "%llu", (unsigned long long)ref->key);
+        status.damaged_key = ref->key;
     }
     pthread_mutex_unlock(&table->mutex);
     return status;

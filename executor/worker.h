@@ -9,7 +9,7 @@ struct worker_options {
     struct endpoint server;
     const char *secret;
     int slot, threads;
-    bool remote;
+    bool remote, wants_tcp;
     int64_t host_limit;
     const char *spill_dir;
     const char *block_dir;                  /* NULL if the server's path for it holds here too. */

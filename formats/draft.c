@@ -1,13 +1,10 @@
 #include "formats/draft.h"
 
-#include <errno.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 
 #include "formats/cells.h"
 #include "formats/halt.h"
 #include "formats/reader.h"
-#include "os/error.h"
 
 /* Where the workers write, and what it is to become. A format with a single writer is made from an npy file. */
 struct drafting {
@@ -59,11 +56,7 @@ struct status draft_create(const char *draft, const struct export_order *order)
 {
     struct drafting drafting;
     struct status status = prepare(draft, order, &drafting);
-    if (failed(status))
-        return status;
-    if (mkdir(draft, 0700) != 0)
-        return status_from_errno(errno, "cannot create \"%s\"", draft);
-    return drafting.written_as->create(drafting.written_path, &drafting.plan);
+    return failed(status) ? status : drafting.written_as->create(drafting.written_path, &drafting.plan);
 }
 
 struct status writer_open(const char *draft, const struct export_order *order, int64_t budget, struct writer **out)

@@ -15,6 +15,7 @@ struct export_order {
 /* Refuses options that the format lacks, and arrays that it cannot hold. */
 struct status draft_check(const struct export_order *order);
 
+/* The directory is there, and empty. */
 struct status draft_create(const char *draft, const struct export_order *order);
 
 /* Leaves the finished file, or directory, at `path`, which is inside the draft. It is not synced. Heeds a halt. */

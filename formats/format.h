@@ -26,6 +26,7 @@ struct array_file {
     int64_t chunk[MAX_AXES];
     /* `read` is then asked for each index of the user's axis 0 once, in order, with all of the other axes. */
     bool sequential;
+    const char *folder; /* In a directory: where the array lies. */
     bool is_draft; /* Set by the caller. */
 };
 
@@ -48,6 +49,10 @@ struct file_plan {
 struct cell_supply {
     struct status (*read)(const struct cell_supply *supply, const struct view *into);
 };
+
+struct export_order;
+struct merge;
+struct publication;
 
 /* Views are of host memory, in C order, with adjacent cells along the last axis; rows may have gaps between them. Any
  * function may be called from several threads at once for different files. */
@@ -88,6 +93,11 @@ struct format {
     struct status (*write_chunk)(struct array_file *file, struct coder *coder, const struct view *chunk);
     struct status (*finish)(struct array_file *file); /* After a writer's last chunk. May be NULL. */
     struct status (*complete)(const char *path, const struct file_plan *plan);
+
+    /* For a target that exists. Each may be NULL. */
+    struct status (*merge)(struct byte_source *old, const struct merge *merge); /* See formats/merging.h. */
+    struct status (*fit_target)(struct file_ref *target, const json_t *attributes); /* At submission. */
+    struct status (*plan_moves)(struct publication *publication, const char *path, const struct export_order *order);
 };
 
 extern const struct format npy_format, zarr_format, zarr2_format, tiff_format, netcdf_format, fits_format, png_format,

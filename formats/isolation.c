@@ -45,6 +45,12 @@ void isolated_progress(double seconds)
     helper_limit_self(2 + fmin(seconds, (double)header_bytes / 1e5), memory_for(header_bytes));
 }
 
+void isolated_begin(int64_t file_bytes)
+{
+    header_bytes = min64(file_bytes, LARGEST_HEADER);
+    isolated_progress(0);
+}
+
 static struct status read_here(const struct format *reader, struct array_file *file, struct coder *coder,
                                struct shared_memory *memory, const struct region *region)
 {
@@ -65,8 +71,7 @@ int isolated_reader_main(void)
     if (failed(socket_receive(HELPER_SOCKET, &opening, sizeof opening)) ||
         failed(file_size(&source.file, &source.size)))
         return EXIT_FAILURE;
-    header_bytes = min64(source.size, LARGEST_HEADER);
-    isolated_progress(0);
+    isolated_begin(source.size);
     const struct format *reader = strcmp(opening.reader, fits_reader.name) == 0 ? &fits_reader : &netcdf_reader;
     struct read_options options = {.variable = opening.variable[0] ? opening.variable : NULL,
                                    .describe = opening.describe};

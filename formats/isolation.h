@@ -13,6 +13,9 @@ int isolated_reader_main(void);
 /* These run only in a helper, and have just `name`, `open`, `read` and `read_chunk`. Nothing closes their files. */
 extern const struct format netcdf_reader, fits_reader;
 
+/* In a helper, before it looks at a file of this size. */
+void isolated_begin(int64_t file_bytes);
+
 /* In a helper, while it opens a file. Two seconds of CPU time in one place are taken for a loop, so a reader calls this
  * when it has come further, with the seconds that its next step may need beyond those. */
 void isolated_progress(double seconds);

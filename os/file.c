@@ -3,12 +3,14 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
+#include <linux/magic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/random.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "core/list.h"
@@ -119,8 +121,7 @@ static struct status too_long(const char *path)
     return status_error(STATUS_INVALID_ARGUMENT, "the path \"%.100s...\" is too long", path);
 }
 
-/* Returns the last part of `path`. */
-static const char *split_path(const char *path, char directory[PATH_MAX])
+const char *path_split(const char *path, char directory[PATH_MAX])
 {
     const char *slash = strrchr(path, '/');
     if (!slash || slash == path)
@@ -138,8 +139,8 @@ struct status path_join(const char *directory, const char *name, char joined[PAT
 
 struct status path_for_draft(const char *path, char draft[PATH_MAX])
 {
-    char directory[PATH_MAX], name[32] = ".halod-draft-";
-    split_path(path, directory);
+    char directory[PATH_MAX], name[32] = DRAFT_PREFIX;
+    path_split(path, directory);
     random_hex(name + strlen(name), 17);
     return path_join(directory, name, draft);
 }
@@ -157,7 +158,7 @@ struct status path_publish(const char *draft, const char *path, bool overwrite)
     if (overwrite ? rename(draft, path) != 0 : !rename_without_replacing(draft, path))
         return status_from_errno(errno, "cannot create \"%s\"", path);
     char directory[PATH_MAX];
-    split_path(path, directory);
+    path_split(path, directory);
     /* The file has its name by now, so a failure here must not be taken for its absence. */
     directory_sync(directory);
     return status_ok();
@@ -170,10 +171,22 @@ struct status path_resolve(const char *path, char resolved[PATH_MAX])
     if (realpath(path, resolved))
         return status_ok();
     char directory[PATH_MAX], resolved_directory[PATH_MAX];
-    const char *name = split_path(path, directory);
+    const char *name = path_split(path, directory);
     if (errno != ENOENT || !realpath(directory, resolved_directory))
         return status_from_errno(errno, "cannot reach \"%s\"", path);
     return path_join(resolved_directory, name, resolved);
+}
+
+bool path_exists(const char *path)
+{
+    struct stat about;
+    return lstat(path, &about) == 0;
+}
+
+bool path_is_on_nfs(const char *path)
+{
+    struct statfs about;
+    return statfs(path, &about) == 0 && about.f_type == NFS_SUPER_MAGIC;
 }
 
 bool path_is_within(const char *path, const char *directory)
@@ -198,11 +211,16 @@ struct status directory_make(const char *path)
     return status_ok();
 }
 
+const char *directory_for_temporaries(void)
+{
+    const char *given = getenv("TMPDIR");
+    return given && *given ? given : "/tmp";
+}
+
 struct status directory_make_temporary(char path[PATH_MAX])
 {
-    const char *parent = getenv("TMPDIR");
-    parent = parent && *parent ? parent : "/tmp";
-    struct status status = path_join(parent, "halod-XXXXXX", path);
+    const char *parent = directory_for_temporaries();
+    struct status status = path_join(parent, TEMPORARY_PREFIX "XXXXXX", path);
     if (failed(status) || mkdtemp(path))
         return status;
     return status_at("TMPDIR", status_from_errno(errno, "cannot make a directory in \"%s\"", parent));

@@ -40,6 +40,8 @@ void file_start_fetch(const struct file *file, int64_t offset, int64_t size);
 
 struct status file_sync(const struct file *file);
 
+#define DRAFT_PREFIX ".halod-draft-"
+
 /* A hidden, unique name beside `path`, under which a file can grow until it is whole. */
 struct status path_for_draft(const char *path, char draft[PATH_MAX]);
 
@@ -49,6 +51,14 @@ struct status path_publish(const char *draft, const char *path, bool overwrite);
 /* The absolute path without links. Only the last part of `path` need not exist. */
 struct status path_resolve(const char *path, char resolved[PATH_MAX]);
 
+/* Gives the last part of `path`, and copies what comes before it. */
+const char *path_split(const char *path, char directory[PATH_MAX]);
+
+/* A link counts, wherever it leads. */
+bool path_exists(const char *path);
+
+bool path_is_on_nfs(const char *path);
+
 /* For resolved paths. */
 bool path_is_within(const char *path, const char *directory);
 
@@ -57,7 +67,12 @@ struct status path_join(const char *directory, const char *name, char joined[PAT
 /* Makes the directory and its parents, for their owner alone. */
 struct status directory_make(const char *path);
 
-/* Makes a new directory under $TMPDIR, for its owner alone. */
+/* $TMPDIR, or /tmp. */
+const char *directory_for_temporaries(void);
+
+#define TEMPORARY_PREFIX "halod-run-"
+
+/* Makes a new directory there, for its owner alone. */
 struct status directory_make_temporary(char path[PATH_MAX]);
 
 /* Removes a file, or a directory with all that is in it. Links are not followed. */

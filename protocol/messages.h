@@ -75,6 +75,7 @@ struct welcome {
     bool any_address;                /* The server listens on every interface. */
     char block_dir[PATH_MAX];        /* As the server sees it; empty for none. */
     char catalog_id[COPY_NAME_SIZE]; /* Its folder there. */
+    char data_secret[SECRET_SIZE];   /* For the worker's own port; empty if the token's serves. */
 };
 
 struct worker_description {
@@ -103,6 +104,8 @@ struct residence {
 struct open_links {
     int32_t ranks;
     enum link_way way;
+    bool all_local;       /* The server started them all, so they share a host and a user. */
+    int64_t least_memory; /* The lowest limit among them. */
     int64_t serials[]; /* By rank. */
 };
 

@@ -233,7 +233,10 @@ void array_release(struct array_table *table, struct array *array)
 
 struct status array_delete(struct array_table *table, struct array *array)
 {
-    struct status status = array->durable ? catalog_move_name(table->catalog, array->id, NULL) : status_ok();
+    struct status status;
+    do
+        status = array->durable ? catalog_move_name(table->catalog, array->id, NULL) : status_ok();
+    while (catalog_spend_reserve(table->catalog, status));
     table->unsynced |= array->durable;
     if (!failed(status))
         unname(table, array);

@@ -4,19 +4,24 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <sqlite3.h>
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "core/json_text.h"
 #include "core/list.h"
 #include "core/numerics/portable.h"
 #include "core/text.h"
 #include "os/clock.h"
+#include "os/directory.h"
 #include "os/file.h"
 
-enum { FORMAT = 2, PRUNED_AT_ONCE = 500 };
+enum { FORMAT = 2, PRUNED_AT_ONCE = 500, RESERVE_BYTES = 4 << 20, RESERVE_STEP_BYTES = 64 << 10 };
 
 static const int64_t day = 24 * 3600LL * 1000000;
 
@@ -114,7 +119,11 @@ struct unwritten_job {
 struct catalog {
     sqlite3 *database;
     sqlite3_stmt *statements[STATEMENTS];
-    char id[17], log_path[PATH_MAX];
+    char id[17], log_path[PATH_MAX], folder[PATH_MAX];
+    bool temporary;
+    struct file reserve; /* Beside the catalog, and only there to take up room. */
+    pthread_mutex_t sync_mutex;
+    atomic_uint_fast64_t syncs_wanted, syncs_done;
     int64_t last_number, epoch, retention;
     LIST(struct unwritten_job) unwritten;
 };
@@ -196,8 +205,24 @@ static struct status run(struct catalog *catalog, enum statement which, struct r
     return check(catalog, code);
 }
 
+static void fill_reserve(struct catalog *catalog)
+{
+    int64_t size = RESERVE_BYTES;
+    if (catalog->reserve.fd >= 0 && !failed(file_size(&catalog->reserve, &size)) && size < RESERVE_BYTES &&
+        directory_free_bytes(catalog->folder) > 2 * (int64_t)RESERVE_BYTES)
+        (void)posix_fallocate(catalog->reserve.fd, 0, RESERVE_BYTES);
+}
+
+bool catalog_spend_reserve(struct catalog *catalog, struct status status)
+{
+    int64_t size = 0;
+    return status.code == STATUS_RESOURCE_EXHAUSTED && catalog->reserve.fd >= 0 && !failed(file_size(&catalog->reserve, &size)) &&
+           size > 0 && ftruncate(catalog->reserve.fd, max64(size - RESERVE_STEP_BYTES, 0)) == 0;
+}
+
 bool catalog_tidy(struct catalog *catalog)
 {
+    fill_reserve(catalog);
     while (catalog->unwritten.count > 0) {
         const struct unwritten_job *job = &catalog->unwritten.items[catalog->unwritten.count - 1];
         if (failed(catalog_update_job(catalog, job->number, (int)job->state, job->end_time, job->document)))
@@ -236,11 +261,42 @@ static struct status prepare(struct catalog *catalog, const char *path)
     return check(catalog, code);
 }
 
-struct status catalog_open(const char *path, double job_retention, struct catalog **out)
+/* SQLite gives its other files the mode of the first. Closing that here would release SQLite's locks, so it has none yet. */
+static void prepare_files(struct catalog *catalog, const char *path)
 {
-    struct catalog *catalog = calloc(1, sizeof *catalog);
+    struct file file;
+    file_open_own(path, O_RDONLY | O_CREAT, &file);
+    file_close(&file);
+    for (const char *const *suffix = NAMES("", "-wal", "-shm"); *suffix; suffix++) {
+        snprintf(file.path, sizeof file.path, "%s%s", path, *suffix);
+        chmod(file.path, 0600);
+    }
+    path_split(path, catalog->folder);
+    snprintf(file.path, sizeof file.path, "%s-reserve", path);
+    if (!catalog->temporary)
+        file_open_own(file.path, O_WRONLY | O_CREAT, &catalog->reserve);
+    /* A server must be able to start on a full disk, or nothing could be deleted. */
+    while (directory_free_bytes(catalog->folder) < 4 * (int64_t)RESERVE_STEP_BYTES && catalog_spend_reserve(catalog, status_no_memory()))
+        continue;
+    fill_reserve(catalog);
+}
+
+/* The log's name must be on the disk, for its syncs to count. */
+static struct status sync_folders(const struct catalog *catalog)
+{
+    char above[PATH_MAX];
+    path_split(catalog->folder, above);
+    directory_sync(above);
+    return directory_sync(catalog->folder);
+}
+
+struct status catalog_open(const char *path, double job_retention, bool temporary, struct catalog **out)
+{
+    struct catalog *catalog = malloc(sizeof *catalog);
     if (!catalog)
         return status_no_memory();
+    *catalog = (struct catalog){.temporary = temporary, .reserve.fd = -1, .sync_mutex = PTHREAD_MUTEX_INITIALIZER};
+    prepare_files(catalog, path);
     struct row last = {0}, cluster = {0};
     int code = sqlite3_open(path, &catalog->database);
     struct status status =
@@ -250,6 +306,8 @@ struct status catalog_open(const char *path, double job_retention, struct catalo
         status = run(catalog, LAST_NUMBER, &last, "");
     if (!failed(status))
         status = run(catalog, GET_CLUSTER, &cluster, "");
+    if (!failed(status) && !temporary)
+        status = sync_folders(catalog);
     const char *id = json_string_value(json_array_get(cluster.document, 0));
     text_copy(catalog->id, sizeof catalog->id, id ? id : "");
     json_decref(cluster.document);
@@ -259,6 +317,8 @@ struct status catalog_open(const char *path, double job_retention, struct catalo
         catalog_close(catalog);
         return status;
     }
+    /* The last server may have been killed between a job's end and its sync. */
+    catalog_want_sync(catalog);
     catalog->last_number = last.numbers[0];
     catalog->epoch = cluster.numbers[1];
     catalog->retention = (int64_t)(fmin(job_retention, 1e10) * 1e6);
@@ -275,6 +335,7 @@ void catalog_close(struct catalog *catalog)
         json_decref(catalog->unwritten.items[i].document);
     free(catalog->unwritten.items);
     sqlite3_close(catalog->database);
+    file_close(&catalog->reserve);
     free(catalog);
 }
 
@@ -313,14 +374,26 @@ struct status catalog_end(struct catalog *catalog, struct status status)
     return status;
 }
 
-/* SQLite keeps no lock on its log, so opening and closing that here releases none. */
-struct status catalog_sync(const struct catalog *catalog)
+void catalog_want_sync(struct catalog *catalog)
 {
-    struct file log;
-    struct status status = file_open_own(catalog->log_path, O_WRONLY, &log);
-    if (!failed(status))
-        status = file_sync(&log);
+    catalog->syncs_wanted += !catalog->temporary;
+}
+
+/* SQLite keeps no lock on its log, so opening and closing that here releases none. */
+struct status catalog_sync(struct catalog *catalog)
+{
+    uint64_t needed = catalog->syncs_wanted;
+    struct status status = status_ok();
+    if (catalog->syncs_done >= needed)
+        return status;
+    pthread_mutex_lock(&catalog->sync_mutex);
+    uint64_t covered = catalog->syncs_wanted;
+    struct file log = {.fd = -1};
+    if (catalog->syncs_done < needed && !failed(status = file_open_own(catalog->log_path, O_WRONLY, &log)) &&
+        !failed(status = file_sync(&log)))
+        catalog->syncs_done = covered;
     file_close(&log);
+    pthread_mutex_unlock(&catalog->sync_mutex);
     return status;
 }
 
@@ -381,7 +454,11 @@ struct status catalog_previous_ended(struct catalog *catalog, int state, int64_t
 
 struct status catalog_forget_job(struct catalog *catalog, int64_t number)
 {
-    return run(catalog, FORGET_JOB, NULL, "n", number);
+    struct status status;
+    do
+        status = run(catalog, FORGET_JOB, NULL, "n", number);
+    while (catalog_spend_reserve(catalog, status));
+    return status;
 }
 
 struct status catalog_next_unfinished(struct catalog *catalog, struct unfinished_job *job)

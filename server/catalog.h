@@ -17,8 +17,8 @@ struct receipt {
     XXH128_hash_t fingerprint;
 };
 
-/* Refuses, untouched, a file that a later release wrote. */
-struct status catalog_open(const char *path, double job_retention, struct catalog **out);
+/* Refuses, untouched, a file that a later release wrote. A `temporary` one is never synced. */
+struct status catalog_open(const char *path, double job_retention, bool temporary, struct catalog **out);
 void catalog_close(struct catalog *catalog);
 
 int64_t catalog_next_job_number(const struct catalog *catalog);
@@ -33,9 +33,14 @@ struct status catalog_set_epoch(struct catalog *catalog, int64_t epoch);
 struct status catalog_begin(struct catalog *catalog);
 struct status catalog_end(struct catalog *catalog, struct status status);
 
-/* Every change outlives the process at once. After this, those made so far outlive the host's power too. It needs no
- * lock. */
-struct status catalog_sync(const struct catalog *catalog);
+/* Every change outlives the process at once. The first of these says that those so far must outlive the host's power too.
+ * The second waits until they do; it needs no lock, and callers share its work. */
+void catalog_want_sync(struct catalog *catalog);
+struct status catalog_sync(struct catalog *catalog);
+
+/* If a change has failed with `status` for a full disk, frees some space that is kept for that. True if the change is worth
+ * another try. It is for the changes by which a user makes room. */
+bool catalog_spend_reserve(struct catalog *catalog, struct status status);
 
 /* `notes` are kept for a restart, which gets them back. */
 struct status catalog_add_job(struct catalog *catalog, int64_t number, const json_t *notes, const json_t *document,

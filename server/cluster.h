@@ -55,7 +55,9 @@ struct cluster {
     struct worker_launcher launcher;
     enum link_preference preference;
     enum link_way way;
-    char secret[SECRET_SIZE];
+    char secret[SECRET_SIZE], data_secret[SECRET_SIZE]; /* For joining, and for the workers' own ports. */
+    bool checks_users;
+    const char *allowed_users;
     struct welcome welcome;
     struct endpoint endpoint;
     int listener, connections;

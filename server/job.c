@@ -1,6 +1,8 @@
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "core/json_text.h"
+#include "formats/publish/publication.h"
 #include "os/clock.h"
 #include "os/file.h"
 #include "os/log.h"
@@ -17,6 +19,7 @@ struct job *job_new(json_t *request)
     }
     job->request = request;
     job->references = 1;
+    job->draft_lock = -1;
     job->create_time = clock_wall_micros();
     condition_init(&job->has_ended);
     return job;
@@ -51,8 +54,13 @@ void job_reset(struct server *server, struct job *job)
         holding_release(&server->arrays.holdings, &job->kept[slot]);
     if (job->output && job->output->state == ARRAY_RESERVED)
         array_clear(&server->arrays, job->output);
-    if (job->draft)
+    if (job->draft && !job->publication)
         export_discard(job->draft);
+    publication_free(job->publication);
+    job->publication = NULL;
+    if (job->draft_lock >= 0)
+        close(job->draft_lock);
+    job->draft_lock = -1;
     free(job->draft);
     job->draft = NULL;
     job->cursor = (struct plan_cursor){0};
@@ -82,7 +90,7 @@ void job_release(struct server *server, struct job *job)
     free(job);
 }
 
-json_t *job_notes(const struct job *job, bool publishing)
+json_t *job_notes(const struct job *job, enum export_step step)
 {
     json_t *etags = json_array();
     bool listed = true;
@@ -91,12 +99,11 @@ json_t *job_notes(const struct job *job, bool publishing)
     const struct array *output = job->output;
     /* A path need not be UTF-8. */
     json_t *draft = job->draft ? json_from_path(job->draft) : json_null();
-    return json_pack("{so ss sI so sb}", "arrays", etags, "output",
+    return json_pack("{so ss sI so sO* sb}", "arrays", etags, "output",
                      !listed  ? NULL
                      : output ? output->etag
                               : "",
-                     "order", (json_int_t)(output ? output->order : 0), "draft", draft, "publishing",
-                     publishing || job->may_have_exported);
+                     "order", (json_int_t)(output ? output->order : 0), "draft", draft, "result", step == EXPORT_DRAFTING ? NULL : job->result, "published", step == EXPORT_PUBLISHED);
 }
 
 void job_enqueue(struct server *server, struct job *job)
@@ -150,14 +157,20 @@ static void set_outcome(struct job *job, struct status outcome)
 static struct status record_end(struct server *server, const struct job *job)
 {
     json_t *document = job_describe(server, job);
-    struct status status = catalog_begin(server->catalog);
-    if (!failed(status) && job->state == JOB_SUCCEEDED && job->output)
-        status = array_record_publication(&server->arrays, job->output);
-    if (!failed(status))
-        status = catalog_update_job(server->catalog, job->number, job->state, job->end_time, document);
-    status = catalog_end(server->catalog, status);
-    /* An export that has its name cannot be taken back. */
-    bool stands = job->state != JOB_SUCCEEDED || (job->draft && !job->output);
+    const struct array *output = job->state == JOB_SUCCEEDED ? job->output : NULL;
+    const struct array *replaced = output ? array_named(&server->arrays, output->id) : NULL;
+    struct status status;
+    do {
+        status = catalog_begin(server->catalog);
+        if (!failed(status) && output)
+            status = array_record_publication(&server->arrays, job->output);
+        if (!failed(status))
+            status = catalog_update_job(server->catalog, job->number, job->state, job->end_time, document);
+        status = catalog_end(server->catalog, status);
+    } while ((job->exported || job->state == JOB_CANCELLED) && catalog_spend_reserve(server->catalog, status));
+    if (job->exported || (output && output->durable) || (replaced && replaced->durable))
+        catalog_want_sync(server->catalog);
+    bool stands = job->state != JOB_SUCCEEDED;
     if (failed(status)) {
         log_job(LOG_ERROR, job_id(job->number).text, "%s", status.message);
         if (stands)
@@ -179,6 +192,12 @@ static bool finish_one(struct server *server, size_t at, struct status outcome)
     if (job->draft)
         export_discard(job->draft);
     struct status recorded = record_end(server, job);
+    if (failed(recorded) && job->exported) {
+        job->state = JOB_RUNNING;
+        job->end_time = 0;
+        job_postpone(job, recorded);
+        return true;
+    }
     if (failed(recorded)) {
         set_outcome(job, outcome = recorded);
         record_end(server, job);
@@ -218,6 +237,8 @@ void job_finish(struct server *server, struct job *job, struct status outcome)
 
 void job_stop(struct server *server, struct job *job, struct status reason)
 {
+    if (job != server->active && job_is_committed(job))
+        return;
     if (job != server->active) {
         job_finish(server, job, reason);
     } else if (!failed(job->stop)) {

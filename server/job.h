@@ -39,7 +39,10 @@ struct job {
     struct holding *kept[KEPT_SLOTS]; /* One may be the same as `cells`. */
     int64_t most_times;               /* Of one pass in one command. */
     char *draft;                      /* Of the export. */
-    bool may_have_exported;           /* Before a restart. */
+    int draft_lock;                   /* -1 for none. */
+    struct publication *publication;  /* From its commit until it is done. */
+    bool exported;                    /* It is done, and only the job's end is left to record. */
+    double retry_at, retry_seconds;   /* Of those two steps. */
     double progress, progress_at_stake;
     struct run_metrics metrics;
     LIST(struct worker_metrics) workers;
@@ -60,8 +63,19 @@ json_t *job_describe(const struct server *server, const struct job *job);
 /* The `result` of a job whose last pass gave `summary`. */
 json_t *job_result(const struct plan *plan, const struct summary *summary);
 
+/* Its export may be in place, so it cannot be stopped or run again, only finished. */
+static inline bool job_is_committed(const struct job *job)
+{
+    return job->publication || job->exported;
+}
+
+/* Has the runner come back to a committed job after a pause. */
+void job_postpone(struct job *job, struct status cause);
+
+enum export_step { EXPORT_DRAFTING, EXPORT_COMMITTING, EXPORT_PUBLISHED };
+
 /* What a restart needs beside the request: the arrays that the job is bound to, and how far its export has come. */
-json_t *job_notes(const struct job *job, bool publishing);
+json_t *job_notes(const struct job *job, enum export_step step);
 
 /* Lowers the steps of a job whose arrays are bound. With `may_read_files`, it lets go of the mutex meanwhile. */
 struct status job_plan(struct server *server, struct job *job, bool may_read_files);
@@ -89,10 +103,11 @@ void job_release_arrays(struct server *server, struct job *job);
 /* Forgets what the job has done so far. */
 void job_reset(struct server *server, struct job *job);
 
-/* Takes a job off the queue, and publishes its output if `outcome` is good. If not, the jobs that wait for it fail. */
+/* Takes a job off the queue, and publishes its output if `outcome` is good. If not, the jobs that wait for it fail. A
+ * job that has exported stays if its end cannot be recorded. */
 void job_finish(struct server *server, struct job *job, struct status outcome);
 
-/* Ends a job at once, or has the runner end it if it is the active one. */
+/* Ends a job at once, or has the runner end it if it is the active one. For a committed job it is too late. */
 void job_stop(struct server *server, struct job *job, struct status reason);
 
 /* Waits, and then describes the job. */

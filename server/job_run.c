@@ -2,10 +2,10 @@
 
 #include <stdlib.h>
 
-#include "formats/halt.h"
 #include "os/clock.h"
 #include "os/log.h"
 #include "server/benchmark.h"
+#include "server/job_files.h"
 #include "server/recipe.h"
 #include "server/reshard.h"
 #include "server/scribe.h"
@@ -20,7 +20,7 @@ double jobs_enforce_timeouts(struct server *server)
     double now = clock_seconds(), soonest = 1;
     for (size_t at = server->jobs.count; at-- > 0;) {
         struct job *job = server->jobs.items[at];
-        if (job->state != JOB_RUNNING || job->spec.timeout == 0)
+        if (job->state != JOB_RUNNING || job->spec.timeout == 0 || (job != server->active && job_is_committed(job)))
             continue;
         double left = job->started + job->spec.timeout - now;
         if (left > 0)
@@ -34,36 +34,16 @@ double jobs_enforce_timeouts(struct server *server)
     return soonest;
 }
 
-static struct status note_export(struct server *server, const struct job *job, bool publishing)
-{
-    json_t *notes = job_notes(job, publishing);
-    struct status status = catalog_set_notes(server->catalog, job->number, notes);
-    json_decref(notes);
-    return status;
-}
-
-static struct status begin_export(struct server *server, struct job *job)
-{
-    struct status status = export_name_draft(&server->files, &job->plan.export, &job->draft);
-    if (!failed(status))
-        status = note_export(server, job, false);
-    if (failed(status))
-        return status;
-    pthread_mutex_unlock(&server->mutex);
-    status = export_begin(&job->plan, job->draft);
-    pthread_mutex_lock(&server->mutex);
-    return status;
-}
-
 static struct status begin_try(struct server *server, struct job *job)
 {
     job->progress = 0;
     job->most_times = 1;
-    struct status status =
-        holdings_check_room(&server->arrays.holdings, plan_peak_bytes(&job->plan, job->output), true);
+    struct status status = job_refresh_import(server, job);
+    if (!failed(status))
+        status = holdings_check_room(&server->arrays.holdings, plan_peak_bytes(&job->plan, job->output), true);
     if (!failed(status) && job->output)
         status = server_check_block_room(server, job->output);
-    return failed(status) || !job->plan.export.path[0] ? status : begin_export(server, job);
+    return failed(status) || !job->plan.export.path[0] ? status : job_begin_export(server, job);
 }
 
 /* Brings all that the job reads to the present roster. */
@@ -193,54 +173,9 @@ static struct status secure_output(struct server *server, struct job *job)
     struct status status = recipe_write(job, started - job->try_started);
     if (failed(status) || (!failed(recipe_pin(&server->arrays, output)) && recipe_suffices(output)))
         return status;
-    status = scribe_store_now(server, output, &job->stop);
+    status = scribe_store_now(server, output);
     job->metrics.io_seconds += clock_seconds() - started;
     return failed(job->stop) ? job->stop : status;
-}
-
-struct job_halt {
-    struct halt base;
-    struct server *server;
-    struct job *job;
-    double timeouts_due;
-};
-
-/* The runner is busy with the export, so this keeps the jobs' timeouts in its place. */
-static struct status check_job_halt(struct halt *base)
-{
-    struct job_halt *halt = (struct job_halt *)base;
-    struct server *server = halt->server;
-    pthread_mutex_lock(&server->mutex);
-    if (clock_seconds() >= halt->timeouts_due)
-        halt->timeouts_due = clock_seconds() + jobs_enforce_timeouts(server);
-    struct status status = halt->job->stop;
-    if (!failed(status) && server->cluster.stopping)
-        status = status_error(STATUS_CANCELLED, "the server is stopping");
-    pthread_mutex_unlock(&server->mutex);
-    return status;
-}
-
-static struct status finish_export(struct server *server, struct job *job)
-{
-    struct job_halt halt = {{check_job_halt}, server, job, 0};
-    char path[PATH_MAX];
-    double started = clock_seconds();
-    halt_swap(&halt.base);
-    pthread_mutex_unlock(&server->mutex);
-    struct status status = export_complete(&job->plan, job->draft, path);
-    pthread_mutex_lock(&server->mutex);
-    if (!failed(status))
-        status = note_export(server, job, true);
-    pthread_mutex_unlock(&server->mutex);
-    if (!failed(status))
-        status = export_publish(&job->plan, job->draft, path);
-    pthread_mutex_lock(&server->mutex);
-    halt_swap(NULL);
-    /* The next server must not take a file of that name for this job's own. */
-    if (status.code == STATUS_CANCELLED && server->cluster.stopping)
-        note_export(server, job, false);
-    job->metrics.io_seconds += clock_seconds() - started;
-    return failed(status) && failed(job->stop) ? job->stop : status;
 }
 
 static struct status complete(struct server *server, struct job *job, const struct summary *summary)
@@ -250,17 +185,21 @@ static struct status complete(struct server *server, struct job *job, const stru
         job->result = job_result(&job->plan, summary);
     }
     struct status status = !job->result ? status_no_memory() : job->output ? secure_output(server, job) : status_ok();
-    return failed(status) || !job->draft ? status : finish_export(server, job);
+    if (failed(status) || !job->draft || failed(status = job_commit_export(server, job)))
+        return status;
+    /* Losing them from now on is no reason to run the job again. */
+    holding_release(&server->arrays.holdings, &job->cells);
+    for (int slot = 0; slot < KEPT_SLOTS; slot++)
+        holding_release(&server->arrays.holdings, &job->kept[slot]);
+    return status;
 }
 
-/* Without the mutex, so that removing a large draft, or a store that was replaced, holds up no request. */
-static void discard_draft(struct server *server, const struct job *job)
+/* If it fails and leaves the target as it was, the job fails too, or runs again after a stop. */
+static void finish_committed(struct server *server, struct job *job)
 {
-    if (!job->draft)
-        return;
-    pthread_mutex_unlock(&server->mutex);
-    export_discard(job->draft);
-    pthread_mutex_lock(&server->mutex);
+    struct status status = job->publication ? job_publish(server, job) : status_ok();
+    if (!job->publication && !(failed(status) && server->cluster.stopping && !failed(job->stop)))
+        job_finish(server, job, status);
 }
 
 /* A worker found damaged cells. UNAVAILABLE if they can be made again. */
@@ -281,18 +220,29 @@ void job_advance(struct server *server, struct job *job)
         job->start_time = clock_wall_micros();
         job->started = clock_seconds();
     }
+    if (job_is_committed(job)) {
+        finish_committed(server, job);
+        return;
+    }
     if (job->cursor.passes_done == 0)
         job->try_started = clock_seconds();
     struct summary summary = {0};
     struct status status = gather(server, job);
-    if (!failed(status))
+    bool first = job->cursor.passes_done == 0;
+    if (!failed(status)) {
         status = run_command(server, job, &summary);
+        status = first ? job_check_import(server, job, status) : status;
+    }
     bool finished = !failed(status) && plan_finished(&job->plan, &job->cursor);
     if (finished && job->number)
         status = complete(server, job, &summary);
-    if (finished || failed(status))
-        discard_draft(server, job);
-    if (status.code == STATUS_DATA_LOSS && status.field[0] >= '0' && status.field[0] <= '9')
+    if (job->publication) {
+        finish_committed(server, job);
+        return;
+    }
+    if (failed(status))
+        job_discard_draft(server, job);
+    if (status.code == STATUS_DATA_LOSS && status.damaged_key)
         status = mend(server, job, status);
     if (!finished && !failed(status))
         return;

@@ -37,8 +37,14 @@ static struct status open_links(struct cluster *cluster)
         return status_no_memory();
     open->ranks = roster->size;
     open->way = cluster->way;
-    for (int rank = 0; rank < roster->size; rank++)
+    open->all_local = true;
+    open->least_memory = INT64_MAX;
+    for (int rank = 0; rank < roster->size; rank++) {
+        const struct worker_description *about = &roster->members[rank]->description;
         open->serials[rank] = roster->members[rank]->serial;
+        open->all_local &= !about->remote;
+        open->least_memory = min64(open->least_memory, about->memory_limit);
+    }
     struct status status = run_link_command(cluster, MESSAGE_OPEN_LINKS, open, size);
     free(open);
     return status;

@@ -19,12 +19,29 @@ static struct status get_job(struct server *server, const char *id, struct patie
     return status_error(STATUS_NOT_FOUND, "there is no job \"%.100s\"; GET /v1/jobs lists those that exist", id);
 }
 
+static bool has_succeeded(const json_t *job)
+{
+    const char *state = json_string_value(json_object_get(job, "state"));
+    return state && strcmp(state, job_state_names[JOB_SUCCEEDED]) == 0;
+}
+
+struct status server_vouch(struct server *server, struct status status, json_t **document)
+{
+    if (failed(status) || !(has_succeeded(*document) || json_object_get(*document, "jobs")))
+        return status;
+    if (failed(status = catalog_sync(server->catalog))) {
+        json_decref(*document);
+        *document = NULL;
+    }
+    return status;
+}
+
 struct status server_get_job(struct server *server, const char *id, struct patience patience, json_t **job)
 {
     pthread_mutex_lock(&server->mutex);
     struct status status = get_job(server, id, patience, job);
     pthread_mutex_unlock(&server->mutex);
-    return status;
+    return server_vouch(server, status, job);
 }
 
 struct status server_cancel_job(struct server *server, const char *id, json_t **document)
@@ -35,7 +52,7 @@ struct status server_cancel_job(struct server *server, const char *id, json_t **
         job_stop(server, job, status_error(STATUS_CANCELLED, "the job was cancelled"));
     struct status status = get_job(server, id, (struct patience){cancel_seconds, -1}, document);
     pthread_mutex_unlock(&server->mutex);
-    return status;
+    return server_vouch(server, status, document);
 }
 
 struct status server_forget_job(struct server *server, const char *id)
@@ -116,7 +133,7 @@ struct status server_list_jobs(struct server *server, int state, struct page pag
     struct status status = list_jobs(server, state, before, page.size, jobs, &more);
     pthread_mutex_unlock(&server->mutex);
     if (!failed(status))
-        return make_page("jobs", jobs, more, list);
+        return server_vouch(server, make_page("jobs", jobs, more, list), list);
     json_decref(jobs);
     return status;
 }

@@ -9,6 +9,7 @@
 #include "os/log.h"
 #include "os/spin.h"
 #include "os/thread.h"
+#include "os/users.h"
 #include "protocol/channel.h"
 #include "server/cluster.h"
 
@@ -139,7 +140,9 @@ static struct status meet(struct cluster *cluster, struct member *member)
     struct worker_description *about = &member->description;
     struct welcome welcome = cluster->welcome;
     welcome.serial = member->serial;
-    struct status status = channel_admit(member->fd, cluster->secret);
+    struct status status = cluster->checks_users ? users_admit(member->fd, cluster->allowed_users) : status_ok();
+    if (!failed(status))
+        status = channel_admit(member->fd, cluster->secret);
     if (!failed(status))
         status = channel_send(member->fd, MESSAGE_WELCOME, &welcome, sizeof welcome, NULL, 0);
     if (!failed(status))
@@ -209,6 +212,10 @@ static struct status open_listener(struct cluster *cluster, const struct server_
         random_hex(cluster->secret, sizeof cluster->secret);
         wanted = (struct endpoint){.host = "127.0.0.1"};
     }
+    /* Without a token, anyone knows the secret. */
+    if (!options->token)
+        random_hex(cluster->welcome.data_secret, sizeof cluster->welcome.data_secret);
+    text_copy(cluster->data_secret, SECRET_SIZE, options->token ? cluster->secret : cluster->welcome.data_secret);
     struct status status = status_at("--worker-port", socket_listen(&wanted, &cluster->listener));
     cluster->endpoint = socket_endpoint(cluster->listener);
     bool any_four = strcmp(cluster->endpoint.host, "0.0.0.0") == 0;
@@ -225,6 +232,8 @@ struct status cluster_start(struct cluster *cluster, pthread_mutex_t *mutex, con
                                 .launcher = options->launcher,
                                 .preference = options->transport,
                                 .welcome = *welcome,
+.checks_users = options->checks_users,
+.allowed_users = options->allowed_users,
                                 .listener = -1,
                                 .epoch = epoch};
     condition_init(&cluster->news);

@@ -93,7 +93,7 @@ bool recipe_suffices(const struct array *array)
 
 struct status array_mend(struct array_table *table, struct array *array, struct status damage)
 {
-    if (!array->cells || array->cells->key != strtoull(damage.field, NULL, 10))
+    if (!array->cells || array->cells->key != damage.damaged_key)
         return status_ok();
     struct status status = array->durable ? recipe_pin(table, array) : damage;
     if (status.code == STATUS_DATA_LOSS)

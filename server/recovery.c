@@ -6,7 +6,7 @@
 #include "os/directory.h"
 #include "os/file.h"
 #include "server/array_record.h"
-#include "server/state.h"
+#include "server/job_files.h"
 #include "store/copy.h"
 
 struct copy_names {
@@ -70,29 +70,48 @@ static struct status bind_as_before(struct server *server, struct job *job, cons
     return status_ok();
 }
 
-/* If the export got its name just before the stop, the job's own file is in its way. */
-static struct status plan_as_before(struct server *server, struct job *job, bool publishing)
+/* The output's record was written before the commit. One that is not durable is gone, as is the array that it was to
+ * replace. */
+static struct status resume_committed(struct server *server, struct job *job, const json_t *notes)
 {
-    json_t *shown = job->request;
-    if (publishing) {
-        job->request = json_duplicate(shown);
-        json_t *steps = json_object_get(job->request, "steps");
-        json_object_set_new(json_array_get(steps, json_array_size(steps) - 1), "overwrite", json_true());
+    struct array_table *table = &server->arrays;
+    struct array *output = array_with_etag(table, json_string_value(json_object_get(notes, "output")));
+    struct array *replaced = array_named(table, job->spec.output);
+    if (!output)
+        return replaced && replaced->order < json_integer_value(json_object_get(notes, "order")) ? array_delete(table, replaced)
+                                                                                                  : status_ok();
+    if (!LIST_RESERVE(table->named, table->reserved.count + 1) || !LIST_APPEND(table->reserved, output))
+        return status_no_memory();
+    output->state = ARRAY_RESERVED;
+    job->output = array_share(output);
+    return status_ok();
+}
+
+static struct status run_again(struct server *server, struct job *job, const json_t *notes)
+{
+    const char *etag = json_string_value(json_object_get(notes, "output"));
+    struct array *earlier = array_with_etag(&server->arrays, etag);
+    struct status status = bind_as_before(server, job, notes);
+    if (!failed(status))
+        status = job_plan(server, job, false);
+    if (!failed(status))
+        status = job_reserve_output(server, job, true);
+    if (job->output && etag) {
+        text_copy(job->output->etag, sizeof job->output->etag, etag);
+        job->output->order = json_integer_value(json_object_get(notes, "order"));
+        server->arrays.last_order = max64(server->arrays.last_order, job->output->order);
     }
-    struct status status = job->request ? job_plan(server, job, false) : status_no_memory();
-    if (publishing)
-        json_decref(job->request);
-    job->request = shown;
-    job->may_have_exported = publishing;
+    /* A try that stopped just short of its commit has left a record, which is now this output's. */
+    if (earlier && job->output) {
+        job->output->recorded = true;
+        earlier->recorded = false;
+        earlier->etag[0] = '\0';
+    }
     return status;
 }
 
 static struct status resume_job(struct server *server, const struct unfinished_job *record)
 {
-    char *draft = json_to_path(json_object_get(record->notes, "draft"));
-    if (draft)
-        export_discard(draft);
-    free(draft);
     struct job *job = job_new(json_duplicate(json_object_get(record->document, "request")));
     if (!job || !LIST_RESERVE(server->jobs, 1)) {
         job_release(server, job);
@@ -100,24 +119,17 @@ static struct status resume_job(struct server *server, const struct unfinished_j
     }
     job->number = record->number;
     job->create_time = record->create_time;
-    struct status status = job_spec_read(job->request, &job->spec);
+    struct status outcome = job_spec_read(job->request, &job->spec), status = job_recover_export(job, record->notes);
+    if (!failed(status) && job_is_committed(job))
+        status = resume_committed(server, job, record->notes);
+    else if (!failed(status) && !failed(outcome))
+        outcome = run_again(server, job, record->notes);
     if (!failed(status))
-        status = bind_as_before(server, job, record->notes);
-    if (!failed(status))
-        status = plan_as_before(server, job, json_is_true(json_object_get(record->notes, "publishing")));
-    if (!failed(status))
-        status = job_reserve_output(server, job, true);
-    const char *etag = json_string_value(json_object_get(record->notes, "output"));
-    if (job->output && etag) {
-        text_copy(job->output->etag, sizeof job->output->etag, etag);
-        job->output->order = json_integer_value(json_object_get(record->notes, "order"));
-        server->arrays.last_order = max64(server->arrays.last_order, job->output->order);
-    }
-    job_enqueue(server, job);
-    if (failed(status))
-        job_finish(server, job, status);
+        job_enqueue(server, job);
+    if (!failed(status) && failed(outcome))
+        job_finish(server, job, outcome);
     job_release(server, job);
-    return status_ok();
+    return status;
 }
 
 static struct status resume_jobs(struct server *server)

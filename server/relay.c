@@ -52,7 +52,7 @@ static struct status connect_to(struct relay *relay, int rank)
 {
     const struct cluster *cluster = relay->holdings->cluster;
     struct member *member = relay->roster->members[rank];
-    struct status status = channel_open(&member->description.data_endpoint, cluster->secret,
+    struct status status = channel_open(&member->description.data_endpoint, cluster->data_secret,
                                         fmin(relay->timeout, SILENCE_SECONDS), &relay->fds[rank]);
     if (failed(status))
         return status;

@@ -33,7 +33,7 @@ static struct status carry(struct server *server, struct relay *from, struct rel
     for (struct grid_walk walk = grid_walk_over(&blocks, &blocks.whole); !failed(status) && grid_walk_next(&walk);) {
         status = carry_block(from, to, &walk.piece, buffer);
         pthread_mutex_lock(&server->mutex);
-        status = failed(status) ? status : server_check_open(server);
+        status = failed(status) ? status : runner_check_stop(server);
         pthread_mutex_unlock(&server->mutex);
     }
     if (!failed(status))

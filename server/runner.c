@@ -3,6 +3,7 @@
 #include "os/clock.h"
 #include "os/spin.h"
 #include "os/thread.h"
+#include "server/job_files.h"
 #include "server/job_run.h"
 #include "server/recipe.h"
 #include "server/reshard.h"
@@ -12,7 +13,8 @@ static struct job *most_urgent(const struct server *server)
     struct job *best = NULL;
     for (size_t at = 0; at < server->jobs.count + server->replays.count; at++) {
         struct job *job = job_at(server, at);
-        if (!job_array_in(job, ARRAY_RESERVED) && (!best || job->spec.priority > best->spec.priority))
+        if (!job_is_committed(job) && !job_array_in(job, ARRAY_RESERVED) &&
+            (!best || job->spec.priority > best->spec.priority) && !job_awaits_publication(server, job))
             best = job;
     }
     return best;
@@ -31,11 +33,33 @@ static struct job *next_for(struct server *server, struct job *job)
     return job;
 }
 
+/* It needs no worker. */
+static struct job *committed_and_due(const struct server *server, double *quiet_seconds)
+{
+    for (size_t at = 0; at < server->jobs.count; at++) {
+        struct job *job = server->jobs.items[at];
+        if (job_is_committed(job) && (*quiet_seconds = fmin(*quiet_seconds, job->retry_at - clock_seconds())) <= 0)
+            return job;
+    }
+    return NULL;
+}
+
+static double advance(struct server *server, struct job *job)
+{
+    server->active = job;
+    job_advance(server, job);
+    server->active = NULL;
+    return 0;
+}
+
 /* Gives the seconds for which there is nothing to do. */
 static double take_turn(struct server *server)
 {
     struct cluster *cluster = &server->cluster;
     double quiet_seconds = jobs_enforce_timeouts(server);
+    struct job *job = committed_and_due(server, &quiet_seconds);
+    if (job)
+        return advance(server, job);
     if (failed(cluster->fault))
         return quiet_seconds;
     if (!cluster->linked) {
@@ -49,12 +73,14 @@ static double take_turn(struct server *server)
         return 0;
     }
     replays_prune(server, false);
-    server->active = cluster->roster->size > 0 ? next_for(server, most_urgent(server)) : NULL;
-    if (!server->active)
-        return quiet_seconds;
-    job_advance(server, server->active);
-    server->active = NULL;
-    return 0;
+    job = cluster->roster->size > 0 ? next_for(server, most_urgent(server)) : NULL;
+    return job ? advance(server, job) : quiet_seconds;
+}
+
+struct status runner_check_stop(struct server *server)
+{
+    jobs_enforce_timeouts(server);
+    return server->active && failed(server->active->stop) ? server->active->stop : server_check_open(server);
 }
 
 void server_settle_soon(struct server *server)

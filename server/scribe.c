@@ -30,6 +30,7 @@ static void remove_unwanted(struct server *server)
     struct holdings taken = table->holdings;
     table->holdings.unwanted = (__typeof__(taken.unwanted)){0};
     table->unsynced = false;
+    catalog_want_sync(server->catalog);
     pthread_mutex_unlock(&server->mutex);
     struct status status = catalog_sync(server->catalog);
     if (failed(status))
@@ -62,14 +63,14 @@ static void take_copy(struct server *server, struct array *array)
         server_settle_soon(server);
 }
 
-struct status scribe_store_now(struct server *server, struct array *array, const struct status *stop)
+struct status scribe_store_now(struct server *server, struct array *array)
 {
     struct relay relay;
     struct status status = relay_prepare(&relay, &server->arrays.holdings, array->cells);
     for (bool done = false; !done && !failed(status);) {
         status = store_a_moment(server, &relay, &done);
         if (!done && !failed(status))
-            status = failed(*stop) ? *stop : server_check_open(server);
+            status = runner_check_stop(server);
     }
     relay_close(&relay);
     if (!failed(status))

@@ -25,7 +25,7 @@ static struct status open_data_dir(struct server *server, const struct server_op
     if (!failed(status))
         status = path_join(directory, "catalog.db", path);
     if (!failed(status))
-        status = catalog_open(path, options->job_retention, &server->catalog);
+        status = catalog_open(path, options->job_retention, options->any_path, &server->catalog);
     return status_at("--data-dir", status);
 }
 

@@ -31,6 +31,14 @@ struct server {
 /* UNAVAILABLE once the server is stopping. */
 struct status server_check_open(const struct server *server);
 
+/* Without the mutex, before `*document` is shown: if it tells of a job's success, waits until that is on the disk. After
+ * an error there is no document. */
+struct status server_vouch(struct server *server, struct status status, json_t **document);
+
+/* For the runner's long waits: ends the jobs that are past their timeout, and then fails if the active job is to stop,
+ * or the server is. */
+struct status runner_check_stop(struct server *server);
+
 /* RESOURCE_EXHAUSTED if the array is durable, and the block directory has no room for it. */
 struct status server_check_block_room(const struct server *server, const struct array *array);
 

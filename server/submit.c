@@ -138,7 +138,7 @@ static struct status queue_new_job(struct server *server, struct job *job, const
     struct status status = admit(server, job);
     if (failed(status))
         return status;
-    json_t *document = job_describe(server, job), *notes = job_notes(job, false);
+    json_t *document = job_describe(server, job), *notes = job_notes(job, EXPORT_DRAFTING);
     status = catalog_add_job(server->catalog, job->number, notes, document, receipt);
     json_decref(notes);
     json_decref(document);
@@ -199,5 +199,5 @@ struct status server_submit(struct server *server, json_t *request, struct patie
     job_release(server, job);
     json_decref(request);
     pthread_mutex_unlock(&server->mutex);
-    return failed(status) || *document ? status : status_no_memory();
+    return failed(status) || *document ? server_vouch(server, status, document) : status_no_memory();
 }

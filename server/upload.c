@@ -275,6 +275,8 @@ static struct status publish(struct upload *upload, json_t **document)
         return status;
     }
     array_publish(&server->arrays, array);
+    if (array->durable)
+        catalog_want_sync(server->catalog);
     /* The workers may have changed while it came. */
     if (array->cells->roster != server->cluster.roster)
         server_settle_soon(server);

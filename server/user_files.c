@@ -1,5 +1,6 @@
 #include "server/user_files.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 
@@ -7,10 +8,11 @@
 #include "formats/objectstore/bucket.h"
 #include "formats/draft.h"
 #include "formats/publish/publication.h"
+#include "formats/publish/abandoned.h"
 #include "formats/reader.h"
+#include "formats/version.h"
+#include "os/error.h"
 #include "os/file.h"
-
-static const char draft_prefix[] = "/.halod-draft-";
 
 static struct status open_buckets(struct user_files *files, const char *staging)
 {
@@ -32,7 +34,7 @@ struct status user_files_open(struct user_files *files, const struct server_opti
     struct status status = root ? path_resolve(root, files->root) : status_ok();
     if (root && !failed(status) && (stat(files->root, &about) != 0 || !S_ISDIR(about.st_mode)))
         status = status_error(STATUS_INVALID_ARGUMENT, "\"%.300s\" is not a directory; create it first", files->root);
-    return failed(status) ? status_at("--files-root", status) : open_buckets(files, options->data_dir);
+    return failed(status) ? status_at("--files-root", status) : open_buckets(files, options->any_path ? directory_for_temporaries() : options->data_dir);
 }
 
 /* Whether the part of `path` that exists is under the root, so that an error tells nothing of what lies outside. */
@@ -92,6 +94,35 @@ static struct status locate(const struct user_files *files, const char *uri, cha
     return status;
 }
 
+/* The drafts of a store's members lie in it, and those of its groups beside it or further up. */
+static struct status settle_drafts(const struct user_files *files, const char *path)
+{
+    char folder[PATH_MAX];
+    if (files->confined || is_bucket_uri(path))
+        return files->confined ? status_ok() : drafts_settle(files->staging, path);
+    path_split(path, folder);
+    struct status status = drafts_settle(folder, path);
+    return failed(status) ? status : drafts_settle(path, path);
+}
+
+static bool is_directory_format(const char *name)
+{
+    const struct format *format = NULL;
+    format_named(name, &format);
+    return format && format->is_directory;
+}
+
+struct status import_version(const struct file_ref *import, uint64_t *version)
+{
+    char path[PATH_MAX] = "";
+    if (!is_directory_format(import->format))
+        return version_of_file(import->path, version);
+    text_append(path, sizeof path, "%s/%s", import->path, import->folder);
+    path[strlen(path) - 1] = '\0';
+    return version_of_tree(path, version);
+}
+
+/* A store's version takes long to find, so it is left at 0, and the job is planned again when it starts. */
 static struct status inspect(const void *context, const char *uri, struct plan *plan)
 {
     const struct user_files *files = context;
@@ -99,11 +130,17 @@ static struct status inspect(const void *context, const char *uri, struct plan *
     struct reader *reader = NULL;
     file->follow_links = !files->confined;
     struct status status = locate(files, uri, file->path);
-    if (!failed(status))
+    bool looked = !failed(status) && !failed(status = settle_drafts(files, file->path));
+    if (looked)
+        status = version_of_file(file->path, &file->version);
+    /* A bucket that may not be listed says that of a store's name. */
+    if (!failed(status) || (status.code == STATUS_PERMISSION_DENIED && looked))
         status = reader_open(file, true, FILE_BUDGET_BYTES, &reader);
     if (!reader)
         return status;
     text_copy(file->format, sizeof file->format, reader->format->name);
+    text_copy(file->folder, sizeof file->folder, reader->file->folder ? reader->file->folder : "");
+    memcpy(file->dims, reader->file->info.dims, sizeof file->dims);
     plan->result = reader->file->info;
     json_decref(plan->attributes);
     plan->attributes = json_incref(reader->file->attributes);
@@ -114,6 +151,35 @@ static struct status inspect(const void *context, const char *uri, struct plan *
 static struct export_order order_of(const struct plan *plan)
 {
     return (struct export_order){&plan->export, &plan->result, plan->attributes};
+}
+
+static size_t reach_of(const struct user_files *files, const char *path)
+{
+    if (!is_bucket_uri(path))
+        return files->confined ? strlen(files->root) : 1;
+    char start[PATH_MAX];
+    size_t length = SCHEME_LENGTH;
+    for (;; length++) {
+        length += strcspn(path + length, "/");
+        snprintf(start, sizeof start, "%.*s", (int)length, path);
+        if (!path[length] || (!files->confined && (!files->buckets || !files->buckets[0])) || bucket_allows(files->buckets, start))
+            return length;
+    }
+}
+
+/* A job that writes back to its own file replaces the variable that it read, in whichever group that is. */
+static void choose_variable(const struct plan *plan, const struct format *format, struct file_ref *file)
+{
+    const struct file_ref *import = &plan->import;
+    const char *imported = json_string_value(json_object_get(plan->attributes, "variable"));
+    bool in_place = !file->variable[0] && strcmp(import->path, file->path) == 0;
+    if (imported && !file->variable[0] && format->has_variables)
+        text_copy(file->variable, sizeof file->variable, imported);
+    file->keeps_others = in_place || file->variable[0];
+    text_copy(file->replaced, sizeof file->replaced, in_place ? import->variable : file->variable);
+    int depth = (int)strlen(import->folder) - (int)strlen(file->variable) - 2;
+    if (in_place && format->is_directory && depth > 0)
+        text_append(file->path, sizeof file->path, "/%.*s", depth, import->folder);
 }
 
 static struct status check_target(const void *context, const char *uri, struct plan *plan)
@@ -130,12 +196,14 @@ static struct status check_target(const void *context, const char *uri, struct p
     if (!format)
         return status;
     text_copy(file->format, sizeof file->format, format->name);
-    const char *imported = json_string_value(json_object_get(plan->attributes, "variable"));
-    if (imported && !file->variable[0] && format->has_variables)
-        text_copy(file->variable, sizeof file->variable, imported);
+    file->follow_links = !files->confined;
+    file->reach = reach_of(files, file->path);
+    choose_variable(plan, format, file);
     struct export_order order = order_of(plan);
-    status = draft_check(&order);
-    return failed(status) ? status : publish_check(file);
+    if (failed(status = draft_check(&order)) || failed(status = settle_drafts(files, file->path)) ||
+        failed(status = publish_check(file)))
+        return status;
+    return format->fit_target ? format->fit_target(file, plan->attributes) : status;
 }
 
 struct file_access user_files_access(const struct user_files *files)
@@ -162,31 +230,47 @@ static struct status check_unmoved(const char *draft)
     return status_error(STATUS_PERMISSION_DENIED, "the export's directory was moved, or now leads through a link");
 }
 
-struct status export_begin(const struct plan *plan, const char *draft)
+struct status export_begin(const struct user_files *files, const struct plan *plan, const char *draft, int *lock)
 {
     struct export_order order = order_of(plan);
     struct status status = check_unmoved(draft);
-    if (!failed(status))
-        status = publish_check(&plan->export);
+    if (failed(status) || failed(status = publish_check(&plan->export)))
+        return status;
+    if (mkdir(draft, 0700) != 0)
+        return status_from_errno(errno, "cannot create \"%s\"", draft);
+    status = files->confined ? status : draft_claim(draft, lock);
     return failed(status) ? status : draft_create(draft, &order);
 }
 
-struct status export_complete(const struct plan *plan, const char *draft, char path[PATH_MAX])
+struct status export_stage(const struct plan *plan, const char *draft, struct publication **publication)
 {
+    char path[PATH_MAX];
     struct export_order order = order_of(plan);
     struct status status = check_unmoved(draft);
-    return failed(status) ? status : draft_complete(draft, &order, path);
+    if (failed(status) || failed(status = draft_complete(draft, &order, path)) || failed(status = check_unmoved(draft)))
+        return status;
+    return publication_stage(draft, path, &order, publication);
 }
 
-struct status export_publish(const struct plan *plan, const char *draft, const char *path)
+static bool is_draft(const char *path)
 {
-    struct status status = check_unmoved(draft);
-    return failed(status) ? status : publish_export(path, &plan->export);
+    const char *name = strrchr(path, '/');
+    return name && strncmp(name + 1, DRAFT_PREFIX, strlen(DRAFT_PREFIX)) == 0 && !failed(check_unmoved(path));
+}
+
+struct status export_recover(const char *draft, struct publication **publication)
+{
+    *publication = NULL;
+    return is_draft(draft) ? publication_load(draft, publication) : status_ok();
 }
 
 void export_discard(const char *draft)
 {
-    const char *name = strrchr(draft, '/');
-    if (name && strncmp(name, draft_prefix, strlen(draft_prefix)) == 0 && !failed(check_unmoved(draft)))
+    struct publication *publication;
+    export_recover(draft, &publication);
+    if (publication)
+        publication_discard(publication);
+    else if (is_draft(draft))
         path_remove(draft);
+    publication_free(publication);
 }

@@ -8,6 +8,7 @@
 #include "core/device.h"
 
 struct transport_options {
+    bool wants_tcp; /* Even between the workers of one server. */
     struct device *device;
     char interface[64];  /* Where TCP may listen; empty for everywhere. */
     const char *adapter; /* The RDMA adapter nearest the device, or empty. */
@@ -60,6 +61,9 @@ struct transport {
 void ucx_prepare_process(void);
 
 struct status ucx_transport_create(const struct transport_options *options, struct transport **out);
+
+/* Call it while the links are closed. Workers that one server started need no TCP port. */
+void ucx_expect_peers(struct transport *transport, bool all_local);
 
 /* Asks UCX whether it was built to send from the device's memory, and can here. */
 bool ucx_takes_device_memory(struct transport *transport);

@@ -30,6 +30,7 @@ struct ucx {
     struct transport base;
     struct transport_options options;
     ucp_context_h context;
+    bool without_tcp;
     ucp_worker_h worker; /* NULL with no peers. */
     ucp_address_t *address;
     int event_fd, rank, ranks, busy_polls;
@@ -119,7 +120,7 @@ static void close_links(struct transport *transport)
         ucp_worker_destroy(ucx->worker);
     free(ucx->links);
     free(ucx->pending.items);
-    *ucx = (struct ucx){.base = ucx->base, .options = ucx->options, .context = ucx->context};
+    *ucx = (struct ucx){.base = ucx->base, .options = ucx->options, .context = ucx->context, .without_tcp = ucx->without_tcp};
 }
 
 static void destroy(struct transport *transport)
@@ -162,6 +163,12 @@ static struct status make_context(struct ucx *ucx)
     struct long_text devices = choose_devices(&ucx->options);
     if (devices.text[0] && !getenv("UCX_NET_DEVICES"))
         code = ucp_config_modify(config, "NET_DEVICES", devices.text);
+    /* A list of the transports to use stands as it is. */
+    const char *given = getenv("UCX_TLS");
+    struct long_text forbidden = {""};
+    text_append(forbidden.text, sizeof forbidden.text, "%s%stcp", given ? given : "^", given ? "," : "");
+    if (code == UCS_OK && ucx->without_tcp && forbidden.text[0] == '^')
+        code = ucp_config_modify(config, "TLS", forbidden.text);
     ucp_params_t params = {.field_mask = UCP_PARAM_FIELD_FEATURES, .features = UCP_FEATURE_TAG | UCP_FEATURE_WAKEUP};
     if (code == UCS_OK)
         code = ucp_init(&params, config, &ucx->context);
@@ -318,9 +325,20 @@ struct status ucx_transport_create(const struct transport_options *options, stru
     struct ucx *ucx = calloc(1, sizeof *ucx);
     if (!ucx)
         return status_no_memory();
-    *ucx = (struct ucx){.base = {&ops}, .options = *options};
+    *ucx = (struct ucx){.base = {&ops}, .options = *options, .without_tcp = !options->wants_tcp};
     *out = &ucx->base;
     return status_ok();
+}
+
+void ucx_expect_peers(struct transport *transport, bool all_local)
+{
+    struct ucx *ucx = ucx_of(transport);
+    bool without_tcp = all_local && !ucx->options.wants_tcp;
+    if (ucx->context && without_tcp != ucx->without_tcp) {
+        ucp_cleanup(ucx->context);
+        ucx->context = NULL;
+    }
+    ucx->without_tcp = without_tcp;
 }
 
 bool ucx_takes_device_memory(struct transport *transport)

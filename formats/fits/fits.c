@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 
+#include "formats/fits/reader.h"
 #include "formats/fits/writer.h"
 #include "formats/isolation.h"
 
@@ -78,6 +79,7 @@ const struct format fits_format = {
     .create = fits_create,
     .open_draft = open_fits_draft,
     .write = write_fits,
+    .merge = fits_merge,
 #else
     .missing_package = "libcfitsio-dev",
 #endif

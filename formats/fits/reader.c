@@ -1,8 +1,9 @@
 /* Reading FITS images, with the values that astropy gives. CFITSIO reads the headers and decodes compressed tiles. */
+#include "formats/fits/reader.h"
+
 #include "formats/isolation.h"
 
 #ifdef HALOD_HAS_FITS
-#include <fitsio.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <strings.h>
@@ -25,7 +26,7 @@ struct fits_file {
     struct packing packing;
 };
 
-static struct status fits_status(int code)
+struct status fits_status(int code)
 {
     char summary[FLEN_STATUS], detail[FLEN_ERRMSG] = "";
     fits_get_errstatus(code, summary);
@@ -51,8 +52,7 @@ static bool read_key(fitsfile *fits, int datatype, const char *keyword, void *va
     return false;
 }
 
-/* Moves to the first image that has cells, or to the one with this EXTNAME or number, counting from 0. */
-static struct status choose_image(fitsfile *fits, const char *wanted)
+struct status fits_choose_image(fitsfile *fits, const char *wanted)
 {
     struct long_text images = {""};
     int code = 0;
@@ -238,7 +238,7 @@ static struct status open_fits(struct byte_source *source, const struct read_opt
     struct status status =
         fits_status(fits_open_diskfile(&file->fits, file_alias(&source->file).text, READONLY, &code));
     if (!failed(status))
-        status = choose_image(file->fits, options->variable);
+        status = fits_choose_image(file->fits, options->variable);
     if (!failed(status))
         status = read_image(file);
     if (!failed(status) && options->describe)

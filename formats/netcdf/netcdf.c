@@ -3,6 +3,7 @@
 
 #include "formats/isolation.h"
 #include "formats/netcdf/classic.h"
+#include "formats/netcdf/merge.h"
 #include "formats/netcdf/writer.h"
 
 static bool recognises_netcdf(const void *head, size_t size)
@@ -52,6 +53,7 @@ const struct format netcdf_format = {
     .read_chunk = isolated_read_chunk,
     .check = netcdf_check,
     .write_whole = netcdf_write,
+    .merge = netcdf_merge,
 #else
     .missing_package = "libnetcdf-dev",
 #endif

@@ -31,7 +31,7 @@ static bool chain_hmacs(const char *secret, const char *const *texts, char hex[H
     return true;
 }
 
-static struct status sign(struct web_request *request, const struct bucket_keys *keys, const char *region)
+static struct status sign(struct web_request *request, const struct bucket_keys *keys, const char *region, const char *copy_source)
 {
     const char *host = strstr(request->url, "://") + 3, *path = strchr(host, '/'), *query = strchr(path, '?');
     char moment[20], day[9], host_name[300];
@@ -43,13 +43,16 @@ static struct status sign(struct web_request *request, const struct bucket_keys 
     /* In the order of their names. */
     const char *const headers[][2] = {{"host", host_name},
                                       {"x-amz-content-sha256", "UNSIGNED-PAYLOAD"},
+{"x-amz-copy-source", copy_source},
                                       {"x-amz-date", moment},
                                       {"x-amz-security-token", keys->token}};
-    char canonical[URL_SIZE + TOKEN_SIZE + 1024] = "", names[96] = "";
+    char canonical[URL_SIZE + PATH_MAX + TOKEN_SIZE + 1024] = "", names[128] = "";
     text_append(canonical, sizeof canonical, "%s\n%.*s\n%s\n", request->method, (int)strcspn(path, "?"), path,
                 query ? query + 1 : "");
     bool good = true;
-    for (size_t i = 0; i < COUNT_OF(headers) && headers[i][1][0]; i++) {
+    for (size_t i = 0; i < COUNT_OF(headers); i++) {
+        if (!headers[i][1][0])
+            continue;
         text_append(canonical, sizeof canonical, "%s:%s\n", headers[i][0], headers[i][1]);
         text_append(names, sizeof names, "%s%s", i ? ";" : "", headers[i][0]);
         good &= web_add_header(request, headers[i][0], headers[i][1]);
@@ -112,8 +115,13 @@ struct status bucket_address(struct web_request *request, const char *uri, const
     if (only_new && !(google && keys.id[0]) &&
         !web_add_header(request, google ? "x-goog-if-generation-match" : "If-None-Match", google ? "0" : "*"))
         return status_no_memory();
+    char source[PATH_MAX] = "";
+    if (request->copy_source)
+        url_append(source, sizeof source, strchr(request->copy_source, '/') + 1, "/");
     if (keys.id[0])
-        return sign(request, &keys, region);
+        return sign(request, &keys, region, source);
+    if (source[0] && !web_add_header(request, google ? "x-goog-copy-source" : "x-amz-copy-source", source))
+        return status_no_memory();
     char bearer[TOKEN_SIZE + 8];
     snprintf(bearer, sizeof bearer, "Bearer %s", keys.token);
     return !keys.token[0] || web_add_header(request, "Authorization", bearer) ? status : status_no_memory();

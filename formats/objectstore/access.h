@@ -8,4 +8,8 @@
  * write is to fail if the object exists. */
 struct status bucket_address(struct web_request *request, const char *uri, const char *query, bool only_new);
 
+/* Addresses and sends a request, and turns a refusal into an error. The caller frees the answer's text, also then. */
+struct status bucket_ask(struct web_request *request, const char *uri, const char *query, bool only_new,
+                         struct web_answer *answer);
+
 #endif

@@ -10,7 +10,7 @@
 #include "formats/halt.h"
 #include "formats/objectstore/access.h"
 
-enum { SCHEME_LENGTH = 5, LONGEST_KEY = 1024, PART_BYTES = 16 << 20, MOST_PARTS = 10000, UPLOAD_ID_SIZE = 1024 };
+enum { PART_BYTES = 16 << 20, MOST_PARTS = 10000, UPLOAD_ID_SIZE = 1024 };
 
 static const double take_back_seconds = 5;
 
@@ -90,8 +90,7 @@ static struct status refusal(const char *uri, const struct web_request *request,
                         answer->code, uri, code, message);
 }
 
-/* The caller frees the answer's text, also after an error. */
-static struct status ask(struct web_request *request, const char *uri, const char *query, bool only_new,
+struct status bucket_ask(struct web_request *request, const char *uri, const char *query, bool only_new,
                          struct web_answer *answer)
 {
     *answer = (struct web_answer){0};
@@ -134,7 +133,7 @@ struct status object_read(const char *uri, struct object_range *range)
                  range->offset + (int64_t)range->size - 1);
     bool listed = web_add_header(&request, "Range", bytes) &&
                   (!range->if_etag || !range->if_etag[0] || web_add_header(&request, "If-Match", range->if_etag));
-    struct status status = listed ? ask(&request, uri, "", false, &answer) : status_no_memory();
+    struct status status = listed ? bucket_ask(&request, uri, "", false, &answer) : status_no_memory();
     name_list_free(&request.headers);
     free(answer.text.items);
     if (answer.code != 416)
@@ -146,10 +145,18 @@ struct status object_read(const char *uri, struct object_range *range)
     return status_ok();
 }
 
+struct status object_exists(const char *uri, bool *found)
+{
+    char byte;
+    struct status status = object_read(uri, &(struct object_range){.size = 1, .into = &byte});
+    *found = !failed(status);
+    return status.code == STATUS_NOT_FOUND ? status_ok() : status;
+}
+
 static struct status tell(struct web_request *request, const char *uri, const char *query, bool only_new)
 {
     struct web_answer answer;
-    struct status status = ask(request, uri, query, only_new, &answer);
+    struct status status = bucket_ask(request, uri, query, only_new, &answer);
     free(answer.text.items);
     return status;
 }
@@ -158,6 +165,12 @@ struct status object_delete(const char *uri)
 {
     struct status status = tell(&(struct web_request){.method = "DELETE"}, uri, "", false);
     return status.code == STATUS_NOT_FOUND ? status_ok() : status;
+}
+
+struct status object_copy(const char *from, const char *to)
+{
+    struct file nothing = {.fd = -1};
+    return tell(&(struct web_request){.method = "PUT", .file = &nothing, .slow = true, .copy_source = from}, to, "", false);
 }
 
 static struct status take_back(const char *uri, const char *query)
@@ -194,7 +207,7 @@ static struct status send_part(void *context, size_t index, struct coder *coder)
     struct web_answer answer;
     char query[sizeof upload->query + 48];
     snprintf(query, sizeof query, "partNumber=%zu&%s", index + 1, upload->query);
-    struct status status = ask(&request, upload->uri, query, false, &answer);
+    struct status status = bucket_ask(&request, upload->uri, query, false, &answer);
     text_copy(upload->etags[index], ETAG_SIZE, answer.etag);
     free(answer.text.items);
     return status;
@@ -203,16 +216,16 @@ static struct status send_part(void *context, size_t index, struct coder *coder)
 static struct status post_xml(const char *uri, const char *query, const char *text, enum upload_kind kind,
                               struct web_answer *answer)
 {
-    struct web_request request = {.method = "POST", .text = text, .commits = kind != UPLOAD_PIECE};
+    struct web_request request = {.method = "POST", .text = text, .commits = kind != UPLOAD_PIECE, .slow = text && *text};
     *answer = (struct web_answer){0};
     /* The type of the first becomes the object's. */
     if (!text || !web_add_header(&request, "Content-Type", *text ? "application/xml" : "application/octet-stream"))
         return status_no_memory();
     /* Google takes no condition on an upload in parts. */
-    return ask(&request, uri, query, kind == UPLOAD_NEW && uri[0] != 'g', answer);
+    return bucket_ask(&request, uri, query, kind == UPLOAD_NEW && uri[0] != 'g', answer);
 }
 
-static struct status join_parts(const struct upload_in_parts *upload, enum upload_kind kind)
+static struct status join_parts(const struct upload_in_parts *upload, enum upload_kind kind, bool *in_doubt)
 {
     char *text = NULL;
     size_t size;
@@ -226,12 +239,13 @@ static struct status join_parts(const struct upload_in_parts *upload, enum uploa
     text = text_stream_finish(stream, &text);
     struct web_answer answer;
     struct status status = post_xml(upload->uri, upload->query, text, kind, &answer);
+    *in_doubt |= answer.in_doubt;
     free(answer.text.items);
     free(text);
     return status;
 }
 
-static struct status upload_in_parts(const struct file *file, int64_t size, const char *uri, enum upload_kind kind)
+static struct status upload_in_parts(const struct file *file, int64_t size, const char *uri, enum upload_kind kind, bool *in_doubt)
 {
     struct upload_in_parts upload = {uri, file,        size, max64(PART_BYTES, ceil_div(size, MOST_PARTS)),
                                      0,   "uploadId=", NULL};
@@ -249,68 +263,71 @@ static struct status upload_in_parts(const struct file *file, int64_t size, cons
     upload.etags = calloc((size_t)upload.count, sizeof *upload.etags);
     status = upload.etags ? crew_for_each((size_t)upload.count, send_part, &upload) : status_no_memory();
     if (upload.etags && !failed(status))
-        status = join_parts(&upload, kind);
+        status = join_parts(&upload, kind, in_doubt);
     if (failed(status))
         take_back(uri, upload.query);
     free(upload.etags);
     return status;
 }
 
-struct status object_upload(const char *path, const char *uri, enum upload_kind kind)
+static struct status upload_whole(const struct file *file, int64_t size, const char *uri, enum upload_kind kind,
+                                  bool *in_doubt)
+{
+    struct web_request request = {.method = "PUT", .file = file, .file_bytes = size, .commits = kind != UPLOAD_PIECE};
+    struct web_answer answer;
+    struct status status = bucket_ask(&request, uri, "", kind == UPLOAD_NEW, &answer);
+    *in_doubt |= answer.in_doubt;
+    free(answer.text.items);
+    return status;
+}
+
+static struct status has_same_bytes(const struct file *file, int64_t size, const char *uri, bool *same)
+{
+    char *ours = malloc(2 * (size_t)PART_BYTES);
+    if (!ours)
+        return status_no_memory();
+    struct status status = status_ok();
+    *same = true;
+    for (int64_t offset = 0; offset < size && *same && !failed(status); offset += PART_BYTES) {
+        struct object_range range = {offset, (size_t)min64(PART_BYTES, size - offset), .into = ours + PART_BYTES};
+        if (!failed(status = object_read(uri, &range)))
+            status = file_read_at(file, ours, range.size, offset);
+        *same = !failed(status) && range.object_size == size && memcmp(ours, range.into, range.size) == 0;
+    }
+    free(ours);
+    return status.code == STATUS_NOT_FOUND ? status_ok() : status;
+}
+
+/* After a try whose answer was lost, the next finds the object in its way, or its parts gone. */
+static struct status settle_doubt(const struct file *file, int64_t size, const char *uri, struct status failure,
+                                  bool *in_doubt)
+{
+    bool same = false;
+    struct halt *halt = halt_swap(NULL);
+    struct status status = has_same_bytes(file, size, uri, &same);
+    halt_swap(halt);
+    /* Who may not read has only that sign to go by. */
+    bool unreadable = status.code == STATUS_PERMISSION_DENIED;
+    same |= unreadable && (failure.code == STATUS_ALREADY_EXISTS || failure.code == STATUS_NOT_FOUND);
+    *in_doubt = failed(status) && !same;
+    return same ? status_ok() : failure;
+}
+
+struct status object_upload(const char *path, const char *uri, enum upload_kind kind, bool *in_doubt)
 {
     struct file file;
     int64_t size = 0;
     struct status status = file_open_exact(path, O_RDONLY, &file);
-    if (!failed(status))
-        status = file_size(&file, &size);
-    if (!failed(status) && size > PART_BYTES)
-        status = upload_in_parts(&file, size, uri, kind);
-    else if (!failed(status))
-        status = tell(
-            &(struct web_request){.method = "PUT", .file = &file, .file_bytes = size, .commits = kind != UPLOAD_PIECE},
-            uri, "", kind == UPLOAD_NEW);
-    file_close(&file);
-    return status;
-}
-
-static struct status take_names(const char *xml, const char *prefix, bool folders, struct name_list *list)
-{
-    char key[LONGEST_KEY + 2];
-    size_t skipped = strlen(prefix);
-    while (xml_take(&xml, folders ? "Prefix" : "Key", key, sizeof key)) {
-        if (strncmp(key, prefix, skipped) != 0 || !key[skipped])
-            continue;
-        if (folders)
-            key[skipped + strcspn(key + skipped, "/")] = '\0';
-        if (!name_list_add(list, key + skipped))
-            return status_no_memory();
+    if (!failed(status) && !failed(status = file_size(&file, &size))) {
+        bool taken = false;
+        /* Not every store heeds the condition on the upload. */
+        if (kind == UPLOAD_NEW && !failed(object_exists(uri, &taken)) && taken)
+            status = refusal(uri, &(struct web_request){.method = "PUT"}, &(struct web_answer){.code = 412});
+        else
+            status = (size > PART_BYTES ? upload_in_parts : upload_whole)(&file, size, uri, kind, in_doubt);
+        if (failed(status) && *in_doubt && (kind != UPLOAD_PIECE || status.code == STATUS_NOT_FOUND))
+            status = settle_doubt(&file, size, uri, status, in_doubt);
     }
-    return status_ok();
-}
-
-struct status bucket_list(const char *uri, bool folders, size_t most, struct name_list *list)
-{
-    const char *slash = strchr(uri + SCHEME_LENGTH, '/');
-    char bucket[256], prefix[PATH_MAX], token[2 * LONGEST_KEY] = "";
-    snprintf(bucket, sizeof bucket, "%.*s", (int)(slash - uri), uri);
-    snprintf(prefix, sizeof prefix, "%s/", slash + 1);
-    struct status status;
-    /* A page may be empty, so a store that never stops is cut off by their number. */
-    size_t pages_left = most;
-    do {
-        char query[10 * LONGEST_KEY] = "";
-        text_append(query, sizeof query, "%s", token[0] ? "continuation-token=" : "");
-        url_append(query, sizeof query, token, "");
-        text_append(query, sizeof query, "%s%slist-type=2&prefix=", token[0] ? "&" : "",
-                    folders ? "delimiter=%2F&" : "");
-        url_append(query, sizeof query, prefix, "");
-        struct web_answer answer;
-        status = ask(&(struct web_request){.method = "GET"}, bucket, query, false, &answer);
-        const char *xml = answer.text.items;
-        if (!failed(status))
-            status = take_names(xml, prefix, folders, list);
-        xml_take(&xml, "NextContinuationToken", token, sizeof token);
-        free(answer.text.items);
-    } while (!failed(status) && token[0] && list->names.count < most && pages_left-- > 0);
+    file_close(&file);
     return status;
 }

@@ -5,7 +5,7 @@
 #include "core/list.h"
 #include "os/file.h"
 
-enum { ETAG_SIZE = 128 };
+enum { ETAG_SIZE = 128, SCHEME_LENGTH = 5, LONGEST_KEY = 1024 };
 
 bool is_bucket_uri(const char *name);
 
@@ -30,11 +30,18 @@ struct object_range {
 /* NOT_FOUND only if the bucket is there, and says that the object is not. */
 struct status object_read(const char *uri, struct object_range *range);
 
-/* A piece of a store may still appear after a halt. The others are there if, and only if, the upload succeeds. */
+/* Whether the object is there. PERMISSION_DENIED may also mean that it is not, in a bucket that may not be listed. */
+struct status object_exists(const char *uri, bool *found);
+
+/* A piece of a store may still appear after a halt. */
 enum upload_kind { UPLOAD_NEW, UPLOAD_OVER, UPLOAD_PIECE };
 
-/* The object appears whole or not at all. */
-struct status object_upload(const char *path, const char *uri, enum upload_kind kind);
+/* The object appears whole or not at all. `*in_doubt` says whether an earlier upload of this file may have made it, and
+ * after a failure whether it may be there all the same. */
+struct status object_upload(const char *path, const char *uri, enum upload_kind kind, bool *in_doubt);
+
+/* Within one bucket, by the store itself. */
+struct status object_copy(const char *from, const char *to);
 
 struct status object_delete(const char *uri);
 
@@ -51,5 +58,8 @@ void name_list_free(struct name_list *list);
 /* Adds what follows "`uri`/" in the keys of the objects under it; or, with `folders`, each next part that has more
  * after it. Stops soon after `most`. */
 struct status bucket_list(const char *uri, bool folders, size_t most, struct name_list *list);
+
+/* A hash of the listing of all that is under `uri`, drafts aside, which differs if any object does. */
+struct status bucket_version(const char *uri, uint64_t *version);
 
 #endif

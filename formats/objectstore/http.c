@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <curl/curl.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -72,9 +73,13 @@ bool xml_take(const char **xml, const char *tag, char *text, size_t size)
     return *at == '<';
 }
 
-enum { MOST_TRIES = 6, CONNECT_SECONDS = 10, STALL_SECONDS = 20, MOST_IDLE_HANDLES = 64, MOST_TEXT_BYTES = 16 << 20 };
+enum { CONNECT_SECONDS = 10, STALL_SECONDS = 20, SLOW_STALL_SECONDS = 600, MOST_IDLE_HANDLES = 64, MOST_TEXT_BYTES = 16 << 20 };
 
-static const double first_pause_seconds = 0.1, patience_seconds = 60, grace_seconds = 0.5;
+static const double first_pause_seconds = 0.1, longest_pause_seconds = 8, grace_seconds = 0.5;
+
+/* A store that has never answered is more likely misspelt than busy. */
+static const double patience_seconds = 60, stranger_patience_seconds = 3;
+static atomic_bool ever_answered;
 
 /* A handle keeps its connection open, so those that are not in use wait here. */
 static struct {
@@ -110,7 +115,8 @@ struct transfer {
     const struct web_request *request;
     struct web_answer *answer;
     int64_t sent;
-    double halted_at;
+    curl_off_t moved; /* Bytes, both ways. */
+    double moved_at, halted_at;
     struct status status; /* Of our own side. */
 };
 
@@ -169,13 +175,30 @@ static size_t send_body(char *bytes, size_t one, size_t most, void *argument)
     return failed(transfer->status) ? CURL_READFUNC_ABORT : size;
 }
 
-/* A write that has gone out gets a moment to be answered, so that what undoes it comes after it. */
-static int heed_halt(void *argument, curl_off_t to_receive, curl_off_t received, curl_off_t to_send, curl_off_t sent)
+static bool is_written(const struct transfer *transfer)
 {
-    (void)to_receive, (void)received, (void)to_send, (void)sent;
+    long header_bytes = 0;
+    curl_easy_getinfo(transfer->handle, CURLINFO_REQUEST_SIZE, &header_bytes);
+    return strcmp(transfer->request->method, "GET") != 0 && header_bytes > 0 &&
+           transfer->sent == transfer->request->file_bytes;
+}
+
+/* Any byte ends a silence, since S3 sends only a space now and then while it joins parts. A write that has gone out gets
+ * a moment to be answered, so that what undoes it comes after it. */
+static int watch(void *argument, curl_off_t to_receive, curl_off_t received, curl_off_t to_send, curl_off_t sent)
+{
+    (void)to_receive, (void)to_send;
     struct transfer *transfer = argument;
     const struct web_request *request = transfer->request;
-    bool written = strcmp(request->method, "GET") != 0 && transfer->sent == request->file_bytes;
+    if (received + sent != transfer->moved)
+        transfer->moved_at = clock_seconds();
+    transfer->moved = received + sent;
+    int most = request->slow ? SLOW_STALL_SECONDS : STALL_SECONDS;
+    if (clock_seconds() > transfer->moved_at + most) {
+        transfer->status = status_error(STATUS_UNAVAILABLE, "the object store has been silent for %d s", most);
+        return 1;
+    }
+    bool written = is_written(transfer);
     struct status status = written && request->commits ? status_ok() : halt_check();
     if (!failed(status))
         return 0;
@@ -199,15 +222,13 @@ static void configure(struct transfer *transfer, struct curl_slist *headers, cha
     curl_easy_setopt(handle, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(handle, CURLOPT_BUFFERSIZE, 256L << 10);
     curl_easy_setopt(handle, CURLOPT_CONNECTTIMEOUT, (long)CONNECT_SECONDS);
-    curl_easy_setopt(handle, CURLOPT_LOW_SPEED_LIMIT, 1L);
-    curl_easy_setopt(handle, CURLOPT_LOW_SPEED_TIME, (long)STALL_SECONDS);
     curl_easy_setopt(handle, CURLOPT_WRITEFUNCTION, receive_body);
     curl_easy_setopt(handle, CURLOPT_WRITEDATA, transfer);
     curl_easy_setopt(handle, CURLOPT_HEADERFUNCTION, receive_header);
     curl_easy_setopt(handle, CURLOPT_HEADERDATA, transfer);
-    curl_easy_setopt(handle, CURLOPT_XFERINFOFUNCTION, heed_halt);
+    curl_easy_setopt(handle, CURLOPT_XFERINFOFUNCTION, watch);
     curl_easy_setopt(handle, CURLOPT_XFERINFODATA, transfer);
-    curl_easy_setopt(handle, CURLOPT_NOPROGRESS, (long)!halt_current());
+    curl_easy_setopt(handle, CURLOPT_NOPROGRESS, 0L);
     curl_easy_setopt(handle, CURLOPT_TIMEOUT_MS, (long)(1000 * request->seconds));
     const char *authorities = getenv("AWS_CA_BUNDLE");
     if (authorities && *authorities)
@@ -228,46 +249,73 @@ static bool may_pass(CURLcode result)
            result != CURLE_PEER_FAILED_VERIFICATION && result != CURLE_SSL_CACERT_BADFILE;
 }
 
+/* An error may also come inside a 200, once a long request's headers have gone out. */
+static struct status check_passing(struct web_answer *answer, bool written)
+{
+    char code[64] = "";
+    const char *xml = answer->text.items ? strstr(answer->text.items, "<Error>") : NULL;
+    xml_take(&xml, "Code", code, sizeof code);
+    bool refused = answer->code == 503 || answer->code == 429 || answer->code == 408 ||
+                   find_name(NAMES("RequestTimeout", "SlowDown", "ServiceUnavailable", "ConditionalRequestConflict",
+                                   "OperationAborted"), code) >= 0;
+    bool broke = (answer->code >= 500 && answer->code != 501) || strcmp(code, "InternalError") == 0;
+    answer->in_doubt |= written && broke && !refused;
+    return refused || broke ? status_error(STATUS_UNAVAILABLE, "the object store keeps answering %ld %s; try again later",
+                                           answer->code, code)
+                            : status_ok();
+}
+
 static struct status try_once(CURL *handle, const struct web_request *request, struct curl_slist *headers,
                               struct web_answer *answer)
 {
-    struct transfer transfer = {.handle = handle, .request = request, .answer = answer};
+    struct transfer transfer = {.handle = handle, .request = request, .answer = answer, .moved_at = clock_seconds()};
     char reason[CURL_ERROR_SIZE] = "";
     free(answer->text.items);
-    *answer = (struct web_answer){0};
+    *answer = (struct web_answer){.in_doubt = answer->in_doubt};
     configure(&transfer, headers, reason);
     CURLcode result = curl_easy_perform(handle);
     curl_easy_getinfo(handle, CURLINFO_RESPONSE_CODE, &answer->code);
     curl_easy_setopt(handle, CURLOPT_ERRORBUFFER, NULL);
-    if (failed(transfer.status))
-        return transfer.status;
-    if (result != CURLE_OK && !answer->cut_off)
-        return status_error(may_pass(result) ? STATUS_UNAVAILABLE : STATUS_FAILED_PRECONDITION,
-                            "the object store cannot be reached: %s", reason[0] ? reason : curl_easy_strerror(result));
-    if ((answer->code >= 500 && answer->code != 501) || answer->code == 429 || answer->code == 408)
-        return status_error(STATUS_UNAVAILABLE, "the object store keeps answering %ld; try again later", answer->code);
-    return status_ok();
+    if (answer->code)
+        ever_answered = true;
+    if (result == CURLE_OK || answer->cut_off)
+        return check_passing(answer, is_written(&transfer));
+    answer->in_doubt |= is_written(&transfer);
+    return failed(transfer.status)
+               ? transfer.status
+               : status_error(may_pass(result) ? STATUS_UNAVAILABLE : STATUS_FAILED_PRECONDITION,
+                              "the object store cannot be reached: %s", reason[0] ? reason : curl_easy_strerror(result));
 }
 
 /* Between half of `seconds` and all, so that many threads do not come back together. */
-static void pause_about(double seconds)
+static void pause_about(double seconds, double deadline)
 {
     char digit[2];
     random_hex(digit, sizeof digit);
-    wait_readable(NULL, 0, seconds * (16 + (double)strtol(digit, NULL, 16)) / 32);
+    double until = fmin(clock_seconds() + seconds * (16 + (double)strtol(digit, NULL, 16)) / 32, deadline);
+    for (double left; (left = until - clock_seconds()) > 0 && !failed(halt_check());)
+        clock_sleep(fmin(left, first_pause_seconds));
 }
 
 static struct status send_with_retries(CURL *handle, const struct web_request *request, struct curl_slist *headers,
                                        struct web_answer *answer)
 {
-    double deadline = clock_seconds() + (request->seconds > 0 ? request->seconds : patience_seconds);
-    for (int tries = 1;; tries++) {
+    const char *given = getenv("AWS_MAX_ATTEMPTS");
+    int64_t most_tries = INT64_MAX;
+    if (given)
+        parse_integer(given, &most_tries);
+    double first_failure = 0, pause = first_pause_seconds;
+    for (int64_t tries = 1;; tries++) {
         struct status status = halt_check();
         if (!failed(status))
             status = try_once(handle, request, headers, answer);
-        if (status.code != STATUS_UNAVAILABLE || tries == MOST_TRIES || clock_seconds() > deadline)
+        first_failure = tries == 1 ? clock_seconds() : first_failure;
+        double patience = ever_answered ? patience_seconds : stranger_patience_seconds;
+        double deadline = first_failure + (request->seconds > 0 ? fmin(request->seconds, patience) : patience);
+        if (status.code != STATUS_UNAVAILABLE || tries >= most_tries || clock_seconds() >= deadline)
             return status;
-        pause_about(ldexp(first_pause_seconds, tries - 1));
+        pause_about(pause, deadline);
+        pause = fmin(2 * pause, longest_pause_seconds);
     }
 }
 

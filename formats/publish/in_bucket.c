@@ -1,50 +1,37 @@
-#include "formats/publish/moves.h"
-
+/* A bucket has no rename. Readers take an absent chunk for one of fill values, so an array's metadata is there only while
+ * all of its chunks are. A store that replaces another is first uploaded whole to a hidden folder, and copied from there,
+ * so the bucket always has one of the two. */
 #include <stdatomic.h>
 #include <stdlib.h>
 
 #include "core/text.h"
 #include "formats/crew.h"
-#include "formats/halt.h"
+#include "formats/publish/moves.h"
+#include "formats/zarr/store.h"
+#include "os/log.h"
 
 enum { MOST_KEYS = 10000000 };
 
 /* The order in which a store's keys appear. They go in the opposite one. */
 enum rank { RANK_CHUNK, RANK_INNER_MARK, RANK_ROOT_MARK, RANKS };
 
-const char *const store_marks[] = {"zarr.json", ".zarray", ".zgroup", ".zmetadata", NULL};
-
-struct status object_exists(const char *uri, bool *found)
+struct status bucket_find_store(const char *uri, bool *found)
 {
-    char byte;
-    struct status status = object_read(uri, &(struct object_range){.size = 1, .into = &byte});
-    *found = !failed(status);
-    return status.code == STATUS_NOT_FOUND ? status_ok() : status;
-}
-
-static struct status is_store(const char *uri, bool *found)
-{
-    struct status status = status_ok();
+    struct status status = status_ok(), denied = status;
     for (const char *const *mark = store_marks; *mark && !*found && !failed(status); mark++) {
         char key[PATH_MAX];
         status = path_join(uri, *mark, key);
-        if (!failed(status))
-            status = object_exists(key, found);
+        if (!failed(status) && (status = object_exists(key, found)).code == STATUS_PERMISSION_DENIED) {
+            denied = status;
+            status = status_ok();
+        }
     }
-    return status;
+    return failed(status) || *found ? status : denied;
 }
 
-struct status bucket_find_store(const struct file_ref *target, char uri[PATH_MAX])
+struct status bucket_aside(const struct publication *publication, const struct move *move, char uri[PATH_MAX])
 {
-    bool found = false;
-    text_copy(uri, PATH_MAX, target->path);
-    struct status status = is_store(uri, &found);
-    if (!failed(status) && !found && target->variable[0] &&
-        !failed(status = path_join(target->path, target->variable, uri)))
-        status = is_store(uri, &found);
-    if (!found)
-        uri[0] = '\0';
-    return status;
+    return path_join(move->to, strrchr(publication->draft, '/') + 1, uri);
 }
 
 static enum rank rank_of(const char *key)
@@ -53,116 +40,286 @@ static enum rank rank_of(const char *key)
     return find_name(store_marks, slash ? slash + 1 : key) < 0 ? RANK_CHUNK : slash ? RANK_INNER_MARK : RANK_ROOT_MARK;
 }
 
-static int by_rank(const void *a, const void *b)
+static int by_rank(const void *left, const void *right)
 {
-    return (int)rank_of(*(const char *const *)a) - (int)rank_of(*(const char *const *)b);
+    const char *a = *(const char *const *)left, *b = *(const char *const *)right;
+    return rank_of(a) != rank_of(b) ? (int)rank_of(a) - (int)rank_of(b) : strcmp(a, b);
 }
 
-/* The keys of one rank in a store. */
-struct batch_of_keys {
-    const char *directory, *store;
-    char **keys;
-    size_t count;
-    struct status (*remove)(const char *uri);
-    atomic_size_t begun; /* Uploads: one more than the highest index. */
+/* A store's keys, by rank. */
+struct keys {
+    struct name_list list;
+    size_t start[RANKS + 1];
 };
 
-static void sort_into_ranks(struct name_list *list, const char *store, struct batch_of_keys ranks[RANKS])
+static void sort_keys(struct keys *keys)
 {
-    char **keys = list->names.items;
-    if (list->names.count > 0)
-        qsort(keys, list->names.count, sizeof *keys, by_rank);
-    size_t at = 0;
-    for (enum rank rank = 0; rank < RANKS; rank++) {
-        ranks[rank] = (struct batch_of_keys){.store = store, .keys = at < list->names.count ? keys + at : NULL};
-        for (; at < list->names.count && rank_of(keys[at]) == rank; at++)
-            ranks[rank].count++;
+    size_t count = keys->list.names.count, at = 0;
+    if (count > 0)
+        qsort(keys->list.names.items, count, sizeof(char *), by_rank);
+    for (int rank = 0; rank <= RANKS; rank++) {
+        while (at < count && (int)rank_of(keys->list.names.items[at]) < rank)
+            at++;
+        keys->start[rank] = at;
     }
 }
 
-static struct status upload_one(void *context, size_t index, struct coder *coder)
+/* One kind of request, for some of a store's keys. */
+struct requests {
+    struct status (*send)(const char *from, const char *to);
+    const char *from, *to; /* The stores. */
+    char **keys;
+    atomic_size_t begun; /* One more than the highest index. */
+};
+
+static struct status send_one(void *context, size_t index, struct coder *coder)
 {
     (void)coder;
-    struct batch_of_keys *batch = context;
-    for (size_t begun = batch->begun; begun <= index;)
-        if (atomic_compare_exchange_weak(&batch->begun, &begun, index + 1))
+    struct requests *requests = context;
+    for (size_t begun = requests->begun; begun <= index;)
+        if (atomic_compare_exchange_weak(&requests->begun, &begun, index + 1))
             break;
-    char path[PATH_MAX], uri[PATH_MAX];
-    struct status status = path_join(batch->directory, batch->keys[index], path);
+    char from[PATH_MAX], to[PATH_MAX];
+    struct status status = path_join(requests->from, requests->keys[index], from);
     if (!failed(status))
-        status = path_join(batch->store, batch->keys[index], uri);
-    return failed(status) ? status : object_upload(path, uri, UPLOAD_PIECE);
+        status = path_join(requests->to, requests->keys[index], to);
+    return failed(status) ? status : requests->send(from, to);
 }
 
-static struct status remove_one(void *context, size_t index, struct coder *coder)
+static struct status send_for(struct requests *requests, const struct keys *keys, size_t start, size_t stop)
 {
-    (void)coder;
-    const struct batch_of_keys *batch = context;
-    char uri[PATH_MAX];
-    struct status status = path_join(batch->store, batch->keys[index], uri);
-    /* A server might resolve ".." in a key, and so delete another object. */
-    return failed(status) || failed(bucket_check_uri(uri)) ? status : batch->remove(uri);
+    if (start >= stop)
+        return status_ok();
+    requests->keys = keys->list.names.items + start;
+    return crew_for_each(stop - start, send_one, requests);
 }
 
-static struct status remove_ranks(struct batch_of_keys ranks[RANKS], struct status (*remove)(const char *uri))
+static struct status send_rank(struct requests requests, const struct keys *keys, int rank)
 {
-    struct status status = status_ok();
-    for (int rank = RANKS - 1; rank >= 0 && !failed(status); rank--) {
-        ranks[rank].remove = remove;
-        status = crew_for_each(ranks[rank].count, remove_one, &ranks[rank]);
-    }
+    return send_for(&requests, keys, keys->start[rank], keys->start[rank + 1]);
+}
+
+static struct status upload(const char *path, const char *uri)
+{
+    return object_upload(path, uri, UPLOAD_PIECE, &(bool){false});
+}
+
+/* A server might resolve ".." in a key, and so delete another object. */
+static struct status delete_key(const char *unused, const char *uri)
+{
+    (void)unused;
+    return failed(bucket_check_uri(uri)) ? status_ok() : object_delete(uri);
+}
+
+static struct status take_back(const char *unused, const char *uri)
+{
+    (void)unused;
+    return object_take_back(uri);
+}
+
+static struct status remove_marks(struct requests requests, const struct keys *keys)
+{
+    struct status status = send_rank(requests, keys, RANK_ROOT_MARK);
+    return failed(status) ? status : send_rank(requests, keys, RANK_INNER_MARK);
+}
+
+static struct status list_new(const struct move *move, struct keys *keys)
+{
+    struct status status = tree_list(move->from, false, &keys->list);
+    sort_keys(keys);
     return status;
 }
 
-/* Ends the thread's halt as it starts to delete. */
-static struct status remove_old_store(const char *store)
+/* The keys in the store, but for those under `aside`, and for chunks that `kept` has too. */
+static struct status list_old(const char *store, const char *aside, const struct keys *kept, struct keys *keys)
 {
-    struct name_list keys = {0};
-    struct status status = bucket_list(store, false, MOST_KEYS, &keys);
-    if (!failed(status) && keys.names.count >= MOST_KEYS)
+    struct status status = bucket_list(store, false, MOST_KEYS, &keys->list);
+    if (!failed(status) && keys->list.names.count >= MOST_KEYS)
         status = status_error(STATUS_FAILED_PRECONDITION,
                               "\"%.200s\" has %d objects or more, which is too many to replace; delete it first", store,
                               MOST_KEYS);
-    if (!failed(status) && !failed(status = halt_check())) {
-        struct batch_of_keys ranks[RANKS];
-        halt_swap(NULL);
-        sort_into_ranks(&keys, store, ranks);
-        status = remove_ranks(ranks, object_delete);
+    size_t count = 0, chunks = kept->start[RANK_INNER_MARK];
+    for (size_t i = 0; i < keys->list.names.count; i++) {
+        char *key = keys->list.names.items[i];
+        if (strncmp(key, aside, strlen(aside)) == 0 ||
+            (chunks && bsearch(&key, kept->list.names.items, chunks, sizeof key, by_rank)))
+            free(key);
+        else
+            keys->list.names.items[count++] = key;
     }
-    name_list_free(&keys);
+    keys->list.names.count = count;
+    sort_keys(keys);
     return status;
 }
 
-static struct status upload_store(const char *directory, struct name_list *files, const char *store)
+/* Without the right to list, S3 refuses an absent key as it does one that may not be read. */
+static struct status check_readable(const struct publication *publication, const struct move *move, struct status denied)
 {
-    struct batch_of_keys ranks[RANKS];
-    sort_into_ranks(files, store, ranks);
-    struct status status = status_ok();
-    for (int rank = 0; rank < RANKS; rank++) {
-        /* Metadata that landed after it was taken back would stand for chunks that are gone. */
-        if (rank == RANK_INNER_MARK) {
-            status = failed(status) ? status : halt_check();
-            halt_swap(NULL);
+    char uri[PATH_MAX], empty[PATH_MAX];
+    bool found = false;
+    struct status status = bucket_aside(publication, move, uri);
+    if (!failed(status) && !failed(status = path_join(publication->draft, "probe", empty)))
+        status = file_write_private(empty, "");
+    if (failed(status) || failed(status = upload(empty, uri)))
+        return status;
+    object_exists(uri, &found);
+    object_take_back(uri);
+    return found ? status_ok() : denied;
+}
+
+static struct status prepare(const struct publication *publication, struct move *move)
+{
+    struct status status = move->kind == MOVE_STORE ? bucket_find_store(move->to, &move->swaps) : status_ok();
+    if (status.code == STATUS_PERMISSION_DENIED)
+        status = check_readable(publication, move, status);
+    if (!failed(status) && move->swaps && !move->overwrite)
+        return status_error(STATUS_ALREADY_EXISTS, "\"%.300s\" exists; choose another name, or set overwrite", move->to);
+    return failed(status) || !move->from[0] ? status : tree_sync(move->from, NULL);
+}
+
+/* The swap cannot be undone, so each of its kinds of request is tried first. */
+static struct status try_rights(const char *aside, const char *key)
+{
+    char from[PATH_MAX], to[PATH_MAX];
+    struct name_list names = {0};
+    struct status status = bucket_list(aside, false, 1, &names);
+    name_list_free(&names);
+    if (failed(status) || failed(status = path_join(aside, key, from)) || failed(status = path_join(aside, "probe", to)))
+        return status;
+    status = object_copy(from, to);
+    struct status deleted = failed(status) ? object_take_back(to) : object_delete(to);
+    return failed(status) ? status : deleted;
+}
+
+static struct status stage(const struct publication *publication, struct move *move)
+{
+    if (move->kind != MOVE_STORE)
+        return status_ok();
+    char aside[PATH_MAX];
+    struct keys keys = {0};
+    struct requests uploads = {.send = upload, .from = move->from, .to = move->swaps ? aside : move->to};
+    struct status status = bucket_aside(publication, move, aside);
+    if (!failed(status))
+        status = list_new(move, &keys);
+    for (int rank = 0; rank < (move->swaps ? RANKS : RANK_INNER_MARK) && !failed(status); rank++) {
+        uploads.begun = 0;
+        status = send_for(&uploads, &keys, keys.start[rank], keys.start[rank + 1]);
+        move->uploaded += uploads.begun;
+    }
+    if (!failed(status) && move->swaps)
+        status = try_rights(aside, keys.list.names.items[keys.list.names.count - 1]);
+    name_list_free(&keys.list);
+    return status;
+}
+
+/* Much may have happened to the bucket since a crash. */
+static struct status check_staged(struct publication *publication, const char *store, const char *key)
+{
+    char uri[PATH_MAX];
+    bool found = false;
+    struct status status = path_join(store, key, uri);
+    if (failed(status) || failed(status = object_exists(uri, &found)) || found)
+        return status;
+    publication->begun = false;
+    return status_error(STATUS_FAILED_PRECONDITION, "\"%.300s\" was deleted while the export was under way", uri);
+}
+
+static struct status swap_store(struct publication *publication, const struct move *move, const struct keys *keys,
+                                struct halt *late)
+{
+    char aside[PATH_MAX];
+    struct keys old = {0};
+    struct requests copies = {.send = object_copy, .from = aside, .to = move->to};
+    struct requests deletes = {.send = delete_key, .from = "", .to = move->to};
+    struct status status = bucket_aside(publication, move, aside);
+    if (!failed(status))
+        status = check_staged(publication, aside, keys->list.names.items[keys->list.names.count - 1]);
+    if (!failed(status))
+        status = list_old(move->to, strrchr(aside, '/') + 1, keys, &old);
+    if (!failed(status) && !failed(status = halt_check())) {
+        publication->begun = true;
+        halt_swap(late);
+        status = remove_marks(deletes, &old);
+    }
+    if (!failed(status))
+        status = send_rank(deletes, &old, RANK_CHUNK);
+    for (int rank = 0; rank < RANKS && !failed(status); rank++)
+        status = send_rank(copies, keys, rank);
+    name_list_free(&old.list);
+    return status;
+}
+
+/* Metadata that landed after it was taken back would stand for chunks that are gone, so no halt ends its upload. */
+static struct status finish_store(struct publication *publication, const struct move *move, const struct keys *keys)
+{
+    bool resumed = publication->begun;
+    struct status status = halt_check();
+    if (!failed(status) && resumed && keys->start[RANK_INNER_MARK] > 0)
+        status = check_staged(publication, move->to, keys->list.names.items[0]);
+    if (failed(status))
+        return status;
+    halt_swap(NULL);
+    for (int rank = RANK_INNER_MARK; rank < RANKS && !failed(status); rank++)
+        status = send_rank((struct requests){.send = upload, .from = move->from, .to = move->to}, keys, rank);
+    publication->begun = resumed || !failed(status) ||
+                         failed(remove_marks((struct requests){.send = take_back, .from = "", .to = move->to}, keys));
+    return status;
+}
+
+static struct status remove_store(const struct move *move)
+{
+    struct keys old = {0};
+    struct requests deletes = {.send = delete_key, .from = "", .to = move->to};
+    struct status status = list_old(move->to, "/", &(struct keys){0}, &old);
+    if (!failed(status) && !failed(status = remove_marks(deletes, &old)))
+        status = send_rank(deletes, &old, RANK_CHUNK);
+    name_list_free(&old.list);
+    return status;
+}
+
+static struct status apply(struct publication *publication, struct move *move, struct halt *late)
+{
+    struct status status;
+    if (move->kind == MOVE_FILE) {
+        bool in_doubt = publication->begun;
+        status = object_upload(move->from, move->to, move->overwrite ? UPLOAD_OVER : UPLOAD_NEW, &in_doubt);
+        publication->begun = !failed(status) || in_doubt || (publication->begun && publication->moves.count > 1);
+    } else if (move->kind == MOVE_STORE) {
+        struct keys keys = {0};
+        if (!failed(status = list_new(move, &keys)))
+            status = move->swaps ? swap_store(publication, move, &keys, late) : finish_store(publication, move, &keys);
+        name_list_free(&keys.list);
+    } else {
+        status = move->kind == MOVE_REMOVE_FILE ? object_delete(move->to) : remove_store(move);
+        /* The export stands by now, and no other try would do better. */
+        if (status.code == STATUS_PERMISSION_DENIED) {
+            log_event(LOG_WARNING, "what an export has outdated stays: %s", status.message);
+            return status_ok();
         }
-        ranks[rank].directory = directory;
+    }
+    return status;
+}
+
+/* Chunks that have metadata by now are in use, if only by another export. */
+static void clean(const struct publication *publication, const struct move *move)
+{
+    char aside[PATH_MAX];
+    struct keys keys = {0};
+    bool in_use = !move->swaps && publication->state == PUBLICATION_PUBLISHED;
+    if (move->kind != MOVE_STORE || move->uploaded == 0 || in_use || failed(bucket_aside(publication, move, aside)))
+        return;
+    struct status status = move->swaps ? status_ok() : bucket_find_store(move->to, &in_use);
+    struct requests requests = {.send = take_back, .from = "", .to = move->swaps ? aside : move->to};
+    if (!in_use && (!failed(status) || status.code == STATUS_PERMISSION_DENIED) && !failed(status = list_new(move, &keys))) {
+        size_t chunks = keys.start[RANK_INNER_MARK];
+        if (move->swaps && move->uploaded > chunks)
+            status = remove_marks(requests, &keys);
         if (!failed(status))
-            status = crew_for_each(ranks[rank].count, upload_one, &ranks[rank]);
-        ranks[rank].count = ranks[rank].begun;
+            status = send_for(&requests, &keys, 0, move->uploaded < chunks ? move->uploaded : chunks);
     }
     if (failed(status))
-        remove_ranks(ranks, object_take_back);
-    return status;
+        log_event(LOG_WARNING, "objects are left under \"%s\": %s", requests.to, status.message);
+    name_list_free(&keys.list);
 }
 
-struct status bucket_publish_store(const char *directory, struct name_list *files, const struct file_ref *target)
-{
-    struct halt *halt = halt_current();
-    char old[PATH_MAX] = "";
-    struct status status = target->overwrite ? bucket_find_store(target, old) : status_ok();
-    if (!failed(status) && old[0])
-        status = remove_old_store(old);
-    if (!failed(status))
-        status = upload_store(directory, files, target->path);
-    halt_swap(halt);
-    return status;
-}
+const struct mover bucket_mover = {prepare, stage, apply, clean};

@@ -1,21 +1,35 @@
-/* Putting a Zarr store in a bucket, which has no rename. Readers take an absent chunk for one of fill values, so an
- * array's metadata is there only while all of its chunks are. */
+/* The moves of a publication, on a disk and in a bucket. */
 #ifndef HALOD_FORMATS_PUBLISH_MOVES_H
 #define HALOD_FORMATS_PUBLISH_MOVES_H
 
-#include "core/file_ref.h"
 #include "formats/objectstore/bucket.h"
+#include "formats/publish/publication.h"
 
-/* A reader takes a directory for a Zarr array or group once it has one of these. Ended by NULL. */
-extern const char *const store_marks[];
+struct mover {
+    /* Changes nothing, and finds what would make the move fail. The journal is written next. */
+    struct status (*prepare)(const struct publication *publication, struct move *move);
+    struct status (*stage)(const struct publication *publication, struct move *move); /* May be NULL. */
+    /* Sets `begun` before it changes the target, and clears it if it has undone all that the publication did. */
+    struct status (*apply)(struct publication *publication, struct move *move, struct halt *late);
+    void (*clean)(const struct publication *publication, const struct move *move); /* May be NULL. */
+};
 
-struct status object_exists(const char *uri, bool *found);
+extern const struct mover disk_mover, bucket_mover;
 
-/* The store that the export would write into: the target, or else its variable alone. Empty if there is none. */
-struct status bucket_find_store(const struct file_ref *target, char uri[PATH_MAX]);
+/* Refuses to replace what is not of the same kind. */
+struct status disk_check_kind(const char *path, bool as_store);
 
-/* Uploads the `files` of a directory, whose order it changes, and takes them back if that fails. A halt comes too late
- * once an old store has been touched, since that cannot be put back. */
-struct status bucket_publish_store(const char *directory, struct name_list *files, const struct file_ref *target);
+/* Sets `*found` if there is a Zarr store. */
+struct status bucket_find_store(const char *uri, bool *found);
+
+/* Where a store that swaps is uploaded. */
+struct status bucket_aside(const struct publication *publication, const struct move *move, char uri[PATH_MAX]);
+
+/* The files under `root`, by their names from there; then, with `directories_too`, each directory after its files. */
+struct status tree_list(const char *root, bool directories_too, struct name_list *entries);
+
+/* Brings a file, or a directory and all in it, to the disk. It first gets the owner and rights of `model`, if there is
+ * one. */
+struct status tree_sync(const char *root, const char *model);
 
 #endif

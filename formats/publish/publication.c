@@ -1,44 +1,29 @@
 #include "formats/publish/publication.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "formats/crew.h"
-#include "formats/format.h"
-#include "formats/halt.h"
+#include "core/json_text.h"
+#include "formats/merging.h"
 #include "formats/publish/moves.h"
+#include "formats/version.h"
+#include "os/directory.h"
 #include "os/error.h"
 
-static bool exists(const char *path)
-{
-    struct stat about;
-    return lstat(path, &about) == 0;
-}
+enum { MOST_JOURNAL_BYTES = 64 << 20, NOBODY = 65534 };
 
-static bool is_store(const char *directory)
-{
-    char path[PATH_MAX];
-    for (const char *const *mark = store_marks; *mark; mark++)
-        if (!failed(path_join(directory, *mark, path)) && exists(path))
-            return true;
-    return false;
-}
+static const char *const state_names[] = {"staged", "committed", "published", NULL};
+static const char *const kind_names[] = {"file", "store", "remove_file", "remove_store", NULL};
 
-static struct status check_kind(const char *path, bool as_store)
+/* GDAL keeps overviews, a mask and statistics of a file in these, and viewers trust them. */
+static const char *const sidecars[] = {".ovr", ".msk", ".aux.xml", ".OVR", ".MSK", ".msk.ovr", ".ovr.aux.xml", NULL};
+
+static const struct mover *mover_of(const struct publication *publication)
 {
-    struct stat about;
-    if (lstat(path, &about) != 0)
-        return status_ok();
-    if (!as_store && !S_ISREG(about.st_mode))
-        return status_error(STATUS_INVALID_ARGUMENT, "\"%.300s\" is not a regular file; name a file", path);
-    if (as_store && (!S_ISDIR(about.st_mode) || !is_store(path)))
-        return status_error(STATUS_ALREADY_EXISTS,
-                            "\"%.300s\" exists and is not a Zarr store, so it is never replaced; choose another name",
-                            path);
-    return status_ok();
+    return is_bucket_uri(publication->target) ? &bucket_mover : &disk_mover;
 }
 
 struct status publish_check(const struct file_ref *target)
@@ -47,125 +32,264 @@ struct status publish_check(const struct file_ref *target)
     struct status status = format_named(target->format, &format);
     if (failed(status))
         return status;
-    char store[PATH_MAX] = "";
+    char path[PATH_MAX];
     bool taken = false;
-    if (!is_bucket_uri(target->path)) {
-        status = check_kind(target->path, format->is_directory);
-        taken = !target->overwrite && exists(target->path);
+    text_copy(path, sizeof path, target->path);
+    if (!is_bucket_uri(path)) {
+        status = disk_check_kind(path, format->is_directory);
+        taken = !target->overwrite && path_exists(path);
     } else if (!target->overwrite) {
-        status = format->is_directory ? bucket_find_store(target, store) : object_exists(target->path, &taken);
+        status = (format->is_directory ? bucket_find_store : object_exists)(path, &taken);
+        if (!taken && format->is_directory && target->variable[0] && !failed(path_join(target->path, target->variable, path)))
+            status = bucket_find_store(path, &taken);
+        /* The upload finds out. */
+        if (status.code == STATUS_PERMISSION_DENIED)
+            status = status_ok();
     }
-    if (failed(status) || !(taken || store[0]))
+    if (failed(status) || !taken)
         return status;
-    return status_error(STATUS_ALREADY_EXISTS, "\"%.300s\" exists; choose another name, or set overwrite",
-                        taken ? target->path : store);
+    return status_error(STATUS_ALREADY_EXISTS, "\"%.300s\" exists; choose another name, or set overwrite", path);
 }
 
-struct tree {
-    const char *root;
-    bool directories_too;
-    struct name_list entries; /* From the root. */
-};
-
-static struct status add_entry(struct tree *tree, const char *name)
+struct status publication_add(struct publication *publication, enum move_kind kind, const char *from, const char *to,
+                              const char *name, bool overwrite)
 {
-    return name_list_add(&tree->entries, name) ? status_ok() : status_no_memory();
-}
-
-// NOLINTNEXTLINE(misc-no-recursion): as deep as the tree that halod wrote.
-static struct status list_tree(struct tree *tree, const char *name)
-{
-    char path[PATH_MAX];
-    struct status status = path_join(tree->root, name, path);
-    if (failed(status))
-        return status;
-    DIR *directory = opendir(path);
-    if (!directory)
-        return errno == ENOTDIR ? add_entry(tree, name) : status_from_errno(errno, "cannot list \"%s\"", path);
-    for (const struct dirent *entry; !failed(status) && (entry = readdir(directory));) {
-        if (find_name(NAMES(".", ".."), entry->d_name) >= 0)
-            continue;
-        path[0] = '\0';
-        text_append(path, sizeof path, "%s%s%s", name, *name ? "/" : "", entry->d_name);
-        bool plain = entry->d_type != DT_DIR && entry->d_type != DT_UNKNOWN;
-        status = plain ? add_entry(tree, path) : list_tree(tree, path);
+    struct move move = {.kind = kind, .overwrite = overwrite};
+    struct status status = *name ? path_join(to, name, move.to) : status_ok();
+    if (!failed(status) && *name && from)
+        status = path_join(from, name, move.from);
+    if (!*name) {
+        text_copy(move.from, sizeof move.from, from ? from : "");
+        text_copy(move.to, sizeof move.to, to);
     }
-    closedir(directory);
-    return !failed(status) && tree->directories_too ? add_entry(tree, name) : status;
+    return failed(status) || LIST_APPEND(publication->moves, move) ? status : status_no_memory();
 }
 
-static struct status sync_path(const char *path)
+struct status publication_rely_on(struct publication *publication, const char *path)
 {
-    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
-    if (fd < 0)
-        return status_from_errno(errno, "cannot open \"%s\"", path);
-    struct file file = {.fd = fd};
-    text_copy(file.path, sizeof file.path, path);
-    struct status status = file_sync(&file);
-    file_close(&file);
-    return status;
+    struct premise premise;
+    text_copy(premise.path, sizeof premise.path, path);
+    struct status status = version_of_file(path, &premise.version);
+    return failed(status) || LIST_APPEND(publication->premises, premise) ? status : status_no_memory();
 }
 
-static struct status sync_entry(void *context, size_t index, struct coder *coder)
+static struct status plan_file(struct publication *publication, const char *path, const struct export_order *order)
 {
-    (void)coder;
-    const struct tree *tree = context;
-    char path[PATH_MAX];
-    struct status status = path_join(tree->root, tree->entries.names.items[index], path);
-    return failed(status) ? status : sync_path(path);
-}
-
-static struct status rename_store(const char *path, const struct file_ref *target)
-{
-    char aside[PATH_MAX + 16];
-    bool replacing = target->overwrite && access(target->path, F_OK) == 0;
-    int result = renameat2(AT_FDCWD, path, AT_FDCWD, target->path, replacing ? RENAME_EXCHANGE : RENAME_NOREPLACE);
-    if (result != 0 && errno == EINVAL) {
-        /* NFS has neither. A plain rename still replaces no directory that has anything in it. */
-        snprintf(aside, sizeof aside, "%s.replaced", path);
-        result = replacing ? rename(target->path, aside) : 0;
-        if (result == 0 && (result = rename(path, target->path)) != 0 && replacing) {
-            int error = errno;
-            rename(aside, target->path);
-            errno = error;
-        }
-    }
-    if (result != 0)
-        return status_from_errno(errno == ENOTEMPTY ? EEXIST : errno, "cannot create \"%s\"", target->path);
-    snprintf(aside, sizeof aside, "%s/..", target->path);
-    sync_path(aside);
-    return status_ok();
-}
-
-static struct status publish_store(const char *path, const struct file_ref *target)
-{
-    bool remote = is_bucket_uri(target->path);
-    struct tree tree = {.root = path, .directories_too = !remote};
-    struct status status = list_tree(&tree, "");
-    /* Many at a time, so that they share the journal's commits. */
-    if (!failed(status) && !remote)
-        status = crew_for_each(tree.entries.names.count, sync_entry, &tree);
+    const struct file_ref *target = order->target;
+    char merged[PATH_MAX] = "";
+    struct status status = status_ok();
+    /* In a bucket that may not be listed, that is also the answer for a new object. */
+    if (merge_is_due(target) && (status = publication_rely_on(publication, target->path)).code == STATUS_PERMISSION_DENIED)
+        status = status_ok();
+    if (publication->premises.count > 0 && publication->premises.items->version)
+        status = merge_with_target(publication->draft, path, target, merged);
     if (!failed(status))
-        status = publish_check(target);
-    if (!failed(status) && !failed(status = halt_check()))
-        status = remote ? bucket_publish_store(path, &tree.entries, target) : rename_store(path, target);
-    name_list_free(&tree.entries);
+        status = publication_add(publication, MOVE_FILE, *merged ? merged : path, target->path, "", target->overwrite);
+    for (const char *const *suffix = sidecars; *suffix && target->overwrite && !failed(status); suffix++) {
+        char sidecar[PATH_MAX] = "";
+        uint64_t version = 0;
+        text_append(sidecar, sizeof sidecar, "%s%s", target->path, *suffix);
+        if ((status = version_of_file(sidecar, &version)).code == STATUS_PERMISSION_DENIED)
+            status = status_ok();
+        if (version && strlen(sidecar) > strlen(target->path))
+            status = publication_add(publication, MOVE_REMOVE_FILE, NULL, sidecar, "", true);
+    }
     return status;
 }
 
-struct status publish_export(const char *path, const struct file_ref *target)
+static struct status journal_path(const char *draft, enum publication_state state, char path[PATH_MAX])
 {
-    const struct format *format;
-    struct status status = format_named(target->format, &format);
-    if (failed(status))
+    return path_join(draft, state_names[state], path);
+}
+
+static char *format_journal(const struct publication *publication)
+{
+    json_t *moves = json_array();
+    bool whole = true;
+    for (const struct move *move = publication->moves.items; move < publication->moves.items + publication->moves.count; move++)
+        whole &= json_array_append_new(moves, json_pack("{ss so so sb sI sb}", "kind", kind_names[move->kind], "from",
+                                                        json_from_path(move->from), "to", json_from_path(move->to),
+                                                        "overwrite", move->overwrite, "inode", (json_int_t)move->inode,
+                                                        "swaps", move->swaps)) == 0;
+    json_t *journal = json_pack("{so so}", "target", json_from_path(publication->target), "moves", moves);
+    char *text = whole ? json_text_format(journal) : NULL;
+    json_decref(journal);
+    return text;
+}
+
+static struct status write_journal(const struct publication *publication)
+{
+    char path[PATH_MAX], folder[PATH_MAX], *text = format_journal(publication);
+    struct file file = {.fd = -1};
+    struct status status = text ? journal_path(publication->draft, PUBLICATION_STAGED, path) : status_no_memory();
+    if (text && !failed(status) && !failed(status = file_open_own(path, O_WRONLY | O_CREAT | O_EXCL, &file)) &&
+        !failed(status = file_write_at(&file, text, strlen(text), 0)))
+        status = file_sync(&file);
+    file_close(&file);
+    free(text);
+    path_split(publication->draft, folder);
+    if (!failed(status) && (status = directory_sync(folder)).code == STATUS_PERMISSION_DENIED)
+        return status_ok();
+    return status;
+}
+
+static struct status change_state(struct publication *publication, enum publication_state state)
+{
+    char from[PATH_MAX], to[PATH_MAX];
+    journal_path(publication->draft, publication->state, from);
+    journal_path(publication->draft, state, to);
+    if (rename(from, to) != 0)
+        return status_from_errno(errno, "cannot write \"%s\"", to);
+    publication->state = state;
+    return directory_sync(publication->draft);
+}
+
+struct status publication_stage(const char *draft, const char *path, const struct export_order *order,
+                                struct publication **out)
+{
+    const struct format *format = NULL;
+    struct publication *publication = *out = calloc(1, sizeof *publication);
+    if (!publication)
+        return status_no_memory();
+    text_copy(publication->draft, sizeof publication->draft, draft);
+    text_copy(publication->target, sizeof publication->target, order->target->path);
+    struct status status = format_named(order->target->format, &format);
+    if (!format || failed(status = publish_check(order->target)))
         return status;
-    if (format->is_directory)
-        return publish_store(path, target);
-    bool remote = is_bucket_uri(target->path);
-    /* Not every store heeds the condition on the upload. */
-    status = remote ? publish_check(target) : sync_path(path);
-    if (failed(status) || failed(status = halt_check()))
+    status = (format->plan_moves ? format->plan_moves : plan_file)(publication, path, order);
+    const struct mover *mover = mover_of(publication);
+    for (size_t i = 0; i < publication->moves.count && !failed(status); i++)
+        status = mover->prepare(publication, &publication->moves.items[i]);
+    if (!failed(status))
+        status = write_journal(publication);
+    for (size_t i = 0; i < publication->moves.count && mover->stage && !failed(status); i++)
+        status = mover->stage(publication, &publication->moves.items[i]);
+    return status;
+}
+
+struct status publication_commit(struct publication *publication)
+{
+    struct status status = halt_check();
+    for (size_t i = 0; i < publication->premises.count && !failed(status); i++) {
+        const struct premise *premise = &publication->premises.items[i];
+        uint64_t version;
+        if (!failed(status = version_of_file(premise->path, &version)) && version != premise->version)
+            status = status_error(STATUS_FAILED_PRECONDITION,
+                                  "\"%.280s\" changed while the export was written into it; run the job again", premise->path);
+    }
+    return failed(status) ? status : change_state(publication, PUBLICATION_COMMITTED);
+}
+
+struct status publication_apply(struct publication *publication, struct halt *late)
+{
+    if (publication->state == PUBLICATION_PUBLISHED)
+        return status_ok();
+    struct halt *halt = halt_current();
+    struct status status = status_ok();
+    for (size_t i = 0; i < publication->moves.count && !failed(status); i++) {
+        halt_swap(publication->begun ? late : halt);
+        status = mover_of(publication)->apply(publication, &publication->moves.items[i], late);
+    }
+    halt_swap(halt);
+    if (!failed(status))
+        return change_state(publication, PUBLICATION_PUBLISHED);
+    if (!publication->begun)
+        change_state(publication, PUBLICATION_STAGED);
+    return status;
+}
+
+static bool take_path(const json_t *object, const char *key, char path[PATH_MAX])
+{
+    char *text = json_to_path(json_object_get(object, key));
+    bool taken = text && text_copy(path, PATH_MAX, text);
+    free(text);
+    return taken;
+}
+
+static bool read_moves(const json_t *journal, struct publication *publication)
+{
+    const json_t *moves = json_object_get(journal, "moves");
+    for (size_t i = 0; i < json_array_size(moves); i++) {
+        const json_t *item = json_array_get(moves, i);
+        const char *name = json_string_value(json_object_get(item, "kind"));
+        int kind = name ? find_name(kind_names, name) : -1;
+        struct move move = {.kind = kind,
+                            .overwrite = json_is_true(json_object_get(item, "overwrite")),
+                            .inode = json_integer_value(json_object_get(item, "inode")),
+                            .swaps = json_is_true(json_object_get(item, "swaps")),
+                            .uploaded = SIZE_MAX};
+        if (kind < 0 || !take_path(item, "from", move.from) || !take_path(item, "to", move.to) ||
+            !LIST_APPEND(publication->moves, move))
+            return false;
+    }
+    return take_path(journal, "target", publication->target);
+}
+
+/* A journal says what to overwrite and delete, so nobody else may have written it. NFS makes root nobody. */
+static bool is_own(const char *draft)
+{
+    struct stat about;
+    return lstat(draft, &about) == 0 && S_ISDIR(about.st_mode) &&
+           (about.st_uid == geteuid() || (geteuid() == 0 && about.st_uid == NOBODY && path_is_on_nfs(draft)));
+}
+
+struct status publication_load(const char *draft, struct publication **out)
+{
+    char path[PATH_MAX], *text = NULL;
+    int state = is_own(draft) ? PUBLICATION_PUBLISHED : -1;
+    *out = NULL;
+    while (state >= 0 && (failed(journal_path(draft, state, path)) || !path_exists(path)))
+        state--;
+    size_t size;
+    struct status status = state < 0 ? status_ok() : file_read_all(path, MOST_JOURNAL_BYTES, &text, &size);
+    if (!text)
         return status;
-    return remote ? object_upload(path, target->path, target->overwrite ? UPLOAD_OVER : UPLOAD_NEW)
-                  : path_publish(path, target->path, target->overwrite);
+    json_t *journal = json_loadb(text, size, 0, NULL);
+    struct publication *publication = calloc(1, sizeof *publication);
+    if (publication && read_moves(journal, publication)) {
+        text_copy(publication->draft, sizeof publication->draft, draft);
+        publication->state = state;
+        publication->begun = state != PUBLICATION_STAGED;
+        *out = publication;
+    } else {
+        publication_free(publication);
+        /* A crash may cut a journal short, but not one that has been committed. */
+        status = state == PUBLICATION_STAGED ? status : status_error(STATUS_INTERNAL, "cannot read \"%.300s\"", path);
+    }
+    json_decref(journal);
+    free(text);
+    return status;
+}
+
+void publication_discard(struct publication *publication)
+{
+    const struct mover *mover = mover_of(publication);
+    struct halt *halt = halt_swap(NULL);
+    /* A committed journal must not outlast what it moves. */
+    if (publication->state == PUBLICATION_COMMITTED)
+        change_state(publication, PUBLICATION_STAGED);
+    for (size_t i = 0; mover->clean && i < publication->moves.count; i++)
+        mover->clean(publication, &publication->moves.items[i]);
+    halt_swap(halt);
+    path_remove(publication->draft);
+}
+
+void publication_free(struct publication *publication)
+{
+    if (!publication)
+        return;
+    free(publication->moves.items);
+    free(publication->premises.items);
+    free(publication);
+}
+
+struct long_text publication_whereabouts(const struct publication *publication)
+{
+    struct long_text place;
+    char aside[PATH_MAX];
+    text_copy(place.text, sizeof place.text, publication->draft);
+    for (size_t i = 0; i < publication->moves.count; i++)
+        if (publication->moves.items[i].swaps && !failed(bucket_aside(publication, &publication->moves.items[i], aside)))
+            text_copy(place.text, sizeof place.text, aside);
+    return place;
 }

@@ -36,6 +36,19 @@ static struct status read_node(const struct zarr_store *store, int version, stru
     return failed(status) || node->attrs ? status : status_no_memory();
 }
 
+struct status zarr_node_open(const char *root, bool follow_links, struct zarr_store *store, struct zarr_node *node)
+{
+    *node = (struct zarr_node){0};
+    struct status status = zarr_store_open(root, follow_links, store);
+    if (!failed(status))
+        status = read_node(store, 0, node);
+    /* What is not a store, or is one that nobody can read, has no members. */
+    if (status.code != STATUS_NOT_FOUND && status.code != STATUS_INVALID_ARGUMENT)
+        return status;
+    zarr_node_free(node);
+    return status_ok();
+}
+
 struct status zarr_node_child(const struct zarr_store *store, const struct zarr_node *group, const char *name,
                               struct zarr_node *node)
 {

@@ -15,6 +15,9 @@ struct zarr_node {
 
 void zarr_node_free(struct zarr_node *node);
 
+/* Opens a store, and reads its root, which need not exist. Close and free both even after an error. */
+struct status zarr_node_open(const char *root, bool follow_links, struct zarr_store *store, struct zarr_node *node);
+
 /* `name` may have several parts. One that would leave the group does not exist. Free the node even after an error. */
 struct status zarr_node_child(const struct zarr_store *store, const struct zarr_node *group, const char *name,
                               struct zarr_node *node);

@@ -8,11 +8,17 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "core/json_text.h"
 #include "core/numerics/portable.h"
 #include "core/text.h"
 #include "os/error.h"
 
 enum { USUAL_JSON_BYTES = 64 << 10, MOST_JSON_BYTES = 16 << 20, MOST_JSON_DEPTH = 24 };
+
+const char *const store_marks[] = {"zarr.json", ".zarray", ".zgroup", ".zmetadata", NULL};
+
+/* Opens a string that stands for a bare number. */
+static const char verbatim_quote[] = "\"\\u0001number ";
 
 /* One part at a time, so that no link is passed on the way. Returns -1 and sets errno if it fails. */
 static int open_beneath(int directory, const char *key, int flags, bool follow_links)
@@ -115,7 +121,7 @@ static bool needs_quotes(const char *word, size_t length)
 }
 
 /* Returns the deepest nesting. */
-static int quote_odd_numbers(const char *text, size_t size, FILE *out)
+static int quote_odd_numbers(const char *text, size_t size, const char *opening, FILE *out)
 {
     int depth = 0, deepest = 0;
     for (size_t at = 0, end; at < size; at = end) {
@@ -130,22 +136,22 @@ static int quote_odd_numbers(const char *text, size_t size, FILE *out)
         }
         depth += (text[at] == '[' || text[at] == '{') - (text[at] == ']' || text[at] == '}');
         deepest = depth > deepest ? depth : deepest;
-        const char *quote = end - at >= 3 && text[at] != '"' && needs_quotes(text + at, end - at) ? "\"" : "";
-        fputs(quote, out);
+        bool quoted = end - at >= 3 && text[at] != '"' && needs_quotes(text + at, end - at);
+        fputs(quoted ? opening : "", out);
         fwrite(text + at, 1, end - at, out);
-        fputs(quote, out);
+        fputs(quoted ? "\"" : "", out);
     }
     return deepest;
 }
 
-struct status zarr_json_parse(const char *text, size_t size, json_t **object)
+static struct status parse(const char *text, size_t size, const char *opening, json_t **object)
 {
     size_t mark = size >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0, strict_size;
     char *strict = NULL;
     FILE *out = open_memstream(&strict, &strict_size);
     if (!out)
         return status_no_memory();
-    int depth = quote_odd_numbers(text + mark, size - mark, out);
+    int depth = quote_odd_numbers(text + mark, size - mark, opening, out);
     if (!(strict = text_stream_finish(out, &strict)))
         return status_no_memory();
     json_error_t error;
@@ -162,10 +168,13 @@ struct status zarr_json_parse(const char *text, size_t size, json_t **object)
     return status_error(STATUS_INVALID_ARGUMENT, "it is not a JSON object");
 }
 
-struct status zarr_store_json(const struct zarr_store *store, const char *node, const char *name, json_t **object)
+struct status zarr_json_parse(const char *text, size_t size, json_t **object)
 {
-    char key[ZARR_KEY_SIZE];
-    snprintf(key, sizeof key, "%s%s", node, name);
+    return parse(text, size, "\"", object);
+}
+
+static struct status read_json(const struct zarr_store *store, const char *key, const char *opening, json_t **object)
+{
     *object = NULL;
     struct object_range range = {.object_size = USUAL_JSON_BYTES};
     struct status status = status_ok();
@@ -178,12 +187,41 @@ struct status zarr_store_json(const struct zarr_store *store, const char *node, 
     if (!failed(status)) {
         status = range.object_size > MOST_JSON_BYTES
                      ? status_error(STATUS_INVALID_ARGUMENT, "it is larger than the limit of 16 MiB")
-                     : zarr_json_parse(range.into, range.received, object);
+                     : parse(range.into, range.received, opening, object);
         if (failed(status))
             status = status_error(status.code, "cannot read the store's \"%.100s\": %.260s", key, status.message);
     }
     free(range.into);
     return status.code == STATUS_NOT_FOUND ? status_ok() : status;
+}
+
+struct status zarr_store_json(const struct zarr_store *store, const char *node, const char *name, json_t **object)
+{
+    char key[ZARR_KEY_SIZE];
+    snprintf(key, sizeof key, "%s%s", node, name);
+    return read_json(store, key, "\"", object);
+}
+
+struct status zarr_store_json_verbatim(const struct zarr_store *store, const char *key, json_t **object)
+{
+    return read_json(store, key, verbatim_quote, object);
+}
+
+char *zarr_json_format_verbatim(const json_t *object)
+{
+    char *text = json_text_format(object), *to = text;
+    for (const char *from = text; from && *from;) {
+        if (strncmp(from, verbatim_quote, strlen(verbatim_quote)) != 0) {
+            *to++ = *from++;
+            continue;
+        }
+        for (from += strlen(verbatim_quote); *from != '"';)
+            *to++ = *from++;
+        from++;
+    }
+    if (to)
+        *to = '\0';
+    return text;
 }
 
 static struct status list_directory(const struct zarr_store *store, const char *node, size_t most,

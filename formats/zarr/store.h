@@ -8,6 +8,9 @@
 
 enum { ZARR_KEY_SIZE = 1024 };
 
+/* A reader takes a directory for a Zarr array or group once it has one of these. Ended by NULL. */
+extern const char *const store_marks[];
+
 struct zarr_store {
     const char *root; /* The caller's. */
     int directory;    /* -1 in a bucket. */
@@ -23,6 +26,11 @@ struct status zarr_store_read(const struct zarr_store *store, const char *key, s
 
 /* The object in the file `name` of a node, whose path is empty or ends with a slash. NULL if there is no such file. */
 struct status zarr_store_json(const struct zarr_store *store, const char *node, const char *name, json_t **object);
+
+/* For a document that is written back: zarr_json_format_verbatim restores the numbers that are not JSON's. The caller
+ * frees the text. */
+struct status zarr_store_json_verbatim(const struct zarr_store *store, const char *key, json_t **object);
+char *zarr_json_format_verbatim(const json_t *object);
 
 /* The directories in a node, sorted. Stops soon after `most`. */
 struct status zarr_store_children(const struct zarr_store *store, const char *node, size_t most,

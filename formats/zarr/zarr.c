@@ -3,6 +3,7 @@
 
 #include "formats/zarr/attributes.h"
 #include "formats/zarr/chunks.h"
+#include "formats/zarr/groups.h"
 #include "formats/zarr/writer.h"
 
 struct zarr_file {
@@ -31,6 +32,7 @@ static struct status open_array(struct zarr_file *zarr, const struct zarr_node *
     if (array.ndim == 0)
         return status_error(STATUS_INVALID_ARGUMENT, "the Zarr array is a single number; halod takes 1 to 5 axes");
     zarr_chunks_init(&zarr->chunks, &zarr->store, node->path, &array);
+    file->folder = zarr->chunks.node;
     file->info = (struct array_info){.shape = array.shape, .dtype = array.dtype};
     memcpy(file->chunk, array.chunk, sizeof file->chunk);
     zarr_describe_cells(group, node, &array, &file->info);
@@ -87,7 +89,7 @@ static struct status open_draft_3(const char *path, const struct file_plan *plan
 #define BOTH_VERSIONS                                                                                   \
     .has_variables = true, .has_chunks = true, .is_directory = true, .compressions = zarr_compressions, \
     .open = open_zarr, .close = close_zarr, .read_chunk = read_zarr_chunk, .check = zarr_check,         \
-    .write_chunk = zarr_write_chunk
+    .write_chunk = zarr_write_chunk, .fit_target = zarr_fit_target, .plan_moves = zarr_plan_moves
 
 const struct format zarr_format = {
     .name = "zarr", .extensions = NAMES("zarr"), .create = create_3, .open_draft = open_draft_3, BOTH_VERSIONS};

@@ -164,6 +164,7 @@ static void assert_sends_match_receives(const struct transfer_list *lists, const
             return;
         assert_memory_equal(&sent->region, &received->region, sizeof sent->region);
         assert_int_equal(sent->round, received->round);
+        assert_int_equal(sent->group, received->group);
         assert_true(region_contains(&owned, &sent->region));
     }
 }
@@ -172,7 +173,7 @@ static void plan_all(const struct pass *pass, const struct layout *input, const 
                      struct transfer_list lists[MOST_RANKS])
 {
     for (int rank = 0; rank < MOST_RANKS; rank++)
-        assert_false(failed(plan_transfers(pass, input, results, rank, &lists[rank])));
+        assert_false(failed(plan_transfers(pass, input, results, rank, (int64_t)1 << (26 + pass->shape.extent[LAST_AXIS] % 6), &lists[rank])));
     for (int from = 0; from < MOST_RANKS; from++)
         for (int to = 0; to < MOST_RANKS; to++)
             assert_sends_match_receives(lists, input, from, to);

@@ -1,0 +1,19 @@
+/* Writes a copy of a file with one variable replaced. It runs in a helper, whose end frees what an error leaves. */
+#ifndef HALOD_FORMATS_NETCDF_MERGE_H
+#define HALOD_FORMATS_NETCDF_MERGE_H
+
+#include "formats/merging.h"
+
+struct status netcdf_merge(struct byte_source *source, const struct merge *merge);
+
+struct hdf5_census {
+    int64_t datasets; /* Without those that stand for a NetCDF dimension alone. */
+    bool has_dimension_scales;
+};
+
+struct status hdf5_take_census(const char *path, struct hdf5_census *census);
+
+/* For a file that netCDF-C did not write. `dataset` is a path in the old file, and `made` a name in the export. */
+struct status hdf5_merge(const struct byte_source *source, const struct merge *merge, const char *dataset, const char *made);
+
+#endif

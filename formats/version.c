@@ -1,0 +1,72 @@
+#include "formats/version.h"
+
+#include <fcntl.h>
+#include <fts.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <xxhash.h>
+
+#include "core/text.h"
+#include "formats/halt.h"
+#include "formats/objectstore/bucket.h"
+#include "formats/zarr/store.h"
+
+static uint64_t hash_of(const struct stat *about)
+{
+    int64_t facts[] = {(int64_t)about->st_ino, about->st_size,        about->st_mtim.tv_sec,
+                       about->st_mtim.tv_nsec, about->st_ctim.tv_sec, about->st_ctim.tv_nsec};
+    return XXH3_64bits(facts, sizeof facts);
+}
+
+struct status version_of_file(const char *path, uint64_t *version)
+{
+    *version = 0;
+    if (is_bucket_uri(path)) {
+        char byte;
+        struct object_range range = {.size = 1, .into = &byte};
+        struct status status = object_read(path, &range);
+        if (!failed(status))
+            *version = XXH3_64bits_withSeed(range.etag, strlen(range.etag), (uint64_t)range.object_size);
+        return status.code == STATUS_NOT_FOUND ? status_ok() : status;
+    }
+    /* Opening it makes NFS ask its server. */
+    struct stat about;
+    int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if ((fd >= 0 ? fstat(fd, &about) : stat(path, &about)) == 0 && !S_ISDIR(about.st_mode))
+        *version = hash_of(&about);
+    if (fd >= 0)
+        close(fd);
+    return status_ok();
+}
+
+/* A store that may not be listed can be read if it has every chunk. Whoever replaces it writes its metadata anew. */
+static struct status version_of_metadata(const char *uri, uint64_t *version)
+{
+    for (const char *const *mark = store_marks; *mark && !*version; mark++) {
+        char key[PATH_MAX];
+        struct status status = path_join(uri, *mark, key);
+        if (failed(status) || (failed(status = version_of_file(key, version)) && status.code != STATUS_PERMISSION_DENIED))
+            return status;
+    }
+    return status_ok();
+}
+
+struct status version_of_tree(const char *path, uint64_t *version)
+{
+    *version = 0;
+    struct status status = status_ok();
+    if (is_bucket_uri(path)) {
+        status = bucket_version(path, version);
+        return status.code == STATUS_PERMISSION_DENIED ? version_of_metadata(path, version) : status;
+    }
+    FTS *tree = fts_open((char *[]){(char *)path, NULL}, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR, NULL);
+    if (!tree)
+        return status_no_memory();
+    /* Directories count too, so that a chunk which came and went shows. */
+    for (const FTSENT *entry; !failed(status = halt_check()) && (entry = fts_read(tree));)
+        if (entry->fts_info != FTS_DP && entry->fts_info != FTS_NS)
+            *version += hash_of(entry->fts_statp);
+    fts_close(tree);
+    return status;
+}

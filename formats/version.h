@@ -1,0 +1,13 @@
+/* Tells whether a user's file has changed. A version is a hash of what the file system or the bucket says of it. */
+#ifndef HALOD_FORMATS_VERSION_H
+#define HALOD_FORMATS_VERSION_H
+
+#include "core/status.h"
+
+/* Of a file or an object. 0 if there is none, or it is a directory. */
+struct status version_of_file(const char *path, uint64_t *version);
+
+/* Of all that is in a directory, or under a prefix. Heeds a halt. */
+struct status version_of_tree(const char *path, uint64_t *version);
+
+#endif

@@ -1,0 +1,231 @@
+#include "formats/zarr/groups.h"
+
+#include <stdlib.h>
+
+#include "formats/publish/moves.h"
+#include "formats/reader.h"
+#include "formats/zarr/consolidated.h"
+#include "formats/zarr/node.h"
+
+enum { MOST_MEMBERS = 100000 };
+
+/* What lies at the target. */
+struct site {
+    struct zarr_store store;
+    struct zarr_node root;
+    struct name_list others, levels; /* Members to keep; and OME-Zarr's other levels, which the export outdates. */
+    json_t *members;                 /* All their names, as keys. */
+};
+
+static void site_close(struct site *site)
+{
+    zarr_node_free(&site->root);
+    zarr_store_close(&site->store);
+    name_list_free(&site->others);
+    name_list_free(&site->levels);
+    json_decref(site->members);
+}
+
+static bool is_level(const struct zarr_node *group, const char *name)
+{
+    const json_t *levels = json_object_get(zarr_multiscale(group->attrs), "datasets");
+    for (size_t i = 0; i < json_array_size(levels); i++) {
+        const char *path = json_string_value(json_object_get(json_array_get(levels, i), "path"));
+        if (path && strcmp(path, name) == 0)
+            return true;
+    }
+    return false;
+}
+
+static struct status site_open(const struct file_ref *target, const json_t *attributes, struct site *site)
+{
+    *site = (struct site){.store.directory = -1, .members = json_object()};
+    if (!target->overwrite || !target->keeps_others || !target->variable[0])
+        return status_ok();
+    struct status status = zarr_node_open(target->path, target->follow_links, &site->store, &site->root);
+    /* So S3 answers for a new store if it may not be listed, and then no old one can be replaced. */
+    if (status.code == STATUS_PERMISSION_DENIED && is_bucket_uri(target->path))
+        return status_ok();
+    if (failed(status) || !site->root.version || site->root.is_array)
+        return status;
+    struct name_list children = {0};
+    status = zarr_store_children(&site->store, "", MOST_MEMBERS, &children);
+    for (size_t i = 0; i < children.names.count && !failed(status); i++) {
+        const char *name = children.names.items[i];
+        bool replaced = strcmp(name, target->variable) == 0 || json_object_get(json_object_get(attributes, "coordinates"), name);
+        bool outdated = is_level(&site->root, name) && is_level(&site->root, target->variable);
+        if (json_object_set_new_nocheck(site->members, name, json_true()) != 0 ||
+            (!replaced && !name_list_add(outdated ? &site->levels : &site->others, name)))
+            status = status_no_memory();
+    }
+    name_list_free(&children);
+    return status;
+}
+
+static struct status version_needed(const struct file_ref *target, const struct site *site, int *version)
+{
+    char above[PATH_MAX];
+    *version = site->root.version;
+    text_copy(above, sizeof above, target->path);
+    return site->others.names.count > 0 ? status_ok() : zarr_group_above(target, above, version);
+}
+
+struct status zarr_fit_target(struct file_ref *target, const json_t *attributes)
+{
+    struct site site;
+    int version = 0;
+    struct status status = site_open(target, attributes, &site);
+    if (!failed(status) && !failed(status = version_needed(target, &site, &version)) && version)
+        text_copy(target->format, sizeof target->format, version == 2 ? "zarr2" : "zarr");
+    site_close(&site);
+    return status;
+}
+
+static struct status does_not_fit(const struct file_ref *target, const char *what, const char *name)
+{
+    return status_error(STATUS_FAILED_PRECONDITION,
+                        "cannot keep the other variables of \"%.150s\": its %s \"%.60s\" is not the export's; export "
+                        "under another name, or delete the store first",
+                        target->path, what, name);
+}
+
+static struct status check_dimensions(const struct site *site, const struct export_order *order)
+{
+    const struct array_info *info = order->info;
+    struct status status = status_ok();
+    for (size_t i = 0; i < site->others.names.count && !failed(status); i++) {
+        struct zarr_node other;
+        status = zarr_node_child(&site->store, &site->root, site->others.names.items[i], &other);
+        const json_t *dims = zarr_node_dims(&other), *shape = json_object_get(other.document, "shape");
+        for (size_t d = 0; d < json_array_size(dims) && !failed(status); d++) {
+            const char *name = json_string_value(json_array_get(dims, d));
+            FOR_EACH_AXIS (axis)
+                if (name && *name && strcmp(name, info->dims[axis]) == 0 &&
+                    json_integer_value(json_array_get(shape, d)) != info->shape.extent[axis])
+                    status = does_not_fit(order->target, "dimension", name);
+        }
+        zarr_node_free(&other);
+    }
+    return status;
+}
+
+/* Leaves `*values` NULL for a coordinate that is no line of numbers. */
+static struct status read_line(const char *store, const char *name, bool follow_links, double **values, int64_t *count)
+{
+    struct file_ref ref = {.format = "zarr", .follow_links = follow_links};
+    struct reader *reader = NULL;
+    text_copy(ref.path, sizeof ref.path, store);
+    text_copy(ref.variable, sizeof ref.variable, name);
+    struct status status = reader_open(&ref, false, FILE_BUDGET_BYTES, &reader);
+    if (!reader)
+        return status.code == STATUS_INVALID_ARGUMENT ? status_ok() : status;
+    const struct array_info *info = &reader->file->info;
+    struct region all = shape_region(&info->shape);
+    *count = region_cells(&all);
+    if (info->shape.ndim == 1 && *count > 0 && *count <= MAX_ATTRIBUTE_BYTES) {
+        struct view cells = view_dense(*values = calloc((size_t)*count, sizeof **values), &all, dtype_size(info->dtype));
+        status = *values ? reader_read(reader, &cells) : status_no_memory();
+        for (int64_t i = *count - 1; *values && i >= 0; i--)
+            (*values)[i] = cell_load(info->dtype, cells.data, i);
+    }
+    reader_close(reader);
+    return status;
+}
+
+static struct status check_coordinate(const char *path, const struct file_ref *target, const char *name)
+{
+    double *made = NULL, *old = NULL;
+    int64_t count = 0, old_count = 0;
+    struct status status = read_line(path, name, false, &made, &count);
+    if (!failed(status) && made)
+        status = read_line(target->path, name, target->follow_links, &old, &old_count);
+    for (int64_t i = 0; old && i < count && !failed(status); i++)
+        if (count != old_count || islessgreater(made[i], old[i]))
+            status = does_not_fit(target, "coordinate", name);
+    free(made);
+    free(old);
+    return status;
+}
+
+static struct status add_member(struct publication *publication, const char *path, const char *name, bool removes,
+                                struct metadata_change *change)
+{
+    struct status status = publication_add(publication, removes ? MOVE_REMOVE_STORE : MOVE_STORE, removes ? NULL : path,
+                                           publication->target, name, true);
+    return failed(status) || name_list_add(removes ? &change->removed : &change->replaced, name) ? status
+                                                                                                 : status_no_memory();
+}
+
+static struct status plan_members(struct publication *publication, const char *path, const struct export_order *order,
+                                  const struct site *site, struct metadata_change *change)
+{
+    const struct file_ref *target = order->target;
+    struct zarr_store draft = {.directory = -1};
+    struct name_list made = {0};
+    struct status status = check_dimensions(site, order);
+    if (!failed(status) && !failed(status = zarr_store_open(path, false, &draft)))
+        status = zarr_store_children(&draft, "", MOST_MEMBERS, &made);
+    zarr_store_close(&draft);
+    if (!failed(status))
+        status = add_member(publication, path, target->variable, false, change);
+    for (size_t i = 0; i < made.names.count && !failed(status); i++) {
+        const char *name = made.names.items[i];
+        if (strcmp(name, target->variable) != 0)
+            status = json_object_get(site->members, name) ? check_coordinate(path, target, name)
+                                                          : add_member(publication, path, name, false, change);
+    }
+    for (size_t i = 0; i < site->levels.names.count && !failed(status); i++)
+        status = add_member(publication, path, site->levels.names.items[i], true, change);
+    name_list_free(&made);
+    return status;
+}
+
+/* In a bucket, an array may lie under a prefix that is no group. What else lies there is not the export's. */
+static struct status plan_loose_members(struct publication *publication, const char *path, const struct file_ref *target,
+                                        bool *planned)
+{
+    char member[PATH_MAX];
+    bool is_group = false;
+    struct name_list entries = {0};
+    if (!is_bucket_uri(target->path) || !target->variable[0] || !target->overwrite ||
+        failed(bucket_find_store(target->path, &is_group)) || is_group ||
+        failed(path_join(target->path, target->variable, member)) || failed(bucket_find_store(member, planned)) || !*planned)
+        return status_ok();
+    struct status status = tree_list(path, true, &entries);
+    for (int files = 0; files < 2; files++) {
+        for (size_t i = 0; i < entries.names.count && !failed(status); i++) {
+            const char *name = entries.names.items[i];
+            bool is_file = *name == '.' || strcmp(name, "zarr.json") == 0;
+            if (*name && !strchr(name, '/') && is_file == files)
+                status = publication_add(publication, is_file ? MOVE_FILE : MOVE_STORE, path, target->path, name, true);
+        }
+    }
+    name_list_free(&entries);
+    return status;
+}
+
+struct status zarr_plan_moves(struct publication *publication, const char *path, const struct export_order *order)
+{
+    const struct file_ref *target = order->target;
+    struct metadata_change change = {.version = strcmp(target->format, "zarr2") == 0 ? 2 : 3, .made = path};
+    struct site site;
+    int version = 0;
+    bool planned = false;
+    struct status status = site_open(target, order->attributes, &site);
+    if (!failed(status) && !failed(status = version_needed(target, &site, &version)) && version && version != change.version)
+        status = status_error(STATUS_FAILED_PRECONDITION, "the group of \"%.280s\" has changed its version of Zarr; run the job again", target->path);
+    change.in_group = site.others.names.count > 0;
+    if (!failed(status))
+        status = change.in_group ? plan_members(publication, path, order, &site, &change)
+                                 : plan_loose_members(publication, path, target, &planned);
+    if (!failed(status) && !change.in_group && !planned)
+        status = publication_add(publication, MOVE_STORE, path, target->path, "", target->overwrite);
+    if (!failed(status) && !change.in_group && !name_list_add(&change.replaced, ""))
+        status = status_no_memory();
+    if (!failed(status) && version)
+        status = zarr_plan_consolidated(publication, target, &change);
+    name_list_free(&change.replaced);
+    name_list_free(&change.removed);
+    site_close(&site);
+    return status;
+}

@@ -1,0 +1,294 @@
+/* An export and its job's record cannot change in one step. So the job's result and output are noted in the catalog
+ * first, then the publication is committed, and the draft stays until the catalog knows that it is published. From any
+ * point a restart either finishes the job, or finds the target untouched and runs it again. */
+#include "server/job_files.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "core/json_text.h"
+#include "formats/publish/publication.h"
+#include "os/clock.h"
+#include "os/file.h"
+#include "os/log.h"
+#include "server/array_record.h"
+#include "server/job_run.h"
+
+enum { TRIES_OF_COMMAND = 3 };
+
+static const double first_retry_seconds = 0.25, longest_retry_seconds = 30;
+
+struct job_halt {
+    struct halt base;
+    struct server *server;
+    struct job *job; /* NULL if only the server's stop counts. */
+    double timeouts_due;
+};
+
+/* The runner is busy with the file, so this keeps the jobs' timeouts in its place. */
+static struct status check_job_halt(struct halt *base)
+{
+    struct job_halt *halt = (struct job_halt *)base;
+    struct server *server = halt->server;
+    pthread_mutex_lock(&server->mutex);
+    if (clock_seconds() >= halt->timeouts_due)
+        halt->timeouts_due = clock_seconds() + jobs_enforce_timeouts(server);
+    struct status status = halt->job ? halt->job->stop : status_ok();
+    if (!failed(status) && server->cluster.stopping)
+        status = status_error(STATUS_CANCELLED, "the server is stopping");
+    pthread_mutex_unlock(&server->mutex);
+    return status;
+}
+
+static void step_out(struct server *server, struct job *job, struct job_halt *halt)
+{
+    *halt = (struct job_halt){{check_job_halt}, server, job, 0};
+    halt_swap(&halt->base);
+    pthread_mutex_unlock(&server->mutex);
+}
+
+static void step_in(struct server *server)
+{
+    pthread_mutex_lock(&server->mutex);
+    halt_swap(NULL);
+}
+
+static struct status import_changed(const struct job *job, const char *when)
+{
+    return status_at("steps[0].uri", status_error(STATUS_FAILED_PRECONDITION, "\"%.250s\" changed while %s; submit the job again",
+                                                  job->plan.import.path, when));
+}
+
+static bool same_marker(struct marker a, struct marker b)
+{
+    return a.set == b.set && (!a.set || a.cell.u64 == b.cell.u64);
+}
+
+static bool same_nodata(const struct nodata *a, const struct nodata *b)
+{
+    return a->set == b->set && same_marker(a->marker, b->marker) && same_marker(a->origin, b->origin);
+}
+
+static bool is_awaited(const struct server *server, const struct array *output)
+{
+    for (size_t at = 0; output && at < server->jobs.count; at++)
+        for (size_t i = 0; i < server->jobs.items[at]->arrays.count; i++)
+            if (server->jobs.items[at]->arrays.items[i] == output)
+                return true;
+    return false;
+}
+
+/* The request has the old file's axes written into it, and jobs that wait for the output were planned for that. */
+static struct status adopt_plan(struct server *server, struct job *job, struct job *fresh)
+{
+    struct plan *old = &job->plan, *plan = &fresh->plan;
+    bool same_result = old->result.dtype == plan->result.dtype && same_nodata(&old->result.nodata, &plan->result.nodata) &&
+                       (old->attributes == plan->attributes || json_equal(old->attributes, plan->attributes));
+    if (!shape_equal(&old->source_shape, &plan->source_shape) || old->source.dtype != plan->source.dtype)
+        return status_error(STATUS_FAILED_PRECONDITION, "\"%.250s\" has changed its shape or type since the job was queued; submit it again", old->import.path);
+    bool same_axes = strcmp(old->import.folder, plan->import.folder) == 0;
+    FOR_EACH_AXIS (axis)
+        same_axes &= strcmp(old->import.dims[axis], plan->import.dims[axis]) == 0;
+    if (!same_axes || (!same_result && is_awaited(server, job->output)))
+        return import_changed(job, "the job was queued");
+    struct plan replaced = *old;
+    *old = *plan;
+    *plan = replaced;
+    if (job->output) {
+        job->output->info = old->result;
+        json_decref(job->output->attributes);
+        job->output->attributes = json_incref(old->attributes);
+    }
+    return status_ok();
+}
+
+struct status job_refresh_import(struct server *server, struct job *job)
+{
+    struct job_halt halt;
+    uint64_t version = 0;
+    if (!job->plan.import.path[0])
+        return status_ok();
+    step_out(server, job, &halt);
+    struct status status = import_version(&job->plan.import, &version);
+    step_in(server);
+    if (failed(status) || version == job->plan.import.version)
+        return failed(status) ? status_at("steps[0].uri", status) : status;
+    struct job fresh = {.request = json_duplicate(job->request), .spec = job->spec, .arrays = job->arrays};
+    halt_swap(&halt.base);
+    status = fresh.request ? job_plan(server, &fresh, true) : status_no_memory();
+    halt_swap(NULL);
+    if (!failed(status) && !failed(status = adopt_plan(server, job, &fresh)))
+        job->plan.import.version = version;
+    plan_free(&fresh.plan);
+    json_decref(fresh.request);
+    return status;
+}
+
+struct status job_check_import(struct server *server, struct job *job, struct status status)
+{
+    struct job_halt halt;
+    uint64_t version = 0;
+    if (!job->plan.import.path[0] || failed(job->stop) || status.code == STATUS_CANCELLED || status.code == STATUS_UNAVAILABLE)
+        return status;
+    step_out(server, job, &halt);
+    struct status looked = import_version(&job->plan.import, &version);
+    step_in(server);
+    if (!failed(looked) && version != job->plan.import.version)
+        return import_changed(job, "it was read");
+    return failed(status) ? status : looked;
+}
+
+static struct status write_notes(struct server *server, const struct job *job, enum export_step step)
+{
+    json_t *notes = job_notes(job, step);
+    struct status status;
+    do {
+        status = catalog_begin(server->catalog);
+        if (!failed(status) && step == EXPORT_COMMITTING && job->output && job->output->durable)
+            status = array_record_write(&server->arrays, job->output);
+        if (!failed(status))
+            status = catalog_set_notes(server->catalog, job->number, notes);
+        status = catalog_end(server->catalog, status);
+    } while (step == EXPORT_PUBLISHED && catalog_spend_reserve(server->catalog, status));
+    json_decref(notes);
+    if (failed(status))
+        return status;
+    catalog_want_sync(server->catalog);
+    pthread_mutex_unlock(&server->mutex);
+    status = catalog_sync(server->catalog);
+    pthread_mutex_lock(&server->mutex);
+    return status;
+}
+
+struct status job_begin_export(struct server *server, struct job *job)
+{
+    struct job_halt halt;
+    struct status status = export_name_draft(&server->files, &job->plan.export, &job->draft);
+    if (failed(status) || failed(status = write_notes(server, job, EXPORT_DRAFTING)))
+        return status;
+    step_out(server, job, &halt);
+    status = export_begin(&server->files, &job->plan, job->draft, &job->draft_lock);
+    step_in(server);
+    return status;
+}
+
+static void drop_publication(struct server *server, struct job *job)
+{
+    struct publication *publication = job->publication;
+    pthread_mutex_unlock(&server->mutex);
+    publication_discard(publication);
+    pthread_mutex_lock(&server->mutex);
+    publication_free(publication);
+    job->publication = NULL;
+}
+
+struct status job_commit_export(struct server *server, struct job *job)
+{
+    struct job_halt halt;
+    struct publication *publication = NULL;
+    double started = clock_seconds();
+    step_out(server, job, &halt);
+    struct status status = export_stage(&job->plan, job->draft, &publication);
+    step_in(server);
+    if (job->output)
+        job->output->create_time = clock_wall_micros();
+    if (!failed(status) && !failed(status = write_notes(server, job, EXPORT_COMMITTING))) {
+        step_out(server, job, &halt);
+        status = publication_commit(publication);
+        step_in(server);
+    }
+    job->publication = publication;
+    if (failed(status) && publication)
+        drop_publication(server, job);
+    job->metrics.io_seconds += clock_seconds() - started;
+    return failed(status) && failed(job->stop) ? job->stop : status;
+}
+
+/* A command cannot wait for ever, so it leaves the rest to the next. */
+static struct status leave_publication(struct job *job, struct status cause)
+{
+    struct status status = status_error(cause.code,
+                                        "the export is not finished: %.140s. All of it is in \"%.150s\", and the next halod "
+                                        "command here that names the target finishes it",
+                                        cause.message, publication_whereabouts(job->publication).text);
+    publication_free(job->publication);
+    job->publication = NULL;
+    free(job->draft);
+    job->draft = NULL;
+    return status;
+}
+
+struct status job_publish(struct server *server, struct job *job)
+{
+    struct publication *publication = job->publication;
+    struct job_halt halt, late = {{check_job_halt}, server, NULL, 0};
+    double started = clock_seconds();
+    step_out(server, job, &halt);
+    struct status status = publication_apply(publication, &late.base);
+    step_in(server);
+    if (!failed(status) && server->files.confined)
+        status = write_notes(server, job, EXPORT_PUBLISHED);
+    job->metrics.io_seconds += clock_seconds() - started;
+    if (!failed(status) || publication->state == PUBLICATION_STAGED) {
+        job->exported = !failed(status);
+        drop_publication(server, job);
+        return failed(status) && failed(job->stop) ? job->stop : status;
+    }
+    if (!server->files.confined && ++job->failed_tries >= TRIES_OF_COMMAND)
+        return leave_publication(job, status);
+    job_postpone(job, status);
+    return status;
+}
+
+void job_postpone(struct job *job, struct status cause)
+{
+    job->retry_seconds = fmin(fmax(2 * job->retry_seconds, first_retry_seconds), longest_retry_seconds);
+    job->retry_at = clock_seconds() + job->retry_seconds;
+    log_job(LOG_WARNING, job_id(job->number).text, "cannot finish its export yet, and tries again: %s", cause.message);
+}
+
+struct status job_recover_export(struct job *job, const json_t *notes)
+{
+    char *draft = json_to_path(json_object_get(notes, "draft"));
+    struct publication *publication = NULL;
+    struct status status = draft ? export_recover(draft, &publication) : status_ok();
+    job->exported = json_is_true(json_object_get(notes, "published"));
+    if (publication && publication->state != PUBLICATION_STAGED && !job->exported) {
+        job->publication = publication;
+        job->draft = draft;
+    } else {
+        if (draft && !failed(status))
+            export_discard(draft);
+        publication_free(publication);
+        free(draft);
+    }
+    if (job_is_committed(job) && !(job->result = json_incref(json_object_get(notes, "result"))))
+        job->result = json_object();
+    return status;
+}
+
+/* Without the mutex, so that removing a large draft holds up no request. */
+void job_discard_draft(struct server *server, struct job *job)
+{
+    if (!job->draft || job->publication)
+        return;
+    pthread_mutex_unlock(&server->mutex);
+    export_discard(job->draft);
+    pthread_mutex_lock(&server->mutex);
+}
+
+static bool overlaps(const char *path, const char *other)
+{
+    return *path && (path_is_within(path, other) || path_is_within(other, path));
+}
+
+bool job_awaits_publication(const struct server *server, const struct job *job)
+{
+    for (size_t at = 0; (job->plan.import.path[0] || job->plan.export.path[0]) && at < server->jobs.count; at++) {
+        const struct publication *publication = server->jobs.items[at]->publication;
+        if (publication && publication != job->publication &&
+            (overlaps(job->plan.import.path, publication->target) || overlaps(job->plan.export.path, publication->target)))
+            return !job_is_committed(job);
+    }
+    return false;
+}
