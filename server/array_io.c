@@ -91,10 +91,10 @@ struct status array_writer_open(struct server *server, struct array *array, stru
 
 struct status array_writer_finish(struct server *server, struct array *array, struct relay *relay)
 {
-    struct status status = relay_sync(relay), never = status_ok();
+    struct status status = relay_sync(relay);
     pthread_mutex_lock(&server->mutex);
     if (!failed(status) && array->durable)
-        status = scribe_store_now(server, array, &never);
+        status = scribe_store_now(server, array);
     pthread_mutex_unlock(&server->mutex);
     return status;
 }

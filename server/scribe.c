@@ -70,7 +70,7 @@ struct status scribe_store_now(struct server *server, struct array *array)
     for (bool done = false; !done && !failed(status);) {
         status = store_a_moment(server, &relay, &done);
         if (!done && !failed(status))
-            status = runner_check_stop(server);
+            status = array->producer ? runner_check_stop(server) : server_check_open(server);
     }
     relay_close(&relay);
     if (!failed(status))

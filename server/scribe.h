@@ -8,7 +8,7 @@
 /* The thread that writes behind. Its argument is the server. */
 void *scribe_run(void *argument);
 
-/* Writes the cells of an array that is not yet published. It gives up if the job is to stop. */
+/* Writes the cells of an array that is not yet published. It gives up if the array's job is to stop. */
 struct status scribe_store_now(struct server *server, struct array *array);
 
 /* Writes what only recipes keep, until `deadline`. */

@@ -180,7 +180,7 @@ def test_a_group_is_replaced_with_no_metadata_beside_chunks_that_are_incomplete(
     cloud.run(load(uri), save(uri, overwrite=True, chunks=[2, 8, 5]))
     xarray.testing.assert_identical(xarray.open_zarr(store.files / "sea.zarr", chunks=None), data)
     assert not list((store.files / "sea.zarr").rglob(".z*"))
-    deleted, put = requested(store, "DELETE"), requested(store, "PUT")
+    deleted, put = ([path for path in requested(store, method) if ".halod" not in path] for method in ("DELETE", "PUT"))
     assert deleted == sorted(deleted, key=is_metadata, reverse=True) and put == sorted(put, key=is_metadata)
     assert put[-1] == "/data/open/sea.zarr/zarr.json"
 
@@ -304,10 +304,11 @@ def test_an_object_that_changes_while_it_is_read_fails_the_job(cloud, store):
 
 
 @pytest.mark.release_only
-def test_a_store_that_stays_down_is_unavailable(cloud, store):
+def test_a_store_that_stays_down_is_unavailable(store, tmp_path):
     store.meddle = lambda request: request.answer(500)
-    assert cloud.refuse(load("s3://data/open/x.npy"), STATS)["status"] == "UNAVAILABLE"
-    assert len(store.seen) == 6
+    with Halod(tmp_path, 1, "--allow-bucket=s3://data", env=store.env | KEYS | {"AWS_MAX_ATTEMPTS": "3"}) as halod:
+        assert halod.refuse(load("s3://data/open/x.npy"), STATS)["status"] == "UNAVAILABLE"
+    assert len(store.seen) == 3
 
 
 def test_credentials_come_from_a_profile_and_wrong_ones_are_refused(store, tmp_path):

@@ -1,18 +1,23 @@
 /* Preloaded, this fails one allocation, write or sync of halod's processes: the one that a shared file counts down to.
- * Allocations count if halod, jansson or SQLite asks for them; UCX and the C library give up at a failure. */
+ * Allocations count if halod, jansson or SQLite asks for them; UCX and the C library give up at a failure.
+ * It can also end the server before a sync or after a rename, and it keeps a copy of each file as it was last synced. */
 #include <errno.h>
 #include <fcntl.h>
 #include <link.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/sendfile.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum kind { OWN_ALLOCATION, LIBRARY_ALLOCATION, WRITE, SYNC, KINDS };
+enum kind { OWN_ALLOCATION, LIBRARY_ALLOCATION, WRITE, SYNC, CRASH, KINDS };
 
 /* The file. A kind's call fails when it takes `left` from 1 to 0, or while `stuck` is set. */
 struct counters {
@@ -99,12 +104,60 @@ ssize_t pwrite64(int fd, const void *bytes, size_t size, off64_t offset)
     return pwrite(fd, bytes, size, offset);
 }
 
+/* The whole group goes, so that a worker's step ends the server too. */
+static int may_crash(long result)
+{
+    int error = errno;
+    if (fails(CRASH, 0))
+        kill(0, SIGKILL);
+    errno = error;
+    return (int)result;
+}
+
+/* Closing a second descriptor would drop SQLite's locks, so one that can be read serves as it is. */
+static void keep_copy(int fd)
+{
+    struct stat about;
+    char path[4096], own[64];
+    if (fstat(fd, &about) != 0 || !S_ISREG(about.st_mode) || about.st_size > (8 << 20))
+        return;
+    snprintf(path, sizeof path, "%s/%ju", getenv("HALOD_SYNCED_COPIES"), (uintmax_t)about.st_ino);
+    snprintf(own, sizeof own, "/proc/self/fd/%d", fd);
+    bool readable = (fcntl(fd, F_GETFL) & O_ACCMODE) != O_WRONLY;
+    int from = readable ? fd : open(own, O_RDONLY | O_CLOEXEC), to = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    off_t size = 0;
+    if (sendfile(to, from, &size, (size_t)about.st_size) < 0 || ftruncate(to, size) != 0)
+        abort();
+    close(to);
+    if (!readable)
+        close(from);
+}
+
+static int sync_file(long call, int fd)
+{
+    if (fails(SYNC, EIO))
+        return -1;
+    may_crash(0);
+    keep_copy(fd);
+    return (int)syscall(call, fd);
+}
+
 int fsync(int fd)
 {
-    return fails(SYNC, EIO) ? -1 : (int)syscall(SYS_fsync, fd);
+    return sync_file(SYS_fsync, fd);
 }
 
 int fdatasync(int fd)
 {
-    return fails(SYNC, EIO) ? -1 : (int)syscall(SYS_fdatasync, fd);
+    return sync_file(SYS_fdatasync, fd);
+}
+
+int renameat2(int from_folder, const char *from, int to_folder, const char *to, unsigned flags)
+{
+    return may_crash(syscall(SYS_renameat2, from_folder, from, to_folder, to, flags));
+}
+
+int rename(const char *from, const char *to)
+{
+    return renameat2(AT_FDCWD, from, AT_FDCWD, to, 0);
 }

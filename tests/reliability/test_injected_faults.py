@@ -12,16 +12,18 @@ from stored import records, slabs
 
 LIBRARY = PROGRAM.parent / "tests/libinject.so"
 pytestmark = [pytest.mark.release_only, pytest.mark.skipif(not LIBRARY.exists(), reason="built with a sanitizer")]
-OWN_ALLOCATION, LIBRARY_ALLOCATION, WRITE, SYNC = range(4)
+OWN_ALLOCATION, LIBRARY_ALLOCATION, WRITE, SYNC, CRASH = range(5)
 CELLS = sample((6, 5))
 
 
 class Faulty(Halod):
-    def __init__(self, home, *flags):
-        counters = np.memmap(home / "counters", "i8", "w+", shape=(2, 4))
+    def __init__(self, home, *flags, workers=2):
+        counters = np.memmap(home / "counters", "i8", "w+", shape=(2, 5))
+        self.synced = home / "synced"
+        self.synced.mkdir(exist_ok=True)
         self.left, self.stuck = counters
         env = {"LD_PRELOAD": str(LIBRARY), "HALOD_FAULT_COUNTERS": str(home / "counters")}
-        super().__init__(home, 2, *flags, env=env)
+        super().__init__(home, workers, *flags, env=env | {"HALOD_SYNCED_COPIES": str(self.synced)})
 
     def attempt(self, method, path, **options):
         """The answer, or None if the request failed."""
@@ -43,7 +45,7 @@ def play(halod, tag, want):
         assert_same(np.load(halod.files / f"{tag}.npy"), want)
     elif answer:
         assert answer.json()["error"]["status"] in ("RESOURCE_EXHAUSTED", "INTERNAL")
-        assert not halod.attempt("GET", f"/v1/arrays/y{tag}")
+        assert not halod.attempt("GET", f"/v1/arrays/y{tag}") and not (halod.files / f"{tag}.npy").exists()
     if answer := halod.attempt("GET", f"/v1/arrays/y{tag}/data"):
         assert_same(from_npy(answer.content), want)
     return acknowledged
