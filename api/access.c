@@ -73,8 +73,7 @@ struct status access_check(const struct access *access, const struct request *re
         return status_ok();
     if (access->checks_users)
         return check_user(access, request);
-    if (!access->token ||
-        has_token(request_header(request, MHD_HTTP_HEADER_AUTHORIZATION), access->token))
+    if (!access->token || has_token(request_header(request, MHD_HTTP_HEADER_AUTHORIZATION), access->token))
         return status_ok();
     return status_at("Authorization", status_error(STATUS_UNAUTHENTICATED, "the token is missing or wrong; send the "
                                                                            "header \"Authorization: Bearer TOKEN\""));

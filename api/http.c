@@ -186,7 +186,10 @@ struct status http_start(const struct http_options *options, struct server *serv
         return failed(status) ? status : status_no_memory();
     }
     struct endpoint endpoint = socket_endpoint(options->listener);
-    *http = (struct http){.server = server, .access = {options->token, options->checks_users, options->allowed_users, host_is_loopback(endpoint.host)}, .tls = tls};
+    *http = (struct http){
+        .server = server,
+        .access = {options->token, options->checks_users, options->allowed_users, host_is_loopback(endpoint.host)},
+        .tls = tls};
     struct MHD_OptionItem settings[] = {
         {MHD_OPTION_LISTEN_SOCKET, options->listener, NULL},
         {MHD_OPTION_CONNECTION_LIMIT, budget_connections(), NULL},

@@ -38,7 +38,12 @@ def correlate(module: Any, x: Any, weights: np.ndarray, times: int = 1) -> Any:
 
 
 GAUSSIAN: Json = {"op": "gaussian", "sigma": 2}
-UNSHARP: list[Json] = [GAUSSIAN, {"op": "multiply", "value": -0.5}, {"op": "add", "array": "x"}, {"op": "multiply", "value": 2}]
+UNSHARP: list[Json] = [
+    GAUSSIAN,
+    {"op": "multiply", "value": -0.5},
+    {"op": "add", "array": "x"},
+    {"op": "multiply", "value": 2},
+]
 CASES = [
     Case("3 x 3 mean", "float64", [MAIN], 1.15, partial(correlate, weights=NINTHS), [NINTHS]),
     Case(

@@ -56,7 +56,7 @@ struct status command_local_worker(const struct arguments *arguments)
     struct worker_options options = {.secret = getenv(SECRET_VARIABLE),
                                      .spill_dir = settings->spill_dir,
                                      .interface = settings->interface,
-.wants_tcp = settings->tcp == WANTED,
+                                     .wants_tcp = settings->tcp == WANTED,
                                      .joined_file = getenv(JOINED_VARIABLE),
                                      .adapter = "",
                                      .device_id = ""};

@@ -51,7 +51,8 @@ static int64_t turns_in_group(const struct pass *pass, const struct layout *inpu
                               int64_t memory)
 {
     int axis = results->split_axis;
-    bool between_neighbours = !pass->source.remap.active && input->split_axis == axis && input->ranks == results->ranks &&
+    bool between_neighbours = !pass->source.remap.active && input->split_axis == axis &&
+                              input->ranks == results->ranks &&
                               pass_reach(pass, axis) <= pass->shape.extent[axis] / results->ranks;
     int64_t turn_bytes = 2 * (int64_t)ROUND_BYTES;
     return between_neighbours && memory >= 16 * turn_bytes ? INT64_MAX : max64(memory / 32 / turn_bytes, 1);

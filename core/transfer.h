@@ -26,7 +26,8 @@ struct transfer_list {
 
 /* Lists what `rank` sends and receives so that every rank can make its slab of `results` from an array laid out as
  * `input`. Both ends of a transfer give it the same round and the same place among their others, so sends and receives
- * match without talking. `memory` is the least that any rank has. The caller frees `out` with transfer_list_free, even after an error. */
+ * match without talking. `memory` is the least that any rank has. The caller frees `out` with transfer_list_free, even
+ * after an error. */
 struct status plan_transfers(const struct pass *pass, const struct layout *input, const struct layout *results,
                              int rank, int64_t memory, struct transfer_list *out);
 

@@ -140,7 +140,8 @@ struct status exchange_begin(struct executor *executor, struct exchange *exchang
     exchange->results = shape_region(&pass->shape);
     exchange->ghost_home.cell_size = exchange->cell_size;
     exchange->packed.place = exchange->arriving.place = executor->link_place;
-    struct status status = plan_transfers(pass, input_layout, results, executor->rank, executor->least_memory, &exchange->plan);
+    struct status status =
+        plan_transfers(pass, input_layout, results, executor->rank, executor->least_memory, &exchange->plan);
     size_t count = exchange->plan.transfers.count;
     for (size_t i = 0; i < count; i++)
         if (exchange->plan.transfers.items[i].incoming)

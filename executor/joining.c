@@ -68,7 +68,8 @@ static struct status introduce(struct executor *executor, const struct worker_op
     if (!failed(status))
         status = executor_serve_regions(executor, listener);
     struct worker_description description = describe(executor, options);
-    struct transport_options links = {.device = executor->device, .adapter = options->adapter, .wants_tcp = options->wants_tcp};
+    struct transport_options links = {
+        .device = executor->device, .adapter = options->adapter, .wants_tcp = options->wants_tcp};
     if (options->interface)
         text_copy(links.interface, sizeof links.interface, options->interface);
     else if (!welcome->any_address || !host_is_loopback(local.host))
@@ -102,7 +103,8 @@ struct status executor_join(struct executor *executor, const struct worker_optio
     scratch_set_directory(executor->memory.spill_dir.path);
     if (options->threads > 0)
         crew_set_size(options->threads);
-    text_copy(executor->secret, sizeof executor->secret, welcome.data_secret[0] ? welcome.data_secret : options->secret);
+    text_copy(executor->secret, sizeof executor->secret,
+              welcome.data_secret[0] ? welcome.data_secret : options->secret);
     executor->serial = welcome.serial;
     socket_set_timeout(*fd, 0);
     socket_watch_peer(*fd, SILENCE_SECONDS + 5);

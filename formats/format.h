@@ -27,7 +27,7 @@ struct array_file {
     /* `read` is then asked for each index of the user's axis 0 once, in order, with all of the other axes. */
     bool sequential;
     const char *folder; /* In a directory: where the array lies. */
-    bool is_draft; /* Set by the caller. */
+    bool is_draft;      /* Set by the caller. */
 };
 
 struct read_options {
@@ -95,7 +95,7 @@ struct format {
     struct status (*complete)(const char *path, const struct file_plan *plan);
 
     /* For a target that exists. Each may be NULL. */
-    struct status (*merge)(struct byte_source *old, const struct merge *merge); /* See formats/merging.h. */
+    struct status (*merge)(struct byte_source *old, const struct merge *merge);     /* See formats/merging.h. */
     struct status (*fit_target)(struct file_ref *target, const json_t *attributes); /* At submission. */
     struct status (*plan_moves)(struct publication *publication, const char *path, const struct export_order *order);
 };

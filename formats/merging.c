@@ -55,12 +55,14 @@ static struct status run_helper(const struct byte_source *source, const struct m
         return answer;
     answer.message[sizeof answer.message - 1] = '\0';
     bool passing = heard && answer.code == STATUS_RESOURCE_EXHAUSTED;
-    return status_error(passing ? answer.code : STATUS_FAILED_PRECONDITION,
-                        "cannot keep the other variables of \"%.110s\": %.190s; export under another name, or delete the file first",
-                        source->name, heard ? answer.message : "it is corrupt");
+    return status_error(
+        passing ? answer.code : STATUS_FAILED_PRECONDITION,
+        "cannot keep the other variables of \"%.110s\": %.190s; export under another name, or delete the file first",
+        source->name, heard ? answer.message : "it is corrupt");
 }
 
-struct status merge_with_target(const char *draft, const char *path, const struct file_ref *target, char merged[PATH_MAX])
+struct status merge_with_target(const char *draft, const char *path, const struct file_ref *target,
+                                char merged[PATH_MAX])
 {
     struct merge merge = {0};
     struct byte_source source;
@@ -72,8 +74,9 @@ struct status merge_with_target(const char *draft, const char *path, const struc
     format_named(target->format, &format);
     struct status status = byte_source_open(target->path, &source);
     size_t size = (size_t)min64(source.size, sizeof head);
-    if (!failed(status) && !failed(status = byte_source_read(&source, head, size, 0)) && format->recognises(head, size) &&
-        !failed(status = path_join(draft, "merged", merge.merged)) && !failed(status = byte_source_localise(&source)))
+    if (!failed(status) && !failed(status = byte_source_read(&source, head, size, 0)) &&
+        format->recognises(head, size) && !failed(status = path_join(draft, "merged", merge.merged)) &&
+        !failed(status = byte_source_localise(&source)))
         status = run_helper(&source, &merge);
     byte_source_close(&source);
     text_copy(merged, PATH_MAX, *merge.merged && path_exists(merge.merged) ? merge.merged : "");

@@ -1,5 +1,5 @@
-/* An export into a file of several variables replaces one, and keeps the others. The old file may be corrupt, so a helper
- * process reads it (see formats/isolation.h). */
+/* An export into a file of several variables replaces one, and keeps the others. The old file may be corrupt, so a
+ * helper process reads it (see formats/isolation.h). */
 #ifndef HALOD_FORMATS_MERGING_H
 #define HALOD_FORMATS_MERGING_H
 
@@ -16,7 +16,8 @@ struct merge {
 bool merge_is_due(const struct file_ref *target);
 
 /* Leaves `merged` empty if the target has nothing to keep. Heeds a halt. */
-struct status merge_with_target(const char *draft, const char *path, const struct file_ref *target, char merged[PATH_MAX]);
+struct status merge_with_target(const char *draft, const char *path, const struct file_ref *target,
+                                char merged[PATH_MAX]);
 
 /* What `halod merge-file` does. Gives its exit status. */
 int merging_main(void);

@@ -46,7 +46,8 @@ static struct status version_of_metadata(const char *uri, uint64_t *version)
     for (const char *const *mark = store_marks; *mark && !*version; mark++) {
         char key[PATH_MAX];
         struct status status = path_join(uri, *mark, key);
-        if (failed(status) || (failed(status = version_of_file(key, version)) && status.code != STATUS_PERMISSION_DENIED))
+        if (failed(status) ||
+            (failed(status = version_of_file(key, version)) && status.code != STATUS_PERMISSION_DENIED))
             return status;
     }
     return status_ok();

@@ -46,7 +46,9 @@ static enum finding ask_by_netlink(int family, const struct inet_diag_sockid *id
         close(fd);
     *uid = answer.body.idiag_uid;
     /* For want of the connection, the kernel may give a listener on that port. */
-    return !answered ? UNSUPPORTED : answer.body.idiag_inode && answer.body.id.idiag_dport == id->idiag_dport ? FOUND : ABSENT;
+    return !answered                                                                  ? UNSUPPORTED
+           : answer.body.idiag_inode && answer.body.id.idiag_dport == id->idiag_dport ? FOUND
+                                                                                      : ABSENT;
 }
 
 /* As /proc/net/tcp writes it; or, with `six`, as tcp6 does. */

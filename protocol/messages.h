@@ -106,7 +106,7 @@ struct open_links {
     enum link_way way;
     bool all_local;       /* The server started them all, so they share a host and a user. */
     int64_t least_memory; /* The lowest limit among them. */
-    int64_t serials[]; /* By rank. */
+    int64_t serials[];    /* By rank. */
 };
 
 /* An array as its workers know it. Keys are never reused, and 0 is no array. */

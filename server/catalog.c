@@ -216,8 +216,9 @@ static void fill_reserve(struct catalog *catalog)
 bool catalog_spend_reserve(struct catalog *catalog, struct status status)
 {
     int64_t size = 0;
-    return status.code == STATUS_RESOURCE_EXHAUSTED && catalog->reserve.fd >= 0 && !failed(file_size(&catalog->reserve, &size)) &&
-           size > 0 && ftruncate(catalog->reserve.fd, max64(size - RESERVE_STEP_BYTES, 0)) == 0;
+    return status.code == STATUS_RESOURCE_EXHAUSTED && catalog->reserve.fd >= 0 &&
+           !failed(file_size(&catalog->reserve, &size)) && size > 0 &&
+           ftruncate(catalog->reserve.fd, max64(size - RESERVE_STEP_BYTES, 0)) == 0;
 }
 
 bool catalog_tidy(struct catalog *catalog)
@@ -261,7 +262,8 @@ static struct status prepare(struct catalog *catalog, const char *path)
     return check(catalog, code);
 }
 
-/* SQLite gives its other files the mode of the first. Closing that here would release SQLite's locks, so it has none yet. */
+/* SQLite gives its other files the mode of the first. Closing that here would release SQLite's locks, so it has none
+ * yet. */
 static void prepare_files(struct catalog *catalog, const char *path)
 {
     struct file file;
@@ -276,7 +278,8 @@ static void prepare_files(struct catalog *catalog, const char *path)
     if (!catalog->temporary)
         file_open_own(file.path, O_WRONLY | O_CREAT, &catalog->reserve);
     /* A server must be able to start on a full disk, or nothing could be deleted. */
-    while (directory_free_bytes(catalog->folder) < 4 * (int64_t)RESERVE_STEP_BYTES && catalog_spend_reserve(catalog, status_no_memory()))
+    while (directory_free_bytes(catalog->folder) < 4 * (int64_t)RESERVE_STEP_BYTES &&
+           catalog_spend_reserve(catalog, status_no_memory()))
         continue;
     fill_reserve(catalog);
 }

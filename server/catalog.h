@@ -33,13 +33,13 @@ struct status catalog_set_epoch(struct catalog *catalog, int64_t epoch);
 struct status catalog_begin(struct catalog *catalog);
 struct status catalog_end(struct catalog *catalog, struct status status);
 
-/* Every change outlives the process at once. The first of these says that those so far must outlive the host's power too.
- * The second waits until they do; it needs no lock, and callers share its work. */
+/* Every change outlives the process at once. The first of these says that those so far must outlive the host's power
+ * too. The second waits until they do; it needs no lock, and callers share its work. */
 void catalog_want_sync(struct catalog *catalog);
 struct status catalog_sync(struct catalog *catalog);
 
-/* If a change has failed with `status` for a full disk, frees some space that is kept for that. True if the change is worth
- * another try. It is for the changes by which a user makes room. */
+/* If a change has failed with `status` for a full disk, frees some space that is kept for that. True if the change is
+ * worth another try. It is for the changes by which a user makes room. */
 bool catalog_spend_reserve(struct catalog *catalog, struct status status);
 
 /* `notes` are kept for a restart, which gets them back. */

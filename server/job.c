@@ -103,7 +103,8 @@ json_t *job_notes(const struct job *job, enum export_step step)
                      !listed  ? NULL
                      : output ? output->etag
                               : "",
-                     "order", (json_int_t)(output ? output->order : 0), "draft", draft, "result", step == EXPORT_DRAFTING ? NULL : job->result, "published", step == EXPORT_PUBLISHED);
+                     "order", (json_int_t)(output ? output->order : 0), "draft", draft, "result",
+                     step == EXPORT_DRAFTING ? NULL : job->result, "published", step == EXPORT_PUBLISHED);
 }
 
 void job_enqueue(struct server *server, struct job *job)

@@ -55,8 +55,9 @@ static void step_in(struct server *server)
 
 static struct status import_changed(const struct job *job, const char *when)
 {
-    return status_at("steps[0].uri", status_error(STATUS_FAILED_PRECONDITION, "\"%.250s\" changed while %s; submit the job again",
-                                                  job->plan.import.path, when));
+    return status_at("steps[0].uri",
+                     status_error(STATUS_FAILED_PRECONDITION, "\"%.250s\" changed while %s; submit the job again",
+                                  job->plan.import.path, when));
 }
 
 static bool same_marker(struct marker a, struct marker b)
@@ -82,10 +83,13 @@ static bool is_awaited(const struct server *server, const struct array *output)
 static struct status adopt_plan(struct server *server, struct job *job, struct job *fresh)
 {
     struct plan *old = &job->plan, *plan = &fresh->plan;
-    bool same_result = old->result.dtype == plan->result.dtype && same_nodata(&old->result.nodata, &plan->result.nodata) &&
+    bool same_result = old->result.dtype == plan->result.dtype &&
+                       same_nodata(&old->result.nodata, &plan->result.nodata) &&
                        (old->attributes == plan->attributes || json_equal(old->attributes, plan->attributes));
     if (!shape_equal(&old->source_shape, &plan->source_shape) || old->source.dtype != plan->source.dtype)
-        return status_error(STATUS_FAILED_PRECONDITION, "\"%.250s\" has changed its shape or type since the job was queued; submit it again", old->import.path);
+        return status_error(STATUS_FAILED_PRECONDITION,
+                            "\"%.250s\" has changed its shape or type since the job was queued; submit it again",
+                            old->import.path);
     bool same_axes = strcmp(old->import.folder, plan->import.folder) == 0;
     FOR_EACH_AXIS (axis)
         same_axes &= strcmp(old->import.dims[axis], plan->import.dims[axis]) == 0;
@@ -128,7 +132,8 @@ struct status job_check_import(struct server *server, struct job *job, struct st
 {
     struct job_halt halt;
     uint64_t version = 0;
-    if (!job->plan.import.path[0] || failed(job->stop) || status.code == STATUS_CANCELLED || status.code == STATUS_UNAVAILABLE)
+    if (!job->plan.import.path[0] || failed(job->stop) || status.code == STATUS_CANCELLED ||
+        status.code == STATUS_UNAVAILABLE)
         return status;
     step_out(server, job, &halt);
     struct status looked = import_version(&job->plan.import, &version);
@@ -207,10 +212,11 @@ struct status job_commit_export(struct server *server, struct job *job)
 /* A command cannot wait for ever, so it leaves the rest to the next. */
 static struct status leave_publication(struct job *job, struct status cause)
 {
-    struct status status = status_error(cause.code,
-                                        "the export is not finished: %.140s. All of it is in \"%.150s\", and the next halod "
-                                        "command here that names the target finishes it",
-                                        cause.message, publication_whereabouts(job->publication).text);
+    struct status status =
+        status_error(cause.code,
+                     "the export is not finished: %.140s. All of it is in \"%.150s\", and the next halod "
+                     "command here that names the target finishes it",
+                     cause.message, publication_whereabouts(job->publication).text);
     publication_free(job->publication);
     job->publication = NULL;
     free(job->draft);
@@ -287,7 +293,8 @@ bool job_awaits_publication(const struct server *server, const struct job *job)
     for (size_t at = 0; (job->plan.import.path[0] || job->plan.export.path[0]) && at < server->jobs.count; at++) {
         const struct publication *publication = server->jobs.items[at]->publication;
         if (publication && publication != job->publication &&
-            (overlaps(job->plan.import.path, publication->target) || overlaps(job->plan.export.path, publication->target)))
+            (overlaps(job->plan.import.path, publication->target) ||
+             overlaps(job->plan.export.path, publication->target)))
             return !job_is_committed(job);
     }
     return false;

@@ -232,8 +232,8 @@ struct status cluster_start(struct cluster *cluster, pthread_mutex_t *mutex, con
                                 .launcher = options->launcher,
                                 .preference = options->transport,
                                 .welcome = *welcome,
-.checks_users = options->checks_users,
-.allowed_users = options->allowed_users,
+                                .checks_users = options->checks_users,
+                                .allowed_users = options->allowed_users,
                                 .listener = -1,
                                 .epoch = epoch};
     condition_init(&cluster->news);

@@ -18,12 +18,20 @@ static int compare_names(const void *left, const void *right)
     return strcmp(*(const char *const *)left, *(const char *const *)right);
 }
 
+static bool is_draft_name(const char *name)
+{
+    return strncmp(name, DRAFT_PREFIX, strlen(DRAFT_PREFIX)) == 0;
+}
+
 static bool is_unrecorded(const char *path, const char *file_name, void *context)
 {
     (void)path;
     const struct copy_names *names = context;
     char name[COPY_NAME_SIZE];
     const char *key = name;
+    /* The draft of an object has the journal that a job needs to finish its export. */
+    if (is_draft_name(file_name))
+        return false;
     return !copy_of_file(file_name, name) ||
            !bsearch(&key, names->sorted.items, names->sorted.count, sizeof key, compare_names);
 }
@@ -78,8 +86,9 @@ static struct status resume_committed(struct server *server, struct job *job, co
     struct array *output = array_with_etag(table, json_string_value(json_object_get(notes, "output")));
     struct array *replaced = array_named(table, job->spec.output);
     if (!output)
-        return replaced && replaced->order < json_integer_value(json_object_get(notes, "order")) ? array_delete(table, replaced)
-                                                                                                  : status_ok();
+        return replaced && replaced->order < json_integer_value(json_object_get(notes, "order"))
+                   ? array_delete(table, replaced)
+                   : status_ok();
     if (!LIST_RESERVE(table->named, table->reserved.count + 1) || !LIST_APPEND(table->reserved, output))
         return status_no_memory();
     output->state = ARRAY_RESERVED;
@@ -146,6 +155,18 @@ static struct status resume_jobs(struct server *server)
     return status;
 }
 
+static bool is_unclaimed_draft(const char *path, const char *name, void *context)
+{
+    (void)path;
+    const struct server *server = context;
+    for (size_t at = 0; at < server->jobs.count; at++) {
+        const char *draft = server->jobs.items[at]->draft;
+        if (draft && strcmp(strrchr(draft, '/') + 1, name) == 0)
+            return false;
+    }
+    return is_draft_name(name);
+}
+
 struct status server_recover(struct server *server)
 {
     struct array_table *table = &server->arrays;
@@ -155,6 +176,8 @@ struct status server_recover(struct server *server)
         status = open_block_dir(server);
     if (!failed(status))
         status = resume_jobs(server);
+    if (!failed(status) && server->block_dir[0])
+        directory_sweep(server->block_dir, is_unclaimed_draft, server);
     for (struct array *array = last_loaded, *previous; array; array = previous) {
         previous = array->previous;
         array_release(table, array);

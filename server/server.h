@@ -25,8 +25,8 @@ struct server_options {
     bool any_path;                      /* Jobs are the caller's own, and may name any file. */
     const char *block_dir;              /* NULL if no array is to be durable. */
     const char *spill_dir;
-    const char *token;               /* Which workers prove; may be NULL. */
-    bool checks_users;               /* In place of a token: see os/users.h. */
+    const char *token; /* Which workers prove; may be NULL. */
+    bool checks_users; /* In place of a token: see os/users.h. */
     const char *allowed_users;
     struct endpoint worker_endpoint; /* Where they join. Without a host, only the server's own can. */
     double job_retention;

@@ -31,8 +31,8 @@ struct server {
 /* UNAVAILABLE once the server is stopping. */
 struct status server_check_open(const struct server *server);
 
-/* Without the mutex, before `*document` is shown: if it tells of a job's success, waits until that is on the disk. After
- * an error there is no document. */
+/* Without the mutex, before `*document` is shown: if it tells of a job's success, waits until that is on the disk.
+ * After an error there is no document. */
 struct status server_vouch(struct server *server, struct status status, json_t **document);
 
 /* For the runner's long waits: ends the jobs that are past their timeout, and then fails if the active job is to stop,

@@ -5,10 +5,10 @@
 #include <sys/stat.h>
 
 #include "core/text.h"
-#include "formats/objectstore/bucket.h"
 #include "formats/draft.h"
-#include "formats/publish/publication.h"
+#include "formats/objectstore/bucket.h"
 #include "formats/publish/abandoned.h"
+#include "formats/publish/publication.h"
 #include "formats/reader.h"
 #include "formats/version.h"
 #include "os/error.h"
@@ -34,7 +34,8 @@ struct status user_files_open(struct user_files *files, const struct server_opti
     struct status status = root ? path_resolve(root, files->root) : status_ok();
     if (root && !failed(status) && (stat(files->root, &about) != 0 || !S_ISDIR(about.st_mode)))
         status = status_error(STATUS_INVALID_ARGUMENT, "\"%.300s\" is not a directory; create it first", files->root);
-    return failed(status) ? status_at("--files-root", status) : open_buckets(files, options->any_path ? directory_for_temporaries() : options->data_dir);
+    return failed(status) ? status_at("--files-root", status)
+                          : open_buckets(files, options->any_path ? directory_for_temporaries() : options->data_dir);
 }
 
 /* Whether the part of `path` that exists is under the root, so that an error tells nothing of what lies outside. */
@@ -162,7 +163,8 @@ static size_t reach_of(const struct user_files *files, const char *path)
     for (;; length++) {
         length += strcspn(path + length, "/");
         snprintf(start, sizeof start, "%.*s", (int)length, path);
-        if (!path[length] || (!files->confined && (!files->buckets || !files->buckets[0])) || bucket_allows(files->buckets, start))
+        if (!path[length] || (!files->confined && (!files->buckets || !files->buckets[0])) ||
+            bucket_allows(files->buckets, start))
             return length;
     }
 }

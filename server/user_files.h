@@ -24,8 +24,8 @@ struct status export_name_draft(const struct user_files *files, const struct fil
 /* Of the file, or the array in a store, as it is now. */
 struct status import_version(const struct file_ref *import, uint64_t *version);
 
-/* Creates the draft that the workers fill. Whatever comes of it, export_discard follows in the end. A command's draft is
- * its own while `*lock` is open. */
+/* Creates the draft that the workers fill. Whatever comes of it, export_discard follows in the end. A command's draft
+ * is its own while `*lock` is open. */
 struct status export_begin(const struct user_files *files, const struct plan *plan, const char *draft, int *lock);
 
 struct publication;

@@ -120,7 +120,8 @@ static void close_links(struct transport *transport)
         ucp_worker_destroy(ucx->worker);
     free(ucx->links);
     free(ucx->pending.items);
-    *ucx = (struct ucx){.base = ucx->base, .options = ucx->options, .context = ucx->context, .without_tcp = ucx->without_tcp};
+    *ucx = (struct ucx){
+        .base = ucx->base, .options = ucx->options, .context = ucx->context, .without_tcp = ucx->without_tcp};
 }
 
 static void destroy(struct transport *transport)

@@ -17,11 +17,11 @@
 /* CONFLICT is no code of netCDF-C's, and comes with a message. */
 enum { BOX_BYTES = 16 << 20, MOST_FILTERS = 16, MOST_PARAMETERS = 64, CONFLICT = -1000 };
 
-#define TRY(call)                  \
-    do {                           \
-        int outcome = (call);      \
-        if (outcome != NC_NOERR)   \
-            return outcome;        \
+#define TRY(call)                \
+    do {                         \
+        int outcome = (call);    \
+        if (outcome != NC_NOERR) \
+            return outcome;      \
     } while (0)
 
 struct dimension {
@@ -118,7 +118,8 @@ static int copy_storage(struct netcdf_variable from, struct netcdf_variable to)
     for (size_t i = 0, size; i < count; i++) {
         unsigned parameters[MOST_PARAMETERS];
         TRY(nc_inq_var_filter_info(from.group, from.id, filters[i], &size, NULL));
-        TRY(size > MOST_PARAMETERS ? NC_EFILTER : nc_inq_var_filter_info(from.group, from.id, filters[i], &size, parameters));
+        TRY(size > MOST_PARAMETERS ? NC_EFILTER
+                                   : nc_inq_var_filter_info(from.group, from.id, filters[i], &size, parameters));
         if (filters[i] == H5Z_FILTER_SHUFFLE)
             TRY(nc_def_var_deflate(to.group, to.id, 1, 0, 0));
         else if (filters[i] == H5Z_FILTER_FLETCHER32)
@@ -140,8 +141,8 @@ static int match_dimension(struct merger *merger, int group, int made_id, int *i
     for (size_t i = 0; i < merger->dimensions.count; i++)
         if (merger->dimensions.items[i].id == *id && merger->dimensions.items[i].length != length)
             return conflict(merger, status_error(STATUS_FAILED_PRECONDITION,
-                                                 "its dimension \"%.60s\" has %zu cells, and the export's has %zu", name,
-                                                 merger->dimensions.items[i].length, length));
+                                                 "its dimension \"%.60s\" has %zu cells, and the export's has %zu",
+                                                 name, merger->dimensions.items[i].length, length));
     return NC_NOERR;
 }
 
@@ -164,7 +165,8 @@ static int define_variable(struct merger *merger, struct netcdf_variable from, i
     merge_progress(0);
     TRY(nc_inq_var(from.group, from.id, name, &type, &ndim, ids, NULL));
     if (type > NC_MAX_ATOMIC_TYPE)
-        return conflict(merger, status_error(STATUS_FAILED_PRECONDITION, "\"%.60s\" has a type of the file's own", name));
+        return conflict(merger,
+                        status_error(STATUS_FAILED_PRECONDITION, "\"%.60s\" has a type of the file's own", name));
     for (int i = 0; i < ndim; i++)
         TRY(from.group == merger->made.group ? match_dimension(merger, group, ids[i], &ids[i])
                                              : new_dimension(merger, ids[i], &ids[i]));
@@ -182,14 +184,16 @@ static size_t line_length(struct netcdf_variable variable)
     enum dtype dtype;
     int ndim, id;
     size_t length;
-    return nc_inq_var(variable.group, variable.id, NULL, &type, &ndim, NULL, NULL) || ndim != 1 || !netcdf_dtype(type, &dtype) ||
-                   nc_inq_vardimid(variable.group, variable.id, &id) || nc_inq_dimlen(variable.group, id, &length) ||
+    return nc_inq_var(variable.group, variable.id, NULL, &type, &ndim, NULL, NULL) || ndim != 1 ||
+                   !netcdf_dtype(type, &dtype) || nc_inq_vardimid(variable.group, variable.id, &id) ||
+                   nc_inq_dimlen(variable.group, id, &length) ||
                    nc_inq_attid(variable.group, variable.id, "scale_factor", &id) == NC_NOERR
                ? 0
                : length;
 }
 
-static int compare_coordinates(struct merger *merger, const char *name, struct netcdf_variable made, struct netcdf_variable old)
+static int compare_coordinates(struct merger *merger, const char *name, struct netcdf_variable made,
+                               struct netcdf_variable old)
 {
     size_t length = line_length(made);
     if (length == 0 || line_length(old) != length)
@@ -199,8 +203,8 @@ static int compare_coordinates(struct merger *merger, const char *name, struct n
     code = code ? code : nc_get_var_double(old.group, old.id, values + length);
     for (size_t i = 0; i < length && !code; i++)
         if (islessgreater(values[i], values[length + i]))
-            code = conflict(merger, status_error(STATUS_FAILED_PRECONDITION,
-                                                 "its coordinate \"%.60s\" is not the export's", name));
+            code = conflict(
+                merger, status_error(STATUS_FAILED_PRECONDITION, "its coordinate \"%.60s\" is not the export's", name));
     free(values);
     return code;
 }
@@ -214,7 +218,8 @@ static int define_coordinates(struct merger *merger, int group)
         char name[NC_MAX_NAME + 1];
         struct netcdf_variable old = {merger->replaced.group, -1};
         TRY(nc_inq_varname(made.group, made.id, name));
-        while (nc_inq_varid(old.group, name, &old.id) != NC_NOERR && nc_inq_grp_parent(old.group, &old.group) == NC_NOERR)
+        while (nc_inq_varid(old.group, name, &old.id) != NC_NOERR &&
+               nc_inq_grp_parent(old.group, &old.group) == NC_NOERR)
             continue;
         if (made.id != merger->made.id)
             TRY(old.id < 0 ? define_variable(merger, made, group) : compare_coordinates(merger, name, made, old));
@@ -250,7 +255,8 @@ static int define_group(struct merger *merger, int from, int to)
     TRY(copy_attributes((struct netcdf_variable){from, NC_GLOBAL}, (struct netcdf_variable){to, NC_GLOBAL}));
     TRY(nc_inq_nvars(from, &count));
     for (int id = 0; id < count; id++)
-        TRY(define_variable(merger, is_replaced(merger, from, id) ? merger->made : (struct netcdf_variable){from, id}, to));
+        TRY(define_variable(merger, is_replaced(merger, from, id) ? merger->made : (struct netcdf_variable){from, id},
+                            to));
     if (is_replaced(merger, from, -1))
         TRY(define_variable(merger, merger->made, to));
     if (from == merger->replaced.group)
@@ -286,7 +292,8 @@ static int plan_boxes(struct netcdf_variable variable, struct boxes *boxes)
         boxes->bytes *= boxes->length[i] ? boxes->step[i] : 0;
     }
     for (int i = boxes->ndim - 1; i >= 0 && boxes->bytes > 0; i--) {
-        int64_t times = min64(ceil_div((int64_t)boxes->length[i], (int64_t)boxes->step[i]), max64(BOX_BYTES / (int64_t)boxes->bytes, 1));
+        int64_t times = min64(ceil_div((int64_t)boxes->length[i], (int64_t)boxes->step[i]),
+                              max64(BOX_BYTES / (int64_t)boxes->bytes, 1));
         boxes->step[i] *= (size_t)times;
         boxes->bytes *= (size_t)times;
     }
@@ -313,7 +320,8 @@ static int copy_cells(struct pair pair)
     for (bool more = boxes.bytes > 0; more && !code; more = next_box(&boxes)) {
         size_t total = 1;
         for (int i = 0; i < boxes.ndim; i++)
-            total *= boxes.count[i] = (size_t)min64((int64_t)boxes.step[i], (int64_t)(boxes.length[i] - boxes.start[i]));
+            total *= boxes.count[i] =
+                (size_t)min64((int64_t)boxes.step[i], (int64_t)(boxes.length[i] - boxes.start[i]));
         merge_progress((int64_t)boxes.bytes);
         code = nc_get_vara(pair.from.group, pair.from.id, boxes.start, boxes.count, cells);
         code = code ? code : nc_put_vara(pair.to.group, pair.to.id, boxes.start, boxes.count, cells);
@@ -361,7 +369,8 @@ static struct status rewrite(struct merger *merger, int root, const char *path)
     return code == CONFLICT ? merger->conflict : netcdf_read_status(code);
 }
 
-static struct status find_variables(struct merger *merger, int root, const struct merge *merge, char path[VARIABLE_SIZE])
+static struct status find_variables(struct merger *merger, int root, const struct merge *merge,
+                                    char path[VARIABLE_SIZE])
 {
     int made;
     struct status status = netcdf_read_status(nc_open(merge->made, NC_NOWRITE, &made));

@@ -14,6 +14,7 @@ struct hdf5_census {
 struct status hdf5_take_census(const char *path, struct hdf5_census *census);
 
 /* For a file that netCDF-C did not write. `dataset` is a path in the old file, and `made` a name in the export. */
-struct status hdf5_merge(const struct byte_source *source, const struct merge *merge, const char *dataset, const char *made);
+struct status hdf5_merge(const struct byte_source *source, const struct merge *merge, const char *dataset,
+                         const char *made);
 
 #endif

@@ -78,12 +78,14 @@ static herr_t copy_attribute(hid_t from, const char *name, const H5A_info_t *abo
     return copied && H5Aclose(fresh) >= 0 && H5Aclose(old) >= 0 ? 0 : -1;
 }
 
-struct status hdf5_merge(const struct byte_source *source, const struct merge *merge, const char *dataset, const char *made)
+struct status hdf5_merge(const struct byte_source *source, const struct merge *merge, const char *dataset,
+                         const char *made)
 {
     struct status status = copy_file(source, merge->merged);
     if (failed(status))
         return status;
-    hid_t to = H5Fopen(merge->merged, H5F_ACC_RDWR, H5P_DEFAULT), from = H5Fopen(merge->made, H5F_ACC_RDONLY, H5P_DEFAULT);
+    hid_t to = H5Fopen(merge->merged, H5F_ACC_RDWR, H5P_DEFAULT),
+          from = H5Fopen(merge->made, H5F_ACC_RDONLY, H5P_DEFAULT);
     hid_t options = H5Pcreate(H5P_OBJECT_COPY), original = H5Dopen2(from, made, H5P_DEFAULT), copy;
     merge_progress(original < 0 ? 0 : (int64_t)H5Dget_storage_size(original));
     bool done = H5Pset_copy_object(options, H5O_COPY_WITHOUT_ATTR_FLAG) >= 0 &&

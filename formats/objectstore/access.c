@@ -31,7 +31,8 @@ static bool chain_hmacs(const char *secret, const char *const *texts, char hex[H
     return true;
 }
 
-static struct status sign(struct web_request *request, const struct bucket_keys *keys, const char *region, const char *copy_source)
+static struct status sign(struct web_request *request, const struct bucket_keys *keys, const char *region,
+                          const char *copy_source)
 {
     const char *host = strstr(request->url, "://") + 3, *path = strchr(host, '/'), *query = strchr(path, '?');
     char moment[20], day[9], host_name[300];
@@ -43,7 +44,7 @@ static struct status sign(struct web_request *request, const struct bucket_keys 
     /* In the order of their names. */
     const char *const headers[][2] = {{"host", host_name},
                                       {"x-amz-content-sha256", "UNSIGNED-PAYLOAD"},
-{"x-amz-copy-source", copy_source},
+                                      {"x-amz-copy-source", copy_source},
                                       {"x-amz-date", moment},
                                       {"x-amz-security-token", keys->token}};
     char canonical[URL_SIZE + PATH_MAX + TOKEN_SIZE + 1024] = "", names[128] = "";

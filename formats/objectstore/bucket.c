@@ -170,7 +170,8 @@ struct status object_delete(const char *uri)
 struct status object_copy(const char *from, const char *to)
 {
     struct file nothing = {.fd = -1};
-    return tell(&(struct web_request){.method = "PUT", .file = &nothing, .slow = true, .copy_source = from}, to, "", false);
+    return tell(&(struct web_request){.method = "PUT", .file = &nothing, .slow = true, .copy_source = from}, to, "",
+                false);
 }
 
 static struct status take_back(const char *uri, const char *query)
@@ -216,7 +217,8 @@ static struct status send_part(void *context, size_t index, struct coder *coder)
 static struct status post_xml(const char *uri, const char *query, const char *text, enum upload_kind kind,
                               struct web_answer *answer)
 {
-    struct web_request request = {.method = "POST", .text = text, .commits = kind != UPLOAD_PIECE, .slow = text && *text};
+    struct web_request request = {
+        .method = "POST", .text = text, .commits = kind != UPLOAD_PIECE, .slow = text && *text};
     *answer = (struct web_answer){0};
     /* The type of the first becomes the object's. */
     if (!text || !web_add_header(&request, "Content-Type", *text ? "application/xml" : "application/octet-stream"))
@@ -245,7 +247,8 @@ static struct status join_parts(const struct upload_in_parts *upload, enum uploa
     return status;
 }
 
-static struct status upload_in_parts(const struct file *file, int64_t size, const char *uri, enum upload_kind kind, bool *in_doubt)
+static struct status upload_in_parts(const struct file *file, int64_t size, const char *uri, enum upload_kind kind,
+                                     bool *in_doubt)
 {
     struct upload_in_parts upload = {uri, file,        size, max64(PART_BYTES, ceil_div(size, MOST_PARTS)),
                                      0,   "uploadId=", NULL};

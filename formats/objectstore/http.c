@@ -73,7 +73,13 @@ bool xml_take(const char **xml, const char *tag, char *text, size_t size)
     return *at == '<';
 }
 
-enum { CONNECT_SECONDS = 10, STALL_SECONDS = 20, SLOW_STALL_SECONDS = 600, MOST_IDLE_HANDLES = 64, MOST_TEXT_BYTES = 16 << 20 };
+enum {
+    CONNECT_SECONDS = 10,
+    STALL_SECONDS = 20,
+    SLOW_STALL_SECONDS = 600,
+    MOST_IDLE_HANDLES = 64,
+    MOST_TEXT_BYTES = 16 << 20
+};
 
 static const double first_pause_seconds = 0.1, longest_pause_seconds = 8, grace_seconds = 0.5;
 
@@ -183,8 +189,8 @@ static bool is_written(const struct transfer *transfer)
            transfer->sent == transfer->request->file_bytes;
 }
 
-/* Any byte ends a silence, since S3 sends only a space now and then while it joins parts. A write that has gone out gets
- * a moment to be answered, so that what undoes it comes after it. */
+/* Any byte ends a silence, since S3 sends only a space now and then while it joins parts. A write that has gone out
+ * gets a moment to be answered, so that what undoes it comes after it. */
 static int watch(void *argument, curl_off_t to_receive, curl_off_t received, curl_off_t to_send, curl_off_t sent)
 {
     (void)to_receive, (void)to_send;
@@ -257,12 +263,14 @@ static struct status check_passing(struct web_answer *answer, bool written)
     xml_take(&xml, "Code", code, sizeof code);
     bool refused = answer->code == 503 || answer->code == 429 || answer->code == 408 ||
                    find_name(NAMES("RequestTimeout", "SlowDown", "ServiceUnavailable", "ConditionalRequestConflict",
-                                   "OperationAborted"), code) >= 0;
+                                   "OperationAborted"),
+                             code) >= 0;
     bool broke = (answer->code >= 500 && answer->code != 501) || strcmp(code, "InternalError") == 0;
     answer->in_doubt |= written && broke && !refused;
-    return refused || broke ? status_error(STATUS_UNAVAILABLE, "the object store keeps answering %ld %s; try again later",
-                                           answer->code, code)
-                            : status_ok();
+    return refused || broke
+               ? status_error(STATUS_UNAVAILABLE, "the object store keeps answering %ld %s; try again later",
+                              answer->code, code)
+               : status_ok();
 }
 
 static struct status try_once(CURL *handle, const struct web_request *request, struct curl_slist *headers,
@@ -281,10 +289,10 @@ static struct status try_once(CURL *handle, const struct web_request *request, s
     if (result == CURLE_OK || answer->cut_off)
         return check_passing(answer, is_written(&transfer));
     answer->in_doubt |= is_written(&transfer);
-    return failed(transfer.status)
-               ? transfer.status
-               : status_error(may_pass(result) ? STATUS_UNAVAILABLE : STATUS_FAILED_PRECONDITION,
-                              "the object store cannot be reached: %s", reason[0] ? reason : curl_easy_strerror(result));
+    return failed(transfer.status) ? transfer.status
+                                   : status_error(may_pass(result) ? STATUS_UNAVAILABLE : STATUS_FAILED_PRECONDITION,
+                                                  "the object store cannot be reached: %s",
+                                                  reason[0] ? reason : curl_easy_strerror(result));
 }
 
 /* Between half of `seconds` and all, so that many threads do not come back together. */

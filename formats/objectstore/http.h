@@ -17,17 +17,17 @@ struct web_request {
     /* The body of a good answer goes here if this is set, and what there is no room for is cut off. */
     void *into;
     size_t room;
-    bool commits;   /* Its answer tells whether an export stands, so once it has gone out no halt ends it. */
-    bool slow;      /* The store may work on it for minutes, and say nothing. */
+    bool commits;            /* Its answer tells whether an export stands, so once it has gone out no halt ends it. */
+    bool slow;               /* The store may work on it for minutes, and say nothing. */
     const char *copy_source; /* The URI of the object that a PUT without a body copies, or NULL. */
-    double seconds; /* For all tries together, if that is to be less than usual. */
+    double seconds;          /* For all tries together, if that is to be less than usual. */
 };
 
 struct web_answer {
     long code;
     size_t received; /* In `into`. */
     bool cut_off;
-    bool in_doubt; /* Some try went out whole, and got no answer that says whether it took effect. */
+    bool in_doubt;   /* Some try went out whole, and got no answer that says whether it took effect. */
     LIST(char) text; /* Any other body, ended by a NUL. The caller frees it. */
     char etag[ETAG_SIZE], content_range[80], region[64];
 };

@@ -8,8 +8,8 @@
 
 #include "core/text.h"
 #include "formats/coder.h"
-#include "formats/objectstore/http.h"
 #include "formats/halt.h"
+#include "formats/objectstore/http.h"
 #include "os/clock.h"
 #include "os/log.h"
 #include "os/thread.h"

@@ -95,7 +95,8 @@ static struct status settle(struct publication *publication, const char *path)
 static bool settle_entry(const char *draft, const char *name, void *context)
 {
     struct settling *settling = context;
-    int lock = strncmp(name, DRAFT_PREFIX, strlen(DRAFT_PREFIX)) == 0 && !failed(settling->status) ? take_over(draft) : -1;
+    int lock =
+        strncmp(name, DRAFT_PREFIX, strlen(DRAFT_PREFIX)) == 0 && !failed(settling->status) ? take_over(draft) : -1;
     if (lock < 0)
         return false;
     struct publication *publication = NULL;

@@ -1,6 +1,6 @@
-/* A bucket has no rename. Readers take an absent chunk for one of fill values, so an array's metadata is there only while
- * all of its chunks are. A store that replaces another is first uploaded whole to a hidden folder, and copied from there,
- * so the bucket always has one of the two. */
+/* A bucket has no rename. Readers take an absent chunk for one of fill values, so an array's metadata is there only
+ * while all of its chunks are. A store that replaces another is first uploaded whole to a hidden folder, and copied
+ * from there, so the bucket always has one of the two. */
 #include <stdatomic.h>
 #include <stdlib.h>
 
@@ -152,28 +152,35 @@ static struct status list_old(const char *store, const char *aside, const struct
     return status;
 }
 
-/* Without the right to list, S3 refuses an absent key as it does one that may not be read. */
-static struct status check_readable(const struct publication *publication, const struct move *move, struct status denied)
+/* Without the right to list, S3 refuses an absent key as it does one that may not be read. So a refusal means that
+ * there is no store only if a key that is known to be absent is refused too, and one that is there is not. */
+static struct status find_unlisted_store(const struct publication *publication, struct move *move, struct status denied)
 {
     char uri[PATH_MAX], empty[PATH_MAX];
     bool found = false;
     struct status status = bucket_aside(publication, move, uri);
-    if (!failed(status) && !failed(status = path_join(publication->draft, "probe", empty)))
+    if (failed(status) || object_exists(uri, &found).code != STATUS_PERMISSION_DENIED)
+        return failed(status) ? status : denied;
+    if (!failed(status = path_join(publication->draft, "probe", empty)))
         status = file_write_private(empty, "");
     if (failed(status) || failed(status = upload(empty, uri)))
         return status;
     object_exists(uri, &found);
     object_take_back(uri);
-    return found ? status_ok() : denied;
+    if (!found)
+        return denied;
+    status = bucket_find_store(move->to, &move->swaps);
+    return status.code == STATUS_PERMISSION_DENIED ? status_ok() : status;
 }
 
 static struct status prepare(const struct publication *publication, struct move *move)
 {
     struct status status = move->kind == MOVE_STORE ? bucket_find_store(move->to, &move->swaps) : status_ok();
     if (status.code == STATUS_PERMISSION_DENIED)
-        status = check_readable(publication, move, status);
+        status = find_unlisted_store(publication, move, status);
     if (!failed(status) && move->swaps && !move->overwrite)
-        return status_error(STATUS_ALREADY_EXISTS, "\"%.300s\" exists; choose another name, or set overwrite", move->to);
+        return status_error(STATUS_ALREADY_EXISTS, "\"%.300s\" exists; choose another name, or set overwrite",
+                            move->to);
     return failed(status) || !move->from[0] ? status : tree_sync(move->from, NULL);
 }
 
@@ -184,7 +191,8 @@ static struct status try_rights(const char *aside, const char *key)
     struct name_list names = {0};
     struct status status = bucket_list(aside, false, 1, &names);
     name_list_free(&names);
-    if (failed(status) || failed(status = path_join(aside, key, from)) || failed(status = path_join(aside, "probe", to)))
+    if (failed(status) || failed(status = path_join(aside, key, from)) ||
+        failed(status = path_join(aside, "probe", to)))
         return status;
     status = object_copy(from, to);
     struct status deleted = failed(status) ? object_take_back(to) : object_delete(to);
@@ -310,7 +318,8 @@ static void clean(const struct publication *publication, const struct move *move
         return;
     struct status status = move->swaps ? status_ok() : bucket_find_store(move->to, &in_use);
     struct requests requests = {.send = take_back, .from = "", .to = move->swaps ? aside : move->to};
-    if (!in_use && (!failed(status) || status.code == STATUS_PERMISSION_DENIED) && !failed(status = list_new(move, &keys))) {
+    if (!in_use && (!failed(status) || status.code == STATUS_PERMISSION_DENIED) &&
+        !failed(status = list_new(move, &keys))) {
         size_t chunks = keys.start[RANK_INNER_MARK];
         if (move->swaps && move->uploaded > chunks)
             status = remove_marks(requests, &keys);

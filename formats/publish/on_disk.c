@@ -85,7 +85,8 @@ static struct status apply(struct publication *publication, struct move *move, s
         unlink(move->to);
     else if (has_inode(move->from, move->inode) && !has_inode(move->to, move->inode) &&
              !failed(status = disk_check_kind(move->to, move->kind == MOVE_STORE)))
-        status = move->kind == MOVE_STORE ? rename_store(move, aside) : path_publish(move->from, move->to, move->overwrite);
+        status =
+            move->kind == MOVE_STORE ? rename_store(move, aside) : path_publish(move->from, move->to, move->overwrite);
     if (move == publication->moves.items)
         publication->begun = !failed(status) || path_exists(aside);
     path_split(move->to, folder);

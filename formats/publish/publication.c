@@ -40,7 +40,8 @@ struct status publish_check(const struct file_ref *target)
         taken = !target->overwrite && path_exists(path);
     } else if (!target->overwrite) {
         status = (format->is_directory ? bucket_find_store : object_exists)(path, &taken);
-        if (!taken && format->is_directory && target->variable[0] && !failed(path_join(target->path, target->variable, path)))
+        if (!taken && format->is_directory && target->variable[0] &&
+            !failed(path_join(target->path, target->variable, path)))
             status = bucket_find_store(path, &taken);
         /* The upload finds out. */
         if (status.code == STATUS_PERMISSION_DENIED)
@@ -79,7 +80,8 @@ static struct status plan_file(struct publication *publication, const char *path
     char merged[PATH_MAX] = "";
     struct status status = status_ok();
     /* In a bucket that may not be listed, that is also the answer for a new object. */
-    if (merge_is_due(target) && (status = publication_rely_on(publication, target->path)).code == STATUS_PERMISSION_DENIED)
+    if (merge_is_due(target) &&
+        (status = publication_rely_on(publication, target->path)).code == STATUS_PERMISSION_DENIED)
         status = status_ok();
     if (publication->premises.count > 0 && publication->premises.items->version)
         status = merge_with_target(publication->draft, path, target, merged);
@@ -106,7 +108,8 @@ static char *format_journal(const struct publication *publication)
 {
     json_t *moves = json_array();
     bool whole = true;
-    for (const struct move *move = publication->moves.items; move < publication->moves.items + publication->moves.count; move++)
+    for (const struct move *move = publication->moves.items; move < publication->moves.items + publication->moves.count;
+         move++)
         whole &= json_array_append_new(moves, json_pack("{ss so so sb sI sb}", "kind", kind_names[move->kind], "from",
                                                         json_from_path(move->from), "to", json_from_path(move->to),
                                                         "overwrite", move->overwrite, "inode", (json_int_t)move->inode,
@@ -175,7 +178,8 @@ struct status publication_commit(struct publication *publication)
         uint64_t version;
         if (!failed(status = version_of_file(premise->path, &version)) && version != premise->version)
             status = status_error(STATUS_FAILED_PRECONDITION,
-                                  "\"%.280s\" changed while the export was written into it; run the job again", premise->path);
+                                  "\"%.280s\" changed while the export was written into it; run the job again",
+                                  premise->path);
     }
     return failed(status) ? status : change_state(publication, PUBLICATION_COMMITTED);
 }
@@ -289,7 +293,8 @@ struct long_text publication_whereabouts(const struct publication *publication)
     char aside[PATH_MAX];
     text_copy(place.text, sizeof place.text, publication->draft);
     for (size_t i = 0; i < publication->moves.count; i++)
-        if (publication->moves.items[i].swaps && !failed(bucket_aside(publication, &publication->moves.items[i], aside)))
+        if (publication->moves.items[i].swaps &&
+            !failed(bucket_aside(publication, &publication->moves.items[i], aside)))
             text_copy(place.text, sizeof place.text, aside);
     return place;
 }

@@ -49,8 +49,8 @@ struct status publication_stage(const char *draft, const char *path, const struc
 
 struct status publication_commit(struct publication *publication);
 
-/* Makes the moves that are left. After an error the state is PUBLICATION_STAGED if the target is as it was. The thread's
- * halt is heeded for as long as that holds, and `late`, which may be NULL, from then on. */
+/* Makes the moves that are left. After an error the state is PUBLICATION_STAGED if the target is as it was. The
+ * thread's halt is heeded for as long as that holds, and `late`, which may be NULL, from then on. */
 struct status publication_apply(struct publication *publication, struct halt *late);
 
 /* NULL if the draft has no journal, or is not this user's. */

@@ -21,7 +21,8 @@ struct status tree_list(const char *root, bool directories_too, struct name_list
         const char *name = entry->fts_path + strlen(root) + (entry->fts_level > 0);
         if (entry->fts_info == FTS_DNR || entry->fts_info == FTS_ERR || entry->fts_info == FTS_NS)
             status = status_from_errno(entry->fts_errno, "cannot list \"%s\"", entry->fts_path);
-        else if ((entry->fts_info == FTS_F || (entry->fts_info == FTS_DP && directories_too)) && !name_list_add(entries, name))
+        else if ((entry->fts_info == FTS_F || (entry->fts_info == FTS_DP && directories_too)) &&
+                 !name_list_add(entries, name))
             status = status_no_memory();
     }
     if (!failed(status) && errno)

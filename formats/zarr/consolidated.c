@@ -73,7 +73,8 @@ static struct status gather_documents(struct update *update)
         status = read_document(change->made, false, *names, &document);
         if (document && !change->in_group && strcmp(*names, ".zmetadata") != 0)
             whole &= json_object_set_new(update->documents, change->version == 2 ? *names : "", as_copy(document)) == 0;
-        json_t *copies = change->version == 3 || strcmp(*names, ".zmetadata") == 0 ? copies_in(change->version, document) : NULL;
+        json_t *copies =
+            change->version == 3 || strcmp(*names, ".zmetadata") == 0 ? copies_in(change->version, document) : NULL;
         json_object_foreach (copies, key, copy)
             for (size_t i = 0; i < change->replaced.names.count; i++)
                 if (lies_in(key, change->replaced.names.items[i]))
@@ -153,9 +154,8 @@ static void drop_copies(json_t *copies, const char *below, const struct name_lis
     json_t *copy;
     void *next;
     for (size_t i = 0; i < nodes->names.count; i++)
-        json_object_foreach_safe(copies, next, key, copy)
-            if (lies_in(key, joined(node, below, nodes->names.items[i])))
-                json_object_del(copies, key);
+        json_object_foreach_safe(copies, next, key, copy) if (lies_in(key, joined(node, below, nodes->names.items[i])))
+            json_object_del(copies, key);
 }
 
 static struct status update_group(struct update *update, const char *group)
@@ -165,7 +165,8 @@ static struct status update_group(struct update *update, const char *group)
     char uri[PATH_MAX], whole_key[PATH_MAX];
     json_t *document, *copy;
     below += *below == '/';
-    struct status status = read_to_change(update, group, change->version == 2 ? ".zmetadata" : "zarr.json", uri, &document);
+    struct status status =
+        read_to_change(update, group, change->version == 2 ? ".zmetadata" : "zarr.json", uri, &document);
     json_t *copies = copies_in(change->version, document);
     bool drops_levels = document && !*below && change->version == 3 && change->removed.names.count > 0, whole = true;
     if (drops_levels) {

@@ -13,7 +13,8 @@ struct metadata_change {
     struct name_list replaced, removed;
 };
 
-/* Moves `path` up to the group that has it, and gives that one's version; or 0, if there is none within the job's reach. */
+/* Moves `path` up to the group that has it, and gives that one's version; or 0, if there is none within the job's
+ * reach. */
 struct status zarr_group_above(const struct file_ref *target, char path[PATH_MAX], int *version);
 
 /* Adds the moves that bring the copies up to date. */

@@ -52,7 +52,8 @@ static struct status site_open(const struct file_ref *target, const json_t *attr
     status = zarr_store_children(&site->store, "", MOST_MEMBERS, &children);
     for (size_t i = 0; i < children.names.count && !failed(status); i++) {
         const char *name = children.names.items[i];
-        bool replaced = strcmp(name, target->variable) == 0 || json_object_get(json_object_get(attributes, "coordinates"), name);
+        bool replaced =
+            strcmp(name, target->variable) == 0 || json_object_get(json_object_get(attributes, "coordinates"), name);
         bool outdated = is_level(&site->root, name) && is_level(&site->root, target->variable);
         if (json_object_set_new_nocheck(site->members, name, json_true()) != 0 ||
             (!replaced && !name_list_add(outdated ? &site->levels : &site->others, name)))
@@ -123,7 +124,8 @@ static struct status read_line(const char *store, const char *name, bool follow_
     struct region all = shape_region(&info->shape);
     *count = region_cells(&all);
     if (info->shape.ndim == 1 && *count > 0 && *count <= MAX_ATTRIBUTE_BYTES) {
-        struct view cells = view_dense(*values = calloc((size_t)*count, sizeof **values), &all, dtype_size(info->dtype));
+        struct view cells =
+            view_dense(*values = calloc((size_t)*count, sizeof **values), &all, dtype_size(info->dtype));
         status = *values ? reader_read(reader, &cells) : status_no_memory();
         for (int64_t i = *count - 1; *values && i >= 0; i--)
             (*values)[i] = cell_load(info->dtype, cells.data, i);
@@ -181,15 +183,16 @@ static struct status plan_members(struct publication *publication, const char *p
 }
 
 /* In a bucket, an array may lie under a prefix that is no group. What else lies there is not the export's. */
-static struct status plan_loose_members(struct publication *publication, const char *path, const struct file_ref *target,
-                                        bool *planned)
+static struct status plan_loose_members(struct publication *publication, const char *path,
+                                        const struct file_ref *target, bool *planned)
 {
     char member[PATH_MAX];
     bool is_group = false;
     struct name_list entries = {0};
     if (!is_bucket_uri(target->path) || !target->variable[0] || !target->overwrite ||
         failed(bucket_find_store(target->path, &is_group)) || is_group ||
-        failed(path_join(target->path, target->variable, member)) || failed(bucket_find_store(member, planned)) || !*planned)
+        failed(path_join(target->path, target->variable, member)) || failed(bucket_find_store(member, planned)) ||
+        !*planned)
         return status_ok();
     struct status status = tree_list(path, true, &entries);
     for (int files = 0; files < 2; files++) {
@@ -212,8 +215,11 @@ struct status zarr_plan_moves(struct publication *publication, const char *path,
     int version = 0;
     bool planned = false;
     struct status status = site_open(target, order->attributes, &site);
-    if (!failed(status) && !failed(status = version_needed(target, &site, &version)) && version && version != change.version)
-        status = status_error(STATUS_FAILED_PRECONDITION, "the group of \"%.280s\" has changed its version of Zarr; run the job again", target->path);
+    if (!failed(status) && !failed(status = version_needed(target, &site, &version)) && version &&
+        version != change.version)
+        status =
+            status_error(STATUS_FAILED_PRECONDITION,
+                         "the group of \"%.280s\" has changed its version of Zarr; run the job again", target->path);
     change.in_group = site.others.names.count > 0;
     if (!failed(status))
         status = change.in_group ? plan_members(publication, path, order, &site, &change)

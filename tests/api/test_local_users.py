@@ -58,7 +58,9 @@ def test_another_user_is_served_only_on_purpose(tmp_path, flags, served):
 def test_a_token_lets_any_user_in(tmp_path):
     (tmp_path / "token").write_text("a token of the test's own")
     with Halod(tmp_path, 0, f"--token-file={tmp_path}/token") as halod:
-        assert "arrays" in call_as_nobody(halod.url + "/v1/arrays", "-H", "Authorization: Bearer a token of the test's own")
+        assert "arrays" in call_as_nobody(
+            halod.url + "/v1/arrays", "-H", "Authorization: Bearer a token of the test's own"
+        )
 
 
 @as_root

@@ -108,12 +108,14 @@ def test_a_restart_finishes_the_job_once_whichever_request_the_server_ends_at(tm
             later = halod.submit(STATS, input="y")
             meddle = bucket.meddle = at_request(number, strike)
             cancel_quietly(halod, busy)
-            if not eventually(lambda m=meddle, s=halod, j=later: [m.reached] if m.reached or is_done(s, j) else None)[0]:
+            if not eventually(lambda m=meddle, s=halod, j=later: [m.reached] if m.reached or is_done(s, j) else None)[
+                0
+            ]:
                 break
             halod.process.wait(60)
             halod.kill()
             halod = serve(tmp_path, bucket)
-            assert halod.ended(job_id)["state"] == "succeeded" and not faults, number
+            assert halod.ended(job_id)["state"] == "succeeded" and not faults, (number, halod.job(job_id)["error"])
             assert halod.ended(later)["result"]["sum"] == (CELLS + 1).sum()
             assert_same(bucket.cells("a.zarr"), CELLS + 1)
             assert_same(halod.download("y"), CELLS + 1)
@@ -213,7 +215,9 @@ def export(tmp_path, bucket, key, cells=CELLS, *flags, **env):
 def test_a_passing_refusal_is_tried_again(tmp_path, bucket, code, name):
     tries = itertools.count()
     most = 7 if code == 503 else 1
-    bucket.meddle = lambda request: request.command == "PUT" and next(tries) < most and request.answer(code, error(name))
+    bucket.meddle = lambda request: (
+        request.command == "PUT" and next(tries) < most and request.answer(code, error(name))
+    )
     assert export(tmp_path, bucket, "out.npy").returncode == 0
     assert_same(bucket.cells("out.npy"), CELLS)
 

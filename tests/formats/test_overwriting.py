@@ -39,7 +39,9 @@ def climate():
 
 WRITERS = {
     "NETCDF4": lambda data, path: data.to_netcdf(
-        path, unlimited_dims=["time"], encoding={"ice": {"zlib": True, "dtype": "i2", "scale_factor": 0.5, "_FillValue": -9}}
+        path,
+        unlimited_dims=["time"],
+        encoding={"ice": {"zlib": True, "dtype": "i2", "scale_factor": 0.5, "_FillValue": -9}},
     ),
     "NETCDF4_CLASSIC": lambda data, path: data.to_netcdf(path, format="NETCDF4_CLASSIC"),
     "NETCDF3_CLASSIC": lambda data, path: data.to_netcdf(path, format="NETCDF3_CLASSIC", unlimited_dims=["time"]),
@@ -185,7 +187,10 @@ def test_an_overwrite_keeps_the_owner_and_the_mode(halod, extension):
     halod.run(*in_place(halod, path))
     for entry in (path, *path.rglob("*")):
         about = entry.stat()
-        assert (about.st_uid, about.st_gid, stat.S_IMODE(about.st_mode)) == (*owner, 0o2750 if entry.is_dir() else 0o640)
+        assert (about.st_uid, about.st_gid, stat.S_IMODE(about.st_mode)) == (
+            *owner,
+            0o2750 if entry.is_dir() else 0o640,
+        )
 
 
 def test_a_queued_import_takes_the_file_as_it_is_when_it_runs(halod):

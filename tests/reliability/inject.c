@@ -1,6 +1,7 @@
 /* Preloaded, this fails one allocation, write or sync of halod's processes: the one that a shared file counts down to.
  * Allocations count if halod, jansson or SQLite asks for them; UCX and the C library give up at a failure.
- * It can also end the server before a sync or after a rename, and it keeps a copy of each file as it was last synced. */
+ * It can also end the server before a sync or after a rename, and it keeps a copy of each file as it was last synced.
+ */
 #include <errno.h>
 #include <fcntl.h>
 #include <link.h>

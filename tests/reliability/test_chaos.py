@@ -25,7 +25,10 @@ KILLS, SEED = int(os.environ.get("HALOD_CHAOS_KILLS", 14)), int(os.environ.get("
 NAMES, SIDE = "abcdef", 400
 STEPS = [[MEAN], [{**MEAN, "repeat": 300}], [{"op": "transpose"}, MEAN], [{"op": "median"}, {"op": "transpose"}]]
 # Each starts as PATTERN, and its jobs add to it.
-FILES, PATTERN = ["a.npy", "b.zarr", "c.zarr", "d.nc", "s3://data/e.zarr", "s3://data/f.npy"], np.arange(24.0).reshape(4, 6)
+FILES, PATTERN = (
+    ["a.npy", "b.zarr", "c.zarr", "d.nc", "s3://data/e.zarr", "s3://data/f.npy"],
+    np.arange(24.0).reshape(4, 6),
+)
 
 
 class Storm:
@@ -109,9 +112,15 @@ class Storm:
     def change_file(self, uri):
         """Adds 1 in place, or overwrites the file with another's cells."""
         source = uri if uri[0] in "cd" or self.dice.random() < 0.7 else self.dice.choice(["a.npy", "s3://data/e.zarr"])
-        steps = [{"op": "import", "uri": source} | ({"variable": "v"} if uri[0] in "cd" else {}), {"op": "add", "value": 1}]
+        steps = [
+            {"op": "import", "uri": source} | ({"variable": "v"} if uri[0] in "cd" else {}),
+            {"op": "add", "value": 1},
+        ]
         chunks = {"chunks": [self.dice.choice([2, 4]), 3]} if uri.endswith("zarr") else {}
-        request = {"steps": [*steps, {"op": "export", "uri": uri, "overwrite": True} | chunks], "request_id": str(uuid.uuid4())}
+        request = {
+            "steps": [*steps, {"op": "export", "uri": uri, "overwrite": True} | chunks],
+            "request_id": str(uuid.uuid4()),
+        }
         self.tally["files in place" if source == uri else "files overwritten"] += 1
         return self.enqueue(request, lambda: self.added.update({uri: self.added[source] + 1}))
 

@@ -35,12 +35,17 @@ def test_a_job_that_was_answered_as_succeeded_survives_a_loss_of_power(tmp_path,
     with Faulty(tmp_path) as halod:
         halod.upload(CELLS, "x")
         steps = [MEAN, {"op": "export", "uri": "y.npy"}] if kind == "exported" else [MEAN]
-        fields = {"computed": {"output": "y"}, "exported": {}}.get(kind, {"output": "x", "overwrite": True, "durable": False})
+        fields = {"computed": {"output": "y"}, "exported": {}}.get(
+            kind, {"output": "x", "overwrite": True, "durable": False}
+        )
         job = halod.run(*steps, input="x", **fields)
         lose_power(halod)
     with Halod(tmp_path, 1) as halod:
         assert halod.job(job["id"]) == job
-        assert [array["id"] for array in halod.get("/v1/arrays")["arrays"]] == {"computed": ["x", "y"], "exported": ["x"]}.get(kind, [])
+        assert [array["id"] for array in halod.get("/v1/arrays")["arrays"]] == {
+            "computed": ["x", "y"],
+            "exported": ["x"],
+        }.get(kind, [])
         if kind == "computed":
             assert_same(halod.download("y"), single.filter(CELLS, MEAN))
 
@@ -66,7 +71,9 @@ def test_a_job_in_place_is_applied_once_wherever_the_server_ends(tmp_path, name,
     halod = Faulty(tmp_path, workers=1)
     try:
         for turn in itertools.count(1):
-            export = {"op": "export", "uri": name, "overwrite": True} | ({"chunks": [3, 2 + turn % 2 * 2]} if power else {})
+            export = {"op": "export", "uri": name, "overwrite": True} | (
+                {"chunks": [3, 2 + turn % 2 * 2]} if power else {}
+            )
             request = {"steps": [source, {"op": "add", "value": 1}, export], "output": "y", "overwrite": True}
             request["request_id"] = str(turn)
             halod.left[CRASH] = turn

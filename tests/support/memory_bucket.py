@@ -61,7 +61,9 @@ class Request(BaseHTTPRequestHandler):
         keys = sorted(key for key in objects if key.startswith(prefix))
         if "delimiter" in self.query:
             folders = {found[0] for key in keys if (found := re.match(re.escape(prefix) + "[^/]*/", key))}
-            return 200, "".join(f"<CommonPrefixes><Prefix>{name}</Prefix></CommonPrefixes>" for name in folders).encode()
+            return 200, "".join(
+                f"<CommonPrefixes><Prefix>{name}</Prefix></CommonPrefixes>" for name in folders
+            ).encode()
         keys = [key for key in keys if key > after]
         text = "".join(f"<Contents><Key>{key}</Key><ETag>{etag(objects[key])}</ETag></Contents>" for key in keys[:PAGE])
         more = f"<NextContinuationToken>{keys[PAGE - 1]}</NextContinuationToken>" if len(keys) > PAGE else ""
@@ -135,7 +137,9 @@ class MemoryBucket(ThreadingHTTPServer):
 
     def under(self, prefix):
         with self.lock:
-            return {key[len(prefix) + 1 :]: value for key, value in self.objects.items() if key.startswith(prefix + "/")}
+            return {
+                key[len(prefix) + 1 :]: value for key, value in self.objects.items() if key.startswith(prefix + "/")
+            }
 
     def store(self, prefix):
         return MemoryStore({key: Buffer.from_bytes(value) for key, value in self.under(prefix).items()}, read_only=True)

@@ -173,7 +173,8 @@ static void plan_all(const struct pass *pass, const struct layout *input, const 
                      struct transfer_list lists[MOST_RANKS])
 {
     for (int rank = 0; rank < MOST_RANKS; rank++)
-        assert_false(failed(plan_transfers(pass, input, results, rank, (int64_t)1 << (26 + pass->shape.extent[LAST_AXIS] % 6), &lists[rank])));
+        assert_false(failed(plan_transfers(pass, input, results, rank,
+                                           (int64_t)1 << (26 + pass->shape.extent[LAST_AXIS] % 6), &lists[rank])));
     for (int from = 0; from < MOST_RANKS; from++)
         for (int to = 0; to < MOST_RANKS; to++)
             assert_sends_match_receives(lists, input, from, to);
