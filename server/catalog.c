@@ -262,6 +262,14 @@ static struct status prepare(struct catalog *catalog, const char *path)
     return check(catalog, code);
 }
 
+static void open_reserve(struct catalog *catalog, const char *catalog_path, int flags)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s-reserve", catalog_path);
+    if (!catalog->temporary && catalog->reserve.fd < 0)
+        file_open_own(path, O_WRONLY | flags, &catalog->reserve);
+}
+
 /* SQLite gives its other files the mode of the first. Closing that here would release SQLite's locks, so it has none
  * yet. */
 static void prepare_files(struct catalog *catalog, const char *path)
@@ -274,14 +282,11 @@ static void prepare_files(struct catalog *catalog, const char *path)
         chmod(file.path, 0600);
     }
     path_split(path, catalog->folder);
-    snprintf(file.path, sizeof file.path, "%s-reserve", path);
-    if (!catalog->temporary)
-        file_open_own(file.path, O_WRONLY | O_CREAT, &catalog->reserve);
+    open_reserve(catalog, path, 0);
     /* A server must be able to start on a full disk, or nothing could be deleted. */
     while (directory_free_bytes(catalog->folder) < 4 * (int64_t)RESERVE_STEP_BYTES &&
            catalog_spend_reserve(catalog, status_no_memory()))
         continue;
-    fill_reserve(catalog);
 }
 
 /* The log's name must be on the disk, for its syncs to count. */
@@ -320,6 +325,8 @@ struct status catalog_open(const char *path, double job_retention, bool temporar
         catalog_close(catalog);
         return status;
     }
+    open_reserve(catalog, path, O_CREAT);
+    fill_reserve(catalog);
     /* The last server may have been killed between a job's end and its sync. */
     catalog_want_sync(catalog);
     catalog->last_number = last.numbers[0];

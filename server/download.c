@@ -1,12 +1,15 @@
 #include "server/download.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 
 #include "core/array_remap.h"
 #include "core/json_text.h"
 #include "formats/draft.h"
 #include "formats/scratch.h"
+#include "os/error.h"
 #include "server/array_io.h"
 
 enum { DRAFT_BUDGET_BYTES = 48 << 20 };
@@ -180,6 +183,8 @@ static struct status write_file(struct download *download, const struct remap *r
         status = scratch_name(draft);
     if (failed(status))
         return status;
+    if (mkdir(draft, 0700) != 0)
+        return status_from_errno(errno, "cannot create \"%s\"", draft);
     status = draft_create(draft, order);
     if (!failed(status))
         status = fill_draft(download, remap, draft, order);

@@ -15,6 +15,13 @@
 
 #include "gpu/kernels/windows.cuh"
 
+/* Turing's code takes more registers, and its memory is filled by fewer loads in flight. */
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 800
+constexpr int MOST_AHEAD_IN_LOOPS = 4;
+#else
+constexpr int MOST_AHEAD_IN_LOOPS = 8;
+#endif
+
 /* The cells of a row that a lane holds on their way into `Windows`. */
 template <class Strips, class Windows>
 constexpr int WIDTH_INTO = Strips::CELLS +
@@ -111,7 +118,8 @@ DEVICE int clamped(int number, int least, int most)
 template <class Pass, class Strips> DEVICE void run_strips(const launch &args)
 {
     using Windows = typename Pass::Windows;
-    constexpr int AXIS = Strips::AXIS, CELLS = Strips::CELLS, AHEAD = Strips::AHEAD, UNROLL = Strips::UNROLL;
+    constexpr int AXIS = Strips::AXIS, CELLS = Strips::CELLS, UNROLL = Strips::UNROLL;
+    constexpr int AHEAD = Strips::LOOPS && Strips::AHEAD > MOST_AHEAD_IN_LOOPS ? MOST_AHEAD_IN_LOOPS : Strips::AHEAD;
     constexpr int SPARE_LANES = Strips::SHUFFLES ? Strips::MARGIN / CELLS : 0,
                   USEFUL = (WARP - 2 * SPARE_LANES) * CELLS;
     /* The first rows only fill the first stage's window, and the next LAG those of the others. */

@@ -39,6 +39,10 @@ class Pod(Machine):
         self.gpus = self.container["resources"]["limits"].get("nvidia.com/gpu", 0)
         if self.gpus:
             self.mount(LIBRARIES, "/usr/local/nvidia/lib64", read_only=True)
+            # The stand-in for NVRTC works in the build's folder.
+            self.mount(LIBRARIES, str(LIBRARIES), read_only=True)
+            self.mount(home / "compiled", f"{LIBRARIES}/compiled")
+            (home / "compiled").chmod(0o777)
             self.env |= {"LD_LIBRARY_PATH": "/usr/local/nvidia/lib64", "HALOD_SIMULATED_DEVICES": self.gpus}
             # The stand-in for NCCL does not cross hosts.
             self.env["HALOD_TRANSPORT"] = "ucx"

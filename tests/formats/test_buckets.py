@@ -128,7 +128,8 @@ def test_a_large_npy_is_read_in_ranges_and_written_in_parts(cloud, store, scheme
     cloud.run(load(f"{scheme}://data/open/{name}.npy"), save(f"{scheme}://data/open/{name} copy.npy"))
     assert_same(np.load(store.files / f"{name} copy.npy"), cells)
     reads = [headers["Range"] for method, _, headers in store.seen if method == "GET"]
-    assert all(reads) and len(reads) < 20
+    looks = reads.count("bytes=0-0")  # Whether an object is there, and which version.
+    assert all(reads) and len(reads) - looks < 16 and looks < 8
     assert sum("partNumber" in path for _, path, _ in store.seen) == 2
 
 
