@@ -26,7 +26,7 @@ start() {
     user=$(setting "$1" User)
     install -d -o "$user" "/var/lib/$(setting "$1" StateDirectory)"
     mapfile -t words < <(
-        setting "$1" Environment
+        setting "$1" Environment | tr ' ' '\n'
         grep ^HALOD_ "$(setting "$1" EnvironmentFile)"
         setting "$1" ExecStart | tr ' ' '\n'
     )

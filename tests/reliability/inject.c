@@ -18,7 +18,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum kind { OWN_ALLOCATION, LIBRARY_ALLOCATION, WRITE, SYNC, CRASH, KINDS };
+enum kind { OWN_ALLOCATION, LIBRARY_ALLOCATION, WRITE, SYNC, CRASH, SLOW_WRITE, KINDS };
 
 /* The file. A kind's call fails when it takes `left` from 1 to 0, or while `stuck` is set. */
 struct counters {
@@ -97,6 +97,12 @@ void *realloc(void *memory, size_t size)
 
 ssize_t pwrite(int fd, const void *bytes, size_t size, off_t offset)
 {
+    /* Its `stuck` is bytes a second, and `left` counts them down. */
+    int64_t speed = counters ? counters->stuck[SLOW_WRITE] : 0;
+    if (speed > 0) {
+        usleep((useconds_t)((double)size * 1e6 / (double)speed));
+        counters->left[SLOW_WRITE] -= (int64_t)size;
+    }
     return fails(WRITE, ENOSPC) ? -1 : syscall(SYS_pwrite64, fd, bytes, size, offset);
 }
 

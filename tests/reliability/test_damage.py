@@ -42,6 +42,7 @@ def test_damage_is_mended_from_the_recipe_and_else_reported(tmp_path):
                 halod.ended(halod.submit(STATS, input=name))["error"],
             ]:
                 assert error["status"] == "DATA_LOSS" and name in error["message"]
+                assert error["field"] in ("", "input")
             assert_same(halod.download(name, region=":20"), cells[:20])
         assert halod.refusal("GET", "/v1/arrays/orphan/data")["status"] == "DATA_LOSS"
     halod.log.unlink()

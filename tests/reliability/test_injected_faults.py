@@ -12,13 +12,13 @@ from stored import records, slabs
 
 LIBRARY = PROGRAM.parent / "tests/libinject.so"
 pytestmark = [pytest.mark.release_only, pytest.mark.skipif(not LIBRARY.exists(), reason="built with a sanitizer")]
-OWN_ALLOCATION, LIBRARY_ALLOCATION, WRITE, SYNC, CRASH = range(5)
+OWN_ALLOCATION, LIBRARY_ALLOCATION, WRITE, SYNC, CRASH, SLOW_WRITE = range(6)
 CELLS = sample((6, 5))
 
 
 class Faulty(Halod):
     def __init__(self, home, *flags, workers=2):
-        counters = np.memmap(home / "counters", "i8", "w+", shape=(2, 5))
+        counters = np.memmap(home / "counters", "i8", "w+", shape=(2, 6))
         self.synced = home / "synced"
         self.synced.mkdir(exist_ok=True)
         self.left, self.stuck = counters
@@ -94,3 +94,25 @@ def test_a_full_disk_fails_what_needs_it_and_loses_nothing(tmp_path):
         eventually(lambda: len(slabs(tmp_path)) == 2 and len(records(tmp_path)) == 1)
     with Halod(tmp_path, 1) as halod:
         assert [halod.job(job_id)["state"] for job_id in (busy, spilling)] == ["cancelled", "failed"]
+
+
+@pytest.mark.parametrize("wait", ["storing", "resharding"])
+@pytest.mark.parametrize("stop", ["timeout", "cancel"])
+def test_a_job_stops_while_it_waits_for_a_slow_disk(tmp_path, wait, stop):
+    size = 8 * 6000**2
+    with Faulty(tmp_path, "--memory-limit=128MB" if wait == "resharding" else "--memory-limit=1GB", workers=1) as halod:
+        halod.run({"op": "random", "shape": [6000, 6000]}, output="x", durable=False)
+        halod.left[SLOW_WRITE], halod.stuck[SLOW_WRITE] = size, size // 20
+        fields = {"timeout": "2s"} if stop == "timeout" else {}
+        if wait == "resharding":
+            job_id = halod.occupy(**fields)
+            halod.expect("POST", "/v1/cluster:scale", json={"workers": 2})
+        else:
+            job_id = halod.submit(MEAN, input="x", output="y", **fields)
+        if stop == "cancel":
+            eventually(lambda: halod.left[SLOW_WRITE] < size * 0.95)
+            halod.cancel(job_id)
+        error = halod.ended(job_id)["error"]
+        unwritten, halod.stuck[SLOW_WRITE] = int(halod.left[SLOW_WRITE]), 0
+        assert error["status"] == {"timeout": "DEADLINE_EXCEEDED", "cancel": "CANCELLED"}[stop] and unwritten > size / 2
+        assert halod.run(STATS, input="x")["result"]["count"] == size // 8
