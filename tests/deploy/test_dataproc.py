@@ -67,7 +67,10 @@ def start_unit(machine):
     unit = configparser.ConfigParser(interpolation=None, strict=False)
     unit.read(ROOT / f"packaging/{name}.service")
     service = unit["Service"]
-    lines = [*service["Environment"].split(), *machine.path(service["EnvironmentFile"].lstrip("-")).read_text().splitlines()]
+    lines = [
+        *service["Environment"].split(),
+        *machine.path(service["EnvironmentFile"].lstrip("-")).read_text().splitlines(),
+    ]
     machine.run("install", "-d", "-o", service["User"], f"/var/lib/{service['StateDirectory']}", check=True)
     env = dict(line.split("=", 1) for line in lines) | {"HALOD_BACKEND": "cpu"}
     return machine.start(*service["ExecStart"].split(), user=service["User"], env=env)
