@@ -56,7 +56,7 @@ static struct status version_of_metadata(const char *uri, uint64_t *version)
 struct status version_of_tree(const char *path, uint64_t *version)
 {
     *version = 0;
-    struct status status = status_ok();
+    struct status status;
     if (is_bucket_uri(path)) {
         status = bucket_version(path, version);
         return status.code == STATUS_PERMISSION_DENIED ? version_of_metadata(path, version) : status;

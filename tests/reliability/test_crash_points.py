@@ -117,7 +117,7 @@ def test_arrays_can_be_deleted_on_a_full_disk_also_after_a_restart(tmp_path):
                 for name in names:
                     fill()
                     halod.delete(name)
-                eventually(lambda left=len(names) - 1: len(list(tmp_path.glob("blocks/*/*"))) == left)
+                eventually(lambda deleted=names: len(list(tmp_path.glob("blocks/*/*"))) == len(deleted) - 1)
                 fill()
     finally:
         subprocess.run(["umount", "--lazy", data], check=True)
