@@ -58,7 +58,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct request request = {0};
     request_route(&request, method, path ? path : "");
     assert(failed(request.status) == !request.route && !strchr(request.id, '/'));
-    if (!failed(access_check(&(struct access){"sesame", true}, &request)))
+    if (!failed(access_check(&(struct access){.token = "sesame", .loopback = true}, &request)))
         assert((request.route && request.route->open) || memmem(data, size, "sesame", 6));
     if (request.route)
         read_query(&request);
