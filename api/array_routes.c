@@ -45,6 +45,11 @@ void begin_upload(struct request *request)
                                      .request_id = query_text(request, "request_id", NULL),
                                      .if_match = if_match(request),
                                      .size = request->content_length};
+    options.choices.stored = query_choice(request, "values", 0, VALUES_NAMES);
+    options.choices.palette = query_choice(request, "palette", options.choices.stored ? 1 : -1, PALETTE_NAMES) + 1;
+    if (query_text(request, "header", NULL))
+        options.choices.header = query_boolean(request, "header", false) ? HEADER_PRESENT : HEADER_ABSENT;
+    text_copy(options.choices.nodata, sizeof options.choices.nodata, options.nodata ? options.nodata : "");
     options.overwrite = query_boolean(request, "overwrite", false);
     options.durable = query_boolean(request, "durable", true);
     if (!failed(request->status))

@@ -122,6 +122,8 @@ static void answer_download(struct request *request, struct download_options opt
     else
         answer_stream(request, download, &contents, format == FORMAT_NPY);
     answer_etag(request, contents.etag);
+    if (contents.marker.set && !failed(request->status))
+        answer_header(request, "Halod-Nodata", cell_text(contents.dtype, contents.marker.cell.u64).text);
 }
 
 void download_region(struct request *request)

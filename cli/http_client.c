@@ -8,6 +8,7 @@
 #include "core/json_text.h"
 #include "core/list.h"
 #include "core/text.h"
+#include "core/unicode.h"
 #include "os/file.h"
 
 enum { LONGEST_TOKEN = 4096, CONNECT_MILLISECONDS = 10000, HEALTH_SECONDS = 3 };
@@ -174,12 +175,15 @@ struct status server_file_read(const char *path, char **url)
 
 struct status token_file_read(const char *path, char **token)
 {
-    size_t size;
-    struct status status = file_read_all(path, LONGEST_TOKEN, token, &size);
+    size_t size, start = 0;
+    char *bytes = NULL;
+    struct status status = file_read_all(path, LONGEST_TOKEN, &bytes, &size);
+    if (!failed(status))
+        status = unicode_decode(bytes, size, token, &size);
+    free(bytes);
     if (failed(status))
         return status;
     char *text = *token;
-    size_t start = strncmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
     while (size > start && isspace((unsigned char)text[size - 1]))
         size--;
     while (start < size && isspace((unsigned char)text[start]))

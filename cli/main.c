@@ -5,7 +5,7 @@
 #include "cli/help.h"
 #include "cli/local_workers.h"
 #include "core/text.h"
-#include "formats/isolation.h"
+#include "formats/geo/raster.h"
 #include "formats/merging.h"
 #include "os/log.h"
 #include "os/process.h"
@@ -101,6 +101,8 @@ int main(int argc, char **argv)
         return isolated_reader_main();
     if (argc == 2 && strcmp(argv[1], MERGING_COMMAND) == 0)
         return merging_main();
+    if (argc == 2 && strcmp(argv[1], RASTER_WRITER_COMMAND) == 0)
+        return raster_writer_main();
     ucx_prepare_process();
     process_allow_many_files();
     signal(SIGPIPE, SIG_IGN);

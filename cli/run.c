@@ -23,6 +23,17 @@ static struct status print_job(const json_t *job)
                      status_error(STATUS_INTERNAL, "%s", json_string_value(json_object_get(error, "message"))));
 }
 
+static void tell_axes(const json_t *job)
+{
+    const json_t *axes = json_object_get(json_object_get(job, "result"), "axes");
+    char *taken = json_dumps(json_object_get(axes, "taken"), JSON_ENSURE_ASCII),
+         *left = json_dumps(json_object_get(axes, "left"), JSON_ENSURE_ASCII);
+    if (taken && left)
+        fprintf(stderr, "halod: filtered along %s, and not along %s; axes chooses others\n", taken, left);
+    free(taken);
+    free(left);
+}
+
 struct status run_embedded(const struct arguments *arguments, json_t *request)
 {
     struct embedded embedded;
@@ -34,6 +45,7 @@ struct status run_embedded(const struct arguments *arguments, json_t *request)
     embedded_stop(&embedded);
     if (!failed(status))
         status = print_job(job);
+    tell_axes(job);
     json_decref(job);
     return status;
 }

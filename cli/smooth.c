@@ -31,11 +31,11 @@ static json_t *read_list(const char *text)
 
 static struct status read_value(const char *field, const char *text, json_t **value)
 {
-    if (strcmp(field, "overwrite") == 0) {
-        bool overwrite = true;
-        if (text && !parse_boolean(text, &overwrite))
+    if (strcmp(field, "overwrite") == 0 || strcmp(field, "header") == 0) {
+        bool yes = true;
+        if (text && !parse_boolean(text, &yes))
             return status_invalid(field, "the value is \"%.60s\"; it must be true or false", text);
-        *value = json_boolean(overwrite);
+        *value = json_boolean(yes);
     } else if (strcmp(field, "nodata") == 0 && strcmp(text, "null") == 0) {
         *value = json_null();
     } else if (find_name(NAMES("variable", "nodata", "region"), field) >= 0) {
@@ -55,7 +55,7 @@ static struct status read_value(const char *field, const char *text, json_t **va
 static json_t *owner_of(const char *field, json_t *request)
 {
     json_t *steps = json_object_get(request, "steps");
-    if (find_name(NAMES("dims", "nodata", "variable"), field) >= 0)
+    if (find_name(NAMES("dims", "nodata", "variable", "values", "palette", "header"), field) >= 0)
         return json_array_get(steps, 0);
     if (find_name(NAMES("format", "chunks", "compression", "overwrite"), field) >= 0)
         return json_array_get(steps, 2);

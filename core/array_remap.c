@@ -13,7 +13,7 @@ int remap_of_selection(const struct selection *selection, const struct shape *sh
     return ndim;
 }
 
-bool array_remap(struct array_info *array, json_t **attributes, struct remap *remap, int ndim,
+bool array_remap(struct array_info *array, json_t *attributes, struct remap *remap, int ndim,
                  const int64_t extents[MAX_AXES])
 {
     const struct array_info before = *array;

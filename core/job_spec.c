@@ -95,7 +95,11 @@ struct status job_spec_plan(json_t *request, struct job_spec *spec, const struct
     json_t *steps = json_object_get(request, "steps");
     if (!input && json_array_size(steps) == 0)
         return status_invalid("steps", "the job has no data; give it an input, or start with random, fill or import");
-    struct planner planner = {.plan = plan, .files = files, .operands = arrays + (input != NULL)};
+    struct planner planner = {.plan = plan,
+                              .files = files,
+                              .steps = steps,
+                              .has_output = spec->output[0],
+                              .operands = arrays + (input != NULL)};
     for (size_t i = 0; i < json_array_size(steps); i++) {
         struct status status = plan_step(steps, i, input || i > 0, &planner);
         if (failed(status))

@@ -11,6 +11,7 @@
 #include "core/job_spec.h"
 #include "core/ops/operation.h"
 #include "core/text.h"
+#include "core/unicode.h"
 
 /* A parsed value takes up to 80 times its text. Only windows can be large in a job, so the scan lets through as many
  * cells as they can have, and few other values. */
@@ -95,20 +96,16 @@ static const char *advice_for(const json_error_t *error)
     return strstr(error->text, "'''") ? "; JSON quotes with \", and some shells remove those" : "";
 }
 
-struct status json_text_parse(const char *text, size_t size, json_t **object)
+static struct status parse_object(const char *text, size_t size, json_t **object)
 {
-    /* Windows editors put a byte order mark first. */
-    size_t mark = size >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
-    if (size == mark)
+    if (size == 0)
         return status_invalid("body", "the request is empty; send a JSON object");
-    if (size >= 2 && (memcmp(text, "\xff\xfe", 2) == 0 || memcmp(text, "\xfe\xff", 2) == 0 || !text[0] || !text[1]))
-        return status_invalid("body", "the request looks like UTF-16; save it as UTF-8");
     struct status status = check_extent(text, size);
     if (failed(status))
         return status;
     json_error_t error;
     errno = 0;
-    *object = json_loadb(text + mark, size - mark, JSON_REJECT_DUPLICATES | JSON_DECODE_ANY, &error);
+    *object = json_loadb(text, size, JSON_REJECT_DUPLICATES | JSON_DECODE_ANY, &error);
     /* jansson takes a failed allocation for bad syntax, or drops a letter and carries on. */
     if (errno == ENOMEM) {
         json_decref(*object);
@@ -123,6 +120,16 @@ struct status json_text_parse(const char *text, size_t size, json_t **object)
     json_decref(*object);
     *object = NULL;
     return status_invalid("body", "the request must be a JSON object, in braces");
+}
+
+struct status json_text_parse(const char *bytes, size_t size, json_t **object)
+{
+    char *text;
+    struct status status = status_at("body", unicode_decode(bytes, size, &text, &size));
+    if (!failed(status))
+        status = parse_object(text, size, object);
+    free(text);
+    return status;
 }
 
 /* A call of jansson's writer costs more than most of a small job's other work, and few strings need it. */
@@ -228,6 +235,15 @@ json_t *json_from_cell(enum dtype dtype, uint64_t bits)
     if (dtype_is_signed_integer(dtype))
         return json_integer(sign_extended(dtype, bits));
     return bits > INT64_MAX ? json_sprintf("%" PRIu64, bits) : json_integer((json_int_t)bits);
+}
+
+uint64_t json_to_cell(const json_t *value, enum dtype dtype)
+{
+    const char *text = json_string_value(value);
+    if (dtype_is_float(dtype) || json_is_real(value))
+        return cell_bits(dtype, text ? strtod(text, NULL) : json_number_value(value) + json_is_true(value));
+    uint64_t bits = text ? strtoull(text, NULL, 10) : (uint64_t)json_integer_value(value) + json_is_true(value);
+    return bits & dtype_all_ones(dtype);
 }
 
 json_t *json_from_text(const char *text)

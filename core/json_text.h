@@ -10,7 +10,7 @@
 enum { MAX_JSON_BYTES = 4 << 20, MAX_JSON_DEPTH = 32 };
 
 /* Reads an object with no more values than a job can have. The caller releases `*object`. */
-struct status json_text_parse(const char *text, size_t size, json_t **object);
+struct status json_text_parse(const char *bytes, size_t size, json_t **object);
 
 /* Roughly the memory that a value takes. Takes NULL too. */
 int64_t json_held_bytes(json_t *value);
@@ -26,6 +26,9 @@ json_t *json_from_double(double value);
 
 /* A number, or a string for what JSON or jansson cannot hold. */
 json_t *json_from_cell(enum dtype dtype, uint64_t bits);
+
+/* The reverse. What is no number gives 0. */
+uint64_t json_to_cell(const json_t *value, enum dtype dtype);
 
 /* A string, with any bytes that are not UTF-8 replaced. */
 json_t *json_from_text(const char *text);

@@ -34,6 +34,9 @@ bool conversion_changes_cells(const struct conversion *conversion);
 /* For an integer type, only if it holds the value exactly; for a float, if it does not overflow. */
 bool dtype_holds(enum dtype dtype, double value);
 
+/* A cell as nodata_parse reads it. */
+struct short_text cell_text(enum dtype dtype, uint64_t bits);
+
 json_t *nodata_describe(const struct nodata *nodata, enum dtype dtype);
 
 #endif

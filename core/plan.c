@@ -7,6 +7,8 @@
 void plan_free(struct plan *plan)
 {
     json_decref(plan->attributes);
+    json_decref(plan->companions);
+    json_decref(plan->axes);
     free(plan->stages.items);
     free(plan->loops.items);
     free(plan->taps.items);

@@ -19,7 +19,9 @@ struct plan {
     struct source source;
     struct shape source_shape;
     struct array_info result;
-    json_t *attributes; /* Of the result; NULL for none. They may be shared, so a step that changes them copies them. */
+    json_t *attributes; /* Of the result; NULL for none. */
+    json_t *axes;       /* The names of those that a filter took by itself, and of those that it left; or NULL. */
+    json_t *companions; /* The version of each other file that the import reads, by its path; or NULL. */
     LIST(struct stage) stages;
     LIST(struct loop) loops;
     LIST(struct tap) taps;

@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <unicode/utf8.h>
 
 #include "core/list.h"
 
@@ -160,32 +161,13 @@ char *text_stream_finish(FILE *stream, char **text)
     return NULL;
 }
 
-/* The length of the valid sequence at `bytes`, or 0. */
-static size_t utf8_length(const unsigned char *bytes)
-{
-    static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
-    if (bytes[0] < 0x80)
-        return 1;
-    if (bytes[0] < 0xc0 || bytes[0] >= 0xf8)
-        return 0;
-    size_t length = bytes[0] < 0xe0 ? 2 : bytes[0] < 0xf0 ? 3 : 4;
-    uint32_t code = bytes[0] & (0x7fU >> length);
-    for (size_t i = 1; i < length; i++) {
-        if ((bytes[i] & 0xc0) != 0x80)
-            return 0;
-        code = code << 6 | (bytes[i] & 0x3fU);
-    }
-    bool surrogate = code >= 0xd800 && code <= 0xdfff;
-    return code >= least[length] && code <= 0x10ffff && !surrogate ? length : 0;
-}
-
 void text_make_utf8(char *text)
 {
-    while (*text) {
-        size_t length = utf8_length((const unsigned char *)text);
-        if (length == 0)
-            *text = '?';
-        text += length ? length : 1;
+    for (int32_t at = 0, start = 0; text[at]; start = at) {
+        UChar32 letter;
+        U8_NEXT(text, at, -1, letter);
+        if (letter < 0)
+            memset(text + start, '?', (size_t)(at - start));
     }
 }
 

@@ -22,7 +22,8 @@ static struct status prepare(const char *draft, const struct export_order *order
     const struct format *format = drafting->format;
     drafting->written_as = format->write_whole ? &npy_format : format;
     struct file_plan *plan = &drafting->plan;
-    *plan = (struct file_plan){.info = *order->info, .attributes = order->attributes};
+    *plan = (struct file_plan){
+        .format = format, .as_ome = target->as_ome, .info = *order->info, .attributes = order->attributes};
     plan->info.nodata = target->nodata;
     plan->variable = target->variable[0] ? target->variable : NULL;
     if (format->compressions)
@@ -40,6 +41,8 @@ struct status draft_check(const struct export_order *order)
         return status;
     const struct format *format = drafting.format;
     const char *compression = order->target->compression;
+    if (!format->extensions[0])
+        return status_invalid("format", "halod only reads %s; export as tiff", format->name);
     if (compression[0] && !format->compressions)
         return status_invalid("compression", "halod does not compress %s; leave out compression", format->name);
     if (compression[0] && find_name(format->compressions, compression) < 0)

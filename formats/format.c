@@ -6,14 +6,15 @@
 #include "core/text.h"
 
 /* In the order in which they are tried on a file's first bytes. */
-static const struct format *const formats[] = {&npy_format,  &zarr_format, &zarr2_format, &tiff_format, &netcdf_format,
-                                               &fits_format, &png_format,  &json_format,  &csv_format};
+static const struct format *const formats[] = {
+    &npy_format, &zarr_format,  &zarr2_format, &tiff_format, &netcdf_format, &fits_format, &png_format,  &jpeg_format,
+    &jp2_format, &erdas_format, &envi_format,  &grib_format, &vrt_format,    &esri_format, &json_format, &csv_format};
 
 static struct long_text format_names(bool only_recognisable)
 {
     const char *names[COUNT_OF(formats) + 1] = {NULL};
     for (size_t i = 0, count = 0; i < COUNT_OF(formats); i++)
-        if (formats[i]->recognises || !only_recognisable)
+        if (only_recognisable ? formats[i]->recognises != NULL : formats[i]->extensions[0] != NULL)
             names[count++] = formats[i]->name;
     return format_choices(names);
 }
@@ -41,7 +42,6 @@ static const char *advice_on(const void *head, size_t size)
     } wrappers[] = {
         {"PK\3\4", "; this is a zip or .npz archive, so unzip it first"},
         {"\x1f\x8b", "; this is gzip, so unpack it first"},
-        {"\xff\xd8\xff", "; this is JPEG, so convert it to PNG or TIFF first"},
     };
     for (size_t i = 0; i < COUNT_OF(wrappers); i++)
         if (size >= strlen(wrappers[i].start) && memcmp(head, wrappers[i].start, strlen(wrappers[i].start)) == 0)

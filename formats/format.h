@@ -10,34 +10,51 @@
 #include "core/view.h"
 #include "formats/byte_source.h"
 #include "formats/coder.h"
+#include "formats/packing.h"
 
 enum {
     FORMAT_HEAD_BYTES = 4096,
     MAX_CHUNK_BYTES = 1 << 30,
-    MAX_ATTRIBUTE_BYTES = 16 << 20, /* As JSON. */
+    MAX_ATTRIBUTE_BYTES = 16 << 20,    /* Of a header's own. */
+    MAX_DESCRIPTION_BYTES = 256 << 20, /* With the coordinates, as JSON. */
 };
 
 /* An open file. Each format's own struct starts with this one, which is all zero but for what the format sets. */
 struct array_file {
     const struct format *format; /* Set by the caller. */
     struct array_info info;      /* With `dims` and `nodata`. */
-    json_t *attributes;          /* See core/attributes.h. May be NULL. The caller releases it, not `close`. */
+    json_t *attributes;          /* See core/meaning/attributes.h. May be NULL. The caller releases it, not `close`. */
     /* By internal axis. If set, cells move by read_chunk or write_chunk. Chunks start at cell 0. */
     int64_t chunk[MAX_AXES];
     /* `read` is then asked for each index of the user's axis 0 once, in order, with all of the other axes. */
     bool sequential;
     const char *folder; /* In a directory: where the array lies. */
     bool is_draft;      /* Set by the caller. */
+    bool has_others;    /* The file has more arrays, and the format cannot merge. */
+    json_t *companions; /* The paths of the other files that it reads, as keys; released as `attributes` is. */
+    /* A format gives its cells as they are stored, and formats/decoding.h makes values of them by these. */
+    bool is_packed; /* Else `packing` is not used, and `info.nodata` is. */
+    struct packing packing;
+    bool has_mask;
+    struct isolation *mask; /* It reads the mask, whose rows lie along `row_axis`. */
+    int row_axis;
+    bool needs_meaning, rescaled; /* As in struct file_ref. */
 };
 
 struct read_options {
     const char *variable; /* NULL if none is named. Errors about it have the field "variable". */
     bool follow_links;    /* Inside a directory. */
-    bool describe;        /* Whether `attributes` is wanted. Workers do without. */
+    bool describe;        /* Whether `attributes` is wanted. Workers mostly do without. */
+    const struct format *format;
+    const struct file_ref *ref;    /* NULL if the file may refer to no other, and has no sidecars. */
+    const struct gdal_order *gdal; /* For formats/geo/reader.c. */
+    struct read_choices choices;
 };
 
 /* What an export is to hold. */
 struct file_plan {
+    const struct format *format;
+    bool as_ome;
     struct array_info info;   /* `nodata` is the file's, and the cells come with `nodata.marker` in their holes. */
     const json_t *attributes; /* May be NULL. */
     const char *variable;     /* As given, else as imported, else NULL. */
@@ -66,7 +83,10 @@ struct format {
 
     bool needs_path;                 /* Its library opens files by name, so an object is copied to a disk first. */
     bool has_variables, has_chunks;  /* Else the fields `variable` and `chunks` are refused. */
+    bool has_series;                 /* An import may name a `variable`, though an export may not. */
     bool is_directory;               /* Then `source` has only its name. */
+    bool shows_palette;              /* By default it gives a palette's colours, and not its indices. */
+    const struct gdal_driver *gdal;  /* If GDAL reads its cells. */
     const char *const *compressions; /* That it writes, the default first, ended by NULL. May be NULL. */
 
     /* Checks what it can of the file, such as its length, before any cell is read. `source` outlives the file. */
@@ -77,6 +97,7 @@ struct format {
     /* Called from many threads at once, each with its own coder. `chunk` is dense and whole, so at an edge its region
      * reaches past the array, where its cells do not matter. The function may change the strides. */
     struct status (*read_chunk)(struct array_file *file, struct coder *coder, struct view *chunk);
+    struct status (*read_mask)(struct array_file *file, const struct view *into); /* In a helper: 0 in the holes. */
 
     /* Refuses, at submission, what the format cannot hold. May be NULL. */
     struct status (*check)(const struct file_plan *plan);
@@ -101,7 +122,7 @@ struct format {
 };
 
 extern const struct format npy_format, zarr_format, zarr2_format, tiff_format, netcdf_format, fits_format, png_format,
-    json_format, csv_format;
+    jpeg_format, jp2_format, erdas_format, envi_format, grib_format, vrt_format, esri_format, json_format, csv_format;
 
 /* Refuses chunks above MAX_CHUNK_BYTES. */
 struct status chunk_size_check(const int64_t chunk[MAX_AXES], enum dtype dtype);

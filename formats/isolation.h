@@ -1,5 +1,5 @@
-/* Reading a file in helper processes. HDF5 and CFITSIO crash, or spin for ever, on some corrupt files; that must fail
- * one job, and not the server or a worker. Neither library runs on two threads at once, but several helpers do. */
+/* Reading a file in helper processes. HDF5, CFITSIO and GDAL crash, or spin for ever, on some corrupt files; that must
+ * fail one job, and not the server or a worker. None of them runs on two threads at once, but several helpers do. */
 #ifndef HALOD_FORMATS_ISOLATION_H
 #define HALOD_FORMATS_ISOLATION_H
 
@@ -11,7 +11,15 @@
 int isolated_reader_main(void);
 
 /* These run only in a helper, and have just `name`, `open`, `read` and `read_chunk`. Nothing closes their files. */
-extern const struct format netcdf_reader, fits_reader;
+extern const struct format netcdf_reader, fits_reader, gdal_reader;
+
+/* What GDAL is to open, and how. */
+struct gdal_order {
+    char name[PATH_MAX], drivers[2][16];
+    char siblings[4096];         /* The names beside it, each ended by a NUL; none if they are not known. */
+    char dims[3][DIM_NAME_SIZE]; /* Of bands, rows and columns. */
+    bool interleaved;            /* Else bands come first, and it has chunks. */
+};
 
 /* In a helper, before it looks at a file of this size. */
 void isolated_begin(int64_t file_bytes);
@@ -20,18 +28,30 @@ void isolated_begin(int64_t file_bytes);
  * when it has come further, with the seconds that its next step may need beyond those. */
 void isolated_progress(double seconds);
 
+/* In a helper: reads a chunk by a function that takes only dense regions within the array. */
+struct status isolated_read_part(struct array_file *file, struct coder *coder, const struct view *chunk,
+                                 struct status (*read)(struct array_file *, const struct view *));
+
 /* A format's struct starts with this one. */
 struct isolated_file {
     struct array_file base;
     struct isolation *isolation;
 };
 
-/* Sets `file->base` as `reader` does. The source must be on a disk. Close the file even after an error. */
+/* Sets `file->base` as `reader` does. The source must be on a disk, but for GDAL. Close the file even after an error.
+ */
 struct status isolated_open(struct isolated_file *file, const struct format *reader, struct byte_source *source,
                             const struct read_options *options);
 void isolated_close(struct isolated_file *file);
 
+/* Gives a file that was allocated by itself, and may be NULL; or after an error frees it. */
+struct status isolated_hand_over(struct isolated_file *file, struct status status, struct array_file **out);
+
+/* `turn` is the caller's coder's number. */
+struct status isolation_read_mask(struct isolation *isolation, int turn, const struct view *into);
+
 /* For a struct format. */
+void isolated_free(struct array_file *file);
 struct status isolated_read(struct array_file *file, const struct view *into);
 struct status isolated_read_chunk(struct array_file *file, struct coder *coder, struct view *chunk);
 

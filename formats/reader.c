@@ -3,17 +3,38 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
+#include "formats/decoding.h"
+#include "formats/geo/broker.h"
 #include "formats/objectstore/bucket.h"
 #include "formats/scratch.h"
 
 enum { SPOOL_STEP_BYTES = 1 << 20, LAST_AXIS_PREFERENCE = 4 };
 
-static struct status recognise(struct reader *reader)
+/* ENVI's cells are bare, and only its header beside them tells. */
+static bool has_header(const struct file_ref *ref)
+{
+    const struct format *named = NULL;
+    format_by_extension(ref->path, &named);
+    json_t *siblings = ref->reach && (!named || named == &envi_format) ? siblings_of(ref->path) : NULL;
+    bool found = siblings_include(siblings, NAMES(".hdr"));
+    json_decref(siblings);
+    return found;
+}
+
+/* An ESRI grid is text too, but its header means more than a title. */
+static struct status recognise(struct reader *reader, const struct file_ref *ref)
 {
     char head[FORMAT_HEAD_BYTES];
     size_t size = (size_t)min64(reader->source.size, sizeof head);
     struct status status = byte_source_read(&reader->source, head, size, 0);
-    return failed(status) ? status : format_recognise(head, size, &reader->format);
+    if (failed(status) || reader->format) {
+        reader->format = !failed(status) && esri_format.recognises(head, size) ? &esri_format : reader->format;
+        return status;
+    }
+    status = format_recognise(head, size, &reader->format);
+    bool is_vague =
+        status.code == STATUS_INVALID_ARGUMENT || reader->format == &csv_format || reader->format == &json_format;
+    return is_vague && has_header(ref) ? format_named(envi_format.name, &reader->format) : status;
 }
 
 /* In a bucket, a directory is only the start of other keys. */
@@ -34,8 +55,8 @@ static struct status open_source(struct reader *reader, const struct file_ref *r
     status = byte_source_open(ref->path, &reader->source);
     if (failed(status) && !reader->format && may_be_directory(ref->path, status))
         return format_named("zarr", &reader->format);
-    if (!failed(status) && !reader->format)
-        status = recognise(reader);
+    if (!failed(status) && (!reader->format || reader->format == &csv_format))
+        status = recognise(reader, ref);
     return !failed(status) && reader->format && reader->format->needs_path ? byte_source_localise(&reader->source)
                                                                            : status;
 }
@@ -46,27 +67,39 @@ static struct status check_opened(const struct array_file *file)
     if (!failed(status))
         status = chunk_size_check(file->chunk, file->info.dtype);
     size_t attribute_bytes = file->attributes ? json_dumpb(file->attributes, NULL, 0, JSON_COMPACT) : 0;
-    if (!failed(status) && attribute_bytes > MAX_ATTRIBUTE_BYTES)
+    if (!failed(status) && attribute_bytes > MAX_DESCRIPTION_BYTES)
         return status_error(STATUS_INVALID_ARGUMENT,
                             "the file's attributes and coordinates take %s as JSON, and the limit is %s; save the "
                             "variable without them",
-                            format_size((int64_t)attribute_bytes).text, format_size(MAX_ATTRIBUTE_BYTES).text);
+                            format_size((int64_t)attribute_bytes).text, format_size(MAX_DESCRIPTION_BYTES).text);
     return status;
 }
 
 static struct status open_file(struct reader *reader, const struct file_ref *ref, bool describe, int64_t budget)
 {
-    struct read_options options = {ref->variable[0] ? ref->variable : NULL, ref->follow_links, describe};
-    if (options.variable && !reader->format->has_variables)
+    struct read_options options = {ref->variable[0] ? ref->variable : NULL,
+                                   ref->follow_links,
+                                   describe || ref->needs_meaning,
+                                   reader->format,
+                                   ref->reach ? ref : NULL,
+                                   NULL,
+                                   ref->choices};
+    if (options.variable && !reader->format->has_variables && !reader->format->has_series)
         return status_invalid("variable", "a %s file holds one array, so it has no \"%.100s\"; leave out variable",
                               reader->format->name, ref->variable);
+    if (ref->choices.header && reader->format != &csv_format)
+        return status_invalid("header", "only CSV has a line of headers, and this is %s; leave out header",
+                              reader->format->name);
     struct array_file *file = NULL;
     struct status status = reader->format->open(&reader->source, &options, &file);
     if (failed(status))
         return status;
     reader->file = file;
     file->format = reader->format;
-    status = check_opened(file);
+    if (options.describe && !file->attributes)
+        file->attributes = json_object();
+    if (!failed(status = decoding_begin(&reader->file, &ref->choices)))
+        status = check_opened(file = reader->file);
     if (!failed(status) && file->chunk[LAST_AXIS])
         status = chunk_cache_new(file, is_bucket_uri(ref->path), budget, &reader->cache);
     return status;
@@ -95,7 +128,8 @@ void reader_close(struct reader *reader)
     chunk_cache_free(reader->cache);
     if (reader->file) {
         json_decref(reader->file->attributes);
-        reader->format->close(reader->file);
+        json_decref(reader->file->companions);
+        reader->file->format->close(reader->file);
     }
     byte_source_close(&reader->source);
     file_close(&reader->spool);
@@ -118,7 +152,7 @@ static struct status spool_layers(struct reader *reader, int64_t stop)
         reader->layers_spooled = min64(start + step, whole.stop[axis]);
         struct region layers = region_with(&whole, axis, start, reader->layers_spooled);
         struct view cells = view_dense(buffer, &layers, dtype_size(info->dtype));
-        status = reader->format->read(reader->file, &cells);
+        status = reader->file->format->read(reader->file, &cells);
         if (!failed(status))
             status = file_write_at(&reader->spool, buffer, (size_t)view_bytes(&cells), start * layer_bytes);
     }
@@ -144,7 +178,7 @@ struct status reader_read(struct reader *reader, const struct view *into)
 {
     if (reader->cache)
         return chunk_cache_read(reader->cache, into);
-    return reader->file->sequential ? read_spooled(reader, into) : reader->format->read(reader->file, into);
+    return reader->file->sequential ? read_spooled(reader, into) : reader->file->format->read(reader->file, into);
 }
 
 struct grid reader_sections(const struct reader *reader, int64_t bytes)

@@ -42,7 +42,7 @@ struct status helper_start(struct helper *helper, const char *command, int file)
     pid_t pid = 0;
     int error = memory < 0 || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0
                     ? errno
-                    : spawn(&pid, command, (int[]){ends[1], file, memory});
+                    : spawn(&pid, command, (int[]){ends[1], file < 0 ? memory : file, memory});
     close(ends[1]);
     if (error) {
         close(ends[0]);

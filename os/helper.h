@@ -23,6 +23,7 @@ struct helper {
     struct shared_memory memory;
 };
 
+/* `file` may be -1. */
 struct status helper_start(struct helper *helper, const char *command, int file);
 
 /* Ends it if it has not ended. Gives the signal that it died of by itself, or 0. */

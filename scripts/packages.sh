@@ -2,10 +2,10 @@
 # Sourced, from the top of the checkout, by the scripts that need something installed.
 
 # shellcheck disable=SC2034
-build_packages=(ca-certificates cmake curl gcc jq libc6-dev libhwloc-dev libjansson-dev libmicrohttpd-dev libsqlite3-dev
-    libucx-dev libxxhash-dev make pkg-config
-    libblosc-dev libcfitsio-dev libcurl4-gnutls-dev libdeflate-dev libexpat1-dev libgnutls28-dev libhdf5-dev libisal-dev libnetcdf-dev libpng-dev
-    libtiff-dev libzstd-dev zlib1g-dev)
+build_packages=(ca-certificates cmake curl gcc jq libc6-dev libcurl4-gnutls-dev libexpat1-dev libgnutls28-dev libhwloc-dev
+    libicu-dev libjansson-dev libmicrohttpd-dev libseccomp-dev libsqlite3-dev libucx-dev libxxhash-dev make pkg-config
+    libblosc-dev libcfitsio-dev libdeflate-dev libgdal-dev libhdf5-dev libisal-dev libnetcdf-dev libpng-dev libtiff-dev
+    libzstd-dev zlib1g-dev)
 
 # What could not be tested here. test.sh ends with the list.
 skipped=()

@@ -1,5 +1,6 @@
 /* An array as the API shows it. */
 #include "core/json_text.h"
+#include "core/meaning/attributes.h"
 #include "os/clock.h"
 #include "server/arrays.h"
 
@@ -34,7 +35,7 @@ json_t *array_describe(const struct array_table *table, const struct array *arra
     json_t *rest = json_pack("{sI si sb ss so so ss so}", "bytes", (json_int_t)array_bytes(array), "split_axis",
                              array->split_axis - shape_first_axis(&info->shape), "durable", array->durable, "etag",
                              array->etag, "nodata", nodata_describe(&info->nodata, info->dtype), "attributes",
-                             array->attributes ? json_duplicate(array->attributes) : json_object(), "create_time",
+                             attributes_shown(array->attributes), "create_time",
                              format_timestamp(array->create_time).text, "shards", describe_shards(table, array));
     json_t *whole = json_pack("{ss}", "id", array->id);
     bool merged = json_object_update_new(whole, document) == 0;

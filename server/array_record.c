@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "core/text.h"
+#include "formats/upgrade.h"
 #include "server/recipe.h"
 
 static json_t *marker_record(struct marker marker)
@@ -118,7 +119,15 @@ static struct status load(struct array_table *table, const struct array_row *row
     array->producer = integer_in(record, "producer");
     array->create_time = integer_in(record, "create_time");
     table->last_order = max64(table->last_order, array->order);
-    struct status status = array->copy ? status_ok() : recipe_pin(table, array);
+    bool upgraded;
+    struct status status = attributes_upgrade(array->attributes, &array->info, &upgraded);
+    if (failed(status))
+        return status_error(status.code, "cannot upgrade the record of array \"%.60s\": %.280s", array->id,
+                            status.message);
+    /* If this fails, the next start does it again. */
+    if (upgraded)
+        array_record_write(table, array);
+    status = array->copy ? status_ok() : recipe_pin(table, array);
     if (status.code == STATUS_DATA_LOSS)
         array->failure = status;
     else if (failed(status))

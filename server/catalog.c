@@ -21,7 +21,7 @@
 #include "os/directory.h"
 #include "os/file.h"
 
-enum { FORMAT = 2, PRUNED_AT_ONCE = 500, RESERVE_BYTES = 4 << 20, RESERVE_STEP_BYTES = 64 << 10 };
+enum { FORMAT = 3, PRUNED_AT_ONCE = 500, RESERVE_BYTES = 4 << 20, RESERVE_STEP_BYTES = 64 << 10 };
 
 static const int64_t day = 24 * 3600LL * 1000000;
 
@@ -48,6 +48,9 @@ static const char *const migrations[FORMAT] = {
     "CREATE INDEX requests_by_job ON requests (job, create_time);"
     "PRAGMA user_version = 2;"
     "COMMIT;",
+
+    /* The arrays' attributes follow as they are loaded: see formats/upgrade.h. */
+    "PRAGMA user_version = 3;",
 };
 
 enum statement {

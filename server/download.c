@@ -116,8 +116,9 @@ struct status download_open(struct server *server, const struct download_options
         status = options->region ? selection_parse(options->region, &array->info.shape, &download->selection)
                                  : select_shard(download, options);
     if (!failed(status)) {
-        *contents = (struct download_contents){selection_shape(&download->selection, (int)array->info.shape.ndim),
-                                               array->info.dtype, ""};
+        *contents = (struct download_contents){
+            .shape = selection_shape(&download->selection, (int)array->info.shape.ndim), .dtype = array->info.dtype};
+        contents->marker = array->info.nodata.marker;
         text_copy(contents->etag, sizeof contents->etag, array->etag);
         download->chunks = grid_of_chunks(&download->selection.cells, RELAY_BYTES / dtype_size(array->info.dtype));
         status = fetch_chunk(download);
@@ -205,7 +206,7 @@ struct status download_as_file(struct download *download, const char *format, in
         return status_invalid("region", "the region leaves no axis, and %s needs some; write 3:4 in place of 3",
                               format);
     json_t *attributes = json_duplicate(download->reader.array->attributes);
-    bool described = array_remap(&info, &attributes, &remap, ndim, download->selection.cells.stop);
+    bool described = array_remap(&info, attributes, &remap, ndim, download->selection.cells.stop);
     struct file_ref target = {0};
     text_copy(target.format, sizeof target.format, format);
     file_ref_describe(&target, &info, NULL);

@@ -22,6 +22,7 @@ struct download_contents {
     struct shape shape;
     enum dtype dtype;
     char etag[17];
+    struct marker marker;
 };
 
 /* Also fetches the first chunk, so that most failures show before an answer has begun. */

@@ -60,7 +60,7 @@ json_t *job_describe(const struct server *server, const struct job *job)
 json_t *job_result(const struct plan *plan, const struct summary *summary)
 {
     if (plan->reduction == REDUCTION_NONE)
-        return json_object();
+        return json_pack("{sO*}", "axes", plan->axes);
     if (plan->reduction == REDUCTION_CHECKSUM) {
         uint64_t checksum = summary_checksum(summary, &plan->result.shape, plan->result.dtype);
         return json_pack("{so}", "checksum", json_sprintf("%016" PRIx64, checksum));

@@ -98,6 +98,8 @@ static struct status adopt_plan(struct server *server, struct job *job, struct j
     struct plan replaced = *old;
     *old = *plan;
     *plan = replaced;
+    /* The request has had its axes since it was first planned. */
+    old->axes = old->axes ? old->axes : json_incref(replaced.axes);
     if (job->output) {
         job->output->info = old->result;
         json_decref(job->output->attributes);
@@ -114,8 +116,9 @@ struct status job_refresh_import(struct server *server, struct job *job)
         return status_ok();
     step_out(server, job, &halt);
     struct status status = import_version(&job->plan.import, &version);
+    bool unchanged = version == job->plan.import.version && import_companions_unchanged(job->plan.companions);
     step_in(server);
-    if (failed(status) || version == job->plan.import.version)
+    if (failed(status) || unchanged)
         return failed(status) ? status_at("steps[0].uri", status) : status;
     struct job fresh = {.request = json_duplicate(job->request), .spec = job->spec, .arrays = job->arrays};
     halt_swap(&halt.base);
@@ -137,8 +140,9 @@ struct status job_check_import(struct server *server, struct job *job, struct st
         return status;
     step_out(server, job, &halt);
     struct status looked = import_version(&job->plan.import, &version);
+    bool unchanged = version == job->plan.import.version && import_companions_unchanged(job->plan.companions);
     step_in(server);
-    if (!failed(looked) && version != job->plan.import.version)
+    if (!failed(looked) && !unchanged)
         return import_changed(job, "it was read");
     return failed(status) ? status : looked;
 }

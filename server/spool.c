@@ -15,7 +15,7 @@ static struct status blame_body(const struct spool *spool, struct status status)
                                              name + strlen(spool->file.path));
         status = status_at(status.field, renamed);
     }
-    return strcmp(status.field, "variable") == 0 ? status : status_at("body", status);
+    return find_name(NAMES("variable", "header"), status.field) >= 0 ? status : status_at("body", status);
 }
 
 struct status spool_append(struct spool *spool, const void *bytes, size_t size)
@@ -33,9 +33,9 @@ struct status spool_append(struct spool *spool, const void *bytes, size_t size)
     return file_write_at(&spool->file, bytes, size, spool->size - (int64_t)size);
 }
 
-struct status spool_read(struct spool *spool, const char *variable)
+struct status spool_read(struct spool *spool, const char *variable, const struct read_choices *choices)
 {
-    struct file_ref ref = {0};
+    struct file_ref ref = {.choices = *choices};
     text_copy(ref.path, sizeof ref.path, spool->file.path);
     text_copy(ref.format, sizeof ref.format, spool->format->name);
     if (variable && (!*variable || !text_copy(ref.variable, sizeof ref.variable, variable)))

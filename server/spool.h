@@ -17,7 +17,7 @@ struct spool {
 struct status spool_append(struct spool *spool, const void *bytes, size_t size);
 
 /* Opens `reader`, once the body is whole. `variable` may be NULL. */
-struct status spool_read(struct spool *spool, const char *variable);
+struct status spool_read(struct spool *spool, const char *variable, const struct read_choices *choices);
 
 /* Sends all cells to the workers, through a buffer of RELAY_BYTES. */
 struct status spool_send(struct spool *spool, struct relay *relay, char *buffer);

@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
-#include "core/attributes.h"
 #include "core/json_text.h"
+#include "core/meaning/attributes.h"
 #include "formats/npy/header.h"
 #include "os/clock.h"
 #include "os/log.h"
@@ -49,6 +49,9 @@ static struct status start_hash(struct upload *upload)
         XXH3_128bits_update(upload->hash, parts[i] ? parts[i] : "", parts[i] ? strlen(parts[i]) + 1 : 1);
     if (options->variable)
         XXH3_128bits_update(upload->hash, options->variable, strlen(options->variable) + 1);
+    const int choices[] = {options->choices.stored, options->choices.palette, options->choices.header};
+    if (choices[0] || choices[1] || choices[2])
+        XXH3_128bits_update(upload->hash, choices, sizeof choices);
     return request_id_check(options->request_id);
 }
 
@@ -147,7 +150,7 @@ static struct status begin_array(struct upload *upload, const struct array_info 
     json_t *attributes = json_duplicate(found_attributes);
     if (found_attributes && !attributes)
         status = status_no_memory();
-    if (!failed(status) && options->dims && !attributes_rename(&attributes, found, &info))
+    if (!failed(status) && options->dims && !attributes_rename(attributes, found, &info))
         status = status_no_memory();
     pthread_mutex_lock(&upload->server->mutex);
     upload->array->attributes = attributes;
@@ -192,11 +195,12 @@ static struct status read_spooled(struct upload *upload)
 {
     struct status status = take_spooled(upload);
     if (!failed(status))
-        status = spool_read(&upload->spool, upload->options.variable);
+        status = spool_read(&upload->spool, upload->options.variable, &upload->options.choices);
     if (failed(status))
         return status;
     const struct array_file *file = upload->spool.reader->file;
-    status = begin_array(upload, &file->info, file->attributes);
+    upload->options.nodata = file->rescaled ? NULL : upload->options.nodata;
+    status = begin_array(upload, &file->info, json_object_size(file->attributes) ? file->attributes : NULL);
     return failed(status) ? status : spool_send(&upload->spool, &upload->relay, upload->buffer);
 }
 

@@ -5,11 +5,13 @@
 
 #include <stdint.h>
 
+#include "core/file_ref.h"
 #include "server/server.h"
 
 /* Each string but `id` may be NULL, and all must last until upload_close. */
 struct upload_options {
     const char *id, *split_axis, *dims, *nodata, *variable, *request_id, *if_match;
+    struct read_choices choices;
     bool overwrite, durable;
     int64_t size; /* -1 if it is not known. */
 };

@@ -123,37 +123,6 @@ struct status import_version(const struct file_ref *import, uint64_t *version)
     return version_of_tree(path, version);
 }
 
-/* A store's version takes long to find, so it is left at 0, and the job is planned again when it starts. */
-static struct status inspect(const void *context, const char *uri, struct plan *plan)
-{
-    const struct user_files *files = context;
-    struct file_ref *file = &plan->import;
-    struct reader *reader = NULL;
-    file->follow_links = !files->confined;
-    struct status status = locate(files, uri, file->path);
-    bool looked = !failed(status) && !failed(status = settle_drafts(files, file->path));
-    if (looked)
-        status = version_of_file(file->path, &file->version);
-    /* A bucket that may not be listed says that of a store's name. */
-    if (!failed(status) || (status.code == STATUS_PERMISSION_DENIED && looked))
-        status = reader_open(file, true, FILE_BUDGET_BYTES, &reader);
-    if (!reader)
-        return status;
-    text_copy(file->format, sizeof file->format, reader->format->name);
-    text_copy(file->folder, sizeof file->folder, reader->file->folder ? reader->file->folder : "");
-    memcpy(file->dims, reader->file->info.dims, sizeof file->dims);
-    plan->result = reader->file->info;
-    json_decref(plan->attributes);
-    plan->attributes = json_incref(reader->file->attributes);
-    reader_close(reader);
-    return status;
-}
-
-static struct export_order order_of(const struct plan *plan)
-{
-    return (struct export_order){&plan->export, &plan->result, plan->attributes};
-}
-
 static size_t reach_of(const struct user_files *files, const char *path)
 {
     if (!is_bucket_uri(path))
@@ -169,6 +138,81 @@ static size_t reach_of(const struct user_files *files, const char *path)
     }
 }
 
+bool import_companions_unchanged(const json_t *companions)
+{
+    const char *path;
+    json_t *known;
+    json_object_foreach ((json_t *)companions, path, known) {
+        uint64_t version = 0;
+        if (failed(version_of_file(path, &version)) || (json_int_t)version != json_integer_value(known))
+            return false;
+    }
+    return true;
+}
+
+static struct status take_companions(struct plan *plan, json_t *companions)
+{
+    const char *path;
+    json_t *known;
+    struct status status = status_ok();
+    json_decref(plan->companions);
+    plan->companions = json_incref(companions);
+    json_object_foreach (companions, path, known) {
+        uint64_t version = 0;
+        status = failed(status) ? status : version_of_file(path, &version);
+        json_object_set_new_nocheck(companions, path, json_integer((json_int_t)version));
+    }
+    return status;
+}
+
+static void set_reach(const struct user_files *files, struct file_ref *file)
+{
+    file->follow_links = !files->confined;
+    file->reach = reach_of(files, file->path);
+    text_copy(file->buckets, sizeof file->buckets,
+              !files->confined && (!files->buckets || !files->buckets[0]) ? "*" : "");
+    /* A prefix that was cut short would allow more. */
+    for (const char *const *prefix = files->buckets; prefix && *prefix; prefix++)
+        if (strlen(file->buckets) + strlen(*prefix) + 2 <= sizeof file->buckets)
+            text_append(file->buckets, sizeof file->buckets, "%s,", *prefix);
+}
+
+/* A store's version takes long to find, so it is left at 0, and the job is planned again when it starts. */
+static struct status inspect(const void *context, const char *uri, struct plan *plan)
+{
+    const struct user_files *files = context;
+    struct file_ref *file = &plan->import;
+    struct reader *reader = NULL;
+    struct status status = locate(files, uri, file->path);
+    if (!failed(status))
+        set_reach(files, file);
+    bool looked = !failed(status) && !failed(status = settle_drafts(files, file->path));
+    if (looked)
+        status = version_of_file(file->path, &file->version);
+    /* A bucket that may not be listed says that of a store's name. */
+    if (!failed(status) || (status.code == STATUS_PERMISSION_DENIED && looked))
+        status = reader_open(file, true, FILE_BUDGET_BYTES, &reader);
+    if (!reader)
+        return status;
+    text_copy(file->format, sizeof file->format, reader->format->name);
+    text_copy(file->folder, sizeof file->folder, reader->file->folder ? reader->file->folder : "");
+    memcpy(file->dims, reader->file->info.dims, sizeof file->dims);
+    plan->result = reader->file->info;
+    json_decref(plan->attributes);
+    plan->attributes = json_object_size(reader->file->attributes) ? json_incref(reader->file->attributes) : NULL;
+    file->needs_meaning = reader->file->needs_meaning && reader->file->format != reader->format;
+    file->rescaled = reader->file->rescaled;
+    file->has_others = reader->file->has_others;
+    status = take_companions(plan, reader->file->companions);
+    reader_close(reader);
+    return status;
+}
+
+static struct export_order order_of(const struct plan *plan)
+{
+    return (struct export_order){&plan->export, &plan->result, plan->attributes};
+}
+
 /* A job that writes back to its own file replaces the variable that it read, in whichever group that is. */
 static void choose_variable(const struct plan *plan, const struct format *format, struct file_ref *file)
 {
@@ -178,6 +222,12 @@ static void choose_variable(const struct plan *plan, const struct format *format
     if (imported && !file->variable[0] && format->has_variables)
         text_copy(file->variable, sizeof file->variable, imported);
     file->keeps_others = in_place || file->variable[0];
+    const char *ending = strstr(file->path + max64((int64_t)strlen(file->path) - 10, 0), ".ome.zarr");
+    file->as_ome = format->is_directory && (ending || json_object_get(plan->attributes, "ome"));
+    /* Only a group can have coordinates, or be OME-Zarr. */
+    if (format->is_directory && !file->keeps_others && (file->as_ome || json_object_get(plan->attributes, "geotiff")))
+        text_copy(file->variable, sizeof file->variable, file->as_ome ? "0" : "data");
+    file->as_ome &= file->variable[0] != '\0';
     text_copy(file->replaced, sizeof file->replaced, in_place ? import->variable : file->variable);
     int depth = (int)strlen(import->folder) - (int)strlen(file->variable) - 2;
     if (in_place && format->is_directory && depth > 0)
@@ -198,8 +248,10 @@ static struct status check_target(const void *context, const char *uri, struct p
     if (!format)
         return status;
     text_copy(file->format, sizeof file->format, format->name);
-    file->follow_links = !files->confined;
-    file->reach = reach_of(files, file->path);
+    set_reach(files, file);
+    if (plan->import.has_others && strcmp(plan->import.path, file->path) == 0)
+        return status_error(STATUS_FAILED_PRECONDITION,
+                            "\"%.200s\" has other series, which would be lost; export under another name", uri);
     choose_variable(plan, format, file);
     struct export_order order = order_of(plan);
     if (failed(status = draft_check(&order)) || failed(status = settle_drafts(files, file->path)) ||

@@ -24,6 +24,9 @@ struct status export_name_draft(const struct user_files *files, const struct fil
 /* Of the file, or the array in a store, as it is now. */
 struct status import_version(const struct file_ref *import, uint64_t *version);
 
+/* Whether each of a plan's `companions` is as it was. */
+bool import_companions_unchanged(const json_t *companions);
+
 /* Creates the draft that the workers fill. Whatever comes of it, export_discard follows in the end. A command's draft
  * is its own while `*lock` is open. */
 struct status export_begin(const struct user_files *files, const struct plan *plan, const char *draft, int *lock);

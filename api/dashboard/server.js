@@ -71,7 +71,7 @@ export async function freeName(wish) {
 export function upload(id, file, query, onProgress) {
   return new Promise((resolve, reject) => {
     const transfer = new XMLHttpRequest();
-    transfer.open("PUT", address(`v1/arrays/${id}/data`, query));
+    transfer.open("PUT", address(`v1/arrays/${id}/data`, { palette: "colours", ...query }));
     for (const header of Object.entries(credentials())) transfer.setRequestHeader(...header);
     transfer.upload.onprogress = (event) => onProgress(event.loaded / Math.max(event.total, 1));
     transfer.onloadend = () =>

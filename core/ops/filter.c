@@ -1,6 +1,6 @@
 #include "core/ops/filter.h"
 
-#include <strings.h>
+#include "core/meaning/axes.h"
 
 struct status boundary_parse(const char *name, enum boundary *boundary)
 {
@@ -17,27 +17,24 @@ struct status boundary_parse(const char *name, enum boundary *boundary)
     return status_ok();
 }
 
-static bool is_spatial(const char *dim)
-{
-    static const char *const others[] = {"c", "channel", "band", "s", "sample", "color", "colour", "t", "time"};
-    for (size_t i = 0; i < COUNT_OF(others); i++)
-        if (strcasecmp(dim, others[i]) == 0)
-            return false;
-    return true;
-}
-
 static void choose_axes(struct fields *step, const struct array_info *input, struct filter *filter)
 {
     json_t *numbers = json_array();
+    unsigned chosen = axes_to_filter(filter->planner->plan->attributes, input);
     for (int axis = shape_first_axis(&input->shape); axis < MAX_AXES; axis++) {
-        if (is_spatial(input->dims[axis])) {
+        if (chosen >> axis & 1) {
             filter->axes[filter->axis_count++] = axis;
             json_array_append_new(numbers, json_integer(axis - shape_first_axis(&input->shape)));
         }
     }
     json_object_set_new(step->object, "axes", numbers);
+    struct plan *plan = filter->planner->plan;
+    if (filter->axis_count < input->shape.ndim && !plan->axes && (plan->axes = json_pack("{s[] s[]}", "taken", "left")))
+        for (int axis = shape_first_axis(&input->shape); axis < MAX_AXES; axis++)
+            json_array_append_new(json_object_get(plan->axes, chosen >> axis & 1 ? "taken" : "left"),
+                                  json_string(input->dims[axis]));
     if (filter->axis_count == 0)
-        field_fail(field_get(step, "axes"), "every axis is named as a channel or as time, and those are left alone "
+        field_fail(field_get(step, "axes"), "every axis is one of time, channels or members, and those are left alone "
                                             "unless asked for; list the ones to filter in axes");
 }
 

@@ -13,34 +13,35 @@ static void lower_checksum(struct fields *step, struct planner *planner)
 }
 
 static const struct operation operations[] = {
-    {"random", ROLE_SOURCE, NAMES("shape", "dtype", "seed", "distribution", "low", "high", "mean", "stddev"),
-     lower_random},
-    {"fill", ROLE_SOURCE, NAMES("shape", "dtype", "value"), lower_fill},
-    {"import", ROLE_SOURCE, NAMES("uri", "variable", "format", "dims", "nodata"), lower_import},
-    {"mean", ROLE_FILTER, NAMES("size", "footprint"), lower_mean},
-    {"sum", ROLE_FILTER, NAMES("size", "footprint"), lower_sum},
-    {"stddev", ROLE_FILTER, NAMES("size", "footprint"), lower_stddev},
-    {"gaussian", ROLE_FILTER, NAMES("sigma", "truncate", "order"), lower_gaussian},
-    {"correlate", ROLE_FILTER, NAMES("weights"), lower_correlate},
-    {"convolve", ROLE_FILTER, NAMES("weights"), lower_convolve},
-    {"laplace", ROLE_FILTER, NULL, lower_laplace},
-    {"sobel", ROLE_FILTER, NAMES("axis"), lower_sobel},
-    {"median", ROLE_FILTER, NAMES("size", "footprint"), lower_median},
-    {"percentile", ROLE_FILTER, NAMES("percentile", "size", "footprint"), lower_percentile},
-    {"minimum", ROLE_FILTER, NAMES("size", "footprint"), lower_minimum},
-    {"maximum", ROLE_FILTER, NAMES("size", "footprint"), lower_maximum},
-    {"add", ROLE_OTHER, NAMES("value", "array", "dtype"), lower_add},
-    {"subtract", ROLE_OTHER, NAMES("value", "array", "dtype"), lower_subtract},
-    {"multiply", ROLE_OTHER, NAMES("value", "array", "dtype"), lower_multiply},
-    {"divide", ROLE_OTHER, NAMES("value", "array", "dtype"), lower_divide},
-    {"cast", ROLE_OTHER, NAMES("dtype", "nodata"), lower_cast},
-    {"transpose", ROLE_OTHER, NAMES("axes"), lower_transpose},
-    {"slice", ROLE_OTHER, NAMES("region"), lower_slice},
-    {"stats", ROLE_SINK, NULL, lower_stats},
-    {"checksum", ROLE_SINK, NULL, lower_checksum},
-    {"export", ROLE_SINK, NAMES("uri", "format", "variable", "chunks", "compression", "overwrite", "nodata"),
-     lower_export},
-    {"benchmark", ROLE_ALONE, NAMES("kind", "min_bytes", "max_bytes", "factor", "iterations", "warmup"),
+    {"random", ROLE_SOURCE, EFFECT_MOVES,
+     NAMES("shape", "dtype", "seed", "distribution", "low", "high", "mean", "stddev"), lower_random},
+    {"fill", ROLE_SOURCE, EFFECT_MOVES, NAMES("shape", "dtype", "value"), lower_fill},
+    {"import", ROLE_SOURCE, EFFECT_MOVES,
+     NAMES("uri", "variable", "format", "dims", "nodata", "values", "palette", "header"), lower_import},
+    {"mean", ROLE_FILTER, EFFECT_AVERAGES, NAMES("size", "footprint"), lower_mean},
+    {"sum", ROLE_FILTER, EFFECT_DERIVES, NAMES("size", "footprint"), lower_sum},
+    {"stddev", ROLE_FILTER, EFFECT_DERIVES, NAMES("size", "footprint"), lower_stddev},
+    {"gaussian", ROLE_FILTER, EFFECT_AVERAGES, NAMES("sigma", "truncate", "order"), lower_gaussian},
+    {"correlate", ROLE_FILTER, EFFECT_AVERAGES, NAMES("weights"), lower_correlate},
+    {"convolve", ROLE_FILTER, EFFECT_AVERAGES, NAMES("weights"), lower_convolve},
+    {"laplace", ROLE_FILTER, EFFECT_DERIVES, NULL, lower_laplace},
+    {"sobel", ROLE_FILTER, EFFECT_DERIVES, NAMES("axis"), lower_sobel},
+    {"median", ROLE_FILTER, EFFECT_PICKS, NAMES("size", "footprint"), lower_median},
+    {"percentile", ROLE_FILTER, EFFECT_PICKS, NAMES("percentile", "size", "footprint"), lower_percentile},
+    {"minimum", ROLE_FILTER, EFFECT_PICKS, NAMES("size", "footprint"), lower_minimum},
+    {"maximum", ROLE_FILTER, EFFECT_PICKS, NAMES("size", "footprint"), lower_maximum},
+    {"add", ROLE_OTHER, EFFECT_SHIFTS, NAMES("value", "array", "dtype"), lower_add},
+    {"subtract", ROLE_OTHER, EFFECT_SHIFTS, NAMES("value", "array", "dtype"), lower_subtract},
+    {"multiply", ROLE_OTHER, EFFECT_SCALES, NAMES("value", "array", "dtype"), lower_multiply},
+    {"divide", ROLE_OTHER, EFFECT_SCALES, NAMES("value", "array", "dtype"), lower_divide},
+    {"cast", ROLE_OTHER, EFFECT_AVERAGES, NAMES("dtype", "nodata"), lower_cast},
+    {"transpose", ROLE_OTHER, EFFECT_MOVES, NAMES("axes"), lower_transpose},
+    {"slice", ROLE_OTHER, EFFECT_MOVES, NAMES("region"), lower_slice},
+    {"stats", ROLE_SINK, EFFECT_MOVES, NULL, lower_stats},
+    {"checksum", ROLE_SINK, EFFECT_MOVES, NULL, lower_checksum},
+    {"export", ROLE_SINK, EFFECT_MOVES,
+     NAMES("uri", "format", "variable", "chunks", "compression", "overwrite", "nodata"), lower_export},
+    {"benchmark", ROLE_ALONE, EFFECT_MOVES, NAMES("kind", "min_bytes", "max_bytes", "factor", "iterations", "warmup"),
      lower_benchmark},
 };
 
@@ -55,6 +56,44 @@ const struct operation *operation_read(struct fields *step)
                                                 : NAMES("op"),
                  operation->fields);
     return failed(step->status) ? NULL : operation;
+}
+
+/* Of nested lists of numbers. NaN if one is negative. */
+static double total_of(const json_t *value) // NOLINT(misc-no-recursion): as deep as MAX_JSON_DEPTH.
+{
+    double total = json_number_value(value) < 0 ? NAN : json_number_value(value);
+    for (size_t i = 0; i < json_array_size(value); i++)
+        total += total_of(json_array_get(value, i));
+    return total;
+}
+
+enum effect step_effect(const json_t *step)
+{
+    const json_t *weights = json_object_get(step, "weights");
+    if (total_of(json_object_get(step, "order")) != 0 || (weights && !(fabs(total_of(weights) - 1) < 1e-6)))
+        return EFFECT_DERIVES;
+    for (size_t i = 0; i < COUNT_OF(operations); i++)
+        if (strcmp(operations[i].name, JSON_TEXT(step, "op")) == 0)
+            return operations[i].effect;
+    return EFFECT_MOVES;
+}
+
+static void follow_meaning(const struct operation *operation, struct fields *step, struct plan *plan)
+{
+    enum effect effect = step_effect(step->object);
+    if (effect > EFFECT_PICKS && operation->lower != lower_cast && json_object_get(plan->attributes, "palette"))
+        field_fail(field_get(step, "op"),
+                   "the cells are indices of a palette, so their %s has no colour; import or upload the file with "
+                   "palette \"colours\", or cast first to take them as numbers",
+                   operation->name);
+    if (effect > EFFECT_MOVES)
+        attributes_outdate(plan->attributes, effect);
+    /* The border may be brighter than the picture's white. */
+    if (json_number_value(json_object_get(step->object, "cval")) != 0) {
+        json_t *bits = json_object_get(plan->attributes, "bits");
+        json_integer_set(bits, round_up(json_integer_value(bits), 8));
+        json_object_del(plan->attributes, "widened");
+    }
 }
 
 static void lower_as_loop(const struct operation *operation, struct fields *step, struct planner *planner,
@@ -73,6 +112,8 @@ void operation_plan(const struct operation *operation, struct fields *step, stru
 {
     /* The first application may change the type, so those after it are lowered apart. */
     int64_t repeat = field_integer(field_get(step, "repeat"), 1, 1, MAX_REPEAT);
+    if (planner->plan->attributes)
+        follow_meaning(operation, step, planner->plan);
     lower_as_loop(operation, step, planner, 1);
     if (repeat > 1 && !failed(step->status))
         lower_as_loop(operation, step, planner, repeat - 1);

@@ -4,6 +4,7 @@
 
 #include "core/fields.h"
 #include "core/job_spec.h"
+#include "core/meaning/attributes.h"
 
 enum { MAX_REPEAT = 1000000, MAX_WINDOW = 8191, MAX_TAPS = 65536 };
 
@@ -11,6 +12,8 @@ enum { MAX_REPEAT = 1000000, MAX_WINDOW = 8191, MAX_TAPS = 65536 };
 struct planner {
     struct plan *plan;
     const struct file_access *files;
+    const json_t *steps;
+    bool has_output;
     const struct array_info *operands; /* One for each step that names an `array`. */
     int32_t operands_used;
     bool out_of_memory;
@@ -21,6 +24,7 @@ enum role { ROLE_SOURCE, ROLE_FILTER, ROLE_OTHER, ROLE_SINK, ROLE_ALONE };
 struct operation {
     const char *name;
     enum role role;
+    enum effect effect;
     const char *const *fields; /* Besides "op" and, for a filter, those that all filters have. */
     /* A filter lowers one application of itself; the caller deals with `repeat`. */
     void (*lower)(struct fields *step, struct planner *planner);
@@ -28,6 +32,9 @@ struct operation {
 
 /* The step's operation, once its fields' names are known to be right. Else NULL. */
 const struct operation *operation_read(struct fields *step);
+
+/* Takes a step that has not been checked yet too. */
+enum effect step_effect(const json_t *step);
 
 void operation_plan(const struct operation *operation, struct fields *step, struct planner *planner);
 

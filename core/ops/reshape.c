@@ -6,7 +6,7 @@ static void add_remap(struct fields *step, struct planner *planner, struct remap
                       const int64_t extents[MAX_AXES])
 {
     struct array_info *array = &planner->plan->result;
-    if (!array_remap(array, &planner->plan->attributes, &remap, ndim, extents))
+    if (!array_remap(array, planner->plan->attributes, &remap, ndim, extents))
         step->status = status_no_memory();
     planner_add(
         planner,

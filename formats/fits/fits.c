@@ -79,6 +79,7 @@ const struct format fits_format = {
     .create = fits_create,
     .open_draft = open_fits_draft,
     .write = write_fits,
+    .complete = fits_complete,
     .merge = fits_merge,
 #else
     .missing_package = "libcfitsio-dev",

@@ -8,13 +8,11 @@
 #include <stdlib.h>
 #include <strings.h>
 
-#include "core/json_text.h"
 #include "formats/fits/writer.h"
 #include "formats/npy/header.h"
-#include "formats/packing.h"
 #include "os/file_alias.h"
 
-enum { LEAST_CHUNK_CELLS = 1 << 16, MOST_CARDS = MAX_ATTRIBUTE_BYTES / 2 / FITS_CARD };
+enum { LEAST_CHUNK_CELLS = 1 << 16 };
 
 struct fits_file {
     struct array_file base;
@@ -23,7 +21,6 @@ struct fits_file {
     int64_t data_start;
     int datatype;   /* CFITSIO's, of the stored cells. */
     bool quantised; /* Floats as scaled integers, one of which stands for NaN. */
-    struct packing packing;
 };
 
 struct status fits_status(int code)
@@ -94,7 +91,7 @@ static int read_packing(struct fits_file *file, int bitpix)
     while (types[row].bitpix != bitpix)
         if (++row == sizeof types / sizeof types[0])
             return BAD_BITPIX;
-    struct packing *packing = &file->packing;
+    struct packing *packing = &file->base.packing;
     *packing = packing_none(types[row].dtype);
     file->datatype = types[row].datatype;
     int code = 0;
@@ -165,7 +162,7 @@ static struct status plan_tiles(struct fits_file *file)
     }
     LONGLONG rows = 0;
     read_key(file->fits, TLONGLONG, "NAXIS2", &rows, &code);
-    file->quantised = dtype_is_float(file->packing.stored) &&
+    file->quantised = dtype_is_float(file->base.packing.stored) &&
                       (fits_get_colnum(file->fits, CASEINSEN, "ZSCALE", &column, &(int){0}) == 0 ||
                        read_key(file->fits, TDOUBLE, "ZSCALE", &(double){0}, &code));
     fits_clear_errmsg();
@@ -188,44 +185,21 @@ static struct status read_image(struct fits_file *file)
         if (lengths[i] < 0)
             return fits_status(BAD_NAXES);
     set_axes(file->fits, ndim, lengths, info);
-    info->dtype = file->packing.dtype;
-    info->nodata = file->packing.nodata;
+    info->dtype = file->base.packing.stored;
+    file->base.is_packed = true;
     file->data_start = data_start;
     struct status status = array_size_check(&info->shape, info->dtype);
     if (failed(status))
         return status;
     /* Some writers leave out the padding after an image. */
     bool compressed = fits_is_compressed_image(file->fits, &code);
-    int64_t end = compressed ? data_end : data_start + shape_cells(&info->shape) * dtype_size(file->packing.stored);
+    int64_t end =
+        compressed ? data_end : data_start + shape_cells(&info->shape) * dtype_size(file->base.packing.stored);
     if (end > file->source->size)
         return status_error(STATUS_INVALID_ARGUMENT,
                             "the FITS file is cut short: its header promises %" PRId64 " bytes, and it has %" PRId64,
                             end, file->source->size);
     return compressed ? plan_tiles(file) : status;
-}
-
-/* For a compressed image, CFITSIO gives the header that it had before. */
-static struct status read_cards(struct fits_file *file)
-{
-    char *header = NULL;
-    int count = 0, code = 0;
-    if (fits_get_hdrspace(file->fits, &count, NULL, &code) == 0 && count > MOST_CARDS)
-        return status_error(STATUS_INVALID_ARGUMENT, "the FITS header has %d cards; the limit is %d", count,
-                            MOST_CARDS);
-    if (fits_convert_hdr2str(file->fits, 0, NULL, 0, &header, &count, &code))
-        return fits_status(code);
-    json_t *cards = json_array();
-    for (size_t at = 0, size = strlen(header); at + FITS_CARD <= size; at += FITS_CARD) {
-        char card[FITS_CARD + 1];
-        text_copy(card, sizeof card, header + at);
-        for (size_t length = FITS_CARD; length > 0 && card[length - 1] == ' ';)
-            card[--length] = '\0';
-        if (!fits_card_is_structural(card))
-            json_array_append_new(cards, json_from_text(card));
-    }
-    fits_free_memory(header, &code);
-    file->base.attributes = json_pack("{s{so}}", "fits", "cards", cards);
-    return status_ok();
 }
 
 static struct status open_fits(struct byte_source *source, const struct read_options *options, struct array_file **out)
@@ -239,10 +213,10 @@ static struct status open_fits(struct byte_source *source, const struct read_opt
         fits_status(fits_open_diskfile(&file->fits, file_alias(&source->file).text, READONLY, &code));
     if (!failed(status))
         status = fits_choose_image(file->fits, options->variable);
+    if (!failed(status) && options->describe)
+        status = fits_describe(file->fits, source, &file->base.attributes);
     if (!failed(status))
         status = read_image(file);
-    if (!failed(status) && options->describe)
-        status = read_cards(file);
     *out = &file->base;
     return status;
 }
@@ -268,7 +242,7 @@ static struct status read_tiles(const struct fits_file *file, const struct view 
         first[LAST_AXIS - axis] = stored->region.start[axis] + 1;
         last[LAST_AXIS - axis] = stored->region.stop[axis];
     }
-    union cell missing = {.u64 = cell_bits(file->packing.stored, NAN)};
+    union cell missing = {.u64 = cell_bits(file->base.packing.stored, NAN)};
     int code = 0;
     fits_read_subset(file->fits, file->datatype, first, last, step, file->quantised ? &missing : NULL, stored->data,
                      &(int){0}, &code);
@@ -278,24 +252,14 @@ static struct status read_tiles(const struct fits_file *file, const struct view 
 static struct status read_fits(struct array_file *base, const struct view *into)
 {
     const struct fits_file *file = (struct fits_file *)base;
-    struct view stored = view_dense(NULL, &into->region, dtype_size(file->packing.stored));
-    if (!(stored.data = malloc((size_t)view_bytes(&stored))))
-        return status_no_memory();
-    struct status status = base->chunk[LAST_AXIS] ? read_tiles(file, &stored) : read_plain(file, &stored);
-    if (!failed(status)) {
-        fits_flip(stored.data, region_cells(&stored.region), file->packing.stored);
-        packing_unpack(&file->packing, into, &stored);
-    }
-    free(stored.data);
+    struct status status = base->chunk[LAST_AXIS] ? read_tiles(file, into) : read_plain(file, into);
+    fits_flip(into->data, region_cells(&into->region), base->info.dtype);
     return status;
 }
 
 static struct status read_fits_chunk(struct array_file *file, struct coder *coder, struct view *chunk)
 {
-    (void)coder;
-    struct region whole = shape_region(&file->info.shape), inside = region_intersect(&whole, &chunk->region);
-    struct view part = view_part(chunk, &inside);
-    return read_fits(file, &part);
+    return isolated_read_part(file, coder, chunk, read_fits);
 }
 #endif
 

@@ -4,8 +4,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "core/meaning/coordinates.h"
 #include "formats/npy/header.h"
-#include "formats/packing.h"
 
 enum { CELLS_AT_A_TIME = 1 << 16 };
 
@@ -84,6 +84,14 @@ struct status fits_create(const char *path, const struct file_plan *plan)
     if (!out)
         return status_no_memory();
     put_structure(out, &plan->info);
+    if (JSON_AT(plan->attributes, "fits", "extensions"))
+        put_card(out, "EXTEND  =                    T");
+    /* Stored values. A type that FITS holds shifted has its own BZERO. */
+    for (int i = 0; i < 2 && !fits_flipped_bit(plan->info.dtype); i++) {
+        const json_t *factor = JSON_AT(plan->attributes, "attrs", i ? "add_offset" : "scale_factor");
+        if (json_is_number(factor))
+            fprintf(out, "%-8s= %24.16E%46s", i ? "BZERO" : "BSCALE", json_number_value(factor), "");
+    }
     json_t *card;
     json_array_foreach (json_object_get(json_object_get(plan->attributes, "fits"), "cards"), index, card)
         if (json_is_string(card) && !fits_card_is_structural(json_string_value(card)))
@@ -103,6 +111,26 @@ struct status fits_create(const char *path, const struct file_plan *plan)
     return status;
 }
 
+struct status fits_complete(const char *path, const struct file_plan *plan)
+{
+    const json_t *extensions = JSON_AT(plan->attributes, "fits", "extensions");
+    struct file file;
+    int64_t end = 0;
+    struct status status = file_open_exact(path, O_WRONLY, &file);
+    for (size_t i = 0; i < json_array_size(extensions) && !failed(status) && !failed(status = file_size(&file, &end));
+         i++) {
+        const char *hex = JSON_TEXT(json_array_get(extensions, i), NULL);
+        size_t size = strlen(hex) / 2;
+        char *bytes = malloc(size + 1);
+        if (bytes)
+            hex_to_bytes(hex, bytes, size);
+        status = bytes ? file_write_at(&file, bytes, size, end) : status_no_memory();
+        free(bytes);
+    }
+    file_close(&file);
+    return status;
+}
+
 /* A float's only marker in FITS is NaN. */
 static void encode(const struct array_info *info, char *stored, char *cells, int64_t count)
 {
@@ -110,13 +138,13 @@ static void encode(const struct array_info *info, char *stored, char *cells, int
     packing.dtype = stored_type(info->dtype);
     packing.marker_count = dtype_is_float(info->dtype) && info->nodata.marker.set;
     packing.markers[0] = info->nodata.marker.cell.u64;
-    struct shape line = shape_make(1, &count);
-    struct region all = shape_region(&line);
-    struct view from = view_dense(cells, &all, dtype_size(info->dtype)),
-                to = view_dense(stored, &all, dtype_size(packing.dtype));
-    packing_unpack(&packing, &to, &from);
+    int64_t size = dtype_size(packing.dtype);
+    if (packing_changes_cells(&packing))
+        packing_unpack(&packing, (struct line){stored, size}, (struct line){cells, dtype_size(info->dtype)}, count);
+    else
+        memcpy(stored, cells, (size_t)(count * size));
     fits_flip(stored, count, info->dtype);
-    swap_byte_order(stored, count, to.cell_size);
+    swap_byte_order(stored, count, size);
 }
 
 struct status fits_write_cells(const struct file *file, const struct array_info *info, const struct view *cells)

@@ -17,6 +17,9 @@ void fits_flip(void *cells, int64_t count, enum dtype dtype);
 
 struct status fits_create(const char *path, const struct file_plan *plan);
 
+/* Appends the extensions that the cards name. */
+struct status fits_complete(const char *path, const struct file_plan *plan);
+
 /* `file` is open on the draft. */
 struct status fits_write_cells(const struct file *file, const struct array_info *info, const struct view *cells);
 

@@ -1,13 +1,14 @@
 #include "formats/netcdf/attributes.h"
 
 #ifdef HALOD_READS_NETCDF
+#include <netcdf_mem.h>
 #include <stdlib.h>
 
 #include "core/json_text.h"
 #include "formats/isolation.h"
+#include "os/helper.h"
 
-/* A number takes up to 26 bytes of JSON, and the coordinates may have three quarters of the attributes. */
-enum { MOST_COORDINATE_VALUES = MAX_ATTRIBUTE_BYTES / 4 * 3 / 26, LARGEST_ATTRIBUTE = MAX_ATTRIBUTE_BYTES / 32 };
+enum { LARGEST_ATTRIBUTE = MAX_ATTRIBUTE_BYTES / 32 };
 
 /* Room for `count` values of any type, and a NUL. */
 static void *room_for(size_t count)
@@ -63,16 +64,13 @@ static int get_attributes(struct netcdf_variable owner, json_t **attrs)
     return code;
 }
 
-json_t *netcdf_names_in(struct netcdf_variable owner, const char *attribute)
+void netcdf_add_helpers(struct netcdf_variable owner, json_t *names)
 {
-    json_t *text = get_attribute(owner, attribute), *names = json_object();
-    for (const char *at = json_string_value(text); at && *(at += strspn(at, " :"));) {
-        size_t length = strcspn(at, " :");
-        json_object_setn_new(names, at, length, json_true());
-        at += length;
-    }
-    json_decref(text);
-    return names;
+    json_t *attrs = json_object();
+    for (const char *const *name = NAMES("coordinates", "bounds", "climatology", "grid_mapping"); *name; name++)
+        json_object_set_new(attrs, *name, get_attribute(owner, *name));
+    cf_add_helpers(attrs, names);
+    json_decref(attrs);
 }
 
 static bool is_single(struct netcdf_variable owner, const char *attribute)
@@ -89,95 +87,72 @@ struct status netcdf_read_packing(struct netcdf_variable variable, struct packin
     code = code ? code : nc_inq_vartype(variable.group, variable.id, &type);
     if (code || !netcdf_dtype(type, &stored))
         return netcdf_read_status(code ? code : NC_EBADTYPE);
-    return packing_from_attrs(*attrs, stored, is_single(variable, "scale_factor"), is_single(variable, "add_offset"),
-                              packing);
+    struct cf_types types = {is_single(variable, "scale_factor"), is_single(variable, "add_offset")};
+    return cf_take_packing(*attrs, stored, types, packing);
 }
 
-/* Times stay the numbers that the file has, beside their units. */
-static json_t *read_coordinate(struct netcdf_variable variable, const char *dim, size_t count)
-{
-    struct packing packing = packing_none(DTYPE_FLOAT64);
-    nc_type type = NC_NAT;
-    json_t *attrs = NULL, *list = NULL;
-    isolated_progress((double)count * 50e-6); /* Along an unlimited dimension, each value may be a chunk. */
-    nc_inq_vartype(variable.group, variable.id, &type);
-    bool textual = type == NC_STRING || (type == NC_CHAR && !dim);
-    bool readable =
-        textual ? !get_attributes(variable, &attrs) : !failed(netcdf_read_packing(variable, &packing, &attrs));
-    void *stored = room_for(count), *values = room_for(count);
-    if (readable && stored && values &&
-        (type == NC_CHAR || nc_get_var(variable.group, variable.id, stored) == NC_NOERR)) {
-        /* A grid mapping may be a character, whose value means nothing. Integer times must keep all their digits. */
-        if (type == NC_CHAR || (packing.scale == 1 && packing.offset == 0))
-            packing = packing_none(type == NC_CHAR ? DTYPE_INT8 : packing.stored);
-        struct shape line = shape_make(1, (int64_t[]){(int64_t)count});
-        struct region all = shape_region(&line);
-        struct view from = view_dense(stored, &all, dtype_size(packing.stored)),
-                    to = view_dense(values, &all, dtype_size(packing.dtype));
-        if (count > 0)
-            packing_unpack(&packing, &to, &from);
-        list = list_of(type == NC_STRING ? type : netcdf_type(packing.dtype), values, count);
-    }
-    free(stored);
-    free(values);
-    /* They would name variables that are left behind. */
-    for (const char *const *name = NAMES("bounds", "climatology", "coordinates"); *name; name++)
-        json_object_del(attrs, *name);
-    return json_pack("{s[s*] ss so so}", "dims", dim, "dtype", type == NC_STRING ? "str" : dtype_names[packing.dtype],
-                     "values", list, "attrs", attrs);
-}
+struct neighbours {
+    struct cf_reader base;
+    int group;
+    struct netcdf_variable found;
+    nc_type type;
+    size_t count;
+    char dims[MAX_AXES][NC_MAX_NAME + 1];
+};
 
 /* A variable may have its coordinates in a group above it. */
-static bool find_upward(int group, const char *name, struct netcdf_variable *found)
+static struct status find_neighbour(struct cf_reader *reader, const char *name, struct coordinate *form, json_t **attrs)
 {
-    for (found->group = group; nc_inq_varid(found->group, name, &found->id) != NC_NOERR;)
+    struct neighbours *own = (struct neighbours *)reader;
+    struct netcdf_variable *found = &own->found;
+    int ids[NC_MAX_VAR_DIMS];
+    for (found->group = own->group; nc_inq_varid(found->group, name, &found->id) != NC_NOERR;)
         if (nc_inq_grp_parent(found->group, &found->group) != NC_NOERR)
-            return false;
-    return true;
+            return status_ok();
+    int code = nc_inq_var(found->group, found->id, NULL, &own->type, &form->ndim, ids, NULL);
+    /* A grid mapping may be a character, whose value means nothing. */
+    form->is_text = own->type == NC_STRING;
+    if (code || form->ndim > MAX_AXES ||
+        (!netcdf_dtype(own->type == NC_CHAR && !form->ndim ? NC_BYTE : own->type, &form->dtype) && !form->is_text))
+        return netcdf_read_status(code);
+    own->count = 1;
+    for (int i = 0; i < form->ndim && !code; i++) {
+        size_t length = 0;
+        code = nc_inq_dim(found->group, ids[i], own->dims[i], &length);
+        form->dims[i] = own->dims[i];
+        own->count *= (size_t)(form->extent[i] = (int64_t)(length > MAX_ARRAY_BYTES ? MAX_ARRAY_BYTES : length));
+    }
+    return netcdf_read_status(code ? code : get_attributes(*found, attrs));
 }
 
-static void add_coordinate(json_t *coordinates, struct netcdf_variable owner, const char *name,
-                           const struct array_info *info, int64_t *room)
+static struct status read_neighbour(struct cf_reader *reader, void *cells, json_t *texts)
 {
-    struct netcdf_variable found;
-    int ndim, dimension = -1, dimensions[MAX_AXES];
-    if (json_object_get(coordinates, name) || !find_upward(owner.group, name, &found) ||
-        (found.group == owner.group && found.id == owner.id) || nc_inq_varndims(found.group, found.id, &ndim) ||
-        ndim > 1 || nc_inq_vardimid(found.group, found.id, &dimension) ||
-        nc_inq_vardimid(owner.group, owner.id, dimensions))
-        return;
-    if (ndim == 0)
-        json_object_set_new(coordinates, name, read_coordinate(found, NULL, 1));
-    for (int i = 0, axis = shape_first_axis(&info->shape); ndim == 1 && axis < MAX_AXES; i++, axis++) {
-        if (dimensions[i] == dimension && info->shape.extent[axis] <= *room) {
-            *room -= info->shape.extent[axis];
-            json_object_set_new(coordinates, name,
-                                read_coordinate(found, info->dims[axis], (size_t)info->shape.extent[axis]));
-            return;
-        }
-    }
+    const struct neighbours *own = (struct neighbours *)reader;
+    /* Along an unlimited dimension, each value may be a chunk. */
+    helper_limit_self(2 + fmin((double)own->count * 50e-6, 60), INT64_C(4) << 30);
+    void *strings = own->type == NC_STRING ? room_for(own->count) : NULL;
+    int code = own->type == NC_CHAR ? NC_NOERR
+               : own->type == NC_STRING && !strings
+                   ? NC_ENOMEM
+                   : nc_get_var(own->found.group, own->found.id, strings ? strings : cells);
+    json_t *list = strings && !code ? list_of(NC_STRING, strings, own->count) : NULL;
+    json_array_extend(texts, list);
+    json_decref(list);
+    free(strings);
+    return netcdf_read_status(code);
 }
 
-json_t *netcdf_describe(int root, struct netcdf_variable variable, const struct array_info *info, json_t *attrs)
+struct status netcdf_describe(int root, struct netcdf_variable variable, const struct array_info *info, json_t *attrs,
+                              json_t **attributes)
 {
-    json_t *coordinates = json_object(), *global, *ignored;
-    int64_t room = MOST_COORDINATE_VALUES;
-    for (int axis = shape_first_axis(&info->shape); array_has_dims(info) && axis < MAX_AXES; axis++)
-        add_coordinate(coordinates, variable, info->dims[axis], info, &room);
-    for (const char *const *attribute = NAMES("coordinates", "grid_mapping"); *attribute; attribute++) {
-        json_t *names = netcdf_names_in(variable, *attribute);
-        const char *name;
-        json_object_foreach (names, name, ignored)
-            add_coordinate(coordinates, variable, name, info, &room);
-        json_decref(names);
-    }
-    json_object_del(attrs, "coordinates");
-    get_attributes((struct netcdf_variable){root, NC_GLOBAL}, &global);
-    json_object_del(global, "coordinates");
+    json_t *global;
     char name[NC_MAX_NAME + 1] = "";
+    get_attributes((struct netcdf_variable){root, NC_GLOBAL}, &global);
     nc_inq_varname(variable.group, variable.id, name);
-    return json_pack("{so sO so so}", "variable", json_from_text(name), "attrs", attrs, "global_attrs", global,
-                     "coordinates", coordinates);
+    *attributes = json_pack("{so sO so s{}}", "variable", json_from_text(name), "attrs", attrs, "global_attrs", global,
+                            "coordinates");
+    struct neighbours neighbours = {{find_neighbour, read_neighbour}, .group = variable.group};
+    return cf_describe(&neighbours.base, info, *attributes);
 }
 
 static size_t count_of(const json_t *value)
@@ -218,16 +193,10 @@ static void *values_of(const json_t *value, nc_type type)
     enum dtype dtype;
     bool numbers = netcdf_dtype(type, &dtype);
     for (size_t i = 0; values && i < count_of(value); i++) {
-        const json_t *item = item_of(value, i);
-        const char *text = json_string_value(item);
-        if (!numbers)
-            ((const char **)values)[i] = text ? text : "";
-        else if (dtype_is_float(dtype) || json_is_real(item))
-            cell_store(dtype, values, (int64_t)i,
-                       text ? strtod(text, NULL) : json_number_value(item) + json_is_true(item));
+        if (numbers)
+            cell_bits_put(values, dtype_size(dtype), (int64_t)i, json_to_cell(item_of(value, i), dtype));
         else
-            cell_bits_put(values, dtype_size(dtype), (int64_t)i,
-                          text ? strtoull(text, NULL, 10) : (uint64_t)json_integer_value(item) + json_is_true(item));
+            ((const char **)values)[i] = JSON_TEXT(item_of(value, i), NULL);
     }
     return values;
 }
@@ -258,22 +227,58 @@ int netcdf_put_attributes(struct netcdf_variable owner, const json_t *attrs)
     return NC_NOERR;
 }
 
-int netcdf_put_coordinate(int group, const char *name, const json_t *coordinate, int dimension)
+int netcdf_put_coordinate(int group, const char *name, const struct coordinate *coordinate)
 {
-    const json_t *list = json_object_get(coordinate, "values");
-    const char *type_name = json_string_value(json_object_get(coordinate, "dtype"));
-    int dtype = type_name ? find_name(dtype_names, type_name) : -1;
-    nc_type type = dtype < 0 ? NC_STRING : netcdf_type((enum dtype)dtype);
     struct netcdf_variable variable = {.group = group};
-    size_t count = 1;
-    int code = dimension < 0 ? NC_NOERR : nc_inq_dimlen(group, dimension, &count);
-    if (code || !list || count_of(list) != count)
-        return code;
-    code = nc_def_var(group, name, type, dimension >= 0, &dimension, &variable.id);
-    code = code ? code : netcdf_put_attributes(variable, json_object_get(coordinate, "attrs"));
-    void *values = code ? NULL : values_of(list, type);
-    code = code ? code : values ? nc_put_var(group, variable.id, values) : NC_ENOMEM;
+    int ids[MAX_AXES], code = NC_NOERR;
+    for (int i = 0; i < coordinate->ndim && !code; i++)
+        if (nc_inq_dimid(group, coordinate->dims[i], &ids[i]) != NC_NOERR)
+            code = nc_def_dim(group, coordinate->dims[i], (size_t)coordinate->extent[i], &ids[i]);
+    nc_type type = coordinate->is_text ? NC_STRING : netcdf_type(coordinate->dtype);
+    code = code ? code : nc_def_var(group, name, type, coordinate->ndim, ids, &variable.id);
+    code = code ? code : netcdf_put_attributes(variable, coordinate->attrs);
+    char *values = code                  ? NULL
+                   : coordinate->is_text ? values_of(coordinate->values, type)
+                                         : room_for((size_t)coordinate->count);
+    void *cells = values && !coordinate->is_text ? coordinate_cells(coordinate) : NULL;
+    for (int64_t i = 0; cells && coordinate->dtype == DTYPE_FLOAT16 && i < coordinate->count; i++)
+        cell_store(DTYPE_FLOAT32, values, i, cell_load(DTYPE_FLOAT16, cells, i));
+    void *written = coordinate->is_text || coordinate->dtype == DTYPE_FLOAT16 ? values : cells;
+    code = code ? code : written ? nc_put_var(group, variable.id, written) : NC_ENOMEM;
     free(values);
+    free(cells);
     return code;
+}
+
+void *netcdf_file_of_mapping(const json_t *mapping, size_t *size)
+{
+    struct netcdf_variable crs;
+    NC_memio memory = {0};
+    int dims[2], id, code = nc_create_mem("mapping", NC_NETCDF4, 0, &crs.group);
+    bool rotated = strcmp(JSON_TEXT(mapping, "grid_mapping_name"), "rotated_latitude_longitude") == 0;
+    bool degrees = strcmp(JSON_TEXT(mapping, "grid_mapping_name"), "latitude_longitude") == 0;
+    for (int i = 0; i < 2 && !code; i++) {
+        const char *name = (degrees ? NAMES("lat", "lon") : NAMES("y", "x"))[i];
+        const char *role = (degrees   ? NAMES("latitude", "longitude")
+                            : rotated ? NAMES("grid_latitude", "grid_longitude")
+                                      : NAMES("projection_y_coordinate", "projection_x_coordinate"))[i];
+        code = nc_def_dim(crs.group, name, 2, &dims[i]);
+        code = code ? code : nc_def_var(crs.group, name, NC_DOUBLE, 1, &dims[i], &id);
+        code = code ? code : nc_put_att_text(crs.group, id, "standard_name", strlen(role), role);
+        code = code ? code : nc_put_var_double(crs.group, id, (double[]){1, 2});
+    }
+    code = code ? code : nc_def_var(crs.group, "cells", NC_FLOAT, 2, dims, &id);
+    code = code ? code : nc_put_att_text(crs.group, id, "grid_mapping", 3, "crs");
+    code = code ? code : nc_def_var(crs.group, "crs", NC_INT, 0, NULL, &crs.id);
+    code = code ? code : netcdf_put_attributes(crs, mapping);
+    code = code ? code : nc_close_memio(crs.group, &memory);
+    *size = memory.size;
+    return code ? NULL : memory.memory;
+}
+#else
+void *netcdf_file_of_mapping(const json_t *mapping, size_t *size)
+{
+    (void)mapping, (void)size;
+    return NULL;
 }
 #endif

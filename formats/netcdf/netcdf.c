@@ -17,24 +17,12 @@ static bool recognises_netcdf(const void *head, size_t size)
 }
 
 #ifdef HALOD_READS_NETCDF
-static void close_netcdf(struct array_file *file)
-{
-    isolated_close((struct isolated_file *)file);
-    free(file);
-}
-
 static struct status open_netcdf(struct byte_source *source, const struct read_options *options,
                                  struct array_file **out)
 {
     struct isolated_file *file = calloc(1, sizeof *file);
-    if (!file)
-        return status_no_memory();
-    struct status status = isolated_open(file, &netcdf_reader, source, options);
-    if (failed(status))
-        close_netcdf(&file->base);
-    else
-        *out = &file->base;
-    return status;
+    return isolated_hand_over(file, file ? isolated_open(file, &netcdf_reader, source, options) : status_no_memory(),
+                              out);
 }
 #endif
 
@@ -48,7 +36,7 @@ const struct format netcdf_format = {
     .has_chunks = true,
     .compressions = NAMES("none", "deflate"),
     .open = open_netcdf,
-    .close = close_netcdf,
+    .close = isolated_free,
     .read = isolated_read,
     .read_chunk = isolated_read_chunk,
     .check = netcdf_check,

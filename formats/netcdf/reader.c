@@ -19,7 +19,6 @@ static const double seconds_for_each_object = 0.002;
 struct netcdf_file {
     struct array_file base;
     struct netcdf_variable variable;
-    struct packing packing;
     struct hdf5_chunks *chunks;
 };
 
@@ -56,10 +55,10 @@ static struct status open_chunks(struct netcdf_file *file, const char *alias, co
     if (code || storage != NC_CHUNKED)
         return netcdf_read_status(code);
     int64_t chunk[MAX_AXES];
-    double bytes = (double)dtype_size(file->packing.stored);
+    double bytes = (double)dtype_size(file->base.info.dtype);
     FOR_EACH_AXIS (axis)
         bytes *= (double)(chunk[axis] = (int64_t)lengths[axis]);
-    struct status status = hdf5_chunks_open(alias, path, shape, file->packing.stored, chunk, &file->chunks);
+    struct status status = hdf5_chunks_open(alias, path, shape, file->base.packing.stored, chunk, &file->chunks);
     /* HDF5 is quicker at gathering tiny chunks. */
     if (bytes >= LEAST_CHUNK_BYTES ||
         (file->chunks && shape_cells(shape) < LEAST_CHUNK_BYTES * (int64_t)LEAST_CHUNK_BYTES / 8))
@@ -67,9 +66,30 @@ static struct status open_chunks(struct netcdf_file *file, const char *alias, co
     return status;
 }
 
+/* Cells that were never written have it. Bytes have too few values to spare one. True if integers are left to have it
+ * as their marker, since xarray keeps them integers. */
+static bool add_default_fill(struct netcdf_variable variable, struct packing *packing)
+{
+    union cell fill = {0};
+    int no_fill = true;
+    nc_type type = NC_NAT;
+    nc_inq_vartype(variable.group, variable.id, &type);
+    if (dtype_size(packing->stored) == 1 || type != netcdf_type(packing->stored) ||
+        nc_inq_attid(variable.group, variable.id, "_FillValue", &(int){0}) == NC_NOERR ||
+        nc_inq_var_fill(variable.group, variable.id, &no_fill, &fill) != NC_NOERR || no_fill)
+        return false;
+    bool stays = !packing_changes_cells(packing) && !dtype_is_float(packing->stored);
+    packing->nodata.set = true; /* So that it does not become the marker of an export. */
+    packing_add_marker(packing, cell_text(packing->stored, fill.u64).text);
+    if (stays)
+        packing_keep_stored(packing);
+    return stays;
+}
+
 static struct status open_variable(struct netcdf_file *file, const char *alias, const struct read_options *options)
 {
     struct array_info *info = &file->base.info;
+    struct packing *packing = &file->base.packing;
     char path[VARIABLE_SIZE];
     json_t *attrs = NULL;
     int root, code = nc_open(alias, NC_NOWRITE, &root);
@@ -77,20 +97,21 @@ static struct status open_variable(struct netcdf_file *file, const char *alias, 
         return netcdf_read_status(code);
     struct status status = netcdf_choose_variable(root, options->variable, &file->variable, path);
     if (!failed(status))
-        status = netcdf_read_packing(file->variable, &file->packing, &attrs);
-    info->dtype = file->packing.dtype;
-    info->nodata = file->packing.nodata;
-    const char *meant = json_string_value(json_object_get(attrs, "dtype"));
-    if (meant && strcmp(meant, "bool") == 0 && info->dtype == DTYPE_INT8) {
-        info->dtype = DTYPE_BOOL;
+        status = netcdf_read_packing(file->variable, packing, &attrs);
+    if (strcmp(JSON_TEXT(attrs, "dtype"), "bool") == 0 && packing->dtype == DTYPE_INT8) {
+        *packing = packing_none(DTYPE_BOOL);
         json_object_del(attrs, "dtype");
     }
+    info->dtype = packing->stored;
+    file->base.is_packed = true;
     if (!failed(status))
         status = read_axes(file->variable, path, info);
     if (!failed(status))
         status = open_chunks(file, alias, path);
+    bool by_default = !failed(status) && array_has_dims(info) && add_default_fill(file->variable, packing);
     if (!failed(status) && options->describe)
-        file->base.attributes = netcdf_describe(root, file->variable, info, attrs);
+        status = netcdf_describe(root, file->variable, info, attrs, &file->base.attributes);
+    json_object_set_new(file->base.attributes, "default_fill", by_default ? json_true() : NULL);
     json_decref(attrs);
     return status;
 }
@@ -119,45 +140,24 @@ static struct status open_netcdf(struct byte_source *source, const struct read_o
     return status;
 }
 
-static struct status read_stored(const struct netcdf_file *file, const struct view *stored)
-{
-    size_t start[MAX_AXES], count[MAX_AXES];
-    FOR_EACH_AXIS (axis) {
-        start[axis] = (size_t)stored->region.start[axis];
-        count[axis] = (size_t)region_extent(&stored->region, axis);
-    }
-    int first = shape_first_axis(&file->base.info.shape);
-    return netcdf_read_status(
-        nc_get_vara(file->variable.group, file->variable.id, start + first, count + first, stored->data));
-}
-
 static struct status read_netcdf(struct array_file *base, const struct view *into)
 {
     const struct netcdf_file *file = (struct netcdf_file *)base;
-    struct view stored = view_dense(NULL, &into->region, dtype_size(file->packing.stored));
-    stored.data = malloc((size_t)view_bytes(&stored));
-    struct status status = stored.data ? read_stored(file, &stored) : status_no_memory();
-    if (!failed(status))
-        packing_unpack(&file->packing, into, &stored);
-    free(stored.data);
-    return status;
+    size_t start[MAX_AXES], count[MAX_AXES];
+    FOR_EACH_AXIS (axis) {
+        start[axis] = (size_t)into->region.start[axis];
+        count[axis] = (size_t)region_extent(&into->region, axis);
+    }
+    int first = shape_first_axis(&base->info.shape);
+    return netcdf_read_status(
+        nc_get_vara(file->variable.group, file->variable.id, start + first, count + first, into->data));
 }
 
 static struct status read_netcdf_chunk(struct array_file *base, struct coder *coder, struct view *chunk)
 {
     const struct netcdf_file *file = (struct netcdf_file *)base;
-    if (!file->chunks) {
-        struct region whole = shape_region(&base->info.shape), inside = region_intersect(&whole, &chunk->region);
-        struct view part = view_part(chunk, &inside);
-        return read_netcdf(base, &part);
-    }
-    struct view stored = view_dense(chunk->data, &chunk->region, dtype_size(file->packing.stored));
-    if (stored.cell_size != chunk->cell_size && !(stored.data = coder_buffer(coder, 0, (size_t)view_bytes(&stored))))
-        return status_no_memory();
-    struct status status = hdf5_chunks_read(file->chunks, coder, &stored);
-    if (!failed(status))
-        packing_unpack(&file->packing, chunk, &stored);
-    return status;
+    return file->chunks ? hdf5_chunks_read(file->chunks, coder, chunk)
+                        : isolated_read_part(base, coder, chunk, read_netcdf);
 }
 #endif
 

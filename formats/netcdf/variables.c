@@ -17,17 +17,6 @@ struct candidates {
     LIST(struct candidate) all;
 };
 
-/* CF's attributes that name the variables which only describe another. */
-static void note_helpers(struct netcdf_variable variable, json_t *helpers)
-{
-    isolated_progress(0);
-    for (const char *const *name = NAMES("coordinates", "bounds", "climatology", "grid_mapping"); *name; name++) {
-        json_t *names = netcdf_names_in(variable, *name);
-        json_object_update(helpers, names);
-        json_decref(names);
-    }
-}
-
 static int add_variable(struct candidates *list, struct netcdf_variable variable, const char *prefix,
                         const json_t *helpers)
 {
@@ -51,8 +40,10 @@ static int add_group(struct candidates *list, int group, const char *prefix)
 {
     int variables = 0, groups = 0, code = nc_inq_nvars(group, &variables);
     json_t *helpers = json_object();
-    for (int id = NC_GLOBAL; id < variables; id++)
-        note_helpers((struct netcdf_variable){group, id}, helpers);
+    for (int id = NC_GLOBAL; id < variables; id++) {
+        isolated_progress(0);
+        netcdf_add_helpers((struct netcdf_variable){group, id}, helpers);
+    }
     for (int id = 0; id < variables && !code; id++)
         code = add_variable(list, (struct netcdf_variable){group, id}, prefix, helpers);
     json_decref(helpers);

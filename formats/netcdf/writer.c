@@ -5,8 +5,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
-#include <strings.h>
 
+#include "core/meaning/place.h"
 #include "formats/netcdf/attributes.h"
 #include "formats/supply.h"
 #include "os/error.h"
@@ -101,76 +101,27 @@ static int define_marker(const struct netcdf_writer *writer)
     if (dtype_is_float(info->dtype))
         marker.u64 = cell_bits(info->dtype == DTYPE_FLOAT64 ? DTYPE_FLOAT64 : DTYPE_FLOAT32,
                                info->nodata.marker.set ? cell_value(info->dtype, marker.u64) : NAN);
+    union cell usual = {0};
+    if (json_object_get(writer->plan->attributes, "default_fill") && info->nodata.marker.set &&
+        nc_inq_var_fill(variable.group, variable.id, NULL, &usual) == NC_NOERR && usual.u64 == marker.u64)
+        return NC_NOERR;
     if (info->nodata.set)
         return nc_def_var_fill(variable.group, variable.id, NC_FILL, &marker);
     return nc_def_var_fill(variable.group, variable.id, NC_NOFILL, NULL);
 }
 
-static int axis_named(const struct array_info *info, const char *name, int (*compare)(const char *, const char *))
+static int put_coordinates(const struct netcdf_writer *writer, json_t *coordinates)
 {
-    int axis = MAX_AXES - 1;
-    while (axis >= 0 && compare(info->dims[axis], name) != 0)
-        axis--;
-    return axis;
-}
-
-/* Gives a GeoTIFF's cells the coordinates of their centres, and names its system as GDAL looks for it. */
-static void add_placement(json_t *coordinates, json_t *attrs, const struct file_plan *plan)
-{
-    const json_t *geo = json_object_get(plan->attributes, "geotiff"), *transform = json_object_get(geo, "transform");
-    const int axes[2] = {axis_named(&plan->info, "x", strcasecmp), axis_named(&plan->info, "y", strcasecmp)};
-    if (!transform || json_object_size(coordinates) || axes[0] < 0 || axes[1] < 0 ||
-        json_number_value(json_array_get(transform, 1)) != 0 || json_number_value(json_array_get(transform, 3)) != 0)
-        return;
-    for (size_t i = 0; i < 2; i++) {
-        const char *dim = plan->info.dims[axes[i]];
-        double step = json_number_value(json_array_get(transform, 4 * i)),
-               edge = json_number_value(json_array_get(transform, 2 + 3 * i));
-        json_t *values = json_array();
-        for (int64_t at = 0; at < plan->info.shape.extent[axes[i]]; at++)
-            json_array_append_new(values, json_real(edge + step * ((double)at + 0.5)));
-        json_object_set_new(coordinates, dim,
-                            json_pack("{s[s] ss so s{ss}}", "dims", dim, "dtype", "float64", "values", values, "attrs",
-                                      "axis", i ? "Y" : "X"));
+    const char *name;
+    json_t *json;
+    int code = NC_NOERR;
+    json_object_foreach (coordinates, name, json) {
+        struct coordinate coordinate;
+        if (!code && is_allowed_name(name) && strcmp(name, name_of(writer->plan)) != 0 &&
+            coordinate_parse(json, &writer->plan->info, &coordinate))
+            code = netcdf_put_coordinate(writer->variable.group, name, &coordinate);
     }
-    json_int_t epsg = json_integer_value(json_object_get(geo, "epsg"));
-    if (epsg) {
-        json_t *system =
-            json_pack("{so ss*}", "srid", json_sprintf("urn:ogc:def:crs:EPSG::%lld", epsg), "grid_mapping_name",
-                      json_is_true(json_object_get(geo, "geographic")) ? "latitude_longitude" : NULL);
-        json_object_set_new(coordinates, "crs",
-                            json_pack("{s[] ss s[i] so}", "dims", "dtype", "int32", "values", 0, "attrs", system));
-        json_object_set_new(attrs, "grid_mapping", json_string("crs"));
-    }
-}
-
-/* Those that are not named after their axis are listed in the attribute "coordinates". */
-static int put_coordinates(const struct netcdf_writer *writer, json_t *coordinates, json_t *attrs)
-{
-    const char *name, *mapping = json_string_value(json_object_get(attrs, "grid_mapping"));
-    char listed[4096] = "";
-    json_t *coordinate;
-    json_object_foreach (coordinates, name, coordinate) {
-        const json_t *dims = json_object_get(coordinate, "dims");
-        const char *dim = json_string_value(json_array_get(dims, 0));
-        int axis = dim ? axis_named(&writer->plan->info, dim, strcmp) : -1;
-        if (json_array_size(dims) != (axis >= 0) || !is_allowed_name(name) || strcmp(name, name_of(writer->plan)) == 0)
-            continue;
-        int code =
-            netcdf_put_coordinate(writer->variable.group, name, coordinate, axis < 0 ? -1 : writer->dimensions[axis]);
-        if (code)
-            return code;
-        if ((!dim || strcmp(name, dim) != 0) && (!mapping || strcmp(name, mapping) != 0))
-            text_append(listed, sizeof listed, "%s%s", *listed ? " " : "", name);
-    }
-    json_object_del(attrs, "coordinates");
-    return *listed && json_object_set_new(attrs, "coordinates", json_string(listed)) ? NC_ENOMEM : NC_NOERR;
-}
-
-static json_t *copy_of(const json_t *attributes, const char *key)
-{
-    json_t *object = json_object_get(attributes, key);
-    return json_is_object(object) ? json_copy(object) : json_object();
+    return code;
 }
 
 static int define_file(struct netcdf_writer *writer)
@@ -183,11 +134,10 @@ static int define_file(struct netcdf_writer *writer)
         code = nc_def_dim(group, array_has_dims(info) ? info->dims[axis] : unnamed, (size_t)info->shape.extent[axis],
                           &writer->dimensions[axis]);
     }
-    json_t *attrs = copy_of(plan->attributes, "attrs"), *coordinates = copy_of(plan->attributes, "coordinates");
-    add_placement(coordinates, attrs, plan);
+    json_t *dataset = cf_dataset(plan, true, false), *attrs = json_object_get(dataset, "attrs");
     if (info->dtype == DTYPE_BOOL)
         json_object_set_new(attrs, "dtype", json_string("bool")); /* As xarray marks it. */
-    code = code ? code : attrs && coordinates ? put_coordinates(writer, coordinates, attrs) : NC_ENOMEM;
+    code = code ? code : dataset ? put_coordinates(writer, json_object_get(dataset, "coordinates")) : NC_ENOMEM;
     code = code ? code
                 : nc_def_var(group, name_of(plan), netcdf_type(info->dtype), (int)info->shape.ndim,
                              writer->dimensions + first, &writer->variable.id);
@@ -196,9 +146,8 @@ static int define_file(struct netcdf_writer *writer)
     code = code ? code : netcdf_put_attributes(writer->variable, attrs);
     code = code ? code
                 : netcdf_put_attributes((struct netcdf_variable){group, NC_GLOBAL},
-                                        json_object_get(plan->attributes, "global_attrs"));
-    json_decref(attrs);
-    json_decref(coordinates);
+                                        json_object_get(dataset, "global_attrs"));
+    json_decref(dataset);
     return code ? code : nc_enddef(group);
 }
 
@@ -226,7 +175,7 @@ static struct status write_box(void *context, const struct view *box)
     return status;
 }
 
-struct status netcdf_write(const char *path, const struct file_plan *plan, const struct cell_supply *cells)
+static struct status write_file(const char *path, const struct file_plan *plan, const struct cell_supply *cells)
 {
     struct netcdf_writer writer = {.plan = plan};
     struct file file;
@@ -247,5 +196,54 @@ struct status netcdf_write(const char *path, const struct file_plan *plan, const
     free(writer.widened);
     file_close(&file);
     return failed(status) ? status : closed;
+}
+
+struct planes {
+    struct cell_supply base;
+    const struct cell_supply *interleaved;
+    int64_t bands;
+};
+
+static struct view bands_last(const struct view *planes)
+{
+    struct view swapped = view_swap_axes(planes, ROW_AXIS - 1, ROW_AXIS);
+    return view_swap_axes(&swapped, ROW_AXIS, LAST_AXIS);
+}
+
+static struct status read_planes(const struct cell_supply *supply, const struct view *into)
+{
+    const struct cell_supply *interleaved = ((const struct planes *)supply)->interleaved;
+    struct view to = bands_last(into);
+    struct region rows = to.region;
+    int64_t bands = ((const struct planes *)supply)->bands,
+            step = ceil_div(SUPPLY_BYTES / 8, bands * region_extent(&rows, ROW_AXIS));
+    struct status status = status_ok();
+    for (int64_t row = rows.start[ROW_AXIS - 1]; row < rows.stop[ROW_AXIS - 1] && !failed(status); row += step) {
+        struct region part = region_with(&rows, ROW_AXIS - 1, row, min64(row + step, rows.stop[ROW_AXIS - 1]));
+        struct region pixels = region_with(&part, LAST_AXIS, 0, bands);
+        struct view from =
+            view_dense(malloc((size_t)(region_cells(&pixels) * into->cell_size)), &pixels, into->cell_size);
+        if (!failed(status = from.data ? interleaved->read(interleaved, &from) : status_no_memory()))
+            view_copy(&to, &from, &part);
+        free(from.data);
+    }
+    return status;
+}
+
+/* GDAL takes the last two axes for a map's rows and columns, so interleaved bands go before them. */
+struct status netcdf_write(const char *path, const struct file_plan *plan, const struct cell_supply *cells)
+{
+    int row_axis, column_axis;
+    if (!place_axes(json_object_get(plan->attributes, "geotiff"), &plan->info, &row_axis, &column_axis) ||
+        row_axis != ROW_AXIS - 1 || column_axis != ROW_AXIS)
+        return write_file(path, plan, cells);
+    struct file_plan planar = *plan;
+    for (int axis = row_axis; axis < MAX_AXES; axis++) {
+        int from = axis == row_axis ? LAST_AXIS : axis - 1;
+        planar.info.shape.extent[axis] = plan->info.shape.extent[from];
+        planar.chunk[axis] = plan->chunk[from];
+        memcpy(planar.info.dims[axis], plan->info.dims[from], DIM_NAME_SIZE);
+    }
+    return write_file(path, &planar, &(struct planes){{read_planes}, cells, plan->info.shape.extent[LAST_AXIS]}.base);
 }
 #endif

@@ -9,6 +9,7 @@
 #include "formats/crew.h"
 #include "formats/halt.h"
 #include "formats/objectstore/access.h"
+#include "formats/objectstore/xml.h"
 
 enum { PART_BYTES = 16 << 20, MOST_PARTS = 10000, UPLOAD_ID_SIZE = 1024 };
 
@@ -68,9 +69,8 @@ void name_list_free(struct name_list *list)
 static struct status refusal(const char *uri, const struct web_request *request, const struct web_answer *answer)
 {
     char code[64], message[128];
-    const char *xml = answer->text.items, *again = xml;
-    xml_take(&xml, "Code", code, sizeof code);
-    xml_take(&again, "Message", message, sizeof message);
+    xml_find(answer->text.items, "Code", code, sizeof code);
+    xml_find(answer->text.items, "Message", message, sizeof message);
     if (strcmp(code, "NoSuchBucket") == 0)
         return status_error(STATUS_FAILED_PRECONDITION, "the bucket of \"%.200s\" does not exist", uri);
     if (answer->code == 404)
@@ -256,8 +256,7 @@ static struct status upload_in_parts(const struct file *file, int64_t size, cons
     struct web_answer answer;
     char id[UPLOAD_ID_SIZE];
     struct status status = post_xml(uri, "uploads=", "", UPLOAD_PIECE, &answer);
-    const char *xml = answer.text.items;
-    if (!xml_take(&xml, "UploadId", id, sizeof id) && !failed(status))
+    if (!xml_find(answer.text.items, "UploadId", id, sizeof id) && !failed(status))
         status = status_error(STATUS_FAILED_PRECONDITION, "the object store began no upload of \"%.200s\"", uri);
     free(answer.text.items);
     if (failed(status))

@@ -57,7 +57,10 @@ void name_list_free(struct name_list *list);
 
 /* Adds what follows "`uri`/" in the keys of the objects under it; or, with `folders`, each next part that has more
  * after it. Stops soon after `most`. */
-struct status bucket_list(const char *uri, bool folders, size_t most, struct name_list *list);
+struct status bucket_list(const char *uri, bool folders, size_t most, struct name_list *names);
+
+/* Adds what follows `start` in the names of the objects beside it. */
+struct status bucket_list_endings(const char *start, size_t most, struct name_list *endings);
 
 /* A hash of the listing of all that is under `uri`, drafts aside, which differs if any object does. */
 struct status bucket_version(const char *uri, uint64_t *version);

@@ -11,6 +11,7 @@
 #include "core/text.h"
 #include "formats/coder.h"
 #include "formats/halt.h"
+#include "formats/objectstore/xml.h"
 #include "os/clock.h"
 #include "os/thread.h"
 
@@ -33,44 +34,6 @@ void url_append(char *url, size_t size, const char *text, const char *kept)
         bool plain = *at < 128 && (isalnum(*at) || strchr("-._~", *at) || strchr(kept, *at));
         length += (size_t)(plain ? snprintf(url + length, 2, "%c", *at) : snprintf(url + length, 4, "%%%02X", *at));
     }
-}
-
-/* The character that starts at `*at`, which may be an entity. */
-static char take_character(const char **at)
-{
-    static const char *const entities[] = {"&amp;", "&lt;", "&gt;", "&quot;", "&apos;"};
-    for (size_t i = 0; i < COUNT_OF(entities); i++) {
-        if (strncmp(*at, entities[i], strlen(entities[i])) == 0) {
-            *at += strlen(entities[i]);
-            return "&<>\"'"[i];
-        }
-    }
-    if (strncmp(*at, "&#", 2) == 0) {
-        bool hex = (*at)[2] == 'x';
-        char *end;
-        long code = strtol(*at + 2 + hex, &end, hex ? 16 : 10);
-        if (*end == ';' && code > 0 && code < 128) {
-            *at = end + 1;
-            return (char)code;
-        }
-    }
-    return *(*at)++;
-}
-
-bool xml_take(const char **xml, const char *tag, char *text, size_t size)
-{
-    char opening[48];
-    snprintf(opening, sizeof opening, "<%s>", tag);
-    const char *at = *xml ? strstr(*xml, opening) : NULL;
-    text[0] = '\0';
-    if (!at)
-        return false;
-    size_t length = 0;
-    for (at += strlen(opening); *at && *at != '<' && length + 1 < size;)
-        text[length++] = take_character(&at);
-    text[length] = '\0';
-    *xml = at;
-    return *at == '<';
 }
 
 enum {
@@ -259,8 +222,8 @@ static bool may_pass(CURLcode result)
 static struct status check_passing(struct web_answer *answer, bool written)
 {
     char code[64] = "";
-    const char *xml = answer->text.items ? strstr(answer->text.items, "<Error>") : NULL;
-    xml_take(&xml, "Code", code, sizeof code);
+    if (answer->code != 200 || written)
+        xml_find(answer->text.items, "Code", code, sizeof code);
     bool refused = answer->code == 503 || answer->code == 429 || answer->code == 408 ||
                    find_name(NAMES("RequestTimeout", "SlowDown", "ServiceUnavailable", "ConditionalRequestConflict",
                                    "OperationAborted"),

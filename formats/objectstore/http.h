@@ -40,7 +40,4 @@ bool web_add_header(struct web_request *request, const char *name, const char *v
 /* Appends `text` with all but letters, digits, "-._~" and the characters in `kept` as %XX. */
 void url_append(char *url, size_t size, const char *text, const char *kept);
 
-/* Finds the next <tag> from `*xml`, copies its text, and moves past it. False if there is none, or it does not fit. */
-bool xml_take(const char **xml, const char *tag, char *text, size_t size);
-
 #endif

@@ -5,78 +5,90 @@
 
 #include "core/text.h"
 #include "formats/objectstore/access.h"
+#include "formats/objectstore/xml.h"
 
 enum { MOST_PAGES = 1000000 }; /* A page may be empty, so a store that never stops is cut off by their number. */
 
 struct listing {
-    const char *uri;
+    const char *uri, *ending; /* The keys start with both. */
     bool folders;
+    size_t most;
+    struct name_list *names; /* NULL if only the version is wanted. */
+    uint64_t version;
     char prefix[PATH_MAX], token[2 * LONGEST_KEY];
-    int pages;
-    struct web_answer page;
-    struct status status;
 };
 
-/* False at the end, or after an error. */
-static bool next_page(struct listing *listing)
-{
-    free(listing->page.text.items);
-    listing->page = (struct web_answer){0};
-    if (failed(listing->status) || (listing->pages++ > 0 && !listing->token[0]) || listing->pages > MOST_PAGES)
-        return false;
-    const char *slash = strchr(listing->uri + SCHEME_LENGTH, '/');
-    char bucket[256], query[10 * LONGEST_KEY] = "";
-    snprintf(bucket, sizeof bucket, "%.*s", (int)(slash - listing->uri), listing->uri);
-    snprintf(listing->prefix, sizeof listing->prefix, "%s/", slash + 1);
-    text_append(query, sizeof query, "%s", listing->token[0] ? "continuation-token=" : "");
-    url_append(query, sizeof query, listing->token, "");
-    text_append(query, sizeof query, "%s%slist-type=2&prefix=", listing->token[0] ? "&" : "",
-                listing->folders ? "delimiter=%2F&" : "");
-    url_append(query, sizeof query, listing->prefix, "");
-    listing->status = bucket_ask(&(struct web_request){.method = "GET"}, bucket, query, false, &listing->page);
-    xml_take(&(const char *){listing->page.text.items}, "NextContinuationToken", listing->token, sizeof listing->token);
-    return true;
-}
-
-/* What follows the prefix in the page's next key, or NULL. */
-static char *next_name(const struct listing *listing, const char **xml, char key[LONGEST_KEY + 2])
+static struct status take_page(struct listing *listing, const json_t *elements)
 {
     size_t skipped = strlen(listing->prefix);
-    while (!failed(listing->status) && xml_take(xml, listing->folders ? "Prefix" : "Key", key, LONGEST_KEY + 2))
-        if (strncmp(key, listing->prefix, skipped) == 0 && key[skipped])
-            return key + skipped;
-    return NULL;
+    uint64_t entry = 0;
+    bool is_draft = false;
+    for (size_t i = 0; i < json_array_size(elements); i++) {
+        const char *element = "", *text = "";
+        json_unpack(json_array_get(elements, i), "[ss]", &element, &text);
+        if (strcmp(element, "NextContinuationToken") == 0)
+            text_copy(listing->token, sizeof listing->token, text);
+        if (find_name(NAMES("Key", "ETag", "Size", "LastModified"), element) >= 0)
+            entry = XXH3_64bits_withSeed(text, strlen(text), entry);
+        if (strcmp(element, "Contents") == 0) {
+            listing->version += is_draft ? 0 : entry;
+            entry = 0;
+        }
+        if (strcmp(element, listing->folders ? "Prefix" : "Key") != 0 || strncmp(text, listing->prefix, skipped) != 0)
+            continue;
+        char name[LONGEST_KEY + 2];
+        text_copy(name, sizeof name, text + skipped);
+        name[strcspn(name, listing->folders ? "/" : "")] = '\0';
+        is_draft = strncmp(text + skipped, DRAFT_PREFIX, strlen(DRAFT_PREFIX)) == 0;
+        if (text[skipped] && listing->names && !name_list_add(listing->names, name))
+            return status_no_memory();
+    }
+    return status_ok();
 }
 
-struct status bucket_list(const char *uri, bool folders, size_t most, struct name_list *list)
+static struct status list(struct listing *listing)
 {
-    struct listing listing = {.uri = uri, .folders = folders};
-    while (next_page(&listing)) {
-        char key[LONGEST_KEY + 2], *name;
-        for (const char *xml = listing.page.text.items; (name = next_name(&listing, &xml, key));) {
-            if (folders)
-                name[strcspn(name, "/")] = '\0';
-            if (!name_list_add(list, name))
-                listing.status = status_no_memory();
-        }
-        if (list->names.count >= most || (size_t)listing.pages > most)
-            listing.token[0] = '\0';
+    const char *slash = strchr(listing->uri + SCHEME_LENGTH, '/');
+    char bucket[256];
+    snprintf(bucket, sizeof bucket, "%.*s", (int)(slash - listing->uri), listing->uri);
+    snprintf(listing->prefix, sizeof listing->prefix, "%s%s", slash + 1, listing->ending);
+    for (size_t pages = 1;; pages++) {
+        char query[10 * LONGEST_KEY] = "";
+        text_append(query, sizeof query, "%s", listing->token[0] ? "continuation-token=" : "");
+        url_append(query, sizeof query, listing->token, "");
+        text_append(query, sizeof query, "%s%slist-type=2&prefix=", listing->token[0] ? "&" : "",
+                    listing->folders || *listing->ending != '/' ? "delimiter=%2F&" : "");
+        url_append(query, sizeof query, listing->prefix, "");
+        struct web_answer page = {0};
+        struct status status = bucket_ask(&(struct web_request){.method = "GET"}, bucket, query, false, &page);
+        json_t *elements = failed(status) ? NULL : xml_elements(page.text.items);
+        listing->token[0] = '\0';
+        if (!failed(status))
+            status = elements ? take_page(listing, elements)
+                              : status_error(STATUS_FAILED_PRECONDITION, "the listing of \"%.200s\" is not XML",
+                                             listing->uri);
+        json_decref(elements);
+        free(page.text.items);
+        if (failed(status) || !listing->token[0] || pages > listing->most || pages == MOST_PAGES ||
+            (listing->names && listing->names->names.count >= listing->most))
+            return status;
     }
-    return listing.status;
+}
+
+struct status bucket_list(const char *uri, bool folders, size_t most, struct name_list *names)
+{
+    return list(&(struct listing){.uri = uri, .ending = "/", .folders = folders, .most = most, .names = names});
+}
+
+struct status bucket_list_endings(const char *start, size_t most, struct name_list *endings)
+{
+    return list(&(struct listing){.uri = start, .ending = "", .most = most, .names = endings});
 }
 
 struct status bucket_version(const char *uri, uint64_t *version)
 {
-    struct listing listing = {.uri = uri};
-    *version = 0;
-    while (next_page(&listing)) {
-        char key[LONGEST_KEY + 2], *name;
-        for (const char *xml = listing.page.text.items; (name = next_name(&listing, &xml, key));) {
-            /* The rest of the entry has the object's ETag, size and time. */
-            const char *end = strstr(xml, "</Contents>");
-            if (strncmp(name, DRAFT_PREFIX, strlen(DRAFT_PREFIX)) != 0)
-                *version += XXH3_64bits_withSeed(xml, end ? (size_t)(end - xml) : 0, XXH3_64bits(name, strlen(name)));
-        }
-    }
-    return listing.status;
+    struct listing listing = {.uri = uri, .ending = "/", .most = SIZE_MAX};
+    struct status status = list(&listing);
+    *version = listing.version;
+    return status;
 }

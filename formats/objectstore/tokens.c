@@ -10,6 +10,7 @@
 #include "formats/coder.h"
 #include "formats/halt.h"
 #include "formats/objectstore/http.h"
+#include "formats/objectstore/xml.h"
 #include "os/clock.h"
 #include "os/log.h"
 #include "os/thread.h"
@@ -104,10 +105,10 @@ static struct status assume_role(const char *path, const char *role, struct buck
     snprintf(url, sizeof url, "https://sts.%s.amazonaws.com/", aws_region());
     struct web_answer answer;
     status = post_form(endpoint ? endpoint : url, form, variable, &answer);
-    const char *xml[] = {answer.text.items, answer.text.items, answer.text.items};
-    if (!failed(status) && !(xml_take(&xml[0], "AccessKeyId", keys->id, sizeof keys->id) &&
-                             xml_take(&xml[1], "SecretAccessKey", keys->secret, sizeof keys->secret) &&
-                             xml_take(&xml[2], "SessionToken", keys->token, sizeof keys->token)))
+    const char *xml = answer.text.items;
+    if (!failed(status) && !(xml_find(xml, "AccessKeyId", keys->id, sizeof keys->id) &&
+                             xml_find(xml, "SecretAccessKey", keys->secret, sizeof keys->secret) &&
+                             xml_find(xml, "SessionToken", keys->token, sizeof keys->token)))
         status = status_error(STATUS_PERMISSION_DENIED, "the role \"%.200s\" gave no keys", role);
     free(answer.text.items);
     return status;

@@ -18,8 +18,10 @@ enum { MOST_JOURNAL_BYTES = 64 << 20, NOBODY = 65534 };
 static const char *const state_names[] = {"staged", "committed", "published", NULL};
 static const char *const kind_names[] = {"file", "store", "remove_file", "remove_store", NULL};
 
-/* GDAL keeps overviews, a mask and statistics of a file in these, and viewers trust them. */
-static const char *const sidecars[] = {".ovr", ".msk", ".aux.xml", ".OVR", ".MSK", ".msk.ovr", ".ovr.aux.xml", NULL};
+/* GDAL keeps overviews, a mask and statistics of a file in these, and viewers trust them. An export may bring
+ * its own, as ENVI's does its header. */
+static const char *const sidecars[] = {".ovr",     ".msk",         ".aux.xml", ".OVR", ".MSK",
+                                       ".msk.ovr", ".ovr.aux.xml", ".hdr",     NULL};
 
 static const struct mover *mover_of(const struct publication *publication)
 {
@@ -87,10 +89,17 @@ static struct status plan_file(struct publication *publication, const char *path
         status = merge_with_target(publication->draft, path, target, merged);
     if (!failed(status))
         status = publication_add(publication, MOVE_FILE, *merged ? merged : path, target->path, "", target->overwrite);
-    for (const char *const *suffix = sidecars; *suffix && target->overwrite && !failed(status); suffix++) {
-        char sidecar[PATH_MAX] = "";
+    for (const char *const *suffix = sidecars; *suffix && !failed(status); suffix++) {
+        char sidecar[PATH_MAX] = "", made[PATH_MAX] = "";
         uint64_t version = 0;
         text_append(sidecar, sizeof sidecar, "%s%s", target->path, *suffix);
+        text_append(made, sizeof made, "%s%s", path, *suffix);
+        if (strlen(made) > strlen(path) && strlen(sidecar) > strlen(target->path) && path_exists(made)) {
+            status = publication_add(publication, MOVE_FILE, made, sidecar, "", true);
+            continue;
+        }
+        if (!target->overwrite || strcmp(*suffix, ".hdr") == 0)
+            continue;
         if ((status = version_of_file(sidecar, &version)).code == STATUS_PERMISSION_DENIED)
             status = status_ok();
         if (version && strlen(sidecar) > strlen(target->path))

@@ -15,14 +15,14 @@ struct grid_file {
 
 static bool recognises_grid(const void *head, size_t size)
 {
-    unsigned char text[FORMAT_HEAD_BYTES + 1];
-    size_t length = text_from_head(head, (size_t)min64((int64_t)size, FORMAT_HEAD_BYTES), text);
+    char text[3 * FORMAT_HEAD_BYTES + 1];
+    size_t length = text_from_head(head, (size_t)min64((int64_t)size, FORMAT_HEAD_BYTES), text, sizeof text - 1);
     text[length] = '\0';
     for (size_t i = 0; i < length; i++)
-        if (text[i] < ' ' && (!text[i] || !strchr("\t\n\r\f\x1a", text[i])))
+        if ((unsigned char)text[i] < ' ' && (!text[i] || !strchr("\t\n\r\f\x1a", text[i])))
             return false;
-    return size >= FORMAT_HEAD_BYTES || strpbrk((char *)text, "0123456789") || strcasestr((char *)text, "nan") ||
-           strcasestr((char *)text, "inf");
+    return size >= FORMAT_HEAD_BYTES || strpbrk(text, "0123456789") || strcasestr(text, "nan") ||
+           strcasestr(text, "inf");
 }
 
 static void close_grid(struct array_file *file)
@@ -33,14 +33,12 @@ static void close_grid(struct array_file *file)
 
 static struct status open_grid(struct byte_source *source, const struct read_options *options, struct array_file **out)
 {
-    (void)options;
     struct grid_file *file = calloc(1, sizeof *file);
     if (!file)
         return status_no_memory();
     text_stream_rewind(&file->stream, source);
-    struct status status = text_survey(&file->stream, &file->grid, &file->base);
+    struct status status = text_survey(&file->stream, &file->grid, options->choices.header, &file->base);
     if (failed(status)) {
-        json_decref(file->base.attributes);
         close_grid(&file->base);
         return status;
     }

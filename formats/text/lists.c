@@ -37,9 +37,9 @@ static bool is_blank(int c)
 
 static bool recognises_lists(const void *head, size_t size)
 {
-    unsigned char bytes[FORMAT_HEAD_BYTES + 1];
-    bytes[text_from_head(head, (size_t)min64((int64_t)size, FORMAT_HEAD_BYTES), bytes)] = '\0';
-    const char *text = (char *)bytes + strspn((char *)bytes, " \t\r\n"), *next = text + strspn(text, "[{ \t\r\n");
+    char bytes[3 * FORMAT_HEAD_BYTES + 1];
+    bytes[text_from_head(head, (size_t)min64((int64_t)size, FORMAT_HEAD_BYTES), bytes, sizeof bytes - 1)] = '\0';
+    const char *text = bytes + strspn(bytes, " \t\r\n"), *next = text + strspn(text, "[{ \t\r\n");
     if (*text == '{')
         return *next == '"';
     /* A grid's title may be in brackets. */

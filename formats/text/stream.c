@@ -2,40 +2,21 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <unicode/ustring.h>
 
 #include "core/numerics/portable.h"
 #include "core/text.h"
 #include "formats/halt.h"
 
-static int encoding_of(const unsigned char *bytes, size_t size, size_t *mark)
+size_t text_from_head(const void *head, size_t size, char *text, size_t room)
 {
-    *mark = size >= 3 && memcmp(bytes, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
-    if (size < 2 || (memcmp(bytes, "\xff\xfe", 2) != 0 && memcmp(bytes, "\xfe\xff", 2) != 0))
-        return TEXT_BYTES;
-    *mark = 2;
-    return bytes[0] == 0xff ? TEXT_UTF16_LITTLE : TEXT_UTF16_BIG;
-}
-
-/* Outside ASCII, only a minus sign and a space that does not break can be part of a grid's cells. */
-static size_t narrow(unsigned char *text, const unsigned char *bytes, size_t size, int encoding)
-{
-    if (encoding == TEXT_BYTES) {
-        memmove(text, bytes, size);
-        return size;
-    }
-    bool big = encoding == TEXT_UTF16_BIG;
-    for (size_t i = 0; i < size / 2; i++) {
-        int code = bytes[2 * i + big] | bytes[2 * i + !big] << 8;
-        text[i] = (unsigned char)(code < 0x80 ? code : code == 0x2212 ? '-' : code == 0xa0 ? ' ' : '?');
-    }
-    return size / 2;
-}
-
-size_t text_from_head(const void *head, size_t size, unsigned char *text)
-{
-    size_t mark;
-    int encoding = encoding_of(head, size, &mark);
-    return narrow(text, (const unsigned char *)head + mark, size - mark, encoding);
+    int32_t mark = 0;
+    UErrorCode code = U_ZERO_ERROR;
+    UConverter *converter = unicode_converter(head, size, &mark);
+    int32_t length = ucnv_toAlgorithmic(UCNV_UTF8, converter, text, (int32_t)room, (const char *)head + mark,
+                                        (int32_t)size - mark, &code);
+    ucnv_close(converter);
+    return U_SUCCESS(code) ? (size_t)length : 0;
 }
 
 void text_stream_rewind(struct text_stream *stream, struct byte_source *source)
@@ -47,21 +28,34 @@ void text_stream_rewind(struct text_stream *stream, struct byte_source *source)
 
 void text_stream_close(struct text_stream *stream)
 {
+    ucnv_close(stream->converter);
     free(stream->line.items);
 }
 
 bool text_stream_refill(struct text_stream *stream)
 {
-    size_t size = (size_t)min64(TEXT_BUFFER_BYTES, stream->source->size - stream->offset), mark = 0;
+    char bytes[TEXT_STEP_BYTES];
+    int32_t size = (int32_t)min64(sizeof bytes, stream->source->size - stream->offset), mark = 0;
     if (size > 0 && !failed(stream->status) && !failed(stream->status = halt_check()))
-        stream->status = byte_source_read(stream->source, stream->buffer, size, stream->offset);
+        stream->status = byte_source_read(stream->source, bytes, (size_t)size, stream->offset);
     if (size == 0 || failed(stream->status))
         return false;
-    if (stream->offset == 0)
-        stream->encoding = encoding_of(stream->buffer, size, &mark);
-    stream->offset += (int64_t)size;
+    if (stream->offset == 0) {
+        ucnv_close(stream->converter);
+        stream->converter = unicode_converter(bytes, (size_t)size, &mark);
+    }
+    stream->offset += size;
+    UChar units[TEXT_STEP_BYTES + 4], *units_end = units;
+    UErrorCode code = U_ZERO_ERROR;
+    int32_t length = 0;
+    ucnv_toUnicode(stream->converter, &units_end, units + COUNT_OF(units), &(const char *){bytes + mark}, bytes + size,
+                   NULL, stream->offset == stream->source->size, &code);
+    u_strToUTF8WithSub((char *)stream->buffer, sizeof stream->buffer, &length, units, (int32_t)(units_end - units), '?',
+                       NULL, &code);
+    if (U_FAILURE(code))
+        stream->status = status_no_memory();
     stream->at = 0;
-    stream->end = narrow(stream->buffer, stream->buffer + mark, size - mark, (int)stream->encoding);
+    stream->end = U_FAILURE(code) ? 0 : (size_t)length;
     return stream->end > 0;
 }
 

@@ -1,20 +1,21 @@
-/* A text file, byte by byte or line by line. A byte order mark is left out, and UTF-16 that has one comes as ASCII. */
+/* A text file, byte by byte or line by line. It comes as UTF-8, with a substitute for any other byte. */
 #ifndef HALOD_FORMATS_TEXT_STREAM_H
 #define HALOD_FORMATS_TEXT_STREAM_H
 
 #include "core/list.h"
+#include "core/unicode.h"
 #include "formats/byte_source.h"
 
-enum { TEXT_END = -1, TEXT_BUFFER_BYTES = 1 << 16, MAX_LINE_BYTES = 64 << 20 };
+enum { TEXT_END = -1, TEXT_STEP_BYTES = 1 << 15, MAX_LINE_BYTES = 64 << 20 };
 
 struct text_stream {
     struct byte_source *source;
     struct status status; /* A failure ends the text. */
     int64_t offset, line_number;
-    enum { TEXT_BYTES, TEXT_UTF16_LITTLE, TEXT_UTF16_BIG } encoding;
+    UConverter *converter;
     LIST(char) line; /* Ended by a NUL, which `count` leaves out. */
     size_t at, end;
-    unsigned char buffer[TEXT_BUFFER_BYTES];
+    unsigned char buffer[3 * (TEXT_STEP_BYTES + 5)];
 };
 
 /* Goes to the start. The first time, `*stream` is all zero. */
@@ -32,7 +33,7 @@ static inline int text_stream_peek(struct text_stream *stream)
 /* Reads up to a LF, a CRLF or a CR, and counts the line. False at the end. */
 bool text_stream_next_line(struct text_stream *stream);
 
-/* A file's first bytes as the stream would give them, in `text`, which has room for them. Returns how many. */
-size_t text_from_head(const void *head, size_t size, unsigned char *text);
+/* A file's first bytes as the stream would give them, which takes up to three times the room. Returns how many. */
+size_t text_from_head(const void *head, size_t size, char *text, size_t room);
 
 #endif

@@ -4,27 +4,9 @@
 #include <stdlib.h>
 #include <strings.h>
 
-#include "core/json_text.h"
 #include "formats/text/cells.h"
 
 enum { MAX_TITLE_LINES = 1000, SHOWN = 40 };
-
-/* The header of an ESRI ASCII grid. */
-enum {
-    ESRI_COLUMNS,
-    ESRI_ROWS,
-    ESRI_X,
-    ESRI_Y,
-    ESRI_MID_X,
-    ESRI_MID_Y,
-    ESRI_SIZE,
-    ESRI_DX,
-    ESRI_DY,
-    ESRI_NODATA,
-    ESRI_KEYS
-};
-static const char *const esri_keys[ESRI_KEYS] = {"ncols",     "nrows",    "xllcorner", "yllcorner", "xllcenter",
-                                                 "yllcenter", "cellsize", "dx",        "dy",        "nodata_value"};
 
 /* What one line holds, given a delimiter. */
 struct census {
@@ -39,8 +21,6 @@ struct survey {
     struct text_grid *grid;
     char *header; /* The last line above the grid that has text. */
     int64_t header_line;
-    double esri[ESRI_KEYS];
-    bool has_esri[ESRI_KEYS];
     int64_t point_line, comma_line; /* The first that has each decimal mark. */
     bool comma_is_decimal;
     struct short_text comma_cell;
@@ -121,21 +101,6 @@ static char best_delimiter(const char *line, struct census *best)
     return chosen;
 }
 
-static bool note_esri(struct survey *survey, const char *line)
-{
-    struct cell_cursor cursor = {line, ' '};
-    struct text_cell key, value;
-    if (!text_cell_next(&cursor, &key) || !text_cell_next(&cursor, &value) || value.kind == CELL_TEXT)
-        return false;
-    for (int i = 0; i < ESRI_KEYS; i++) {
-        if (strcasecmp(shown(&key).text, esri_keys[i]) == 0) {
-            survey->esri[i] = text_cell_value(&value);
-            return survey->has_esri[i] = true;
-        }
-    }
-    return false;
-}
-
 static struct status not_a_number(int64_t line, const struct census *census, const char *advice)
 {
     return status_error(STATUS_INVALID_ARGUMENT, "line %" PRId64 ", cell %" PRId64 ": \"%s\" is not a number; %s", line,
@@ -169,7 +134,7 @@ static struct status find_numbers(struct survey *survey)
         grid->columns = 0;
         survey->header_line = stream->line_number;
         free(survey->header);
-        survey->header = strdup(note_esri(survey, stream->line.items) ? "" : stream->line.items);
+        survey->header = strdup(stream->line.items);
         if (!survey->header)
             return status_no_memory();
     }
@@ -262,21 +227,22 @@ static struct status judge_numbered_header(struct survey *survey)
     if (corner && strcmp(shown(&second.first).text, "0") == 0) {
         grid->labelled = true;
         grid->first_line = line + 1;
-    } else if (corner && first.counting >= 2) {
-        return status_error(STATUS_INVALID_ARGUMENT,
-                            "line %" PRId64 " counts 0, 1 and so on after an empty cell, so it may number the columns "
-                            "beside labels of rows; if it does, save the file without both, and if it is a row, write "
-                            "its first cell as NaN",
-                            line);
-    } else if (!corner && first.cells >= 3 && second.with_points > 0 &&
-               second.with_points == second.of_kind[CELL_NUMBER]) {
-        return status_error(STATUS_INVALID_ARGUMENT,
-                            "line %" PRId64
-                            " counts 0, 1, 2 and so on, so it may number the columns; if it does, start "
-                            "it with #, and if it is a row, write its first cell as 0.0",
-                            line);
+    } else if (first.counting >= 2) {
+        return status_invalid("header",
+                              "line %" PRId64
+                              " counts 0, 1 and so on, as the header that pandas writes does; set header "
+                              "to true if it numbers the columns, or to false if it is a row of cells",
+                              line);
     }
     return status_ok();
+}
+
+/* The header is numbers, as years are. Below an empty corner, the rows have labels. The stream is at the header. */
+static void skip_header(struct survey *survey)
+{
+    struct census first = take_census(survey->stream->line.items, survey->grid->delimiter, NULL);
+    survey->grid->labelled = first.cells > 1 && first.first.kind == CELL_EMPTY;
+    survey->grid->first_line = survey->stream->line_number + 1;
 }
 
 static struct status check_marks(const struct survey *survey)
@@ -325,26 +291,7 @@ static struct status count_rows(struct survey *survey, const struct census *head
     return failed(stream->status) ? stream->status : check_marks(survey);
 }
 
-static struct status apply_esri(const struct survey *survey, struct array_file *file)
-{
-    const double *key = survey->esri;
-    const bool *has = survey->has_esri;
-    const struct text_grid *grid = survey->grid;
-    if (key[ESRI_ROWS] != (double)grid->rows || key[ESRI_COLUMNS] != (double)grid->columns)
-        return status_error(STATUS_INVALID_ARGUMENT,
-                            "the grid's header promises %.0f rows of %.0f cells, and it has %" PRId64
-                            " lines of %" PRId64 "; it is cut short, or its rows are not one to a line",
-                            key[ESRI_ROWS], key[ESRI_COLUMNS], grid->rows, grid->columns);
-    file->info.shape = shape_make(2, (int64_t[]){grid->rows, grid->columns});
-    double width = key[has[ESRI_DX] ? ESRI_DX : ESRI_SIZE], height = key[has[ESRI_DY] ? ESRI_DY : ESRI_SIZE];
-    double left = has[ESRI_MID_X] ? key[ESRI_MID_X] - width / 2 : key[ESRI_X];
-    double top = (has[ESRI_MID_Y] ? key[ESRI_MID_Y] - height / 2 : key[ESRI_Y]) + key[ESRI_ROWS] * height;
-    if (width > 0 && height > 0)
-        file->attributes = json_pack("{s{s[ffffff]}}", "geotiff", "transform", width, 0.0, left, 0.0, -height, top);
-    return array_set_dims(&file->info, "Y,X");
-}
-
-struct status text_survey(struct text_stream *stream, struct text_grid *grid, struct array_file *file)
+struct status text_survey(struct text_stream *stream, struct text_grid *grid, int has_header, struct array_file *file)
 {
     struct survey survey = {.stream = stream, .grid = grid};
     struct census header;
@@ -353,7 +300,11 @@ struct status text_survey(struct text_stream *stream, struct text_grid *grid, st
         status = check_titles(&survey);
     if (!failed(status))
         status = judge_header(&survey, &header);
-    if (!failed(status) && !header.cells && !survey.has_esri[ESRI_COLUMNS])
+    if (!failed(status) && header.cells && has_header == HEADER_ABSENT)
+        status = not_a_number(survey.header_line, &header, "if the line names the columns, leave out header");
+    if (!failed(status) && !header.cells && has_header == HEADER_PRESENT)
+        skip_header(&survey);
+    if (!failed(status) && !header.cells && has_header == HEADER_UNSAID)
         status = judge_numbered_header(&survey);
     if (!failed(status))
         status = count_rows(&survey, &header);
@@ -366,8 +317,5 @@ struct status text_survey(struct text_stream *stream, struct text_grid *grid, st
     file->info.dtype = DTYPE_FLOAT64;
     file->info.shape = grid->rows > 1 && grid->columns > 1 ? shape_make(2, (int64_t[]){grid->rows, grid->columns})
                                                            : shape_make(1, (int64_t[]){grid->rows * grid->columns});
-    if (survey.has_esri[ESRI_NODATA])
-        status = nodata_parse(format_number(survey.esri[ESRI_NODATA], false).text, DTYPE_FLOAT64, &file->info.nodata);
-    return !failed(status) && survey.has_esri[ESRI_ROWS] && survey.has_esri[ESRI_COLUMNS] ? apply_esri(&survey, file)
-                                                                                          : status;
+    return status;
 }

@@ -12,8 +12,8 @@ struct text_grid {
     bool labelled; /* Each row has a label before its cells. */
 };
 
-/* Reads the whole stream, checks every cell, and sets the file's `info` and `attributes`. */
-struct status text_survey(struct text_stream *stream, struct text_grid *grid, struct array_file *file);
+/* Reads the whole stream, checks every cell, and sets the file's `info`. `has_header` is as in struct read_choices. */
+struct status text_survey(struct text_stream *stream, struct text_grid *grid, int has_header, struct array_file *file);
 
 /* Moves to the next line that is a row of the grid. False at the end. */
 bool text_grid_next_row(const struct text_grid *grid, struct text_stream *stream);

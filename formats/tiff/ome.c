@@ -1,13 +1,10 @@
-/* OME-XML, as far as it gives the first image's shape, the pages that hold it, and the size of its cells. */
+/* Reading OME-XML: an image's shape, the pages that hold it, the size of its cells, and its channels' names. */
 #include <ctype.h>
-#include <inttypes.h>
+#include <expat.h>
 #include <limits.h>
 #include <stdlib.h>
 
 #include "formats/tiff/series.h"
-
-#ifdef HALOD_HAS_EXPAT
-#include <expat.h>
 
 enum { STACK_AXES = 3 };
 
@@ -20,6 +17,7 @@ struct ome {
     enum { BEFORE_PIXELS, IN_PIXELS, AFTER_PIXELS } stage;
     char letters[STACK_AXES]; /* T, Z and C, the slowest first. */
     int64_t extent[STACK_AXES], planes, placed;
+    int64_t wanted, image; /* The numbers of images. */
     bool in_uuid;
     struct short_text own_uuid, uuid;
 };
@@ -135,8 +133,14 @@ static void on_start(void *context, const char *qualified, const char **attribut
     const char *name = local_name(qualified);
     if (strcmp(name, "OME") == 0)
         text_copy(ome->own_uuid.text, sizeof ome->own_uuid.text, attribute(attributes, "UUID"));
-    else if (ome->stage == BEFORE_PIXELS && strcmp(name, "Pixels") == 0)
+    else if (strcmp(name, "Image") == 0 && ++ome->image == ome->wanted)
+        text_copy(ome->series->name, sizeof ome->series->name, attribute(attributes, "Name"));
+    else if (ome->stage == BEFORE_PIXELS && ome->image == ome->wanted && strcmp(name, "Pixels") == 0)
         begin_pixels(ome, attributes);
+    else if (ome->stage == IN_PIXELS && strcmp(name, "Channel") == 0)
+        ome->series->has_channel_names |=
+            json_array_append_new(ome->series->channels, json_string(attribute(attributes, "Name"))) == 0 &&
+            *attribute(attributes, "Name");
     else if (ome->stage == IN_PIXELS && strcmp(name, "TiffData") == 0)
         place_planes(ome, attributes);
     else if (strncmp(name, "ModuloAlong", 11) == 0)
@@ -172,97 +176,89 @@ static void on_end(void *context, const char *qualified)
     }
 }
 
-static void on_doctype(void *context, const char *name, const char *system, const char *public, int has_subset)
+/* An entity could grow without end. */
+static void on_doctype(void *parser, const char *name, const char *system, const char *public, int has_subset)
 {
     (void)name, (void)system, (void)public, (void)has_subset;
-    refuse(context, "has a DOCTYPE in its description, which OME-XML never has");
+    XML_StopParser(*(XML_Parser *)parser, XML_FALSE);
 }
 
-struct status tiff_ome_parse(const char *xml, const struct tiff_layout *layout, int64_t pages_in_file,
-                             struct tiff_series *series)
+/* `context` starts with its parser. */
+static struct status parse(const char *xml, XML_Parser *context, XML_StartElementHandler start,
+                           XML_EndElementHandler end, XML_CharacterDataHandler characters)
 {
     /* Writers that declare UTF-8 and write µ in Latin-1 are common. */
     char *text = strdup(xml);
-    struct ome ome = {
-        .parser = XML_ParserCreate("UTF-8"), .layout = layout, .pages_in_file = pages_in_file, .series = series};
-    if (text && ome.parser) {
+    XML_Parser parser = *context = XML_ParserCreate("UTF-8");
+    struct status status = text && parser ? status_ok() : status_no_memory();
+    if (text && parser) {
         text_make_utf8(text);
-        XML_SetUserData(ome.parser, &ome);
-        XML_SetElementHandler(ome.parser, on_start, on_end);
-        XML_SetCharacterDataHandler(ome.parser, on_text);
-        XML_SetStartDoctypeDeclHandler(ome.parser, on_doctype);
-        if (!XML_Parse(ome.parser, text, (int)strnlen(text, INT_MAX), XML_TRUE) && !failed(ome.status))
-            ome.status = status_error(STATUS_INVALID_ARGUMENT, "the OME-TIFF is corrupt: in its description, %s",
-                                      XML_ErrorString(XML_GetErrorCode(ome.parser)));
-    } else {
-        ome.status = status_no_memory();
+        XML_SetUserData(parser, context);
+        XML_SetElementHandler(parser, start, end);
+        XML_SetCharacterDataHandler(parser, characters);
+        XML_SetStartDoctypeDeclHandler(parser, on_doctype);
+        if (!XML_Parse(parser, text, (int)strnlen(text, INT_MAX), XML_TRUE))
+            status =
+                status_error(STATUS_INVALID_ARGUMENT, "the OME-TIFF is corrupt: in its description, %s",
+                             XML_GetErrorCode(parser) == XML_ERROR_ABORTED ? "there is a DOCTYPE"
+                                                                           : XML_ErrorString(XML_GetErrorCode(parser)));
     }
-    XML_ParserFree(ome.parser);
+    XML_ParserFree(parser);
     free(text);
-    return ome.status;
+    return status;
 }
-#else
-struct status tiff_ome_parse(const char *xml, const struct tiff_layout *layout, int64_t pages_in_file,
+
+struct status tiff_ome_parse(const char *xml, int64_t image, const struct tiff_layout *layout, int64_t pages_in_file,
                              struct tiff_series *series)
 {
-    (void)xml, (void)layout, (void)pages_in_file, (void)series;
-    return status_error(STATUS_FAILED_PRECONDITION,
-                        "this build of halod cannot read OME-TIFF; install libexpat1-dev and build it again");
+    struct ome ome = {.layout = layout, .pages_in_file = pages_in_file, .series = series, .wanted = image, .image = -1};
+    series->channels = json_array();
+    struct status status = parse(xml, &ome.parser, on_start, on_end, on_text);
+    return failed(ome.status) ? ome.status : status;
 }
-#endif
 
-static void write_spacing(FILE *out, const json_t *attributes)
+struct choosing {
+    XML_Parser parser;
+    const char *variable;
+    struct tiff_choice *choice;
+    bool by_name, has_page;
+    struct long_text names;
+};
+
+static void on_image(void *context, const char *qualified, const char **attributes)
 {
-    const json_t *tiff = json_object_get(attributes, "tiff");
-    const char *unit = json_string_value(json_object_get(tiff, "unit"));
-    if (!unit || find_name(NAMES("m", "cm", "mm", "µm", "nm", "pm", "Å"), unit) < 0)
+    struct choosing *choosing = context;
+    struct tiff_choice *choice = choosing->choice;
+    const char *name = attribute(attributes, "Name");
+    if (strcmp(local_name(qualified), "TiffData") == 0 && choice->image == choice->images - 1 && !choosing->has_page) {
+        choice->page = max64(count_of(attributes, "IFD", 0), 0);
+        choosing->has_page = true;
+    }
+    if (strcmp(local_name(qualified), "Image") != 0)
         return;
-    for (const char *const *axis = NAMES("X", "Y", "Z"); *axis; axis++) {
-        double spacing = json_number_value(json_object_get(json_object_get(tiff, "spacing"), *axis));
-        if (spacing > 0)
-            fprintf(out, " PhysicalSize%s=\"%s\" PhysicalSize%sUnit=\"%s\"", *axis, format_number(spacing, false).text,
-                    *axis, unit);
+    if (choosing->variable && !choosing->by_name && strcmp(name, choosing->variable) == 0) {
+        *choice = (struct tiff_choice){choice->images, choice->images, 0};
+        choosing->by_name = true;
+        choosing->has_page = false;
     }
+    text_append(choosing->names.text, sizeof choosing->names.text, *name ? "%s%d (%s)" : "%s%d%s",
+                choice->images ? ", " : "", (int)choice->images, name);
+    choice->images++;
 }
 
-char *tiff_ome_describe(const struct array_info *info, const struct tiff_layout *layout, const json_t *attributes)
+struct status tiff_ome_choose(const char *description, const char *variable, struct tiff_choice *choice)
 {
-    static const char *const types[DTYPE_COUNT] = {
-        [DTYPE_INT8] = "int8",   [DTYPE_UINT8] = "uint8",   [DTYPE_INT16] = "int16",   [DTYPE_UINT16] = "uint16",
-        [DTYPE_INT32] = "int32", [DTYPE_UINT32] = "uint32", [DTYPE_FLOAT32] = "float", [DTYPE_FLOAT64] = "double"};
-    int64_t samples = layout->extent[TIFF_SAMPLE], extent[UCHAR_MAX + 1] = {['T'] = 1, ['Z'] = 1, ['C'] = 1};
-    int row_axis = ROW_AXIS - (samples > 1), first = shape_first_axis(&info->shape);
-    char order[8] = "XY", *text = NULL;
-    if (!types[info->dtype] || layout->extent[TIFF_PLANE] > 1 || strcmp(info->dims[row_axis], "Y") != 0 ||
-        strcmp(info->dims[row_axis + 1], "X") != 0 || (samples > 1 && strcmp(info->dims[LAST_AXIS], "S") != 0) ||
-        (row_axis == first && !json_object_get(attributes, "tiff")) || json_object_get(attributes, "geotiff"))
-        return NULL;
-    for (int axis = row_axis - 1; axis >= first; axis--) {
-        /* Readers of OME leave out an axis of one cell. */
-        if (find_name(NAMES("T", "Z", "C"), info->dims[axis]) < 0 || info->shape.extent[axis] == 1)
-            return NULL;
-        extent[(unsigned char)info->dims[axis][0]] = info->shape.extent[axis];
-        text_append(order, sizeof order, "%s", info->dims[axis]);
-    }
-    for (const char *const *axis = NAMES("C", "Z", "T"); *axis; axis++)
-        text_append(order, sizeof order, "%s", strstr(order, *axis) ? "" : *axis);
-    size_t size;
-    FILE *out = open_memstream(&text, &size);
-    if (!out)
-        return NULL;
-    fprintf(
-        out,
-        "<?xml version=\"1.0\" encoding=\"UTF-8\"?><OME xmlns=\"http://www.openmicroscopy.org/Schemas/OME/2016-06\" "
-        "Creator=\"halod\"><Image ID=\"Image:0\"><Pixels ID=\"Pixels:0\" DimensionOrder=\"%s\" Type=\"%s\" "
-        "SizeX=\"%" PRId64 "\" SizeY=\"%" PRId64 "\" SizeZ=\"%" PRId64 "\" SizeC=\"%" PRId64 "\" SizeT=\"%" PRId64
-        "\"%s",
-        order, types[info->dtype], layout->extent[TIFF_COLUMN], layout->extent[TIFF_ROW], extent['Z'],
-        extent['C'] * samples, extent['T'], samples > 1 ? " Interleaved=\"true\"" : "");
-    write_spacing(out, attributes);
-    fputc('>', out);
-    for (int64_t channel = 0; channel < extent['C']; channel++)
-        fprintf(out, "<Channel ID=\"Channel:0:%" PRId64 "\" SamplesPerPixel=\"%" PRId64 "\"/>", channel, samples);
-    fprintf(out, "<TiffData IFD=\"0\" PlaneCount=\"%" PRId64 "\"/></Pixels></Image></OME>",
-            extent['T'] * extent['Z'] * extent['C']);
-    return text_stream_finish(out, &text);
+    struct choosing choosing = {.variable = variable, .choice = choice};
+    *choice = (struct tiff_choice){.image = variable ? -1 : 0};
+    if (variable)
+        parse_integer(variable, &choice->image);
+    struct status status =
+        tiff_is_ome(description) ? parse(description, &choosing.parser, on_image, NULL, NULL) : status_ok();
+    if (failed(status) || (choice->image >= 0 && choice->image < max64(choice->images, 1)))
+        return status;
+    return choice->images
+               ? status_invalid("variable", "the OME-TIFF has no series \"%.40s\"; it has %s", variable,
+                                choosing.names.text)
+               : status_invalid("variable", "only an OME-TIFF has series, so this has no \"%.40s\"; leave out variable",
+                                variable);
 }

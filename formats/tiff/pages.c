@@ -5,7 +5,8 @@
 #include <stdlib.h>
 
 #include "core/json_text.h"
-#include "formats/tiff/geo.h"
+#include "core/meaning/coordinates.h"
+#include "formats/tiff/meaning.h"
 #include "formats/tiff/pages.h"
 #include "formats/tiff/series.h"
 
@@ -152,6 +153,7 @@ static struct status list_pages(struct tiff_handle *handle, struct tiff_pages *p
     for (;;) {
         struct tiff_layout layout = layout_of(handle);
         bool alike = memcmp(&layout, &pages->layout, sizeof layout) == 0;
+        pages->has_mask |= long_tag(handle->tiff, TIFFTAG_SUBFILETYPE, 0) & FILETYPE_MASK;
         struct tiff_page page = {TIFFCurrentDirOffset(handle->tiff), alike ? (int64_t)pages->pieces.count : -1};
         struct status status = alike ? list_pieces(handle, pages) : status_ok();
         if (!failed(status) && !LIST_APPEND(pages->pages, page))
@@ -233,58 +235,91 @@ static struct status shape_array(struct tiff_pages *pages, const struct tiff_ser
     return pick_pages(pages, series, wanted, file_size);
 }
 
-static void read_nodata(const struct tiff_handle *handle, struct array_info *info)
+static void read_nodata(const struct tiff_handle *handle, struct tiff_pages *pages, struct array_file *file)
 {
     char *text = tiff_handle_text(handle, TAG_GDAL_NODATA), *comma = text ? strchr(text, ',') : NULL;
+    struct packing *packing = &file->packing;
     if (comma)
         *comma = '.';
-    /* No cell can equal a value that its type does not hold. */
-    if (text && failed(nodata_parse(text, info->dtype, &info->nodata)))
-        info->nodata = (struct nodata){0};
+    *packing = packing_none(file->info.dtype);
+    packing_add_marker(packing, text ? text : "");
+    pages->absent = packing->marker_count ? packing->markers[0]
+                    : packing->nodata.set ? cell_bits(packing->stored, NAN)
+                                          : 0;
+    packing_settle(packing);
+    file->is_packed = true;
     free(text);
 }
 
-static void add_spacing(json_t *attributes, struct tiff_series *series, const float resolution[2])
+static void describe_series(const struct tiff_handle *handle, struct tiff_series *series, struct array_file *file)
 {
+    json_t *attributes = file->attributes;
+    float resolution[2] = {0};
+    TIFFGetField(handle->tiff, TIFFTAG_XRESOLUTION, &resolution[0]);
+    TIFFGetField(handle->tiff, TIFFTAG_YRESOLUTION, &resolution[1]);
+    int channel_axis = axis_named(&file->info, "C");
+    if (series->has_channel_names &&
+        (int64_t)json_array_size(series->channels) == (channel_axis < 0 ? 1 : file->info.shape.extent[channel_axis]))
+        coordinate_add(attributes, "band_name", channel_axis < 0 ? NULL : "C", "str", json_incref(series->channels));
+    if (series->name[0])
+        json_object_set_new(json_member(attributes, "tiff"), "name", json_from_text(series->name));
     /* ImageJ keeps its unit in the description, and the cells to each unit in the tags. */
     for (int i = 0; i < 2 && series->unit[0] && !series->pages; i++)
         if (resolution[i] > 0)
             tiff_series_set_spacing(series, i ? "Y" : "X", strtod(format_number(1 / resolution[i], true).text, NULL));
     if (series->spacing && series->unit[0])
-        json_object_set_new(attributes, "tiff",
-                            json_pack("{sO so}", "spacing", series->spacing, "unit", json_from_text(series->unit)));
+        json_object_update_new(json_member(attributes, "tiff"),
+                               json_pack("{sO so}", "spacing", series->spacing, "unit", json_from_text(series->unit)));
 }
 
-struct status tiff_pages_read(struct tiff_handle *handle, bool describe, struct tiff_pages *pages,
-                              struct array_file *file)
+/* Moves to the page that a series of OME starts with. */
+static struct status find_series(struct tiff_handle *handle, const char *description, const char *variable,
+                                 struct tiff_choice *choice)
 {
-    pages->layout = layout_of(handle);
-    struct status status = choose_dtype(&pages->layout, &file->info.dtype);
-    if (!failed(status))
-        status = check_layout(handle->tiff, &pages->layout);
+    struct status status = tiff_ome_choose(description, variable, choice);
+    if (failed(status) || choice->page == 0)
+        return status;
+    return tiff_handle_outcome(handle, TIFFSetDirectory(handle->tiff, (tdir_t)choice->page));
+}
+
+static struct status read_series(struct tiff_handle *handle, const char *description, const char *variable,
+                                 struct tiff_pages *pages, struct tiff_series *series, struct array_file *file)
+{
+    struct tiff_choice choice = {0};
+    struct status status = find_series(handle, description, variable, &choice);
     if (failed(status))
         return status;
-    read_nodata(handle, &file->info);
-    json_t *attributes = describe ? json_object() : NULL;
-    if (attributes)
-        json_object_set_new(attributes, "geotiff", tiff_geo_read(handle));
-    float resolution[2] = {0};
-    TIFFGetField(handle->tiff, TIFFTAG_XRESOLUTION, &resolution[0]);
-    TIFFGetField(handle->tiff, TIFFTAG_YRESOLUTION, &resolution[1]);
+    uint64_t first = TIFFCurrentDirOffset(handle->tiff);
+    pages->layout = layout_of(handle);
+    pages->is_first = choice.page == 0;
+    file->has_others = choice.images > 1;
+    if (failed(status = choose_dtype(&pages->layout, &file->info.dtype)) ||
+        failed(status = check_layout(handle->tiff, &pages->layout)))
+        return status;
+    read_nodata(handle, pages, file);
+    if (!pages->is_first)
+        status = tiff_handle_outcome(handle, TIFFSetDirectory(handle->tiff, 0));
+    if (!failed(status) && !failed(status = list_pages(handle, pages)))
+        status = tiff_series_parse(description, choice.image, &pages->layout, (int64_t)pages->pages.count, series);
+    /* ImageJ's colour table only shows its intensities. */
+    pages->has_palette = pages->layout.photometric == PHOTOMETRIC_PALETTE && !series->is_of_microscope;
+    if (!failed(status) && series->count == 0)
+        stack_alike_pages(pages, series);
+    if (!failed(status))
+        status = shape_array(pages, series, handle->source->size, &file->info);
+    return failed(status) || TIFFCurrentDirOffset(handle->tiff) == first
+               ? status
+               : tiff_handle_outcome(handle, TIFFSetSubDirectory(handle->tiff, first));
+}
+
+struct status tiff_pages_read(struct tiff_handle *handle, const char *variable, struct tiff_pages *pages,
+                              struct array_file *file)
+{
     char *description = tiff_handle_text(handle, TIFFTAG_IMAGEDESCRIPTION);
     struct tiff_series series = {0};
-    status = list_pages(handle, pages);
-    if (!failed(status) && description)
-        status = tiff_series_parse(description, &pages->layout, (int64_t)pages->pages.count, &series);
-    if (!failed(status) && series.count == 0)
-        stack_alike_pages(pages, &series);
-    if (!failed(status))
-        status = shape_array(pages, &series, handle->source->size, &file->info);
-    if (!failed(status) && attributes) {
-        add_spacing(attributes, &series, resolution);
-        file->attributes = json_incref(attributes);
-    }
-    json_decref(attributes);
+    struct status status = read_series(handle, description ? description : "", variable, pages, &series, file);
+    if (!failed(status) && file->attributes)
+        describe_series(handle, &series, file);
     tiff_series_free(&series);
     free(description);
     return status;

@@ -18,11 +18,15 @@ struct tiff_pages {
     LIST(struct tiff_page) pages; /* The array's, in order. */
     LIST(struct tiff_piece) pieces;
     int64_t page_bytes; /* If not 0, the other pages have no directories, and follow the first at this distance. */
+    uint64_t absent;    /* The bits of a cell in a piece that the file leaves out. */
+    bool is_first;      /* The array starts with the file's first page, which is the one that GDAL describes. */
+    bool has_mask, has_palette;
 };
 
-/* Goes through every directory, and checks that each piece lies within the file. Sets the file's `info`, and its
- * `attributes` if `describe`. Free `*pages`, which starts as all zero, even after an error. */
-struct status tiff_pages_read(struct tiff_handle *handle, bool describe, struct tiff_pages *pages,
+/* Goes through every directory, checks that each piece lies within the file, and leaves the handle on the array's first
+ * page. Sets the file's `info` and `packing`, and adds to its `attributes`. Free `*pages`, which starts as all zero,
+ * even after an error. */
+struct status tiff_pages_read(struct tiff_handle *handle, const char *variable, struct tiff_pages *pages,
                               struct array_file *file);
 void tiff_pages_free(struct tiff_pages *pages);
 

@@ -8,6 +8,7 @@ void tiff_series_free(struct tiff_series *series)
 {
     free(series->pages);
     json_decref(series->spacing);
+    json_decref(series->channels);
     *series = (struct tiff_series){0};
 }
 
@@ -140,7 +141,7 @@ static struct status parse_imagej(const char *description, const struct tiff_lay
     return status_ok();
 }
 
-static bool is_ome(const char *description)
+bool tiff_is_ome(const char *description)
 {
     size_t length = strlen(description);
     while (length > 0 && isspace((unsigned char)description[length - 1]))
@@ -160,14 +161,15 @@ static void number_twins(struct tiff_series *series)
     }
 }
 
-struct status tiff_series_parse(const char *description, const struct tiff_layout *layout, int64_t pages_in_file,
-                                struct tiff_series *series)
+struct status tiff_series_parse(const char *description, int64_t image, const struct tiff_layout *layout,
+                                int64_t pages_in_file, struct tiff_series *series)
 {
-    *series = (struct tiff_series){0};
-    if (is_ome(description))
-        return tiff_ome_parse(description, layout, pages_in_file, series);
+    *series = (struct tiff_series){.is_of_microscope = true};
+    if (tiff_is_ome(description))
+        return tiff_ome_parse(description, image, layout, pages_in_file, series);
     if (strncmp(description, "ImageJ=", 7) == 0 || strncmp(description, "SCIFIO=", 7) == 0)
         return parse_imagej(description, layout, pages_in_file, series);
+    series->is_of_microscope = false;
     json_t *fields = load_shaped(description);
     parse_shaped(fields, layout, series);
     json_decref(fields);

@@ -13,7 +13,7 @@ static bool recognises_tiff(const void *head, size_t size)
 #include <stdlib.h>
 
 #include "formats/npy/header.h"
-#include "formats/tiff/pages.h"
+#include "formats/tiff/meaning.h"
 #include "formats/tiff/predictor.h"
 #include "formats/tiff/writer.h"
 
@@ -25,6 +25,7 @@ struct tiff_file {
     struct tiff_draft *draft; /* If set, nothing else is. */
     struct byte_source *source;
     struct tiff_pages pages;
+    struct isolated_file gdal;
     struct tiff_handle *handles[MAX_CODERS];
 };
 
@@ -36,6 +37,7 @@ static void close_tiff(struct array_file *file)
             tiff_handle_close(tiff->handles[i]);
         free(tiff->handles[i]);
     }
+    isolated_close(&tiff->gdal);
     tiff_pages_free(&tiff->pages);
     tiff_draft_close(tiff->draft);
     free(tiff);
@@ -43,10 +45,13 @@ static void close_tiff(struct array_file *file)
 
 static struct status hand_over(struct tiff_file *tiff, struct status status, struct array_file **out)
 {
-    if (failed(status))
+    if (failed(status)) {
+        json_decref(tiff->base.attributes);
+        json_decref(tiff->base.companions);
         close_tiff(&tiff->base);
-    else
+    } else {
         *out = &tiff->base;
+    }
     return status;
 }
 
@@ -58,8 +63,13 @@ static struct status open_tiff(struct byte_source *source, const struct read_opt
     tiff->source = source;
     struct tiff_handle handle;
     struct status status = tiff_handle_open(source, &handle);
+    tiff->base.attributes = options->describe ? json_object() : NULL;
     if (!failed(status))
-        status = tiff_pages_read(&handle, options->describe, &tiff->pages, &tiff->base);
+        status = tiff_pages_read(&handle, options->variable, &tiff->pages, &tiff->base);
+    if (!failed(status) && options->describe)
+        status = tiff_describe(&handle, &tiff->pages, options, &tiff->base, &tiff->gdal);
+    if (!tiff->base.mask)
+        isolated_close(&tiff->gdal);
     tiff_handle_close(&handle);
     const struct tiff_layout *layout = &tiff->pages.layout;
     if (!failed(status) && !tiff_is_plain(layout)) {
@@ -69,12 +79,10 @@ static struct status open_tiff(struct byte_source *source, const struct read_opt
     return hand_over(tiff, status, out);
 }
 
-static void fill_absent(const struct array_info *info, char *cells, int64_t count)
+static void fill_absent(const struct tiff_file *tiff, char *cells, int64_t count)
 {
-    const struct nodata *nodata = &info->nodata;
-    uint64_t bits = nodata->marker.set ? nodata->marker.cell.u64 : nodata->set ? cell_bits(info->dtype, NAN) : 0;
     for (int64_t i = 0; i < count; i++)
-        cell_bits_put(cells, dtype_size(info->dtype), i, bits);
+        cell_bits_put(cells, dtype_size(tiff->base.info.dtype), i, tiff->pages.absent);
 }
 
 /* Reads cells that follow each other in a plain strip. */
@@ -84,7 +92,7 @@ static struct status read_run(struct tiff_file *tiff, const struct tiff_place *p
     struct tiff_piece piece = tiff_pages_piece(&tiff->pages, place);
     int64_t size = layout->bits / 8;
     if (piece.size == 0) {
-        fill_absent(&tiff->base.info, cells, count);
+        fill_absent(tiff, cells, count);
         return status_ok();
     }
     int64_t offset = (int64_t)piece.offset + place->at[TIFF_ROW] % layout->piece_rows * tiff_row_bytes(layout) +
@@ -223,7 +231,7 @@ static struct status read_piece(struct tiff_file *tiff, struct coder *coder, con
     int64_t rows = min64(room, tiff_rows_in_piece(layout, place->piece)), size = dtype_size(tiff->base.info.dtype);
     int64_t row_bytes = tiff_row_bytes(layout);
     if (tiff_pages_piece(&tiff->pages, place).size == 0) {
-        fill_absent(&tiff->base.info, cells, rows * row_cells);
+        fill_absent(tiff, cells, rows * row_cells);
         return status_ok();
     }
     if (layout->bits % 8 == 0 && row_bytes == row_cells * size && room >= layout->piece_rows)
@@ -282,6 +290,7 @@ const struct format tiff_format = {
     .extensions = NAMES("tif", "tiff", "btf", "tf8"),
     .recognises = recognises_tiff,
 #ifdef HALOD_HAS_TIFF
+    .has_series = true,
     .has_chunks = true,
     .compressions = NAMES("deflate", "zstd", "none"),
     .open = open_tiff,

@@ -7,7 +7,7 @@
 #include <strings.h>
 
 #include "formats/bulk.h"
-#include "formats/tiff/geo.h"
+#include "formats/tiff/meaning.h"
 #include "formats/tiff/predictor.h"
 #include "formats/tiff/series.h"
 
@@ -51,9 +51,14 @@ static void choose_tiles(const struct file_plan *plan, struct tiff_draft_head *h
 
 static void choose_coding(const struct file_plan *plan, bool placed, struct tiff_layout *layout)
 {
+    json_int_t depth = json_integer_value(json_object_get(plan->attributes, "bits"));
     enum dtype dtype = plan->info.dtype;
     const char *name = plan->compression ? plan->compression : "deflate";
     layout->bits = (uint16_t)(dtype == DTYPE_BOOL ? 1 : 8 * dtype_size(dtype));
+    /* A shallow picture's white is not a byte's. */
+    if (dtype == DTYPE_UINT8 && (depth == 1 || depth == 2 || depth == 4) &&
+        plan->info.nodata.marker.cell.u64 >> depth == 0)
+        layout->bits = (uint16_t)depth;
     layout->sample_format = dtype_is_float(dtype)            ? SAMPLEFORMAT_IEEEFP
                             : dtype_is_signed_integer(dtype) ? SAMPLEFORMAT_INT
                                                              : SAMPLEFORMAT_UINT;
@@ -64,12 +69,12 @@ static void choose_coding(const struct file_plan *plan, bool placed, struct tiff
     layout->predictor = PREDICTOR_NONE;
     if (layout->compression != COMPRESSION_NONE && dtype_is_float(dtype) && placed)
         layout->predictor = PREDICTOR_FLOATINGPOINT;
-    if (layout->compression != COMPRESSION_NONE && !dtype_is_float(dtype) && layout->bits > 1 && layout->bits < 64)
+    if (layout->compression != COMPRESSION_NONE && !dtype_is_float(dtype) && layout->bits >= 8 && layout->bits < 64)
         layout->predictor = PREDICTOR_HORIZONTAL;
 }
 
-/* For an array that is not empty. */
-static struct tiff_draft_head choose_head(const struct file_plan *plan)
+/* For an array that is not empty. The caller releases `*raster`. */
+static struct tiff_draft_head choose_head(const struct file_plan *plan, json_t **raster)
 {
     const struct array_info *info = &plan->info;
     const int64_t *extent = info->shape.extent;
@@ -77,7 +82,8 @@ static struct tiff_draft_head choose_head(const struct file_plan *plan)
                        (array_has_dims(info) ? names_samples(info->dims[LAST_AXIS], true)
                                              : extent[LAST_AXIS] == 3 || extent[LAST_AXIS] == 4);
     int row_axis = ROW_AXIS - interleaved;
-    json_t *geo = tiff_geo_for(plan, row_axis);
+    *raster = raster_describe(plan, row_axis, interleaved ? LAST_AXIS : -1);
+    bool geo = json_object_get(*raster, "place");
     /* A GIS shows the planes of one page as bands, and other pages hardly at all. */
     bool planar =
         !interleaved && extent[row_axis - 1] <= UINT16_MAX && (geo || names_samples(info->dims[row_axis - 1], false));
@@ -91,12 +97,16 @@ static struct tiff_draft_head choose_head(const struct file_plan *plan)
     for (int axis = 0; axis < row_axis - planar; axis++)
         head.pages *= extent[axis];
     int64_t samples = head.layout.extent[TIFF_PLANE] * head.layout.extent[TIFF_SAMPLE];
-    /* A GIS would take a fourth band for transparency. */
-    bool colour = geo ? samples == 3 && info->dtype == DTYPE_UINT8 : interleaved && (samples == 3 || samples == 4);
-    head.layout.photometric = colour && info->dtype != DTYPE_BOOL ? PHOTOMETRIC_RGB : PHOTOMETRIC_MINISBLACK;
+    if (planar && samples > 1) {
+        json_decref(*raster);
+        *raster = raster_describe(plan, row_axis, row_axis - 1);
+    }
+    /* Samples that nothing names are colours, but a map's bands are not. */
+    int named = tiff_photometric(*raster);
+    bool colour = !geo && interleaved && (samples == 3 || samples == 4) && info->dtype != DTYPE_BOOL;
+    head.layout.photometric = (uint16_t)(named >= 0 ? named : colour ? PHOTOMETRIC_RGB : PHOTOMETRIC_MINISBLACK);
     choose_tiles(plan, &head);
     choose_coding(plan, geo, &head.layout);
-    json_decref(geo);
     return head;
 }
 
@@ -109,7 +119,9 @@ struct status tiff_check(const struct file_plan *plan)
 {
     if (shape_cells(&plan->info.shape) == 0)
         return status_invalid("format", "a TIFF cannot hold an array without cells; use npy or Zarr");
-    struct tiff_draft_head head = choose_head(plan);
+    json_t *raster;
+    struct tiff_draft_head head = choose_head(plan, &raster);
+    json_decref(raster);
     const struct tiff_layout *layout = &head.layout;
     if (head.pages > MAX_PAGES || max64(layout->extent[TIFF_ROW], layout->extent[TIFF_COLUMN]) > INT32_MAX)
         return status_invalid("format",
@@ -134,7 +146,9 @@ static int64_t index_offset(const struct tiff_draft_head *head, int64_t page, in
 
 struct status tiff_create(const char *path, const struct file_plan *plan)
 {
-    struct tiff_draft_head head = choose_head(plan);
+    json_t *raster;
+    struct tiff_draft_head head = choose_head(plan, &raster);
+    json_decref(raster);
     struct file file;
     struct status status = file_open_exact(path, O_WRONLY | O_CREAT | O_EXCL, &file);
     if (!failed(status))
@@ -180,9 +194,10 @@ static void encode_row(const struct tiff_layout *layout, uint8_t *coded, uint8_t
         tiff_predict_floats(coded, cells, count, size, samples);
     } else if (layout->predictor == PREDICTOR_HORIZONTAL) {
         tiff_predict_integers(coded, cells, count, size, samples);
-    } else if (layout->bits == 1) {
-        for (int64_t i = 0; i < count; i++)
-            coded[i / 8] = (uint8_t)((i % 8 ? coded[i / 8] : 0) | (cells[i] != 0) << (7 - i % 8));
+    } else if (layout->bits < 8) {
+        for (int64_t i = 0, bit = 0; i < count; i++, bit += layout->bits)
+            coded[bit / 8] = (uint8_t)((bit % 8 ? coded[bit / 8] : 0) | min64(cells[i], (1 << layout->bits) - 1)
+                                                                            << (8 - layout->bits - bit % 8));
     } else {
         memcpy(coded, cells, (size_t)(count * size));
     }
@@ -194,7 +209,7 @@ static const void *encode_tile(const struct tiff_layout *layout, struct coder *c
     int64_t rows = min64(layout->piece_rows, layout->extent[TIFF_ROW]), coded_bytes = tiff_row_bytes(layout);
     size_t given = (size_t)(region_cells(&chunk->region) / rows * chunk->cell_size);
     size_t whole = (size_t)(layout->piece_columns * layout->extent[TIFF_SAMPLE] * chunk->cell_size);
-    if (layout->predictor == PREDICTOR_NONE && layout->bits > 1 && rows == layout->piece_rows && given == whole)
+    if (layout->predictor == PREDICTOR_NONE && layout->bits >= 8 && rows == layout->piece_rows && given == whole)
         return chunk->data;
     uint8_t *tile = coder_buffer(coder, TILE_BUFFER, (size_t)(layout->piece_rows * coded_bytes));
     uint8_t *padded = coder_buffer(coder, ROW_BUFFER, whole);
@@ -243,7 +258,6 @@ static void add_repeated(struct tiff_directory *directory, uint16_t tag, uint16_
 static void add_layout(struct tiff_directory *directory, const struct tiff_layout *layout)
 {
     int64_t samples = layout->extent[TIFF_PLANE] * layout->extent[TIFF_SAMPLE];
-    bool colour = layout->photometric == PHOTOMETRIC_RGB;
     tiff_directory_add(directory, TIFFTAG_IMAGEWIDTH, TIFF_LONG, &layout->extent[TIFF_COLUMN], 1);
     tiff_directory_add(directory, TIFFTAG_IMAGELENGTH, TIFF_LONG, &layout->extent[TIFF_ROW], 1);
     tiff_directory_add(directory, TIFFTAG_TILEWIDTH, TIFF_LONG, &layout->piece_columns, 1);
@@ -253,18 +267,13 @@ static void add_layout(struct tiff_directory *directory, const struct tiff_layou
     add_repeated(directory, TIFFTAG_SAMPLEFORMAT, layout->sample_format, samples);
     add_repeated(directory, TIFFTAG_COMPRESSION, layout->compression, 1);
     add_repeated(directory, TIFFTAG_PREDICTOR, layout->predictor, layout->predictor != PREDICTOR_NONE);
-    add_repeated(directory, TIFFTAG_PHOTOMETRIC, layout->photometric, 1);
     add_repeated(directory, TIFFTAG_PLANARCONFIG,
                  layout->extent[TIFF_PLANE] > 1 ? PLANARCONFIG_SEPARATE : PLANARCONFIG_CONTIG, 1);
-    add_repeated(directory, TIFFTAG_EXTRASAMPLES, colour ? EXTRASAMPLE_UNASSALPHA : EXTRASAMPLE_UNSPECIFIED,
-                 samples - (colour ? 3 : 1));
 }
 
-static void add_metadata(struct tiff_directory *directory, const struct file_plan *plan,
-                         const struct tiff_draft_head *head)
+static void add_description(struct tiff_directory *directory, const struct file_plan *plan,
+                            const struct tiff_draft_head *head, bool geo)
 {
-    json_t *geo = tiff_geo_for(plan, (int)head->row_axis);
-    tiff_geo_write(geo, directory);
     struct array_info info = plan->info;
     int64_t bands = head->layout.extent[TIFF_PLANE] * head->layout.extent[TIFF_SAMPLE];
     int band_axis = head->row_axis == ROW_AXIS ? ROW_AXIS - 1 : LAST_AXIS;
@@ -278,19 +287,12 @@ static void add_metadata(struct tiff_directory *directory, const struct file_pla
         tiff_directory_add_text(directory, TIFFTAG_IMAGEDESCRIPTION, description);
         free(description);
     }
-    json_decref(geo);
 }
 
 static void add_nodata(struct tiff_directory *directory, const struct array_info *info)
 {
-    uint64_t bits = info->nodata.marker.cell.u64;
-    struct short_text text = {"nan"};
-    if (info->nodata.marker.set && dtype_is_float(info->dtype))
-        text = format_number(cell_value(info->dtype, bits), false);
-    else if (info->nodata.marker.set && dtype_is_signed_integer(info->dtype))
-        snprintf(text.text, sizeof text.text, "%" PRId64, sign_extended(info->dtype, bits));
-    else if (info->nodata.marker.set)
-        snprintf(text.text, sizeof text.text, "%" PRIu64, bits);
+    struct short_text text =
+        info->nodata.marker.set ? cell_text(info->dtype, info->nodata.marker.cell.u64) : (struct short_text){"nan"};
     tiff_directory_add_text(directory, TAG_GDAL_NODATA, info->nodata.set ? text.text : NULL);
 }
 
@@ -323,17 +325,24 @@ static struct status write_directories(const struct tiff_draft *draft, const str
     int64_t samples = head->layout.extent[TIFF_PLANE] * head->layout.extent[TIFF_SAMPLE], offset = first;
     int64_t most_per_page = 512 + 6 * samples + 8 * tiff_pieces_per_page(&head->layout);
     bool big = first + head->pages * most_per_page + 8 * (int64_t)MAX_ATTRIBUTE_BYTES > UINT32_MAX;
-    struct status status = status_ok();
+    json_t *raster, *colours;
+    choose_head(plan, &raster);
+    struct status status = (colours = json_deep_copy(raster)) ? status_ok() : status_no_memory();
     for (int64_t page = 0; page < head->pages && !failed(status); page++) {
         struct tiff_directory directory = {0};
         add_layout(&directory, &head->layout);
+        tiff_add_colours(&directory, &head->layout, colours);
         add_nodata(&directory, &plan->info);
-        if (page == 0)
-            add_metadata(&directory, plan, head);
         struct status listed = add_tiles(&directory, draft, page, big);
+        if (page == 0 && !failed(listed)) {
+            add_description(&directory, plan, head, json_object_get(raster, "place"));
+            listed = tiff_add_gdal_tags(&directory, &head->layout, plan->info.dtype, raster, draft->file.path);
+        }
         status = tiff_directory_write(&directory, &draft->file, big, page + 1 == head->pages, &offset);
         status = failed(listed) ? listed : status;
     }
+    json_decref(raster);
+    json_decref(colours);
     char header[16] = {'I', 'I', big ? '+' : '*', 0, 8};
     memcpy(header + (big ? 8 : 4), &first, big ? 8 : 4);
     return failed(status) ? status : file_write_at(&draft->file, header, sizeof header, 0);

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "core/meaning/attributes.h"
 #include "formats/publish/moves.h"
 #include "formats/reader.h"
 #include "formats/zarr/consolidated.h"
@@ -37,6 +38,12 @@ static bool is_level(const struct zarr_node *group, const char *name)
     return false;
 }
 
+static bool is_made_from_place(const struct file_ref *target, const char *name)
+{
+    return find_name(NAMES("spatial_ref", target->dims[ROW_AXIS - 1], target->dims[ROW_AXIS], target->dims[LAST_AXIS]),
+                     name) >= 0;
+}
+
 static struct status site_open(const struct file_ref *target, const json_t *attributes, struct site *site)
 {
     *site = (struct site){.store.directory = -1, .members = json_object()};
@@ -52,8 +59,8 @@ static struct status site_open(const struct file_ref *target, const json_t *attr
     status = zarr_store_children(&site->store, "", MOST_MEMBERS, &children);
     for (size_t i = 0; i < children.names.count && !failed(status); i++) {
         const char *name = children.names.items[i];
-        bool replaced =
-            strcmp(name, target->variable) == 0 || json_object_get(json_object_get(attributes, "coordinates"), name);
+        bool replaced = strcmp(name, target->variable) == 0 || JSON_AT(attributes, "coordinates", name) ||
+                        (json_object_get(attributes, "geotiff") && is_made_from_place(target, name));
         bool outdated = is_level(&site->root, name) && is_level(&site->root, target->variable);
         if (json_object_set_new_nocheck(site->members, name, json_true()) != 0 ||
             (!replaced && !name_list_add(outdated ? &site->levels : &site->others, name)))

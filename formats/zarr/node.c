@@ -1,4 +1,5 @@
 #include "formats/zarr/node.h"
+#include "formats/cf/cf.h"
 
 /* More are too many to look at each, in a bucket. */
 enum { MOST_CHILDREN = 40, LONGEST_PATH = ZARR_KEY_SIZE - 128 };
@@ -81,21 +82,6 @@ json_t *zarr_node_dims(const struct zarr_node *array)
     return json_is_array(names) ? names : json_object_get(array->attrs, "_ARRAY_DIMENSIONS");
 }
 
-json_t *zarr_multiscale(const json_t *attrs)
-{
-    const json_t *ome = json_object_get(attrs, "ome");
-    return json_array_get(json_object_get(ome ? ome : attrs, "multiscales"), 0);
-}
-
-void zarr_add_helpers(const json_t *attrs, json_t *names)
-{
-    for (const char *const *key = NAMES("coordinates", "grid_mapping", "bounds"); *key; key++) {
-        const char *text = json_string_value(json_object_get(attrs, *key));
-        for (size_t length; text && (length = strcspn(text += strspn(text, " :"), " :")); text += length)
-            json_object_setn_new(names, text, length, json_true());
-    }
-}
-
 /* Sorts a group's children into those that could be meant, and those that only describe others. */
 static struct status sort_children(const struct zarr_store *store, const struct zarr_node *group,
                                    const struct name_list *children, json_t *helpers)
@@ -109,7 +95,7 @@ static struct status sort_children(const struct zarr_store *store, const struct 
         const char *first_dim = json_string_value(json_array_get(zarr_node_dims(&child), 0));
         if (!child.version || (child.is_array && ndim == 0) || (ndim == 1 && first_dim && strcmp(first_dim, name) == 0))
             json_object_set_new_nocheck(helpers, name, json_true());
-        zarr_add_helpers(child.attrs, helpers);
+        cf_add_helpers(child.attrs, helpers);
         zarr_node_free(&child);
     }
     return status;

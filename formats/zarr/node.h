@@ -3,6 +3,7 @@
 #define HALOD_FORMATS_ZARR_NODE_H
 
 #include "formats/zarr/metadata.h"
+#include "formats/zarr/ome.h"
 #include "formats/zarr/store.h"
 
 /* All zero is one that does not exist. */
@@ -32,11 +33,5 @@ struct long_text zarr_node_name(const struct zarr_node *node);
 
 /* The list of the names of an array's axes, or NULL. */
 json_t *zarr_node_dims(const struct zarr_node *array);
-
-/* OME-Zarr's description of a group's image, or NULL. */
-json_t *zarr_multiscale(const json_t *attrs);
-
-/* Adds to `names`, as keys, the variables that an array's attributes give as its coordinates or their like. */
-void zarr_add_helpers(const json_t *attrs, json_t *names);
 
 #endif

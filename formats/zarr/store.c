@@ -11,6 +11,7 @@
 #include "core/json_text.h"
 #include "core/numerics/portable.h"
 #include "core/text.h"
+#include "core/unicode.h"
 #include "os/error.h"
 
 enum { USUAL_JSON_BYTES = 64 << 10, MOST_JSON_BYTES = 16 << 20, MOST_JSON_DEPTH = 24 };
@@ -144,16 +145,16 @@ static int quote_odd_numbers(const char *text, size_t size, const char *opening,
     return deepest;
 }
 
-static struct status parse(const char *text, size_t size, const char *opening, json_t **object)
+static struct status parse(const char *bytes, size_t size, const char *opening, json_t **object)
 {
-    size_t mark = size >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0, strict_size;
-    char *strict = NULL;
-    FILE *out = open_memstream(&strict, &strict_size);
-    if (!out)
-        return status_no_memory();
-    int depth = quote_odd_numbers(text + mark, size - mark, opening, out);
-    if (!(strict = text_stream_finish(out, &strict)))
-        return status_no_memory();
+    char *text, *strict = NULL;
+    size_t strict_size;
+    struct status status = unicode_decode(bytes, size, &text, &size);
+    FILE *out = text ? open_memstream(&strict, &strict_size) : NULL;
+    int depth = out ? quote_odd_numbers(text, size, opening, out) : 0;
+    free(text);
+    if (!out || !(strict = text_stream_finish(out, &strict)))
+        return failed(status) ? status : status_no_memory();
     json_error_t error;
     *object = depth > MOST_JSON_DEPTH ? NULL : json_loadb(strict, strict_size, 0, &error);
     free(strict);

@@ -1,5 +1,6 @@
 #include "formats/zarr/writer.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -7,6 +8,7 @@
 
 #include "core/json_text.h"
 #include "formats/bulk.h"
+#include "formats/cf/cf.h"
 #include "formats/zarr/attributes.h"
 #include "os/error.h"
 
@@ -28,7 +30,7 @@ static struct zarr_array layout_of(int version, const struct file_plan *plan)
                                *shape,
                                plan->info.dtype,
                                .key_prefix = version == 3 ? "c" : "",
-                               .separator = version == 3 ? '/' : '.',
+                               .separator = version == 3 || plan->as_ome ? '/' : '.',
                                .chunk = {1, 1, 1, 1, 1}};
     /* The shortest axis doubles, so that a reader's region of any shape takes few chunks. */
     for (int64_t bytes = dtype_size(array.dtype); 2 * bytes <= USUAL_CHUNK_BYTES; bytes *= 2) {
@@ -167,11 +169,12 @@ static json_t *document_2(const struct array_entry *entry)
     const struct zarr_array *array = &entry->array;
     int64_t size = dtype_size(array->dtype);
     const char type[] = {size == 1 ? '|' : '<', dtype_kind(array->dtype), (char)('0' + size), '\0'};
-    return json_pack(
-        "{si so so ss so ss so so ss}", "zarr_format", 2, "shape", extents_of(array, array->shape.extent), "chunks",
-        extents_of(array, array->chunk), "dtype", entry->is_text ? "|O" : type, "fill_value", fill_of(entry), "order",
-        "C", "compressor", entry->compression == UNCOMPRESSED ? json_null() : compressor_of(array, entry->compression),
-        "filters", entry->is_text ? json_pack("[{ss}]", "id", "vlen-utf8") : json_null(), "dimension_separator", ".");
+    return json_pack("{si so so ss so ss so so ss}", "zarr_format", 2, "shape", extents_of(array, array->shape.extent),
+                     "chunks", extents_of(array, array->chunk), "dtype", entry->is_text ? "|O" : type, "fill_value",
+                     fill_of(entry), "order", "C", "compressor",
+                     entry->compression == UNCOMPRESSED ? json_null() : compressor_of(array, entry->compression),
+                     "filters", entry->is_text ? json_pack("[{ss}]", "id", "vlen-utf8") : json_null(),
+                     "dimension_separator", array->separator == '/' ? "/" : ".");
 }
 
 static json_t *document_3(const struct array_entry *entry)
@@ -205,91 +208,49 @@ static void put_array(struct store_writer *writer, struct array_entry *entry)
     json_decref(entry->attrs);
 }
 
-static json_t *copy_of_object(const json_t *object)
-{
-    return json_is_object(object) ? json_deep_copy(object) : json_object();
-}
-
 /* Text is stored as its count, and then the length and the bytes of each. */
-static void write_values(const struct array_entry *entry, const json_t *values, FILE *out)
+static char *pack_texts(const json_t *values, size_t *size)
 {
-    uint32_t count = (uint32_t)json_array_size(values);
-    if (entry->is_text)
-        fwrite(&count, sizeof count, 1, out);
-    for (size_t i = 0; i < count; i++) {
-        const json_t *value = json_array_get(values, i);
-        union cell cell = {0};
-        uint32_t length = (uint32_t)json_string_length(value);
-        if (entry->is_text) {
-            fwrite(&length, sizeof length, 1, out);
-            fputs(length ? json_string_value(value) : "", out);
-        } else {
-            zarr_cell_parse(value, entry->array.dtype, &cell);
-            fwrite(&cell, (size_t)dtype_size(entry->array.dtype), 1, out);
-        }
+    char *bytes = NULL;
+    FILE *out = open_memstream(&bytes, size);
+    if (!out)
+        return NULL;
+    fwrite(&(uint32_t){(uint32_t)json_array_size(values)}, sizeof(uint32_t), 1, out);
+    for (size_t i = 0; i < json_array_size(values); i++) {
+        const char *text = JSON_TEXT(json_array_get(values, i), NULL);
+        fwrite(&(uint32_t){(uint32_t)strlen(text)}, sizeof(uint32_t), 1, out);
+        fputs(text, out);
     }
+    return text_stream_finish(out, &bytes);
 }
 
-static void put_coordinate(struct store_writer *writer, const char *name, const json_t *coordinate)
+static void put_coordinate(struct store_writer *writer, const char *name, const json_t *json,
+                           const struct coordinate *coordinate)
 {
-    const json_t *values = json_object_get(coordinate, "values"), *dims = json_object_get(coordinate, "dims");
-    const char *type = json_string_value(json_object_get(coordinate, "dtype"));
-    int dtype = type ? find_name(dtype_names, type) : -1;
-    int64_t count = (int64_t)json_array_size(values);
-    struct file_plan plan = {.info = {.shape = shape_make(1, &count), .dtype = dtype < 0 ? DTYPE_UINT8 : dtype},
-                             .chunk = {1, 1, 1, 1, max64(count, 1)}};
+    struct file_plan plan = {
+        .info = {.shape = shape_make(coordinate->ndim, coordinate->extent), .dtype = coordinate->dtype}};
+    FOR_EACH_AXIS (axis)
+        plan.chunk[axis] = max64(plan.info.shape.extent[axis], 1);
     struct array_entry entry = {name,
                                 layout_of(writer->version, &plan),
-                                dtype < 0,
+                                coordinate->is_text,
                                 UNCOMPRESSED,
-                                json_deep_copy(dims),
-                                copy_of_object(json_object_get(coordinate, "attrs"))};
-    entry.array.ndim = (int)json_array_size(dims);
-    json_object_del(entry.attrs, "_FillValue");
-    char key[ZARR_KEY_SIZE], *bytes = NULL;
-    size_t size;
-    FILE *out = open_memstream(&bytes, &size);
-    if (out)
-        write_values(&entry, values, out);
+                                json_deep_copy(json_object_get(json, "dims")),
+                                coordinate->attrs ? json_deep_copy(coordinate->attrs) : json_object()};
+    size_t size = (size_t)(coordinate->count * dtype_size(coordinate->dtype));
+    char key[ZARR_KEY_SIZE],
+        *bytes = coordinate->is_text ? pack_texts(coordinate->values, &size) : coordinate_cells(coordinate);
     snprintf(key, sizeof key, "%s/", name);
     zarr_append_key(&entry.array, (int64_t[MAX_AXES]){0}, key, sizeof key);
     put_array(writer, &entry);
-    if (!out || !(bytes = text_stream_finish(out, &bytes)))
-        writer->status = status_no_memory();
-    if (!failed(writer->status) && count > 0)
-        writer->status = put_value(writer->root, key, bytes, size);
+    if (!failed(writer->status) && coordinate->count > 0)
+        writer->status = bytes ? put_value(writer->root, key, bytes, size) : status_no_memory();
     free(bytes);
 }
 
-/* xarray finds those that are not named after an axis by the array's attribute. */
-static void put_coordinates(struct store_writer *writer, const struct file_plan *plan, json_t *attrs)
+/* Takes over `attrs`. */
+static void put_group(struct store_writer *writer, json_t *attrs)
 {
-    char others[1024] = "";
-    const char *name;
-    json_t *coordinate;
-    json_object_foreach (json_object_get(plan->attributes, "coordinates"), name, coordinate) {
-        const json_t *dims = json_object_get(coordinate, "dims");
-        const char *dim = json_string_value(json_array_get(dims, 0));
-        if (!is_node_name(name) || strcmp(name, plan->variable) == 0 || json_array_size(dims) > 1)
-            continue;
-        put_coordinate(writer, name, coordinate);
-        if ((!dim || strcmp(dim, name) != 0) && strlen(others) + strlen(name) + 2 <= sizeof others)
-            text_append(others, sizeof others, "%s%s", others[0] ? " " : "", name);
-    }
-    json_object_del(attrs, "coordinates");
-    if (others[0])
-        json_object_set_new(attrs, "coordinates", json_string(others));
-}
-
-static void put_group(struct store_writer *writer, const struct file_plan *plan)
-{
-    json_t *attrs = copy_of_object(json_object_get(plan->attributes, "global_attrs"));
-    const json_t *level = json_array_get(json_object_get(zarr_multiscale(attrs), "datasets"), 0);
-    const char *level_name = json_string_value(json_object_get(level, "path"));
-    if (!level_name || strcmp(level_name, plan->variable) != 0) {
-        json_object_del(attrs, "multiscales");
-        json_object_del(json_object_get(attrs, "ome"), "multiscales");
-    }
     if (writer->version == 2) {
         put_document(writer, "", ".zgroup", json_pack("{si}", "zarr_format", 2));
         put_document(writer, "", ".zattrs", attrs);
@@ -308,16 +269,21 @@ static json_t *dims_of(const struct file_plan *plan)
 {
     const struct array_info *info = &plan->info;
     json_t *dims = array_has_dims(info) || plan->variable ? json_array() : NULL;
-    for (int first = shape_first_axis(&info->shape), axis = first; dims && axis < MAX_AXES; axis++)
-        json_array_append_new(dims, array_has_dims(info) ? json_string(info->dims[axis])
-                                                         : json_sprintf("dim_%d", axis - first));
+    /* OME-Zarr's viewers look for small letters. */
+    bool lowers =
+        plan->as_ome && !json_object_get(plan->attributes, "ome") && !json_object_get(plan->attributes, "geotiff");
+    for (int first = shape_first_axis(&info->shape), axis = first; dims && axis < MAX_AXES; axis++) {
+        const char *name = info->dims[axis];
+        json_array_append_new(dims, !*name               ? json_sprintf("dim_%d", axis - first)
+                                    : lowers && !name[1] ? json_sprintf("%c", tolower(*name))
+                                                         : json_string(name));
+    }
     return dims;
 }
 
 static void add_marker(const struct nodata *nodata, bool is_ome, struct array_entry *entry)
 {
     struct zarr_array *array = &entry->array;
-    json_object_del(entry->attrs, "_FillValue");
     if (!nodata->marker.set && !(nodata->set && dtype_is_float(array->dtype)))
         return;
     uint64_t bits = nodata->marker.set ? nodata->marker.cell.u64 : cell_bits(array->dtype, NAN);
@@ -335,23 +301,32 @@ struct status zarr_create(int version, const char *path, const struct file_plan 
     if (mkdir(path, 0777) != 0)
         return status_from_errno(errno, "cannot create \"%s\"", path);
     struct store_writer writer = {.version = version, .root = path, .consolidated = json_object()};
+    /* OME has its own words for channels and the size of cells. */
+    struct file_plan rest = *plan;
+    json_t *attributes = plan->as_ome ? json_deep_copy(plan->attributes) : NULL, *json;
+    json_object_del(attributes, "tiff");
+    json_remove(json_object_get(attributes, "coordinates"), NAMES("band_name", "band_display"));
+    rest.attributes = attributes ? attributes : plan->attributes;
+    json_t *dataset = cf_dataset(&rest, plan->variable, true), *global = json_object_get(dataset, "global_attrs");
     struct array_entry entry = {.name = plan->variable ? plan->variable : "",
                                 .array = layout_of(version, plan),
                                 .compression = compression_of(plan),
                                 .dims = dims_of(plan),
-                                .attrs = copy_of_object(json_object_get(plan->attributes, "attrs"))};
-    add_marker(&plan->info.nodata, zarr_multiscale(json_object_get(plan->attributes, "global_attrs")), &entry);
-    json_t *foreign = json_object();
-    for (const char *const *key = zarr_foreign_keys; *key; key++)
-        json_object_set(foreign, *key, json_object_get(plan->attributes, *key));
-    if (json_object_size(foreign) > 0)
-        json_object_set(entry.attrs, zarr_foreign_attribute, foreign);
-    json_decref(foreign);
-    if (plan->variable)
-        put_coordinates(&writer, plan, entry.attrs);
+                                .attrs = json_incref(json_object_get(dataset, "attrs"))};
+    add_marker(&plan->info.nodata, plan->as_ome, &entry);
+    const char *name;
+    json_object_foreach (json_object_get(dataset, "coordinates"), name, json) {
+        struct coordinate coordinate;
+        if (is_node_name(name) && coordinate_parse(json, &plan->info, &coordinate))
+            put_coordinate(&writer, name, json, &coordinate);
+    }
+    if (plan->as_ome)
+        zarr_ome_put(global, version, plan, entry.dims);
     put_array(&writer, &entry);
     if (plan->variable)
-        put_group(&writer, plan);
+        put_group(&writer, json_incref(global));
+    json_decref(dataset);
+    json_decref(attributes);
     json_decref(writer.consolidated);
     return writer.status;
 }

@@ -33,10 +33,8 @@ static struct status open_array(struct zarr_file *zarr, const struct zarr_node *
         return status_error(STATUS_INVALID_ARGUMENT, "the Zarr array is a single number; halod takes 1 to 5 axes");
     zarr_chunks_init(&zarr->chunks, &zarr->store, node->path, &array);
     file->folder = zarr->chunks.node;
-    file->info = (struct array_info){.shape = array.shape, .dtype = array.dtype};
     memcpy(file->chunk, array.chunk, sizeof file->chunk);
-    zarr_describe_cells(group, node, &array, &file->info);
-    return describe ? zarr_attributes(&zarr->store, group, node, &file->info, &file->attributes) : status;
+    return zarr_describe(&zarr->store, group, node, &array, describe, file);
 }
 
 static struct status open_zarr(struct byte_source *source, const struct read_options *options, struct array_file **out)

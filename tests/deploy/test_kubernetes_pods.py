@@ -129,6 +129,7 @@ def test_each_variable_is_a_setting_of_its_command_and_a_drain_fits_its_time(ove
 def test_the_image_gets_the_packages_that_halod_loads():
     packages = subprocess.check_output([ROOT / "deploy/k8s/runtime-packages.sh", PROGRAM], text=True).split()
     assert {"libc6", "libjansson4", "libsqlite3-0"} <= set(packages)
+    assert any(package.startswith("libgdal") for package in packages)
     assert not [package for package in packages if package.endswith("-dev")]
 
 

@@ -5,6 +5,7 @@ import gzip
 import numpy as np
 import pytest
 from astropy.io import fits
+from astropy.wcs import WCS
 from file_types import DTYPES, assert_same, convert, cut, fault, load, new_path, overwrite, sample, save
 
 CARDS = {"OBJECT": "M 31", "CRPIX1": 10.5, "CTYPE3": "FREQ", "HIERARCH ESO DET GAIN": 1.5, "NOTE": "long " * 30 + "end"}
@@ -134,3 +135,36 @@ def test_a_file_that_brings_cfitsio_down_fails_only_its_job(halod):
     spins = written(halod, fits.CompImageHDU(sample((1, 100), "i2"), compression_type="GZIP_1"))
     assert "corrupt" in fault(halod, overwrite(spins, 2 * 2880, (100).to_bytes(4, "big")))
     assert [worker["pid"] for worker in halod.workers()] == workers
+
+
+def test_a_compressed_image_whose_cards_come_in_any_order(halod):
+    cells = sample((20, 30), "u2")
+    path = written(halod, fits.CompImageHDU(cells, fits.Header([("OBJECT", "M 31")])))
+    content = bytearray(path.read_bytes())
+    first, second = (slice(at := content.index(key), at + 80) for key in (b"ZTENSION", b"OBJECT  "))
+    content[first], content[second] = content[second], content[first]
+    path.write_bytes(content)
+    copy = convert(halod, path, "fits")
+    assert_same(cells, astropy(copy))
+    assert fits.getheader(copy)["OBJECT"] == "M 31"
+
+
+@pytest.mark.parametrize("inherits", [True, False])
+def test_cards_that_an_extension_inherits(halod, inherits):
+    primary = fits.PrimaryHDU(header=fits.Header([("EXPTIME", 2.5), ("OBJECT", "field"), ("NOTE", CARDS["NOTE"])]))
+    image = fits.ImageHDU(sample((4, 5)), fits.Header([("INHERIT", inherits), ("OBJECT", "M 31")]))
+    header = fits.getheader(convert(halod, written(halod, primary, image), "fits"))
+    assert (header.count("OBJECT"), header["OBJECT"]) == (1, "M 31")
+    assert [header.get(key) for key in ("EXPTIME", "NOTE")] == ([2.5, CARDS["NOTE"]] if inherits else [None, None])
+
+
+@pytest.mark.parametrize("middle", ["fits", "zarr"])
+def test_a_table_that_the_cards_name_comes_along(halod, middle):
+    cards = {"CTYPE1": "WAVE-TAB", "CUNIT1": "m", "CRPIX1": 1, "CRVAL1": 1, "PS1_0": "LOOKUP", "PS1_1": "at"}
+    column = fits.Column("at", "4D", "m", dim="(1,4)", array=[[[1.0], [2], [4], [8]]])
+    tables = [fits.BinTableHDU.from_columns([column], name=name) for name in ("OTHER", "LOOKUP")]
+    path = written(halod, fits.PrimaryHDU(sample(4), fits.Header(cards)), *tables)
+    with fits.open(convert(halod, convert(halod, path, middle), "fits", {"op": "slice", "region": "1:"})) as units:
+        units.verify("exception")
+        assert [unit.name for unit in units] == ["PRIMARY", "LOOKUP"]
+        assert WCS(units[0].header, units).pixel_to_world_values([0, 2]).tolist() == [2, 8]

@@ -85,7 +85,7 @@ def test_values_are_xarrays(single, dtype, attrs, options):
     got, array = load(single, path)
     assert_same(got, xarray.load_dataarray(path).values)
     assert array["dims"] == ["time", "lat", "lon"]
-    assert array["nodata"] == ("NaN" if {"_FillValue", "missing_value"} & set(attrs) else None)
+    assert array["nodata"] == ("NaN" if got.dtype.kind == "f" else None if attrs else netCDF4.default_fillvals[dtype])
 
 
 @pytest.mark.parametrize(

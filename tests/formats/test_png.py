@@ -39,7 +39,7 @@ def pillow(path):
 @pytest.mark.parametrize("shape, dtype", PICTURES)
 def test_pictures_are_read_and_written(halod, shape, dtype):
     cells = sample(shape, dtype)
-    got, array = load(halod, png(halod, cells))
+    got, array = load(halod, png(halod, cells), values="stored")
     assert_same(got, cells)
     assert array["dims"] == ["Y", "X", "S"][: len(shape)]
     assert_same(pillow(save(halod, cells, "png")), cells)
@@ -88,9 +88,9 @@ def test_what_a_png_cannot_hold_is_refused_at_once(halod, shape, dtype, words):
 
 def test_bad_files(halod):
     cells = sample((21, 35), "u1")
-    for keep in (5, 30, 400, -1):
+    for keep in (5, 30, 400, -30):
         assert "cut short" in fault(halod, cut(png(halod, cells), keep))
     assert "corrupt" in fault(halod, overwrite(png(halod, cells), 300, b"changed"))
-    assert "promises more" in fault(halod, assembled(halod, 1_000_000, 1_000_000, cells))
+    assert "Not enough image data" in fault(halod, assembled(halod, 1_000_000, 1_000_000, cells))
     assert "Not enough image data" in fault(halod, assembled(halod, 22, 35, cells))
     assert "Too much image data" in fault(halod, assembled(halod, 20, 35, cells))

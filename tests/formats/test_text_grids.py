@@ -3,9 +3,11 @@
 import json
 
 import numpy as np
+import pandas
 import pytest
 import rasterio
-from file_types import DTYPES, assert_same, convert, fault, load, new_path, sample, save
+from file_types import DTYPES, assert_same, convert, fault, importing, load, new_path, sample, save
+from harness import command
 
 NAN = np.nan
 GRID = [[1.5, -2, 3], [4, NAN, 600]]
@@ -57,7 +59,7 @@ def test_utf16(halod, encoding):
         (",\n1,2\n,\n#N/A,\n", [[NAN, NAN], [1, 2], [NAN, NAN], [NAN, NAN]]),
         ("a,b\n1,\n2,\n", [[1, NAN], [2, NAN]]),
         ("nan nan\nnan nan\n", [[NAN, NAN], [NAN, NAN]]),
-        ("0,1,2\n3,4,5\n", [[0, 1, 2], [3, 4, 5]]),
+        ("0.0,1,2\n3,4,5\n", [[0, 1, 2], [3, 4, 5]]),
         (",0\n0,1.5\n1,2.5\n", [1.5, 2.5]),
     ],
 )
@@ -72,13 +74,27 @@ def test_numbers_are_rounded_as_numpy_rounds_them(halod, form):
     assert_same(halod.download(halod.upload(path.read_bytes())), np.loadtxt(path))
 
 
+@pytest.mark.parametrize("columns", [2, 3])
+def test_header_settles_a_first_row_that_may_number_the_columns(halod, columns):
+    cells, path = np.arange(3.0 * columns).reshape(3, columns), new_path(halod, "csv")
+    pandas.DataFrame(cells[1:].astype(int)).to_csv(path, index=False)
+    assert halod.refuse(importing(path), {"op": "stats"})["field"] == "steps[0].header"
+    assert_same(load(halod, path, header=True)[0], cells[1:])
+    assert_same(halod.download(halod.upload(path.read_bytes(), header="false")), cells)
+    assert command("smooth", path, halod.files / "headed.npy", "--header=true", "--overwrite").returncode == 0
+    pandas.DataFrame(cells, index=[50.5, 51, 52], columns=2000 + np.arange(columns)).to_csv(path)
+    assert_same(load(halod, path, header=True)[0], cells)
+
+
 def test_an_esri_grid_has_a_place_and_holes(halod):
     header = "ncols 3\nnrows 2\nxllcorner 100\nyllcorner 200\ncellsize 10\nNODATA_value -9999\n"
     path = written(halod, header + "1.5 2 3\n4 -9999 6\n")
     with rasterio.open(path, driver="AAIGrid") as source, rasterio.open(convert(halod, path, "tif")) as copy:
         assert (copy.transform, copy.nodata) == (source.transform, -9999)
         np.testing.assert_array_equal(copy.read(), source.read())
-    assert "promises 2 rows" in fault(halod, written(halod, header + "1.5 2 3\n"))
+    saved = written(halod, "\ufeff" + (header.upper() + "1,5 2 3\n4 -9999 6\n").replace("\n", "\r\n"))
+    assert_same(load(halod, saved, format="csv")[0], load(halod, path)[0])
+    assert "cut short" in fault(halod, written(halod, header + "1.5 2 3\n"))
 
 
 @pytest.mark.parametrize(

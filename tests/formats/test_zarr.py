@@ -193,11 +193,11 @@ def test_coordinates_follow_slices_transposes_and_new_names(halod):
     xarray.testing.assert_identical(got, want.rename(lat="y", lon="x", sst="cut"))
 
 
-def test_packed_cells_stay_packed_and_xarray_still_unpacks_them(halod):
+def test_packed_cells_come_as_xarray_unpacks_them(halod):
     data, uri, copy = sea(), store_name(), store_name()
     packing = {"dtype": "i2", "scale_factor": 0.01, "add_offset": 50.0, "_FillValue": -32768}
     data.to_zarr(halod.files / uri, zarr_format=2, encoding={"sst": packing})
-    assert_same(imported(halod, uri)[1], zarr.open_array(halod.files / uri / "sst")[...])
+    assert_same(imported(halod, uri)[1], xarray.open_zarr(halod.files / uri, chunks=None).sst.values)
     halod.run(load(uri), MEAN, save(copy))
     want = halod.filter(data.sst.values, {**MEAN, "axes": [1, 2], "nan": "preserve"})
     np.testing.assert_allclose(xarray.open_zarr(halod.files / copy, chunks=None).sst, want, atol=0.0051)
@@ -228,7 +228,7 @@ def test_ome_zarr_gives_its_finest_level_and_spares_the_channels(halod, version)
     ran = command("smooth", halod.files / uri, halod.files / copy, "--variable", 1, "--size", 1, "--chunks", "1,2,2")
     assert ran.returncode == 0, ran.stderr
     written = zarr.open_group(halod.files / copy)
-    assert written.attrs.get("ome", written.attrs)["multiscales"][0]["datasets"] == [{"path": "1"}]
+    assert [level["path"] for level in written.attrs["ome"]["multiscales"][0]["datasets"]] == ["1"]
     assert_same(written["1"][...], cells[:, ::2, ::2])
 
 

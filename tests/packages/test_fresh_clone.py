@@ -17,7 +17,7 @@ def test_a_clone_runs_the_main_job_through_quickstart(tmp_path):
     env = {name: value for name, value in os.environ.items() if not name.startswith("HALOD")}
     # Optimising would take most of the time, and the other tests run such a build.
     quick = "-DCMAKE_C_FLAGS_RELEASE=-O0 -DHALOD_CUDA=OFF"
-    env["CMAKE_ARGS"] = f"{quick} -DHALOD_WERROR=ON -DHALOD_WITHOUT={';'.join(optional)}"
+    env["CMAKE_ARGS"] = f"{quick} -DHALOD_WERROR=ON -DHALOD_WITHOUT={';'.join(optional)};GDAL"
     options = {"cwd": tmp_path, "env": env, "capture_output": True, "text": True}
 
     ran = subprocess.run(["clone/quickstart.sh", "500"], **options)

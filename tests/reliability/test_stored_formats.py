@@ -1,7 +1,8 @@
 """What earlier formats stored must open in every later release. A fixture never changes: a new format adds one.
 
 format-1 has an ended job with a request id, and an unfinished one. format-2 was left by a kill of two workers' server:
-it has stored arrays, arrays that only recipes keep (one from an input that has lost its name), and a queued job."""
+it has stored arrays, arrays that only recipes keep (one from an input that has lost its name), and a queued job.
+format-2-files and format-3 have the same arrays, imported from files, and the first a store that was exported."""
 
 import json
 import shutil
@@ -10,7 +11,13 @@ from contextlib import closing
 from pathlib import Path
 
 import numpy as np
+import pytest
+import rasterio
+import zarr
+from file_types import convert
 from harness import STATS, Halod, command
+from PIL import Image
+from rasters import LOCAL_CRS, assert_place, values
 
 FIXTURES = Path(__file__).parent / "fixtures"
 
@@ -40,7 +47,34 @@ def test_format_2_opens_whole(tmp_path):
         np.testing.assert_array_equal(halod.download("uploaded"), cells)
         for name, (checksum, described) in expected["arrays"].items():
             assert halod.checksum(input=name) == checksum, name
+            if place := described.get("attributes", {}).get("geotiff"):
+                place["dims"] = ["Y", "X"]
             assert halod.get(f"/v1/arrays/{name}").items() >= described.items()
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("fixture", ["format-2-files", "format-3"])
+def test_what_was_imported_exports_rightly(tmp_path, fixture):
+    unpack(fixture, tmp_path)
+    cells = np.arange(24.0).reshape(2, 3, 4)
+    physical = np.where(cells == 5, np.nan, cells) * [[[0.5]], [[2]]] + [[[100]], [[0]]]
+    Halod(tmp_path, 0).__exit__()  # The next start finds the migration done.
+    with Halod(tmp_path, 2) as halod:
+        stores = [Path(shutil.move(store, halod.files)) for store in tmp_path.glob("data/*.zarr")]
+        for source in "scaled", *stores:
+            copy = convert(halod, source, "tif")
+            np.testing.assert_array_equal(values(copy), physical)
+            assert_place(copy, LOCAL_CRS, rasterio.Affine(30, 0, 500, 0, -30, 900))
+            with rasterio.open(copy) as file:
+                assert (file.descriptions, file.tags()["WHO"]) == (("red edge", "infrared"), "us")
+        with rasterio.open(convert(halod, "points", "tif")) as file:
+            assert ([point.x for point in file.gcps[0]], file.gcps[1].to_epsg()) == ([10, 11, 12], 4326)
+        for extension in "tif", "nc", "zarr":
+            np.testing.assert_array_equal(values(convert(halod, "packed", extension)), cells[0] * 0.5 + 100)
+        ome = zarr.open_group(convert(halod, "image", "zarr")).attrs["ome"]
+        assert ome["multiscales"][0]["datasets"][0]["coordinateTransformations"][0]["scale"] == [1, 0.25, 0.5]
+        assert [channel["label"] for channel in ome["omero"]["channels"]] == ["DAPI", "GFP"]
+        np.testing.assert_array_equal(Image.open(convert(halod, "picture", "png")), cells[0])
 
 
 def test_a_newer_format_is_refused_untouched(tmp_path):

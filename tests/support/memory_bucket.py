@@ -58,16 +58,17 @@ class Request(BaseHTTPRequestHandler):
 
     def listing(self, objects):
         prefix, after = self.query["prefix"], self.query.get("continuation-token", "")
-        keys = sorted(key for key in objects if key.startswith(prefix))
-        if "delimiter" in self.query:
-            folders = {found[0] for key in keys if (found := re.match(re.escape(prefix) + "[^/]*/", key))}
-            return 200, "".join(
-                f"<CommonPrefixes><Prefix>{name}</Prefix></CommonPrefixes>" for name in folders
-            ).encode()
-        keys = [key for key in keys if key > after]
-        text = "".join(f"<Contents><Key>{key}</Key><ETag>{etag(objects[key])}</ETag></Contents>" for key in keys[:PAGE])
-        more = f"<NextContinuationToken>{keys[PAGE - 1]}</NextContinuationToken>" if len(keys) > PAGE else ""
-        return 200, (text + more).encode()
+        folder = re.compile(re.escape(prefix) + "[^/]*/" if "delimiter" in self.query else "$^")
+        names = {found[0] if (found := folder.match(key)) else key for key in objects if key.startswith(prefix)}
+        names = sorted(name for name in names if name > after)
+        entries = [
+            f"<Contents><Key>{name}</Key><ETag>{etag(objects[name])}</ETag></Contents>"
+            if name in objects
+            else f"<CommonPrefixes><Prefix>{name}</Prefix></CommonPrefixes>"
+            for name in names[:PAGE]
+        ]
+        more = f"<NextContinuationToken>{names[PAGE - 1]}</NextContinuationToken>" if len(names) > PAGE else ""
+        return 200, f"<ListBucketResult>{''.join(entries)}{more}</ListBucketResult>".encode()
 
     def write(self, objects, content):
         if self.headers.get("If-None-Match") and self.key in objects:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, SupportsIndex, overload
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from . import notebook, transfer
+from . import holes, notebook, transfer
 from .connection import Response
 from .errors import InvalidArgument
 from .form import Axis, Form, Term, as_region, linear_type, region_text
@@ -270,7 +270,8 @@ class Array(Filters):
         return self.persist(), None
 
     def compute(self, out: NDArray[Any] | None = None) -> NDArray[Any]:
-        """Runs the chain, and streams its result into a new NumPy array, or into `out`."""
+        """Runs the chain, and streams its result into a new NumPy array, or into `out`. Holes are NaN in floats, and
+        masked in integers."""
         resident, region = self._for_download()
         path = with_query(route("arrays", resident._resident_name(), "/data"), region=region)
         with reporting(self.client.progress, "download") as report:
@@ -279,7 +280,7 @@ class Array(Filters):
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         if copy is False:
             raise ValueError("the cells are on the server, so they cannot be had without a copy")
-        return np.asarray(self.compute(), dtype)
+        return np.asarray(holes.as_plain(self.compute()), dtype)
 
     def save(self, path: str | os.PathLike[str], format: str | None = None) -> None:
         """Runs the chain, and streams its result into a file here. The extension tells the format."""

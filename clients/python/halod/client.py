@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from . import notebook, transfer
+from . import holes, notebook, transfer
 from .array import Array
 from .connection import Connection
 from .errors import DeadlineExceeded, HalodError, InvalidArgument, NotFound
@@ -36,17 +36,6 @@ def latest_client() -> "Client | None":
         if (client := reference()) is not None:
             return client
     return None
-
-
-def _unmask(cells: Any, nodata: float | None) -> tuple[Any, float | None]:
-    """A masked array's mask becomes its holes."""
-    if not (isinstance(cells, np.ma.MaskedArray) and np.ma.is_masked(cells)):
-        return cells, nodata
-    if nodata is None:
-        nodata = np.nan if cells.dtype.kind == "f" else cells.fill_value.astype(cells.dtype).item()
-        if np.ma.filled(cells == nodata, False).any():
-            raise InvalidArgument(f"the fill_value {nodata} is also a cell's value; give another marker", "nodata")
-    return cells.filled(nodata), nodata
 
 
 class Client:
@@ -142,6 +131,9 @@ class Client:
         dims: Sequence[str] | None = None,
         nodata: float | None = None,
         variable: str | None = None,
+        values: Literal["physical", "stored"] | None = None,
+        palette: Literal["colours", "indices"] | None = None,
+        header: bool | None = None,
         split_axis: Axis | None = None,
         overwrite: bool = False,
         durable: bool | None = None,
@@ -155,7 +147,7 @@ class Client:
             if isinstance(source, str | os.PathLike):
                 body = transfer.file_body(files.enter_context(Path(source).expanduser().open("rb")), report)
             else:
-                cells, nodata = _unmask(source, nodata)
+                cells, nodata = holes.marked(source, nodata)
                 body = transfer.array_body(cells, nodata, report)
             stored = self._reserve(name)
             path = with_query(
@@ -163,6 +155,9 @@ class Client:
                 dims=dims,
                 nodata=nodata,
                 variable=variable,
+                values=values,
+                palette=palette,
+                header=header,
                 split_axis=split_axis,
                 overwrite=overwrite,
                 durable=self._durability(stored, durable),
@@ -192,7 +187,7 @@ class Client:
 
     def open(self, uri: FilePath, **fields: Any) -> Array:
         """A lazy array that the server reads from under its files root, or from a bucket. `fields` are those of the
-        import step: variable, format, nodata and dims."""
+        import step: variable, format, nodata, dims, values, palette and header."""
         return Array(self, None, [plain({"op": "import", "uri": uri, **fields})])
 
     def __getitem__(self, name: str) -> Array:

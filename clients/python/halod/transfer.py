@@ -15,6 +15,7 @@ import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
+from . import holes
 from .connection import Body, Response
 from .errors import InvalidArgument
 from .progress import Report
@@ -135,7 +136,8 @@ def read_array(response: Response, out: NDArray[Any] | None, report: Report) -> 
         _fill(response, piece)
         received += len(piece)
         report(received / out.nbytes)
-    return out
+    marker = response.getheader("Halod-Nodata")
+    return out if marker is None else holes.without_marker(out, marker)
 
 
 def read_to_file(response: Response, path: Path, report: Report) -> None:

@@ -1,0 +1,63 @@
+/* An array's `attributes`: the one description of what its cells mean. Every reader fills it, every step keeps it true,
+ * and every writer takes what its format can hold. It is a JSON object with any of these keys:
+ *
+ *   variable      The name that the array had in its file.
+ *   attrs         Its own attributes. They have scale_factor and add_offset only if the cells are stored values.
+ *   global_attrs  Those of the file or group.
+ *   coordinates   By name: see core/meaning/coordinates.h. Those named band_... describe bands and channels.
+ *   geotiff       Its place on the map, from any format: see core/meaning/place.h.
+ *   tiff          "spacing", the size of a cell by the name of its axis, and "unit", from any format.
+ *   ome           OME-Zarr's "axes" by name, each with "type", "unit", "scale" and "translation"; its "name"; the
+ * "rest". fits          "cards", as strings of up to 80 characters, and the "extensions" that they name, in
+ * hexadecimal. bits          The depth of a picture, whose white is 2^bits - 1. palette       [red, green, blue, alpha]
+ * for each value of a cell. widened       The cells are whole numbers of `bits`, which became floats only to have
+ * holes. default_fill  The marker is NetCDF's default, which its file did not name.
+ *
+ * Numbers that JSON cannot hold are spelt as json_from_cell spells them. */
+#ifndef HALOD_CORE_MEANING_ATTRIBUTES_H
+#define HALOD_CORE_MEANING_ATTRIBUTES_H
+
+#include <jansson.h>
+
+#include "core/array_info.h"
+#include "core/remap.h"
+
+/* What a slice or a transposition does to one axis of its input. */
+struct axis_fate {
+    int64_t start, step, extent;
+    bool kept;
+};
+
+/* What a step does to the values. Each leaves less of the description true than the one before. */
+enum effect { EFFECT_MOVES, EFFECT_PICKS, EFFECT_AVERAGES, EFFECT_SHIFTS, EFFECT_DERIVES, EFFECT_SCALES };
+
+/* Follows keys down nested objects. NULL if one is absent. */
+#define JSON_AT(object, ...) json_at(object, NAMES(__VA_ARGS__))
+#define JSON_TEXT(object, ...) json_text_at(object, NAMES(__VA_ARGS__))
+json_t *json_at(const json_t *object, const char *const *keys);
+const char *json_text_at(const json_t *object, const char *const *keys); /* Empty if it is no string. */
+
+/* The object at `key`, which is added if need be. */
+json_t *json_member(json_t *object, const char *key);
+
+void json_remove(json_t *object, const char *const *keys);
+
+/* The internal axis of that name, which may be NULL; or -1. */
+int axis_named(const struct array_info *info, const char *name);
+
+/* These change `attributes`, which may be NULL, and must not be shared. False if memory ran out. */
+
+/* Keeps each cell's place in the world through a slice or a transposition, and drops what it cannot keep true. */
+bool attributes_remap(json_t *attributes, const struct array_info *before, const struct remap *remap,
+                      const struct array_info *after);
+
+/* Follows a change of `dims`. */
+bool attributes_rename(json_t *attributes, const struct array_info *before, const struct array_info *after);
+
+/* Drops what a step makes untrue. */
+void attributes_outdate(json_t *attributes, enum effect effect);
+
+/* A copy for the API, without the parts that are in hexadecimal. */
+json_t *attributes_shown(const json_t *attributes);
+
+#endif

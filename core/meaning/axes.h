@@ -1,0 +1,19 @@
+/* What an array's axes stand for, by the CF conventions, by OME, and by their names. */
+#ifndef HALOD_CORE_MEANING_AXES_H
+#define HALOD_CORE_MEANING_AXES_H
+
+#include "core/meaning/attributes.h"
+
+/* An axis of no known role is taken for one of space. */
+enum axis_role { AXIS_SPACE, AXIS_EAST, AXIS_NORTH, AXIS_TIME, AXIS_CHANNEL, AXIS_OTHER };
+
+/* Of an axis or a coordinate. `attributes` may be NULL. */
+enum axis_role role_of(const json_t *attributes, const char *name);
+
+/* Whether the coordinate is a longitude or a latitude on the globe itself. */
+bool is_in_degrees(const json_t *attributes, const char *name);
+
+/* A bit for each axis that a filter takes unless it is told otherwise: the ground of a map, or else all of space. */
+unsigned axes_to_filter(const json_t *attributes, const struct array_info *info);
+
+#endif

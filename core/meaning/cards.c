@@ -1,0 +1,58 @@
+#include "core/meaning/cards.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+
+#include "core/list.h"
+
+enum { CARD_LENGTH = 80, KEYWORD_LENGTH = 8, VALUE_AT = 10 };
+
+static bool is_world_card(const char *card)
+{
+    static const char *const numbered[] = {"CTYPE", "CRVAL", "CRPIX", "CDELT", "CUNIT", "CROTA", "CD",  "PC",
+                                           "PV",    "PS",    "A_",    "B_",    "AP_",   "BP_",   "LTV", "LTM"};
+    for (size_t i = 0; i < COUNT_OF(numbered); i++)
+        if (strncmp(card, numbered[i], strlen(numbered[i])) == 0 && isdigit((unsigned char)card[strlen(numbered[i])]))
+            return true;
+    return strncmp(card, "WCSAXES", 7) == 0 || (strcspn(card, "_") <= 2 && strstr(card, "_ORDER"));
+}
+
+/* FITS counts axes from 1 and from the last. */
+static bool shift_reference_pixel(json_t *cards, size_t index, const struct axis_fate *fates)
+{
+    const char *card = json_string_value(json_array_get(cards, index));
+    if (strncmp(card, "CRPIX", 5) != 0 || strlen(card) <= VALUE_AT || card[5] < '1' || card[5] > '0' + MAX_AXES)
+        return true;
+    char text[CARD_LENGTH + 1];
+    text_copy(text, sizeof text, card + VALUE_AT);
+    for (char *exponent = text; (exponent = strchr(exponent, 'D'));)
+        *exponent = 'E';
+    double pixel = strtod(text, NULL) - (double)fates[MAX_AXES - (card[5] - '0')].start;
+    snprintf(text, sizeof text, "%.*s= %.16E", KEYWORD_LENGTH, card, pixel);
+    return json_array_set_new(cards, index, json_string(text)) == 0;
+}
+
+/* These name tables that are looked up by pixel. */
+static bool is_distortion_card(const char *card)
+{
+    for (const char *const *start = NAMES("CPDIS", "CPERR", "DP1", "DP2", "D2IM"); *start; start++)
+        if (strncmp(card, *start, strlen(*start)) == 0)
+            return true;
+    return false;
+}
+
+bool cards_move(json_t *fits, bool only_shifted, const struct axis_fate *fates)
+{
+    json_t *cards = json_object_get(fits, "cards");
+    bool moved = !only_shifted || fates[LAST_AXIS].start || fates[ROW_AXIS].start;
+    if (!only_shifted)
+        json_object_del(fits, "extensions");
+    for (size_t i = json_array_size(cards); i-- > 0;) {
+        const char *card = json_string_value(json_array_get(cards, i));
+        if (card && ((!only_shifted && is_world_card(card)) || (moved && is_distortion_card(card))))
+            json_array_remove(cards, i);
+        else if (card && only_shifted && !shift_reference_pixel(cards, i, fates))
+            return false;
+    }
+    return true;
+}

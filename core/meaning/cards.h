@@ -1,0 +1,10 @@
+/* The world coordinates in a FITS header. */
+#ifndef HALOD_CORE_MEANING_CARDS_H
+#define HALOD_CORE_MEANING_CARDS_H
+
+#include "core/meaning/attributes.h"
+
+/* Moves the reference pixel if the cells have `only_shifted`, and else drops the cards. */
+bool cards_move(json_t *fits, bool only_shifted, const struct axis_fate *fates);
+
+#endif

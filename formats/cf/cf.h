@@ -1,0 +1,48 @@
+/* The CF conventions, by which NetCDF and Zarr say what an array means. Both formats only move what these give. */
+#ifndef HALOD_FORMATS_CF_CF_H
+#define HALOD_FORMATS_CF_CF_H
+
+#include "core/meaning/coordinates.h"
+#include "formats/format.h"
+
+/* What JSON does not keep of a variable's attributes. */
+struct cf_types {
+    bool single_scale, single_offset; /* They are float32. */
+};
+
+/* Reads scale_factor, add_offset, _Unsigned, the markers and the valid range, and takes them out of `attrs`. */
+struct status cf_take_packing(json_t *attrs, enum dtype stored, struct cf_types types, struct packing *packing);
+
+/* Adds to `names`, as keys, the variables that `attrs` gives as coordinates, bounds or a grid mapping. */
+void cf_add_helpers(const json_t *attrs, json_t *names);
+
+/* A format's way to the variables beside an array. */
+struct cf_reader {
+    /* Sets `dims`, `extent`, `ndim`, `is_text` and `dtype`, which last until the next call. `*attrs` is the caller's,
+     * and stays NULL if there is no such variable, or none that halod can hold. */
+    struct status (*find)(struct cf_reader *reader, const char *name, struct coordinate *form, json_t **attrs);
+    /* Of the last that was found: either its dense cells, or its texts. Too few texts leave it out. */
+    struct status (*read)(struct cf_reader *reader, void *cells, json_t *texts);
+};
+
+/* Completes `attributes`, which has the variable's name, its attrs and the global ones. `reader` may be NULL. */
+struct status cf_describe(struct cf_reader *reader, const struct array_info *info, json_t *attributes);
+
+/* What to write: an object with "attrs", "global_attrs" and "coordinates", each of which coordinate_parse takes. */
+json_t *cf_dataset(const struct file_plan *plan, bool has_coordinates, bool lists_mapping);
+
+/* The array's place as core/meaning/place.h has it, from its coordinates if need be; NULL if it has none. In place of
+ * "crs" it may have "mapping", the attributes of a grid mapping. The caller releases it. */
+json_t *cf_place(const json_t *attributes, const struct array_info *info);
+
+/* The attribute that keeps, as JSON, what CF has no words for; and the keys of that. */
+#define CF_OWN_ATTRIBUTE "halod"
+#define CF_OWN_KEYS NAMES("geotiff", "tiff", "fits", "png", "bits", "palette", "coordinates")
+
+/* The grid mapping's name, which may be empty. */
+struct short_text cf_mapping_name(const json_t *attributes);
+
+/* Reads a grid mapping's GeoTransform, which has GDAL's order. */
+bool cf_mapping_transform(const json_t *attributes, double transform[6]);
+
+#endif

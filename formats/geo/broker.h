@@ -1,0 +1,44 @@
+/* The process that runs GDAL can open nothing. It asks its parent for every file, and the parent's broker serves those
+ * that the job may touch. */
+#ifndef HALOD_FORMATS_GEO_BROKER_H
+#define HALOD_FORMATS_GEO_BROKER_H
+
+#include <jansson.h>
+
+#include "core/file_ref.h"
+#include "formats/byte_source.h"
+
+enum { BROKER_STEP_BYTES = 1 << 20, BROKER_SOURCES = 4 };
+
+/* The bytes to write follow it. The answer is an int64_t, the file's size or -1, and then the bytes that were read. */
+struct file_request {
+    enum { FILE_NO_MORE, FILE_READ, FILE_CREATE, FILE_WRITE, FILE_RESIZE, FILE_REMOVE } kind;
+    int64_t offset, size;
+    char path[PATH_MAX];
+};
+
+/* All but the first four start as zero. */
+struct broker {
+    const struct file_ref *ref; /* What may be read. NULL for nothing but `source`. */
+    struct byte_source *source;
+    const char *draft; /* The folder in which files may be read and written, or NULL. */
+    json_t *touched;   /* Gets, as keys, the other files that were found. May be NULL. */
+    struct byte_source *others[BROKER_SOURCES];
+    unsigned opened;
+    struct status trouble; /* The first refusal or fault. GDAL would take it for a file that is absent. */
+};
+
+/* Serves the helper until it has its own answer. False if it has gone, or on a halt. */
+bool broker_serve(struct broker *broker, int socket);
+void broker_close(struct broker *broker);
+
+/* GDAL's name for a path or an object. */
+void broker_name(const char *path, char name[PATH_MAX]);
+
+/* The names beside a file that start as its own does, up to its extension. NULL if they cannot be listed. */
+json_t *siblings_of(const char *path);
+
+/* Whether one of them has one of these endings, in any case. */
+bool siblings_include(const json_t *siblings, const char *const *endings);
+
+#endif

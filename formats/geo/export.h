@@ -1,0 +1,18 @@
+/* Exports to the formats whose cells GDAL writes too. */
+#ifndef HALOD_FORMATS_GEO_EXPORT_H
+#define HALOD_FORMATS_GEO_EXPORT_H
+
+#include "formats/format.h"
+
+/* How GDAL takes a format. */
+struct gdal_driver {
+    const char *names[2]; /* The first writes. */
+    const char *const *options;
+    bool is_picture; /* It has grey or RGB, and maybe alpha, interleaved and in order. */
+    unsigned types;  /* A bit for each dtype that it holds. */
+};
+
+struct status raster_check(const struct file_plan *plan);
+struct status raster_export(const char *path, const struct file_plan *plan, const struct cell_supply *cells);
+
+#endif
