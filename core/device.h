@@ -10,6 +10,12 @@
 #include "core/summary.h"
 #include "core/view.h"
 
+/* Views that do not overlap. */
+struct view_set {
+    const struct view *views;
+    size_t count;
+};
+
 /* One region of a pass's results: about the size of a block, or much more if its arrays are each in one range. Its
  * views are of device memory, in C order, with adjacent cells along the last axis. */
 struct task {
@@ -18,9 +24,8 @@ struct task {
     /* For SOURCE_CELLS: views that do not overlap and together hold pass_inputs of `region`. */
     const struct view *inputs;
     size_t input_count;
-    /* If the pass has an operand: views of it that together hold `region`. */
-    const struct view *operands;
-    size_t operand_count;
+    /* The same for each of the pass's operands. Their strides are 0 where they broadcast. */
+    struct view_set operands[MOST_OPERANDS];
 };
 
 /* A pass as a GPU has compiled it. */

@@ -1,6 +1,7 @@
 #include "core/job_spec.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "core/ops/operation.h"
 
@@ -77,9 +78,36 @@ static struct status plan_step(json_t *steps, size_t index, bool has_source, str
     return step.status;
 }
 
-const char *job_step_operand(const json_t *request, size_t index)
+static int compare_names(const void *a, const void *b)
 {
-    return json_string_value(json_object_get(json_array_get(json_object_get(request, "steps"), index), "array"));
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+size_t job_array_names(json_t *arrays, const char *names[MOST_OPERANDS])
+{
+    size_t count = 0;
+    for (void *at = json_object_iter(arrays); at && count < MOST_OPERANDS; at = json_object_iter_next(arrays, at))
+        names[count++] = json_object_iter_key(at);
+    qsort(names, count, sizeof *names, compare_names);
+    return count;
+}
+
+size_t job_step_operands(const json_t *request, size_t index, struct step_operand operands[MOST_OPERANDS])
+{
+    const json_t *step = json_array_get(json_object_get(request, "steps"), index);
+    json_t *arrays = json_object_get(step, "arrays");
+    const char *names[MOST_OPERANDS];
+    size_t count = 0, named = job_array_names(arrays, names);
+    for (size_t i = 0; i < (named ? named : 1); i++) {
+        struct step_operand *operand = &operands[count];
+        *operand = (struct step_operand){
+            json_string_value(named ? json_object_get(arrays, names[i]) : json_object_get(step, "array")), ""};
+        text_append(operand->field, sizeof operand->field, "steps[%zu].array%s%.60s", index, named ? "s." : "",
+                    named ? names[i] : "");
+        text_make_utf8(operand->field);
+        count += operand->id != NULL;
+    }
+    return count;
 }
 
 struct status job_spec_plan(json_t *request, struct job_spec *spec, const struct array_info *arrays,

@@ -29,8 +29,17 @@ struct status request_id_check(const char *request_id);
 /* Reads the fields that do not depend on the input. */
 struct status job_spec_read(json_t *request, struct job_spec *spec);
 
-/* The id of the array that step `index` names as its operand, or NULL. */
-const char *job_step_operand(const json_t *request, size_t index);
+/* The keys of a map's `arrays`, or as many as fit, in an order that storing the request cannot change. */
+size_t job_array_names(json_t *arrays, const char *names[MOST_OPERANDS]);
+
+/* An array that a step names besides its input. */
+struct step_operand {
+    const char *id;
+    char field[sizeof((struct status){0}).field];
+};
+
+/* Lists those of step `index`, and gives their number. */
+size_t job_step_operands(const json_t *request, size_t index, struct step_operand operands[MOST_OPERANDS]);
 
 /* Lowers the steps, and writes the axes that each filter uses into `request`. `arrays` describes the array that
  * `spec->input` names, if any, and then each operand; `spec->split_axis` comes in as the input's, and the plan empty

@@ -7,7 +7,8 @@ enum dtype pass_dtype(const struct pass *pass)
 
 int64_t pass_widest_cell(const struct pass *pass)
 {
-    int64_t size = dtype_size(pass->source.dtype);
+    const struct bins *bins = &pass->source.bins;
+    int64_t size = max64(dtype_size(pass->source.dtype), bins_shrinkage(bins) * dtype_size(bins->dtype));
     for (int s = 0; s < pass->stage_count; s++)
         size = max64(size, dtype_size(pass->stages[s].dtype));
     return size;
@@ -15,18 +16,54 @@ int64_t pass_widest_cell(const struct pass *pass)
 
 int64_t pass_cost(const struct pass *pass)
 {
-    int64_t cost = 1;
+    int64_t cost = bins_shrinkage(&pass->source.bins);
+    cost *= pass->source.bins.statistic == STATISTIC_MODE ? cost : 1;
     for (int s = 0; s < pass->stage_count; s++)
         cost += stage_cost(&pass->stages[s]);
     return cost;
 }
 
-struct operand pass_operand(const struct pass *pass)
+const struct shape *pass_input_shape(const struct pass *pass)
 {
-    for (int s = 0; s < pass->stage_count; s++)
-        if (pass->stages[s].operand.which)
-            return pass->stages[s].operand;
-    return (struct operand){.which = NO_OPERAND};
+    return pass->source.bins.active ? &pass->source.bins.shape : &pass->shape;
+}
+
+int pass_operand_count(const struct pass *pass, int stop)
+{
+    int count = 0;
+    for (int s = 0; s < stop; s++)
+        count += pass->stages[s].operand_count;
+    return count;
+}
+
+/* Makes `*number` the operand's among that stage's. */
+static const struct stage *reader_of(const struct pass *pass, int *number)
+{
+    const struct stage *stage = pass->stages;
+    for (; *number >= stage->operand_count; stage++)
+        *number -= stage->operand_count;
+    return stage;
+}
+
+const struct operand *pass_operand(const struct pass *pass, int number)
+{
+    const struct stage *stage = reader_of(pass, &number);
+    return &stage->operands[number];
+}
+
+const struct stage *pass_operand_reader(const struct pass *pass, int number)
+{
+    return reader_of(pass, &number);
+}
+
+void pass_of_operand(const struct pass *pass, int number, struct pass *reading)
+{
+    const struct stage *stage = reader_of(pass, &number);
+    const struct operand *operand = &stage->operands[number];
+    *reading = (struct pass){.shape = pass->shape,
+                             .source = {.dtype = operand->dtype, .broadcast_axes = operand->broadcast_axes},
+                             .stage_count = operand->has_halo};
+    reading->stages[0] = *stage;
 }
 
 static bool same_edges(const struct stage *a, const struct stage *b)
@@ -34,7 +71,7 @@ static bool same_edges(const struct stage *a, const struct stage *b)
     FOR_EACH_AXIS (axis)
         if (a->boundary[axis] != b->boundary[axis] || a->rim_before[axis] != b->rim_before[axis])
             return false;
-    return a->pad.u64 == b->pad.u64 && a->rim.u64 == b->rim.u64;
+    return a->pad.u64 == b->pad.u64 && a->rim.u64 == b->rim.u64 && a->keeps_rim == b->keeps_rim;
 }
 
 int pass_mean3x3_repeats(const struct pass *pass, int first, int most)
@@ -61,11 +98,18 @@ void pass_inputs(const struct pass *pass, const struct region *results, struct p
     inputs->count = 0;
     if (region_empty(results))
         return;
+    if (pass->source.bins.active) {
+        struct region positions = bins_of_results(&pass->source.bins, results);
+        inputs->regions[inputs->count++] = bins_cells(&pass->source.bins, &positions);
+        return;
+    }
     struct pass_trace trace;
     pass_trace(pass, results, &trace);
     struct region needed = trace.made[0];
     FOR_EACH_AXIS (axis)
-        if (region_extent(&needed, axis) >= pass->shape.extent[axis])
+        if (pass->source.broadcast_axes >> axis & 1)
+            needed = region_with(&needed, axis, 0, 1);
+        else if (region_extent(&needed, axis) >= pass->shape.extent[axis])
             needed = region_with(&needed, axis, 0, pass->shape.extent[axis]);
     struct wrap_walk walk = wrap_walk_over(&pass->shape, &needed);
     while (wrap_walk_next(&walk))

@@ -1,5 +1,5 @@
 /* What a back end runs: cells stream from a source through stages, in one trip over memory. It is plain data but
- * for its taps, and the server sends it to the workers as it is. */
+ * for its taps and nodes, and the server sends it to the workers as it is. */
 #ifndef HALOD_CORE_PASS_H
 #define HALOD_CORE_PASS_H
 
@@ -17,7 +17,9 @@ struct source {
     enum dtype dtype;
     struct random_source random;
     union cell fill;
-    struct remap remap; /* With it, a task's inputs are indexed as the pass is, and have any strides. */
+    struct remap remap;      /* With it, a task's inputs are indexed as the pass is, and have any strides. */
+    struct bins bins;        /* With them, the inputs have a shape and a type of their own. */
+    unsigned broadcast_axes; /* Only in pass_of_operand. */
 };
 
 enum reduction { REDUCTION_NONE, REDUCTION_STATS, REDUCTION_CHECKSUM };
@@ -30,22 +32,32 @@ struct pass {
     enum reduction reduction; /* Over the last stage's results. */
     struct marker marker;     /* Of those. */
     const struct tap *taps;
-    int32_t tap_count, stage_count;
-    /* At most one has an operand, and none after that one has a window. */
+    const struct node *nodes;
+    int32_t tap_count, node_count, stage_count;
+    /* They have at most MOST_OPERANDS in all, and none after one with an operand has a window. */
     struct stage stages[MAX_PASS_STAGES];
 };
 
 /* The type of a pass's results. */
 enum dtype pass_dtype(const struct pass *pass);
 
-/* The size of the largest cell at any level. */
+/* The most bytes that a result takes at any level, without halos. */
 int64_t pass_widest_cell(const struct pass *pass);
 
 /* Roughly, the operations for each result. */
 int64_t pass_cost(const struct pass *pass);
 
-/* Its `which` is NO_OPERAND if the pass has none. */
-struct operand pass_operand(const struct pass *pass);
+/* The shape of the array that the source reads. */
+const struct shape *pass_input_shape(const struct pass *pass);
+
+/* Operands are numbered through the pass, in the order of its stages. These are the ones before stage `stop`. */
+int pass_operand_count(const struct pass *pass, int stop);
+
+const struct operand *pass_operand(const struct pass *pass, int number);
+const struct stage *pass_operand_reader(const struct pass *pass, int number);
+
+/* A pass whose inputs are the cells that this one needs of an operand. */
+void pass_of_operand(const struct pass *pass, int number, struct pass *reading);
 
 /* How many stages from number `first`, up to `most`, are one and the same 3 x 3 mean. */
 int pass_mean3x3_repeats(const struct pass *pass, int first, int most);

@@ -12,6 +12,7 @@ void plan_free(struct plan *plan)
     free(plan->stages.items);
     free(plan->loops.items);
     free(plan->taps.items);
+    free(plan->nodes.items);
     *plan = (struct plan){0};
 }
 
@@ -27,7 +28,7 @@ bool halo_fits_tile(const int64_t halo[MAX_AXES])
  * does not: its segments are tied to the true index. */
 static bool is_periodic(const struct stage *stage, int axis)
 {
-    if (stage->rim_before[axis] || stage->rim_after[axis])
+    if (stage->rim_before[axis] || stage->rim_after[axis] || stage->code.indexed_axes >> axis & 1)
         return false;
     return stage_size(stage, axis) == 1 || (stage->boundary[axis] == BOUNDARY_WRAP &&
                                             (stage->kind != STAGE_BOX || stage_size(stage, axis) <= BOX_DIRECT_MOST));
@@ -37,12 +38,29 @@ static bool is_periodic(const struct stage *stage, int axis)
  * that pays, by the number of axes that have a halo. */
 static const int64_t worthwhile_halo[MAX_AXES + 1] = {0, 64, 18, 4, 0, 0};
 
+/* Past this many operations, maps gain nothing from a shared trip over memory, and take long to compile. */
+enum { MOST_FUSED_CODE = 256 };
+
+static bool is_too_much_code(const struct pass *pass, const struct stage *next)
+{
+    int64_t cost = 0;
+    for (int s = 0; s < pass->stage_count; s++)
+        cost += pass->stages[s].code.cost;
+    bool adds_work = stage_axes(next) || next->code.cost > MOST_FUSED_CODE;
+    return adds_work && cost > 0 && cost + next->code.cost > MOST_FUSED_CODE;
+}
+
 static bool can_fuse(const struct pass *pass, const struct stage *next)
 {
-    if (pass->stage_count == MAX_PASS_STAGES || pass->stages[pass->stage_count - 1].keep_as)
+    /* Operands and bins are fetched for the results alone. */
+    int operands = pass_operand_count(pass, pass->stage_count);
+    if (((operands > 0 || pass->source.bins.active) && next->kind >= STAGE_BOX) ||
+        operands + next->operand_count > MOST_OPERANDS)
         return false;
-    /* An operand is fetched for the results alone. */
-    if (pass_operand(pass).which && (next->operand.which || stage_axes(next)))
+    if (pass->stage_count == 0)
+        return true;
+    if (pass->stage_count == MAX_PASS_STAGES || pass->stages[pass->stage_count - 1].keep_as ||
+        is_too_much_code(pass, next))
         return false;
     int64_t halo[MAX_AXES], extra = 0;
     int axes_with_halo = 0;
@@ -87,8 +105,7 @@ static void take_stages(const struct plan *plan, struct plan_cursor *cursor, str
 {
     struct plan_cursor before_last = *cursor;
     const struct stage *next;
-    while ((next = stage_at(plan, cursor)) && next->kind != STAGE_REMAP &&
-           (pass->stage_count == 0 || can_fuse(pass, next))) {
+    while ((next = stage_at(plan, cursor)) && next->kind != STAGE_REMAP && can_fuse(pass, next)) {
         before_last = *cursor;
         pass->stages[pass->stage_count++] = *next;
         advance(plan, cursor);
@@ -128,7 +145,20 @@ static void take_taps(const struct plan *plan, struct pass *pass)
     pass->tap_count = (int32_t)max64(stop - first, 0);
 }
 
-/* A slice or a transposition is read straight from the resident array before it. */
+static void take_nodes(const struct plan *plan, struct pass *pass)
+{
+    int64_t first = INT32_MAX, stop = 0;
+    for (const struct stage *stage = pass->stages; stage < pass->stages + pass->stage_count; stage++) {
+        first = stage->code.count ? min64(first, stage->code.first) : first;
+        stop = max64(stop, stage->code.first + stage->code.count);
+    }
+    for (struct stage *stage = pass->stages; stage < pass->stages + pass->stage_count; stage++)
+        stage->code.first -= stage->code.count ? (int32_t)first : 0;
+    pass->nodes = stop ? plan->nodes.items + first : NULL;
+    pass->node_count = (int32_t)max64(stop - first, 0);
+}
+
+/* A slice, a transposition or a merge is read straight from the resident array before it. */
 static void take_source(const struct plan *plan, struct plan_cursor *cursor, struct pass *pass)
 {
     const struct stage *next = stage_at(plan, cursor);
@@ -139,6 +169,8 @@ static void take_source(const struct plan *plan, struct plan_cursor *cursor, str
     bool resident = pass->source.kind == SOURCE_CELLS && (cursor->passes_done > 0 || !plan->import.path[0]);
     if (next && next->kind == STAGE_REMAP && resident) {
         pass->source.remap = next->remap;
+        pass->source.bins = next->bins;
+        pass->source.dtype = next->dtype;
         pass->shape = next->remapped_shape;
         advance(plan, cursor);
     }
@@ -151,6 +183,7 @@ int64_t plan_next_pass(const struct plan *plan, struct plan_cursor *cursor, int6
     take_source(plan, cursor, pass);
     take_stages(plan, cursor, pass);
     take_taps(plan, pass);
+    take_nodes(plan, pass);
     int64_t times = 1;
     if (!stage_at(plan, cursor)) {
         pass->reduction = plan->reduction;
@@ -173,8 +206,9 @@ bool plan_finished(const struct plan *plan, const struct plan_cursor *cursor)
 
 bool plan_will_remap(const struct plan *plan, const struct plan_cursor *cursor)
 {
-    for (size_t i = cursor->loop; i < plan->loops.count; i++)
-        if (plan->stages.items[plan->loops.items[i].first_stage].kind == STAGE_REMAP)
+    const struct stage *next = stage_at(plan, cursor);
+    for (; next && next < plan->stages.items + plan->stages.count; next++)
+        if (next->kind == STAGE_REMAP)
             return true;
     return false;
 }

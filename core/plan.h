@@ -25,6 +25,7 @@ struct plan {
     LIST(struct stage) stages;
     LIST(struct loop) loops;
     LIST(struct tap) taps;
+    LIST(struct node) nodes;
     enum reduction reduction;
     struct benchmark benchmark;     /* Each of its rows counts as a pass, over no cells. */
     struct file_ref import, export; /* With an empty path where there is none. */
@@ -40,13 +41,13 @@ struct plan_cursor {
 };
 
 /* Fuses the next stages into a pass and moves past them. Returns how many times in a row that pass is to run, each on
- * the results of the last: at most `most_times`, and once for the first pass and for the last. The pass's taps are the
- * plan's. */
+ * the results of the last: at most `most_times`, and once for the first pass and for the last. The pass's taps and
+ * nodes are the plan's. */
 int64_t plan_next_pass(const struct plan *plan, struct plan_cursor *cursor, int64_t most_times, struct pass *pass);
 
 bool plan_finished(const struct plan *plan, const struct plan_cursor *cursor);
 
-/* Whether a slice or a transposition is still to come. */
+/* Whether a slice, a transposition or a merge is still to come. */
 bool plan_will_remap(const struct plan *plan, const struct plan_cursor *cursor);
 
 /* From 0 to 1. */

@@ -7,6 +7,8 @@
 
 enum { MAX_AXES = 5, LAST_AXIS = MAX_AXES - 1, ROW_AXIS = MAX_AXES - 2 };
 
+enum { MOST_OPERANDS = 8 }; /* The arrays that a pass reads besides its source. */
+
 // NOLINTNEXTLINE(bugprone-macro-parentheses): a declarator.
 #define FOR_EACH_AXIS(axis) for (int axis = 0; (axis) < MAX_AXES; (axis)++)
 

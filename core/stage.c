@@ -24,8 +24,10 @@ unsigned stage_axes(const struct stage *stage)
 
 int64_t stage_cost(const struct stage *stage)
 {
-    if (stage->kind < STAGE_BOX)
-        return 1;
+    if (stage->kind < STAGE_BOX || stage->kind == STAGE_MAP)
+        return max64(stage->code.cost, 1);
+    if (stage->kind == STAGE_MODE)
+        return (int64_t)stage->taps.count * stage->taps.count;
     int64_t cost = (int64_t)stage->taps.count * (stage->kind == STAGE_RANK ? 32 : stage->kind == STAGE_SPREAD ? 8 : 1);
     for (int axis = 0; axis < MAX_AXES && stage->taps.count == 0; axis++)
         cost += stage->kind == STAGE_SEPARABLE ? stage->axis_taps[axis].count : min64(stage_size(stage, axis), 16);
@@ -78,7 +80,17 @@ struct stage stage_of_arithmetic(const struct stage *stage, enum arithmetic arit
     return (struct stage){.kind = STAGE_ARITHMETIC,
                           .input_dtype = stage->dtype,
                           .dtype = stage->dtype,
-                          .operand.dtype = stage->dtype,
+                          .operands[0].dtype = stage->dtype,
                           .arithmetic = arithmetic,
                           .value = value};
+}
+
+struct stage stage_of_mask(const struct stage *stage)
+{
+    return (struct stage){.kind = STAGE_MASK,
+                          .input_dtype = stage->dtype,
+                          .dtype = stage->dtype,
+                          .missing = stage->missing,
+                          .operands[0].dtype = stage->dtype,
+                          .operand_count = 1};
 }

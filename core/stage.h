@@ -2,6 +2,8 @@
 #ifndef HALOD_CORE_STAGE_H
 #define HALOD_CORE_STAGE_H
 
+#include "core/bins.h"
+#include "core/map/node.h"
 #include "core/numerics/arithmetic.h"
 #include "core/numerics/boundary.h"
 #include "core/numerics/keys.h"
@@ -12,8 +14,9 @@
 enum stage_kind {
     /* These look at one cell. */
     STAGE_CONVERT,    /* By `conversion`, as in numerics/missing.h. */
-    STAGE_ARITHMETIC, /* With the operand or with `value`, as in numerics/arithmetic.h. */
-    STAGE_MASK,       /* Takes the operand's cell where that is NaN, or the greatest key. */
+    STAGE_CELL_MAP,   /* `code` without offsets, in float32 or float64. */
+    STAGE_ARITHMETIC, /* With the operand and `value`, as in numerics/arithmetic.h. */
+    STAGE_MASK,       /* Takes the operand's cells that `missing` says to put back. A missing key is the greatest. */
     STAGE_TO_KEYS,    /* By `keying`, as in numerics/keys.h. */
     STAGE_FROM_KEYS,
     /* These work in float32 or float64. */
@@ -21,9 +24,11 @@ enum stage_kind {
     STAGE_SEPARABLE, /* The taps of one axis after another, outermost first, as in numerics/taps.h. */
     STAGE_CORRELATE, /* The window's taps, over `divisor`. */
     STAGE_SPREAD,    /* The standard deviation of the cells at the window's taps. */
+    STAGE_MAP,       /* `code`, whose offsets all lie in the window. */
     /* These work on keys. */
     STAGE_LEAST, /* Of the cells at the window's taps; without taps, of the whole box. */
     STAGE_RANK,  /* The `percentile` of the cells at the window's taps. */
+    STAGE_MODE,  /* The commonest of those; the least of a tie. */
     STAGE_KINDS,
     STAGE_REMAP, /* In plans only: it becomes the source of a new pass. */
 };
@@ -33,14 +38,23 @@ struct tap_span {
     int32_t first, count;
 };
 
+/* Part of a pass's or a plan's nodes. */
+struct code {
+    int32_t first, count;
+    int32_t cost, parameter_count;
+    unsigned indexed_axes; /* A bit for each axis whose index it reads. */
+};
+
 /* A job's arrays are numbered from 1, in the order of their steps. These are temporaries that a stage has kept. */
 enum { NO_OPERAND, KEPT_CELLS = -1, KEPT_WEIGHTS = -2, KEPT_SLOTS = 2 };
 
-/* A second array of the same shape, which a stage reads cell for cell. */
+/* Another array that a stage reads. */
 struct operand {
     int32_t which;
     enum dtype dtype;
     struct marker marker;
+    unsigned broadcast_axes; /* A bit for each axis along which its one cell stands for all. */
+    bool has_halo;           /* The stage reads its whole window there, and not one cell. */
 };
 
 struct stage {
@@ -50,11 +64,15 @@ struct stage {
     int32_t before[MAX_AXES], after[MAX_AXES];
     enum boundary boundary[MAX_AXES];
     union cell pad; /* The cells beyond a constant boundary. */
-    /* Results this close to the low or high end of an axis are replaced by `rim`. */
+    /* Results this close to the low or high end of an axis are replaced by `rim`. With `keeps_rim`, they are
+     * the input's cells, or a mask's operand's. */
     int32_t rim_before[MAX_AXES], rim_after[MAX_AXES];
     union cell rim;
+    bool keeps_rim;
     enum missing_policy missing;
-    struct operand operand;
+    struct operand operands[MOST_OPERANDS];
+    int32_t operand_count;
+    struct code code;
     int32_t keep_as; /* In a plan: the pass ends here, and its results are kept as this operand. */
     union {
         struct conversion conversion;
@@ -74,6 +92,7 @@ struct stage {
         struct {
             struct remap remap;
             struct shape remapped_shape;
+            struct bins bins;
         };
     };
 };
@@ -87,6 +106,20 @@ PORTABLE bool stage_is_linear(const struct stage *stage)
 {
     return stage->kind == STAGE_BOX || stage->kind == STAGE_SEPARABLE || stage->kind == STAGE_CORRELATE;
 }
+
+static inline bool stage_is_map(const struct stage *stage)
+{
+    return stage->kind == STAGE_CELL_MAP || stage->kind == STAGE_MAP;
+}
+
+/* Whether the stage's results are mixed with its input, by its policy for missing cells. */
+static inline bool stage_puts_back(const struct stage *stage)
+{
+    return stage->missing >= MISSING_PRESERVE;
+}
+
+/* The stage that does so, with that input as its operand. */
+struct stage stage_of_mask(const struct stage *stage);
 
 /* Whether the stage is the plain mean of a 3 x 3 window on the last two axes, which has kernels of its own. */
 bool stage_is_mean3x3(const struct stage *stage);

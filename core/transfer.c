@@ -51,8 +51,8 @@ static int64_t turns_in_group(const struct pass *pass, const struct layout *inpu
                               int64_t memory)
 {
     int axis = results->split_axis;
-    bool between_neighbours = !pass->source.remap.active && input->split_axis == axis &&
-                              input->ranks == results->ranks &&
+    bool between_neighbours = !pass->source.remap.active && !pass->source.bins.active && !pass->source.broadcast_axes &&
+                              input->split_axis == axis && input->ranks == results->ranks &&
                               pass_reach(pass, axis) <= pass->shape.extent[axis] / results->ranks;
     int64_t turn_bytes = 2 * (int64_t)ROUND_BYTES;
     return between_neighbours && memory >= 16 * turn_bytes ? INT64_MAX : max64(memory / 32 / turn_bytes, 1);
@@ -106,6 +106,9 @@ struct region plan_interior(const struct pass *pass, const struct layout *input,
     int axis = results->split_axis;
     struct region slab = layout_slab(results, rank), owned = layout_slab(input, rank);
     int64_t start = slab.start[axis], stop = slab.stop[axis], reach = pass_reach(pass, axis);
+    /* The results' slabs and the input's may end a bin or two apart. */
+    if (pass->source.bins.active)
+        reach = 2;
     /* Rows that start on a cache line can be written with streaming stores. */
     if (axis == LAST_AXIS)
         reach = round_up(reach, ALIGNED_CELLS);

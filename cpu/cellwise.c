@@ -10,7 +10,7 @@ static void run_row(struct workspace *workspace, const struct stage *stage, void
     else if (stage->kind == STAGE_ARITHMETIC)
         kernels_for(kernels, stage->dtype)->arithmetic(out, in, operand, stage, length);
     else if (stage->kind == STAGE_MASK)
-        kernels_for_keys(kernels, dtype_size(stage->dtype))->mask(out, in, operand, stage->dtype, length);
+        kernels_for_keys(kernels, dtype_size(stage->dtype))->mask(out, in, operand, stage, length);
     else
         workspace->saw_greatest_key |=
             kernels_for_keys(kernels, dtype_size(stage->dtype))->rekey(out, in, stage, length);

@@ -1,4 +1,4 @@
-/* What happens at the ends of the array: boundaries before a stage, and the rim after it. */
+/* The cells beyond the ends of the array, by a stage's boundary. */
 #include "cpu/stages.h"
 
 static void extend_layers(const struct stage *stage, int64_t extent, const struct view *view,
@@ -39,15 +39,5 @@ void extend_by_boundary(const struct stage *stage, const struct shape *shape, co
         extend_layers(stage, shape->extent[axis], view, &low, axis);
         extend_layers(stage, shape->extent[axis], view, &high, axis);
         filled = region_with(&filled, axis, windows->start[axis], windows->stop[axis]);
-    }
-}
-
-void paint_rim(const struct stage *stage, const struct shape *shape, const struct view *out)
-{
-    FOR_EACH_AXIS (axis) {
-        for (int side = 0; side < 2 && stage->rim_before[axis] + stage->rim_after[axis] > 0; side++) {
-            struct region rim = stage_rim(stage, shape, &out->region, axis, side);
-            view_fill(out, &rim, &stage->rim);
-        }
     }
 }

@@ -7,7 +7,7 @@
 #include "core/stage.h"
 #include "core/status.h"
 #include "core/summary.h"
-#include "cpu/prefetcher.h"
+#include "cpu/machine.h"
 
 /* Windows along one axis for `width` adjacent cells. Result i is of `size` rows from row i of `in`. */
 struct box_rows {
@@ -66,6 +66,29 @@ struct turn {
     struct prefetcher *prefetcher;
 };
 
+enum { BIN_STRIP = 512 };
+
+/* The moments of a strip of bins, or of a bin's lanes. The last two serve only if they are `centred`. */
+struct moment_strip {
+    double count[BIN_STRIP], sum[BIN_STRIP], squares[BIN_STRIP], centre[BIN_STRIP];
+};
+
+PORTABLE struct moments moment_strip_get(const struct moment_strip *strip, int64_t i, bool centred)
+{
+    return (struct moments){strip->count[i], strip->sum[i], centred ? strip->squares[i] : 0,
+                            centred ? strip->centre[i] : 0};
+}
+
+PORTABLE void moment_strip_set(struct moment_strip *strip, int64_t i, struct moments moments, bool centred)
+{
+    strip->count[i] = moments.count;
+    strip->sum[i] = moments.sum;
+    if (centred) {
+        strip->squares[i] = moments.squares;
+        strip->centre[i] = moments.centre;
+    }
+}
+
 typedef void box_kernel(const struct box_rows *rows);
 typedef void tap_kernel(const struct tap_rows *rows);
 
@@ -80,6 +103,9 @@ struct real_kernels {
     void (*arithmetic)(void *out, const void *cells, const void *operand, const struct stage *stage, int64_t length);
     /* At most SKIP3X3_BYTES of a 3 x 3 box that leaves missing cells out. `in` is the first window's first cell. */
     void (*skip3x3)(void *out, const char *in, int64_t in_stride, const struct stage *stage, int64_t length);
+    void (*map)(const struct machine_row *row);
+    /* Cell i goes to the strip's entry i, or to its lane. */
+    void (*take_moments)(struct moment_strip *strip, const void *cells, int64_t length, bool centred, bool in_lanes);
 };
 
 /* For cells of one width. */
@@ -87,11 +113,16 @@ struct key_kernels {
     /* Says whether it made the greatest key. */
     bool (*rekey)(void *out, const void *in, const struct stage *stage, int64_t length);
     /* For floats and for keys. */
-    void (*mask)(void *out, const void *cells, const void *operand, enum dtype dtype, int64_t length);
+    void (*mask)(void *out, const void *cells, const void *operand, const struct stage *stage, int64_t length);
     tap_kernel *least;
     box_kernel *least_segmented;
     box_kernel *least_along; /* Its windows lie along the `count` rows, and have at most LONGEST_LEAST_ALONG cells. */
     tap_kernel *rank;        /* For at most NETWORK_MOST taps. */
+    tap_kernel *mode;
+    /* Lowers each of `least` to its key; or with `into_one`, the first to all. */
+    void (*lower)(void *least, const void *keys, int64_t length, bool into_one);
+    /* Puts cells that are `stride` apart side by side. */
+    void (*pick)(void *out, const void *in, int64_t stride, int64_t length);
 };
 
 enum { CELL_WIDTHS = 4, LONGEST_LEAST_ALONG = 256 };
@@ -110,6 +141,7 @@ struct kernels {
     void (*random)(double *out, const struct random_source *source, int64_t first, int64_t length);
     uint64_t (*checksum)(const void *cells, enum dtype dtype, int64_t first, int64_t length);
     void (*summarize)(struct summary *summary, enum dtype dtype, const void *cells, int64_t length);
+    void (*finish_moments)(double *out, const struct moment_strip *strip, enum statistic statistic, int64_t length);
 };
 
 extern const struct kernels kernels_generic, kernels_avx2, kernels_avx512, kernels_neon;

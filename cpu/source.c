@@ -42,6 +42,22 @@ void gather_cells(struct workspace *workspace, const struct view *views, size_t 
     }
 }
 
+static struct view wrapped_piece(const struct view *view, const struct wrap_walk *walk)
+{
+    struct view piece = view_part(view, &walk->piece);
+    piece.region = walk->inside;
+    return piece;
+}
+
+void gather_wrapped(struct workspace *workspace, const struct shape *shape, struct view_set from,
+                    const struct view *out)
+{
+    for (struct wrap_walk walk = wrap_walk_over(shape, &out->region); wrap_walk_next(&walk);) {
+        struct view piece = wrapped_piece(out, &walk);
+        gather_cells(workspace, from.views, from.count, &piece);
+    }
+}
+
 static void generate(const struct workspace *workspace, const struct pass *pass, const struct view *out)
 {
     struct view indices = view_of_offsets(&pass->shape);
@@ -56,15 +72,12 @@ void source_fill(struct workspace *workspace, const struct pass *pass, const str
 {
     if (pass->source.kind == SOURCE_FILL) {
         view_fill(out, &out->region, &pass->source.fill);
-        return;
-    }
-    struct wrap_walk walk = wrap_walk_over(&pass->shape, &out->region);
-    while (wrap_walk_next(&walk)) {
-        struct view piece = view_part(out, &walk.piece);
-        piece.region = walk.inside;
-        if (pass->source.kind == SOURCE_RANDOM)
+    } else if (pass->source.kind == SOURCE_CELLS) {
+        gather_wrapped(workspace, &pass->shape, (struct view_set){task->inputs, task->input_count}, out);
+    } else {
+        for (struct wrap_walk walk = wrap_walk_over(&pass->shape, &out->region); wrap_walk_next(&walk);) {
+            struct view piece = wrapped_piece(out, &walk);
             generate(workspace, pass, &piece);
-        else
-            gather_cells(workspace, task->inputs, task->input_count, &piece);
+        }
     }
 }

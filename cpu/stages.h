@@ -15,14 +15,23 @@ void stream_cells(const struct kernels *kernels, const struct view *to, const st
 /* Fills `out.region` from the views that hold its cells. */
 void gather_cells(struct workspace *workspace, const struct view *views, size_t count, const struct view *out);
 
+/* The same, where indices beyond the array wrap around. */
+void gather_wrapped(struct workspace *workspace, const struct shape *shape, struct view_set from,
+                    const struct view *out);
+
 /* Makes `out.region` of the pass's source. Indices beyond the array wrap around. */
 void source_fill(struct workspace *workspace, const struct pass *pass, const struct task *task, const struct view *out);
+
+/* The same for a source of bins. It uses the scratch buffers A to C. */
+bool merge_bins(struct workspace *workspace, const struct bins *bins, const struct task *task, const struct view *out);
 
 /* Fills the cells of `windows` that lie beyond the array, from the cells of `view` inside it. */
 void extend_by_boundary(const struct stage *stage, const struct shape *shape, const struct view *view,
                         const struct region *windows);
 
-void paint_rim(const struct stage *stage, const struct shape *shape, const struct view *out);
+/* `in` and `operands` hold all the windows, in the stage's type. */
+bool run_map(struct workspace *workspace, const struct stage *stage, const struct view *in, const struct view *operands,
+             const struct view *out);
 
 /* Makes `out.region` cell by cell. `operand` is NULL, or holds cells of the stage's type. `out` may be `in`. */
 void run_cellwise(struct workspace *workspace, const struct stage *stage, const struct view *in,

@@ -66,6 +66,7 @@ bool stage_of_taps(struct workspace *workspace, const struct stage *stage, const
     tap_kernel *kernel = stage->kind == STAGE_CORRELATE ? reals->weigh
                          : stage->kind == STAGE_SPREAD  ? reals->spread
                          : stage->kind == STAGE_LEAST   ? keys->least
+                         : stage->kind == STAGE_MODE    ? keys->mode
                                                         : keys->rank;
     struct tap_rows rows = {.count = stage->taps.count,
                             .divisor = stage->divisor == 1 ? 0 : stage->divisor,

@@ -70,6 +70,7 @@ static void run_tiles(struct tiled_batch *tiled, struct workspace *workspace)
     size_t t = 0;
     workspace->summary = (struct summary){0};
     workspace->taps = pass->taps;
+    workspace->nodes = pass->nodes;
     for (struct claim now = claim_tile(tiled, &t); now.task && !tiled->abandoned && !tiled->out_of_memory;) {
         bool early = tiled->next_tile < tiled->last_early_tile;
         struct claim next = early ? claim_tile(tiled, &t) : (struct claim){0};

@@ -12,7 +12,7 @@ enum {
 
 static bool reads_in_place(const struct pass *pass)
 {
-    return pass->source.kind == SOURCE_CELLS && !pass->source.remap.active;
+    return pass->source.kind == SOURCE_CELLS && !pass->source.remap.active && !pass->source.bins.active;
 }
 
 /* Whether the pass is one 3 x 3 mean, perhaps repeated, from memory to memory. */
@@ -70,30 +70,44 @@ static bool find_whole(const struct view *views, size_t count, const struct regi
     return false;
 }
 
-/* Gives the operand's cells in the stage's own type. */
-static bool load_operand(const struct tile *tile, const struct stage *stage, const struct region *region,
-                         struct view *cells)
+/* Gives the cells that stage `s` reads of its operand number `i`, in the stage's own type. */
+static bool load_operand(const struct tile *tile, int s, int i, const struct region *results, struct view *cells)
 {
-    const struct task *task = tile->task;
-    if (!find_whole(task->operands, task->operand_count, region, cells)) {
-        if (!workspace_view(tile->workspace, SCRATCH_A, region, dtype_size(stage->operand.dtype), cells))
-            return false;
-        gather_cells(tile->workspace, task->operands, task->operand_count, cells);
-    }
+    struct workspace *workspace = tile->workspace;
+    const struct stage *stage = &tile->pass->stages[s];
+    const struct operand *operand = &stage->operands[i];
+    struct view_set from = tile->task->operands[pass_operand_count(tile->pass, s) + i];
+    const struct region *held = operand->has_halo ? &tile->trace.held[s] : results,
+                        *made = operand->has_halo ? &tile->trace.made[s] : results;
     struct stage converting = {
         .kind = STAGE_CONVERT,
-        .input_dtype = stage->operand.dtype,
+        .input_dtype = operand->dtype,
         .dtype = stage->dtype,
-        .conversion = {.from = stage->operand.dtype, .to = stage->dtype, .from_marker = stage->operand.marker}};
-    if (!conversion_changes_cells(&converting.conversion))
+        .conversion = {.from = operand->dtype, .to = stage->dtype, .from_marker = operand->marker}};
+    bool converts = conversion_changes_cells(&converting.conversion);
+    struct view raw;
+    bool in_place =
+        find_whole(from.views, from.count, converts ? made : held, &raw) && raw.stride[LAST_AXIS] == raw.cell_size;
+    if (in_place && !converts) {
+        *cells = raw;
         return true;
-    struct view raw = *cells;
-    if (!workspace_view(tile->workspace, SCRATCH_B, region, dtype_size(stage->dtype), cells))
+    }
+    if (!workspace_view(workspace, SCRATCH_OPERANDS + i, held, dtype_size(stage->dtype), cells))
         return false;
-    bool streaming = tile->workspace->streaming;
-    tile->workspace->streaming = false;
-    run_cellwise(tile->workspace, &converting, &raw, NULL, cells);
-    tile->workspace->streaming = streaming;
+    struct view inside = view_part(cells, made);
+    if (converts && !in_place && !workspace_view(workspace, SCRATCH_A, made, dtype_size(operand->dtype), &raw))
+        return false;
+    if (!in_place)
+        gather_wrapped(workspace, &tile->pass->shape, from, converts ? &raw : &inside);
+    if (converts) {
+        bool streaming = workspace->streaming;
+        workspace->streaming = false;
+        run_cellwise(workspace, &converting, &raw, NULL, &inside);
+        workspace->streaming = streaming;
+    }
+    struct region windows = stage_windows(stage, results);
+    if (operand->has_halo)
+        extend_by_boundary(stage, &tile->pass->shape, cells, &windows);
     return true;
 }
 
@@ -108,12 +122,15 @@ static bool load_source(const struct tile *tile, struct view *cells)
     if (!level_buffer(tile, 0, cells))
         return false;
     struct view made = view_part(cells, &tile->trace.made[0]);
+    if (tile->pass->source.bins.active)
+        return merge_bins(tile->workspace, &tile->pass->source.bins, task, &made);
     source_fill(tile->workspace, tile->pass, task, &made);
     return true;
 }
 
 /* `in` is NULL for a stage that reads the task's inputs where they lie. */
-static bool apply_stage(const struct tile *tile, int s, const struct view *in, const struct view *out)
+static bool compute_stage(const struct tile *tile, int s, const struct view *in, const struct view *operands,
+                          const struct view *out)
 {
     const struct stage *stage = &tile->pass->stages[s];
     const struct shape *shape = &tile->pass->shape;
@@ -125,20 +142,50 @@ static bool apply_stage(const struct tile *tile, int s, const struct view *in, c
         struct view made = view_part(in, &tile->trace.made[s]);
         return stage_mean3x3(tile->workspace, stage, &(struct scattered_cells){&made, 1, shape, true}, out);
     }
-    if (stage->kind < STAGE_BOX) {
-        struct view operand;
-        if (stage->operand.which && !load_operand(tile, stage, &out->region, &operand))
-            return false;
-        run_cellwise(tile->workspace, stage, in, stage->operand.which ? &operand : NULL, out);
+    if (stage->kind < STAGE_BOX && !stage_is_map(stage)) {
+        run_cellwise(tile->workspace, stage, in, stage->operand_count ? operands : NULL, out);
         return true;
     }
     struct region windows = stage_windows(stage, &out->region);
     extend_by_boundary(stage, shape, in, &windows);
-    return run_windowed(tile->workspace, stage, in, out);
+    return stage_is_map(stage) ? run_map(tile->workspace, stage, in, operands, out)
+                               : run_windowed(tile->workspace, stage, in, out);
+}
+
+/* A rim that keeps its values takes them from `kept`, or with NULL from the task's inputs. */
+static void paint_rim(const struct tile *tile, const struct stage *stage, const struct view *kept,
+                      const struct view *out)
+{
+    FOR_EACH_AXIS (axis) {
+        for (int side = 0; side < 2 && stage->rim_before[axis] + stage->rim_after[axis] > 0; side++) {
+            struct region rim = stage_rim(stage, &tile->pass->shape, &out->region, axis, side);
+            if (!stage->keeps_rim) {
+                view_fill(out, &rim, &stage->rim);
+            } else if (kept) {
+                view_copy(out, kept, &rim);
+            } else if (!region_empty(&rim)) {
+                struct view part = view_part(out, &rim);
+                source_fill(tile->workspace, tile->pass, tile->task, &part);
+            }
+        }
+    }
+}
+
+static bool apply_stage(const struct tile *tile, int s, const struct view *in, const struct view *out)
+{
+    const struct stage *stage = &tile->pass->stages[s];
+    struct view operands[MOST_OPERANDS];
+    for (int i = 0; i < stage->operand_count; i++)
+        if (!load_operand(tile, s, i, &out->region, &operands[i]))
+            return false;
+    if (!compute_stage(tile, s, in, operands, out))
+        return false;
+    paint_rim(tile, stage, stage->kind == STAGE_MASK ? operands : in, out);
+    return true;
 }
 
 /* A first stage without a window or an operand takes each input where it lies, which saves gathering them. */
-static void apply_to_inputs(const struct tile *tile, const struct view *out)
+static bool apply_to_inputs(const struct tile *tile, const struct view *out)
 {
     for (struct wrap_walk walk = wrap_walk_over(&tile->pass->shape, &out->region); wrap_walk_next(&walk);) {
         struct view piece = view_part(out, &walk.piece);
@@ -148,9 +195,12 @@ static void apply_to_inputs(const struct tile *tile, const struct view *out)
             if (region_empty(&shared))
                 continue;
             struct view part = view_part(&piece, &shared);
-            run_cellwise(tile->workspace, tile->pass->stages, &tile->task->inputs[i], NULL, &part);
+            if (!compute_stage(tile, 0, &tile->task->inputs[i], NULL, &part))
+                return false;
         }
     }
+    paint_rim(tile, tile->pass->stages, NULL, out);
+    return true;
 }
 
 static bool run_stages(struct workspace *workspace, const struct pass *pass, const struct task *task,
@@ -162,7 +212,7 @@ static bool run_stages(struct workspace *workspace, const struct pass *pass, con
     tile.task = task;
     pass_trace(pass, region, &tile.trace);
     const struct stage *first = pass->stages;
-    bool cellwise = first->kind < STAGE_BOX && !first->operand.which;
+    bool cellwise = first->kind < STAGE_BOX && first->operand_count == 0;
     bool in_place = reads_in_place(pass) && pass->stage_count > 0 && (cellwise || stage_is_mean3x3(first));
     struct view cells = {0};
     if (!in_place && !load_source(&tile, &cells))
@@ -175,11 +225,10 @@ static bool run_stages(struct workspace *workspace, const struct pass *pass, con
         workspace->streaming = stream && s + 1 == pass->stage_count && pass->reduction == REDUCTION_NONE;
         if (pass->stages[s].kind == STAGE_TO_KEYS || s == 0)
             workspace->saw_greatest_key = pass->stages[s].kind != STAGE_TO_KEYS;
-        if (s == 0 && in_place && cellwise)
-            apply_to_inputs(&tile, &made);
-        else if (!apply_stage(&tile, s, s == 0 && in_place ? NULL : &cells, &made))
+        bool reads_inputs = s == 0 && in_place;
+        if (!(reads_inputs && cellwise ? apply_to_inputs(&tile, &made)
+                                       : apply_stage(&tile, s, reads_inputs ? NULL : &cells, &made)))
             return false;
-        paint_rim(&pass->stages[s], &pass->shape, &made);
         cells = next;
     }
     if (pass->reduction != REDUCTION_NONE)
@@ -216,9 +265,13 @@ void tile_expect(struct workspace *workspace, const struct pass *pass, const str
     struct prefetch_target inputs = {.region = *region}, operands = inputs;
     for (int s = 0; s < pass->stage_count && task; s++)
         inputs.region = stage_windows(&pass->stages[s], &inputs.region);
+    if (task && pass->source.bins.active) {
+        struct region positions = bins_of_results(&pass->source.bins, region);
+        inputs.region = bins_cells(&pass->source.bins, &positions);
+    }
     if (task && !bypasses_scratch(pass)) {
         inputs = (struct prefetch_target){task->inputs, task->input_count, inputs.region};
-        operands = (struct prefetch_target){task->operands, task->operand_count, *region};
+        operands = (struct prefetch_target){task->operands->views, task->operands->count, *region};
     }
     prefetcher_aim(&workspace->prefetcher, inputs, operands);
 }

@@ -56,10 +56,10 @@ static void run_skip3x3(struct workspace *workspace, const struct stage *stage, 
 bool run_windowed(struct workspace *workspace, const struct stage *stage, const struct view *in, const struct view *out)
 {
     bool skips = stage_is_linear(stage) && stage->missing != MISSING_PROPAGATE,
-         masks = stage->missing == MISSING_PRESERVE && !is_complete(workspace, stage);
+         masks = stage->missing == MISSING_FILL || (stage_puts_back(stage) && !is_complete(workspace, stage));
     if (!skips && !masks)
         return way_for(stage)(workspace, stage, in, out);
-    if (skips && stage_is_box3x3(stage)) {
+    if (skips && stage_is_box3x3(stage) && stage->missing != MISSING_FILL) {
         run_skip3x3(workspace, stage, in, out);
         return true;
     }
@@ -79,7 +79,8 @@ bool run_windowed(struct workspace *workspace, const struct stage *stage, const 
         return false;
     }
     workspace->streaming = streaming;
+    struct stage masking = stage_of_mask(stage);
     if (masks)
-        run_cellwise(workspace, &(struct stage){.kind = STAGE_MASK, .dtype = stage->dtype}, &sums, in, out);
+        run_cellwise(workspace, &masking, &sums, in, out);
     return true;
 }

@@ -16,12 +16,14 @@ enum scratch {
     SCRATCH_B,
     SCRATCH_C,
     SCRATCH_D,
-    SCRATCH_COUNT,
+    SCRATCH_OPERANDS, /* One for each. */
+    SCRATCH_COUNT = SCRATCH_OPERANDS + MOST_OPERANDS,
 };
 
 struct workspace {
     const struct kernels *kernels;
     const struct tap *taps; /* Of the pass that it is at. */
+    const struct node *nodes;
     struct prefetcher prefetcher;
     bool streaming;        /* The running stage's results will not be read soon, so they may bypass the cache. */
     bool saw_greatest_key; /* Unless the tile's keys are known not to have it. */

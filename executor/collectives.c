@@ -60,8 +60,15 @@ static struct status prepare_pass(struct collective *collective, bool adds, int6
     struct pass *pass = &collective->pass;
     *pass = (struct pass){.shape = shape_make(1, &cells), .source = {.kind = SOURCE_CELLS, .dtype = dtype}};
     if (adds) {
-        pass->stages[pass->stage_count++] = stage_of_arithmetic(&(struct stage){.dtype = dtype}, ARITHMETIC_ADD, 0);
-        pass->stages->operand.which = 1;
+        static const struct node sum[] = {
+            {.kind = NODE_CELL}, {.kind = NODE_CELL, .which = 1}, {.kind = NODE_ADD, .arguments = {0, 1}}};
+        pass->nodes = sum;
+        pass->stages[pass->stage_count++] = (struct stage){.kind = STAGE_CELL_MAP,
+                                                           .input_dtype = dtype,
+                                                           .dtype = dtype,
+                                                           .operands = {{.which = 1, .dtype = dtype}},
+                                                           .operand_count = 1,
+                                                           .code = {.count = COUNT_OF(sum), .cost = 1}};
     }
     return executor_prepare(collective->executor, pass, true, &collective->program);
 }
@@ -81,7 +88,7 @@ static struct status run_pass(struct collective *collective, char *to, char *fro
         for (; at < cells && batch.task_count < TASKS_IN_BATCH; at += task_cells) {
             struct region region = region_with(&output.region, LAST_AXIS, at, min64(at + task_cells, cells));
             tasks[batch.task_count++] =
-                (struct task){region, view_part(&output, &region), &input, 1, operand ? &other : NULL, operand != NULL};
+                (struct task){region, view_part(&output, &region), &input, 1, {{&other, operand != NULL}}};
         }
         status = run_batch(executor, &batch);
     }

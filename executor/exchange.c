@@ -137,7 +137,8 @@ struct status exchange_begin(struct executor *executor, struct exchange *exchang
 {
     *exchange =
         (struct exchange){.input = input, .remap = pass->source.remap, .cell_size = dtype_size(input_layout->dtype)};
-    exchange->results = shape_region(&pass->shape);
+    exchange->results = shape_region(pass_input_shape(pass));
+    exchange->broadcast_axes = pass->source.broadcast_axes;
     exchange->ghost_home.cell_size = exchange->cell_size;
     exchange->packed.place = exchange->arriving.place = executor->link_place;
     struct status status =
@@ -220,9 +221,16 @@ static struct status add_whole(const struct exchange *exchange, struct input_vie
 struct status exchange_lease(struct executor *executor, const struct exchange *exchange,
                              const struct pass_inputs *needed, struct leases *leases, struct input_views *inputs)
 {
+    size_t first = inputs->views.count;
     struct status status = exchange->whole ? add_whole(exchange, inputs) : status_ok();
     for (int i = 0; i < needed->count && !failed(status); i++)
         status = lease_region(executor, exchange, &needed->regions[i], leases, inputs);
+    for (size_t i = first; i < inputs->views.count; i++) {
+        for (unsigned axes = exchange->broadcast_axes; axes; axes &= axes - 1) {
+            inputs->views.items[i].stride[__builtin_ctz(axes)] = 0;
+            inputs->views.items[i].region.stop[__builtin_ctz(axes)] = exchange->results.stop[__builtin_ctz(axes)];
+        }
+    }
     return status;
 }
 

@@ -10,7 +10,8 @@ struct exchange {
     struct shard *input;
     const struct view *whole; /* All of this worker's cells, if the caller holds them in a range; else NULL. */
     struct remap remap;
-    struct region results; /* The pass's whole shape. */
+    struct region results; /* All that the pass could read, indexed as it reads. */
+    unsigned broadcast_axes;
     int64_t cell_size;
     struct transfer_list plan;
     size_t next; /* The first transfer that has not started. */
@@ -36,7 +37,7 @@ struct input_views {
 };
 
 /* Adds views of what the array has in the `needed` regions, indexed as the pass is: among this worker's cells, and the
- * ghosts that have come. */
+ * ghosts that have come. Along an axis that broadcasts, they span the whole shape. */
 struct status exchange_lease(struct executor *executor, const struct exchange *exchange,
                              const struct pass_inputs *needed, struct leases *leases, struct input_views *inputs);
 

@@ -65,18 +65,18 @@ struct status executor_run(struct executor *executor, const struct run_command *
     int64_t spilled = executor->memory.spilled_bytes;
     const struct pass *pass = &command->pass;
     struct sweep_order order = {.pass = pass, .results = &command->output.layout};
-    struct shard *operand = NULL;
     struct status status =
         executor_prepare(executor, pass, command->output.key || command->export.path[0], &order.program);
     if (!failed(status))
         status = open_files(command, executor->device, &order.import, &order.export);
-    if (!failed(status))
-        status = find_shard(executor, &command->operand, &operand);
-    order.operand_layout = command->operand.key ? &command->operand.layout : NULL;
-    order.operand = operand;
+    for (int i = 0; i < pass_operand_count(pass, pass->stage_count) && !failed(status); i++) {
+        order.operand_layouts[i] = &command->operands[i].layout;
+        status = find_shard(executor, &command->operands[i], &order.operands[i]);
+    }
     if (!failed(status))
         status = sweep_repeatedly(executor, command, &order, reply);
-    shard_release(operand);
+    for (int i = 0; i < MOST_OPERANDS; i++)
+        shard_release(order.operands[i]);
     executor_forget(executor, order.program);
     status = close_files(status, order.import, order.export, &reply->metrics);
     reply->metrics.spilled_bytes = executor->memory.spilled_bytes - spilled;

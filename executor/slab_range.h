@@ -8,7 +8,7 @@
 
 #include "executor/block.h"
 
-enum { MOST_HELD_SLABS = 3 }; /* An input, an operand and an output. */
+enum { MOST_HELD_SLABS = MOST_OPERANDS + 2 }; /* With the input and the output. */
 
 /* Whether the slab would gain by a range. */
 bool slab_wants_range(const struct memory *memory, const struct block_home *home);

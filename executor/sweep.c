@@ -32,7 +32,8 @@ struct sweep {
     struct executor *executor;
     const struct sweep_order *order;
     struct reply *reply;
-    struct exchange exchange, operand_exchange;
+    struct exchange exchange, operand_exchanges[MOST_OPERANDS];
+    int operand_count;
     struct block_home *held[MOST_HELD_SLABS]; /* The slabs that stay in their ranges throughout. */
     size_t held_count;
     bool by_blocks; /* Some array or file has to be taken a block at a time. */
@@ -81,6 +82,22 @@ static const struct view *held_cells(const struct sweep *sweep, const struct sha
     return NULL;
 }
 
+static struct status lease_operands(struct sweep *sweep, struct flight *flight, struct task *task)
+{
+    struct status status = status_ok();
+    for (int i = 0; i < sweep->operand_count && !failed(status); i++) {
+        struct pass reading;
+        struct pass_inputs needed;
+        size_t before = flight->inputs.views.count;
+        pass_of_operand(sweep->order->pass, i, &reading);
+        pass_inputs(&reading, &task->region, &needed);
+        status =
+            exchange_lease(sweep->executor, &sweep->operand_exchanges[i], &needed, &flight->leases, &flight->inputs);
+        task->operands[i].count = flight->inputs.views.count - before;
+    }
+    return status;
+}
+
 static struct status add_task(struct sweep *sweep, struct flight *flight)
 {
     const struct sweep_order *order = sweep->order;
@@ -109,10 +126,8 @@ static struct status add_task(struct sweep *sweep, struct flight *flight)
             status = exchange_lease(sweep->executor, &sweep->exchange, &needed, &flight->leases, &flight->inputs);
     }
     task.input_count = flight->inputs.views.count - inputs_before;
-    if (!failed(status) && order->operand_layout)
-        status = exchange_lease(sweep->executor, &sweep->operand_exchange, &(struct pass_inputs){1, {task.region}},
-                                &flight->leases, &flight->inputs);
-    task.operand_count = flight->inputs.views.count - inputs_before - task.input_count;
+    if (!failed(status))
+        status = lease_operands(sweep, flight, &task);
     flight->cells += region_cells(&task.region);
     return failed(status) || LIST_APPEND(flight->tasks, task) ? status : status_no_memory();
 }
@@ -121,16 +136,19 @@ static void read_ahead(struct sweep *sweep)
 {
     int blocks = sweep->ahead.started ? 1 : 1 + BLOCKS_READ_AHEAD;
     while (blocks-- > 0 && grid_walk_next(&sweep->ahead)) {
-        exchange_read_ahead(sweep->executor, &sweep->exchange, &sweep->ahead.piece);
-        exchange_read_ahead(sweep->executor, &sweep->operand_exchange, &sweep->ahead.piece);
+        if (!sweep->order->pass->source.bins.active)
+            exchange_read_ahead(sweep->executor, &sweep->exchange, &sweep->ahead.piece);
+        for (int i = 0; i < sweep->operand_count; i++)
+            exchange_read_ahead(sweep->executor, &sweep->operand_exchanges[i], &sweep->ahead.piece);
     }
 }
 
 /* Whether this part's tasks may be of any size, since none has to bring much to the device. */
 static bool takes_whole_slabs(const struct sweep *sweep)
 {
-    int64_t ghost_bytes =
-        sweep->operand_exchange.bytes_expected + (sweep->part > 0 ? sweep->exchange.bytes_expected : 0);
+    int64_t ghost_bytes = sweep->part > 0 ? sweep->exchange.bytes_expected : 0;
+    for (int i = 0; i < sweep->operand_count; i++)
+        ghost_bytes += sweep->operand_exchanges[i].bytes_expected;
     return !sweep->by_blocks && ghost_bytes <= (int64_t)sweep->executor->device->batch_bytes;
 }
 
@@ -172,15 +190,23 @@ static bool next_block(struct sweep *sweep)
     return true;
 }
 
+static bool has_operands_in(const struct sweep *sweep)
+{
+    for (int i = 0; i < sweep->operand_count; i++)
+        if (!exchange_done(&sweep->operand_exchanges[i]))
+            return false;
+    return true;
+}
+
 static bool next_piece(struct sweep *sweep)
 {
-    if (!exchange_done(&sweep->operand_exchange))
+    if (!has_operands_in(sweep))
         return false;
     while (!grid_walk_next(&sweep->pieces)) {
         if (!next_block(sweep))
             return false;
         struct grid pieces = grid_of_chunks(&sweep->walk.piece, sweep->most_cells);
-        int64_t room = memory_room(&sweep->executor->memory);
+        int64_t room = memory_room(&sweep->executor->memory) / max64(sweep->operand_count, 1);
         if (!takes_whole_slabs(sweep))
             pass_shrink_pieces(sweep->order->pass, &pieces, room / 6, room / 2);
         sweep->pieces = grid_walk_over(&pieces, &pieces.whole);
@@ -213,6 +239,8 @@ static struct status launch(struct sweep *sweep, bool *launched)
     if (sweep->submitted - sweep->landed == FLIGHTS)
         return status;
     int64_t cell_size = max64(dtype_size(order->pass->source.dtype), dtype_size(order->results->dtype));
+    if (order->pass->source.bins.active)
+        cell_size = pass_widest_cell(order->pass);
     /* The device is idle while the first batch is put together. */
     bool short_batch = order->import || order->export || sweep->submitted == 0;
     int64_t wanted = (int64_t)device->batch_bytes * (short_batch ? 1 : RESIDENT_BATCH_FACTOR);
@@ -227,8 +255,11 @@ static struct status launch(struct sweep *sweep, bool *launched)
         for (struct task *task = flight->tasks.items; task < flight->tasks.items + flight->tasks.count; task++) {
             task->inputs = task->input_count ? flight->inputs.views.items + first_input : NULL;
             first_input += task->input_count;
-            task->operands = task->operand_count ? flight->inputs.views.items + first_input : NULL;
-            first_input += task->operand_count;
+            for (struct view_set *operand = task->operands; operand < task->operands + sweep->operand_count;
+                 operand++) {
+                operand->views = flight->inputs.views.items + first_input;
+                first_input += operand->count;
+            }
         }
         flight->batch = (struct batch){.pass = order->pass,
                                        .program = order->program,
@@ -267,15 +298,16 @@ static struct status land(struct sweep *sweep, bool keep_results, bool *landed)
     return status;
 }
 
-/* Every worker fetches the operand first, so their messages stay in step. */
+/* Every worker fetches the operands first and in order, so their messages stay in step. */
 static struct status progress_exchanges(struct sweep *sweep)
 {
-    struct status status = status_ok();
-    if (!exchange_done(&sweep->operand_exchange))
-        status = exchange_progress(sweep->executor, &sweep->operand_exchange);
-    return failed(status) || !exchange_done(&sweep->operand_exchange)
-               ? status
-               : exchange_progress(sweep->executor, &sweep->exchange);
+    for (struct exchange *operand = sweep->operand_exchanges; operand < sweep->operand_exchanges + sweep->operand_count;
+         operand++) {
+        struct status status = exchange_done(operand) ? status_ok() : exchange_progress(sweep->executor, operand);
+        if (failed(status) || !exchange_done(operand))
+            return status;
+    }
+    return exchange_progress(sweep->executor, &sweep->exchange);
 }
 
 static struct status drive(struct sweep *sweep, int64_t cells)
@@ -290,8 +322,7 @@ static struct status drive(struct sweep *sweep, int64_t cells)
             status = launch(sweep, &launched);
         if (!failed(status))
             status = land(sweep, true, &landed);
-        if (failed(status) ||
-            (sweep->cells_done == cells && exchange_done(&sweep->exchange) && exchange_done(&sweep->operand_exchange)))
+        if (failed(status) || (sweep->cells_done == cells && exchange_done(&sweep->exchange) && has_operands_in(sweep)))
             return status;
         if (landed)
             executor->progress = sweep->order->progress_before +
@@ -329,14 +360,19 @@ static bool is_worth_holding(const struct sweep *sweep, const struct shard *shar
 {
     struct memory *memory = &sweep->executor->memory;
     return slab_wants_range(memory, &shard->home) &&
-           (2 * shape_cells(&sweep->order->pass->shape) >= shape_cells(&shard->layout.shape) ||
+           (2 * shape_cells(pass_input_shape(sweep->order->pass)) >= shape_cells(&shard->layout.shape) ||
             slab_is_in_range(memory, &shard->home));
 }
 
 static struct status hold_slabs(struct sweep *sweep)
 {
     const struct sweep_order *order = sweep->order;
-    struct shard *shards[] = {order->input, order->operand == order->input ? NULL : order->operand, order->output};
+    struct shard *shards[MOST_HELD_SLABS] = {order->input, [MOST_HELD_SLABS - 1] = order->output};
+    for (int i = 1; i <= sweep->operand_count; i++) {
+        shards[i] = order->operands[i - 1];
+        for (int earlier = 0; earlier < i; earlier++)
+            shards[i] = shards[i] == shards[earlier] ? NULL : shards[i];
+    }
     size_t count = 0;
     for (size_t i = 0; i < COUNT_OF(shards); i++)
         if (shards[i] && is_worth_holding(sweep, shards[i]))
@@ -353,6 +389,7 @@ static struct status hold_slabs(struct sweep *sweep)
 struct status sweep_run(struct executor *executor, const struct sweep_order *order, struct reply *reply)
 {
     struct sweep sweep = {.executor = executor, .order = order, .reply = reply};
+    sweep.operand_count = pass_operand_count(order->pass, order->pass->stage_count);
     struct region slab = layout_slab(order->results, executor->rank), interior = slab;
     struct status status = hold_slabs(&sweep);
     if (!failed(status) && order->input_layout) {
@@ -360,11 +397,14 @@ struct status sweep_run(struct executor *executor, const struct sweep_order *ord
         status =
             exchange_begin(executor, &sweep.exchange, order->pass, order->input_layout, order->input, order->results);
     }
-    if (!failed(status) && order->operand_layout)
-        status = exchange_begin(executor, &sweep.operand_exchange, &(struct pass){.shape = order->pass->shape},
-                                order->operand_layout, order->operand, order->results);
+    for (int i = 0; i < sweep.operand_count && !failed(status); i++) {
+        struct pass reading;
+        pass_of_operand(order->pass, i, &reading);
+        status = exchange_begin(executor, &sweep.operand_exchanges[i], &reading, order->operand_layouts[i],
+                                order->operands[i], order->results);
+        sweep.operand_exchanges[i].whole = held_cells(&sweep, order->operands[i]);
+    }
     sweep.exchange.whole = held_cells(&sweep, order->input);
-    sweep.operand_exchange.whole = held_cells(&sweep, order->operand);
     sweep.most_cells = max64(executor->device->batch_work / pass_cost(order->pass), 1);
     sweep.walk.ended = sweep.pieces.ended = true;
     int axis = order->results->split_axis;
@@ -375,8 +415,11 @@ struct status sweep_run(struct executor *executor, const struct sweep_order *ord
     if (!failed(status))
         status = drive(&sweep, region_cells(&slab));
     recall_batches(&sweep);
-    reply->metrics.halo_bytes += sweep.exchange.bytes_sent + sweep.operand_exchange.bytes_sent;
-    exchange_end(executor, &sweep.operand_exchange);
+    for (int i = 0; i < sweep.operand_count; i++) {
+        reply->metrics.halo_bytes += sweep.operand_exchanges[i].bytes_sent;
+        exchange_end(executor, &sweep.operand_exchanges[i]);
+    }
+    reply->metrics.halo_bytes += sweep.exchange.bytes_sent;
     exchange_end(executor, &sweep.exchange);
     for (size_t i = 0; i < sweep.held_count; i++)
         slab_let_go(&executor->memory, sweep.held[i]);

@@ -14,8 +14,8 @@ struct sweep_order {
     const struct layout *input_layout;
     struct shard *input;
     struct reader *import;
-    const struct layout *operand_layout; /* NULL if the pass has no operand. */
-    struct shard *operand;
+    const struct layout *operand_layouts[MOST_OPERANDS];
+    struct shard *operands[MOST_OPERANDS];
     /* Results go to any of these, and to the pass's reduction. */
     struct shard *output;
     struct writer *export;

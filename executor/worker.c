@@ -67,6 +67,7 @@ static void carry_out(struct worker *worker, const struct command *command)
     if (command->type == MESSAGE_RUN && command->size >= sizeof(struct run_command)) {
         struct run_command *run = command->body;
         run->pass.taps = (const struct tap *)(run + 1);
+        run->pass.nodes = (const struct node *)(run->pass.taps + run->pass.tap_count);
         reply.status = run->benchmark.bytes ? executor_benchmark(executor, &run->benchmark, &reply)
                                             : executor_run(executor, run, &reply);
     } else if (command->type == MESSAGE_OPEN_LINKS && command->size > sizeof(struct open_links)) {

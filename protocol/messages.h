@@ -35,7 +35,7 @@ enum message_type {
     /* Commands. */
     MESSAGE_OPEN_LINKS,    /* struct open_links */
     MESSAGE_CONNECT_LINKS, /* For each rank: a uint64_t size, then its link address. */
-    MESSAGE_RUN,           /* struct run_command, then the pass's taps */
+    MESSAGE_RUN,           /* struct run_command, then the pass's taps and nodes */
     /* Server to worker, at any time. */
     MESSAGE_ABORT, /* Empty. Ends the last command early, if it still runs. */
     MESSAGE_DROP,  /* A uint64_t array key. */
@@ -119,10 +119,11 @@ struct shard_ref {
 
 struct run_command {
     struct pass pass;
-    int64_t times;                           /* Each time after the first works on the results of the one before. */
-    struct shard_ref input, operand, output; /* `output` has the layout of the results even without a key. */
-    struct file_ref import, export;          /* `export` is a draft that the server has created. */
-    struct benchmark_order benchmark;        /* With it, the rest is not used. */
+    int64_t times; /* Each time after the first works on the results of the one before. */
+    struct shard_ref input, operands[MOST_OPERANDS],
+        output;                       /* `output` has the layout of the results even without a key. */
+    struct file_ref import, export;   /* `export` is a draft that the server has created. */
+    struct benchmark_order benchmark; /* With it, the rest is not used. */
 };
 
 struct run_metrics {

@@ -21,7 +21,7 @@ struct job {
     struct job_spec spec;
     struct plan plan;
     int64_t held_bytes;          /* Of the server's memory, roughly. */
-    LIST(struct array *) arrays; /* Its input, if it has one, and then the operand of each step that has one. */
+    LIST(struct array *) arrays; /* Its input, if it has one, and then the operands of each step. */
     struct array *output;        /* May be NULL. */
     struct status error;
     struct status stop; /* Why the runner is to end it early. */

@@ -69,10 +69,11 @@ static struct status next_command(struct server *server, struct job *job, struct
     command->benchmark = benchmark_order(&job->plan.benchmark, job->cursor.passes_done);
     command->times = plan_next_pass(&job->plan, &job->cursor, job->most_times, &command->pass);
     bool last = plan_finished(&job->plan, &job->cursor);
-    int32_t which = pass_operand(&command->pass).which;
-    if (which)
-        command->operand =
+    for (int i = 0; i < pass_operand_count(&command->pass, command->pass.stage_count); i++) {
+        int32_t which = pass_operand(&command->pass, i)->which;
+        command->operands[i] =
             holding_ref(which < 0 ? job->kept[-which - 1] : job->arrays.items[which - !job->spec.input[0]]->cells);
+    }
     /* Cells stay with their workers until the step that moves them anyway. */
     int split_axis = job->spec.split_axis;
     if (plan_will_remap(&job->plan, &job->cursor))
@@ -134,18 +135,35 @@ static void keep_results(struct holdings *holdings, struct job *job, const struc
     }
 }
 
+static struct status start_command(struct cluster *cluster, const struct run_command *command)
+{
+    const struct pass *pass = &command->pass;
+    size_t tap_bytes = (size_t)pass->tap_count * sizeof(struct tap),
+           node_bytes = (size_t)pass->node_count * sizeof(struct node);
+    char *tables = malloc(tap_bytes + node_bytes + 1);
+    if (!tables)
+        return status_no_memory();
+    if (pass->taps)
+        memcpy(tables, pass->taps, tap_bytes);
+    if (pass->nodes)
+        memcpy(tables + tap_bytes, pass->nodes, node_bytes);
+    command_start(cluster, MESSAGE_RUN, command, sizeof *command, tables, tap_bytes + node_bytes);
+    free(tables);
+    return status_ok();
+}
+
 static struct status run_command(struct server *server, struct job *job, struct summary *summary)
 {
     struct cluster *cluster = &server->cluster;
     struct run_command command = {0};
     struct holding *results = NULL;
     struct status status = next_command(server, job, &command, &results);
-    if (failed(status))
-        return status;
     double started = clock_seconds();
     job->progress_at_stake = plan_progress(&job->plan, &job->cursor) - job->progress;
-    command_start(cluster, MESSAGE_RUN, &command, sizeof command, command.pass.taps,
-                  (size_t)command.pass.tap_count * sizeof(struct tap));
+    if (failed(status) || failed(status = start_command(cluster, &command))) {
+        holding_release(&server->arrays.holdings, &results);
+        return status;
+    }
     while (!command_wait(cluster, jobs_enforce_timeouts(server)))
         if (cluster->stopping)
             command_abort(cluster);

@@ -9,7 +9,8 @@ int64_t queue_weigh(const struct job *job)
 {
     const struct plan *plan = &job->plan;
     return json_held_bytes(job->request) +
-           (int64_t)(plan->taps.count * sizeof(struct tap) + plan->stages.count * sizeof(struct stage));
+           (int64_t)(plan->taps.count * sizeof(struct tap) + plan->nodes.capacity * sizeof(struct node) +
+                     plan->stages.count * sizeof(struct stage));
 }
 
 struct status queue_check_room(const struct server *server, const struct job *job)

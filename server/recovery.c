@@ -65,7 +65,7 @@ static struct status bind_as_before(struct server *server, struct job *job, cons
     const json_t *etags = json_object_get(notes, "arrays");
     size_t count = job->spec.input[0] != '\0';
     for (size_t step = 0; step < json_array_size(json_object_get(job->request, "steps")); step++)
-        count += job_step_operand(job->request, step) != NULL;
+        count += job_step_operands(job->request, step, (struct step_operand[MOST_OPERANDS]){0});
     for (size_t i = 0; i < count; i++) {
         struct array *array = array_with_etag(&server->arrays, json_string_value(json_array_get(etags, i)));
         if (!array)

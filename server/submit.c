@@ -22,10 +22,10 @@ static struct status bind_arrays(struct server *server, struct job *job)
 {
     struct status status = job->spec.input[0] ? bind_array(server, job, job->spec.input, "input") : status_ok();
     for (size_t step = 0; step < json_array_size(json_object_get(job->request, "steps")) && !failed(status); step++) {
-        const char *id = job_step_operand(job->request, step);
-        char field[48];
-        snprintf(field, sizeof field, "steps[%zu].array", step);
-        status = id ? bind_array(server, job, id, field) : status;
+        struct step_operand operands[MOST_OPERANDS];
+        size_t count = job_step_operands(job->request, step, operands);
+        for (size_t i = 0; i < count && !failed(status); i++)
+            status = bind_array(server, job, operands[i].id, operands[i].field);
     }
     return status;
 }

@@ -50,8 +50,17 @@ static void scale_cells(json_t *attributes, const char *dim, const struct axis_f
     json_t *axis = JSON_AT(attributes, "ome", "axes", dim);
     double scale = json_number_value(json_object_get(axis, "scale"));
     json_t *translation = json_object_get(axis, "translation");
-    json_real_set(translation, json_number_value(translation) + scale * (double)fate->start);
+    json_real_set(translation, json_number_value(translation) + scale * ((double)fate->start + fate->centre));
     json_real_set(json_object_get(axis, "scale"), scale * (double)fate->step);
+}
+
+bool attributes_follow(json_t *attributes, const struct array_info *before, const struct axis_fate *fates,
+                       bool only_shifted)
+{
+    FOR_EACH_AXIS (axis)
+        scale_cells(attributes, before->dims[axis], &fates[axis]);
+    return place_move(attributes, before, fates) &&
+           cards_move(json_object_get(attributes, "fits"), only_shifted, fates);
 }
 
 bool attributes_remap(json_t *attributes, const struct array_info *before, const struct remap *remap,
@@ -62,13 +71,11 @@ bool attributes_remap(json_t *attributes, const struct array_info *before, const
     FOR_EACH_AXIS (axis) {
         int from = (int)remap->axis[axis];
         bool kept = axis >= shape_first_axis(&after->shape);
-        fates[from] = (struct axis_fate){remap->start[from], remap->step[from], after->shape.extent[axis], kept};
+        fates[from] = (struct axis_fate){remap->start[from], remap->step[from], after->shape.extent[axis], kept, 0};
         only_shifted &= !kept || (from == axis && remap->step[from] == 1);
-        scale_cells(attributes, before->dims[from], &fates[from]);
     }
     return coordinates_cut(json_object_get(attributes, "coordinates"), before, fates) &&
-           place_move(attributes, before, fates) &&
-           cards_move(json_object_get(attributes, "fits"), only_shifted, fates);
+           attributes_follow(attributes, before, fates, only_shifted);
 }
 
 /* Gives the keys that are the names of axes their new names. */

@@ -22,10 +22,11 @@
 #include "core/array_info.h"
 #include "core/remap.h"
 
-/* What a slice or a transposition does to one axis of its input. */
+/* What a slice, a transposition or a merge does to one axis of its input. */
 struct axis_fate {
     int64_t start, step, extent;
     bool kept;
+    double centre; /* How far past its first cell the middle of a merged bin is. */
 };
 
 /* What a step does to the values. Each leaves less of the description true than the one before. */
@@ -50,6 +51,10 @@ int axis_named(const struct array_info *info, const char *name);
 /* Keeps each cell's place in the world through a slice or a transposition, and drops what it cannot keep true. */
 bool attributes_remap(json_t *attributes, const struct array_info *before, const struct remap *remap,
                       const struct array_info *after);
+
+/* The part of that which leaves the coordinates to the caller. */
+bool attributes_follow(json_t *attributes, const struct array_info *before, const struct axis_fate *fates,
+                       bool only_shifted);
 
 /* Follows a change of `dims`. */
 bool attributes_rename(json_t *attributes, const struct array_info *before, const struct array_info *after);

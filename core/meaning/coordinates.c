@@ -119,7 +119,7 @@ static json_t *cut(const struct coordinate *old, const struct array_info *before
     struct axis_fate own[MAX_AXES];
     for (int i = 0; i < old->ndim; i++) {
         int axis = axis_named(before, old->dims[i]);
-        own[i] = axis < 0 ? (struct axis_fate){0, 1, old->extent[i], true} : fates[axis];
+        own[i] = axis < 0 ? (struct axis_fate){0, 1, old->extent[i], true, 0} : fates[axis];
         form.dims[form.ndim] = old->dims[i];
         form.count *= form.extent[form.ndim] = own[i].extent;
         form.ndim += own[i].kept;

@@ -74,7 +74,8 @@ bool place_move(json_t *attributes, const struct array_info *before, const struc
     double t[6];
     bool whole = true, has_transform = place_transform(place, t);
     for (size_t which = 0; which < 2; which++) {
-        double start = (double)fates[axes[which]].start, step = (double)fates[axes[which]].step;
+        double start = (double)fates[axes[which]].start + fates[axes[which]].centre,
+               step = (double)fates[axes[which]].step;
         double corner = start + 0.5 - 0.5 * step;
         if (start == 0 && step == 1)
             continue;

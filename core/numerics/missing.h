@@ -5,7 +5,8 @@
 
 #include "core/numerics/convert.h"
 
-enum missing_policy { MISSING_PROPAGATE, MISSING_SKIP, MISSING_PRESERVE };
+/* The last two skip, and then put back the input's missing cells, or its others. */
+enum missing_policy { MISSING_PROPAGATE, MISSING_SKIP, MISSING_PRESERVE, MISSING_FILL };
 
 /* A value, other than NaN, that stands for a missing cell. */
 struct marker {

@@ -10,8 +10,12 @@
 
 #ifdef __CUDACC__
 #define PORTABLE static inline __host__ __device__
+#define PORTABLE_CALL static __noinline__ __host__ __device__
+#define PORTABLE_UNROLLED _Pragma("unroll")
 #else
 #define PORTABLE static inline __attribute__((always_inline))
+#define PORTABLE_CALL static __attribute__((noinline, unused))
+#define PORTABLE_UNROLLED _Pragma("GCC unroll 32")
 #endif
 
 #define SIGN_BIT 0x8000000000000000ULL

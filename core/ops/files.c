@@ -40,14 +40,14 @@ static void read_dims(struct fields *step, struct plan *plan)
         field_check(dims, status_no_memory());
 }
 
-/* A rank filter keeps a palette, and other steps work on its colours, unless a cast has made numbers of the indices. */
+/* A rank filter keeps a palette, and other steps work on its colours, unless they take the indices for numbers. */
 static int palette_for(const json_t *steps)
 {
     int choice = PALETTE_UNSAID;
     for (size_t i = 1; i < json_array_size(steps); i++) {
         enum effect effect = step_effect(json_array_get(steps, i));
         if (effect > EFFECT_PICKS)
-            return strcmp(JSON_TEXT(json_array_get(steps, i), "op"), "cast") == 0 ? choice : PALETTE_COLOURS;
+            return step_takes_numbers(json_array_get(steps, i)) ? choice : PALETTE_COLOURS;
         choice = effect == EFFECT_PICKS ? PALETTE_INDICES : choice;
     }
     return choice;

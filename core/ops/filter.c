@@ -4,7 +4,7 @@
 
 struct status boundary_parse(const char *name, enum boundary *boundary)
 {
-    static const char *const names[] = {"reflect", "mirror", "nearest", "wrap", "constant", "rim", NULL};
+    static const char *const names[] = {"reflect", "mirror", "nearest", "wrap", "constant", "rim", "keep", NULL};
     int found = strcmp(name, "periodic") == 0 ? BOUNDARY_WRAP : find_name(names, name);
     if (strcmp(name, "none") == 0)
         return status_invalid(
@@ -62,23 +62,45 @@ struct field filter_item(const struct filter *filter, const char *name, int inde
     return field_item(field, (size_t)index);
 }
 
+void filter_read_axes(struct filter *filter)
+{
+    struct field axes = field_get(filter->step, "axes");
+    if (axes.value)
+        read_axes(axes, &filter->planner->plan->result, filter);
+    else
+        choose_axes(filter->step, &filter->planner->plan->result, filter);
+}
+
+bool filter_has(const struct filter *filter, enum boundary boundary)
+{
+    FOR_EACH_AXIS (axis)
+        if (filter->boundary[axis] == boundary)
+            return true;
+    return false;
+}
+
+void filter_read_options(struct filter *filter, enum dtype default_dtype)
+{
+    struct fields *step = filter->step;
+    for (int i = 0; i < filter->axis_count; i++) {
+        struct field boundary = filter_item(filter, "boundary", i);
+        field_check(boundary, boundary_parse(field_string(boundary, "reflect"), &filter->boundary[filter->axes[i]]));
+    }
+    if (filter_has(filter, BOUNDARY_RIM) && filter_has(filter, BOUNDARY_KEEP))
+        field_fail(field_get(step, "boundary"),
+                   "boundary has both rim and keep, which disagree at the corners; use one");
+    filter->cval = field_number(field_get(step, "cval"), 0);
+    filter->dtype = field_choice(field_get(step, "dtype"), default_dtype, dtype_names);
+    filter->missing = field_choice(field_get(step, "nan"),
+                                   filter->planner->plan->result.nodata.set ? MISSING_PRESERVE : MISSING_PROPAGATE,
+                                   NAMES("propagate", "skip", "preserve", "fill"));
+}
+
 struct filter filter_read(struct fields *step, struct planner *planner, enum dtype default_dtype)
 {
-    const struct array_info *input = &planner->plan->result;
     struct filter filter = {.step = step, .planner = planner};
-    struct field axes = field_get(step, "axes");
-    if (axes.value)
-        read_axes(axes, input, &filter);
-    else
-        choose_axes(step, input, &filter);
-    for (int i = 0; i < filter.axis_count; i++) {
-        struct field boundary = filter_item(&filter, "boundary", i);
-        field_check(boundary, boundary_parse(field_string(boundary, "reflect"), &filter.boundary[filter.axes[i]]));
-    }
-    filter.cval = field_number(field_get(step, "cval"), 0);
-    filter.dtype = field_choice(field_get(step, "dtype"), default_dtype, dtype_names);
-    filter.missing = field_choice(field_get(step, "nan"), input->nodata.set ? MISSING_PRESERVE : MISSING_PROPAGATE,
-                                  NAMES("propagate", "skip", "preserve"));
+    filter_read_axes(&filter);
+    filter_read_options(&filter, default_dtype);
     return filter;
 }
 
@@ -122,17 +144,20 @@ struct stage filter_stage(const struct filter *filter, enum stage_kind kind)
     FOR_EACH_AXIS (axis) {
         stage.before[axis] = filter->before[axis];
         stage.after[axis] = filter->after[axis];
-        stage.boundary[axis] = filter->boundary[axis] == BOUNDARY_RIM ? BOUNDARY_CONSTANT : filter->boundary[axis];
+        stage.boundary[axis] = filter->boundary[axis] >= BOUNDARY_RIM ? BOUNDARY_CONSTANT : filter->boundary[axis];
     }
     return stage;
 }
 
-void filter_set_rim(const struct filter *filter, struct stage *stage)
+void filter_set_rim(const struct filter *filter, struct stage *stage, enum boundary kind)
 {
-    stage->rim.u64 = cell_bits(stage->dtype, filter->cval);
     FOR_EACH_AXIS (axis) {
-        stage->rim_before[axis] = filter->boundary[axis] == BOUNDARY_RIM ? filter->before[axis] : 0;
-        stage->rim_after[axis] = filter->boundary[axis] == BOUNDARY_RIM ? filter->after[axis] : 0;
+        if (filter->boundary[axis] != kind || filter->before[axis] + filter->after[axis] == 0)
+            continue;
+        stage->rim.u64 = cell_bits(stage->dtype, filter->cval);
+        stage->keeps_rim = kind == BOUNDARY_KEEP;
+        stage->rim_before[axis] = filter->before[axis];
+        stage->rim_after[axis] = filter->after[axis];
     }
 }
 
@@ -166,7 +191,8 @@ static void add_each_axis(struct planner *planner, const struct stage *whole, co
 static void add_arithmetic(struct planner *planner, const struct stage *of, enum arithmetic arithmetic, int32_t operand)
 {
     struct stage stage = stage_of_arithmetic(of, arithmetic, of->total_weight);
-    stage.operand.which = operand;
+    stage.operands[0].which = operand;
+    stage.operand_count = operand != NO_OPERAND;
     planner_add(planner, stage);
 }
 
@@ -190,20 +216,23 @@ void filter_add_stage(const struct filter *filter, struct stage stage, const dou
 {
     struct planner *planner = filter->planner;
     if (!needs_splitting(&stage)) {
+        filter_set_rim(filter, &stage, BOUNDARY_KEEP);
         planner_add(planner, stage);
         return;
     }
     bool skips = stage_is_linear(&stage) && stage.missing != MISSING_PROPAGATE;
-    if (skips || stage.missing == MISSING_PRESERVE)
+    bool masks = stage_puts_back(&stage) || filter_has(filter, BOUNDARY_KEEP);
+    if (skips || masks)
         planner_keep(planner, KEPT_CELLS);
     if (skips)
         add_skipping(planner, stage, gains);
     else
         add_each_axis(planner, &stage, gains);
-    if (stage.missing == MISSING_PRESERVE)
-        planner_add(planner, (struct stage){.kind = STAGE_MASK,
-                                            .dtype = stage.dtype,
-                                            .operand = {.which = KEPT_CELLS, .dtype = stage.dtype}});
+    struct stage mask = stage_of_mask(&stage);
+    mask.operands[0].which = KEPT_CELLS;
+    filter_set_rim(filter, &mask, BOUNDARY_KEEP);
+    if (masks)
+        planner_add(planner, mask);
 }
 
 void filter_begin_linear(const struct filter *filter)
@@ -218,6 +247,6 @@ void filter_end_linear(const struct filter *filter, struct stage stage, const do
     stage.total_weight = total_weight;
     filter_add_stage(filter, stage, gains);
     if (!filter->planner->out_of_memory)
-        filter_set_rim(filter, &plan->stages.items[plan->stages.count - 1]);
+        filter_set_rim(filter, &plan->stages.items[plan->stages.count - 1], BOUNDARY_RIM);
     planner_convert(filter->planner, filter->dtype);
 }

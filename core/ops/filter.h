@@ -18,7 +18,13 @@ struct filter {
     struct tap_span taps; /* None for a whole box. */
 };
 
-/* Also writes the axes that it chose into the step. */
+/* Reads `axes`; or chooses them, and writes them into the step. */
+void filter_read_axes(struct filter *filter);
+
+/* Reads the other fields that all filters have. */
+void filter_read_options(struct filter *filter, enum dtype default_dtype);
+
+/* Both of those. */
 struct filter filter_read(struct fields *step, struct planner *planner, enum dtype default_dtype);
 
 /* As filter_read, for a filter whose result is a float unless it is told otherwise. */
@@ -39,8 +45,11 @@ enum dtype working_dtype(enum dtype input, enum dtype result);
 /* A stage over the filter's whole window, on the array as it is after the stages so far. */
 struct stage filter_stage(const struct filter *filter, enum stage_kind kind);
 
-/* Has a stage paint the filter's rim with `cval`. */
-void filter_set_rim(const struct filter *filter, struct stage *stage);
+/* Whether any axis has that boundary. */
+bool filter_has(const struct filter *filter, enum boundary boundary);
+
+/* Gives a stage the filter's rim, if that is of `kind`: BOUNDARY_RIM or BOUNDARY_KEEP. */
+void filter_set_rim(const struct filter *filter, struct stage *stage, enum boundary kind);
 
 /* Adds a stage; as one for each axis, if it works axis by axis and its window is too large for a tile. For a linear
  * stage, `gains` are what each axis multiplies a constant by. */
@@ -53,9 +62,20 @@ void filter_begin_linear(const struct filter *filter);
 void filter_end_linear(const struct filter *filter, struct stage stage, const double gains[MAX_AXES],
                        double total_weight);
 
+/* rank.c */
+
+enum dtype key_dtype(enum dtype dtype);
+struct keying keying_for(const struct array_info *array, bool reversed, bool missing_is_least);
+
 /* windows.c */
 
-/* Reads `size` or `footprint`. With `as_taps`, a box gets taps too. */
+/* Fails at `field` if the window has too many cells to list. False after any error. */
+bool filter_fits_taps(const struct filter *filter, struct field field);
+
+/* Whichever of `footprint`, `radius` and `size` the step has. */
+struct field filter_window_field(const struct filter *filter);
+
+/* Reads `size`, `footprint` or `radius`. With `as_taps`, a box gets taps too. */
 void filter_read_window(struct filter *filter, bool as_taps);
 
 /* Reads `weights`, back to front for a convolution. */

@@ -18,18 +18,23 @@ static const struct operation operations[] = {
     {"fill", ROLE_SOURCE, EFFECT_MOVES, NAMES("shape", "dtype", "value"), lower_fill},
     {"import", ROLE_SOURCE, EFFECT_MOVES,
      NAMES("uri", "variable", "format", "dims", "nodata", "values", "palette", "header"), lower_import},
-    {"mean", ROLE_FILTER, EFFECT_AVERAGES, NAMES("size", "footprint"), lower_mean},
-    {"sum", ROLE_FILTER, EFFECT_DERIVES, NAMES("size", "footprint"), lower_sum},
-    {"stddev", ROLE_FILTER, EFFECT_DERIVES, NAMES("size", "footprint"), lower_stddev},
+    {"mean", ROLE_FILTER, EFFECT_AVERAGES, NAMES("size", "footprint", "radius"), lower_mean},
+    {"sum", ROLE_FILTER, EFFECT_DERIVES, NAMES("size", "footprint", "radius"), lower_sum},
+    {"stddev", ROLE_FILTER, EFFECT_DERIVES, NAMES("size", "footprint", "radius"), lower_stddev},
     {"gaussian", ROLE_FILTER, EFFECT_AVERAGES, NAMES("sigma", "truncate", "order"), lower_gaussian},
     {"correlate", ROLE_FILTER, EFFECT_AVERAGES, NAMES("weights"), lower_correlate},
     {"convolve", ROLE_FILTER, EFFECT_AVERAGES, NAMES("weights"), lower_convolve},
     {"laplace", ROLE_FILTER, EFFECT_DERIVES, NULL, lower_laplace},
     {"sobel", ROLE_FILTER, EFFECT_DERIVES, NAMES("axis"), lower_sobel},
-    {"median", ROLE_FILTER, EFFECT_PICKS, NAMES("size", "footprint"), lower_median},
-    {"percentile", ROLE_FILTER, EFFECT_PICKS, NAMES("percentile", "size", "footprint"), lower_percentile},
-    {"minimum", ROLE_FILTER, EFFECT_PICKS, NAMES("size", "footprint"), lower_minimum},
-    {"maximum", ROLE_FILTER, EFFECT_PICKS, NAMES("size", "footprint"), lower_maximum},
+    {"median", ROLE_FILTER, EFFECT_PICKS, NAMES("size", "footprint", "radius"), lower_median},
+    {"percentile", ROLE_FILTER, EFFECT_PICKS, NAMES("percentile", "size", "footprint", "radius"), lower_percentile},
+    {"minimum", ROLE_FILTER, EFFECT_PICKS, NAMES("size", "footprint", "radius"), lower_minimum},
+    {"maximum", ROLE_FILTER, EFFECT_PICKS, NAMES("size", "footprint", "radius"), lower_maximum},
+    {"mode", ROLE_FILTER, EFFECT_PICKS, NAMES("size", "footprint", "radius"), lower_mode},
+    {"map", ROLE_OTHER, EFFECT_SCALES, NAMES("code", "arrays", "params", "axes", "boundary", "cval", "repeat", "dtype"),
+     lower_map},
+    {"reduce", ROLE_OTHER, EFFECT_AVERAGES, NAMES("how", "axes", "dtype"), lower_reduce},
+    {"coarsen", ROLE_OTHER, EFFECT_AVERAGES, NAMES("how", "size", "axes", "dtype"), lower_coarsen},
     {"add", ROLE_OTHER, EFFECT_SHIFTS, NAMES("value", "array", "dtype"), lower_add},
     {"subtract", ROLE_OTHER, EFFECT_SHIFTS, NAMES("value", "array", "dtype"), lower_subtract},
     {"multiply", ROLE_OTHER, EFFECT_SCALES, NAMES("value", "array", "dtype"), lower_multiply},
@@ -72,16 +77,25 @@ enum effect step_effect(const json_t *step)
     const json_t *weights = json_object_get(step, "weights");
     if (total_of(json_object_get(step, "order")) != 0 || (weights && !(fabs(total_of(weights) - 1) < 1e-6)))
         return EFFECT_DERIVES;
+    if (find_name(NAMES("sum", "stddev"), JSON_TEXT(step, "how")) >= 0)
+        return EFFECT_DERIVES;
+    if (find_name(NAMES("min", "max", "mode"), JSON_TEXT(step, "how")) >= 0)
+        return EFFECT_PICKS;
     for (size_t i = 0; i < COUNT_OF(operations); i++)
         if (strcmp(operations[i].name, JSON_TEXT(step, "op")) == 0)
             return operations[i].effect;
     return EFFECT_MOVES;
 }
 
+bool step_takes_numbers(const json_t *step)
+{
+    return find_name(NAMES("cast", "map"), JSON_TEXT(step, "op")) >= 0;
+}
+
 static void follow_meaning(const struct operation *operation, struct fields *step, struct plan *plan)
 {
     enum effect effect = step_effect(step->object);
-    if (effect > EFFECT_PICKS && operation->lower != lower_cast && json_object_get(plan->attributes, "palette"))
+    if (effect > EFFECT_PICKS && !step_takes_numbers(step->object) && json_object_get(plan->attributes, "palette"))
         field_fail(field_get(step, "op"),
                    "the cells are indices of a palette, so their %s has no colour; import or upload the file with "
                    "palette \"colours\", or cast first to take them as numbers",
@@ -101,7 +115,9 @@ static void lower_as_loop(const struct operation *operation, struct fields *step
 {
     struct plan *plan = planner->plan;
     struct loop loop = {.first_stage = plan->stages.count, .repeat = repeat};
+    planner->made_truth = false;
     operation->lower(step, planner);
+    planner->holds_truth = planner->made_truth;
     loop.shape = plan->result.shape;
     loop.stage_count = plan->stages.count - loop.first_stage;
     if (loop.stage_count > 0 && !LIST_APPEND(plan->loops, loop))
@@ -114,9 +130,12 @@ void operation_plan(const struct operation *operation, struct fields *step, stru
     int64_t repeat = field_integer(field_get(step, "repeat"), 1, 1, MAX_REPEAT);
     if (planner->plan->attributes)
         follow_meaning(operation, step, planner->plan);
+    int32_t operands_before = planner->operands_used;
     lower_as_loop(operation, step, planner, 1);
-    if (repeat > 1 && !failed(step->status))
+    if (repeat > 1 && !failed(step->status)) {
+        planner->operands_used = operands_before;
         lower_as_loop(operation, step, planner, repeat - 1);
+    }
     field_check(field_get(step, "dtype"), array_size_check(&planner->plan->result.shape, planner->plan->result.dtype));
     if (planner->out_of_memory)
         step->status = status_no_memory();

@@ -6,7 +6,7 @@
 #include "core/job_spec.h"
 #include "core/meaning/attributes.h"
 
-enum { MAX_REPEAT = 1000000, MAX_WINDOW = 8191, MAX_TAPS = 65536 };
+enum { MAX_REPEAT = 1000000, MAX_WINDOW = 8191, MAX_TAPS = 65536, MOST_MODE_CELLS = 4096 };
 
 /* `plan->result` describes the array as it is after the steps so far. */
 struct planner {
@@ -14,8 +14,9 @@ struct planner {
     const struct file_access *files;
     const json_t *steps;
     bool has_output;
-    const struct array_info *operands; /* One for each step that names an `array`. */
+    const struct array_info *operands; /* Those that the steps name, as job_step_operands orders them. */
     int32_t operands_used;
+    bool holds_truth, made_truth; /* The step before, and this one, made floats that are 0, 1 or missing. */
     bool out_of_memory;
 };
 
@@ -36,6 +37,9 @@ const struct operation *operation_read(struct fields *step);
 /* Takes a step that has not been checked yet too. */
 enum effect step_effect(const json_t *step);
 
+/* Whether it takes a palette's indices for numbers. */
+bool step_takes_numbers(const json_t *step);
+
 void operation_plan(const struct operation *operation, struct fields *step, struct planner *planner);
 
 /* Appends a stage, whose input type is the array's so far. */
@@ -55,8 +59,10 @@ lowering lower_random, lower_fill;                                              
 lowering lower_import, lower_export;                                                          /* files.c */
 lowering lower_mean, lower_sum, lower_correlate, lower_convolve, lower_laplace, lower_stddev; /* linear.c */
 lowering lower_gaussian, lower_sobel;                                                         /* separable.c */
-lowering lower_minimum, lower_maximum, lower_median, lower_percentile;                        /* rank.c */
-lowering lower_add, lower_subtract, lower_multiply, lower_divide, lower_cast;                 /* cellwise.c */
+lowering lower_minimum, lower_maximum, lower_median, lower_percentile, lower_mode;            /* rank.c */
+lowering lower_map, lower_add, lower_subtract, lower_multiply, lower_divide;                  /* map.c */
+lowering lower_reduce, lower_coarsen;                                                         /* merge.c */
+lowering lower_cast;                                                                          /* cast.c */
 lowering lower_transpose, lower_slice;                                                        /* reshape.c */
 lowering lower_benchmark;                                                                     /* benchmark.c */
 

@@ -4,7 +4,8 @@
 static bool uses_cval(const struct filter *filter)
 {
     FOR_EACH_AXIS (axis)
-        if (filter->boundary[axis] >= BOUNDARY_CONSTANT && filter->before[axis] + filter->after[axis] > 0)
+        if ((filter->boundary[axis] == BOUNDARY_CONSTANT || filter->boundary[axis] == BOUNDARY_RIM) &&
+            filter->before[axis] + filter->after[axis] > 0)
             return true;
     return false;
 }
@@ -28,7 +29,13 @@ static void choose_working_type(const struct filter *filter)
     }
 }
 
-static struct keying keying_for(const struct array_info *array, bool reversed, bool missing_is_least)
+enum dtype key_dtype(enum dtype dtype)
+{
+    static const enum dtype by_size[] = {[1] = DTYPE_UINT8, [2] = DTYPE_UINT16, [4] = DTYPE_UINT32, [8] = DTYPE_UINT64};
+    return by_size[dtype_size(dtype)];
+}
+
+struct keying keying_for(const struct array_info *array, bool reversed, bool missing_is_least)
 {
     enum dtype dtype = array->dtype;
     uint64_t ones = dtype_all_ones(dtype), top = ones - (ones >> 1);
@@ -47,15 +54,14 @@ static struct keying keying_for(const struct array_info *array, bool reversed, b
 /* A maximum is the least of keys in reverse. Where missing cells propagate into that, they are simply the least. */
 static void add_stages(struct filter *filter, enum stage_kind kind, bool reversed, double percentile)
 {
-    static const enum dtype key_types[] = {
-        [1] = DTYPE_UINT8, [2] = DTYPE_UINT16, [4] = DTYPE_UINT32, [8] = DTYPE_UINT64};
     struct planner *planner = filter->planner;
     choose_working_type(filter);
     struct array_info cells = planner->plan->result;
     bool can_miss = dtype_is_float(cells.dtype) || cells.nodata.marker.set;
+    bool changes_cells = can_miss || filter->missing != MISSING_FILL;
     if (!can_miss)
         filter->missing = MISSING_PROPAGATE;
-    struct stage rekeying = {.kind = STAGE_TO_KEYS, .dtype = key_types[dtype_size(cells.dtype)]};
+    struct stage rekeying = {.kind = STAGE_TO_KEYS, .dtype = key_dtype(cells.dtype)};
     rekeying.keying = keying_for(&cells, reversed, kind == STAGE_LEAST && filter->missing == MISSING_PROPAGATE);
     uint64_t cval = isnan(filter->cval) ? rekeying.keying.missing_bits : cell_bits(cells.dtype, filter->cval);
     planner_add(planner, rekeying);
@@ -64,11 +70,12 @@ static void add_stages(struct filter *filter, enum stage_kind kind, bool reverse
     stage.pad.u64 = rekey(&rekeying.keying, true, dtype_size(cells.dtype), cval);
     stage.percentile = percentile;
     stage.can_miss = can_miss;
-    filter_add_stage(filter, stage, NULL);
+    if (changes_cells)
+        filter_add_stage(filter, stage, NULL);
 
     rekeying.kind = STAGE_FROM_KEYS;
     rekeying.dtype = cells.dtype;
-    filter_set_rim(filter, &rekeying);
+    filter_set_rim(filter, &rekeying, BOUNDARY_RIM);
     rekeying.rim.u64 = cval;
     planner_add(planner, rekeying);
     planner_convert(planner, filter->dtype);
@@ -110,4 +117,14 @@ void lower_percentile(struct fields *step, struct planner *planner)
     if (percentile < 0 || percentile > 100)
         field_fail(field, "percentile is %g; it must be from 0 to 100", percentile);
     lower_rank(step, planner, percentile);
+}
+
+void lower_mode(struct fields *step, struct planner *planner)
+{
+    struct filter filter = filter_read(step, planner, planner->plan->result.dtype);
+    filter_read_window(&filter, true);
+    if (filter.taps.count > MOST_MODE_CELLS)
+        field_fail(filter_window_field(&filter), "the window has %d cells, and a mode's limit is %d; make it smaller",
+                   filter.taps.count, MOST_MODE_CELLS);
+    add_stages(&filter, STAGE_MODE, false, 0);
 }

@@ -1,4 +1,4 @@
-/* Sizes, footprints and weights. */
+/* Sizes, radii, footprints and weights. */
 #include <inttypes.h>
 
 #include "core/ops/filter.h"
@@ -27,7 +27,7 @@ static struct region window_cells(const struct filter *filter)
     return cells;
 }
 
-static bool fits_taps(const struct filter *filter, struct field field)
+bool filter_fits_taps(const struct filter *filter, struct field field)
 {
     struct region window = window_cells(filter);
     double cells = 1;
@@ -89,7 +89,7 @@ static void read_nested(struct filter *filter, const char *name, bool as_weights
 {
     struct field field = field_require(filter->step, name, "[[1, 2, 1], [2, 4, 2], [1, 2, 1]]");
     read_nested_sizes(filter, field, name);
-    if (!fits_taps(filter, field))
+    if (!filter_fits_taps(filter, field))
         return;
     for (int axis = 0; reversed && axis < MAX_AXES; axis++) {
         int32_t before = filter->before[axis];
@@ -111,25 +111,57 @@ void filter_read_weights(struct filter *filter, bool reversed)
     read_nested(filter, "weights", true, reversed);
 }
 
-void filter_read_window(struct filter *filter, bool as_taps)
+/* The window's cells that are no farther than `radius` from its centre. */
+static void add_taps_within(struct filter *filter, double radius)
 {
-    struct field size = field_get(filter->step, "size");
-    if (field_get(filter->step, "footprint").value) {
-        if (size.value)
-            field_fail(size, "size and footprint both give the window; remove one");
-        read_nested(filter, "footprint", false, false);
-        struct region window = window_cells(filter);
-        if (!as_taps && !failed(filter->step->status) && filter->taps.count == region_cells(&window))
-            filter->taps.count = 0;
-        return;
-    }
-    for (int i = 0; i < filter->axis_count; i++)
-        filter_set_size(filter, filter->axes[i], field_integer(filter_item(filter, "size", i), 3, 1, MAX_WINDOW));
-    if (!as_taps || !fits_taps(filter, size))
-        return;
     struct region window = window_cells(filter);
     int64_t place[MAX_AXES] = {0};
-    do
-        filter_add_tap(filter, &filter->taps, tap_at(filter, place, false, 1));
-    while (region_advance(&window, MAX_AXES, place));
+    do {
+        struct tap tap = tap_at(filter, place, false, 1);
+        double square = 0;
+        FOR_EACH_AXIS (axis)
+            square += tap.offset[axis] * tap.offset[axis];
+        if (sqrt(square) <= radius)
+            filter_add_tap(filter, &filter->taps, tap);
+    } while (region_advance(&window, MAX_AXES, place));
+}
+
+static void read_radius(struct filter *filter, struct field field)
+{
+    double radius = field_finite(field, 0);
+    if (radius < 0 || 2 * floor(radius) + 1 > MAX_WINDOW)
+        field_fail(field, "radius is %g; it must be from 0 to %d", radius, MAX_WINDOW / 2);
+    for (int i = 0; i < filter->axis_count && !failed(filter->step->status); i++)
+        filter_set_size(filter, filter->axes[i], 2 * (int64_t)radius + 1);
+    if (filter_fits_taps(filter, field))
+        add_taps_within(filter, radius);
+}
+
+struct field filter_window_field(const struct filter *filter)
+{
+    struct field footprint = field_get(filter->step, "footprint"), radius = field_get(filter->step, "radius");
+    return footprint.value ? footprint : radius.value ? radius : field_get(filter->step, "size");
+}
+
+void filter_read_window(struct filter *filter, bool as_taps)
+{
+    struct field size = field_get(filter->step, "size"), radius = field_get(filter->step, "radius");
+    bool has_footprint = field_get(filter->step, "footprint").value;
+    if (!!size.value + !!radius.value + has_footprint > 1)
+        field_fail(size.value ? size : radius, "%s and %s both give the window; remove one",
+                   size.value ? "size" : "radius", has_footprint ? "footprint" : "radius");
+    if (!has_footprint && !radius.value) {
+        for (int i = 0; i < filter->axis_count; i++)
+            filter_set_size(filter, filter->axes[i], field_integer(filter_item(filter, "size", i), 3, 1, MAX_WINDOW));
+        if (as_taps && filter_fits_taps(filter, size))
+            add_taps_within(filter, INFINITY);
+        return;
+    }
+    if (has_footprint)
+        read_nested(filter, "footprint", false, false);
+    else
+        read_radius(filter, radius);
+    struct region window = window_cells(filter);
+    if (!as_taps && !failed(filter->step->status) && filter->taps.count == region_cells(&window))
+        filter->taps.count = 0;
 }

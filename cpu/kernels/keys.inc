@@ -54,8 +54,8 @@ static struct ranking ranking_for(const struct tap_rows *rows)
 #include "cpu/kernels/loops_keys.inc"
 
 const struct key_kernels KEY_KERNELS[] = {
-    {rekey_u8, mask_u8, least_u8, least_segmented_u8, least_along_u8, rank_u8},
-    {rekey_u16, mask_u16, least_u16, least_segmented_u16, least_along_u16, rank_u16},
-    {rekey_u32, mask_u32, least_u32, least_segmented_u32, least_along_u32, rank_u32},
-    {rekey_u64, mask_u64, least_u64, least_segmented_u64, least_along_u64, rank_u64},
+    {rekey_u8, mask_u8, least_u8, least_segmented_u8, least_along_u8, rank_u8, mode_u8, lower_u8, pick_u8},
+    {rekey_u16, mask_u16, least_u16, least_segmented_u16, least_along_u16, rank_u16, mode_u16, lower_u16, pick_u16},
+    {rekey_u32, mask_u32, least_u32, least_segmented_u32, least_along_u32, rank_u32, mode_u32, lower_u32, pick_u32},
+    {rekey_u64, mask_u64, least_u64, least_segmented_u64, least_along_u64, rank_u64, mode_u64, lower_u64, pick_u64},
 };

@@ -1,5 +1,6 @@
 /* Loops over single cells, which the compiler turns into vector code for each instruction set that includes them. */
 #include "core/numerics/checksum.h"
+#include "core/numerics/functions.h"
 #include "core/numerics/taps.h"
 #include "cpu/kernels/hints.h"
 
@@ -35,4 +36,21 @@ static uint64_t checksum(const void *cells, enum dtype dtype, int64_t first, int
     uint64_t sum;
     CALL_FOR_DTYPE(dtype, checksum_loop, &sum, cells, first, length)
     return sum;
+}
+
+PORTABLE void finish_loop(enum statistic statistic, double *out, const struct moment_strip *strip, int64_t length)
+{
+    INDEPENDENT
+    for (int64_t i = 0; i < length; i++)
+        out[i] = moments_result(moment_strip_get(strip, i, statistic == STATISTIC_STDDEV), statistic);
+}
+
+static void finish_moments(double *out, const struct moment_strip *strip, enum statistic statistic, int64_t length)
+{
+    switch (statistic) {
+    default:
+        CONSTANT_CASE(STATISTIC_SUM, finish_loop, out, strip, length)
+        CONSTANT_CASE(STATISTIC_MEAN, finish_loop, out, strip, length)
+        CONSTANT_CASE(STATISTIC_STDDEV, finish_loop, out, strip, length)
+    }
 }

@@ -47,14 +47,18 @@ static bool NAME(rekey)(void *out, const void *in, const struct stage *stage, in
 }
 
 /* A float is missing if it is above infinity, and a key if it is the greatest. */
-static void NAME(mask)(void *out, const void *cells, const void *operand, enum dtype dtype, int64_t length)
+static void NAME(mask)(void *out, const void *cells, const void *operand, const struct stage *stage, int64_t length)
 {
+    enum dtype dtype = stage->dtype;
+    key takes_holes = stage->missing == MISSING_PRESERVE ? MISSING_KEY : 0;
+    key takes_others = stage->missing == MISSING_FILL ? MISSING_KEY : 0;
     key bits = dtype_is_float(dtype) ? MISSING_KEY >> 1 : MISSING_KEY;
     key largest = dtype_is_float(dtype) ? (key)cell_bits(dtype, INFINITY) : MISSING_KEY - 1;
     INDEPENDENT
     for (int64_t i = 0; i < length; i++) {
         key cell = KEYS_AT(cells)[i], mask = KEYS_AT(operand)[i];
-        ((key *)out)[i] = (key)(mask & bits) > largest ? mask : cell;
+        key taken = (key)(mask & bits) > largest ? takes_holes : takes_others;
+        ((key *)out)[i] = (key)(mask & taken) | (key)(cell & ~taken);
     }
 }
 
@@ -300,6 +304,88 @@ static void NAME(rank)(const struct tap_rows *rows)
             prefetcher_report(rows->prefetcher, 8 * count);
             line((key *)(rows->out + row * rows->out_stride + offset), rows->in + row * rows->in_stride + offset,
                  &ranking);
+        }
+    }
+}
+
+static void NAME(lower)(void *least, const void *keys, int64_t length, bool into_one)
+{
+    key *out = least, all = *out;
+    if (into_one) {
+        for (int64_t i = 0; i < length; i++)
+            all = NAME(lesser)(all, KEYS_AT(keys)[i]);
+        *out = all;
+        return;
+    }
+    INDEPENDENT
+    for (int64_t i = 0; i < length; i++)
+        out[i] = NAME(lesser)(out[i], KEYS_AT(keys)[i]);
+}
+
+PORTABLE void NAME(pick_loop)(int64_t step, key *out, const key *in, int64_t length)
+{
+    INDEPENDENT
+    for (int64_t i = 0; i < length; i++)
+        out[i] = in[i * step];
+}
+
+static void NAME(pick)(void *out, const void *in, int64_t stride, int64_t length)
+{
+    switch (stride / (int64_t)sizeof(key)) {
+        CONSTANT_CASE(1, NAME(pick_loop), out, in, length)
+        CONSTANT_CASE(2, NAME(pick_loop), out, in, length)
+        CONSTANT_CASE(3, NAME(pick_loop), out, in, length)
+        CONSTANT_CASE(4, NAME(pick_loop), out, in, length)
+        CONSTANT_CASE(8, NAME(pick_loop), out, in, length)
+    default:
+        NAME(pick_loop)(stride / (int64_t)sizeof(key), out, in, length);
+    }
+}
+
+/* Each sweep counts one value of each window and finds the next, so a map of a few classes takes a few sweeps. */
+static void NAME(mode_of_line)(key *out, const char *in, const struct tap_rows *rows)
+{
+    key value[KEYS_IN_LINE] = {0}, next[KEYS_IN_LINE], best[KEYS_IN_LINE] = {0}, more = 1;
+    uint16_t count[KEYS_IN_LINE], most[KEYS_IN_LINE] = {0};
+    bool skips = rows->stage->can_miss && rows->stage->missing != MISSING_PROPAGATE,
+         spreads = rows->stage->can_miss && !skips;
+    while (more) {
+        for (int64_t i = 0; i < KEYS_IN_LINE; i++) {
+            count[i] = 0;
+            next[i] = MISSING_KEY;
+        }
+        for (int64_t t = 0; t < rows->count; t++) {
+            INDEPENDENT
+            for (int64_t i = 0; i < KEYS_IN_LINE; i++) {
+                key cell = KEYS_AT(in + rows->offsets[t])[i];
+                count[i] += cell == value[i];
+                next[i] = NAME(lesser)(next[i], cell > value[i] ? cell : MISSING_KEY);
+            }
+        }
+        more = 0;
+        for (int64_t i = 0; i < KEYS_IN_LINE; i++) {
+            bool last = value[i] == MISSING_KEY;
+            uint16_t to_beat = (last & spreads) ? 0 : (last & skips & (most[i] > 0)) ? UINT16_MAX : most[i];
+            best[i] = count[i] > to_beat ? value[i] : best[i];
+            most[i] = count[i] > to_beat ? count[i] : most[i];
+            more |= !last;
+            value[i] = next[i];
+        }
+    }
+    memcpy(out, best, sizeof best);
+}
+
+static void NAME(mode)(const struct tap_rows *rows)
+{
+    if (rows->length < KEYS_IN_LINE) {
+        PLAIN_KEYS->mode(rows);
+        return;
+    }
+    for (int64_t row = 0; row < rows->rows; row++) {
+        for (int64_t done = 0; done < rows->length; done += KEYS_IN_LINE) {
+            int64_t offset = min64(done, rows->length - KEYS_IN_LINE) * (int64_t)sizeof(key);
+            NAME(mode_of_line)
+            ((key *)(rows->out + row * rows->out_stride + offset), rows->in + row * rows->in_stride + offset, rows);
         }
     }
 }

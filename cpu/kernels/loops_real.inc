@@ -1,5 +1,8 @@
 /* As loops.inc, for one float type. The includer defines `real` and NAME. */
 
+#include "cpu/kernels/loops_map.inc"
+#include "cpu/kernels/loops_moments.inc"
+
 PORTABLE void NAME(arithmetic_loop)(enum arithmetic arithmetic, real *out, const real *cells, const real *operand,
                                     real value, int64_t length)
 {
@@ -18,10 +21,6 @@ static void NAME(arithmetic)(void *out, const void *cells, const void *operand, 
                              int64_t length)
 {
     switch (stage->arithmetic) {
-        CONSTANT_CASE(ARITHMETIC_ADD, NAME(arithmetic_loop), out, cells, operand, (real)stage->value, length)
-        CONSTANT_CASE(ARITHMETIC_SUBTRACT, NAME(arithmetic_loop), out, cells, operand, (real)stage->value, length)
-        CONSTANT_CASE(ARITHMETIC_MULTIPLY, NAME(arithmetic_loop), out, cells, operand, (real)stage->value, length)
-        CONSTANT_CASE(ARITHMETIC_DIVIDE, NAME(arithmetic_loop), out, cells, operand, (real)stage->value, length)
         CONSTANT_CASE(ARITHMETIC_PRESENCE, NAME(arithmetic_loop), out, cells, NULL, 0, length)
         CONSTANT_CASE(ARITHMETIC_ZEROED, NAME(arithmetic_loop), out, cells, NULL, 0, length)
         CONSTANT_CASE(ARITHMETIC_OPERAND, NAME(arithmetic_loop), out, cells, operand, 0, length)

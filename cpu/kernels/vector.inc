@@ -85,8 +85,10 @@ static void end_streaming(void)
 
 const struct kernels KERNELS = {
     .name = KERNELS_NAME,
-    .f32 = {box_segmented_f32, mean3x3_f32, means_f32, weigh_f32, spread_f32, arithmetic_f32, skip3x3_f32},
-    .f64 = {box_segmented_f64, mean3x3_f64, means_f64, weigh_f64, spread_f64, arithmetic_f64, skip3x3_f64},
+    .f32 = {box_segmented_f32, mean3x3_f32, means_f32, weigh_f32, spread_f32, arithmetic_f32, skip3x3_f32, map_f32,
+            take_moments_f32},
+    .f64 = {box_segmented_f64, mean3x3_f64, means_f64, weigh_f64, spread_f64, arithmetic_f64, skip3x3_f64, map_f64,
+            take_moments_f64},
     .keys = KEY_KERNELS,
     .turn = {turn_1, turn_2, turn_4, turn_8},
     .stream = stream,
@@ -94,5 +96,6 @@ const struct kernels KERNELS = {
     .convert = convert,
     .random = random_cells,
     .checksum = checksum,
+    .finish_moments = finish_moments,
     .summarize = summarize,
 };

@@ -18,7 +18,7 @@ static struct kernel_plan kernel_reading(int buffer, enum dtype dtype)
 /* Whether the open kernel's input is plain cells in memory. */
 static bool reads_rows(const struct builder *builder)
 {
-    return builder->open.source == SOURCE_CELLS &&
+    return builder->open.source == SOURCE_CELLS && !builder->open.bins &&
            (builder->open.input != PASS_INPUT || !builder->plan->pass->source.remap.active);
 }
 
@@ -47,23 +47,49 @@ static void append(struct builder *builder, struct op op)
     builder->open.dtype = op.stage.dtype;
 }
 
-static void add_cellwise(struct builder *builder, struct op op, int operand)
+/* The op's operands are the buffers from `first` on. */
+static void append_with_operands(struct builder *builder, struct op op, int first)
 {
     struct kernel_plan *open = &builder->open;
-    if (!kernel_takes_cellwise(open, &op) || (operand != NO_BUFFER && open->operand_count == MOST_OPERANDS))
-        settle(builder);
-    op.stage.operand.which = operand != NO_BUFFER;
-    if (operand != NO_BUFFER) {
-        op.operand = open->operand_count++;
-        open->operands[op.operand] = operand;
-        open->operand_dtypes[op.operand] = op.stage.operand.dtype;
+    op.operand = open->operand_count;
+    for (int i = 0; i < op.stage.operand_count; i++) {
+        open->operands[open->operand_count] = first + i;
+        open->operand_dtypes[open->operand_count++] = op.stage.operands[i].dtype;
     }
     append(builder, op);
 }
 
+static void add_cellwise(struct builder *builder, struct op op, int first_operand)
+{
+    if (!kernel_takes_cellwise(&builder->open, &op) ||
+        builder->open.operand_count + op.stage.operand_count > MOST_OPERANDS)
+        settle(builder);
+    append_with_operands(builder, op, first_operand);
+}
+
 static void add_arithmetic(struct builder *builder, const struct stage *of, enum arithmetic arithmetic, int operand)
 {
-    add_cellwise(builder, (struct op){.stage = stage_of_arithmetic(of, arithmetic, of->total_weight)}, operand);
+    struct op op = {.stage = stage_of_arithmetic(of, arithmetic, of->total_weight)};
+    op.stage.operand_count = operand != NO_BUFFER;
+    add_cellwise(builder, op, operand);
+}
+
+/* `kept` is the buffer whose cells a rim keeps; or NO_BUFFER, if it keeps none, or those of a map's window. */
+static void add_rim(struct builder *builder, const struct stage *stage, int kept)
+{
+    struct op op = {.stage = stage_of_mask(stage), .is_rim = true};
+    bool any = false;
+    FOR_EACH_AXIS (axis)
+        any |= (op.stage.rim_before[axis] = stage->rim_before[axis]) +
+                   (op.stage.rim_after[axis] = stage->rim_after[axis]) >
+               0;
+    op.stage.rim = stage->rim;
+    op.stage.keeps_rim = stage->keeps_rim;
+    op.stage.operand_count = stage->keeps_rim && kept != NO_BUFFER;
+    if (any && stage->kind == STAGE_MAP)
+        append(builder, op);
+    else if (any)
+        add_cellwise(builder, op, kept);
 }
 
 static int split_by_axis(const struct stage *stage, union cell pad, struct op ops[MAX_AXES])
@@ -123,22 +149,23 @@ static void add_skipping(struct builder *builder, const struct stage *stage, int
 static void add_filter(struct builder *builder, const struct stage *stage)
 {
     bool skips = stage_is_linear(stage) && stage->missing != MISSING_PROPAGATE;
-    int input = skips || stage->missing == MISSING_PRESERVE ? settle(builder) : NO_BUFFER;
+    int input = skips || stage_puts_back(stage) || stage->keeps_rim ? settle(builder) : NO_BUFFER;
     if (skips)
         add_skipping(builder, stage, input);
     else
         add_windows(builder, stage, stage->pad);
-    struct stage masking = {.kind = STAGE_MASK, .dtype = stage->dtype, .operand.dtype = stage->dtype};
-    if (stage->missing == MISSING_PRESERVE)
-        add_cellwise(builder, (struct op){.stage = masking}, input);
+    if (stage_puts_back(stage))
+        add_cellwise(builder, (struct op){.stage = stage_of_mask(stage)}, input);
+    add_rim(builder, stage, input);
 }
 
-static bool has_rim(const struct stage *stage)
+static void add_map(struct builder *builder, const struct stage *stage, int first_operand)
 {
-    FOR_EACH_AXIS (axis)
-        if (stage->rim_before[axis] || stage->rim_after[axis])
-            return true;
-    return false;
+    struct op op = {.stage = *stage, .filter = stage};
+    if (!reads_rows(builder) || !kernel_takes_windows(&builder->open, &builder->plan->pass->shape, &op, 1))
+        settle(builder);
+    append_with_operands(builder, op, first_operand);
+    add_rim(builder, stage, NO_BUFFER);
 }
 
 /* Exact sums are bound by arithmetic, so a sink gains little from sharing a kernel with windows, and has its own. */
@@ -146,7 +173,8 @@ static void add_ending(struct builder *builder, bool stores)
 {
     struct pass_plan *plan = builder->plan;
     struct kernel_plan *open = &builder->open;
-    if (plan->pass->reduction != REDUCTION_NONE && (kernel_window_count(open) || kernel_transposes(open, plan->pass))) {
+    if (plan->pass->reduction != REDUCTION_NONE &&
+        (kernel_window_count(open) || open->bins || kernel_transposes(open, plan->pass))) {
         plan->results = settle(builder);
         stores = false;
     }
@@ -162,13 +190,18 @@ struct status pass_plan_make(const struct pass *pass, bool stores, struct pass_p
     *plan = (struct pass_plan){.pass = pass, .results = NO_BUFFER};
     struct builder builder = {plan, kernel_reading(PASS_INPUT, pass->source.dtype), false};
     builder.open.source = pass->source.kind;
-    for (const struct stage *stage = pass->stages; stage < pass->stages + pass->stage_count; stage++) {
-        if (stage->kind < STAGE_BOX)
-            add_cellwise(&builder, (struct op){.stage = *stage}, stage->operand.which ? PASS_OPERAND : NO_BUFFER);
-        else
+    builder.open.bins = pass->source.bins.active ? &pass->source.bins : NULL;
+    for (int s = 0; s < pass->stage_count; s++) {
+        const struct stage *stage = &pass->stages[s];
+        int first_operand = FIRST_OPERAND + pass_operand_count(pass, s);
+        if (stage->kind == STAGE_MAP) {
+            add_map(&builder, stage, first_operand);
+        } else if (stage->kind >= STAGE_BOX) {
             add_filter(&builder, stage);
-        if (has_rim(stage))
-            add_cellwise(&builder, (struct op){.stage = *stage, .is_rim = true}, NO_BUFFER);
+        } else {
+            add_cellwise(&builder, (struct op){.stage = *stage}, first_operand);
+            add_rim(&builder, stage, first_operand);
+        }
     }
     add_ending(&builder, stores);
     return builder.out_of_memory ? status_no_memory() : status_ok();

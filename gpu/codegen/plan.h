@@ -9,20 +9,20 @@
 #include "gpu/kernels/launch.h"
 
 /* Where a kernel reads cells. Kernel k writes buffer FIRST_RESULTS + k. */
-enum { NO_BUFFER = -1, PASS_INPUT, PASS_OPERAND, FIRST_RESULTS };
+enum { NO_BUFFER = -1, PASS_INPUT, FIRST_OPERAND, FIRST_RESULTS = FIRST_OPERAND + MOST_OPERANDS };
 
 /* A stage that a kernel can take as it is: a box or a separable filter has one axis, a linear filter leaves no cell
  * out, and the rim is an op of its own. */
 struct op {
     struct stage stage;
     bool is_rim;
-    int operand; /* Its number among the kernel's, if the stage has one. */
+    int operand; /* The number of the stage's first among the kernel's. */
     /* The first op of a filter applies the boundaries of all the filter's axes, and has the whole stage here. */
     const struct stage *filter;
 };
 
 /* Each is a template in gpu/kernels. */
-enum kernel_shape { SHAPE_CELLWISE, SHAPE_TRANSPOSE, SHAPE_TILES, SHAPE_DIRECT, SHAPE_SEGMENTS };
+enum kernel_shape { SHAPE_CELLWISE, SHAPE_TRANSPOSE, SHAPE_BINS, SHAPE_TILES, SHAPE_DIRECT, SHAPE_SEGMENTS };
 
 /* The constants of gpu/kernels/strips.cuh. */
 struct strip_plan {
@@ -42,12 +42,14 @@ struct kernel_plan {
     enum source_kind source;
     int input, operands[MOST_OPERANDS], operand_count;
     enum dtype input_dtype, dtype, operand_dtypes[MOST_OPERANDS];
+    const struct bins
+        *bins; /* If its input is the pass's, and that merges them. `input_dtype` is then what they give. */
     LIST(struct op) ops;
     enum reduction reduction;
     bool stores;
 
     int axis;                 /* Of a transposition or of segments. */
-    int run_cells, runs;      /* The constants of run_cellwise. */
+    int run_cells, runs;      /* The constants of run_cellwise. Bins have the second too. */
     unsigned tile_axes;       /* A bit for each axis along which a tile may be longer than one cell. */
     struct strip_plan strips; /* For the interior, if a second kernel makes that. */
 };

@@ -4,14 +4,15 @@ enum {
     LONGEST_LISTED_LEAST = 33, /* Segments cost about as much as this many comparisons. */
     MOST_LISTED_SPREAD = 49,
     MOST_LISTED_TAPS = 128,
-    VALUES_OF_OP = 2,        /* At most, besides weights. */
-    VALUES_OF_ENDS = 2,      /* A fill, and a sink's marker. */
+    VALUES_OF_OP = 2,        /* At most, besides weights and a map's own. */
+    VALUES_OF_ENDS = 4,      /* A fill or the keying and marker of bins, and a sink's marker. */
     STRIP_REGISTERS = 232,   /* For cells, of a thread's 255. */
     STRIP_OPERATIONS = 4000, /* In the unrolled loop. More would take long to compile, and overflow the GPU's cache. */
     ROWS_FOR_EACH_OF_HALO = 24,
     MOST_SPARE_LANES = 6,
     NARROWEST_STRIPS = 3 * WARP,
     SHORTEST_STRIP = 8,
+    MOST_UNROLLED_BIN = 64,
 };
 
 int op_tap_count(const struct op *op)
@@ -28,11 +29,11 @@ static bool is_scanned(const struct op *op)
 
 bool op_is_listed(const struct op *op)
 {
-    static const int most[STAGE_KINDS] = {[STAGE_BOX] = BOX_DIRECT_MOST,
-                                          [STAGE_CORRELATE] = MOST_LISTED_TAPS,
-                                          [STAGE_SPREAD] = MOST_LISTED_SPREAD,
-                                          [STAGE_LEAST] = MOST_LISTED_TAPS,
-                                          [STAGE_RANK] = NETWORK_MOST};
+    static const int most[STAGE_KINDS] = {
+        [STAGE_BOX] = BOX_DIRECT_MOST,    [STAGE_CORRELATE] = MOST_LISTED_TAPS, [STAGE_SPREAD] = MOST_LISTED_SPREAD,
+        [STAGE_LEAST] = MOST_LISTED_TAPS, [STAGE_RANK] = NETWORK_MOST,          [STAGE_MODE] = MOST_LISTED_SPREAD};
+    if (op->stage.kind == STAGE_MAP)
+        return true;
     bool least_of_box = op->stage.kind == STAGE_LEAST && op->stage.taps.count == 0;
     return op_tap_count(op) <= (least_of_box ? LONGEST_LISTED_LEAST : most[op->stage.kind]);
 }
@@ -84,6 +85,7 @@ static bool has_room_for_values(const struct ops *ops)
     for (int i = 0; i < ops->count; i++) {
         const struct op *op = op_at(ops, i);
         bool weighted = op_has_window(op) && op->stage.kind == STAGE_CORRELATE && op_is_listed(op);
+        count += op->stage.code.parameter_count + op->stage.operand_count;
         count += VALUES_OF_OP + (weighted ? op_tap_count(op) : 0) + (op_has_window(op) && op->stage.kind == STAGE_RANK);
     }
     return count <= MOST_VALUES;
@@ -109,9 +111,11 @@ static int registers_of(enum dtype dtype)
 static int operations_of(const struct op *op)
 {
     enum stage_kind kind = op->stage.kind;
+    if (stage_is_map(&op->stage))
+        return op->stage.code.cost;
     if (!op_has_window(op))
         return op->is_rim ? 0 : kind == STAGE_CONVERT && !dtype_is_float(op->stage.dtype) ? 20 : 3;
-    return op_tap_count(op) * (kind == STAGE_RANK     ? 10
+    return op_tap_count(op) * (kind >= STAGE_RANK     ? 10
                                : kind == STAGE_SPREAD ? 8
                                                       : 1) +
            (op->stage.divisor > 9 ? 8 : 0);
@@ -127,8 +131,8 @@ static int lane_registers(const struct ops *ops, const struct strip_plan *strips
         if (op_has_window(op))
             registers += (stage_size(stage, strips->axis) - 1) * (strips->cells + stage_size(stage, LAST_AXIS) - 1) *
                          registers_of(stage->dtype);
-        else if (stage->operand.which)
-            registers += ahead * strips->cells * registers_of(stage->operand.dtype);
+        for (int o = 0; o < stage->operand_count; o++)
+            registers += ahead * strips->cells * registers_of(stage->operands[o].dtype);
     }
     return registers;
 }
@@ -145,7 +149,9 @@ static struct strip_plan plan_strips(const struct ops *ops, const struct shape *
     struct halo halo = halo_of(ops);
     struct strip_plan none = {0}, strips = {.axis = strip_axis(&halo)};
     int operations = 0, side = (int)max64(halo.before[LAST_AXIS], halo.after[LAST_AXIS]);
+    bool has_map = false;
     for (int i = 0; i < ops->count; i++) {
+        has_map |= stage_is_map(&op_at(ops, i)->stage);
         if (op_has_window(op_at(ops, i)) && !op_is_listed(op_at(ops, i)))
             return none;
         operations += operations_of(op_at(ops, i));
@@ -163,9 +169,11 @@ static struct strip_plan plan_strips(const struct ops *ops, const struct shape *
     strips.tallest = ROWS_FOR_EACH_OF_HALO * (halo.before[strips.axis] + halo.after[strips.axis] + 1);
     while (strips.cells > 0 && lane_registers(ops, &strips, cell_registers, strips.unroll / 2) > STRIP_REGISTERS)
         strips.cells /= 2;
-    if (strips.cells == 0)
+    if (strips.cells == 0 || (has_map && operations * strips.cells > 2 * STRIP_OPERATIONS))
         return none;
-    while (strips.unroll > (strips.loops ? 1 : 4) &&
+    /* A strip that does not loop must be taller than the windows after its first. */
+    bool is_one_map = halo.windows == 1 && has_map;
+    while (strips.unroll > (strips.loops || is_one_map ? 1 : 4) &&
            (operations * strips.cells * strips.unroll > STRIP_OPERATIONS ||
             lane_registers(ops, &strips, cell_registers, strips.unroll) > STRIP_REGISTERS))
         strips.ahead = strips.unroll /= 2;
@@ -235,10 +243,21 @@ static unsigned tile_axes_of(const struct halo *halo, const struct shape *shape)
     return axes;
 }
 
+static bool bins_are_unrolled(const struct bins *bins)
+{
+    return bins_items(bins) <= MOST_UNROLLED_BIN && !bins_have_lanes(bins) && bins->statistic != STATISTIC_MODE &&
+           bins->words_in == 1;
+}
+
 void kernel_choose_shape(struct kernel_plan *kernel, const struct pass *pass)
 {
     struct ops ops = ops_with(kernel, NULL, 0);
     struct halo halo = halo_of(&ops);
+    if (kernel->bins) {
+        kernel->shape = SHAPE_BINS;
+        kernel->runs = bins_are_unrolled(kernel->bins) ? (bins_items(kernel->bins) <= 8 ? 4 : 2) : 1;
+        return;
+    }
     if (halo.windows == 0) {
         kernel->shape = kernel_transposes(kernel, pass) ? SHAPE_TRANSPOSE : SHAPE_CELLWISE;
         kernel->axis = adjacent_axis(&pass->source.remap);

@@ -3,33 +3,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "core/text.h"
 #include "gpu/codegen/shapes.h"
-
-struct writer {
-    FILE *text;
-    const struct pass *pass;
-    union cell *values;
-    int value_count;
-};
-
-static const char *type_of(enum dtype dtype)
-{
-    static const char *const bits[] = {[1] = "uint8_t", [2] = "uint16_t", [4] = "uint32_t", [8] = "uint64_t"};
-    return dtype == DTYPE_FLOAT32 ? "float" : dtype == DTYPE_FLOAT64 ? "double" : bits[dtype_size(dtype)];
-}
-
-/* Gives the value's slot. */
-static int add_value(struct writer *writer, uint64_t bits)
-{
-    writer->values[writer->value_count].u64 = bits;
-    return writer->value_count++;
-}
-
-static int add_marker(struct writer *writer, struct marker marker)
-{
-    return marker.set ? add_value(writer, marker.cell.u64) : -1;
-}
+#include "gpu/codegen/writer.h"
 
 static struct short_text by_axis(const int32_t numbers[MAX_AXES])
 {
@@ -53,9 +28,8 @@ static void write_arithmetic(struct writer *writer, const struct op *op, int cel
     const char *type = type_of(stage->dtype);
     int number = add_value(writer, cell_bits(stage->dtype, stage->value));
     fprintf(writer->text, "combined(%d, x%d, ", stage->arithmetic, cell);
-    if (stage->operand.which)
-        fprintf(writer->text, "%s(marked_value(dtype(%d), marker_in(args, %d), place.operands[%d]))", type,
-                stage->operand.dtype, add_marker(writer, stage->operand.marker), op->operand);
+    if (stage->operand_count)
+        fprintf(writer->text, "same_bits<%s>(place.operands[%d])", type, op->operand);
     else
         fprintf(writer->text, "value<%s>(args, %d)", type, number);
     fprintf(writer->text, ", value<%s>(args, %d))", type, number);
@@ -72,20 +46,33 @@ static void write_keying(struct writer *writer, const struct stage *stage, int c
             marker_key, stage->kind == STAGE_TO_KEYS, how->marker_key != how->missing_key);
 }
 
+static void write_rim(struct writer *writer, const struct op *op, int cell)
+{
+    const struct stage *stage = &op->stage;
+    fprintf(writer->text, "on_rim<%s, %s>(args, place) ? ", by_axis(stage->rim_before).text,
+            by_axis(stage->rim_after).text);
+    if (!stage->keeps_rim)
+        fprintf(writer->text, "value<%s>(args, %d)", type_of(stage->dtype), add_value(writer, stage->rim.u64));
+    else if (stage->operand_count)
+        fprintf(writer->text, "same_bits<%s>(place.operands[%d])", type_of(stage->dtype), op->operand);
+    else
+        fputs("at(0, 0, 0, 0, 0)", writer->text);
+    fprintf(writer->text, " : x%d", cell);
+}
+
 /* The op's result, from the variable x`cell`. */
 static void write_cellwise(struct writer *writer, const struct op *op, int cell)
 {
     const struct stage *stage = &op->stage;
     if (op->is_rim)
-        fprintf(writer->text, "on_rim<%s, %s>(args, place) ? value<%s>(args, %d) : x%d",
-                by_axis(stage->rim_before).text, by_axis(stage->rim_after).text, type_of(stage->dtype),
-                add_value(writer, stage->rim.u64), cell);
+        write_rim(writer, op, cell);
     else if (stage->kind == STAGE_CONVERT)
         write_conversion(writer, &stage->conversion, cell);
     else if (stage->kind == STAGE_ARITHMETIC)
         write_arithmetic(writer, op, cell);
     else if (stage->kind == STAGE_MASK)
-        fprintf(writer->text, "masked(x%d, dtype(%d), place.operands[%d])", cell, stage->dtype, op->operand);
+        fprintf(writer->text, "masked(x%d, dtype(%d), place.operands[%d], %d)", cell, stage->dtype, op->operand,
+                stage->missing);
     else
         write_keying(writer, stage, cell);
 }
@@ -95,6 +82,10 @@ static void write_cellwise_ops(struct writer *writer, const struct op *op, const
 {
     int cell = 0;
     for (; op < stop; op++, cell++) {
+        if (stage_is_map(&op->stage)) {
+            write_map(writer, op, cell + 1);
+            continue;
+        }
         fprintf(writer->text, "        auto x%d = ", cell + 1);
         write_cellwise(writer, op, cell);
         fputs(";\n", writer->text);
@@ -134,11 +125,9 @@ static void write_taps(struct writer *writer, const struct op *op)
 
 static void write_filter(struct writer *writer, const struct op *op)
 {
-    static const char *const functions[STAGE_KINDS] = {[STAGE_BOX] = "plain_sum",
-                                                       [STAGE_CORRELATE] = "weighted_sum",
-                                                       [STAGE_SPREAD] = "spread",
-                                                       [STAGE_LEAST] = "least",
-                                                       [STAGE_RANK] = "ranked"};
+    static const char *const functions[STAGE_KINDS] = {[STAGE_BOX] = "plain_sum", [STAGE_CORRELATE] = "weighted_sum",
+                                                       [STAGE_SPREAD] = "spread", [STAGE_LEAST] = "least",
+                                                       [STAGE_RANK] = "ranked",   [STAGE_MODE] = "commonest"};
     const struct stage *stage = &op->stage;
     bool skips = stage->missing != MISSING_PROPAGATE;
     /* Every weight along the axis has rounded to zero. */
@@ -150,11 +139,26 @@ static void write_filter(struct writer *writer, const struct op *op)
     write_taps(writer, op);
     if (stage->kind == STAGE_SPREAD)
         fprintf(writer->text, ", %d", skips);
+    if (stage->kind == STAGE_MODE)
+        fprintf(writer->text, ", %d, %d", stage->can_miss, skips);
     if (stage->kind == STAGE_RANK)
         fprintf(writer->text, ", {%d, %d, %d, value<double>(args, %d)}", stage->can_miss, skips,
                 skips ? 0 : rank_of(stage->percentile, stage->taps.count),
                 add_value(writer, double_bits(stage->percentile)));
     fputs(")", writer->text);
+}
+
+static void write_scaled_filter(struct writer *writer, const struct op *op, bool scanned)
+{
+    bool scales = stage_is_linear(&op->stage) && op->stage.divisor != 1;
+    fprintf(writer->text, "        In x0 = %s", scales ? "scaled(" : "");
+    if (scanned)
+        fputs("at", writer->text);
+    else
+        write_filter(writer, op);
+    if (scales)
+        fprintf(writer->text, ", %a)", op->stage.divisor);
+    fputs(";\n", writer->text);
 }
 
 /* A stage of gpu/kernels/windows.cuh: `op`, and the cellwise ops from there to `stop`. */
@@ -170,18 +174,12 @@ static void write_window(struct writer *writer, const struct op *op, const struc
             by_axis(boundaries).text, padded ? add_value(writer, stage->pad.u64) : -1);
     if (scanned)
         fprintf(writer->text, "    using Scan = %s<In>;\n", stage->kind == STAGE_BOX ? "SumScan" : "LeastScan");
-    bool scales = stage_is_linear(stage) && stage->divisor != 1;
-    fprintf(writer->text,
-            "    template <class At> static DEVICE Out apply(const launch &args, const At &at, Place &place)\n    {\n"
-            "        In x0 = %s",
-            scales ? "scaled(" : "");
-    if (scanned)
-        fputs("at", writer->text);
+    fputs("    template <class At> static DEVICE Out apply(const launch &args, const At &at, Place &place)\n    {\n",
+          writer->text);
+    if (stage->kind == STAGE_MAP)
+        write_map(writer, op, 0);
     else
-        write_filter(writer, op);
-    if (scales)
-        fprintf(writer->text, ", %a)", stage->divisor);
-    fputs(";\n", writer->text);
+        write_scaled_filter(writer, op, scanned);
     write_cellwise_ops(writer, op + 1, stop);
 }
 
@@ -237,18 +235,50 @@ static void write_strips(FILE *text, const struct strip_plan *strips)
             strips->loops);
 }
 
+/* The struct that gpu/kernels/bins.cuh describes. Sides that follow the array's shape would cost a compile for each. */
+static void write_bins(struct writer *writer, const struct kernel_plan *kernel)
+{
+    const struct bins *bins = kernel->bins;
+    FILE *text = writer->text;
+    int32_t sizes[MAX_AXES], order[MAX_AXES];
+    FOR_EACH_AXIS (axis) {
+        sizes[axis] = kernel->runs > 1 || bins->size[axis] == 1 ? (int32_t)bins->size[axis] : 0;
+        order[axis] = bins->order.active ? (uint8_t)bins->order.axis[axis] : axis;
+    }
+    fprintf(text,
+            "struct Bins {\n    using Cell = %s;\n    using Read = %s;\n    using Sizes = %s;\n    using Order = %s;\n"
+            "    static constexpr int STATISTIC = %d, WORDS_IN = %d, WORDS_OUT = %d, CAN_MISS = %d, LANES = %d, RUNS = "
+            "%d;\n"
+            "    static DEVICE Read read(const launch &args, Cell x0)\n    {\n",
+            type_of(bins->dtype), type_of(kernel->input_dtype), by_axis(sizes).text, by_axis(order).text,
+            bins->statistic, bins->words_in, bins->words_out, bins->can_miss, bins_have_lanes(bins) ? BIN_LANES : 1,
+            kernel->runs);
+    bool on_keys = bins->statistic >= STATISTIC_LEAST;
+    struct conversion conversion = {
+        .from = bins->dtype, .to = on_keys ? bins->dtype : DTYPE_FLOAT64, .from_marker = bins->marker};
+    struct op ops[] = {{.stage = {.kind = STAGE_CONVERT, .conversion = conversion}},
+                       {.stage = {.kind = STAGE_TO_KEYS, .dtype = kernel->input_dtype, .keying = bins->keying}}};
+    bool converts = !on_keys || (dtype_is_float(bins->dtype) && bins->marker.set);
+    fputs(converts ? "        Place place = {};\n" : "", text);
+    write_cellwise_ops(writer, ops + !converts, ops + 1 + on_keys);
+}
+
 static void write_kernel(struct writer *writer, const struct kernel_plan *kernel, const char *name)
 {
     static const char *const sources[] = {
         [SOURCE_CELLS] = "FromMemory", [SOURCE_RANDOM] = "FromRandom", [SOURCE_FILL] = "FromFill"};
     FILE *text = writer->text;
     bool along_rows = kernel->shape == SHAPE_SEGMENTS && kernel->axis == LAST_AXIS;
+    if (kernel->bins)
+        write_bins(writer, kernel);
     fprintf(text, "KERNEL(%s, %s, launch)\n{\n    run_%s%s<Pass", name, along_rows ? "WARP" : "BLOCK_THREADS",
             along_rows ? "row_" : "", name);
     if (kernel->shape == SHAPE_CELLWISE) {
         fprintf(text, ", %s, ", sources[kernel->source]);
         write_sink(writer, kernel);
         fprintf(text, ", %d, %d, %d", kernel->stores, kernel->run_cells, kernel->runs);
+    } else if (kernel->shape == SHAPE_BINS) {
+        fputs(", Bins", text);
     } else if (kernel->shape == SHAPE_TILES) {
         fprintf(text, ", %u, %d", kernel->tile_axes, (int)kernel_halo(kernel).widest);
     } else if (kernel->shape != SHAPE_DIRECT && !along_rows) {
@@ -257,16 +287,22 @@ static void write_kernel(struct writer *writer, const struct kernel_plan *kernel
     fputs(">(args);\n}\n", text);
 }
 
+static bool kernel_has_map(const struct kernel_plan *kernel)
+{
+    for (size_t i = 0; i < kernel->ops.count; i++)
+        if (stage_is_map(&kernel->ops.items[i].stage))
+            return true;
+    return false;
+}
+
 struct kernel_source kernel_source(const struct pass *pass, const struct kernel_plan *kernel, bool strips,
                                    union cell values[MOST_VALUES])
 {
     static const struct {
         const char *name, *header;
-    } templates[] = {[SHAPE_CELLWISE] = {"cellwise", "sinks"},
-                     [SHAPE_TRANSPOSE] = {"transpose", "cellwise"},
-                     [SHAPE_TILES] = {"tiles", "tiles"},
-                     [SHAPE_DIRECT] = {"direct", "tiles"},
-                     [SHAPE_SEGMENTS] = {"segments", "segments"}};
+    } templates[] = {[SHAPE_CELLWISE] = {"cellwise", "sinks"}, [SHAPE_TRANSPOSE] = {"transpose", "cellwise"},
+                     [SHAPE_BINS] = {"bins", "bins"},          [SHAPE_TILES] = {"tiles", "tiles"},
+                     [SHAPE_DIRECT] = {"direct", "tiles"},     [SHAPE_SEGMENTS] = {"segments", "segments"}};
     struct kernel_source source = {strips ? "strips" : templates[kernel->shape].name, NULL};
     size_t size;
     struct writer writer = {open_memstream(&source.text, &size), pass, values, 0};
@@ -274,6 +310,8 @@ struct kernel_source kernel_source(const struct pass *pass, const struct kernel_
         return source;
     if (kernel->source == SOURCE_FILL)
         add_value(&writer, pass->source.fill.u64);
+    if (kernel_has_map(kernel))
+        fputs("#include \"gpu/kernels/maps.cuh\"\n", writer.text);
     fprintf(writer.text, "#include \"gpu/kernels/%s.cuh\"\n\n", strips ? "strips" : templates[kernel->shape].header);
     write_pass(&writer, kernel);
     if (strips)

@@ -10,7 +10,6 @@ enum {
     WARP = 32,
     BLOCK_THREADS = 256,
     WORD_BYTES = 16, /* The widest load. */
-    MOST_OPERANDS = 3,
     MOST_VALUES = 256,
     MOST_BOXES = 2 * MAX_AXES,
     MOST_TILE_CELLS = 1 << 15, /* With its halo. */
@@ -59,6 +58,9 @@ struct launch {
             struct tiled_box boxes[MOST_BOXES];
             int32_t count;
         } tiles;
+        struct {
+            int32_t size[MAX_AXES];
+        } bins;
     };
     const struct tap *taps;
     struct summary *summary;

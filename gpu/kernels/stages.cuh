@@ -25,10 +25,10 @@ template <class T> DEVICE T combined(int arithmetic, T a, T b, T number)
     return T(ARITHMETIC_RESULT(T, arithmetic, a, b, number));
 }
 
-template <class T> DEVICE T masked(T cell, enum dtype dtype, uint64_t operand)
+template <class T> DEVICE T masked(T cell, enum dtype dtype, uint64_t operand, int policy)
 {
     bool missing = dtype_is_float(dtype) ? isnan(cell_value(dtype, operand)) : operand == dtype_all_ones(dtype);
-    return missing ? same_bits<T>(operand) : cell;
+    return policy == (missing ? MISSING_PRESERVE : MISSING_FILL) ? same_bits<T>(operand) : cell;
 }
 
 template <class Out, class In> DEVICE Out rekeyed(In cell, const keying &how, bool to_key, bool marked)
@@ -140,6 +140,28 @@ template <class Taps, class Key = typename Taps::Cell> DEVICE Key least(const Ta
     Key found = Key(~Key(0));
     taps.each([&](int, Key key) { found = key < found ? key : found; });
     return found;
+}
+
+/* Each sweep counts one value and finds the next, so a map of a few classes takes a few sweeps. */
+template <class Taps, class Key = typename Taps::Cell> DEVICE Key commonest(const Taps &taps, bool can_miss, bool skips)
+{
+    const Key greatest = Key(~Key(0));
+    Key value = least(taps), best = greatest;
+    int most = 0, of_greatest = 0;
+    taps.each([&](int, Key key) { of_greatest += key == greatest; });
+    ROLLED
+    while (value != greatest) {
+        Key next = greatest;
+        int count = 0;
+        taps.each([&](int, Key key) {
+            count += key == value;
+            next = key > value && key < next ? key : next;
+        });
+        best = count > most ? value : best;
+        most = count > most ? count : most;
+        value = next;
+    }
+    return (can_miss ? !skips && of_greatest > 0 : of_greatest > most) ? greatest : best;
 }
 
 /* How a rank filter picks its result. `rank` serves where no key is left out. */

@@ -52,22 +52,27 @@ template <class Strips, class Windows, bool = Windows::COUNT == 0> struct Pipeli
         }
     }
 
-    /* Takes the next row, and gives the results that it completes. */
-    DEVICE auto push(const launch &args, const Run<In, WIDTH_IN> &row, Place *places)
+    /* Takes the next row, whose first cell is at `first`, and gives the results that it completes. Those have `places`.
+     */
+    DEVICE auto push(const launch &args, const Run<In, WIDTH_IN> &row, Index first, Place *places)
     {
         keep(row);
+        first.at[Strips::AXIS] -= Stage::After::at(Strips::AXIS);
+        first.at[LAST_AXIS] += Strips::SHUFFLES ? 0 : LEFT;
         Run<typename Stage::Out, WIDTH_OUT> made;
         UNROLLED
         for (int c = 0; c < WIDTH_OUT; c++) {
             auto at = [&](int d0, int d1, int d2, int d3, int d4) {
                 return rows[Stage::Before::at(Strips::AXIS) + d0 + d1 + d2 + d3].cell[LEFT + c + d4];
             };
-            made.cell[c] = Stage::apply(args, at, places[c % CELLS]);
+            Place on_the_way = {first};
+            on_the_way.index.at[LAST_AXIS] += c;
+            made.cell[c] = Stage::apply(args, at, Windows::COUNT == 1 ? places[c % CELLS] : on_the_way);
         }
         if constexpr (Windows::COUNT == 1)
             return made;
         else
-            return later.push(args, made, places);
+            return later.push(args, made, first, places);
     }
 };
 
@@ -94,12 +99,12 @@ template <class Pass, class Strips> struct LaneInput {
             right = load_run<In, SIDE>(address + CELLS * sizeof(In));
     }
 
-    DEVICE Run<typename Pass::Loaded, WIDTH> cells(const launch &args) const
+    DEVICE Run<typename Pass::Loaded, WIDTH> cells(const launch &args, const Index &first) const
     {
         Run<typename Pass::Loaded, WIDTH> row;
-        Place place = {};
+        Place place = {first};
         UNROLLED
-        for (int c = 0; c < WIDTH; c++) {
+        for (int c = 0; c < WIDTH; c++, place.index.at[LAST_AXIS]++) {
             In cell = c < LEFT           ? left.cell[(SIDE - LEFT + c) % SIDE]
                       : c < LEFT + CELLS ? own.cell[(c + CELLS - LEFT) % CELLS]
                                          : right.cell[(c + CELLS - LEFT) % CELLS % SIDE];
@@ -156,12 +161,20 @@ template <class Pass, class Strips> DEVICE void run_strips(const launch &args)
     /* As many rows of operands would not fit in the registers. */
     constexpr int OPERANDS_AHEAD = Strips::LOOPS && AHEAD > 4 ? 4 : AHEAD;
     OperandRuns<typename Pass::Operands, CELLS> operands[OPERANDS_AHEAD];
-    auto fetch_operands = [&](int slot, int row) {
+    /* A result that is not stored has the place of one that is, so it reads no operand out of bounds. */
+    auto first_result = [&](int row) {
         Index index = layer;
         index.at[AXIS] = top + clamped(row - LAG, 0, height - 1);
         index.at[LAST_AXIS] = corner.at[LAST_AXIS];
-        operands[slot].load(args, index);
+        return index;
     };
+    auto first_input = [&](int row) {
+        Index index = layer;
+        index.at[AXIS] = top - halo_before<Windows>(AXIS) + FILLING + row;
+        index.at[LAST_AXIS] = x - LaneInput<Pass, Strips>::LEFT;
+        return index;
+    };
+    auto fetch_operands = [&](int slot, int row) { operands[slot].load(args, first_result(row)); };
     Pipeline<Strips, Windows> pipeline;
     LaneInput<Pass, Strips> filling[FILLING + 1];
     UNROLLED
@@ -175,23 +188,26 @@ template <class Pass, class Strips> DEVICE void run_strips(const launch &args)
         fetch_operands(row, row);
     UNROLLED
     for (int row = 0; row < FILLING; row++)
-        pipeline.keep(filling[row].cells(args));
+        pipeline.keep(filling[row].cells(args, first_input(row - FILLING)));
 
     ROLLED
     for (int first = 0; first < (Strips::LOOPS ? height + LAG : 1); first += UNROLL) {
         UNROLLED
         for (int k = 0; k < UNROLL; k++) {
             int y = first + k - LAG;
-            auto row = inputs[k % AHEAD].cells(args);
+            auto row = inputs[k % AHEAD].cells(args, first_input(first + k));
             Place places[CELLS] = {};
             UNROLLED
-            for (int c = 0; c < CELLS; c++)
+            for (int c = 0; c < CELLS; c++) {
+                places[c].index = first_result(first + k);
+                places[c].index.at[LAST_AXIS] += c;
                 operands[k % OPERANDS_AHEAD].give(c, places[c]);
+            }
             if (Strips::LOOPS || k + AHEAD < UNROLL) {
                 fetch(k % AHEAD, first + k + AHEAD);
                 fetch_operands(k % OPERANDS_AHEAD, first + k + OPERANDS_AHEAD);
             }
-            auto results = pipeline.push(args, row, places);
+            auto results = pipeline.push(args, row, first_input(first + k), places);
             if (stores && unsigned(y) < unsigned(height)) {
                 store_run(out + unsigned(y) * args.out.stride[AXIS], results);
                 UNROLLED

@@ -38,11 +38,13 @@ static struct strided strided_from(const struct view *view, const struct region 
 static void set_region(const struct run *run, const struct region *region)
 {
     struct launch *arguments = run->arguments;
-    arguments->in = strided_from(&run->views->in, region);
+    const struct bins *bins = run->plan->bins;
+    struct region positions = bins ? bins_of_results(bins, region) : *region;
+    arguments->held = bins ? bins_cells(bins, &positions) : run->views->in.region;
+    arguments->in = strided_from(&run->views->in, bins ? &arguments->held : region);
     arguments->out = strided_from(&run->views->out, region);
     for (int i = 0; i < MOST_OPERANDS; i++)
         arguments->operands[i] = strided_from(&run->views->operands[i], region);
-    arguments->held = run->views->in.region;
     FOR_EACH_AXIS (axis) {
         arguments->origin[axis] = region->start[axis];
         arguments->extent[axis] = region_extent(region, axis);
@@ -84,7 +86,7 @@ static bool all_aligned(const struct run *run, int cells, const int64_t extent[M
 static bool needs_indices(const struct kernel_plan *plan)
 {
     for (size_t i = 0; i < plan->ops.count; i++)
-        if (plan->ops.items[i].is_rim)
+        if (plan->ops.items[i].is_rim || plan->ops.items[i].stage.code.indexed_axes)
             return true;
     return false;
 }
@@ -133,7 +135,7 @@ static struct status launch_cellwise(const struct run *run)
     return launch(run, run->kernel->general, (struct geometry){{(unsigned)blocks, 1, 1}, BLOCK_THREADS, shared_bytes});
 }
 
-/* The transposing, direct and segment kernels. */
+/* The transposing, merging, direct and segment kernels. */
 static struct status launch_items(const struct run *run)
 {
     const struct kernel_plan *plan = run->plan;
@@ -145,6 +147,12 @@ static struct status launch_items(const struct run *run)
         counts[LAST_AXIS] = ceil_div(counts[LAST_AXIS], WARP);
         geometry.shared_bytes = (unsigned)(dtype_size(plan->input_dtype) * WARP * (WARP + 1));
         in_block = 1;
+    } else if (plan->shape == SHAPE_BINS) {
+        int64_t words = plan->bins->words_out;
+        counts[LAST_AXIS] = ceil_div(run->arguments->origin[LAST_AXIS] % words + counts[LAST_AXIS], words);
+        in_block = in_block * plan->runs / (bins_have_lanes(plan->bins) ? BIN_LANES : 1);
+        FOR_EACH_AXIS (axis)
+            run->arguments->bins.size[axis] = (int32_t)plan->bins->size[axis];
     } else if (plan->shape == SHAPE_SEGMENTS) {
         struct halo halo = kernel_halo(plan);
         int64_t before = halo.before[plan->axis], size = before + halo.after[plan->axis] + 1;

@@ -24,6 +24,7 @@ struct part {
     const struct task *task;
     struct buffer *buffers;
     unsigned busy_scratch;
+    int slices; /* Into which each scratch buffer is cut, for a pass with many operands. */
     int64_t
         aligned_column; /* Scratch is laid out so that this one starts a word, as it does in the task's own views. */
 };
@@ -37,6 +38,10 @@ static void add_need(struct buffer *buffer, const struct region *region, size_t 
 
 static struct region inputs_of(const struct kernel_plan *kernel, const struct shape *shape, struct region region)
 {
+    if (kernel->bins) {
+        region = bins_of_results(kernel->bins, &region);
+        return bins_cells(kernel->bins, &region);
+    }
     for (size_t i = kernel->ops.count; i-- > 0;) {
         const struct op *op = &kernel->ops.items[i];
         if (op_has_window(op))
@@ -47,9 +52,24 @@ static struct region inputs_of(const struct kernel_plan *kernel, const struct sh
     return region;
 }
 
+/* Bins count too. */
 static bool has_windows(const struct kernel_plan *kernel)
 {
     return kernel->shape != SHAPE_CELLWISE && kernel->shape != SHAPE_TRANSPOSE;
+}
+
+static struct region operand_cells(const struct part *part, int which, struct region results)
+{
+    if (which < FIRST_OPERAND || which >= FIRST_RESULTS || !pass_operand(part->pass, which - FIRST_OPERAND)->has_halo)
+        return results;
+    const struct stage *stage = pass_operand_reader(part->pass, which - FIRST_OPERAND);
+    results = stage_windows(stage, &results);
+    return stage_cells_behind(stage, &part->pass->shape, &results);
+}
+
+static const struct shape *shape_of(const struct part *part, int which)
+{
+    return which == PASS_INPUT ? pass_input_shape(part->pass) : &part->pass->shape;
 }
 
 /* Works back from the results to what each buffer must hold. */
@@ -68,7 +88,8 @@ static void trace(struct part *part, const struct region *results)
         buffers[kernel->input].read_in_place |= has_windows(kernel);
         for (int i = 0; i < kernel->operand_count; i++) {
             struct buffer *operand = &buffers[kernel->operands[i]];
-            add_need(operand, made, k);
+            struct region cells = operand_cells(part, kernel->operands[i], *made);
+            add_need(operand, &cells, k);
             operand->read_in_place = operand->read_unwrapped = true;
         }
     }
@@ -79,8 +100,8 @@ static void trace(struct part *part, const struct region *results)
 
 static const struct view *views_of(const struct part *part, int which, size_t *count)
 {
-    *count = which == PASS_INPUT ? part->task->input_count : part->task->operand_count;
-    return which == PASS_INPUT ? part->task->inputs : part->task->operands;
+    *count = which == PASS_INPUT ? part->task->input_count : part->task->operands[which - FIRST_OPERAND].count;
+    return which == PASS_INPUT ? part->task->inputs : part->task->operands[which - FIRST_OPERAND].views;
 }
 
 /* The task's view that has all of the pass's input or operand that is needed, or NULL. */
@@ -89,7 +110,7 @@ static const struct view *find_whole(const struct part *part, int which)
     const struct buffer *buffer = &part->buffers[which];
     struct region needed = buffer->needed;
     FOR_EACH_AXIS (axis) {
-        int64_t extent = part->pass->shape.extent[axis];
+        int64_t extent = shape_of(part, which)->extent[axis];
         if (!buffer->read_unwrapped && (needed.start[axis] < 0 || needed.stop[axis] > extent))
             needed = region_with(&needed, axis, 0, extent);
     }
@@ -125,15 +146,16 @@ static struct status take_scratch(struct part *part, struct buffer *buffer, enum
     }
     struct view cells = view_dense(NULL, &padded, size);
     int free_one = __builtin_ctz(~part->busy_scratch);
-    if (view_bytes(&cells) > gpu->scratch_bytes || free_one >= SCRATCH_BUFFERS)
+    int64_t slice_bytes = gpu->scratch_bytes / part->slices / POOL_ALIGNMENT * POOL_ALIGNMENT;
+    if (view_bytes(&cells) > slice_bytes || free_one >= SCRATCH_BUFFERS * part->slices)
         return status_error(STATUS_RESOURCE_EXHAUSTED,
                             "the window is too large for this device's scratch memory; raise --device-memory-limit");
-    struct status status = gpu->scratch[free_one] ? status_ok()
-                                                  : memory_pool_take(&gpu->own, (size_t)gpu->scratch_bytes,
-                                                                     (void **)&gpu->scratch[free_one]);
+    char **scratch = &gpu->scratch[free_one / part->slices];
+    struct status status =
+        *scratch ? status_ok() : memory_pool_take(&gpu->own, (size_t)gpu->scratch_bytes, (void **)scratch);
     if (failed(status))
         return status;
-    cells.data = gpu->scratch[free_one];
+    cells.data = *scratch + free_one % part->slices * slice_bytes;
     buffer->cells = view_part(&cells, &buffer->needed);
     buffer->scratch = free_one;
     part->busy_scratch |= 1U << free_one;
@@ -157,7 +179,7 @@ static struct status gather(struct part *part, int which, enum dtype dtype)
     struct copy copies[COPIES_IN_LAUNCH];
     size_t count, waiting = 0;
     const struct view *views = views_of(part, which, &count);
-    for (struct wrap_walk walk = wrap_walk_over(&part->pass->shape, &buffer->needed); wrap_walk_next(&walk);) {
+    for (struct wrap_walk walk = wrap_walk_over(shape_of(part, which), &buffer->needed); wrap_walk_next(&walk);) {
         for (size_t i = 0; i < count && !failed(status); i++) {
             struct region shared = region_intersect(&views[i].region, &walk.inside);
             if (region_empty(&shared))
@@ -223,7 +245,7 @@ static struct status run_kernel(struct part *part, size_t number)
     const struct kernel_plan *plan = kernel->plan;
     struct buffer *results = &part->buffers[FIRST_RESULTS + number];
     struct kernel_views views = {0};
-    struct status status = find_cells(part, plan->input, plan->input_dtype, &views.in);
+    struct status status = find_cells(part, plan->input, plan->bins ? plan->bins->dtype : plan->input_dtype, &views.in);
     for (int i = 0; i < plan->operand_count && !failed(status); i++)
         status = find_cells(part, plan->operands[i], plan->operand_dtypes[i], &views.operands[i]);
     if (!failed(status) && plan->stores && !results->cells.data)
@@ -252,12 +274,14 @@ struct status program_run(struct gpu *gpu, struct program *program, const struct
     struct buffer *buffers = calloc(FIRST_RESULTS + count, sizeof *buffers);
     if (!buffers)
         return status_no_memory();
-    struct part part = {gpu, program, program->plan.pass, task, buffers, 0, aligned_column_of(task)};
+    const struct pass *pass = program->plan.pass;
+    int slices = (int)ceil_div(SCRATCH_BUFFERS - 1 + pass_operand_count(pass, pass->stage_count), SCRATCH_BUFFERS);
+    struct part part = {gpu, program, pass, task, buffers, 0, slices, aligned_column_of(task)};
     for (size_t k = 0; k < count; k++)
         program->kernels[k].arguments.summary = summary;
     trace(&part, &task->region);
     /* The other half is for the padding of rows. */
-    int64_t most = needs_scratch(&part) ? gpu->scratch_bytes / 2 : INT64_MAX;
+    int64_t most = needs_scratch(&part) ? gpu->scratch_bytes / slices / 2 : INT64_MAX;
     struct grid parts = pass_tiles(part.pass, &task->region, most, most);
     struct status status = status_ok();
     for (struct grid_walk walk = grid_walk_over(&parts, &parts.whole); !failed(status) && grid_walk_next(&walk);) {

@@ -222,17 +222,66 @@ static enum dtype try_keys(struct dice *dice, const struct kernels *kernels, cha
     struct box_rows box = {
         out, input, 808, 808, dice_between(dice, 1, 30), dice_between(dice, 1, 100), dice_between(dice, 2, 20),
         0,   0,     NULL};
-    int64_t which = dice_between(dice, 0, 6);
+    int64_t which = dice_between(dice, 0, 9);
+    stage.dtype = dtype;
+    stage.missing = (enum missing_policy)dice_between(dice, MISSING_SKIP, MISSING_FILL);
     rows.complete = !rows.stage->can_miss;
     if (which == 0)
         out[4000] = (char)keys->rekey(out, input, &stage, rows.length);
     else if (which == 1)
-        keys->mask(out, input, input + 4000, dtype, rows.length);
+        keys->mask(out, input, input + 4000, &stage, rows.length);
     else if (which == 2)
         (dice_bits(dice) & 1 ? keys->least_segmented : keys->least_along)(&box);
+    else if (which == 3)
+        keys->lower(out, input, rows.length, dice_bits(dice) & 1);
+    else if (which == 4)
+        keys->pick(out, input, dice_between(dice, 1, 9) * dtype_size(dtype), rows.length);
     else
-        (which == 3 ? keys->least : keys->rank)(&rows);
+        (which == 5 ? keys->least : which == 6 ? keys->mode : keys->rank)(&rows);
     return dtype;
+}
+
+static enum dtype try_map(struct dice *dice, const struct kernels *kernels, char *out)
+{
+    static _Alignas(CACHE_LINE) char temporaries[2 * TEMPORARY_BYTES];
+    enum dtype dtype = pick_real(dice);
+    struct instruction code[6];
+    fill_input(dice, dtype, 8000);
+    for (size_t i = 0; i < COUNT_OF(code); i++) {
+        code[i] = (struct instruction){.opcode = (int32_t)dice_between(dice, 0, DO_SQUARE)};
+        cell_store(dtype, &code[i].number, 0, random_value(dice, 0));
+        for (size_t a = 0; a < COUNT_OF(code[i].addresses); a++)
+            code[i].addresses[a] = (struct address){BASE_ARRAYS, 8 * dice_between(dice, 0, 500)};
+    }
+    code[0].opcode = DO_LOAD;
+    code[2].opcode = DO_STORE;
+    code[2].addresses[0] = code[3].addresses[1] = (struct address){BASE_TEMPORARIES, 0};
+    code[3].opcode = DO_CALL;
+    code[3].function = (enum node_kind)dice_between(dice, NODE_ADD, NODE_KINDS - 1);
+    code[3].addresses[0] = (struct address){BASE_TEMPORARIES, TEMPORARY_BYTES};
+    code[4].opcode = DO_MULTIPLY;
+    code[5].opcode = DO_END;
+    struct machine_row row = {
+        .instructions = code, .bases = {temporaries, input}, .length = dice_between(dice, 1, 400)};
+    row.out = out + 8 * dice_between(dice, 0, 1);
+    row.stream = dice_bits(dice) & 1;
+    kernels_for(kernels, dtype)->map(&row);
+    return dtype;
+}
+
+static enum dtype try_moments(struct dice *dice, const struct kernels *kernels, char *out)
+{
+    enum dtype dtype = pick_real(dice);
+    enum statistic statistic = (enum statistic)dice_between(dice, STATISTIC_SUM, STATISTIC_STDDEV);
+    int64_t length = dice_between(dice, 1, BIN_STRIP);
+    bool in_lanes = dice_bits(dice) & 1;
+    struct moment_strip strip = {0};
+    fill_input(dice, dtype, 8000);
+    for (int64_t row = 0; row < 3; row++)
+        kernels_for(kernels, dtype)
+            ->take_moments(&strip, input + 800 * row, length, statistic == STATISTIC_STDDEV, in_lanes);
+    kernels->finish_moments((double *)out, &strip, statistic, length);
+    return DTYPE_FLOAT64;
 }
 
 static enum dtype try_turn(struct dice *dice, const struct kernels *kernels, char *out)
@@ -285,7 +334,8 @@ static const struct {
     {"mean3x3", try_mean3x3},   {"convert", try_convert},     {"random", try_random},
     {"checksum", try_checksum}, {"summarize", try_summarize}, {"arithmetic", try_arithmetic},
     {"weigh", try_weigh},       {"spread", try_spread},       {"keys", try_keys},
-    {"turn", try_turn},         {"skip3x3", try_skip3x3},
+    {"turn", try_turn},         {"skip3x3", try_skip3x3},     {"map", try_map},
+    {"moments", try_moments},
 };
 
 /* Also compares what lies around the results, so that a write out of bounds shows. */

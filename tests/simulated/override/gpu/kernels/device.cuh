@@ -8,13 +8,23 @@
 #include <math.h>
 #else
 #define memcpy __builtin_memcpy
-#define isnan __builtin_isnan
+#define isnan(x) __builtin_isnan(x)
 #define fabs __builtin_fabs
-#define floor __builtin_floor
+#define floor(x) __builtin_floor(x)
 #define fma __builtin_fma
 #define fmaf __builtin_fmaf
 #define rint __builtin_rint
-#define sqrt __builtin_sqrt
+#define sqrt(x) __builtin_sqrt(x)
+#define ceil(x) __builtin_ceil(x)
+#define ceilf __builtin_ceilf
+#define copysign __builtin_copysign
+#define copysignf __builtin_copysignf
+#define fabsf __builtin_fabsf
+#define floorf __builtin_floorf
+#define fmod __builtin_fmod
+#define fmodf __builtin_fmodf
+#define rintf __builtin_rintf
+#define sqrtf __builtin_sqrtf
 #define __int_as_float(bits) __builtin_bit_cast(float, bits)
 #endif
 
@@ -24,6 +34,7 @@
 #define DEVICE inline __attribute__((always_inline))
 #define RARE static __attribute__((noinline, unused))
 #define UNROLLED
+#define UNROLLED_BY_8
 #define ROLLED
 
 #define KERNEL(name, threads, Arguments)                                                                     \

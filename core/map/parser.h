@@ -1,0 +1,31 @@
+/* Reads a map's code, a subset of Python, into a graph. docs/map.md has the language. */
+#ifndef HALOD_CORE_MAP_PARSER_H
+#define HALOD_CORE_MAP_PARSER_H
+
+#include "core/map/graph.h"
+#include "core/status.h"
+
+enum { MOST_OFFSET = 4095 };
+
+/* A name that the step gives the code. */
+struct given_name {
+    const char *name;
+    int array; /* As a NODE_CELL's `which`; or -1 for a parameter. */
+    bool is_truth;
+    double number;
+};
+
+struct code_setting {
+    const struct given_name *names;
+    size_t name_count;
+    const int *axes; /* The internal axis of each offset. */
+    int axis_count, ndim;
+};
+
+/* Why code cannot have this name for an array or a parameter; or NULL if it can. */
+const char *code_name_fault(const char *name);
+
+struct status code_parse(const char *code, const struct code_setting *setting, struct graph *graph,
+                         struct value *result);
+
+#endif
