@@ -7,11 +7,12 @@
  *   coordinates   By name: see core/meaning/coordinates.h. Those named band_... describe bands and channels.
  *   geotiff       Its place on the map, from any format: see core/meaning/place.h.
  *   tiff          "spacing", the size of a cell by the name of its axis, and "unit", from any format.
- *   ome           OME-Zarr's "axes" by name, each with "type", "unit", "scale" and "translation"; its "name"; the
- * "rest". fits          "cards", as strings of up to 80 characters, and the "extensions" that they name, in
- * hexadecimal. bits          The depth of a picture, whose white is 2^bits - 1. palette       [red, green, blue, alpha]
- * for each value of a cell. widened       The cells are whole numbers of `bits`, which became floats only to have
- * holes. default_fill  The marker is NetCDF's default, which its file did not name.
+ *   ome           OME-Zarr's "name", its "axes" by name with "type", "unit", "scale" and "translation", and the "rest".
+ *   fits          "cards", as strings of up to 80 characters, and the "extensions" that they name, in hexadecimal.
+ *   bits          The depth of a picture, whose white is 2^bits - 1.
+ *   palette       [red, green, blue, alpha] for each value of a cell.
+ *   widened       The cells are whole numbers of `bits`, which became floats only to have holes.
+ *   default_fill  The marker is NetCDF's default, which its file did not name.
  *
  * Numbers that JSON cannot hold are spelt as json_from_cell spells them. */
 #ifndef HALOD_CORE_MEANING_ATTRIBUTES_H
