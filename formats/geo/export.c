@@ -147,6 +147,55 @@ static void paint(const struct staging *staging, const double *given, double *sh
         memset(shown, 0, PICTURE_BANDS * sizeof *shown);
 }
 
+/* Whether a picture's cells, as they lie, need only be rounded to bytes. */
+static bool is_plain(const struct staging *staging)
+{
+    const struct conversion *rounding = &staging->rounding;
+    bool in_order = staging->red == 0 && (staging->bands < 3 || (staging->green == 1 && staging->blue == 2)) &&
+                    (staging->alpha < 0 || staging->alpha == staging->bands - 1);
+    return in_order && staging->black < 0 && !staging->inverted && !staging->premultiplied && staging->gain == 1 &&
+           staging->written_bands == staging->bands && (staging->bands == 1 || staging->band_axis == LAST_AXIS) &&
+           !rounding->from_marker.set && !rounding->to_marker.set && rounding->to == DTYPE_UINT8;
+}
+
+/* False if there is a hole, and no alpha to mark it. */
+static bool round_to_bytes(const struct staging *staging, uint8_t *restrict bytes, const float *restrict values,
+                           int64_t count)
+{
+    int holes = 0;
+    for (int64_t i = 0; i < count; i++) {
+        float value = values[i] > 0 ? values[i] : 0;
+        holes |= isnan(values[i]);
+        /* The sum rounds as rintf does, which would be a call for each cell. */
+        bytes[i] = (uint8_t)(int32_t)((value < UINT8_MAX ? value : UINT8_MAX) + 0x1p23F);
+    }
+    for (int64_t i = 0; holes && i < count; i++)
+        if (isnan(values[i]))
+            memset(bytes + i - i % staging->bands, 0, (size_t)staging->bands);
+    return !holes || staging->written_bands % 2 == 0;
+}
+
+/* The usual cases, at the speed of memory. False if the box is none of them. */
+static bool stage_at_once(const struct staging *staging, const struct view *box, char *staged)
+{
+    const struct conversion *rounding = &staging->rounding;
+    bool paints = staging->plan->format->gdal->is_picture;
+    if (paints && !is_plain(staging))
+        return false;
+    if (paints && rounding->from == DTYPE_FLOAT32)
+        return round_to_bytes(staging, (uint8_t *)staged, (const float *)box->data, region_cells(&box->region));
+    if (conversion_changes_cells(rounding) || rounding->from_marker.set != rounding->to_marker.set)
+        return false;
+    struct view interleaved = view_dense(staged, &box->region, box->cell_size);
+    if (staging->band_axis != LAST_AXIS) {
+        interleaved.stride[staging->band_axis] = box->cell_size;
+        interleaved.stride[ROW_AXIS] *= staging->bands;
+        interleaved.stride[LAST_AXIS] *= staging->bands;
+    }
+    view_copy(&interleaved, box, &box->region);
+    return true;
+}
+
 static struct status stage_box(void *context, const struct view *box)
 {
     struct staging *staging = context;
@@ -158,7 +207,7 @@ static struct status stage_box(void *context, const struct view *box)
     bool paints = staging->plan->format->gdal->is_picture;
     size_t bytes = (size_t)(pixels * staging->written_bands * size);
     char *staged = malloc(bytes);
-    for (int64_t pixel = 0; staged && pixel < pixels; pixel++) {
+    for (int64_t pixel = !staged || stage_at_once(staging, box, staged) ? pixels : 0; pixel < pixels; pixel++) {
         double given[PICTURE_BANDS], shown[PICTURE_BANDS];
         for (int64_t band = 0; band < staging->bands; band++) {
             uint64_t bits = cell_bits_at(box->data, box->cell_size, pixel * pixel_step + band * band_step);
@@ -195,10 +244,10 @@ static struct status write_staged(const struct staging *staging, const char *pat
     struct short_text marker =
         rounding->to_marker.set ? cell_text(rounding->to, rounding->to_marker.cell.u64) : (struct short_text){"nan"};
     bool has_marker = rounding->to_marker.set || (staging->plan->info.nodata.set && dtype_is_float(rounding->to));
-    json_t *how =
-        json_pack("{ss so sI sI si ss*}", "driver", driver->names[0], "options", options, "rows", (json_int_t)extent[0],
-                  "columns", (json_int_t)extent[1], "type", rounding->to == DTYPE_BOOL ? DTYPE_UINT8 : rounding->to,
-                  "nodata", has_marker ? marker.text : NULL);
+    json_t *how = json_pack("{ss so sI sI si ss* sb}", "driver", driver->names[0], "options", options, "rows",
+                            (json_int_t)extent[0], "columns", (json_int_t)extent[1], "type",
+                            rounding->to == DTYPE_BOOL ? DTYPE_UINT8 : rounding->to, "nodata",
+                            has_marker ? marker.text : NULL, "in_order", driver->is_picture);
     return json_object_update_new(staging->raster, how) == 0 ? raster_write(staging->raster, staging->file.path, path)
                                                              : status_no_memory();
 }

@@ -4,6 +4,7 @@
 #ifdef HALOD_HAS_GDAL
 #include <ctype.h>
 #include <errno.h>
+#include <stddef.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -11,14 +12,15 @@
 #include "os/helper.h"
 #include "os/socket.h"
 
-enum { WINDOW_BYTES = 64 << 10, MARK_BYTES = 3 };
+enum { LEAST_WINDOW_BYTES = 64 << 10, MARK_BYTES = 3 };
 
+/* Drivers read and write a line or less at a time, and each request wakes the parent, so both go through a window. */
 struct handle {
     char path[PATH_MAX];
     int64_t size, at, skipped;
-    bool ended, writable;
+    bool ended, unsent; /* The window has what was written, and not what was read. */
     int64_t window_start, window_size;
-    char window[WINDOW_BYTES];
+    char window[BROKER_STEP_BYTES];
 };
 
 /* Gives the file's size, or -1. */
@@ -59,18 +61,20 @@ static int on_unlink(void *prefix, const char *name)
 
 static void *on_open(void *prefix, const char *name, const char *mode)
 {
-    struct handle *file = calloc(1, sizeof *file);
+    struct handle *file = malloc(sizeof *file);
     if (!file)
         return NULL;
+    memset(file, 0, offsetof(struct handle, window));
     name_in_full(prefix, name, file->path);
-    file->writable = strpbrk(mode, "w+a");
-    if ((file->size = ask(*mode == 'w' ? FILE_CREATE : FILE_READ, file->path, 0, WINDOW_BYTES, file->window)) < 0) {
+    file->size = ask(*mode == 'w' ? FILE_CREATE : FILE_READ, file->path, 0, LEAST_WINDOW_BYTES, file->window);
+    if (file->size < 0) {
         free(file);
         return NULL;
     }
-    file->window_size = file->writable ? 0 : min64(file->size, WINDOW_BYTES);
+    file->window_size = min64(file->size, LEAST_WINDOW_BYTES);
     /* Windows editors put a byte order mark before a grid, a header or a world file, and GDAL takes it for text. */
-    bool marked = file->window_size > MARK_BYTES && memcmp(file->window, "\xef\xbb\xbf", MARK_BYTES) == 0;
+    bool marked = !strpbrk(mode, "w+a") && file->window_size > MARK_BYTES &&
+                  memcmp(file->window, "\xef\xbb\xbf", MARK_BYTES) == 0;
     for (int64_t i = MARK_BYTES; marked && i < min64(file->window_size, 32); i++)
         marked = isprint((unsigned char)file->window[i]) || isspace((unsigned char)file->window[i]);
     file->at = file->skipped = marked ? MARK_BYTES : 0;
@@ -93,24 +97,35 @@ static int on_seek(void *handle, vsi_l_offset offset, int whence)
     return 0;
 }
 
+static int on_flush(void *handle)
+{
+    struct handle *file = handle;
+    if (!file->unsent)
+        return 0;
+    file->unsent = false;
+    return ask(FILE_WRITE, file->path, file->window_start, file->window_size, file->window) < 0 ? -1 : 0;
+}
+
+/* The window grows while reading goes straight on. */
+static bool move_window(struct handle *file, int64_t wanted)
+{
+    int64_t ahead = file->at == file->window_start + file->window_size ? 2 * file->window_size : 0;
+    int64_t size = min64(max64(max64(wanted, ahead), LEAST_WINDOW_BYTES), BROKER_STEP_BYTES);
+    file->window_start = file->at;
+    file->window_size = max64(min64(ask(FILE_READ, file->path, file->at, size, file->window) - file->at, size), 0);
+    return file->window_size > 0;
+}
+
 static size_t on_read(void *handle, void *into, size_t size, size_t count)
 {
     struct handle *file = handle;
-    int64_t wanted = min64((int64_t)(size * count), file->size - file->at), done = 0;
+    int64_t wanted = on_flush(file) == 0 ? min64((int64_t)(size * count), file->size - file->at) : 0, done = 0;
     for (int64_t step; done < wanted; done += step, file->at += step) {
-        int64_t inside = file->at - file->window_start;
-        bool held = inside >= 0 && inside < file->window_size,
-             direct = !held && (file->writable || wanted - done >= WINDOW_BYTES);
-        step = held     ? min64(wanted - done, file->window_size - inside)
-               : direct ? min64(wanted - done, BROKER_STEP_BYTES)
-                        : 0;
-        if (held)
-            memcpy((char *)into + done, file->window + inside, (size_t)step);
-        else if (ask(FILE_READ, file->path, file->at, direct ? step : WINDOW_BYTES,
-                     direct ? (char *)into + done : file->window) < file->size)
+        bool held = file->at >= file->window_start && file->at < file->window_start + file->window_size;
+        if (!held && !move_window(file, wanted - done))
             break;
-        else if (!direct)
-            file->window_size = min64(file->size - (file->window_start = file->at), WINDOW_BYTES);
+        step = min64(wanted - done, file->window_start + file->window_size - file->at);
+        memcpy((char *)into + done, file->window + (file->at - file->window_start), (size_t)step);
     }
     file->ended = (size_t)done < size * count;
     return size ? (size_t)done / size : 0;
@@ -119,11 +134,20 @@ static size_t on_read(void *handle, void *into, size_t size, size_t count)
 static size_t on_write(void *handle, const void *bytes, size_t size, size_t count)
 {
     struct handle *file = handle;
-    for (int64_t done = 0, step; done < (int64_t)(size * count); done += step, file->at += step)
-        if (ask(FILE_WRITE, file->path, file->at, step = min64((int64_t)(size * count) - done, BROKER_STEP_BYTES),
-                (char *)bytes + done) < 0)
-            return 0;
-    file->size = max64(file->size, file->at);
+    for (int64_t done = 0, step; done < (int64_t)(size * count); done += step, file->at += step) {
+        if (!file->unsent || file->at != file->window_start + file->window_size ||
+            file->window_size == BROKER_STEP_BYTES) {
+            if (on_flush(file) != 0)
+                return 0;
+            file->window_start = file->at;
+            file->window_size = 0;
+            file->unsent = true;
+        }
+        step = min64((int64_t)(size * count) - done, BROKER_STEP_BYTES - file->window_size);
+        memcpy(file->window + file->window_size, (const char *)bytes + done, (size_t)step);
+        file->window_size += step;
+        file->size = max64(file->size, file->at + step);
+    }
     return count;
 }
 
@@ -135,19 +159,16 @@ static int on_eof(void *handle)
 static int on_truncate(void *handle, vsi_l_offset size)
 {
     struct handle *file = handle;
-    return (int)ask(FILE_RESIZE, file->path, file->size = (int64_t)size, 0, NULL);
-}
-
-static int on_flush(void *handle)
-{
-    (void)handle;
-    return 0;
+    int flushed = on_flush(file);
+    file->window_size = 0;
+    return flushed ? flushed : (int)ask(FILE_RESIZE, file->path, file->size = (int64_t)size, 0, NULL);
 }
 
 static int on_close(void *handle)
 {
+    int flushed = on_flush(handle);
     free(handle);
-    return 0;
+    return flushed;
 }
 
 static void take_over(const char *prefix)

@@ -82,7 +82,7 @@ enum {
 
 const struct format png_format = {
     "png",   NAMES("png"),          is_png,
-    WRITTEN, .shows_palette = true, DRIVER({"PNG"}, NAMES("ZLEVEL=2"), true, WORDS | 1 << DTYPE_BOOL)};
+    WRITTEN, .shows_palette = true, DRIVER({"PNG"}, NAMES("ZLEVEL=1"), true, WORDS | 1 << DTYPE_BOOL)};
 const struct format jpeg_format = {"jpeg", NAMES("jpg", "jpeg"), is_jpeg, WRITTEN,
                                    DRIVER({"JPEG"}, NAMES("QUALITY=95"), true, BYTES)};
 const struct format jp2_format = {

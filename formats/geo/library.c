@@ -17,13 +17,9 @@ const char *const gdal_type_names[DTYPE_COUNT] = {NULL,     "Int8",  "Byte",   "
 static const char *const drivers[] = {"GTiff", "PNG",  "JPEG", "JP2OpenJPEG", "ENVI", "EHdr",
                                       "HFA",   "GRIB", "VRT",  "AAIGrid",     "MEM",  NULL};
 
-static const char *const settings[][2] = {{"GDAL_DATA", HALOD_GDAL_DATA},
-                                          {"GDAL_CACHEMAX", "64"},
-                                          {"GDAL_NUM_THREADS", "1"},
-                                          {"GDAL_VRT_ENABLE_PYTHON", "NO"},
-                                          {"GDAL_ERROR_ON_LIBJPEG_WARNING", "YES"},
-                                          {"GDAL_READDIR_LIMIT_ON_OPEN", "1"},
-                                          {"GTIFF_REPORT_COMPD_CS", "YES"},
+static const char *const settings[][2] = {{"GDAL_DATA", HALOD_GDAL_DATA},      {"GDAL_NUM_THREADS", "1"},
+                                          {"GDAL_VRT_ENABLE_PYTHON", "NO"},    {"GDAL_ERROR_ON_LIBJPEG_WARNING", "YES"},
+                                          {"GDAL_READDIR_LIMIT_ON_OPEN", "1"}, {"GTIFF_REPORT_COMPD_CS", "YES"},
                                           {"AAIGRID_DATATYPE", "Float64"}};
 
 static struct long_text first_error;
@@ -62,7 +58,7 @@ static struct status confine(void)
 
 #define GDAL_SYMBOL(name) LIBRARY_SYMBOL(gdal, name),
 
-struct status gdal_start(void)
+struct status gdal_start(bool in_order)
 {
     static const struct library_symbol symbols[] = {GDAL_FUNCTIONS(GDAL_SYMBOL)};
     void *library = dlopen(HALOD_GDAL_LIBRARY, RTLD_LAZY);
@@ -80,6 +76,7 @@ struct status gdal_start(void)
     }
     for (size_t i = 0; i < COUNT_OF(settings); i++)
         gdal.CPLSetConfigOption(settings[i][0], settings[i][1]);
+    gdal.CPLSetConfigOption("GDAL_CACHEMAX", in_order ? "8" : "64");
     /* PROJ opens its database on first use, and keeps it. */
     if (gdal.OSRSetFromUserInput(gdal.OSRNewSpatialReference(NULL), "EPSG:4326") != OGRERR_NONE)
         return status_error(STATUS_FAILED_PRECONDITION, "PROJ cannot read its database (%.200s); install proj-data",

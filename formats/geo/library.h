@@ -36,8 +36,9 @@ extern struct gdal {
     GDAL_FUNCTIONS(GDAL_POINTER)
 } gdal;
 
-/* Loads it with the allowed drivers, and then takes from this process the right to open, connect or run anything. */
-struct status gdal_start(void);
+/* Loads it with the allowed drivers, and then takes from this process the right to open, connect or run anything.
+ * Rows that go `in_order` need little cache. */
+struct status gdal_start(bool in_order);
 
 /* Sends all of GDAL's files through the parent's broker. */
 void gdal_take_over_files(void);

@@ -21,8 +21,8 @@ json_t *raster_describe(const struct file_plan *plan, int row_axis, int band_axi
 /* The role of a band, such as "red"; or an empty text. */
 const char *raster_colour(const json_t *raster, size_t band);
 
-/* Has GDAL write `path`. `raster` also has "driver", "options", "rows", "columns" and "type", and may have "nodata".
- * `cells` names a file of them beside `path`, with interleaved bands; without one they are 0. */
+/* Has GDAL write `path`. `raster` also has "driver", "options", "rows", "columns" and "type", and may have "nodata" and
+ * "in_order". `cells` names a file of them beside `path`, with interleaved bands; without one they are 0. */
 struct status raster_write(json_t *raster, const char *cells, const char *path);
 
 #endif

@@ -272,7 +272,7 @@ static struct status open_raster(struct byte_source *source, const struct read_o
     for (const char *name = order->siblings; *name; name += strlen(name) + 1)
         siblings[count++] = name;
     *out = &raster.base;
-    struct status status = gdal_start();
+    struct status status = gdal_start(order->interleaved);
     if (failed(status))
         return status;
     isolated_progress(INFINITY);

@@ -94,7 +94,7 @@ static void set_band(GDALRasterBandH band, const json_t *about, const json_t *ra
 
 static struct status write_raster(json_t *raster)
 {
-    struct status status = gdal_start();
+    struct status status = gdal_start(json_is_true(json_object_get(raster, "in_order")));
     if (failed(status))
         return status;
     const json_t *bands = json_object_get(raster, "bands"), *given = json_object_get(raster, "options");

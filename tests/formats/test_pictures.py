@@ -110,3 +110,12 @@ def test_jpeg(halod):
     np.testing.assert_allclose(look(convert(halod, path, "jpg", BLEND)), look(path), atol=4)
     export = {"op": "export", "uri": "never.jpg"}
     assert "no alpha" in halod.refuse(importing(PICTURES["RGBA"](halod)), export)["message"]
+
+
+@pytest.mark.parametrize("bands", [1, 2, 3, 4])
+def test_a_large_float_result_is_rounded_to_even_and_saturates(halod, bands):
+    cells, path = sample((1100, 1000, bands), "u1"), new_path(halod, "png")
+    path.write_bytes(imagecodecs.png_encode(cells, level=1))
+    copy = convert(halod, path, "png", {"op": "multiply", "value": 1.5}, {"op": "subtract", "value": 40})
+    want = np.rint(cells * 1.5 - 40).clip(0, 255) * (cells[..., -1:] > 0 if bands % 2 == 0 else 1)
+    assert_same(imagecodecs.png_decode(copy.read_bytes()), want.astype("u1").squeeze())
