@@ -5,15 +5,24 @@
 #include <sys/mman.h>
 
 #include "core/grid.h"
-#include "formats/format.h"
+#include "formats/isolation.h"
 #include "tests/fuzz/fuzzing.h"
 
 enum { MOST_CELLS_READ = 1 << 16 };
 
+/* A reader starts its helpers from its own program. */
+int LLVMFuzzerInitialize(int *argc, char ***argv);
+int LLVMFuzzerInitialize(int *argc, char ***argv)
+{
+    if (*argc == 2 && strcmp((*argv)[1], ISOLATED_READER_COMMAND) == 0)
+        exit(isolated_reader_main());
+    return 0;
+}
+
 /* A file in memory. The caller closes `file`. */
 static inline struct byte_source input_as_file(const uint8_t *data, size_t size)
 {
-    struct byte_source source = {.size = (int64_t)size, .file.fd = memfd_create("input", 0)};
+    struct byte_source source = {.name = "/input", .size = (int64_t)size, .file.fd = memfd_create("input", 0)};
     assert(source.file.fd >= 0 && !failed(file_write_at(&source.file, data, size, 0)));
     return source;
 }
@@ -51,6 +60,7 @@ static inline bool opens_and_reads(const struct format *format, const uint8_t *d
             read &= !failed(read_box(format, file, &box));
         }
         json_decref(file->attributes);
+        json_decref(file->companions);
         format->close(file);
     }
     file_close(&source.file);

@@ -21,8 +21,9 @@ GEO = {
     33922: (DOUBLE, [0, 0, 0, 5, 6, 0]),
     34735: (SHORT, [1, 1, 0, 2, 1025, 0, 1, 2, 3072, 0, 1, 32633]),
     42112: (ASCII, b'<Item name="STATISTICS_MEAN">1</Item>\0'),
-    42113: (ASCII, b"-9\0"),
 }
+NODATA = {42113: (ASCII, b"-9\0")}
+PALETTE = {262: (SHORT, [3]), 320: (SHORT, range(3 * 256))}
 # Bits, sample format, compression, predictor, and whether it is tiled.
 CODINGS = [(16, 1, 1, 1, False), (32, 3, 8, 3, True), (8, 2, 8, 2, False), (12, 1, 1, 1, True)]
 
@@ -40,16 +41,19 @@ def directory(tags, at, last):
     )
 
 
-def two_pages(description, bits, sample_format, compression, predictor, tiled):
+def two_pages(description, bits, sample_format, compression, predictor, tiled, more):
     piece = CELLS[: 32 * bits] if compression == 1 else zlib.compress(CELLS[: 32 * bits])
     shorts = {256: 16, 257: 16, 258: bits, 259: compression, 262: 1, 277: 1, 284: 1, 317: predictor, 339: sample_format}
     shorts |= {322: 16, 323: 16} if tiled else {278: 16}
     tags = {tag: (SHORT, [value]) for tag, value in shorts.items()}
     tags |= {324 if tiled else 273: (LONG, [8]), 325 if tiled else 279: (LONG, [len(piece)])}
     content = b"II*\0" + struct.pack("<I", 8 + len(piece)) + piece
-    content += directory(tags | GEO | {270: (ASCII, description.encode() + b"\0")}, len(content), False)
+    content += directory(tags | more | {270: (ASCII, description.encode() + b"\0")}, len(content), False)
     return content + directory(tags, len(content), True)
 
 
-for number, (description, coding) in enumerate(itertools.product(DESCRIPTIONS, CODINGS)):
-    Path(sys.argv[1], f"{number}.tif").write_bytes(two_pages(description, *coding))
+seeds = [two_pages(description, *coding, NODATA) for description, coding in itertools.product(DESCRIPTIONS, CODINGS)]
+# Only one has a place, since each input that does starts GDAL.
+seeds += [two_pages("", 8, 1, 1, 1, False, more) for more in (GEO, PALETTE)]
+for number, seed in enumerate(seeds):
+    Path(sys.argv[1], f"{number}.tif").write_bytes(seed)
