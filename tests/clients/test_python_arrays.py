@@ -229,7 +229,8 @@ def test_holes_and_numbers_that_json_lacks(client):
     masked = np.ma.array([[1, 2, 3], [4, 5, 6]], np.int16, mask=[[0, 1, 0], [0, 0, 0]], fill_value=-9)
     x = client.upload(masked)
     assert (x.nodata, x.stats()["missing"], x.stats()["sum"]) == (-9, 1, 19)
-    assert x.astype("int32", nodata=-1)[0, 1] == -1
+    assert x[0, 1] is np.ma.masked
+    equal(x.astype("int32", nodata=-1).compute().data, [[1, -1, 3], [4, 5, 6]])
     assert x.mean(size=3, nan="skip", boundary="constant", cval=np.nan)[0, 1] == np.float32(19 / 5)
     assert np.isnan(client.upload(masked.astype(float)).nodata)
     assert client.full(2, 2**64 - 1, "uint64").stats()["max"] == 2**64 - 1

@@ -98,7 +98,7 @@ def test_a_bad_job_names_its_field_and_makes_no_job(halod, changes, field):
         (b'{"a": 1, "a": 2}', 400, "duplicate"),
         (b"[]", 400, "object"),
         (b"[" * 33 + b"]" * 33, 400, "32 levels"),
-        ('{"steps": []}'.encode("utf-16"), 400, "UTF-8"),
+        ('{"output": "é"}'.encode("latin-1"), 400, "UTF-8"),
         (b" " * (4 << 20) + b"{}", 413, "4 MiB"),
     ],
     ids=range(9),
@@ -107,6 +107,12 @@ def test_a_bad_job_names_its_field_and_makes_no_job(halod, changes, field):
 def test_a_bad_body_is_explained(halod, body, code, hint, chunked):
     error = halod.refusal("POST", "/v1/jobs", data=iter([body]) if chunked else body)
     assert (error["code"], error["field"]) == (code, "body") and hint in error["message"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
+def test_a_body_with_a_byte_order_mark_is_read(halod, encoding):
+    body = '\ufeff{"steps": [{"op": "fill", "shape": [3], "value": 2}, {"op": "stats"}]}'.encode(encoding)
+    assert halod.request("POST", "/v1/jobs?wait=4m", data=body).json()["result"]["sum"] == 6
 
 
 @pytest.mark.parametrize(
