@@ -177,6 +177,7 @@ static struct status survey_lists(struct text_stream *stream, struct array_info 
 
 static void close_lists(struct array_file *file)
 {
+    text_stream_close(&((struct lists_file *)file)->stream);
     free(file);
 }
 
@@ -191,7 +192,7 @@ static struct status open_lists(struct byte_source *source, const struct read_op
     text_stream_rewind(&file->stream, source);
     file->base.sequential = true;
     if (failed(status))
-        free(file);
+        close_lists(&file->base);
     else
         *out = &file->base;
     return status;
