@@ -126,7 +126,7 @@ static json_t *cut(const struct coordinate *old, const struct array_info *before
     }
     int64_t size = dtype_size(form.dtype);
     json_t *texts = form.is_text ? json_array() : NULL;
-    void *cells = malloc((size_t)(form.count * size) + 1);
+    void *cells = calloc((size_t)form.count + 1, (size_t)size);
     for (int64_t to = 0; cells && to < form.count; to++) {
         int64_t from = 0, rest = to, stride = 1;
         for (int i = old->ndim - 1; i >= 0; rest /= own[i].extent, stride *= old->extent[i--])

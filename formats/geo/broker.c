@@ -44,7 +44,7 @@ static struct status locate_on_disk(const struct file_ref *ref, const char *name
 {
     char root[PATH_MAX], absolute[PATH_MAX];
     snprintf(root, sizeof root, "%.*s", (int)ref->reach, ref->path);
-    struct status status = status_ok();
+    struct status status;
     if (*name == '/' || ref->follow_links)
         text_copy(absolute, sizeof absolute, name);
     else if (failed(status = path_join(root, name, absolute)))

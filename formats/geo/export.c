@@ -208,7 +208,7 @@ static struct status stage_box(void *context, const struct view *box)
     size_t bytes = (size_t)(pixels * staging->written_bands * size);
     char *staged = malloc(bytes);
     for (int64_t pixel = !staged || stage_at_once(staging, box, staged) ? pixels : 0; pixel < pixels; pixel++) {
-        double given[PICTURE_BANDS], shown[PICTURE_BANDS];
+        double given[PICTURE_BANDS] = {0}, shown[PICTURE_BANDS] = {0};
         for (int64_t band = 0; band < staging->bands; band++) {
             uint64_t bits = cell_bits_at(box->data, box->cell_size, pixel * pixel_step + band * band_step);
             if (paints)

@@ -49,7 +49,7 @@ bool text_stream_refill(struct text_stream *stream)
     UErrorCode code = U_ZERO_ERROR;
     int32_t length = 0;
     ucnv_toUnicode(stream->converter, &units_end, units + COUNT_OF(units), &(const char *){bytes + mark}, bytes + size,
-                   NULL, stream->offset == stream->source->size, &code);
+                   NULL, (UBool)(stream->offset == stream->source->size), &code);
     u_strToUTF8WithSub((char *)stream->buffer, sizeof stream->buffer, &length, units, (int32_t)(units_end - units), '?',
                        NULL, &code);
     if (U_FAILURE(code))

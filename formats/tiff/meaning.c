@@ -146,10 +146,11 @@ int tiff_photometric(const json_t *raster)
 {
     bool named = false;
     for (size_t photometric = 0; photometric < COUNT_OF(models); photometric++) {
-        size_t matching = 0, size = model_size(models[photometric]);
-        while (matching < size && strcmp(raster_colour(raster, matching), models[photometric][matching]) == 0)
+        const char *const *model = models[photometric];
+        size_t matching = 0;
+        while (model && model[matching] && strcmp(raster_colour(raster, matching), model[matching]) == 0)
             matching++;
-        if (size && matching == size)
+        if (model && !model[matching])
             return (int)photometric;
         named |= *raster_colour(raster, photometric);
     }

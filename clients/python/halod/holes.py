@@ -21,7 +21,7 @@ def as_plain(cells: NDArray[Any]) -> NDArray[Any]:
     """np.asarray would drop a mask."""
     if not isinstance(cells, np.ma.MaskedArray):
         return cells
-    filled: NDArray[Any] = cells.astype(np.promote_types(cells.dtype, np.float32)).filled(np.nan)
+    filled: NDArray[Any] = np.ma.filled(cells.astype(np.promote_types(cells.dtype, np.float32)), np.nan)
     return filled
 
 
@@ -39,7 +39,7 @@ class _Masking:
 
 
 def _valid_range(source: Any) -> tuple[float, float]:
-    """It is in stored units, also after xarray has unpacked the cells; but floats beside packed integers are physical."""
+    """In stored units, even once xarray has unpacked the cells; but floats beside packed integers are physical."""
     attrs, encoding = source.attrs, source.encoding
     ends = attrs.get("valid_range", [attrs.get("valid_min", -np.inf), attrs.get("valid_max", np.inf)])
     scale, offset = encoding.get("scale_factor", 1), encoding.get("add_offset", 0)
