@@ -7,7 +7,7 @@
 #define ROUNDER BY_TYPE(0x1.8p23f, 0x1.8p52)
 #define FMA LIBM(fma)
 #define ABS LIBM(fabs)
-#define WITH_SIGN LIBM(copysign)
+#define WITH_SIGN(size, sign) LIBM(copysign)((real)(size), (real)(sign))
 #define HALF_PI BY_TYPE(0x1.921fb6p0f, 0x1.921fb54442d18p0)
 #define HALF_PI_LOW BY_TYPE(-0x1.777a5cp-25f, 0x1.1a62633145c07p-54)
 #define LN2 BY_TYPE(0x1.62e43p-1f, 0x1.62e42fefa39efp-1)
