@@ -171,7 +171,7 @@ def test_a_chain_is_lazy_and_becomes_one_job(client):
     chain, ran = jobs_run(client, lambda: (x.gaussian(1.5).median(size=3, axes="x") * 2).transpose("x", 0, 1)[1:])
     assert (ran, chain.shape, chain.dims, chain.name) == ([], (6, 12, 10), ("x", "z", "y"), None)
     cells, ran = jobs_run(client, chain.compute)
-    assert ran == [["gaussian", "median", "multiply", "transpose", "slice"]]
+    assert ran == [["gaussian", "median", "map", "transpose", "slice"]]
     expected = 2 * ndimage.median_filter(ndimage.gaussian_filter(CELLS, 1.5), (1, 1, 3))
     np.testing.assert_allclose(cells, expected.transpose(2, 0, 1)[1:], rtol=1e-13)
 
@@ -216,7 +216,7 @@ def test_arithmetic_is_numpys(client):
 def test_a_shared_chain_runs_once_and_a_long_one_is_cut(client):
     doubled = client.full(3, 1)
     for _ in range(8):
-        doubled = doubled + doubled
+        doubled = doubled.T + doubled
     cells, ran = jobs_run(client, doubled.compute)
     assert cells.tolist() == [256] * 3 and len(ran) == 9
     counted = client.full(3, 0)

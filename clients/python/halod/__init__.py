@@ -20,6 +20,7 @@ from .errors import (
 )
 from .job import Job
 from .local import LocalCluster
+from .tracing import index
 
 __version__ = "0.1.0"
 
@@ -41,5 +42,6 @@ __all__ = [
     "ResourceExhausted",
     "Unauthenticated",
     "Unavailable",
+    "index",
     "ndimage",
 ]

@@ -2,39 +2,42 @@
 
 import math
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from types import EllipsisType
-from typing import TYPE_CHECKING, Any, SupportsIndex, overload
+from typing import TYPE_CHECKING, Any, SupportsIndex, cast, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from . import holes, notebook, transfer
+from . import holes, mapping, notebook, transfer
 from .connection import Response
 from .errors import InvalidArgument
-from .form import Axis, Form, Term, as_region, linear_type, region_text
+from .expression import Node
+from .form import Axis, Form, Term, as_region, keeps_type, region_text
+from .formulas import Formula
 from .job import Job
+from .operators import Operators
 from .progress import reporting
-from .steps import Filters
+from .steps import Filters, MapOptions
 from .stored import Stored
 from .wire import Json, given, number, plain, route, with_query
 
 if TYPE_CHECKING:
-    from typing_extensions import Self
+    from typing_extensions import Self, Unpack
 
     from .client import Client
 
 _MOST_STEPS = 255  # Of the 256 in a job, which leaves room for a sink.
+_HOLE_IN_MASK = 255
 _DOWNLOAD_FORMATS = {".npy": "npy", ".raw": "raw", ".json": "json", ".csv": "csv", ".tif": "tiff", ".tiff": "tiff"}
 
 
-class Array(Filters):
+class Array(Filters, Operators):
     """Filters, arithmetic and slices are lazy: they give a new Array, and run nothing. The whole chain runs as one job
     on `compute`, `persist`, `save`, `export`, `stats` or `checksum`. A Client makes the first Array of a chain."""
-
-    __array_ufunc__ = None  # So that ndarray + Array comes here, and downloads nothing.
 
     def __init__(
         self,
@@ -46,6 +49,11 @@ class Array(Filters):
     ) -> None:
         self.client = client
         self._known_form, self._steps, self._origin, self._stored = form, tuple(steps), origin, stored
+        # A masked array's operators ask the instance, and would download it otherwise. Ufuncs ask the class.
+        vars(self)["__array_ufunc__"] = None
+        self._expression: Node | None = None  # What its last step computes, if more operators can join that.
+        self._is_bare = False  # It was a NumPy operand, so it has no attributes to pass on.
+        self._is_mask = False  # Its cells are bool here, and float32 on the server, whose bool cannot have holes.
 
     # What it is
 
@@ -55,6 +63,7 @@ class Array(Filters):
         if self._known_form is None:
             resident = self.persist()
             self._known_form, self._steps, self._origin, self._stored = resident._form, (), None, resident._stored
+            self._expression = None
         return self._known_form
 
     @property
@@ -63,7 +72,7 @@ class Array(Filters):
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        return self._form.dtype
+        return np.dtype(bool) if self._is_mask else self._form.dtype
 
     @property
     def dims(self) -> tuple[str, ...] | None:
@@ -105,7 +114,7 @@ class Array(Filters):
         return self.shape[0]
 
     def __bool__(self) -> bool:
-        raise TypeError("an Array is neither true nor false; compute() it, or compare it with None")
+        raise TypeError("an Array is neither true nor false; compute() it, or use numpy.where, & and |")
 
     def __iter__(self) -> Iterator[Any]:
         raise TypeError("iterating would run a job for each row; compute() the array, or slice it")
@@ -114,33 +123,68 @@ class Array(Filters):
         first = (self._origin._chain() if self._origin is not None else []) if self.name is None else [self.name]
         return first + [step["op"] for step in self._steps]
 
+    @property
+    def _shown_form(self) -> Form | None:
+        return self._known_form and replace(self._known_form, dtype=self.dtype)
+
     def __repr__(self) -> str:
-        form = self._known_form
+        form = self._shown_form
         return f"<halod.Array {' | '.join(self._chain())}{f': {form.shape} {form.dtype}' if form else ''}>"
 
     def _repr_html_(self) -> str:
-        return notebook.array_view(self._chain(), self._known_form, self if self._stored else None)
+        return notebook.array_view(self._chain(), self._shown_form, self if self._stored else None)
 
     # Lazy steps
 
     def _then(self, step: Json, form: Form | None) -> "Self":
-        if self._stored or len(self._steps) >= _MOST_STEPS:
-            return type(self)(self.client, form, [step], self)
-        return type(self)(self.client, form, [*self._steps, step], self._origin)
+        starts_a_job = self._stored or len(self._steps) >= _MOST_STEPS
+        steps, origin = ([step], self) if starts_a_job else ([*self._steps, step], self._origin)
+        result = type(self)(self.client, form, steps, origin)
+        result._is_mask = self._is_mask and keeps_type(step)
+        return result
 
     def apply(self, op: str, **fields: Any) -> "Self":
-        """Adds a filter by its name in the API, as in x.apply("mean", size=3)."""
+        """Adds a step by its name in the API, as in x.apply("mean", size=3)."""
         if op in ("slice", "transpose") or "array" in fields:
             raise InvalidArgument("write this step as x[...], x.transpose() or x + y", "op")
+        if op == "map":
+            return self.map(fields.pop("code", None), **fields)
         if fields.get("dtype") is not None:
             fields["dtype"] = np.dtype(fields["dtype"])
+        elif self._is_mask and (op, fields.get("how")) == ("reduce", "sum"):
+            fields["dtype"] = np.float64  # As for any bool, since float32 cannot count far.
         step = plain(given(op=op, **fields))
-        return self._then(step, self._known_form and self._known_form.filtered(step))
+        return self._then(step, self._known_form and self._known_form.after(step))
+
+    def map(
+        self,
+        function: Callable[..., Any] | str,
+        *others: "Array | ArrayLike",
+        arrays: Mapping[str, "Array | ArrayLike"] | None = None,
+        params: Mapping[str, float] | None = None,
+        **options: "Unpack[MapOptions]",
+    ) -> "Self":
+        """Your own stencil: a function, or the `code` of a map step.
+
+        The function is called once, here, with a stand-in for this array and for each of `others`. These take offsets,
+        as in numba.stencil, and record the operators and ufuncs that are applied to them. It gets `arrays` and `params`
+        as keywords."""
+        fields = given(params=params, **options)
+        if callable(function):
+            return cast("Self", mapping.of_function(self, function, others, arrays or {}, fields))
+        if not isinstance(function, str):
+            raise TypeError(f"{function!r:.60} is neither a function nor code; give one, as in x.map('x[0, 1] - x')")
+        if others:
+            raise TypeError("code knows other arrays by name; pass them as in x.map('x - b', arrays={'b': other})")
+        return cast("Self", mapping.of_code(self, function, arrays or {}, fields))
+
+    def _evaluate(self, formula: Formula, *operands: Any) -> "Self":
+        return cast("Self", mapping.of_formula(self, formula, operands))
 
     def astype(self, dtype: DTypeLike, *, nodata: float | None | EllipsisType = ...) -> "Self":
         """Rounds and saturates. `nodata` gives holes a marker, and None clears it."""
         step = plain({"op": "cast", "dtype": np.dtype(dtype)} | ({} if nodata is ... else {"nodata": nodata}))
-        return self._then(step, self._known_form and self._known_form.filtered(step))
+        return self._then(step, self._known_form and self._known_form.after(step))
 
     def transpose(self, *axes: Axis | Sequence[Axis]) -> "Self":
         order = [axis for item in plain(axes) for axis in (item if isinstance(item, list) else [item])]
@@ -165,55 +209,6 @@ class Array(Filters):
             return self[tuple(slice(n, n + 1 or None) for n in region if isinstance(n, int))].compute().flat[0]
         return self._then({"op": "slice", "region": region_text(region)}, form)
 
-    def _as_operand(self, other: "Array | ArrayLike") -> "Array":
-        if not isinstance(other, Array):
-            return self.client.upload(np.broadcast_to(other, self.shape))
-        if other.client.url != self.client.url:
-            raise InvalidArgument(f"the arrays are on two servers, {self.client.url} and {other.client.url}")
-        if self._known_form and other._known_form and self.shape != other.shape:
-            raise InvalidArgument(f"the shapes {self.shape} and {other.shape} differ; slice or transpose one to match")
-        return other
-
-    def _combine(self, op: str, other: "Array | ArrayLike") -> "Array":
-        if not isinstance(other, Array) and np.ndim(other) == 0:
-            value = np.asarray(other).item()
-            return self.apply(op, value=int(value) if isinstance(value, bool) else value)
-        operand = self._as_operand(other)
-        # A job's operand must be resident, so x - f(x) stays one job as -f(x) + x, which has the same bits.
-        if op != "divide" and self._stored and operand._origin is self and operand.dims == self.dims:
-            if op != "subtract":
-                return operand._combine(op, self)
-            return (-operand)._combine("add", self)
-        step = {"op": op, "array": operand}
-        form = self._known_form and operand._known_form and self._known_form.filtered(step, operand._known_form)
-        return self._then(step, form)
-
-    def __add__(self, other: "Array | ArrayLike") -> "Array":
-        return self._combine("add", other)
-
-    def __sub__(self, other: "Array | ArrayLike") -> "Array":
-        return self._combine("subtract", other)
-
-    def __mul__(self, other: "Array | ArrayLike") -> "Array":
-        return self._combine("multiply", other)
-
-    def __truediv__(self, other: "Array | ArrayLike") -> "Array":
-        return self._combine("divide", other)
-
-    __radd__ = __add__
-    __rmul__ = __mul__
-
-    def __neg__(self) -> "Array":
-        return self * -1
-
-    def __rsub__(self, other: ArrayLike) -> "Array":
-        return -self + other
-
-    def __rtruediv__(self, other: ArrayLike) -> "Array":
-        if np.ndim(other):
-            return self._as_operand(other) / self
-        return self.client.full(self.shape, float(np.asarray(other)), linear_type(self.dtype)) / self
-
     # Running
 
     def _request(self, made: dict[int, "Array"]) -> Json:
@@ -225,7 +220,12 @@ class Array(Filters):
             return made[id(array)]._resident_name()
 
         origin = self if self._stored else self._origin
-        steps = [step | {"array": name_of(step["array"])} if "array" in step else step for step in self._steps]
+        steps = [
+            step | {"arrays": {name: name_of(array) for name, array in step["arrays"].items()}}
+            if "arrays" in step
+            else step
+            for step in self._steps
+        ]
         return given(input=None if origin is None else name_of(origin), steps=steps)
 
     def _run(self, sink: Json, fields: Json) -> Json:
@@ -237,7 +237,9 @@ class Array(Filters):
         stored = self.client._reserve(name)
         durable = self.client._durability(stored, fields.get("durable"))
         self.client.run(self._request(made) | given(**fields) | {"output": stored.name, "durable": durable})
-        return self.client._resident(stored)
+        resident = self.client._resident(stored)
+        resident._is_mask = self._is_mask
+        return resident
 
     def persist(self, name: str | None = None, **fields: Any) -> "Array":
         """Runs the chain, and leaves its result on the server. Without a name, that lasts as long as the Array does.
@@ -260,7 +262,10 @@ class Array(Filters):
 
     def export(self, uri: str | os.PathLike[str], **fields: Any) -> None:
         """Has the server write a file under its files root, or to a bucket. `fields` are those of the export step."""
-        self._run({"op": "export", "uri": uri, **fields}, {})
+        self._for_output()._run({"op": "export", "uri": uri, **fields}, {})
+
+    def _for_output(self) -> "Array":
+        return self.astype(np.uint8, nodata=_HOLE_IN_MASK) if self._is_mask else self
 
     def _for_download(self) -> tuple["Array", str | None]:
         """A resident array, and a region of it. A slice of a resident array needs no job."""
@@ -271,7 +276,11 @@ class Array(Filters):
 
     def compute(self, out: NDArray[Any] | None = None) -> NDArray[Any]:
         """Runs the chain, and streams its result into a new NumPy array, or into `out`. Holes are NaN in floats, and
-        masked in integers."""
+        masked in integers and bool."""
+        if self._is_mask:
+            if out is not None and out.dtype != bool:
+                raise InvalidArgument(f"it is {out.dtype}, and the array is bool", "out")
+            return holes.as_truths(self._for_output().compute(None if out is None else out.view(np.uint8)), out)
         resident, region = self._for_download()
         path = with_query(route("arrays", resident._resident_name(), "/data"), region=region)
         with reporting(self.client.progress, "download") as report:
@@ -290,7 +299,7 @@ class Array(Filters):
             raise InvalidArgument(f"end it in one of {', '.join(_DOWNLOAD_FORMATS)}; export() has more formats", "path")
         if not target.parent.is_dir():
             raise FileNotFoundError(f"there is no folder {target.parent}")
-        resident, region = self._for_download()
+        resident, region = self._for_output()._for_download()
         source = with_query(route("arrays", resident._resident_name(), "/data"), format=format, region=region)
         with reporting(self.client.progress, "download") as report:
             self.client._connection.request("GET", source, partial(transfer.read_to_file, path=target, report=report))

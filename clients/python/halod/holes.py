@@ -17,6 +17,15 @@ def without_marker(cells: NDArray[Any], marker: str) -> NDArray[Any]:
     return np.ma.MaskedArray(cells, missing, fill_value=value) if cells.dtype.kind != "f" and missing.any() else cells
 
 
+def as_truths(cells: NDArray[np.uint8], out: NDArray[np.bool_] | None) -> NDArray[np.bool_]:
+    """Bytes as bool, in the same memory, of which `out` may be a view. Their holes are masked, and false."""
+    data, missing = np.ma.getdata(cells), np.ma.getmask(cells)
+    if missing is not np.ma.nomask:
+        data[missing] = 0
+    truths = np.minimum(data, 1, out=data).view(bool) if out is None else np.not_equal(data, 0, out=out)
+    return truths if missing is np.ma.nomask else np.ma.MaskedArray(truths, missing, fill_value=False)
+
+
 def as_plain(cells: NDArray[Any]) -> NDArray[Any]:
     """np.asarray would drop a mask."""
     if not isinstance(cells, np.ma.MaskedArray):

@@ -1,4 +1,4 @@
-"""The filters, as methods with the API's names and fields."""
+"""The filters and reductions, as methods with the API's names and fields."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -11,25 +11,32 @@ from .form import Axis
 if TYPE_CHECKING:
     from typing_extensions import Self, Unpack
 
-Boundary = Literal["reflect", "mirror", "nearest", "wrap", "periodic", "constant", "rim"]
+Boundary = Literal["reflect", "mirror", "nearest", "wrap", "periodic", "constant", "rim", "keep"]
+Reduction = Literal["mean", "sum", "min", "max", "stddev"]
 
 
-class Options(TypedDict, total=False):
-    """What every filter takes."""
+class MapOptions(TypedDict, total=False):
+    """What `map` and every filter take."""
 
     axes: Axis | Sequence[Axis]
     boundary: Boundary | Sequence[Boundary]
     cval: float
-    nan: Literal["propagate", "skip", "preserve"]
     repeat: int
     dtype: DTypeLike
 
 
+class Options(MapOptions, total=False):
+    """What every filter takes."""
+
+    nan: Literal["propagate", "skip", "preserve", "fill"]
+
+
 class Window(Options, total=False):
-    """One of `size` and `footprint` is needed."""
+    """One of `size`, `footprint` and `radius` is needed."""
 
     size: int | Sequence[int]
     footprint: ArrayLike
+    radius: float
 
 
 class Filters(ABC):
@@ -39,8 +46,8 @@ class Filters(ABC):
 
     def _over_window(self, op: str, **fields: Any) -> "Self":
         # Without this, x.mean() would quietly mean something else than it does in NumPy and Dask.
-        if fields.get("size") is None and fields.get("footprint") is None:
-            raise TypeError(f"{op}() is a filter, and needs size= or footprint=; stats() reduces the whole array")
+        if all(fields.get(name) is None for name in ("size", "footprint", "radius")):
+            raise TypeError(f"{op}() is a filter, and needs size=, footprint= or radius=; or use reduce() or stats()")
         return self.apply(op, **fields)
 
     def mean(self, **window: "Unpack[Window]") -> "Self":
@@ -66,6 +73,10 @@ class Filters(ABC):
     def maximum(self, **window: "Unpack[Window]") -> "Self":
         """The greatest cell of each cell's window."""
         return self._over_window("maximum", **window)
+
+    def mode(self, **window: "Unpack[Window]") -> "Self":
+        """The commonest value of each cell's window: of a tie, the least."""
+        return self._over_window("mode", **window)
 
     def percentile(self, percentile: float, **window: "Unpack[Window]") -> "Self":
         """That percentile, from 0 to 100, of each cell's window."""
@@ -97,3 +108,18 @@ class Filters(ABC):
     def sobel(self, axis: Axis | None = None, **options: "Unpack[Options]") -> "Self":
         """The slope along `axis` (the last), smoothed along the other axes."""
         return self.apply("sobel", axis=axis, **options)
+
+    def reduce(self, how: Reduction, axes: Axis | Sequence[Axis], *, dtype: DTypeLike | None = None) -> "Self":
+        """Reduces along `axes`, which go, as in x.reduce("max", "z"). Missing cells are left out."""
+        return self.apply("reduce", how=how, axes=axes, dtype=dtype)
+
+    def coarsen(
+        self,
+        how: Reduction | Literal["mode"] = "mean",
+        *,
+        size: int | Sequence[int],
+        axes: Axis | Sequence[Axis] | None = None,
+        dtype: DTypeLike | None = None,
+    ) -> "Self":
+        """Reduces each block of `size` cells to one. A last, partial block counts too."""
+        return self.apply("coarsen", how=how, size=size, axes=axes, dtype=dtype)

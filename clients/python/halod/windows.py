@@ -1,0 +1,72 @@
+"""Those of NumPy's functions of a window that look at its values, written so that they can be traced."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+
+def _exchanges(places: range) -> Iterator[tuple[int, int]]:
+    """Batcher's network: the pairs to put in order so that `places`, a power of two of them, are sorted."""
+
+    def merging(both: range) -> Iterator[tuple[int, int]]:
+        if len(both) == 2:
+            yield both[0], both[1]
+        else:
+            yield from merging(both[::2])
+            yield from merging(both[1::2])
+            yield from zip(both[1:-1:2], both[2::2], strict=True)
+
+    if half := len(places) // 2:
+        yield from _exchanges(places[:half])
+        yield from _exchanges(places[half:])
+        yield from merging(places)
+
+
+def _sort(a: Any, axis: int | None = -1) -> Any:
+    cells = a.flatten() if axis is None else a.copy()
+    rows = cells.swapaxes(0, axis or 0)
+    for low, high in _exchanges(range(1 << (len(rows) - 1).bit_length())):
+        if high < len(rows):
+            rows[low], rows[high] = np.minimum(rows[low], rows[high]), np.maximum(rows[low], rows[high])
+    return cells
+
+
+def _median(a: Any) -> Any:
+    cells, middle = _sort(a, None), a.size // 2
+    return cells[middle] if a.size % 2 else (cells[middle - 1] + cells[middle]) / 2
+
+
+def _var(a: Any, *, ddof: int = 0) -> Any:
+    return np.square(a - a.mean()).sum() / (a.size - ddof)
+
+
+def _std(a: Any, *, ddof: int = 0) -> Any:
+    return np.sqrt(_var(a, ddof=ddof))
+
+
+def _nansum(a: Any) -> Any:
+    return np.where(np.isnan(a), 0, a).sum()
+
+
+def _nanmean(a: Any) -> Any:
+    return _nansum(a) / (~np.isnan(a)).sum()
+
+
+def _nanvar(a: Any) -> Any:
+    return _nanmean(np.square(a - _nanmean(a)))
+
+
+FUNCTIONS: dict[object, Callable[..., Any]] = {
+    np.sort: _sort,
+    np.median: _median,
+    np.var: _var,
+    np.std: _std,
+    np.count_nonzero: lambda a: (a != 0).sum(),
+    np.nansum: _nansum,
+    np.nanmean: _nanmean,
+    np.nanvar: _nanvar,
+    np.nanstd: lambda a: np.sqrt(_nanvar(a)),
+    np.nanmin: lambda a: np.fmin.reduce(a, None),
+    np.nanmax: lambda a: np.fmax.reduce(a, None),
+}
