@@ -5,44 +5,80 @@ the one at $HALOD_URL, else a LocalCluster that is started for the purpose. A ha
 
 The result has SciPy's type. An integer result is rounded once and saturates, where SciPy truncates after each axis and
 wraps around. An argument that halod cannot honour raises InvalidArgument, whose `field` names it.
+It is also of the class that SciPy raises for that mistake.
 """
 
-import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .errors import InvalidArgument
-from .scipy_arguments import Floats, Ints, Modes, read_footprint, require_rising
+from .scipy_arguments import BadArgument, BadType, Floats, Ints, Modes, read_axes, read_footprint, read_whole
+from .scipy_binary import (
+    binary_closing,
+    binary_dilation,
+    binary_erosion,
+    binary_fill_holes,
+    binary_hit_or_miss,
+    binary_opening,
+    binary_propagation,
+    generate_binary_structure,
+    iterate_structure,
+)
 from .scipy_call import Call, Cells, Output
+from .scipy_grey import (
+    black_tophat,
+    grey_closing,
+    grey_dilation,
+    grey_erosion,
+    grey_opening,
+    morphological_gradient,
+    morphological_laplace,
+    white_tophat,
+)
 
 __all__ = [
+    "binary_closing",
+    "binary_dilation",
+    "binary_erosion",
+    "binary_fill_holes",
+    "binary_hit_or_miss",
+    "binary_opening",
+    "binary_propagation",
+    "black_tophat",
     "convolve",
     "convolve1d",
     "correlate",
     "correlate1d",
     "gaussian_filter",
     "gaussian_filter1d",
+    "gaussian_gradient_magnitude",
     "gaussian_laplace",
+    "generate_binary_structure",
     "generic_filter",
+    "generic_gradient_magnitude",
+    "generic_laplace",
     "grey_closing",
     "grey_dilation",
     "grey_erosion",
     "grey_opening",
+    "iterate_structure",
     "laplace",
     "maximum_filter",
     "maximum_filter1d",
     "median_filter",
     "minimum_filter",
     "minimum_filter1d",
+    "morphological_gradient",
+    "morphological_laplace",
     "percentile_filter",
     "prewitt",
     "rank_filter",
     "sobel",
     "uniform_filter",
     "uniform_filter1d",
+    "white_tophat",
 ]
 
 _REDUCTIONS: dict[object, str] = {
@@ -137,13 +173,56 @@ def gaussian_laplace(
 ) -> Cells:
     """The sum of a Gaussian's second derivatives."""
     call = Call(input, output, mode, cval, axes)
-    if np.ndim(sigma) and len(call.axes) == call.input.ndim:
-        require_rising(call.axes, "sigma")
-    source, count, terms = call.source(), len(call.axes), []
-    for order, boundary in zip((2 * np.eye(count, dtype=int)).tolist(), call.modes, strict=True):
-        call.modes = [boundary] * count  # SciPy gives each term one mode, along all axes.
-        terms.append(call.chain(source, call.gaussian(sigma, order, truncate, radius), call.working))
-    return call.deliver((sum(terms[1:], terms[0]) if terms else source).astype(call.dtype))
+    return call.sum_over_axes("sigma", call.gaussian_derivative(2, sigma, truncate, radius), (), None, squared=False)
+
+
+def gaussian_gradient_magnitude(
+    input: Cells,
+    sigma: Floats,
+    output: Output = None,
+    mode: Modes = "reflect",
+    cval: float = 0.0,
+    *,
+    axes: Ints | None = None,
+    truncate: float = 4.0,
+    radius: int | Sequence[int | None] | None = None,
+) -> Cells:
+    """The length of a Gaussian's gradient along `axes`. As in SciPy, it smooths along every axis, by its `sigma`."""
+    call = Call(input, output, mode, cval, axes)
+    derivative = Call(input, None, "reflect", cval, None).gaussian_derivative(1, sigma, truncate, radius)
+    return call.sum_over_axes("sigma", derivative, (), None, squared=True)
+
+
+def generic_laplace(
+    input: Cells,
+    derivative2: Callable[..., Any],
+    output: Output = None,
+    mode: Modes = "reflect",
+    cval: float = 0.0,
+    extra_arguments: tuple[Any, ...] = (),
+    extra_keywords: dict[str, Any] | None = None,
+    *,
+    axes: Ints | None = None,
+) -> Cells:
+    """The sum of what derivative2(input, axis, output, mode, cval) returns for each axis. It gets a halod.Array."""
+    call = Call(input, output, mode, cval, axes)
+    return call.sum_over_axes("derivative2", derivative2, extra_arguments, extra_keywords, squared=False)
+
+
+def generic_gradient_magnitude(
+    input: Cells,
+    derivative: Callable[..., Any],
+    output: Output = None,
+    mode: Modes = "reflect",
+    cval: float = 0.0,
+    extra_arguments: tuple[Any, ...] = (),
+    extra_keywords: dict[str, Any] | None = None,
+    *,
+    axes: Ints | None = None,
+) -> Cells:
+    """The length of the gradient by a `derivative` such as this module's sobel. It gets a halod.Array."""
+    call = Call(input, output, mode, cval, axes)
+    return call.sum_over_axes("derivative", derivative, extra_arguments, extra_keywords, squared=True)
 
 
 def correlate(
@@ -217,7 +296,7 @@ def sobel(input: Cells, axis: int = -1, output: Output = None, mode: Modes = "re
     call = Call(input, output, mode, cval, None)
     if call.extends_each_axis:
         return call.run(*call.slope(axis, [1, 2, 1]))
-    return call.run(call.step("sobel", axis=axis))
+    return call.run(call.step("sobel", axis=read_axes(axis, call.input.ndim, "axis")[0]))
 
 
 def prewitt(input: Cells, axis: int = -1, output: Output = None, mode: Modes = "reflect", cval: float = 0.0) -> Cells:
@@ -335,9 +414,9 @@ def rank_filter(
     """The cell of that rank in each window. A negative one counts from the greatest."""
     call = Call(input, output, mode, cval, axes)
     window = read_footprint(size, footprint, call.axes)
-    count, rank = int(window.sum()), operator.index(rank)
+    count, rank = int(window.sum()), read_whole("rank", rank)
     if not -count <= rank < count:
-        raise InvalidArgument(f"it is {rank}, and the window has {count} cells", "rank")
+        raise BadArgument(f"it is {rank}, and the window has {count} cells", "rank")
     return call.run(*call.window("percentile", window, origin, percentile=100 * (rank % count + 0.5) / count))
 
 
@@ -355,90 +434,19 @@ def generic_filter(
     *,
     axes: Ints | None = None,
 ) -> Cells:
-    """Only with NumPy's mean, sum, std, median, min or max, since halod runs no code of yours."""
+    """`function` of each window's cells, in float64. It is called once, and traced as by Array.map."""
     call = Call(input, output, mode, cval, axes)
-    window, op = read_footprint(size, footprint, call.axes), _REDUCTIONS.get(function)
-    if op is None:
-        raise InvalidArgument("halod runs no code of yours; use numpy's mean, sum, std, median, min or max", "function")
-    if extra_arguments or extra_keywords:
-        name = "extra_arguments" if extra_arguments else "extra_keywords"
-        raise InvalidArgument("the function runs as one of halod's filters, which takes none", name)
-    if op == "median" and window.sum() % 2 == 0:
-        raise InvalidArgument(
-            "halod does not average two middle cells; use median_filter, or an odd window", "function"
-        )
-    return call.run(*call.window(op, window, origin))
-
-
-def grey_erosion(
-    input: Cells,
-    size: Ints | None = None,
-    footprint: ArrayLike | None = None,
-    structure: ArrayLike | None = None,
-    output: Output = None,
-    mode: Modes = "reflect",
-    cval: float = 0.0,
-    origin: Ints = 0,
-    *,
-    axes: Ints | None = None,
-) -> Cells:
-    """The least cell of each flat window."""
-    call = Call(input, output, mode, cval, axes)
-    return call.run(*call.morphology("minimum", size, footprint, structure, origin))
-
-
-def grey_dilation(
-    input: Cells,
-    size: Ints | None = None,
-    footprint: ArrayLike | None = None,
-    structure: ArrayLike | None = None,
-    output: Output = None,
-    mode: Modes = "reflect",
-    cval: float = 0.0,
-    origin: Ints = 0,
-    *,
-    axes: Ints | None = None,
-) -> Cells:
-    """The greatest cell of each flat window, mirrored."""
-    call = Call(input, output, mode, cval, axes)
-    return call.run(*call.morphology("maximum", size, footprint, structure, origin))
-
-
-def grey_opening(
-    input: Cells,
-    size: Ints | None = None,
-    footprint: ArrayLike | None = None,
-    structure: ArrayLike | None = None,
-    output: Output = None,
-    mode: Modes = "reflect",
-    cval: float = 0.0,
-    origin: Ints = 0,
-    *,
-    axes: Ints | None = None,
-) -> Cells:
-    """An erosion, and then a dilation."""
-    call = Call(input, output, mode, cval, axes)
-    return call.run(
-        *call.morphology("minimum", size, footprint, structure, origin),
-        *call.morphology("maximum", size, footprint, structure, origin),
-    )
-
-
-def grey_closing(
-    input: Cells,
-    size: Ints | None = None,
-    footprint: ArrayLike | None = None,
-    structure: ArrayLike | None = None,
-    output: Output = None,
-    mode: Modes = "reflect",
-    cval: float = 0.0,
-    origin: Ints = 0,
-    *,
-    axes: Ints | None = None,
-) -> Cells:
-    """A dilation, and then an erosion."""
-    call = Call(input, output, mode, cval, axes)
-    return call.run(
-        *call.morphology("maximum", size, footprint, structure, origin),
-        *call.morphology("minimum", size, footprint, structure, origin),
-    )
+    window = read_footprint(size, footprint, call.axes)
+    if not callable(function):
+        raise BadType(f"it is {function!r:.60}; give a Python function, which halod can trace", "function")
+    op = next((op for known, op in _REDUCTIONS.items() if known is function), None)
+    # The filter of that name does not average two middle cells.
+    if op and not (extra_arguments or extra_keywords) and (op != "median" or window.sum() % 2):
+        call, origins = call.rising(origin)
+        return call.run(*call.window(op, window, origins))
+    step = call.traced(lambda cells, _: function(cells, *extra_arguments, **extra_keywords or {}), window, origin)
+    source = call.source()
+    try:
+        return call.deliver(call.chain(source, [step], np.dtype(np.float64)))
+    except TypeError as error:
+        raise BadType(str(error), "function") from error

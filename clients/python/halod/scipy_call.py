@@ -1,7 +1,8 @@
 """One call of a function in halod.ndimage, as the steps of a job."""
 
+import copy
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Generic, TypeVar, cast
 
 import numpy as np
@@ -12,17 +13,21 @@ from .errors import InvalidArgument
 from .form import linear_type
 from .local import default_client
 from .scipy_arguments import (
+    BadArgument,
+    BadType,
     Floats,
     Ints,
     Modes,
     centred,
     for_each,
     mirrored,
+    offsets_of,
     read_axes,
     read_footprint,
     read_modes,
     read_window,
 )
+from .tracing import Stencil
 from .wire import Json
 
 Cells = TypeVar("Cells", Array, NDArray[Any])
@@ -40,17 +45,17 @@ class Call(Generic[Cells]):
     ) -> None:
         self.input: Array | NDArray[Any] = input if isinstance(input, Array) else np.asarray(input)
         if not 1 <= self.input.ndim <= _MOST_AXES:
-            raise InvalidArgument(f"it has {self.input.ndim} axes; reshape it to have 1 to {_MOST_AXES}", "input")
+            raise BadArgument(f"it has {self.input.ndim} axes; reshape it to have 1 to {_MOST_AXES}", "input")
         if isinstance(output, Array):
-            raise InvalidArgument("it is a halod.Array, and those never change; use the one that is returned", "output")
+            raise BadArgument("it is a halod.Array, and those never change; use the one that is returned", "output")
         self.out = output if isinstance(output, np.ndarray) else None
         dtype = self.input.dtype if output is None else output.dtype if isinstance(output, np.ndarray) else output
         self.dtype = np.dtype(np.dtype(dtype).name)
         for name, kind in (("input", self.input.dtype), ("output", self.dtype), ("cval", np.asarray(cval).dtype)):
             if kind.kind not in "biuf" or kind.itemsize > 8:
-                raise InvalidArgument(f"it is {kind}; halod holds bool, integers, and floats of up to 64 bits", name)
+                raise BadType(f"it is {kind}; halod holds bool, integers, and floats of up to 64 bits", name)
         if self.out is not None and self.out.shape != self.input.shape:
-            raise InvalidArgument(f"its shape is {self.out.shape}, and the input's is {self.input.shape}", "output")
+            raise BadArgument(f"its shape is {self.out.shape}, and the input's is {self.input.shape}", "output")
         # What passes between the steps of one filter is not rounded to the output's type.
         self.working = np.result_type(linear_type(self.input.dtype), linear_type(self.dtype), np.float32)
         self.axes = read_axes(axes, self.input.ndim, axes_name)
@@ -61,6 +66,19 @@ class Call(Generic[Cells]):
 
     def step_along(self, place: int, op: str, **fields: Any) -> Json:
         return self.step(op, **fields) | {"axes": [self.axes[place]], "boundary": self.modes[place]}
+
+    def by_axis(self, name: str, value: Any) -> list[Any]:
+        """A value for each of `axes`, of an argument that SciPy lists in the array's order if it covers every axis."""
+        is_complete = np.shape(value) == (self.input.ndim,)
+        return [value[axis] for axis in self.axes] if is_complete else for_each(name, value, self.axes)
+
+    def rising(self, origin: Ints) -> "tuple[Call[Cells], list[int]]":
+        """SciPy lays a window's axes along the array's, in whatever order `axes` lists them."""
+        order, call = np.argsort(self.axes), copy.copy(self)
+        call.axes, call.modes, origins = (
+            [values[place] for place in order] for values in (self.axes, self.modes, self.by_axis("origin", origin))
+        )
+        return call, origins
 
     @property
     def extends_each_axis(self) -> bool:
@@ -73,11 +91,13 @@ class Call(Generic[Cells]):
     def chain(self, array: Array, steps: Sequence[Json], dtype: np.dtype[Any]) -> Array:
         steps = [step for step in steps if step["axes"]]
         for count, step in enumerate(steps, 1):
-            between = None if step["op"] in _RANK_FILTERS else self.working
-            array = array.apply(**step, dtype=dtype if count == len(steps) else between)
-        return array if steps else array.astype(dtype)
+            picks_a_cell = step["op"] in _RANK_FILTERS
+            wanted = dtype if count == len(steps) else array.dtype if picks_a_cell else self.working
+            array = array.apply(**step, dtype=None if picks_a_cell and wanted == array.dtype else wanted)
+        return array if array.dtype == dtype else array.astype(dtype)
 
     def deliver(self, result: Array) -> Cells:
+        result = self.chain(result, [], self.dtype)
         return cast(Cells, result if self.out is None and isinstance(self.input, Array) else self._download(result))
 
     def _download(self, result: Array) -> NDArray[Any]:
@@ -89,11 +109,15 @@ class Call(Generic[Cells]):
         except InvalidArgument as error:
             # The caller wrote no steps.
             argument = re.sub(r"^steps\[\d+\]\.|\[.*", "", error.field or "")
-            raise InvalidArgument(error.message, "output" if argument == "out" else argument or None) from None
+            raise BadArgument(error.message, "output" if argument == "out" else argument or None) from None
+
+    def require_numbers(self) -> None:
+        if self.dtype.kind == "b":
+            raise BadType("a sum of cells does not fit bool; give a type such as numpy.float32", "output")
 
     def run(self, *steps: Json) -> Cells:
-        if self.dtype.kind == "b" and any(step["op"] not in _RANK_FILTERS for step in steps):
-            raise InvalidArgument("a sum of cells does not fit bool; give a type such as numpy.float32", "output")
+        if any(step["op"] not in _RANK_FILTERS for step in steps):
+            self.require_numbers()
         return self.deliver(self.chain(self.source(), steps, self.dtype))
 
     def box(self, op: str, size: Ints, origin: Ints) -> list[Json]:
@@ -108,36 +132,80 @@ class Call(Generic[Cells]):
         ]
 
     def window(self, op: str, footprint: NDArray[np.bool_], origin: Ints, **fields: Any) -> list[Json]:
-        origins = for_each("origin", origin, self.axes)
-        if footprint.all() and op in ("minimum", "maximum", "mean"):
-            return self.box(op, footprint.shape, origins)
+        if footprint.all() and op in ("minimum", "maximum"):
+            return self.box(op, footprint.shape, origin)  # SciPy too, so this follows the order of `axes`.
+        call, origins = self.rising(origin)
+        if footprint.all() and op == "mean":
+            return call.box(op, footprint.shape, origins)
         if footprint.all() and not any(origins):
-            return [self.step(op, size=footprint.shape, **fields)]
-        return [self.step(op, footprint=centred(footprint, origins), **fields)]
+            return [call.step(op, size=footprint.shape, **fields)]
+        return [call.step(op, footprint=centred(footprint, origins), **fields)]
+
+    def traced(self, function: Callable[..., Any], footprint: NDArray[np.bool_], origin: Ints) -> Json:
+        """`function` gets the footprint's cells in C order, the cell itself, and the map's `arrays`."""
+        call, origins = self.rising(origin)
+        offsets = offsets_of(footprint, origins)
+
+        def of_stencil(cell: Stencil, **arrays: Stencil) -> Any:
+            return function(cell.at(offsets), cell, **arrays)
+
+        return call.step("map", code=of_stencil)
+
+    def dilation(self, footprint: NDArray[np.bool_], origin: Ints) -> list[Json]:
+        call, origins = (self, for_each("origin", origin, self.axes)) if footprint.all() else self.rising(origin)
+        return call.window("maximum", *mirrored(footprint, origins))
 
     def extreme(self, op: str, size: Ints | None, footprint: ArrayLike | None, origin: Ints) -> list[Json]:
         if footprint is None and size is not None:
             return self.box(op, size, origin)
         return self.window(op, read_footprint(size, footprint, self.axes), origin)
 
-    def morphology(
-        self, op: str, size: Ints | None, footprint: ArrayLike | None, structure: ArrayLike | None, origin: Ints
-    ) -> list[Json]:
-        if structure is not None:
-            raise InvalidArgument("halod's windows are flat; give size or footprint", "structure")
-        window, origins = read_footprint(size, footprint, self.axes), for_each("origin", origin, self.axes)
-        return self.window(op, *(mirrored(window, origins) if op == "maximum" else (window, origins)))
-
     def weighted(self, weights: ArrayLike, origin: Ints, reverse: bool) -> Json:
         window = read_window("weights", weights, self.axes).astype(np.float64)
-        origins = for_each("origin", origin, self.axes)
-        return self.step("correlate", weights=centred(*(mirrored(window, origins) if reverse else (window, origins))))
+        call, origins = self.rising(origin)
+        return call.step("correlate", weights=centred(*(mirrored(window, origins) if reverse else (window, origins))))
+
+    def gaussian_derivative(self, degree: int, sigma: Floats, truncate: float, radius: Any) -> Callable[..., Array]:
+        """As generic_laplace and generic_gradient_magnitude take one."""
+        rising = sorted(self.axes)  # The order shows at a constant edge.
+        sigmas, radii = (
+            [self.by_axis(name, value)[self.axes.index(axis)] for axis in rising]
+            for name, value in (("sigma", sigma), ("radius", radius))
+        )
+
+        def derivative(source: Array, axis: int, dtype: np.dtype[Any], mode: str, cval: float) -> Array:
+            call = Call(source, dtype, mode, cval, rising)
+            return call.run(*call.gaussian(sigmas, [degree * (other == axis) for other in rising], truncate, radii))
+
+        return derivative
+
+    def sum_over_axes(
+        self,
+        name: str,
+        derivative: Callable[..., Any],
+        arguments: tuple[Any, ...],
+        keywords: Json | None,
+        squared: bool,
+    ) -> Cells:
+        """The sum of a derivative along each axis, or the root of the sum of its squares."""
+        self.require_numbers()
+        source, terms = self.source(), []
+        for axis, mode in zip(self.axes, self.modes, strict=True):
+            term = derivative(source, axis, self.working, mode, self.cval, *arguments, **keywords or {})
+            if np.shape(term) != source.shape:
+                raise BadArgument(f"it returns {term!r:.60}; return the derivative, in the input's shape", name)
+            term = term if isinstance(term, Array) else source.client.upload(term)
+            terms.append(term * term if squared else term)
+        if not terms:
+            return self.deliver(source)
+        total: Any = sum(terms[1:], terms[0])
+        return self.deliver(np.sqrt(total) if squared else total)
 
     def gaussian(self, sigma: Floats, order: Ints, truncate: float, radius: Any) -> list[Json]:
         sigmas = [max(width, 0) for width in for_each("sigma", sigma, self.axes)]
         orders, radii = for_each("order", order, self.axes), for_each("radius", radius, self.axes)
         if not all(cells is None or (isinstance(cells, int | np.integer) and cells >= 0) for cells in radii):
-            raise InvalidArgument(f"it is {radius}; it must be a whole number that is not negative", "radius")
+            raise BadArgument(f"it is {radius}; it must be a whole number that is not negative", "radius")
         truncates = [
             truncate if cells is None or not width else cells / width
             for cells, width in zip(radii, sigmas, strict=True)

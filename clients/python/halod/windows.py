@@ -37,12 +37,13 @@ def _median(a: Any) -> Any:
     return cells[middle] if a.size % 2 else (cells[middle - 1] + cells[middle]) / 2
 
 
-def _var(a: Any, *, ddof: int = 0) -> Any:
-    return np.square(a - a.mean()).sum() / (a.size - ddof)
+def _var(a: Any, axis: int | None = None, *, ddof: int = 0) -> Any:
+    count = a.size if axis is None else a.shape[axis]
+    return np.square(a - a.sum(axis, keepdims=True) / count).sum(axis) / (count - ddof)
 
 
-def _std(a: Any, *, ddof: int = 0) -> Any:
-    return np.sqrt(_var(a, ddof=ddof))
+def _std(a: Any, axis: int | None = None, *, ddof: int = 0) -> Any:
+    return np.sqrt(_var(a, axis, ddof=ddof))
 
 
 def _nansum(a: Any) -> Any:
