@@ -212,23 +212,41 @@ static void add_skipping(struct planner *planner, struct stage stage, const doub
     add_arithmetic(planner, &stage, ARITHMETIC_RESCALE, KEPT_WEIGHTS);
 }
 
+static void set_last_rim(const struct filter *filter)
+{
+    struct plan *plan = filter->planner->plan;
+    if (!filter->planner->out_of_memory)
+        filter_set_rim(filter, &plan->stages.items[plan->stages.count - 1], BOUNDARY_RIM);
+}
+
 void filter_add_stage(const struct filter *filter, struct stage stage, const double gains[MAX_AXES])
 {
     struct planner *planner = filter->planner;
-    if (!needs_splitting(&stage)) {
+    /* A stage paints its rim last, but a filter that fills may paint only the holes there. */
+    bool splits = needs_splitting(&stage),
+         fills_rim = stage.missing == MISSING_FILL && filter_has(filter, BOUNDARY_RIM);
+    if (!splits && !fills_rim) {
         filter_set_rim(filter, &stage, BOUNDARY_KEEP);
         planner_add(planner, stage);
         return;
     }
+    struct stage mask = stage_of_mask(&stage);
     bool skips = stage_is_linear(&stage) && stage.missing != MISSING_PROPAGATE;
     bool masks = stage_puts_back(&stage) || filter_has(filter, BOUNDARY_KEEP);
     if (skips || masks)
         planner_keep(planner, KEPT_CELLS);
-    if (skips)
+    if (!splits) {
+        stage.missing = MISSING_SKIP;
+        planner_add(planner, stage);
+    } else if (skips) {
         add_skipping(planner, stage, gains);
-    else
+    } else {
         add_each_axis(planner, &stage, gains);
-    struct stage mask = stage_of_mask(&stage);
+    }
+    if (fills_rim && !planner->out_of_memory) {
+        set_last_rim(filter);
+        planner->plan->stages.items[planner->plan->stages.count - 1].rim = stage.pad;
+    }
     mask.operands[0].which = KEPT_CELLS;
     filter_set_rim(filter, &mask, BOUNDARY_KEEP);
     if (masks)
@@ -243,10 +261,9 @@ void filter_begin_linear(const struct filter *filter)
 void filter_end_linear(const struct filter *filter, struct stage stage, const double gains[MAX_AXES],
                        double total_weight)
 {
-    struct plan *plan = filter->planner->plan;
     stage.total_weight = total_weight;
     filter_add_stage(filter, stage, gains);
-    if (!filter->planner->out_of_memory)
-        filter_set_rim(filter, &plan->stages.items[plan->stages.count - 1], BOUNDARY_RIM);
+    if (filter->missing != MISSING_FILL)
+        set_last_rim(filter);
     planner_convert(filter->planner, filter->dtype);
 }

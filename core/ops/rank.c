@@ -58,7 +58,7 @@ static void add_stages(struct filter *filter, enum stage_kind kind, bool reverse
     choose_working_type(filter);
     struct array_info cells = planner->plan->result;
     bool can_miss = dtype_is_float(cells.dtype) || cells.nodata.marker.set;
-    bool changes_cells = can_miss || filter->missing != MISSING_FILL;
+    bool fills = filter->missing == MISSING_FILL;
     if (!can_miss)
         filter->missing = MISSING_PROPAGATE;
     struct stage rekeying = {.kind = STAGE_TO_KEYS, .dtype = key_dtype(cells.dtype)};
@@ -70,12 +70,13 @@ static void add_stages(struct filter *filter, enum stage_kind kind, bool reverse
     stage.pad.u64 = rekey(&rekeying.keying, true, dtype_size(cells.dtype), cval);
     stage.percentile = percentile;
     stage.can_miss = can_miss;
-    if (changes_cells)
+    if (can_miss || !fills)
         filter_add_stage(filter, stage, NULL);
 
     rekeying.kind = STAGE_FROM_KEYS;
     rekeying.dtype = cells.dtype;
-    filter_set_rim(filter, &rekeying, BOUNDARY_RIM);
+    if (!fills)
+        filter_set_rim(filter, &rekeying, BOUNDARY_RIM);
     rekeying.rim.u64 = cval;
     planner_add(planner, rekeying);
     planner_convert(planner, filter->dtype);

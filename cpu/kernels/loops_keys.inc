@@ -342,33 +342,44 @@ static void NAME(pick)(void *out, const void *in, int64_t stride, int64_t length
     }
 }
 
-/* Each sweep counts one value of each window and finds the next, so a map of a few classes takes a few sweeps. */
+/* Counts `value` in each window, and finds the next larger one. */
+PORTABLE void NAME(sweep)(const char *in, const struct tap_rows *rows, const key *value, uint16_t *count, key *next)
+{
+    typedef key line __attribute__((vector_size(KEYS_IN_LINE * sizeof(key)), aligned(1), may_alias));
+    line wanted = *(const line *)value, least = ~(line){0};
+    memset(count, 0, KEYS_IN_LINE * sizeof *count);
+    for (int64_t first = 0; first < rows->count; first += UINT8_MAX) {
+        line run = {0};
+        for (int64_t t = first; t < min64(first + UINT8_MAX, rows->count); t++) {
+            line cells = *(const line *)(in + rows->offsets[t]), larger = cells | (line)(cells <= wanted);
+            run -= (line)(cells == wanted);
+            least ^= (least ^ larger) & (line)(larger < least);
+        }
+        *(line *)next = run;
+        for (int64_t i = 0; i < KEYS_IN_LINE; i++)
+            count[i] += (uint16_t)next[i];
+    }
+    *(line *)next = least;
+}
+
+/* A map of a few classes takes a few sweeps. */
 static void NAME(mode_of_line)(key *out, const char *in, const struct tap_rows *rows)
 {
     key value[KEYS_IN_LINE] = {0}, next[KEYS_IN_LINE], best[KEYS_IN_LINE] = {0}, more = 1;
     uint16_t count[KEYS_IN_LINE], most[KEYS_IN_LINE] = {0};
-    bool skips = rows->stage->can_miss && rows->stage->missing != MISSING_PROPAGATE,
-         spreads = rows->stage->can_miss && !skips;
+    bool skips = rows->stage->can_miss && rows->stage->missing != MISSING_PROPAGATE;
+    /* What the greatest key's count has to beat: nothing if it spreads, and if it is left out, any other. */
+    uint16_t counts = rows->stage->can_miss ? 0 : UINT16_MAX, loses = skips ? UINT16_MAX : 0;
     while (more) {
-        for (int64_t i = 0; i < KEYS_IN_LINE; i++) {
-            count[i] = 0;
-            next[i] = MISSING_KEY;
-        }
-        for (int64_t t = 0; t < rows->count; t++) {
-            INDEPENDENT
-            for (int64_t i = 0; i < KEYS_IN_LINE; i++) {
-                key cell = KEYS_AT(in + rows->offsets[t])[i];
-                count[i] += cell == value[i];
-                next[i] = NAME(lesser)(next[i], cell > value[i] ? cell : MISSING_KEY);
-            }
-        }
+        NAME(sweep)(in, rows, value, count, next);
         more = 0;
+        INDEPENDENT
         for (int64_t i = 0; i < KEYS_IN_LINE; i++) {
-            bool last = value[i] == MISSING_KEY;
-            uint16_t to_beat = (last & spreads) ? 0 : (last & skips & (most[i] > 0)) ? UINT16_MAX : most[i];
+            uint16_t for_greatest = (most[i] & counts) | (most[i] > 0 ? loses : 0);
+            uint16_t to_beat = value[i] == MISSING_KEY ? for_greatest : most[i];
             best[i] = count[i] > to_beat ? value[i] : best[i];
             most[i] = count[i] > to_beat ? count[i] : most[i];
-            more |= !last;
+            more |= (key)~value[i];
             value[i] = next[i];
         }
     }

@@ -48,7 +48,7 @@ struct kernel_plan {
     enum reduction reduction;
     bool stores;
 
-    int axis;                 /* Of a transposition or of segments. */
+    int axis;                 /* Of a transposition, of segments, or of a run of bins. */
     int run_cells, runs;      /* The constants of run_cellwise. Bins have the second too. */
     unsigned tile_axes;       /* A bit for each axis along which a tile may be longer than one cell. */
     struct strip_plan strips; /* For the interior, if a second kernel makes that. */

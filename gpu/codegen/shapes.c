@@ -243,10 +243,17 @@ static unsigned tile_axes_of(const struct halo *halo, const struct shape *shape)
     return axes;
 }
 
-static bool bins_are_unrolled(const struct bins *bins)
+/* A thread's bins lie along an outer axis if they can, so that those of a warp still lie side by side. */
+static void choose_bins(struct kernel_plan *kernel, const struct shape *shape)
 {
-    return bins_items(bins) <= MOST_UNROLLED_BIN && !bins_have_lanes(bins) && bins->statistic != STATISTIC_MODE &&
-           bins->words_in == 1;
+    const struct bins *bins = kernel->bins;
+    bool unrolled = bins_items(bins) <= MOST_UNROLLED_BIN && !bins_have_lanes(bins) &&
+                    bins->statistic != STATISTIC_MODE && bins->words_in == 1 && bins->words_out == 1;
+    kernel->shape = SHAPE_BINS;
+    kernel->runs = !unrolled ? 1 : bins_items(bins) <= 4 ? 8 : bins_items(bins) <= 16 ? 4 : 2;
+    kernel->axis = unrolled ? 0 : LAST_AXIS;
+    while (kernel->axis < LAST_AXIS && shape->extent[kernel->axis] < 2 * (int64_t)kernel->runs)
+        kernel->axis++;
 }
 
 void kernel_choose_shape(struct kernel_plan *kernel, const struct pass *pass)
@@ -254,8 +261,7 @@ void kernel_choose_shape(struct kernel_plan *kernel, const struct pass *pass)
     struct ops ops = ops_with(kernel, NULL, 0);
     struct halo halo = halo_of(&ops);
     if (kernel->bins) {
-        kernel->shape = SHAPE_BINS;
-        kernel->runs = bins_are_unrolled(kernel->bins) ? (bins_items(kernel->bins) <= 8 ? 4 : 2) : 1;
+        choose_bins(kernel, &pass->shape);
         return;
     }
     if (halo.windows == 0) {

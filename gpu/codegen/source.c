@@ -248,11 +248,11 @@ static void write_bins(struct writer *writer, const struct kernel_plan *kernel)
     fprintf(text,
             "struct Bins {\n    using Cell = %s;\n    using Read = %s;\n    using Sizes = %s;\n    using Order = %s;\n"
             "    static constexpr int STATISTIC = %d, WORDS_IN = %d, WORDS_OUT = %d, CAN_MISS = %d, LANES = %d, RUNS = "
-            "%d;\n"
+            "%d, AXIS = %d;\n"
             "    static DEVICE Read read(const launch &args, Cell x0)\n    {\n",
             type_of(bins->dtype), type_of(kernel->input_dtype), by_axis(sizes).text, by_axis(order).text,
             bins->statistic, bins->words_in, bins->words_out, bins->can_miss, bins_have_lanes(bins) ? BIN_LANES : 1,
-            kernel->runs);
+            kernel->runs, kernel->axis);
     bool on_keys = bins->statistic >= STATISTIC_LEAST;
     struct conversion conversion = {
         .from = bins->dtype, .to = on_keys ? bins->dtype : DTYPE_FLOAT64, .from_marker = bins->marker};

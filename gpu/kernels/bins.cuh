@@ -6,7 +6,8 @@
  *   Cell, Read, read(args, x)   the input's type, and a cell as a double or a key
  *   STATISTIC, WORDS_IN, WORDS_OUT, CAN_MISS, Order   as in struct bins
  *   Sizes                       a bin's sides, or 0 for those that are left to `args`
- *   LANES, RUNS                 the threads for a result, and the results for a thread */
+ *   LANES, RUNS                 the threads for a result, and the results for a thread
+ *   AXIS                        along which those follow each other */
 #ifndef HALOD_GPU_KERNELS_BINS_CUH
 #define HALOD_GPU_KERNELS_BINS_CUH
 
@@ -17,7 +18,8 @@
 template <class Bins, bool WHOLE> struct Bin {
     using Stored = typename Bins::Cell;
     using Cell = typename Bins::Read;
-    static constexpr int ITEM_BYTES = sizeof(Stored) * Bins::WORDS_IN;
+    using Item = Run<Stored, Bins::WORDS_IN>;
+    static constexpr int AHEAD = Bins::WORDS_IN > 1 ? 4 : 8; /* Loads in flight. */
     const launch &args;
     const char *start;
     const int *sides;
@@ -28,21 +30,45 @@ template <class Bins, bool WHOLE> struct Bin {
         return axis == LAST_AXIS || (Bins::Sizes::at(axis + 1) == 1 && is_innermost(axis + 1));
     }
 
+    static DEVICE Item item_at(const char *address)
+    {
+        Item item;
+        UNROLLED
+        for (int w = 0; w < Bins::WORDS_IN; w++)
+            item.cell[w] = load<Stored>(address + w * sizeof(Stored));
+        return item;
+    }
+
+    template <int STEP, class Visit>
+    DEVICE void each_in_line(const char *address, int64_t stride, int length, Visit visit) const
+    {
+        ROLLED
+        for (int first = STEP > 1 ? lane : 0; first < length; first += AHEAD * STEP) {
+            Item items[AHEAD] = {};
+            UNROLLED
+            for (int k = 0; k < AHEAD; k++)
+                if (k * STEP < length - first)
+                    items[k] = item_at(address + first * stride + k * STEP * stride);
+            UNROLLED
+            for (int k = 0; k < AHEAD; k++)
+                if (k * STEP < length - first)
+                    visit(items[k]);
+        }
+    }
+
     template <int AXIS, class Visit> DEVICE void each_item(const char *address, Visit visit) const
     {
         if constexpr (AXIS == MAX_AXES) {
-            visit(address);
+            visit(item_at(address));
         } else {
             constexpr int SIZE = Bins::Sizes::at(AXIS), STEP = AXIS == LAST_AXIS ? Bins::LANES : 1;
-            int64_t stride = AXIS == LAST_AXIS ? ITEM_BYTES : args.in.stride[AXIS];
+            int64_t stride = AXIS == LAST_AXIS ? sizeof(Item) : args.in.stride[AXIS];
             if constexpr (WHOLE || SIZE == 1) {
                 UNROLLED
                 for (int i = 0; i < SIZE; i++)
                     each_item<AXIS + 1>(address + i * stride, visit);
-            } else if constexpr (is_innermost(AXIS)) {
-                UNROLLED_BY_8
-                for (int i = STEP > 1 ? lane : 0; i < sides[AXIS]; i += STEP)
-                    each_item<AXIS + 1>(address + i * stride, visit);
+            } else if constexpr (is_innermost(AXIS) && Bins::RUNS == 1) {
+                each_in_line<STEP>(address, stride, sides[AXIS], visit);
             } else {
                 ROLLED
                 for (int i = 0; i < sides[AXIS]; i++)
@@ -53,7 +79,7 @@ template <class Bins, bool WHOLE> struct Bin {
 
     template <class Visit> DEVICE void each(Visit visit) const
     {
-        each_item<0>(start, [&](const char *address) { visit(0, Bins::read(args, load<Stored>(address))); });
+        each_item<0>(start, [&](const Item &item) { visit(0, Bins::read(args, item.cell[0])); });
     }
 
     DEVICE moments sums() const
@@ -63,8 +89,8 @@ template <class Bins, bool WHOLE> struct Bin {
         if constexpr (Bins::WORDS_IN == 1)
             each([&](int, double cell) { own = moments_take(own, cell, CENTRED); });
         else
-            each_item<0>(start, [&](const char *address) {
-                auto word = [&](int w) { return w < Bins::WORDS_IN ? load<double>(address + w * sizeof(double)) : 0; };
+            each_item<0>(start, [&](const Item &item) {
+                auto word = [&](int w) { return item.cell[w % Bins::WORDS_IN]; };
                 own = moments_join(own, {word(0), word(1), word(2), word(3)}, CENTRED);
             });
         UNROLLED
@@ -97,12 +123,10 @@ template <class Bins, bool WHOLE> struct Bin {
     }
 };
 
-/* `index` counts bins along the results' axes. */
-template <class Bins> DEVICE auto merge_bin(const launch &args, const Index &index, int lane)
+/* Gives the first cell of the bin at `index`, which counts along the results' axes, and sets its sides. */
+template <class Bins> DEVICE const char *find_bin(const launch &args, const Index &index, int sides[MAX_AXES])
 {
     const char *start = args.in.data;
-    int sides[MAX_AXES];
-    bool whole = Bins::RUNS > 1;
     UNROLLED
     FOR_EACH_AXIS (own) {
         int axis = Bins::Order::at(own), words = axis == LAST_AXIS ? Bins::WORDS_IN : 1;
@@ -110,12 +134,8 @@ template <class Bins> DEVICE auto merge_bin(const launch &args, const Index &ind
         int64_t first = index.at[own] * size;
         start += first * words * args.in.stride[axis];
         sides[axis] = size == 1 ? 1 : int(min64(region_extent(&args.held, axis) / words - first, size));
-        whole &= sides[axis] == size;
     }
-    if constexpr (Bins::RUNS > 1)
-        if (whole)
-            return Bin<Bins, true>{args, start, sides, lane}.merged();
-    return Bin<Bins, false>{args, start, sides, lane}.merged();
+    return start;
 }
 
 /* The launch may begin or end within the words of a bin. */
@@ -129,30 +149,58 @@ template <class Bins> DEVICE void store_moments(const launch &args, Index index,
             store(address_of(args.out, index), words[w]);
 }
 
+template <class Pass, class Bins, class Merged>
+DEVICE void store_bin(const launch &args, const Index &index, Merged merged)
+{
+    if constexpr (Bins::WORDS_OUT > 1) {
+        store_moments<Bins>(args, index, merged);
+    } else {
+        Place place = place_at<Pass>(args, index);
+        auto result = Pass::load(args, merged, place);
+        store_result<Pass>(args, place, result);
+    }
+}
+
+/* Small bins come in runs, which share the cost of finding their place. False if the run is not whole. */
+template <class Pass, class Bins> DEVICE bool merge_whole_run(const launch &args, Index index)
+{
+    constexpr int AXIS = Bins::AXIS, OF_INPUT = Bins::Order::at(AXIS);
+    int sides[MAX_AXES];
+    index.at[AXIS] += Bins::RUNS - 1;
+    const char *last = find_bin<Bins>(args, index, sides);
+    bool whole = index.at[AXIS] < args.extent[AXIS];
+    UNROLLED
+    FOR_EACH_AXIS (axis)
+        whole &= sides[axis] == Bins::Sizes::at(axis);
+    if (!whole)
+        return false;
+    decltype(Bin<Bins, true>{args}.merged()) merged[Bins::RUNS];
+    UNROLLED
+    for (int r = 0; r < Bins::RUNS; r++)
+        merged[r] = Bin<Bins, true>{args, last - r * Bins::Sizes::at(OF_INPUT) * args.in.stride[OF_INPUT]}.merged();
+    UNROLLED
+    for (int r = 0; r < Bins::RUNS; r++, index.at[AXIS]--)
+        store_bin<Pass, Bins>(args, index, merged[r]);
+    return true;
+}
+
 template <class Pass, class Bins> DEVICE void run_bins(const launch &args)
 {
-    constexpr int GROUPS = BLOCK_THREADS / Bins::LANES;
-    int lane = threadIdx.x % Bins::LANES;
-    uint32_t first = blockIdx.x * GROUPS * Bins::RUNS + threadIdx.x / Bins::LANES;
-    Index index[Bins::RUNS];
-    decltype(merge_bin<Bins>(args, index[0], lane)) results[Bins::RUNS];
+    int lane = threadIdx.x % Bins::LANES, sides[MAX_AXES];
+    uint32_t number = blockIdx.x * (BLOCK_THREADS / Bins::LANES) + threadIdx.x / Bins::LANES;
     /* Threads past the end repeat the last bin, since all of a warp must take part in its shuffles. */
-    UNROLLED
-    for (int r = 0; r < Bins::RUNS; r++) {
-        index[r] = item_index(args, first + r * GROUPS < args.items.count ? first + r * GROUPS : args.items.count - 1);
-        results[r] = merge_bin<Bins>(args, index[r], lane);
-    }
-    UNROLLED
-    for (int r = 0; r < Bins::RUNS; r++) {
-        if (lane > 0 || first + r * GROUPS >= args.items.count)
-            continue;
-        if constexpr (Bins::WORDS_OUT > 1) {
-            store_moments<Bins>(args, index[r], results[r]);
-        } else {
-            Place place = place_at<Pass>(args, index[r]);
-            auto result = Pass::load(args, results[r], place);
-            store_result<Pass>(args, place, result);
-        }
+    bool stores = lane == 0 && number < args.items.count;
+    Index index = item_index(args, number < args.items.count ? number : args.items.count - 1);
+    index.at[Bins::AXIS] *= Bins::RUNS;
+    if constexpr (Bins::RUNS > 1)
+        if (!stores || merge_whole_run<Pass, Bins>(args, index))
+            return;
+    ROLLED
+    for (int r = 0; r < Bins::RUNS && (r == 0 || index.at[Bins::AXIS] < args.extent[Bins::AXIS]);
+         r++, index.at[Bins::AXIS]++) {
+        auto merged = Bin<Bins, false>{args, find_bin<Bins>(args, index, sides), sides, lane}.merged();
+        if (stores)
+            store_bin<Pass, Bins>(args, index, merged);
     }
 }
 

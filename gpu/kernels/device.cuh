@@ -8,7 +8,6 @@
 #define DEVICE __device__ __forceinline__
 #define RARE static __device__ __noinline__
 #define UNROLLED _Pragma("unroll")
-#define UNROLLED_BY_8 _Pragma("unroll 8")
 #define ROLLED _Pragma("unroll 1")
 
 /* Asking for one block on a multiprocessor, and no more, stops ptxas from spilling for the sake of occupancy. */

@@ -150,7 +150,8 @@ static struct status launch_items(const struct run *run)
     } else if (plan->shape == SHAPE_BINS) {
         int64_t words = plan->bins->words_out;
         counts[LAST_AXIS] = ceil_div(run->arguments->origin[LAST_AXIS] % words + counts[LAST_AXIS], words);
-        in_block = in_block * plan->runs / (bins_have_lanes(plan->bins) ? BIN_LANES : 1);
+        counts[plan->axis] = ceil_div(counts[plan->axis], plan->runs);
+        in_block /= (bins_have_lanes(plan->bins) ? BIN_LANES : 1);
         FOR_EACH_AXIS (axis)
             run->arguments->bins.size[axis] = (int32_t)plan->bins->size[axis];
     } else if (plan->shape == SHAPE_SEGMENTS) {

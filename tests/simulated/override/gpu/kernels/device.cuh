@@ -34,7 +34,6 @@
 #define DEVICE inline __attribute__((always_inline))
 #define RARE static __attribute__((noinline, unused))
 #define UNROLLED
-#define UNROLLED_BY_8
 #define ROLLED
 
 #define KERNEL(name, threads, Arguments)                                                                     \
