@@ -10,6 +10,7 @@ struct status command_serve(const struct arguments *arguments);
 struct status command_worker(const struct arguments *arguments);
 struct status command_run(const struct arguments *arguments);
 struct status command_smooth(const struct arguments *arguments);
+struct status command_map(const struct arguments *arguments);
 struct status command_bench(const struct arguments *arguments);
 struct status command_devices(const struct arguments *arguments);
 struct status command_local_worker(const struct arguments *arguments);
@@ -17,7 +18,11 @@ struct status command_local_worker(const struct arguments *arguments);
 /* Pairs of a short flag and the one that it stands for, ended by NULL. */
 extern const char *const bench_short_flags[];
 
-/* Runs a job on a server of its own, shows its progress on a terminal, and prints it once it has ended. */
-struct status run_embedded(const struct arguments *arguments, json_t *request);
+struct embedded;
+
+/* Runs a job on a server of its own, shows its progress on a terminal, and prints it once it has ended. Before that,
+ * `prepare`, which may be NULL, gives the server the arrays that the job names. */
+struct status run_embedded(const struct arguments *arguments, json_t *request,
+                           struct status (*prepare)(struct embedded *embedded, json_t *request));
 
 #endif

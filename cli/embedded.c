@@ -75,3 +75,13 @@ struct status embedded_run(struct embedded *embedded, json_t *request, json_t **
     progress_bar_clear(&bar);
     return status;
 }
+
+struct status embedded_outcome(const json_t *job)
+{
+    const json_t *error = json_object_get(job, "error");
+    if (json_is_null(error))
+        return status_ok();
+    /* Whatever its code, the job was valid and has failed. */
+    return status_at(json_string_value(json_object_get(error, "field")),
+                     status_error(STATUS_INTERNAL, "%s", json_string_value(json_object_get(error, "message"))));
+}

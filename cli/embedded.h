@@ -20,4 +20,7 @@ void embedded_stop(struct embedded *embedded);
 /* Runs a job to its end, with a progress bar on a terminal. A stop signal cancels it. */
 struct status embedded_run(struct embedded *embedded, json_t *request, json_t **job);
 
+/* The error of a job that has ended, if it has one. */
+struct status embedded_outcome(const json_t *job);
+
 #endif

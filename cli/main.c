@@ -27,6 +27,8 @@ static const struct command commands[] = {
     {"run", " JOB.json", "Runs one job (- is stdin) and prints it", 1, FOR_JOBS, command_run, .other_switches = NULL},
     {"smooth", " IN OUT", "Filters one file into another", 2, FOR_JOBS, command_smooth,
      .other_switches = NAMES("overwrite")},
+    {"map", " IN OUT CODE", "Runs your own formula or stencil from one file into another", 3, FOR_JOBS, command_map,
+     .other_switches = NAMES("overwrite")},
     {"bench", " KIND", "Measures memory and links over a sweep of sizes", 1, FOR_BENCH, command_bench,
      .other_switches = NAMES(NULL), bench_short_flags},
     {"devices", "", "Lists the GPUs, what is near them, and the transports", 0, FOR_DEVICES, command_devices,

@@ -1,4 +1,4 @@
-/* halod run, and the running of one job, which halod smooth shares with it. */
+/* halod run, and the running of one job, which halod smooth and halod map share with it. */
 #include <errno.h>
 #include <stdlib.h>
 
@@ -15,12 +15,8 @@ static struct status print_job(const json_t *job)
         return status_no_memory();
     bool printed = fputs(text, stdout) >= 0 && fflush(stdout) == 0;
     free(text);
-    const json_t *error = json_object_get(job, "error");
-    if (json_is_null(error))
-        return printed ? status_ok() : status_from_errno(errno, "cannot print the job");
-    /* Whatever its code, the job was valid and has failed. */
-    return status_at(json_string_value(json_object_get(error, "field")),
-                     status_error(STATUS_INTERNAL, "%s", json_string_value(json_object_get(error, "message"))));
+    struct status outcome = embedded_outcome(job);
+    return printed || failed(outcome) ? outcome : status_from_errno(errno, "cannot print the job");
 }
 
 static void tell_axes(const json_t *job)
@@ -34,14 +30,18 @@ static void tell_axes(const json_t *job)
     free(left);
 }
 
-struct status run_embedded(const struct arguments *arguments, json_t *request)
+struct status run_embedded(const struct arguments *arguments, json_t *request,
+                           struct status (*prepare)(struct embedded *embedded, json_t *request))
 {
     struct embedded embedded;
     struct status status = embedded_start(arguments, &embedded);
     if (failed(status))
         return status;
     json_t *job = NULL;
-    status = embedded_run(&embedded, request, &job);
+    if (prepare)
+        status = prepare(&embedded, request);
+    if (!failed(status))
+        status = embedded_run(&embedded, request, &job);
     embedded_stop(&embedded);
     if (!failed(status))
         status = print_job(job);
@@ -61,7 +61,7 @@ struct status command_run(const struct arguments *arguments)
         status = status_at(path, json_text_parse(text, size, &request));
     free(text);
     if (!failed(status))
-        status = run_embedded(arguments, request);
+        status = run_embedded(arguments, request, NULL);
     json_decref(request);
     return status;
 }

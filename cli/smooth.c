@@ -1,124 +1,18 @@
-/* halod smooth: turns its flags into a job of import, one filter and export. */
-#include <math.h>
-#include <stdlib.h>
-#include <string.h>
-
+/* halod smooth: one filter, from file to file. */
 #include "cli/commands.h"
-#include "core/json_text.h"
-#include "core/text.h"
-
-static json_t *read_scalar(const char *text)
-{
-    int64_t whole;
-    double real;
-    if (parse_integer(text, &whole))
-        return json_integer(whole);
-    return parse_number(text, &real) ? json_from_double(real) : json_from_text(text);
-}
-
-/* A list if it has commas, else a number or a word. */
-static json_t *read_list(const char *text)
-{
-    if (!strchr(text, ','))
-        return read_scalar(text);
-    char *copy = strdup(text);
-    json_t *value = copy ? json_array() : NULL;
-    for (char *rest = copy, *item; (item = strsep(&rest, ","));)
-        json_array_append_new(value, read_scalar(item + strspn(item, " ")));
-    free(copy);
-    return value;
-}
-
-static struct status read_value(const char *field, const char *text, json_t **value)
-{
-    if (strcmp(field, "overwrite") == 0 || strcmp(field, "header") == 0) {
-        bool yes = true;
-        if (text && !parse_boolean(text, &yes))
-            return status_invalid(field, "the value is \"%.60s\"; it must be true or false", text);
-        *value = json_boolean(yes);
-    } else if (strcmp(field, "nodata") == 0 && strcmp(text, "null") == 0) {
-        *value = json_null();
-    } else if (find_name(NAMES("variable", "nodata", "region"), field) >= 0) {
-        /* A name may look like a number, as the levels of OME-Zarr do, and a marker may not fit a double. */
-        *value = json_from_text(text);
-    } else if (text[0] == '[') {
-        json_error_t error;
-        if (!(*value = json_loads(text, 0, &error)))
-            return status_invalid(field, "\"%.60s\" is not JSON (%s); write lists as in '[[1, 2], [3, 4]]'", text,
-                                  error.text);
-    } else {
-        *value = read_list(text);
-    }
-    return status_ok();
-}
-
-static json_t *owner_of(const char *field, json_t *request)
-{
-    json_t *steps = json_object_get(request, "steps");
-    if (find_name(NAMES("dims", "nodata", "variable", "values", "palette", "header"), field) >= 0)
-        return json_array_get(steps, 0);
-    if (find_name(NAMES("format", "chunks", "compression", "overwrite"), field) >= 0)
-        return json_array_get(steps, 2);
-    return find_name(NAMES("split_axis", "timeout"), field) >= 0 ? request : json_array_get(steps, 1);
-}
-
-static void replace_letter(char *text, char from, char to)
-{
-    for (; (text = strchr(text, from)); text++)
-        *text = to;
-}
-
-static struct status at_flag(const char *field, struct status status)
-{
-    char flag[sizeof status.field] = "";
-    text_append(flag, sizeof flag, "--%.*s", (int)strcspn(field, "["), field);
-    replace_letter(flag, '_', '-');
-    return status_at(flag, status);
-}
-
-static struct status place_flag(const struct flag *flag, json_t *request)
-{
-    char field[sizeof flag->name];
-    text_copy(field, sizeof field, flag->name);
-    text_make_utf8(field);
-    replace_letter(field, '-', '_');
-    json_t *value = NULL;
-    struct status status = read_value(field, flag->value, &value);
-    if (failed(status))
-        return at_flag(field, status);
-    return json_object_set_new(owner_of(field, request), field, value) == 0 ? status_ok() : status_no_memory();
-}
-
-/* Names the flag or the operand, where the job's error names a field. */
-static struct status blame_argument(struct status status)
-{
-    if (find_name(NAMES("split_axis", "timeout"), status.field) >= 0)
-        return at_flag(status.field, status);
-    const char *dot = strchr(status.field, '.');
-    if (strncmp(status.field, "steps[", 6) != 0 || !dot)
-        return status;
-    char *advice = strstr(status.message, "or set overwrite");
-    if (advice)
-        text_copy(advice, sizeof status.message - (size_t)(advice - status.message), "or add --overwrite");
-    if (strcmp(dot + 1, "uri") == 0)
-        return status_at(status.field[6] == '0' ? "IN" : "OUT", status);
-    return at_flag(dot + 1, status);
-}
+#include "cli/file_job.h"
 
 struct status command_smooth(const struct arguments *arguments)
 {
-    json_t *request = json_pack("{s[{ss ss} {} {ss ss}]}", "steps", "op", "import", "uri", arguments->operands.items[0],
-                                "op", "export", "uri", arguments->operands.items[1]);
-    if (!request)
-        return status_invalid(NULL, "a file's name is not UTF-8; rename it");
-    struct status status = status_ok();
+    json_t *request;
+    struct status status = file_job_new(arguments, &request);
     for (size_t i = 0; i < arguments->other_flags.count && !failed(status); i++)
-        status = place_flag(&arguments->other_flags.items[i], request);
-    json_t *filter = json_array_get(json_object_get(request, "steps"), 1);
+        status = file_job_take_flag(request, &arguments->other_flags.items[i]);
+    json_t *filter = file_job_step(request);
     if (!json_object_get(filter, "op"))
         json_object_set_new(filter, "op", json_string(json_object_get(filter, "sigma") ? "gaussian" : "mean"));
     if (!failed(status))
-        status = blame_argument(run_embedded(arguments, request));
+        status = file_job_blame(run_embedded(arguments, request, NULL));
     json_decref(request);
     return status;
 }

@@ -8,7 +8,7 @@ from harness import PROGRAM, ROOT, command
 
 pytestmark = pytest.mark.release_only
 
-COMMANDS = ["serve", "worker", "run", "smooth", "bench", "devices"]
+COMMANDS = ["serve", "worker", "run", "smooth", "map", "bench", "devices"]
 
 
 def flags_of(name):
@@ -31,7 +31,7 @@ def test_the_man_page_and_the_completion_know_every_command_and_flag():
         assert flags and offered == {*flags, "--help"}
         assert "Examples:#" in section
         for flag, text in flags.items():
-            assert re.search(f"{flag}[A-Z:]*{re.escape(''.join(text.split()))}", section), flag
+            assert re.search(f"{flag}[A-Z:=]*{re.escape(''.join(text.split()))}", section), flag
 
 
 def test_completion_offers_a_flags_choices_and_leaves_files_to_the_shell():
@@ -40,8 +40,12 @@ def test_completion_offers_a_flags_choices_and_leaves_files_to_the_shell():
     assert completions("serve", "--log-level", "=", "w") == ["warning"]
     assert completions("serve", "--insecure", "--no-t") == ["--no-tcp"]
     assert completions("smooth", "a", "b", "--op", "s") == ["sum", "stddev", "sobel"]
-    assert completions("smooth", "--nan", "") == ["propagate", "skip", "preserve"]
+    assert completions("smooth", "--nan", "") == ["propagate", "skip", "preserve", "fill"]
+    assert completions("smooth", "--how", "m") == ["mean", "min", "max", "mode"]
+    assert completions("map", "a", "b", "x", "--boundary", "k") == ["keep"]
     for words in (("smooth", ""), ("serve", "--block-dir", ""), ("serve", "--devices", ""), ("absent", "x")):
+        assert completions(*words) == []
+    for words in (("map", "--array", ""), ("map", "--array", "red", "=", "")):
         assert completions(*words) == []
 
 

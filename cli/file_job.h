@@ -1,0 +1,21 @@
+/* A job of import, one step and export, from the operands IN and OUT and from flags that are named as its fields. */
+#ifndef HALOD_CLI_FILE_JOB_H
+#define HALOD_CLI_FILE_JOB_H
+
+#include <jansson.h>
+
+#include "cli/settings.h"
+
+/* The caller releases `*request`. Its middle step is empty. */
+struct status file_job_new(const struct arguments *arguments, json_t **request);
+
+/* The middle step. */
+json_t *file_job_step(const json_t *request);
+
+/* Sets the flag's field in whichever part of the job has it. */
+struct status file_job_take_flag(json_t *request, const struct flag *flag);
+
+/* Names the flag or the operand, where the job's error names a field. */
+struct status file_job_blame(struct status status);
+
+#endif
