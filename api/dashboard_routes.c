@@ -5,6 +5,7 @@
 #include "os/embed.h"
 
 EMBED_FILE(dashboard_arrays, "api/dashboard/arrays.js");
+EMBED_FILE(dashboard_code, "api/dashboard/code.js");
 EMBED_FILE(dashboard_dom, "api/dashboard/dom.js");
 EMBED_FILE(dashboard_icon, "api/dashboard/icon.svg");
 EMBED_FILE(dashboard_index, "api/dashboard/index.html");
@@ -22,11 +23,17 @@ EMBED_FILE(dashboard_workers, "api/dashboard/workers.js");
 static const struct {
     const char *name, *type, *text;
 } files[] = {
-    {"arrays.js", SCRIPT, dashboard_arrays},       {"dom.js", SCRIPT, dashboard_dom},
-    {"icon.svg", "image/svg+xml", dashboard_icon}, {"jobs.js", SCRIPT, dashboard_jobs},
-    {"main.js", SCRIPT, dashboard_main},           {"server.js", SCRIPT, dashboard_server},
-    {"studio.js", SCRIPT, dashboard_studio},       {"style.css", "text/css; charset=utf-8", dashboard_style},
-    {"units.js", SCRIPT, dashboard_units},         {"viewer.js", SCRIPT, dashboard_viewer},
+    {"arrays.js", SCRIPT, dashboard_arrays},
+    {"code.js", SCRIPT, dashboard_code},
+    {"dom.js", SCRIPT, dashboard_dom},
+    {"icon.svg", "image/svg+xml", dashboard_icon},
+    {"jobs.js", SCRIPT, dashboard_jobs},
+    {"main.js", SCRIPT, dashboard_main},
+    {"server.js", SCRIPT, dashboard_server},
+    {"studio.js", SCRIPT, dashboard_studio},
+    {"style.css", "text/css; charset=utf-8", dashboard_style},
+    {"units.js", SCRIPT, dashboard_units},
+    {"viewer.js", SCRIPT, dashboard_viewer},
     {"workers.js", SCRIPT, dashboard_workers},
 };
 

@@ -1,4 +1,5 @@
 // From a file to a filtered result: the upload, the sample and the filter's form.
+import { pointAtFault, startCodeBox } from "./code.js";
 import { action, byId, make } from "./dom.js";
 import { findArray, freeName, hasToken, runJob, upload } from "./server.js";
 import { bytes, cellRate, seconds } from "./units.js";
@@ -6,9 +7,10 @@ import { currentInput, showInput, showJob } from "./viewer.js";
 
 const SIGMA = { field: "sigma", name: "Sigma", value: 3, min: 0, step: "any" };
 const SIZE = { field: "size", name: "Window", value: 5, min: 1, step: 1 };
-// Those without an amount have negative weights, so they cannot skip missing cells either.
+// Those without an amount cannot skip missing cells either: they have negative weights, or the user's code.
 const FILTERS = {
-  gaussian: SIGMA, mean: SIZE, median: SIZE, minimum: SIZE, maximum: SIZE, stddev: SIZE, sobel: null, laplace: null,
+  gaussian: SIGMA, mean: SIZE, median: SIZE, mode: SIZE, minimum: SIZE, maximum: SIZE, stddev: SIZE,
+  sobel: null, laplace: null, map: null,
 };
 
 const results = new Map(); // This page's own results by the name that they wished for, which a new run may replace.
@@ -85,12 +87,13 @@ function run() {
   const [input, op] = [currentInput().id, byId("op").value];
   const step = { op, boundary: byId("boundary").value };
   if (FILTERS[op]) Object.assign(step, { [FILTERS[op].field]: byId("amount").valueAsNumber, nan: byId("holes").value });
+  if (op === "map") step.code = byId("code").value;
   return busyWith(`Running ${op}`, async (onProgress) => {
     const wish = `${input}-${op}`;
     const last = results.get(wish);
     const overwrite = Boolean(last) && (await findArray(last.id))?.etag === last.etag;
     const output = overwrite ? last.id : await freeName(wish);
-    const { request, metrics } = await runJob({ input, steps: [step], output, overwrite }, onProgress);
+    const { request, metrics } = await runJob({ input, steps: [step], output, overwrite }, onProgress).catch(pointAtFault);
     results.set(wish, await findArray(output));
     showRecipe({ input, steps: [step], output, overwrite: true });
     await showJob(request);
@@ -101,6 +104,7 @@ function run() {
 function chooseFilter() {
   const amount = FILTERS[byId("op").value];
   byId("amount-label").hidden = byId("holes-label").hidden = byId("amount").disabled = !amount;
+  byId("code-box").hidden = byId("code").disabled = byId("op").value !== "map";
   if (!amount || byId("amount-name").textContent === amount.name) return;
   byId("amount-name").textContent = amount.name;
   Object.assign(byId("amount"), { min: amount.min, step: amount.step, value: amount.value });
@@ -120,7 +124,7 @@ function takeDrops() {
 }
 
 export function startStudio() {
-  byId("op").append(...Object.keys(FILTERS).map((op) => make("option", {}, op)));
+  byId("op").append(...Object.keys(FILTERS).map((op) => make("option", { value: op }, op === "map" ? "your code" : op)));
   byId("op").onchange = chooseFilter;
   byId("filter-form").onsubmit = action(run);
   byId("variable-form").onsubmit = action(() => send(lastFile, byId("variable").value));
@@ -129,5 +133,6 @@ export function startStudio() {
   byId("file").onchange = action(({ target }) => send(target.files[0]).finally(() => (target.value = "")));
   addEventListener("viewed", allowRun);
   chooseFilter();
+  startCodeBox();
   takeDrops();
 }

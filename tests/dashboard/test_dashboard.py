@@ -85,6 +85,47 @@ def test_a_dropped_file_is_filtered_shown_and_downloaded(browser, server):
     np.testing.assert_array_equal(server.download("my-scan-1-median"), want)
 
 
+def test_the_users_code_runs_and_a_mistake_in_it_is_pointed_at(browser, server):
+    def run(code):
+        box = browser.find("#code")
+        box.clear()
+        box.send_keys(code)
+        box.send_keys(Keys.CONTROL, Keys.ENTER)
+        return box
+
+    cells = sample((20, 30))
+    server.upload(cells, "x")
+    browser.open(server)
+    browser.press("Open x")
+    browser.find("#input img")
+    assert browser.texts("#code-box") == []
+    browser.choose("#op", "your code")
+    browser.choose("#boundary", "keep")
+    browser.find("#run").click()
+    browser.await_text("#outcome", "Done")
+    want = cells.copy()
+    want[1:-1, 1:-1] = np.hypot(*np.gradient(cells))[1:-1, 1:-1]
+    np.testing.assert_allclose(server.download("x-map"), want, rtol=1e-15)
+
+    box = run("twice = 2 * x\ntwice + sqr(x)")
+    assert "sqr" in browser.await_text("#alert", "line 2, column 9")
+    assert box.get_property("value")[box.get_property("selectionStart") :] == "sqr(x)"
+
+    run(f"# it's {MARKUP} $(false)\nx > 50")
+    browser.await_text("#recipe", "curl")
+    eventually(lambda: np.array_equal(server.download("x-map"), cells > 50))
+    browser.await_text("#outcome", "Done")
+    server.delete("x-map")
+    browser.find("#recipe summary").click()
+    recipe = browser.await_text("#recipe pre", MARKUP)
+    subprocess.run(["sh", "-c", recipe], check=True, capture_output=True, env={"PATH": os.environ["PATH"]})
+    np.testing.assert_array_equal(server.download("x-map"), cells > 50)
+    eventually(lambda: len(browser.texts("#jobs li")) == 3)
+    browser.find("#jobs summary").click()
+    browser.await_text("#jobs pre", MARKUP)
+    assert browser.script("return document.querySelectorAll('b, [onerror]').length") == 0
+
+
 def test_the_page_replaces_only_its_own_results(browser, server):
     for name in ("x", "x-gaussian"):
         server.upload(np.ones((3, 3)), name)
