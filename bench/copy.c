@@ -1,5 +1,5 @@
-/* The yardstick: the fastest way that we know to copy bytes on given cores. Which way that is depends on the machine,
- * so the benchmark tries them all. Built for the machine that it runs on, and called from Python. */
+/* The yardstick: the fastest way that we know to copy or read bytes on given cores. Which way that is depends on the
+ * machine, so the benchmark tries them all. Built for the machine that it runs on, and called from Python. */
 #include <pthread.h>
 #include <sched.h>
 #include <stdint.h>
@@ -15,11 +15,14 @@ enum { CACHE_LINE = 64, HUGE_PAGE = 2 << 20, MOST_THREADS = 1024 };
 
 struct part {
     pthread_t thread;
-    char *to;
+    char *to; /* NULL to read only. */
     const char *from;
     size_t size;
     int cpu, streams;
+    uint64_t seen; /* What was read is kept, so that the compiler cannot leave the loads out. */
 };
+
+typedef uint64_t line __attribute__((vector_size(CACHE_LINE)));
 
 static inline void stream_line(char *to, const char *from)
 {
@@ -36,11 +39,25 @@ static inline void stream_line(char *to, const char *from)
 #endif
 }
 
+static uint64_t read_streams(const char *from, size_t size, size_t streams, size_t length)
+{
+    line seen = {0};
+    for (size_t at = 0; at < length; at += CACHE_LINE)
+        for (size_t stream = 0; stream < streams; stream++)
+            seen |= *(const line *)(from + stream * length + at);
+    uint64_t all = 0;
+    for (size_t at = streams * length; at < size; at++)
+        all |= (unsigned char)from[at];
+    for (size_t i = 0; i < sizeof seen / sizeof all; i++)
+        all |= seen[i];
+    return all;
+}
+
 /* Several streams keep more loads in flight. They are an odd number of lines apart, so they use different cache sets.
  */
 static void *copy_part(void *argument)
 {
-    const struct part *part = argument;
+    struct part *part = argument;
     cpu_set_t cpus;
     CPU_ZERO(&cpus);
     CPU_SET(part->cpu, &cpus);
@@ -49,6 +66,10 @@ static void *copy_part(void *argument)
     const char *from = part->from;
     size_t streams = (size_t)part->streams, lines = streams ? part->size / CACHE_LINE / streams : 0;
     size_t length = (lines > 2 ? (lines - 2) | 1 : 0) * CACHE_LINE;
+    if (!to) {
+        part->seen = read_streams(from, part->size, streams, length);
+        return NULL;
+    }
     for (size_t at = 0; at < length; at += CACHE_LINE)
         for (size_t stream = 0; stream < streams; stream++)
             stream_line(to + stream * length + at, from + stream * length + at);
@@ -68,7 +89,8 @@ void *copy_allocate(size_t size, int byte)
     return memset(memory, byte, size);
 }
 
-/* One thread for each CPU that the caller may use. With `streams` 0, each calls memcpy. Returns 0 if all went well. */
+/* One thread for each CPU that the caller may use. With `streams` 0, each calls memcpy. With `to` NULL, they only read.
+ * Returns 0 if all went well. */
 int copy_bytes(char *to, const char *from, size_t size, int streams)
 {
     static struct part parts[MOST_THREADS];
@@ -83,7 +105,7 @@ int copy_bytes(char *to, const char *from, size_t size, int streams)
         size_t start = share * (size_t)started;
         struct part *part = &parts[started];
         *part = (struct part){.from = from + start, .cpu = cpu, .streams = streams};
-        part->to = to + start;
+        part->to = to ? to + start : NULL;
         part->size = started + 1 == threads ? size - start : share;
         if (pthread_create(&part->thread, NULL, copy_part, part) != 0)
             break;

@@ -15,10 +15,13 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from gpu_cases import CASES, GAUSSIAN, MAIN, peers_of
+from gpu_cases import CASES, GAUSSIAN, MAIN, MOST_MAP_COPIES, map_peers_of, peers_of
 from harness import Contender, Halod, Json, Race, Report, timed
+from map_cases import MAP_CASES
+from reducing import measure_reducing
 
 LARGEST_COPY = 4 << 30
+Peers = dict[str, Contender]
 
 
 class DeviceCopy:
@@ -76,22 +79,39 @@ class Bench:
     def seconds(self, halod: Halod, *steps: Json) -> float:
         return Race({"halod": halod.contender(*steps, input="x")}, self.rounds).seconds("halod")
 
+    def compare(
+        self, halod: Halod, name: str, dtype: str, steps: list[Json], most: float, peers: Callable[[], Peers]
+    ) -> None:
+        """The peers are made after halod has run, and freed before the next case."""
+        self.fill(halod, dtype)
+        copy = self.copy.of(self.side**2 * np.dtype(dtype).itemsize)
+        race = Race({"halod": halod.contender(*steps, input="x"), "copy": copy}, self.rounds)
+        copies = race.speed("copy", "halod")
+        times = {who: Race({who: peer}, self.rounds).seconds(who) for who, peer in peers().items()}
+        others = "".join(f"; {who} {seconds * 1e3:.1f} ms" for who, seconds in times.items())
+        self.report.row(
+            f"{name}, {dtype}",
+            f"{race.seconds('halod') * 1e3:.2f} ms, {copies:.2f} copies{others}",
+            f"{most} copies, and first",
+            copies <= most and all(seconds > race.seconds("halod") for seconds in times.values()),
+        )
+
     def filters(self) -> None:
         with self.server() as halod:
             for case in CASES:
-                self.fill(halod, case.dtype)
-                copy = self.copy.of(self.side**2 * np.dtype(case.dtype).itemsize)
-                race = Race({"halod": halod.contender(*case.steps, input="x"), "copy": copy}, self.rounds)
-                copies, peers = race.speed("copy", "halod"), peers_of(case, self.side)
-                times = {name: Race({name: peer}, self.rounds).seconds(name) for name, peer in peers.items()}
-                others = "".join(f"; {name} {seconds * 1e3:.1f} ms" for name, seconds in times.items())
-                del peers
-                self.report.row(
-                    f"{case.name}, {case.dtype}",
-                    f"{race.seconds('halod') * 1e3:.2f} ms, {copies:.2f} copies{others}",
-                    f"{case.most_copies} copies, and first",
-                    copies <= case.most_copies and all(seconds > race.seconds("halod") for seconds in times.values()),
-                )
+                peers = partial(peers_of, case, self.side)
+                self.compare(halod, case.name, case.dtype, case.steps, case.most_copies, peers)
+
+    def maps(self) -> None:
+        with self.server() as halod:
+            for case in MAP_CASES:
+                peers = partial(map_peers_of, case, self.side)
+                self.compare(halod, case.name, case.dtype, [case.step], MOST_MAP_COPIES[case.name], peers)
+
+    def reducing(self) -> None:
+        """A copy reads and writes each byte, so reading takes half of its time."""
+        with self.server() as halod:
+            measure_reducing(self.report, halod, self.side, self.copy.of(self.side**2 * 4 // 2), self.rounds)
 
     def edges(self) -> None:
         with self.server() as halod:
@@ -146,7 +166,8 @@ class Bench:
 
 
 PARTS: dict[str, Callable[[Bench], Any]] = {
-    part.__name__: part for part in (Bench.largest, Bench.edges, Bench.latency, Bench.sharing, Bench.filters)
+    part.__name__: part
+    for part in (Bench.largest, Bench.edges, Bench.latency, Bench.sharing, Bench.filters, Bench.maps, Bench.reducing)
 }
 
 

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 from harness import Contender, Json, timed
+from map_cases import BILATERAL, HEAT, MEAN, SLOPE, MapCase
 
 MAIN: Json = {"op": "mean", "size": 3, "boundary": "rim"}
 NINTHS = np.full((3, 3), 1 / 9)
@@ -91,13 +92,17 @@ def jax_stencil(jax: Any, weights: np.ndarray) -> Callable[[Any], Any]:
     return compiled
 
 
+def peers_side(dtype: str, side: int) -> int:
+    return min(side, math.isqrt(2**31 // np.dtype(dtype).itemsize) // 1000 * 1000)
+
+
 def peers_of(case: Case, side: int) -> dict[str, Contender]:
     """Those that are installed. CuPy slows down from 2 GiB, so they get a smaller array, and their time is scaled."""
     os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
     if not (cupy := installed("cupy")):
         return {}
     cupy.get_default_memory_pool().free_all_blocks()
-    own_side = min(side, math.isqrt(2**31 // np.dtype(case.dtype).itemsize) // 1000 * 1000)
+    own_side = peers_side(case.dtype, side)
     x = cupy.random.random((own_side, own_side), case.dtype)
     modules = {"CuPy": installed("cupyx.scipy.ndimage"), "cuCIM": installed("cucim.skimage._vendored.ndimage")}
     work: dict[str, Callable[[], object]] = {
@@ -119,3 +124,39 @@ def peers_of(case: Case, side: int) -> dict[str, Contender]:
         return timed(lambda: (once(), cupy.cuda.Device().synchronize())) * (side / own_side) ** 2
 
     return {name: partial(scaled, once) for name, once in work.items()}
+
+
+MOST_MAP_COPIES = {MEAN.name: 1.2, SLOPE.name: 1.8, HEAT.name: 25, BILATERAL.name: 10}
+
+
+def jax_map(jax: Any, case: MapCase) -> Callable[[Any], Any]:
+    """One compiled function of shifted slices, which XLA fuses. Zeros are the padding that costs it least."""
+    jnp, reach = jax.numpy, case.reach
+
+    def once(_: object, x: Any) -> Any:
+        wide, span = jnp.pad(x, reach), range(-reach, reach + 1)
+        near = {(i, j): wide[reach + i :, reach + j :][: x.shape[0], : x.shape[1]] for i in span for j in span}
+        if case is MEAN:
+            return sum(cells * (1 / 9) for cells in near.values())
+        if case is SLOPE:
+            return jnp.arctan(jnp.hypot((near[0, 1] - near[0, -1]) / 60, (near[1, 0] - near[-1, 0]) / 60))
+        if case is HEAT:
+            return x + 0.2 * (near[-1, 0] + near[1, 0] + near[0, -1] + near[0, 1] - 4 * x)
+        weights = {(i, j): jnp.exp(-(i * i + j * j) / 8 - (cells - x) ** 2 * 50) for (i, j), cells in near.items()}
+        return sum(weights[offset] * cells for offset, cells in near.items()) / sum(weights.values())
+
+    compiled: Callable[[Any], Any] = jax.jit(
+        partial(jax.lax.fori_loop, 0, case.repeat, once) if case.repeat > 1 else partial(once, 0)
+    )
+    return compiled
+
+
+def map_peers_of(case: MapCase, side: int) -> dict[str, Contender]:
+    """JAX, if it has a GPU. As in `peers_of`, it gets a smaller array."""
+    os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
+    if not (jax := installed("jax")) or jax.default_backend() != "gpu":
+        return {}
+    jax.config.update("jax_enable_x64", True)
+    own_side = peers_side(case.dtype, side)
+    x, work = jax.random.uniform(jax.random.key(0), (own_side, own_side), case.dtype), jax_map(jax, case)
+    return {"JAX": lambda: timed(lambda: work(x).block_until_ready()) * (side / own_side) ** 2}

@@ -145,9 +145,14 @@ class Copy:
         if ctypes.CDLL(None).memcmp(self.source, self.target, self.size):
             raise RuntimeError("the copy is wrong")
 
-    def _way(self, streams: int) -> Contender:
+    def reading(self) -> Contender:
+        """The fastest way only to read as many bytes."""
+        ways = {str(n): self._way(n, writes=False) for n in (1, 2, 4, 8)}
+        return ways[Race(ways, 7).winner()]
+
+    def _way(self, streams: int, writes: bool = True) -> Contender:
         def copy() -> None:
-            if self.library.copy_bytes(self.target, self.source, self.size, streams):
+            if self.library.copy_bytes(self.target if writes else None, self.source, self.size, streams):
                 raise RuntimeError("cannot start the copy's threads")
 
         return lambda: timed(copy)

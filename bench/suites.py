@@ -5,10 +5,11 @@ import argparse
 import durability
 import filters
 import main_job
+import maps
 import python_client
 from harness import Report
 
-SUITES = main_job.SUITES | filters.SUITES | durability.SUITES | python_client.SUITES
+SUITES = main_job.SUITES | filters.SUITES | maps.SUITES | durability.SUITES | python_client.SUITES
 
 
 def main() -> None:
