@@ -18,7 +18,7 @@ from manual import blocks_of, text_of
 
 pytestmark = pytest.mark.release_only
 
-NAMES = "api dask deployment file-types formats gpu install operations python scaling security storage"
+NAMES = "api dask deployment file-types formats gpu install map operations python scaling security storage"
 PAGES = [f"docs/{name}.md" for name in NAMES.split()]
 
 # The page's server is running already, so another only shows that it can start with those flags.
@@ -141,7 +141,7 @@ def test_the_readme_does_what_it_says(tmp_path):
         assert np.array_equal(before.mask, after.mask) and after.min() > 300 and after.std() < before.std() / 4
 
 
-@pytest.mark.parametrize("name", ["run", "smooth", "bench", "devices"])
+@pytest.mark.parametrize("name", ["run", "smooth", "map", "bench", "devices"])
 def test_the_examples_in_help_work(name, tmp_path):
     examples = re.search(r"Examples:\n(.*?)\n\n", command(name, "--help").stdout, re.DOTALL)[1]
     with desk_for(examples, tmp_path) as desk:

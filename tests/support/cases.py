@@ -1,7 +1,7 @@
 """Seeded random shapes and steps."""
 
 import numpy as np
-from naive import BOUNDARIES
+from naive import BOUNDARIES, sample
 
 RANK_FILTERS = ["median", "percentile", "minimum", "maximum"]
 FILTERS = ["mean", "sum", "stddev", "gaussian", "correlate", "convolve", "laplace", "sobel", *RANK_FILTERS]
@@ -9,6 +9,15 @@ FILTERS = ["mean", "sum", "stddev", "gaussian", "correlate", "convolve", "laplac
 
 def pick(rng, choices):
     return choices[rng.integers(len(choices))]
+
+
+def with_holes(rng, shape, dtype, share=0.1):
+    """Cells of which about `share` are missing, if the type allows, and the query that uploads them."""
+    cells, holes = sample(shape, dtype, rng.integers(1 << 30)), rng.random(shape) < share
+    query = {"nodata": 127} if dtype[0] in "iu" or (dtype[0] == "f" and rng.random() < 0.3) else {}
+    if dtype != "bool":
+        cells[holes] = query.get("nodata", np.nan)
+    return cells, query
 
 
 def random_shape(rng):

@@ -59,7 +59,17 @@ def weights_of(step, axes):
         return sum(outer([1, -2, 1] if axis == along else [0, 1, 0] for axis in axes) for along in axes)
     if "weights" in step:
         return np.flip(step["weights"]) if op == "convolve" else np.array(step["weights"])
+    if "radius" in step:
+        reach = int(step["radius"])
+        return ((np.indices([2 * reach + 1] * count) - reach) ** 2).sum(0) <= step["radius"] ** 2
     return np.array(step["footprint"]) != 0 if "footprint" in step else np.ones(each(step, "size", 3, count))
+
+
+def commonest(windows):
+    """The least of a tie. NaNs sort last, and each is a run of its own."""
+    ordered, place = np.sort(windows, -1), np.arange(windows.shape[-1])
+    starts = np.maximum.accumulate(np.where(ordered != np.roll(ordered, 1, -1), place, 0), -1)
+    return np.take_along_axis(ordered, (place - starts).argmax(-1)[..., None], -1)[..., 0]
 
 
 def reduce_windows(step, windows, weights, skips):
@@ -71,6 +81,8 @@ def reduce_windows(step, windows, weights, skips):
         rank = np.floor(count * float(step.get("percentile", PERCENTILES.get(op))) / 100).astype(int)
         rank = np.maximum(np.minimum(rank, count - 1), 0)
         results, scale = np.take_along_axis(np.sort(windows, -1), rank[..., None], -1)[..., 0], 0 * scale
+    elif op == "mode":
+        results, scale = commonest(windows), 0 * scale
     elif op == "stddev":
         distances = np.where(present, zeroed - (zeroed.sum(-1) / count)[..., None], 0)
         results = scale = np.sqrt((distances**2).sum(-1) / count)
@@ -81,25 +93,54 @@ def reduce_windows(step, windows, weights, skips):
     return np.where(count == 0 if skips else count < len(weights), np.nan, results), scale
 
 
+def values_of(cells, nodata=None):
+    """With NaN for the missing."""
+    return np.where(cells == nodata, np.nan, cells.astype(WIDE)) if nodata is not None else cells.astype(WIDE)
+
+
+def near_edge(shape, axis, before, after):
+    """The cells whose window leaves the array along `axis`."""
+    index = np.indices(shape, sparse=True)[axis]
+    return np.broadcast_to((index < before) | (index + after >= shape[axis]), shape)
+
+
 def apply(cells, step, nodata=None):
     """One filter's results, with NaN for the missing, and the scale of each one's error."""
-    values = np.where(cells == nodata, np.nan, cells.astype(WIDE)) if nodata is not None else cells.astype(WIDE)
+    values = values_of(cells, nodata)
     axes = [axis % cells.ndim for axis in step.get("axes", range(cells.ndim))]
     weights, cval = weights_of(step, axes), float(step.get("cval", 0))
     signed = (weights < 0).any() or (step["op"] == "gaussian" and np.any(step.get("order", 0)))
     policy = "propagate" if signed else step.get("nan", "propagate" if nodata is None else "preserve")
-    padded, on_rim = values, np.zeros(cells.shape, bool)
+    padded, on_rim, kept = values, np.zeros(cells.shape, bool), np.zeros(cells.shape, bool)
     for axis, size, boundary in zip(axes, weights.shape, each(step, "boundary", "reflect", len(axes)), strict=True):
         before = (size - 1) // 2 if step["op"] == "convolve" else size // 2
         padded = extend(padded, axis, before, size - 1 - before, boundary, cval)
-        index = np.arange(cells.shape[axis])
-        np.moveaxis(on_rim, axis, 0)[(index < before) | (index + size - 1 - before >= len(index))] |= boundary == "rim"
+        on_rim |= near_edge(cells.shape, axis, before, size - 1 - before) & (boundary == "rim")
+        kept |= near_edge(cells.shape, axis, before, size - 1 - before) & (boundary == "keep")
     windows = sliding_window_view(padded, weights.shape, axes)[..., weights != 0]
     with np.errstate(invalid="ignore", divide="ignore"):
         results, scale = reduce_windows(step, windows, weights[weights != 0].astype(WIDE), policy != "propagate")
     if policy == "preserve":
         results = np.where(np.isnan(values), np.nan, results)
-    return np.where(on_rim, cval, results), np.where(on_rim, 0, scale)
+    if policy == "fill":
+        kept |= ~np.isnan(values)
+    return np.where(kept, values, np.where(on_rim, cval, results)), np.where(on_rim | kept, 0, scale)
+
+
+def coarsen(cells, how, sizes, nodata=None):
+    """As `apply`, for blocks that have one of `sizes` along each axis of the array."""
+    widths = [(0, -length % size) for length, size in zip(cells.shape, sizes, strict=True)]
+    padded = np.pad(values_of(cells, nodata), widths, constant_values=np.nan)
+    blocks = sliding_window_view(padded, sizes)[tuple(slice(None, None, size) for size in sizes)]
+    blocks = blocks.reshape(*blocks.shape[: cells.ndim], -1)
+    step = {"op": {"min": "minimum", "max": "maximum"}.get(how, how)}
+    with np.errstate(invalid="ignore", divide="ignore"):
+        return reduce_windows(step, blocks, np.ones(blocks.shape[-1], WIDE), True)
+
+
+def reduce(cells, how, axes, nodata=None):
+    sizes = [length if axis in axes else 1 for axis, length in enumerate(cells.shape)]
+    return tuple(part.squeeze(tuple(axes)) for part in coarsen(cells, how, sizes, nodata))
 
 
 def mean(cells, sizes, boundaries, cval=0):
@@ -119,3 +160,17 @@ def assert_within_rule_2(got, want, scale, epsilons=16):
 
 def assert_same(got, want):
     np.testing.assert_array_equal(got, want, strict=True)
+
+
+def assert_same_bits(got, want):
+    """Tells -0 from +0, and no NaN from another."""
+    assert_same(got, want)
+    assert_same(np.signbit(got) & (got == 0), np.signbit(want) & (want == 0))
+
+
+def assert_as_oracle(got, want, scale, nodata=None):
+    """An integer result must be exact, with `nodata` in its holes."""
+    if got.dtype.kind == "f":
+        assert_within_rule_2(got, want, scale)
+    else:
+        assert_same(got, np.where(np.isnan(want), nodata or 0, want).astype(got.dtype))
