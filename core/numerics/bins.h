@@ -30,7 +30,7 @@ PORTABLE struct moments moments_take(struct moments own, double cell, bool centr
 {
     bool there = cell == cell;
     if (centred) {
-        own.centre = there & (own.count == 0) ? cell : own.centre;
+        own.centre = (there & (own.count == 0)) ? cell : own.centre;
         cell = there ? cell - own.centre : 0;
         own.squares += cell * cell;
     }

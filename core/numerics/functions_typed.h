@@ -45,15 +45,16 @@ PORTABLE real TYPED(horner)(const real *terms, int count, real x)
     {                                       \
         return result;                      \
     }
-#define COMPARISON(name, test) ONE_LINER(name, (real a, real b), (a != a) | (b != b) ? (real)NAN : (test) ? (real)1 : 0)
+#define COMPARISON(name, test) \
+    ONE_LINER(name, (real a, real b), ((a != a) | (b != b)) ? (real)NAN : (test) ? (real)1 : 0)
 
 // clang-format off
 ONE_LINER(add, (real a, real b), a + b)
 ONE_LINER(subtract, (real a, real b), a - b)
 ONE_LINER(multiply, (real a, real b), a * b)
 ONE_LINER(divide, (real a, real b), a / b)
-ONE_LINER(min, (real a, real b), (a < b) | (a != a) ? a : b)
-ONE_LINER(max, (real a, real b), (a > b) | (a != a) ? a : b)
+ONE_LINER(min, (real a, real b), ((a < b) | (a != a)) ? a : b)
+ONE_LINER(max, (real a, real b), ((a > b) | (a != a)) ? a : b)
 ONE_LINER(where, (real test, real a, real b), test != test ? test : test != 0 ? a : b)
 ONE_LINER(abs, (real x), ABS(x))
 ONE_LINER(sign, (real x), x != x ? x : x > 0 ? (real)1 : x < 0 ? (real)-1 : 0)
@@ -166,7 +167,7 @@ PORTABLE real TYPED(pow)(real x, real y)
     real low, high = TYPED(log_or_special)(ABS(x), TYPED(log_as_pair)(ABS(x), &low));
     real product = y * high, product_low = FMA(y, low, FMA(y, high, -product));
     real result = TYPED(exp_of_pair)(product, ABS(product) < -EXP_IS_ZERO_BELOW ? product_low : 0);
-    result = (y == 0) | (ABS(x) == 1) ? (real)1 : result;
+    result = ((y == 0) | (ABS(x) == 1)) ? (real)1 : result;
     bool whole = LIBM(rint)(y) == y, odd = whole & (2 * LIBM(rint)(y / 2) != y);
     bool undefined = (x != x) | (y != y) | ((x < 0) & (x > (real)-INFINITY) & !whole);
     return undefined ? (real)NAN : WITH_SIGN(result, odd ? x : 1);
@@ -290,7 +291,7 @@ PORTABLE real TYPED(remainder_if)(real a, real b, bool usual)
 /* Python's: it agrees with the remainder, where the floor of the rounded quotient need not. */
 PORTABLE real TYPED(floor_divide_if)(real a, real b, bool usual)
 {
-    real rest = TYPED(fmod_if)(a, b, usual), near = (a - rest) / b - ((rest != 0) & ((rest < 0) != (b < 0)) ? 1 : 0);
+    real rest = TYPED(fmod_if)(a, b, usual), near = (a - rest) / b - (((rest != 0) & ((rest < 0) != (b < 0))) ? 1 : 0);
     real below = LIBM(floor)(near), whole = near - below > (real)0.5 ? below + 1 : below;
     return b == 0 ? a / b : near == 0 ? WITH_SIGN(0, a / b) : whole;
 }

@@ -82,7 +82,7 @@ void write_map(struct writer *writer, const struct op *op, int result)
     for (int32_t n = 0; n < stage->code.count; n++)
         if (node_facts[own.nodes[n].kind].function)
             write_operation(&own, n);
-    fprintf(writer->text, "        %s x%d = ", own.type, result);
+    fprintf(writer->text, "        [[maybe_unused]] %s x%d = ", own.type, result);
     write_value(&own, stage->code.count - 1);
     fputs(";\n", writer->text);
 }

@@ -86,7 +86,7 @@ static void write_cellwise_ops(struct writer *writer, const struct op *op, const
             write_map(writer, op, cell + 1);
             continue;
         }
-        fprintf(writer->text, "        auto x%d = ", cell + 1);
+        fprintf(writer->text, "        [[maybe_unused]] auto x%d = ", cell + 1);
         write_cellwise(writer, op, cell);
         fputs(";\n", writer->text);
     }
@@ -151,7 +151,7 @@ static void write_filter(struct writer *writer, const struct op *op)
 static void write_scaled_filter(struct writer *writer, const struct op *op, bool scanned)
 {
     bool scales = stage_is_linear(&op->stage) && op->stage.divisor != 1;
-    fprintf(writer->text, "        In x0 = %s", scales ? "scaled(" : "");
+    fprintf(writer->text, "        [[maybe_unused]] In x0 = %s", scales ? "scaled(" : "");
     if (scanned)
         fputs("at", writer->text);
     else
