@@ -98,6 +98,13 @@ int64_t budget_waiting(void)
     return atomic_load(&waiting);
 }
 
+/* Small chunks would wait in malloc's fast bins, and then join the top of their arena, which malloc_trim leaves alone.
+ */
+void heavy_work_prepare(void)
+{
+    mallopt(M_MXFAST, 0);
+}
+
 void heavy_work_begin(int64_t bytes)
 {
     pthread_mutex_lock(&heavy_mutex);

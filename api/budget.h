@@ -29,6 +29,9 @@ struct status budget_begin_wait(void);
 void budget_end_wait(void);
 int64_t budget_waiting(void);
 
+/* Call it before any thread serves a request. */
+void heavy_work_prepare(void);
+
 /* Around work that takes up to `bytes` for a short while. It waits until the others leave room, or have all ended. */
 void heavy_work_begin(int64_t bytes);
 void heavy_work_end(int64_t bytes);

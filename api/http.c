@@ -203,6 +203,7 @@ struct status http_start(const struct http_options *options, struct server *serv
         {MHD_OPTION_HTTPS_PRIORITIES, 0, TLS_PRIORITIES},
         {MHD_OPTION_END, 0, NULL},
     };
+    heavy_work_prepare();
     unsigned flags = MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC;
     http->daemon = MHD_start_daemon(flags | (tls.key ? MHD_USE_TLS : 0), 0, NULL, NULL, on_request, http,
                                     MHD_OPTION_ARRAY, settings, MHD_OPTION_END);

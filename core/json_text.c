@@ -125,7 +125,9 @@ static struct status parse_object(const char *text, size_t size, json_t **object
 struct status json_text_parse(const char *bytes, size_t size, json_t **object)
 {
     char *text;
-    struct status status = status_at("body", unicode_decode(bytes, size, &text, &size));
+    struct status status = unicode_decode(bytes, size, &text, &size);
+    if (status.code == STATUS_INVALID_ARGUMENT)
+        status = status_at("body", status);
     if (!failed(status))
         status = parse_object(text, size, object);
     free(text);

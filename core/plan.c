@@ -188,7 +188,7 @@ int64_t plan_next_pass(const struct plan *plan, struct plan_cursor *cursor, int6
     if (!stage_at(plan, cursor)) {
         pass->reduction = plan->reduction;
     } else if (start.passes_done > 0 && cursor->loop == start.loop && cursor->stage == start.stage) {
-        int64_t iterations = cursor->iteration - start.iteration;
+        int64_t iterations = max64(cursor->iteration - start.iteration, 1);
         int64_t more =
             min64((plan->loops.items[start.loop].repeat - 1 - cursor->iteration) / iterations, most_times - 1);
         cursor->iteration += more * iterations;

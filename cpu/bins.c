@@ -231,14 +231,14 @@ bool merge_bins(struct workspace *workspace, const struct bins *bins, const stru
     for (int axis = 0; axis < MAX_AXES && bins->order.active; axis++)
         unturned.stride[bins->order.axis[axis]] = out->stride[axis];
     bool on_keys = bins->statistic >= STATISTIC_LEAST;
-    struct merging merging = {
-        .workspace = workspace,
-        .bins = bins,
-        .rekeying = {.kind = STAGE_TO_KEYS, .keying = bins->keying},
-        .conversion = {bins->dtype, on_keys ? bins->dtype : dtype_linear_result(bins->dtype), bins->marker},
-        .centred = bins->statistic == STATISTIC_STDDEV,
-        .in_lanes = bins_have_lanes(bins),
-        .by_width = kernels_for_keys(workspace->kernels, dtype_size(bins->dtype))};
+    struct merging merging = {.workspace = workspace,
+                              .bins = bins,
+                              .rekeying = {.kind = STAGE_TO_KEYS, .keying = bins->keying},
+                              .conversion = {bins->dtype, on_keys ? bins->dtype : dtype_linear_result(bins->dtype),
+                                             .from_marker = bins->marker},
+                              .centred = bins->statistic == STATISTIC_STDDEV,
+                              .in_lanes = bins_have_lanes(bins),
+                              .by_width = kernels_for_keys(workspace->kernels, dtype_size(bins->dtype))};
     if (!on_keys && merging.conversion.to == DTYPE_FLOAT16)
         merging.conversion.to = DTYPE_FLOAT32;
     merging.converts = (!on_keys || dtype_is_float(bins->dtype)) && conversion_changes_cells(&merging.conversion);

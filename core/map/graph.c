@@ -64,8 +64,9 @@ static struct value add_operation(struct graph *graph, enum node_kind kind, cons
     double numbers[MOST_ARGUMENTS] = {0};
     bool plain = true;
     for (int i = 0; i < node_facts[kind].argument_count; i++) {
-        const struct graph_node *argument =
-            arguments[i].node == NO_NODE ? NULL : &graph->nodes.items[arguments[i].node];
+        // NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): callers give as many as the kind takes.
+        bool is_number = arguments[i].node == NO_NODE;
+        const struct graph_node *argument = is_number ? NULL : &graph->nodes.items[arguments[i].node];
         numbers[i] = argument ? argument->number : arguments[i].number;
         made.is_uniform &= !argument || argument->is_uniform;
         plain &= !argument;

@@ -383,7 +383,7 @@ static const struct binary *binary_here(const struct parser *parser, bool assign
 static struct value unary(struct parser *parser)
 {
     const struct token *sign = parser->at;
-    struct value value = value_of_number(0);
+    struct value value;
     if (descend(parser) && takes(parser, "+")) {
         value = unary(parser);
     } else if (takes(parser, "-")) {

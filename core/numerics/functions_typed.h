@@ -40,10 +40,10 @@ PORTABLE real TYPED(horner)(const real *terms, int count, real x)
     return sum;
 }
 
-#define ONE_LINER(name, parameters, result) \
-    PORTABLE real TYPED(name) parameters    \
-    {                                       \
-        return result;                      \
+#define ONE_LINER(name, parameters, result)                                       \
+    PORTABLE real TYPED(name) parameters /* NOLINT(bugprone-macro-parentheses) */ \
+    {                                                                             \
+        return result;                                                            \
     }
 #define COMPARISON(name, test) \
     ONE_LINER(name, (real a, real b), ((a != a) | (b != b)) ? (real)NAN : (test) ? (real)1 : 0)
@@ -291,7 +291,8 @@ PORTABLE real TYPED(remainder_if)(real a, real b, bool usual)
 /* Python's: it agrees with the remainder, where the floor of the rounded quotient need not. */
 PORTABLE real TYPED(floor_divide_if)(real a, real b, bool usual)
 {
-    real rest = TYPED(fmod_if)(a, b, usual), near = (a - rest) / b - (((rest != 0) & ((rest < 0) != (b < 0))) ? 1 : 0);
+    real rest = TYPED(fmod_if)(a, b, usual),
+         near = (a - rest) / b - (((rest != 0) & ((rest < 0) != (b < 0))) ? (real)1 : 0);
     real below = LIBM(floor)(near), whole = near - below > (real)0.5 ? below + 1 : below;
     return b == 0 ? a / b : near == 0 ? WITH_SIGN(0, a / b) : whole;
 }

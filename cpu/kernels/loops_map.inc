@@ -63,7 +63,7 @@ __attribute__((noinline)) static void NAME(call)(enum node_kind function, real *
 #else
 #define REGISTER real
 #endif
-#define REGISTER_CELLS ((int64_t)(sizeof(REGISTER) / sizeof(real)))
+#define REGISTER_CELLS ((int64_t)sizeof(REGISTER) / (int64_t)sizeof(real))
 #define EACH \
     UNROLLED \
     for (int v = 0; v < vectors; v++)
@@ -95,7 +95,7 @@ PORTABLE void NAME(run_machine)(const struct machine_row *row, int64_t first, in
     int64_t moved = first * (int64_t)sizeof(real);
     for (const struct instruction *at = row->instructions;; at++) {
         REGISTER *m = NAME(locate)(row, at->addresses, moved);
-        real n = sizeof(real) == sizeof(float) ? at->number.f32 : (real)at->number.f64;
+        real n = _Generic((real)0, float : at->number.f32, double : at->number.f64);
         switch (at->opcode) {
             EITHER(DO_LOAD, b)
             EITHER(DO_ADD, a[v] + b)

@@ -13,7 +13,7 @@ GOOD_NPY = as_npy(sample((3, 4)))
         ({"op": "blur"}, "op", "mean"),
         ({"size": 3}, "op", "missing"),
         (SOURCE, "op", "first step"),
-        ({**MEAN, "radius": 1}, "radius", "size"),
+        ({**MEAN, "window": 3}, "window", "size"),
         ({**MEAN, "size": 0}, "size", "1 to 8191"),
         ({**MEAN, "size": "3"}, "size", "whole number"),
         ({**MEAN, "size": [3, 8192]}, "size[1]", "8192"),
