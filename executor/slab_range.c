@@ -9,6 +9,7 @@ enum {
     LEAST_SPARE_BYTES = 7 * BLOCK_BYTES, /* What a pass needs to exchange and stage blocks. */
     SHORTEST_PITCHED_ROW = 256,
     WIDEST_LOAD = 16,
+    CELLS_IN_LOAD = 4,
     SHORTEST_LONG_ROW = 2048,
     GPU_CACHE_LINE = 128,
     BLOCKS_READ_AHEAD = 4,
@@ -27,7 +28,7 @@ bool slab_is_in_range(struct memory *memory, const struct block_home *home)
     return inside;
 }
 
-/* Rows start on a word, and long ones on a cache line, whatever the array's width. */
+/* Rows start on a word, and long ones on a cache line, whatever the array's width. So do rows of channels. */
 static struct view layout_of(const struct block_home *home)
 {
     struct region padded = home->slab;
@@ -35,6 +36,10 @@ static struct view layout_of(const struct block_home *home)
     if (row >= SHORTEST_PITCHED_ROW)
         row = round_up(row, row >= SHORTEST_LONG_ROW ? GPU_CACHE_LINE : WIDEST_LOAD);
     padded.stop[LAST_AXIS] = padded.start[LAST_AXIS] + row / home->cell_size;
+    int64_t width = region_extent(&padded, ROW_AXIS), channels = region_extent(&home->slab, LAST_AXIS);
+    if (channels <= MOST_INTERLEAVED && width * channels >= SHORTEST_PITCHED_ROW &&
+        width * channels % CELLS_IN_LOAD != 0)
+        padded.stop[ROW_AXIS] = padded.start[ROW_AXIS] + round_up(width, CELLS_IN_LOAD);
     struct view cells = view_dense(NULL, &padded, home->cell_size);
     cells.region = home->slab;
     return cells;

@@ -34,11 +34,15 @@ PORTABLE void spread_take_second(double *distances, double *squares, double valu
     *squares += distance * distance;
 }
 
+PORTABLE double spread_of_variance(double variance)
+{
+    return sqrt(variance < 0 ? 0 : variance);
+}
+
 /* The distances' sum takes out what the mean was rounded by. NaN if no cell counted. */
 PORTABLE double spread_result(double count, double distances, double squares)
 {
-    double variance = (squares - distances * distances / count) / count;
-    return sqrt(variance < 0 ? 0 : variance);
+    return spread_of_variance((squares - distances * distances / count) / count);
 }
 
 #endif

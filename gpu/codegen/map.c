@@ -7,6 +7,7 @@
 enum { MOST_INLINED_CODE = 6000, CHEAPEST_CALLED = 12 };
 
 struct map_writer {
+    const struct writer *kernel;
     FILE *text;
     const struct op *op;
     const struct node *nodes;
@@ -23,7 +24,7 @@ static void write_cell(const struct map_writer *writer, const struct node *node)
         return;
     }
     if (node->which == 0) {
-        fprintf(writer->text, "at(%d, %d, %d, %d, %d)", at[0], at[1], at[2], at[3], at[4]);
+        write_at(writer->kernel, at);
         return;
     }
     int number = writer->op->operand + node->which - 1, marker = writer->markers[node->which - 1];
@@ -72,8 +73,8 @@ void write_map(struct writer *writer, const struct op *op, int result)
 {
     const struct stage *stage = &op->stage;
     struct map_writer own = {
-        writer->text,        op, writer->pass->nodes + stage->code.first, type_of(stage->dtype), result,
-        writer->value_count, {0}};
+        writer, writer->text,        op, writer->pass->nodes + stage->code.first, type_of(stage->dtype),
+        result, writer->value_count, {0}};
     for (int32_t n = 0; n < stage->code.count; n++)
         if (own.nodes[n].kind == NODE_PARAMETER)
             add_value(writer, cell_bits(stage->dtype, own.nodes[n].value));

@@ -25,12 +25,14 @@ static bool reads_rows(const struct builder *builder)
 static void close_kernel(struct builder *builder)
 {
     struct pass_plan *plan = builder->plan;
-    kernel_choose_shape(&builder->open, plan->pass);
+    kernel_choose_shape(&builder->open, plan);
     if (!LIST_APPEND(plan->kernels, builder->open)) {
         builder->out_of_memory = true;
         free(builder->open.ops.items);
     }
+    bool pairs = builder->open.gives_pairs;
     builder->open = kernel_reading(FIRST_RESULTS + (int)plan->kernels.count - 1, builder->open.dtype);
+    builder->open.takes_pairs = builder->open.gives_pairs = pairs;
 }
 
 /* Brings the cells so far to memory, and gives their buffer. */
@@ -45,6 +47,7 @@ static void append(struct builder *builder, struct op op)
 {
     builder->out_of_memory |= !LIST_APPEND(builder->open.ops, op);
     builder->open.dtype = op.stage.dtype;
+    builder->open.gives_pairs = op.gives_pairs;
 }
 
 /* The op's operands are the buffers from `first` on. */
@@ -67,42 +70,69 @@ static void add_cellwise(struct builder *builder, struct op op, int first_operan
     append_with_operands(builder, op, first_operand);
 }
 
-static void add_arithmetic(struct builder *builder, const struct stage *of, enum arithmetic arithmetic, int operand)
+/* Where a filter finds its input again, to put cells of it back. */
+struct kept {
+    int buffer;
+    enum dtype dtype;
+    int conversions; /* The stages just before the filter's, through which the buffer's cells have yet to go. */
+};
+
+static struct kept keep_input(struct builder *builder)
 {
-    struct op op = {.stage = stage_of_arithmetic(of, arithmetic, of->total_weight)};
-    op.stage.operand_count = operand != NO_BUFFER;
-    add_cellwise(builder, op, operand);
+    const struct kernel_plan *open = &builder->open;
+    bool only_converts = reads_rows(builder) && !open->takes_pairs;
+    for (size_t i = 0; i < open->ops.count; i++) {
+        const struct op *op = &open->ops.items[i];
+        only_converts &=
+            (op->stage.kind == STAGE_CONVERT || op->stage.kind == STAGE_TO_KEYS) && !op_counts_unmarked(op);
+    }
+    if (!only_converts)
+        settle(builder);
+    return (struct kept){open->input, open->input_dtype, (int)open->ops.count};
 }
 
-/* `kept` is the buffer whose cells a rim keeps; or NO_BUFFER, if it keeps none, or those of a map's window. */
-static void add_rim(struct builder *builder, const struct stage *stage, int kept)
+static struct op mask_of(const struct stage *stage, struct kept kept)
 {
-    struct op op = {.stage = stage_of_mask(stage), .is_rim = true};
+    struct op op = {
+        .stage = stage_of_mask(stage), .prefix = stage - kept.conversions, .prefix_count = kept.conversions};
+    op.stage.operands[0].dtype = kept.dtype;
+    return op;
+}
+
+/* Without a buffer, a rim keeps no cells, or those of a map's window. */
+static void add_rim(struct builder *builder, const struct stage *stage, struct kept kept)
+{
+    struct op op = mask_of(stage, kept);
     bool any = false;
     FOR_EACH_AXIS (axis)
         any |= (op.stage.rim_before[axis] = stage->rim_before[axis]) +
                    (op.stage.rim_after[axis] = stage->rim_after[axis]) >
                0;
+    op.is_rim = true;
     op.stage.rim = stage->rim;
     op.stage.keeps_rim = stage->keeps_rim;
-    op.stage.operand_count = stage->keeps_rim && kept != NO_BUFFER;
+    op.stage.operand_count = stage->keeps_rim && kept.buffer != NO_BUFFER;
     if (any && stage->kind == STAGE_MAP)
         append(builder, op);
     else if (any)
-        add_cellwise(builder, op, kept);
+        add_cellwise(builder, op, kept.buffer);
 }
 
-static int split_by_axis(const struct stage *stage, union cell pad, struct op ops[MAX_AXES])
+/* The input is extended once, so a constant goes through the ops of the axes before its own. Any other boundary only
+ * repeats lines, and waits for its own op. */
+static int split_by_axis(const struct stage *stage, bool pairs, struct op ops[MAX_AXES])
 {
-    struct op whole = {.stage = *stage, .filter = stage};
-    whole.stage.pad = pad;
+    struct op whole = {.stage = *stage, .gives_pairs = pairs, .bounded_axes = stage_axes(stage)};
+    unsigned constant_axes = 0;
+    FOR_EACH_AXIS (axis)
+        constant_axes |= stage->boundary[axis] == BOUNDARY_CONSTANT ? whole.bounded_axes & 1U << axis : 0;
     ops[0] = whole;
     int count = 0;
     for (unsigned axes = stage_axes(stage); axes && stage->taps.count == 0; axes &= axes - 1) {
         int axis = __builtin_ctz(axes);
         struct op *op = &ops[count];
         *op = whole;
-        op->filter = count++ == 0 ? stage : NULL;
+        op->bounded_axes = count++ == 0 ? 1U << axis | constant_axes : 1U << axis & ~constant_axes;
         FOR_EACH_AXIS (other)
             if (other != axis)
                 op->stage.before[other] = op->stage.after[other] = 0;
@@ -115,57 +145,51 @@ static int split_by_axis(const struct stage *stage, union cell pad, struct op op
     return stage->taps.count > 0 ? 1 : count;
 }
 
+static struct op pairing_op(const struct stage *stage, enum arithmetic arithmetic)
+{
+    struct op op = {.stage = stage_of_arithmetic(stage, arithmetic, stage->total_weight)};
+    op.gives_pairs = arithmetic == ARITHMETIC_ZEROED;
+    return op;
+}
+
 /* A filter that is spread over several kernels starts a kernel, since it makes cells far beyond the array, and the
  * tiles of a kernel before it would not hold what those fold back to. */
-static void add_windows(struct builder *builder, const struct stage *stage, union cell pad)
+static void add_windows(struct builder *builder, const struct stage *stage)
 {
     const struct shape *shape = &builder->plan->pass->shape;
-    struct op ops[MAX_AXES];
-    int count = split_by_axis(stage, pad, ops);
-    if (count > 0 && (!reads_rows(builder) || !kernel_takes_windows(&builder->open, shape, ops,
-                                                                    kernel_window_count(&builder->open) ? count : 1)))
+    bool skips = stage_is_linear(stage) && stage->missing != MISSING_PROPAGATE;
+    struct op ops[1 + MAX_AXES] = {pairing_op(stage, ARITHMETIC_ZEROED)};
+    int count = skips + split_by_axis(stage, skips, ops + skips);
+    int together = kernel_window_count(&builder->open) ? count : (int)min64(count, skips + 1);
+    if (count > 0 && (!reads_rows(builder) || !kernel_takes_windows(&builder->open, shape, ops, together)))
         settle(builder);
     bool shared = kernel_window_count(&builder->open) > 0;
     for (int i = 0; i < count; i++) {
-        if (i > 0 && !shared && !kernel_takes_windows(&builder->open, shape, &ops[i], 1))
+        if (i > skips && !shared && !kernel_takes_windows(&builder->open, shape, &ops[i], 1))
             settle(builder);
         append(builder, ops[i]);
     }
-}
-
-/* Runs the stage on the cells' presence, and then on the cells with zeros in their holes. */
-static void add_skipping(struct builder *builder, const struct stage *stage, int input)
-{
-    double pad = cell_value(stage->dtype, stage->pad.u64);
-    add_arithmetic(builder, stage, ARITHMETIC_PRESENCE, NO_BUFFER);
-    add_windows(builder, stage, (union cell){.u64 = cell_bits(stage->dtype, !isnan(pad))});
-    int weights = settle(builder);
-    builder->open = kernel_reading(input, stage->dtype);
-    add_arithmetic(builder, stage, ARITHMETIC_ZEROED, NO_BUFFER);
-    add_windows(builder, stage, (union cell){.u64 = cell_bits(stage->dtype, isnan(pad) ? 0 : pad)});
-    add_arithmetic(builder, stage, ARITHMETIC_RESCALE, weights);
+    if (skips)
+        add_cellwise(builder, pairing_op(stage, ARITHMETIC_RESCALE), NO_BUFFER);
 }
 
 static void add_filter(struct builder *builder, const struct stage *stage)
 {
-    bool skips = stage_is_linear(stage) && stage->missing != MISSING_PROPAGATE;
-    int input = skips || stage_puts_back(stage) || stage->keeps_rim ? settle(builder) : NO_BUFFER;
-    if (skips)
-        add_skipping(builder, stage, input);
-    else
-        add_windows(builder, stage, stage->pad);
+    struct kept kept =
+        stage_puts_back(stage) || stage->keeps_rim ? keep_input(builder) : (struct kept){.buffer = NO_BUFFER};
+    add_windows(builder, stage);
     if (stage_puts_back(stage))
-        add_cellwise(builder, (struct op){.stage = stage_of_mask(stage)}, input);
-    add_rim(builder, stage, input);
+        add_cellwise(builder, mask_of(stage, kept), kept.buffer);
+    add_rim(builder, stage, kept);
 }
 
 static void add_map(struct builder *builder, const struct stage *stage, int first_operand)
 {
-    struct op op = {.stage = *stage, .filter = stage};
+    struct op op = {.stage = *stage, .bounded_axes = stage_axes(stage)};
     if (!reads_rows(builder) || !kernel_takes_windows(&builder->open, &builder->plan->pass->shape, &op, 1))
         settle(builder);
     append_with_operands(builder, op, first_operand);
-    add_rim(builder, stage, NO_BUFFER);
+    add_rim(builder, stage, (struct kept){.buffer = NO_BUFFER});
 }
 
 /* Exact sums are bound by arithmetic, so a sink gains little from sharing a kernel with windows, and has its own. */
@@ -185,9 +209,9 @@ static void add_ending(struct builder *builder, bool stores)
     plan->results = ends_with_results ? open->input : plan->results;
 }
 
-struct status pass_plan_make(const struct pass *pass, bool stores, struct pass_plan *plan)
+struct status pass_plan_make(const struct pass *pass, bool stores, int64_t shared_bytes, struct pass_plan *plan)
 {
-    *plan = (struct pass_plan){.pass = pass, .results = NO_BUFFER};
+    *plan = (struct pass_plan){.pass = pass, .shared_bytes = shared_bytes, .results = NO_BUFFER};
     struct builder builder = {plan, kernel_reading(PASS_INPUT, pass->source.dtype), false};
     builder.open.source = pass->source.kind;
     builder.open.bins = pass->source.bins.active ? &pass->source.bins : NULL;
@@ -200,7 +224,7 @@ struct status pass_plan_make(const struct pass *pass, bool stores, struct pass_p
             add_filter(&builder, stage);
         } else {
             add_cellwise(&builder, (struct op){.stage = *stage}, first_operand);
-            add_rim(&builder, stage, first_operand);
+            add_rim(&builder, stage, (struct kept){first_operand, stage->dtype, 0});
         }
     }
     add_ending(&builder, stores);

@@ -4,41 +4,32 @@
 
 #include "gpu/codegen/plan.h"
 
-enum { MOST_SHARED_BYTES = 48 << 10 }; /* What every architecture gives a block without being asked. */
+enum { USUAL_SHARED_BYTES = 48 << 10 }; /* What every architecture gives a block without being asked. */
 
-/* The cells of an op's window. */
-int op_tap_count(const struct op *op);
+static inline struct ops kernel_ops(const struct kernel_plan *kernel)
+{
+    return (struct ops){kernel->ops.items, NULL, (int)kernel->ops.count, (int)kernel->ops.count};
+}
 
-/* Whether the source spells those out. Else the kernel reads the pass's table of taps, or scans segments. */
-bool op_is_listed(const struct op *op);
-
-/* The windows of some ops, one after another. */
-struct halo {
-    int windows;
-    unsigned axes;
-    int before[MAX_AXES], after[MAX_AXES];
-    int reach[MAX_AXES]; /* With each window taken as far on both sides as on its longer one. */
-    int64_t widest;      /* The largest cell that enters a window. */
-};
-
-struct halo kernel_halo(const struct kernel_plan *kernel);
+static inline struct halo kernel_halo(const struct kernel_plan *kernel)
+{
+    struct ops ops = kernel_ops(kernel);
+    return halo_of(&ops, 0);
+}
 
 static inline int kernel_window_count(const struct kernel_plan *kernel)
 {
     return kernel_halo(kernel).windows;
 }
 
-/* Shared memory for each cell of a tile and its halo. */
-static inline int64_t halo_shared_bytes(const struct halo *halo)
-{
-    return halo->widest * (halo->windows > 1 ? 2 : 1);
-}
+/* The shared memory of a kernel with tiles. */
+struct tile_room {
+    int64_t for_cell, spare; /* In bytes. */
+    int64_t most_cells;      /* Of a tile with its halo. */
+};
 
-/* The most cells that a tile may have with its halo. */
-static inline int64_t halo_most_cells(const struct halo *halo)
-{
-    return min64(MOST_SHARED_BYTES / halo_shared_bytes(halo), MOST_TILE_CELLS);
-}
+/* `shared_bytes` is the device's limit. Only ranks gain from more than the usual. */
+struct tile_room tile_room(enum kernel_shape shape, const struct halo *halo, int64_t shared_bytes);
 
 bool kernel_takes_cellwise(const struct kernel_plan *kernel, const struct op *op);
 bool kernel_takes_windows(const struct kernel_plan *kernel, const struct shape *shape, const struct op *ops, int count);
@@ -47,6 +38,6 @@ bool kernel_takes_windows(const struct kernel_plan *kernel, const struct shape *
 bool kernel_transposes(const struct kernel_plan *kernel, const struct pass *pass);
 
 /* Fills in the shape and its constants, once the kernel has all its ops. */
-void kernel_choose_shape(struct kernel_plan *kernel, const struct pass *pass);
+void kernel_choose_shape(struct kernel_plan *kernel, const struct pass_plan *plan);
 
 #endif

@@ -3,15 +3,19 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "gpu/codegen/runs.h"
 #include "gpu/codegen/shapes.h"
 #include "gpu/codegen/writer.h"
 
-static struct short_text by_axis(const int32_t numbers[MAX_AXES])
+static const char *cell_type(enum dtype dtype, bool pairs)
 {
-    struct short_text text;
-    snprintf(text.text, sizeof text.text, "ByAxis<%d, %d, %d, %d, %d>", numbers[0], numbers[1], numbers[2], numbers[3],
-             numbers[4]);
-    return text;
+    return !pairs ? type_of(dtype) : dtype == DTYPE_FLOAT32 ? "Pair<float>" : "Pair<double>";
+}
+
+static const char *result_type(const struct writer *writer, const struct op *op)
+{
+    bool is_key = op->stage.kind == STAGE_TO_KEYS || op->stage.kind == STAGE_RANK;
+    return writer->ranks_floats && is_key ? "float" : cell_type(op->stage.dtype, op->gives_pairs);
 }
 
 static void write_conversion(struct writer *writer, const struct conversion *how, int cell)
@@ -27,6 +31,14 @@ static void write_arithmetic(struct writer *writer, const struct op *op, int cel
     const struct stage *stage = &op->stage;
     const char *type = type_of(stage->dtype);
     int number = add_value(writer, cell_bits(stage->dtype, stage->value));
+    if (op->gives_pairs) {
+        fprintf(writer->text, "paired(x%d)", cell);
+        return;
+    }
+    if (stage->arithmetic == ARITHMETIC_RESCALE && stage->operand_count == 0) {
+        fprintf(writer->text, "unpaired(x%d, value<%s>(args, %d))", cell, type, number);
+        return;
+    }
     fprintf(writer->text, "combined(%d, x%d, ", stage->arithmetic, cell);
     if (stage->operand_count)
         fprintf(writer->text, "same_bits<%s>(place.operands[%d])", type, op->operand);
@@ -38,12 +50,38 @@ static void write_arithmetic(struct writer *writer, const struct op *op, int cel
 static void write_keying(struct writer *writer, const struct stage *stage, int cell)
 {
     const struct keying *how = &stage->keying;
+    if (writer->ranks_floats) {
+        fprintf(writer->text, stage->kind == STAGE_TO_KEYS ? "x%d" : "with_plain_nan(x%d)", cell);
+        return;
+    }
     int missing_bits = add_value(writer, how->missing_bits), marker_key = add_value(writer, how->marker_key);
     fprintf(writer->text,
             "rekeyed<%s>(x%d, {%#" PRIx64 "UL, %#" PRIx64 "UL, %#" PRIx64 "UL, value<uint64_t>(args, %d), %#" PRIx64
             "UL, value<uint64_t>(args, %d)}, %d, %d)",
             type_of(stage->dtype), cell, how->flip, how->negative_flip, how->largest, missing_bits, how->missing_key,
             marker_key, stage->kind == STAGE_TO_KEYS, how->marker_key != how->missing_key);
+}
+
+static void write_cellwise(struct writer *writer, const struct op *op, int cell);
+
+/* The cell that a mask or a rim may put back. */
+static void write_kept(struct writer *writer, const struct op *op)
+{
+    const char *type = type_of(op->stage.operands[0].dtype);
+    fprintf(writer->text, "[&](%s x0) { ", type);
+    for (int i = 0; i < op->prefix_count; i++) {
+        fprintf(writer->text, "auto x%d = ", i + 1);
+        write_cellwise(writer, &(struct op){.stage = op->prefix[i]}, i);
+        fputs("; ", writer->text);
+    }
+    fprintf(writer->text, "return x%d; }(same_bits<%s>(place.operands[%d]))", op->prefix_count, type, op->operand);
+}
+
+static void write_mask(struct writer *writer, const struct op *op, int cell)
+{
+    fprintf(writer->text, "masked(x%d, dtype(%d), ", cell, op->stage.dtype);
+    write_kept(writer, op);
+    fprintf(writer->text, ", %d)", op->stage.missing);
 }
 
 static void write_rim(struct writer *writer, const struct op *op, int cell)
@@ -54,7 +92,7 @@ static void write_rim(struct writer *writer, const struct op *op, int cell)
     if (!stage->keeps_rim)
         fprintf(writer->text, "value<%s>(args, %d)", type_of(stage->dtype), add_value(writer, stage->rim.u64));
     else if (stage->operand_count)
-        fprintf(writer->text, "same_bits<%s>(place.operands[%d])", type_of(stage->dtype), op->operand);
+        write_kept(writer, op);
     else
         fputs("at(0, 0, 0, 0, 0)", writer->text);
     fprintf(writer->text, " : x%d", cell);
@@ -71,8 +109,7 @@ static void write_cellwise(struct writer *writer, const struct op *op, int cell)
     else if (stage->kind == STAGE_ARITHMETIC)
         write_arithmetic(writer, op, cell);
     else if (stage->kind == STAGE_MASK)
-        fprintf(writer->text, "masked(x%d, dtype(%d), place.operands[%d], %d)", cell, stage->dtype, op->operand,
-                stage->missing);
+        write_mask(writer, op, cell);
     else
         write_keying(writer, stage, cell);
 }
@@ -93,16 +130,6 @@ static void write_cellwise_ops(struct writer *writer, const struct op *op, const
     fprintf(writer->text, "        return x%d;\n    }\n};\n\n", cell);
 }
 
-static struct tap tap_of(const struct writer *writer, const struct stage *stage, int t)
-{
-    if (stage->taps.count > 0)
-        return writer->pass->taps[stage->taps.first + t];
-    struct tap tap = {0};
-    int axis = __builtin_ctz(stage_axes(stage));
-    tap.offset[axis] = (int16_t)(t - stage->before[axis]);
-    return tap;
-}
-
 static void write_taps(struct writer *writer, const struct op *op)
 {
     const struct stage *stage = &op->stage;
@@ -114,9 +141,9 @@ static void write_taps(struct writer *writer, const struct op *op)
     }
     fprintf(writer->text, "ListedTaps<In, %d>{args, %d, {", count, writer->value_count);
     for (int t = 0; t < count; t++) {
-        struct tap tap = tap_of(writer, stage, t);
-        fprintf(writer->text, "%sat(%d, %d, %d, %d, %d)", t ? ", " : "", tap.offset[0], tap.offset[1], tap.offset[2],
-                tap.offset[3], tap.offset[4]);
+        struct tap tap = op_tap(writer->pass, op, t);
+        fputs(t ? ", " : "", writer->text);
+        write_at(writer, (int32_t[]){tap.offset[0], tap.offset[1], tap.offset[2], tap.offset[3], tap.offset[4]});
         if (stage->kind == STAGE_CORRELATE)
             add_value(writer, cell_bits(stage->dtype, tap.weight));
     }
@@ -141,18 +168,25 @@ static void write_filter(struct writer *writer, const struct op *op)
         fprintf(writer->text, ", %d", skips);
     if (stage->kind == STAGE_MODE)
         fprintf(writer->text, ", %d, %d", stage->can_miss, skips);
-    if (stage->kind == STAGE_RANK)
-        fprintf(writer->text, ", {%d, %d, %d, value<double>(args, %d)}", stage->can_miss, skips,
-                skips ? 0 : rank_of(stage->percentile, stage->taps.count),
-                add_value(writer, double_bits(stage->percentile)));
+    fputs(stage->kind == STAGE_RANK ? ", ranking(args)" : "", writer->text);
     fputs(")", writer->text);
 }
 
-static void write_scaled_filter(struct writer *writer, const struct op *op, bool scanned)
+static void write_ranking(struct writer *writer, const struct stage *stage)
+{
+    bool skips = stage->missing != MISSING_PROPAGATE;
+    fprintf(writer->text,
+            "    static DEVICE Ranking ranking(const launch &args)\n    {\n"
+            "        return {%d, %d, %d, value<double>(args, %d)};\n    }\n",
+            stage->can_miss, skips, skips ? 0 : rank_of(stage->percentile, stage->taps.count),
+            add_value(writer, double_bits(stage->percentile)));
+}
+
+static void write_scaled_filter(struct writer *writer, const struct op *op, bool given)
 {
     bool scales = stage_is_linear(&op->stage) && op->stage.divisor != 1;
     fprintf(writer->text, "        [[maybe_unused]] In x0 = %s", scales ? "scaled(" : "");
-    if (scanned)
+    if (given)
         fputs("at", writer->text);
     else
         write_filter(writer, op);
@@ -161,25 +195,29 @@ static void write_scaled_filter(struct writer *writer, const struct op *op, bool
     fputs(";\n", writer->text);
 }
 
-/* A stage of gpu/kernels/windows.cuh: `op`, and the cellwise ops from there to `stop`. */
-static void write_window(struct writer *writer, const struct op *op, const struct op *stop, int number, bool scanned)
+/* A stage of gpu/kernels/windows.cuh: `op`, and the cellwise ops from there to `stop`. `given` is whether the kernel
+ * works out the window's result. */
+static void write_window(struct writer *writer, const struct op *op, const struct op *stop, int number, bool given)
 {
     const struct stage *stage = &op->stage;
+    struct halo halo = halo_of(&(struct ops){op, NULL, 1, 1}, writer->channels);
     int32_t boundaries[MAX_AXES];
     bool padded = false;
     FOR_EACH_AXIS (axis)
         padded |= (boundaries[axis] = (int32_t)op_boundary(op, axis)) == BOUNDARY_CONSTANT;
-    fprintf(writer->text, "struct Stage%d : Window<%s, %s, %s, %s, %s, %d> {\n", number, type_of(stage->dtype),
-            type_of(stop[-1].stage.dtype), by_axis(stage->before).text, by_axis(stage->after).text,
+    fprintf(writer->text, "struct Stage%d : Window<%s, %s, %s, %s, %s, %d> {\n", number, result_type(writer, op),
+            result_type(writer, &stop[-1]), by_axis(halo.before).text, by_axis(halo.after).text,
             by_axis(boundaries).text, padded ? add_value(writer, stage->pad.u64) : -1);
-    if (scanned)
+    if (stage->kind == STAGE_RANK)
+        write_ranking(writer, stage);
+    if (op_is_scanned(op))
         fprintf(writer->text, "    using Scan = %s<In>;\n", stage->kind == STAGE_BOX ? "SumScan" : "LeastScan");
     fputs("    template <class At> static DEVICE Out apply(const launch &args, const At &at, Place &place)\n    {\n",
           writer->text);
     if (stage->kind == STAGE_MAP)
         write_map(writer, op, 0);
     else
-        write_scaled_filter(writer, op, scanned);
+        write_scaled_filter(writer, op, given);
     write_cellwise_ops(writer, op + 1, stop);
 }
 
@@ -191,7 +229,7 @@ static const struct op *next_window(const struct op *op, const struct op *stop)
 }
 
 /* The struct that gpu/kernels/cells.cuh describes. */
-static void write_pass(struct writer *writer, const struct kernel_plan *kernel)
+static void write_pass(struct writer *writer, const struct kernel_plan *kernel, bool given)
 {
     static const struct op no_ops[1];
     FILE *text = writer->text;
@@ -200,11 +238,11 @@ static void write_pass(struct writer *writer, const struct kernel_plan *kernel)
     int windows = 0;
     for (const struct op *op = first, *next; op < stop; op = next) {
         next = next_window(op + 1, stop);
-        write_window(writer, op, next, windows++, kernel->shape == SHAPE_SEGMENTS);
+        write_window(writer, op, next, windows++, given);
     }
-    fprintf(text, "struct Pass {\n    using In = %s;\n    using Loaded = %s;\n    using Out = %s;\n",
-            type_of(kernel->input_dtype), type_of(first > ops ? first[-1].stage.dtype : kernel->input_dtype),
-            type_of(kernel->dtype));
+    const char *input = cell_type(kernel->input_dtype, kernel->takes_pairs);
+    fprintf(text, "struct Pass {\n    using In = %s;\n    using Loaded = %s;\n    using Out = %s;\n", input,
+            first > ops ? result_type(writer, &first[-1]) : input, cell_type(kernel->dtype, kernel->gives_pairs));
     fputs("    using Operands = List<", text);
     for (int i = 0; i < kernel->operand_count; i++)
         fprintf(text, "%s%s", i ? ", " : "", type_of(kernel->operand_dtypes[i]));
@@ -225,13 +263,14 @@ static void write_sink(struct writer *writer, const struct kernel_plan *kernel)
         fputs("NoSink", writer->text);
 }
 
-static void write_strips(FILE *text, const struct strip_plan *strips)
+static void write_strips(FILE *text, const struct interior_plan *plan)
 {
+    const struct strip_plan *strips = &plan->strips;
     fprintf(text,
             "struct Strips {\n    static constexpr int CELLS = %d, AXIS = %d, MARGIN = %d, UNROLL = %d, AHEAD = %d, "
             "WARPS = %d;\n    static constexpr bool SHUFFLES = %d, LOOPS = %d;\n};\n\n"
             "KERNEL(strips, Strips::WARPS * WARP, launch)\n{\n    run_strips<Pass, Strips>(args);\n}\n",
-            strips->cells, strips->axis, strips->margin, strips->unroll, strips->ahead, strips->warps, strips->shuffles,
+            plan->cells, strips->axis, plan->margin, strips->unroll, strips->ahead, plan->warps, strips->shuffles,
             strips->loops);
 }
 
@@ -263,16 +302,29 @@ static void write_bins(struct writer *writer, const struct kernel_plan *kernel)
     write_cellwise_ops(writer, ops + !converts, ops + 1 + on_keys);
 }
 
+static void write_ranks(struct writer *writer, const struct kernel_plan *kernel)
+{
+    struct ops ops = kernel_ops(kernel);
+    const struct op *window = first_window(&ops);
+    struct window_runs found;
+    window_runs_find(writer->pass, window, &found);
+    fputs("const WindowRun window_runs[] = {\n", writer->text);
+    for (const struct window_run *run = found.runs; run < found.runs + found.count; run++)
+        fprintf(writer->text, "    {%d, %d, %d, %d, %d, %d},\n", run->offset[0], run->offset[1], run->offset[2],
+                run->offset[3], run->offset[4], run->length);
+    fprintf(writer->text,
+            "};\n\nKERNEL(ranks, BLOCK_THREADS, launch)\n{\n    run_ranks<Pass, %u, %d, %d>(args, window_runs);\n}\n",
+            kernel->tile_axes, found.axis, op_tap_count(window));
+}
+
 static void write_kernel(struct writer *writer, const struct kernel_plan *kernel, const char *name)
 {
     static const char *const sources[] = {
         [SOURCE_CELLS] = "FromMemory", [SOURCE_RANDOM] = "FromRandom", [SOURCE_FILL] = "FromFill"};
     FILE *text = writer->text;
-    bool along_rows = kernel->shape == SHAPE_SEGMENTS && kernel->axis == LAST_AXIS;
     if (kernel->bins)
         write_bins(writer, kernel);
-    fprintf(text, "KERNEL(%s, %s, launch)\n{\n    run_%s%s<Pass", name, along_rows ? "WARP" : "BLOCK_THREADS",
-            along_rows ? "row_" : "", name);
+    fprintf(text, "KERNEL(%s, BLOCK_THREADS, launch)\n{\n    run_%s<Pass", name, name);
     if (kernel->shape == SHAPE_CELLWISE) {
         fprintf(text, ", %s, ", sources[kernel->source]);
         write_sink(writer, kernel);
@@ -281,7 +333,9 @@ static void write_kernel(struct writer *writer, const struct kernel_plan *kernel
         fputs(", Bins", text);
     } else if (kernel->shape == SHAPE_TILES) {
         fprintf(text, ", %u, %d", kernel->tile_axes, (int)kernel_halo(kernel).widest);
-    } else if (kernel->shape != SHAPE_DIRECT && !along_rows) {
+    } else if (kernel->shape == SHAPE_LINES) {
+        fprintf(text, ", %d, %d", kernel->axis, (int)writer->pass->shape.extent[kernel->axis]);
+    } else if (kernel->shape != SHAPE_DIRECT) {
         fprintf(text, ", %d", kernel->axis);
     }
     fputs(">(args);\n}\n", text);
@@ -295,30 +349,62 @@ static bool kernel_has_map(const struct kernel_plan *kernel)
     return false;
 }
 
-struct kernel_source kernel_source(const struct pass *pass, const struct kernel_plan *kernel, bool strips,
+/* A minimum or maximum of float32 that spreads NaN gives what keys would, in fewer instructions. */
+static bool can_rank_floats(const struct kernel_plan *kernel)
+{
+    struct ops ops = kernel_ops(kernel);
+    const struct op *window = first_window(&ops), *stop = ops.own + ops.count;
+    int keyings = 0;
+    for (const struct op *op = ops.own; op < stop; op++)
+        keyings += op->stage.kind == STAGE_TO_KEYS || op->stage.kind == STAGE_FROM_KEYS;
+    return window->stage.kind == STAGE_RANK && window->stage.missing == MISSING_PROPAGATE && keyings == 2 &&
+           window > ops.own && window + 1 < stop && window[-1].stage.kind == STAGE_TO_KEYS &&
+           window[1].stage.kind == STAGE_FROM_KEYS && window[1].stage.dtype == DTYPE_FLOAT32;
+}
+
+struct kernel_source kernel_source(const struct pass *pass, const struct kernel_plan *kernel, bool interior,
                                    union cell values[MOST_VALUES])
 {
-    static const struct {
+    static const struct template
+    {
         const char *name, *header;
-    } templates[] = {[SHAPE_CELLWISE] = {"cellwise", "sinks"}, [SHAPE_TRANSPOSE] = {"transpose", "cellwise"},
-                     [SHAPE_BINS] = {"bins", "bins"},          [SHAPE_TILES] = {"tiles", "tiles"},
-                     [SHAPE_DIRECT] = {"direct", "tiles"},     [SHAPE_SEGMENTS] = {"segments", "segments"}};
-    struct kernel_source source = {strips ? "strips" : templates[kernel->shape].name, NULL};
+    }
+    general[] = {[SHAPE_CELLWISE] = {"cellwise", "sinks"}, [SHAPE_TRANSPOSE] = {"transpose", "cellwise"},
+                 [SHAPE_BINS] = {"bins", "bins"},          [SHAPE_TILES] = {"tiles", "tiles"},
+                 [SHAPE_RANKS] = {"ranks", "ranks"},       [SHAPE_LINES] = {"lines", "tiles"},
+                 [SHAPE_DIRECT] = {"direct", "tiles"},     [SHAPE_SEGMENTS] = {"segments", "segments"}},
+    fast[] = {[INTERIOR_STRIPS] = {"strips", "strips"}, [INTERIOR_PATCHES] = {"patches", "patches"}};
+    const struct interior_plan *plan = &kernel->interior;
+    const struct template *template = interior ? &fast[plan->kind] : &general[kernel->shape];
+    bool patches = interior && plan->kind == INTERIOR_PATCHES;
+    struct kernel_source source = {template->name, NULL};
     size_t size;
-    struct writer writer = {open_memstream(&source.text, &size), pass, values, 0};
+    struct writer writer = {open_memstream(&source.text, &size), pass, values,
+                            .channels = interior ? plan->channels : 0,
+                            .ranks_floats = patches && can_rank_floats(kernel)};
     if (!writer.text)
         return source;
     if (kernel->source == SOURCE_FILL)
         add_value(&writer, pass->source.fill.u64);
     if (kernel_has_map(kernel))
         fputs("#include \"gpu/kernels/maps.cuh\"\n", writer.text);
-    fprintf(writer.text, "#include \"gpu/kernels/%s.cuh\"\n\n", strips ? "strips" : templates[kernel->shape].header);
-    write_pass(&writer, kernel);
-    if (strips)
-        write_strips(writer.text, &kernel->strips);
+    fprintf(writer.text, "#include \"gpu/kernels/%s.cuh\"\n\n", template->header);
+    write_pass(&writer, kernel,
+               interior ? patches && plan->patches.method != PATCH_BY_STAGES
+                        : kernel->shape == SHAPE_SEGMENTS || kernel->shape == SHAPE_RANKS);
+    if (patches)
+        write_patches(&writer, kernel);
+    else if (interior)
+        write_strips(writer.text, plan);
+    else if (kernel->shape == SHAPE_RANKS)
+        write_ranks(&writer, kernel);
     else
         write_kernel(&writer, kernel, source.name);
     source.text = text_stream_finish(writer.text, &source.text);
+    if (writer.out_of_memory) {
+        free(source.text);
+        source.text = NULL;
+    }
     return source;
 }
 

@@ -10,8 +10,8 @@ struct kernel_source {
     char *text;       /* The caller frees it. NULL if memory ran out. */
 };
 
-/* Also fills in the values that the kernel reads from its launch; they are the same with and without `strips`. */
-struct kernel_source kernel_source(const struct pass *pass, const struct kernel_plan *kernel, bool strips,
+/* The general kernel, or the one for the interior. Also fills in the values that it reads from its launch. */
+struct kernel_source kernel_source(const struct pass *pass, const struct kernel_plan *kernel, bool interior,
                                    union cell values[MOST_VALUES]);
 
 struct kernel_source copy_kernel_source(void);

@@ -10,12 +10,32 @@ struct writer {
     const struct pass *pass;
     union cell *values;
     int value_count;
+    int channels;      /* Of an interior kernel. */
+    bool ranks_floats; /* A network compares float32 cells as they are, and not their keys. */
+    bool out_of_memory;
 };
 
 static inline const char *type_of(enum dtype dtype)
 {
     static const char *const bits[] = {[1] = "uint8_t", [2] = "uint16_t", [4] = "uint32_t", [8] = "uint64_t"};
     return dtype == DTYPE_FLOAT32 ? "float" : dtype == DTYPE_FLOAT64 ? "double" : bits[dtype_size(dtype)];
+}
+
+static inline struct short_text by_axis(const int32_t numbers[MAX_AXES])
+{
+    struct short_text text;
+    snprintf(text.text, sizeof text.text, "ByAxis<%d, %d, %d, %d, %d>", numbers[0], numbers[1], numbers[2], numbers[3],
+             numbers[4]);
+    return text;
+}
+
+/* The window's input at an offset in the array. */
+static inline void write_at(const struct writer *writer, const int32_t offset[MAX_AXES])
+{
+    int32_t at[MAX_AXES];
+    memcpy(at, offset, sizeof at);
+    interleave(writer->channels, at);
+    fprintf(writer->text, "at(%d, %d, %d, %d, %d)", at[0], at[1], at[2], at[3], at[4]);
 }
 
 /* Gives the value's slot. */
@@ -32,5 +52,7 @@ static inline int add_marker(struct writer *writer, struct marker marker)
 
 /* Statements that declare x`result` as the op's map: of the variable before it, or, with a window, of `at`. */
 void write_map(struct writer *writer, const struct op *op, int result);
+
+void write_patches(struct writer *writer, const struct kernel_plan *kernel);
 
 #endif

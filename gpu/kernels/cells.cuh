@@ -49,6 +49,17 @@ struct Index {
     int64_t at[MAX_AXES];
 };
 
+DEVICE Index moved(Index index, int axis, int64_t cells)
+{
+    index.at[axis] += cells;
+    return index;
+}
+
+DEVICE int clamped(int number, int least, int most)
+{
+    return number < least ? least : number > most ? most : number;
+}
+
 DEVICE int64_t offset_of(const int64_t stride[MAX_AXES], const Index &index)
 {
     int64_t offset = 0;

@@ -4,18 +4,20 @@
 
 #include "gpu/kernels/stages.cuh"
 
-/* The sources. Each gives the first `count` cells of the run at `index`, whose place in C order is `number`. */
+/* The sources. Each gives the first `count` cells of the run at `index`, whose place in C order is `number`. A run that
+ * is `whole` can be moved in words. */
 
 struct FromMemory {
-    template <class T, int N> static DEVICE Run<T, N> get(const launch &args, const Index &index, int64_t, int count)
+    template <class T, int N>
+    static DEVICE Run<T, N> get(const launch &args, const Index &index, int64_t, int count, bool whole)
     {
-        return load_some<T, N>(args.in, index, count, count == N && args.cellwise.aligned);
+        return load_some<T, N>(args.in, index, count, whole);
     }
 };
 
 /* The value is in the first slot. */
 struct FromFill {
-    template <class T, int N> static DEVICE Run<T, N> get(const launch &args, const Index &, int64_t, int)
+    template <class T, int N> static DEVICE Run<T, N> get(const launch &args, const Index &, int64_t, int, bool)
     {
         Run<T, N> run;
         UNROLLED
@@ -27,7 +29,7 @@ struct FromFill {
 
 /* A run is one Philox block, unless it starts on an odd cell. */
 struct FromRandom {
-    template <class T, int N> static DEVICE Run<T, 2> get(const launch &args, const Index &, int64_t number, int)
+    template <class T, int N> static DEVICE Run<T, 2> get(const launch &args, const Index &, int64_t number, int, bool)
     {
         Run<T, 2> run = {};
         ROLLED
@@ -40,12 +42,19 @@ struct FromRandom {
     }
 };
 
+/* A thread's results. Each run has `count` of them, and its first has the place `number` in C order. */
+template <class T, int CELLS, int RUNS> struct Results {
+    Run<T, CELLS> runs[RUNS];
+    int count[RUNS];
+    int64_t number[RUNS];
+};
+
 struct NoSink {
     DEVICE explicit NoSink(const launch &)
     {
     }
 
-    DEVICE void take(uint64_t, int64_t)
+    template <class Taken> DEVICE void take(const Taken &)
     {
     }
 
@@ -54,84 +63,115 @@ struct NoSink {
     }
 };
 
-/* An item is a run of CELLS cells. A thread loads RUNS of them before it uses any, since it is loads in flight that
- * fill the memory bus. */
+template <int CELLS, int RUNS> DEVICE Index first_of_item(const launch &args, uint32_t item)
+{
+    Index first = item_index(args, item);
+    uint32_t number = uint32_t(first.at[LAST_AXIS]), lane = number & (args.cellwise.spacing - 1);
+    first.at[LAST_AXIS] = ((number - lane) * RUNS + lane) * CELLS;
+    return first;
+}
+
+/* An item is RUNS runs of CELLS cells in one row. A thread loads them all before it uses any, since it is loads in
+ * flight that fill the memory bus. Between them lie the runs of the next lanes. */
 template <class Pass, class Source, class Sink, bool STORES, int CELLS, int RUNS>
 DEVICE void run_cellwise(const launch &args)
 {
     using Out = typename Pass::Out;
     Sink sink(args);
     ROLLED
-    for (uint32_t first = blockIdx.x * BLOCK_THREADS * RUNS + threadIdx.x; first < args.items.count;
-         first += gridDim.x * BLOCK_THREADS * RUNS) {
-        Index index[RUNS];
-        int count[RUNS];
-        int64_t number[RUNS];
+    for (uint32_t item = blockIdx.x * BLOCK_THREADS + threadIdx.x; item < args.items.count;
+         item += gridDim.x * BLOCK_THREADS) {
+        Index first = first_of_item<CELLS, RUNS>(args, item), index[RUNS];
+        Results<Out, CELLS, RUNS> results;
+        UNROLLED
+        for (int r = 0; r < RUNS; r++) {
+            uint32_t column = uint32_t(first.at[LAST_AXIS]) + r * args.cellwise.spacing * CELLS;
+            index[r] = first;
+            index[r].at[LAST_AXIS] = column;
+            results.count[r] = clamped(int(args.extent[LAST_AXIS]) - int(column), 0, CELLS);
+            results.number[r] = args.cellwise.first_number + offset_of(args.cellwise.number_stride, index[r]);
+        }
         Run<typename Pass::In, CELLS> inputs[RUNS];
         OperandRuns<typename Pass::Operands, CELLS> operands[RUNS];
+        auto fetch = [&](bool in_words) {
+            UNROLLED
+            for (int r = 0; r < RUNS; r++) {
+                inputs[r] = Source::template get<typename Pass::In, CELLS>(args, index[r], results.number[r],
+                                                                           results.count[r], in_words);
+                operands[r].load(args, index[r], results.count[r], in_words);
+            }
+        };
+        /* With a branch for each run, each would wait for the one before. */
+        bool whole = args.cellwise.aligned && results.count[RUNS - 1] == CELLS;
+        if (whole)
+            fetch(true);
+        else
+            fetch(false);
         UNROLLED
         for (int r = 0; r < RUNS; r++) {
-            uint32_t item = first + r * BLOCK_THREADS;
-            index[r] = item_index(args, item);
-            index[r].at[LAST_AXIS] *= CELLS;
-            count[r] = item < args.items.count ? int(min64(args.extent[LAST_AXIS] - index[r].at[LAST_AXIS], CELLS)) : 0;
-            number[r] = args.cellwise.first_number + offset_of(args.cellwise.number_stride, index[r]);
-            inputs[r] = Source::template get<typename Pass::In, CELLS>(args, index[r], number[r], count[r]);
-            operands[r].load(args, index[r], count[r], count[r] == CELLS && args.cellwise.aligned);
-        }
-        UNROLLED
-        for (int r = 0; r < RUNS; r++) {
-            Run<Out, CELLS> results;
             char *out = STORES ? address_of(args.out, index[r]) : nullptr;
-            bool whole = count[r] == CELLS && args.cellwise.aligned;
             UNROLLED
             for (int c = 0; c < CELLS; c++) {
-                Place place = {index[r], true, {}, 0};
-                place.index.at[LAST_AXIS] += c;
+                Place place = {moved(index[r], LAST_AXIS, c), true, {}, 0};
                 operands[r].give(c, place);
-                results.cell[c] = Pass::load(args, inputs[r].cell[c], place);
-                if (c >= count[r])
-                    continue;
-                report_unmarked(args, place);
-                sink.take(same_bits<uint64_t>(results.cell[c]), number[r] + c);
-                if (STORES && !whole)
-                    store(out + c * sizeof(Out), results.cell[c]);
+                results.runs[r].cell[c] = Pass::load(args, inputs[r].cell[c], place);
+                if (c < results.count[r])
+                    report_unmarked(args, place);
             }
-            if (STORES && whole)
-                store_run(out, results);
+            if (STORES && whole) {
+                store_run(out, results.runs[r]);
+            } else if (STORES) {
+                UNROLLED
+                for (int c = 0; c < CELLS; c++)
+                    if (c < results.count[r])
+                        store(out + c * sizeof(Out), results.runs[r].cell[c]);
+            }
         }
+        sink.take(results);
     }
     sink.finish();
 }
 
-/* For an input whose cells are adjacent along AXIS. An item is a square of WARP cells a side along that axis and the
- * last. It is transposed in shared memory, so that loads and stores are both coalesced. */
+/* For an input whose cells are adjacent along AXIS. An item is a square along that axis and the last. It is transposed
+ * in shared memory, so that loads and stores are both coalesced. */
 template <class Pass, int AXIS> DEVICE void run_transpose(const launch &args)
 {
     using In = typename Pass::In;
-    constexpr int WARPS = BLOCK_THREADS / WARP;
+    constexpr int SIDE = TRANSPOSE_SIDE, STEP = BLOCK_THREADS / SIDE, TURNS = SIDE / STEP;
+    constexpr bool OPERANDS_AHEAD = Pass::Operands::COUNT <= 2; /* More would not fit in the registers. */
     Index corner = item_index(args, blockIdx.x);
-    corner.at[AXIS] *= WARP;
-    corner.at[LAST_AXIS] *= WARP;
-    auto for_each_cell = [&](bool lanes_go_down, auto visit) {
-        UNROLLED
-        for (int turn = 0; turn < WARP / WARPS; turn++) {
-            int lane = threadIdx.x % WARP, line = threadIdx.x / WARP + turn * WARPS;
-            int y = lanes_go_down ? lane : line, x = lanes_go_down ? line : lane;
-            Index index = corner;
-            index.at[AXIS] += y;
-            index.at[LAST_AXIS] += x;
-            if (index.at[AXIS] < args.extent[AXIS] && index.at[LAST_AXIS] < args.extent[LAST_AXIS])
-                visit(index, shared<In>(y * (WARP + 1) + x));
-        }
-    };
-    for_each_cell(true, [&](const Index &index, In &cell) { cell = load<In>(address_of(args.in, index)); });
+    corner.at[AXIS] *= SIDE;
+    corner.at[LAST_AXIS] *= SIDE;
+    int height = int(args.extent[AXIS] - corner.at[AXIS]), width = int(args.extent[LAST_AXIS] - corner.at[LAST_AXIS]);
+    int across = threadIdx.x % SIDE, first = threadIdx.x / SIDE;
+    Index from = moved(moved(corner, AXIS, across), LAST_AXIS, first);
+    Index to = moved(moved(corner, LAST_AXIS, across), AXIS, first);
+    auto is_result = [&](int turn) { return across < width && first + turn * STEP < height; };
+    In cells[TURNS] = {};
+    OperandRuns<typename Pass::Operands, 1> operands[TURNS] = {};
+    UNROLLED
+    for (int turn = 0; turn < TURNS; turn++) {
+        if (across < height && first + turn * STEP < width)
+            cells[turn] = load<In>(address_of(args.in, from) + turn * STEP * args.in.stride[LAST_AXIS]);
+        if (OPERANDS_AHEAD && is_result(turn))
+            operands[turn].load(args, moved(to, AXIS, turn * STEP));
+    }
+    UNROLLED
+    for (int turn = 0; turn < TURNS; turn++)
+        shared<In>(across * (SIDE + 1) + first + turn * STEP) = cells[turn];
     __syncthreads();
-    for_each_cell(false, [&](const Index &index, const In &cell) {
-        Place place = place_at<Pass>(args, index);
-        auto result = Pass::load(args, cell, place);
-        store_result<Pass>(args, place, result);
-    });
+    UNROLLED
+    for (int turn = 0; turn < TURNS; turn++) {
+        if (!is_result(turn))
+            continue;
+        Place place = {moved(to, AXIS, turn * STEP), true, {}, 0};
+        if (!OPERANDS_AHEAD)
+            operands[turn].load(args, place.index);
+        operands[turn].give(0, place);
+        auto result = Pass::load(args, shared<In>((first + turn * STEP) * (SIDE + 1) + across), place);
+        store(address_of(args.out, to) + turn * STEP * args.out.stride[AXIS], result);
+        report_unmarked(args, place);
+    }
 }
 
 #endif

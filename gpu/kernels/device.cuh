@@ -6,9 +6,11 @@
 #include "gpu/kernels/launch.h"
 
 #define DEVICE __device__ __forceinline__
+#define OFTEN DEVICE /* For what one source calls in hundreds of places. The simulator does not inline it. */
 #define RARE static __device__ __noinline__
 #define UNROLLED _Pragma("unroll")
 #define ROLLED _Pragma("unroll 1")
+#define PARTLY_UNROLLED _Pragma("unroll 4")
 
 /* Asking for one block on a multiprocessor, and no more, stops ptxas from spilling for the sake of occupancy. */
 #define KERNEL(name, threads, Arguments) \
@@ -72,6 +74,27 @@ template <class T> DEVICE T &shared(int at, int first_byte = 0)
 {
     extern __shared__ uint4 shared_words[];
     return reinterpret_cast<T *>(reinterpret_cast<char *>(shared_words) + first_byte)[at];
+}
+
+/* These two give NaN if either cell is one, and put -0 below +0. */
+DEVICE float lesser(float a, float b)
+{
+#if __CUDA_ARCH__ >= 800
+    asm("min.NaN.f32 %0, %1, %2;" : "=f"(a) : "f"(a), "f"(b));
+    return a;
+#else
+    return isnan(a) || isnan(b) ? NAN : fminf(a, b);
+#endif
+}
+
+DEVICE float greater(float a, float b)
+{
+#if __CUDA_ARCH__ >= 800
+    asm("max.NaN.f32 %0, %1, %2;" : "=f"(a) : "f"(a), "f"(b));
+    return a;
+#else
+    return isnan(a) || isnan(b) ? NAN : fmaxf(a, b);
+#endif
 }
 
 /* The `value` of the lane that is `distance` above this one, or below; the lane's own if there is none. */

@@ -13,6 +13,8 @@ enum {
     MOST_VALUES = 256,
     MOST_BOXES = 2 * MAX_AXES,
     MOST_TILE_CELLS = 1 << 15, /* With its halo. */
+    TRANSPOSE_SIDE = 64,
+    SUMMED_CELLS_BITS = 11, /* A thread of `stats` takes at most two to this power of cells. */
 };
 
 /* Cells in memory, from the one at the launch's origin. */
@@ -49,11 +51,15 @@ struct launch {
         struct {
             int64_t first_number, number_stride[MAX_AXES]; /* Each cell's place in the array's C order. */
             bool aligned;                                  /* Rows may be read and written in words. */
+            uint32_t spacing;                              /* Between a thread's runs, in runs. A power of two. */
         } cellwise;
         struct {
             int32_t height;
             int32_t skew; /* The cells by which the first strip starts before the origin, on a cache line. */
         } strips;
+        struct {
+            int64_t first_item[MAX_AXES];
+        } patches;
         struct {
             struct tiled_box boxes[MOST_BOXES];
             int32_t count;
@@ -68,14 +74,32 @@ struct launch {
     union cell values[MOST_VALUES]; /* Weights, markers and other numbers that may change without a compile. */
 };
 
-/* For each lane of a warp that scans segments of rows. */
+/* One of a block's segments, in shared memory. */
 struct segment {
-    int64_t index[MAX_AXES]; /* Of its first result, from the origin. */
+    int64_t start[MAX_AXES]; /* Its first result, from the origin. */
+    const char *in;
+    char *out;
+    bool plain;                         /* `in` has all of its inputs, and they need no boundary. */
+    int32_t first_wanted, wanted_count; /* The results that lie in the launch. */
 };
 
-PORTABLE int64_t row_segments_shared_bytes(int64_t cell_size)
+enum { SEGMENT_CHUNK = 128 }; /* The most results of a segment that shared memory holds at once. */
+
+/* Side by side, they fill a cache line. */
+#define SEGMENTS_IN_BLOCK(cell_size) (128 / (cell_size))
+
+PORTABLE int64_t segments_shared_bytes(int64_t cell_size, int64_t window)
 {
-    return WARP * ((int64_t)sizeof(struct segment) + (WARP + 1) * cell_size);
+    return SEGMENTS_IN_BLOCK(cell_size) *
+           ((int64_t)sizeof(struct segment) + 2 * (min64(window, SEGMENT_CHUNK) | 1) * cell_size);
+}
+
+enum { RANKS_IN_STEP = 8, MOST_WINDOW_RUNS = 512, RANKS_SPARE_BYTES = 4 * MOST_WINDOW_RUNS + 32 * RANKS_IN_STEP };
+
+/* For each cell of a tile: its key with its slot, its rank, and whether the window has it. */
+PORTABLE int64_t ranks_shared_bytes(int64_t key_size)
+{
+    return 2 * max64(key_size, 2) + 3;
 }
 
 enum { COPIES_IN_LAUNCH = 24, COPY_BLOCK_WORDS = 8 * BLOCK_THREADS };

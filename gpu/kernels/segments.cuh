@@ -1,124 +1,189 @@
 /* A long box along one axis at O(1) a cell, by the segments of core/numerics/box.h. An item of work is one segment of
- * one line. Its suffixes wait in the output for their prefixes.
+ * one line. A block loads its segments into shared memory, scans each with one thread in either direction, and stores
+ * the joined scans. A segment that is longer than SEGMENT_CHUNK goes a chunk at a time, and the suffixes of all but its
+ * first chunk wait in the output.
  *
- * The stage has a Scan, and its apply takes the joined scans in place of a window. */
+ * The stage has a Scan. */
 #ifndef HALOD_GPU_KERNELS_SEGMENTS_CUH
 #define HALOD_GPU_KERNELS_SEGMENTS_CUH
 
 #include "gpu/kernels/windows.cuh"
 
-/* Its results are numbered from 0, and some at either end may lie outside the launch. */
-template <class Pass, int AXIS> struct Segment {
+template <class Pass, int AXIS> struct Segments {
     using Stage = typename Pass::Windows::First;
     using T = typename Stage::In;
-    static constexpr int SIZE = Stage::size(AXIS);
+    enum Half { SUFFIXES, PREFIXES };
+    static constexpr int SIZE = Stage::size(AXIS), BEFORE = Stage::Before::at(AXIS),
+                         COUNT = SEGMENTS_IN_BLOCK(sizeof(T));
+    static constexpr int CHUNK = SIZE < SEGMENT_CHUNK ? SIZE : SEGMENT_CHUNK, PITCH = CHUNK | 1;
+    /* To move cells, SHARING threads take a segment, in TURNS turns. A warp's cells are then adjacent in memory. */
+    static constexpr int SHARING = AXIS == LAST_AXIS ? WARP : BLOCK_THREADS / COUNT, TURNS = (CHUNK - 1) / SHARING + 1;
+    static constexpr int AT_ONCE = BLOCK_THREADS / SHARING;
+
     const launch &args;
-    Index start;
+    int own_segment = AXIS == LAST_AXIS ? threadIdx.x / WARP : threadIdx.x % COUNT;
+    int own_cell = AXIS == LAST_AXIS ? threadIdx.x % WARP : threadIdx.x / COUNT;
 
-    static DEVICE Index start_of(const launch &args, uint32_t number)
+    static DEVICE T &cell(Half half, int s, int n)
     {
-        Index index = item_index(args, number);
-        index.at[AXIS] = index.at[AXIS] * SIZE - floor_mod(args.origin[AXIS] - Stage::Before::at(AXIS), SIZE);
-        return index;
+        return shared<T>(half * COUNT * PITCH + (AXIS == LAST_AXIS ? s * PITCH + n : n * COUNT + s),
+                         COUNT * sizeof(segment));
     }
 
-    DEVICE Index moved(int cells) const
+    static DEVICE Index index_in(const segment &own, int n)
     {
-        Index index = start;
-        index.at[AXIS] += cells;
-        return index;
+        return moved({{own.start[0], own.start[1], own.start[2], own.start[3], own.start[4]}}, AXIS, n);
     }
 
-    DEVICE bool is_wanted(int n) const
+    DEVICE segment describe(uint32_t item) const
     {
-        return uint64_t(start.at[AXIS] + n) < uint64_t(args.extent[AXIS]);
+        Index start = item_index(args, lesser(item, args.items.count - 1));
+        start.at[AXIS] = start.at[AXIS] * SIZE - floor_mod(args.origin[AXIS] - BEFORE, SIZE);
+        int first_wanted = int(max64(-start.at[AXIS], 0)),
+            wanted_stop = int(min64(args.extent[AXIS] - start.at[AXIS], SIZE));
+        return {{start.at[0], start.at[1], start.at[2], start.at[3], start.at[4]},
+                address_of(args.in, moved(start, AXIS, -BEFORE)),
+                address_of(args.out, start),
+                edge_axes(args, moved(start, AXIS, -BEFORE), moved(start, AXIS, 2 * SIZE - 2 - BEFORE)) == 0,
+                first_wanted,
+                item < args.items.count ? wanted_stop - first_wanted : 0};
     }
 
-    /* The first cell of window `n`. */
-    DEVICE T input(int n) const
+    /* The number of the first input that a scan needs for the chunk that starts at result `first`. */
+    static DEVICE int first_input(Half half, int first)
     {
-        return load_anywhere<Pass>(args, moved(n - Stage::Before::at(AXIS)));
+        return first + (half == PREFIXES ? SIZE - 1 : 0);
     }
 
-    DEVICE void put_suffix(int n, T suffix) const
+    /* Calls visit(turn, number in the chunk) for this thread's share of a chunk. */
+    template <class Visit> DEVICE void for_each_turn(int first, Visit visit) const
     {
-        if (is_wanted(n))
-            store(address_of(args.out, moved(n)), suffix);
+        UNROLLED
+        for (int turn = 0; turn < TURNS; turn++) {
+            int n = own_cell + turn * SHARING;
+            if (((turn + 1) * SHARING <= CHUNK || n < CHUNK) && (SIZE == CHUNK || first + n < SIZE))
+                visit(turn, n);
+        }
     }
 
-    DEVICE void put_prefix(int n, T prefix) const
+    /* Loads for the scans from FIRST_HALF to LAST_HALF, but leaves the segments at an edge to `fetch_at_edges`. */
+    template <int FIRST_HALF, int LAST_HALF> DEVICE void fetch(int first) const
     {
-        if (!is_wanted(n))
+        constexpr int BATCH = COUNT / AT_ONCE < 4 ? COUNT / AT_ONCE : 4, HALVES = LAST_HALF - FIRST_HALF + 1;
+        ROLLED
+        for (int batch = 0; batch < COUNT; batch += BATCH * AT_ONCE) {
+            typename Pass::In inputs[BATCH * HALVES][TURNS] = {};
+            UNROLLED
+            for (int i = 0; i < BATCH * HALVES; i++) {
+                const segment &own = shared<segment>(own_segment + batch + i / HALVES * AT_ONCE);
+                const char *in =
+                    own.in + (first_input(Half(FIRST_HALF + i % HALVES), first) + own_cell) * args.in.stride[AXIS];
+                bool plain = own.plain;
+                for_each_turn(first, [&](int turn, int) {
+                    if (plain)
+                        inputs[i][turn] = load<typename Pass::In>(in);
+                    in += SHARING * args.in.stride[AXIS];
+                });
+            }
+            UNROLLED
+            for (int i = 0; i < BATCH * HALVES; i++) {
+                Half half = Half(FIRST_HALF + i % HALVES);
+                int s = own_segment + batch + i / HALVES * AT_ONCE;
+                for_each_turn(first, [&](int turn, int n) {
+                    Place place = {index_in(shared<segment>(s), first_input(half, first) + n - BEFORE), true, {}, 0};
+                    cell(half, s, n) = Pass::load(args, inputs[i][turn], place);
+                });
+            }
+        }
+        fetch_at_edges(FIRST_HALF, LAST_HALF, first);
+    }
+
+    DEVICE void fetch_at_edges(int first_half, int last_half, int first) const
+    {
+        ROLLED
+        for (int s = own_segment; s < COUNT; s += AT_ONCE) {
+            const segment &own = shared<segment>(s);
+            if (own.plain)
+                continue;
+            ROLLED
+            for (int half = first_half; half <= last_half; half++) {
+                ROLLED
+                for (int n = own_cell; n < CHUNK; n += SHARING)
+                    cell(Half(half), s, n) =
+                        load_anywhere<Pass>(args, index_in(own, first_input(Half(half), first) + n - BEFORE));
+            }
+        }
+    }
+
+    /* Each segment has a thread for its suffixes in the block's first half, and one for its prefixes in the second. */
+    DEVICE void scan(Half half, int first, typename Stage::Scan &state) const
+    {
+        int s = int(threadIdx.x) - half * (BLOCK_THREADS / 2);
+        if (unsigned(s) >= COUNT)
             return;
-        Place place = place_at<Pass>(args, moved(n));
-        T suffix = load_fresh<T>(address_of(args.out, place.index));
-        auto result = Stage::apply(args, Stage::Scan::join(suffix, prefix), place);
-        store_result<Pass>(args, place, result);
+        UNROLLED
+        for (int step = 0; step < CHUNK; step++) {
+            int n = half == PREFIXES ? step : CHUNK - 1 - step;
+            int taken = half == PREFIXES ? first + n - 1 : SIZE - 1 - (first + n);
+            if (taken >= 0)
+                state.take(taken, cell(half, s, n));
+            cell(half, s, n) = state.value();
+        }
+    }
+
+    /* Calls visit(index, segment, number in the chunk, address) for each wanted result of a chunk. */
+    template <class Visit> DEVICE void for_each_result(int first, Visit visit) const
+    {
+        PARTLY_UNROLLED
+        for (int s = 0; s < COUNT; s += AT_ONCE) {
+            const segment own = shared<segment>(s + own_segment);
+            char *out = own.out + (first + own_cell) * args.out.stride[AXIS];
+            for_each_turn(first, [&](int, int n) {
+                if (unsigned(first + n - own.first_wanted) < unsigned(own.wanted_count))
+                    visit(index_in(own, first + n), s + own_segment, n, out);
+                out += SHARING * args.out.stride[AXIS];
+            });
+        }
     }
 };
 
-/* Along any axis but the last, a warp's lines lie side by side. */
 template <class Pass, int AXIS> DEVICE void run_segments(const launch &args)
 {
-    using Line = Segment<Pass, AXIS>;
-    uint32_t number = blockIdx.x * BLOCK_THREADS + threadIdx.x;
-    if (number >= args.items.count)
-        return;
-    Line line = {args, Line::start_of(args, number)};
-    int first = int(max64(-line.start.at[AXIS], 0));
-    int stop = int(min64(args.extent[AXIS] - line.start.at[AXIS], Line::SIZE));
-    typename Line::Stage::Scan suffix, prefix;
+    using Block = Segments<Pass, AXIS>;
+    using Stage = typename Block::Stage;
+    constexpr int SIZE = Block::SIZE, CHUNK = Block::CHUNK;
+    Block block = {args};
+    if (threadIdx.x < Block::COUNT)
+        shared<segment>(threadIdx.x) = block.describe(blockIdx.x * Block::COUNT + threadIdx.x);
+    typename Stage::Scan state;
     ROLLED
-    for (int n = Line::SIZE - 1; n >= first; n--) {
-        suffix.take(Line::SIZE - 1 - n, line.input(n));
-        line.put_suffix(n, suffix.value());
+    for (int first = (SIZE - 1) / CHUNK * CHUNK; first > 0; first -= CHUNK) {
+        __syncthreads();
+        block.template fetch<Block::SUFFIXES, Block::SUFFIXES>(first);
+        __syncthreads();
+        block.scan(Block::SUFFIXES, first, state);
+        __syncthreads();
+        block.for_each_result(
+            first, [](const Index &, int s, int n, char *out) { store(out, Block::cell(Block::SUFFIXES, s, n)); });
     }
     ROLLED
-    for (int n = 0; n < stop; n++) {
-        if (n > 0)
-            prefix.take(n - 1, line.input(n + Line::SIZE - 1));
-        line.put_prefix(n, prefix.value());
-    }
-}
-
-/* Along the last axis, for a block of one warp. Each lane scans a segment of its own. Their cells pass through a square
- * in shared memory, so that memory is still read and written a row at a time. */
-template <class Pass> DEVICE void run_row_segments(const launch &args)
-{
-    using Line = Segment<Pass, LAST_AXIS>;
-    using T = typename Line::T;
-    constexpr int SIZE = Line::SIZE;
-    int lane = threadIdx.x, count = int(min64(args.items.count - blockIdx.x * WARP, WARP));
-    auto square = [](int row, int column) -> T & {
-        return shared<T>(row * (WARP + 1) + column, WARP * sizeof(segment));
-    };
-    /* Calls visit(line, its cell of the square, that cell's number) across the square that starts at number `first`. */
-    auto sweep = [&](int first, auto visit) {
-        __syncwarp();
-        for (int row = 0; row < count && first + lane < SIZE; row++)
-            visit(Line{args, shared<Index>(row)}, square(row, lane), first + lane);
-        __syncwarp();
-    };
-    shared<Index>(lane) = Line::start_of(args, blockIdx.x * WARP + lane);
-    typename Line::Stage::Scan suffix, prefix;
-    ROLLED
-    for (int first = (SIZE - 1) / WARP * WARP; first >= 0; first -= WARP) {
-        sweep(first, [](const Line &line, T &cell, int n) { cell = line.input(n); });
-        for (int i = int(min64(WARP, SIZE - first)) - 1; lane < count && i >= 0; i--) {
-            suffix.take(SIZE - 1 - (first + i), square(lane, i));
-            square(lane, i) = suffix.value();
-        }
-        sweep(first, [](const Line &line, T &cell, int n) { line.put_suffix(n, cell); });
-    }
-    ROLLED
-    for (int first = 0; first < SIZE; first += WARP) {
-        sweep(first, [](const Line &line, T &cell, int n) { cell = line.input(n + SIZE - 1); });
-        for (int i = 0; lane < count && i < WARP && first + i < SIZE; i++) {
-            if (first + i > 0)
-                prefix.take(first + i - 1, square(lane, i));
-            square(lane, i) = prefix.value();
-        }
-        sweep(first, [](const Line &line, T &cell, int n) { line.put_prefix(n, cell); });
+    for (int first = 0; first < SIZE; first += CHUNK) {
+        __syncthreads();
+        if (first == 0)
+            block.template fetch<Block::SUFFIXES, Block::PREFIXES>(0);
+        else
+            block.template fetch<Block::PREFIXES, Block::PREFIXES>(first);
+        __syncthreads();
+        if (first == 0)
+            block.scan(Block::SUFFIXES, 0, state);
+        block.scan(Block::PREFIXES, first, state);
+        __syncthreads();
+        block.for_each_result(first, [&](const Index &index, int s, int n, char *out) {
+            Place place = place_at<Pass>(args, index);
+            auto suffix = first == 0 ? Block::cell(Block::SUFFIXES, s, n) : load_fresh<typename Block::T>(out);
+            store(out, Stage::apply(args, Stage::Scan::join(suffix, Block::cell(Block::PREFIXES, s, n)), place));
+            report_unmarked(args, place);
+        });
     }
 }
 

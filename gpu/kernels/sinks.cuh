@@ -37,9 +37,15 @@ template <int DTYPE> struct ChecksumSink {
     {
     }
 
-    DEVICE void take(uint64_t bits, int64_t number)
+    template <class T, int CELLS, int RUNS> DEVICE void take(const Results<T, CELLS, RUNS> &results)
     {
-        sum += checksum_term(checksum_canonical(static_cast<enum dtype>(DTYPE), bits), uint64_t(number));
+        UNROLLED
+        for (int n = 0; n < RUNS * CELLS; n++) {
+            int r = n / CELLS, c = n % CELLS;
+            uint64_t bits =
+                checksum_canonical(static_cast<enum dtype>(DTYPE), same_bits<uint64_t>(results.runs[r].cell[c]));
+            sum += c < results.count[r] ? checksum_term(bits, uint64_t(results.number[r] + c)) : 0;
+        }
     }
 
     DEVICE void finish()
@@ -102,54 +108,168 @@ struct Expansion {
     }
 };
 
+/* A sum of terms of at most 2^exponent, at half an Expansion's cost. Each part starts far above all that it will take,
+ * so a subtraction recovers what an addition rounds off. */
+struct BoundedSum {
+    double parts[2];
+
+    static DEVICE double offset(int exponent, int part)
+    {
+        int own = exponent + SUMMED_CELLS_BITS + 1 - part * (52 - SUMMED_CELLS_BITS);
+        return 1.5 * power_of_two(own);
+    }
+
+    DEVICE explicit BoundedSum(int exponent) : parts{offset(exponent, 0), offset(exponent, 1)}
+    {
+    }
+
+    /* Gives what is too small for either part. */
+    DEVICE double add(double term)
+    {
+        UNROLLED
+        for (double &part : parts) {
+            double sum = part + term;
+            term -= sum - part;
+            part = sum;
+        }
+        return term;
+    }
+
+    DEVICE void drain(int exponent, Expansion &into, exact_sum *limbs) const
+    {
+        ROLLED
+        for (int part = 0; part < 2; part++)
+            into.add(limbs, (part ? parts[1] : parts[0]) - offset(exponent, part));
+    }
+};
+
 /* Needs shared memory for two exact sums. A block takes fewer than 2^30 cells, so its limbs need no carry. */
 template <int DTYPE, int MARKER_SLOT> struct StatsSink {
     static constexpr enum dtype TYPE = static_cast<enum dtype>(DTYPE);
+    static constexpr bool SQUARES_ROUND = TYPE == DTYPE_FLOAT64 || (TYPE >= DTYPE_INT32 && TYPE <= DTYPE_UINT64);
+    static constexpr int LEAST_EXPONENT = -400, HEADROOM = 3, ERROR_BITS = 53;
     const launch &args;
     exact_sum *sum_limbs = &shared<exact_sum>(0), *square_limbs = &shared<exact_sum>(1);
     Expansion sum = {}, squares = {}, square_errors = {};
-    unsigned count = 0, missing = 0;
-    uint64_t greatest = 0, least_complement = 0;
+    /* Cells below `bound`, which is 2^exponent, go to these first. */
+    int exponent = LEAST_EXPONENT;
+    double bound = power_of_two(exponent);
+    BoundedSum near_sum{exponent}, near_squares{2 * exponent}, near_errors{2 * exponent - ERROR_BITS};
+    unsigned count = 0, taken = 0;
+    uint64_t greatest = 0, least = UINT64_MAX;
 
     DEVICE explicit StatsSink(const launch &arguments) : args(arguments)
     {
+        ROLLED
         for (int i = threadIdx.x; i < EXACT_LIMBS; i += BLOCK_THREADS)
             sum_limbs->limb[i] = square_limbs->limb[i] = 0;
         __syncthreads();
     }
 
-    DEVICE void add_slowly(bool negative, uint64_t magnitude, int exponent)
+    DEVICE void add_slowly(double cell, uint64_t bits)
     {
+        int power = 0;
+        uint64_t magnitude = dtype_fits_double(TYPE) ? exact_mantissa(cell, &power) : cell < 0 ? 0 - bits : bits;
         uint64_t low = magnitude & 0xffffffffU, high = magnitude >> 32;
-        add_to_limbs(sum_limbs, negative, magnitude, exponent);
-        add_to_limbs(square_limbs, false, low * low, 2 * exponent);
-        add_to_limbs(square_limbs, false, low * high, 2 * exponent + 33);
-        add_to_limbs(square_limbs, false, high * high, 2 * exponent + 64);
+        add_to_limbs(sum_limbs, cell < 0, magnitude, power);
+        add_to_limbs(square_limbs, false, low * low, 2 * power);
+        add_to_limbs(square_limbs, false, low * high, 2 * power + 33);
+        add_to_limbs(square_limbs, false, high * high, 2 * power + 64);
     }
 
-    DEVICE void take(uint64_t bits, int64_t)
+    DEVICE void drain()
     {
-        double cell = marked_value(TYPE, marker_in(args, MARKER_SLOT), bits), magnitude = fabs(cell);
-        if (cell != cell) {
-            missing++;
+        near_sum.drain(exponent, sum, sum_limbs);
+        near_squares.drain(2 * exponent, squares, square_limbs);
+        if (SQUARES_ROUND)
+            near_errors.drain(2 * exponent - ERROR_BITS, square_errors, square_limbs);
+    }
+
+    DEVICE void raise_bound(double magnitude)
+    {
+        drain();
+        exponent = lesser(int(double_bits(magnitude) >> 52) - 1023 + HEADROOM, dtype_fits_double(TYPE) ? 480 : 53);
+        bound = power_of_two(exponent);
+        near_sum = BoundedSum(exponent);
+        near_squares = BoundedSum(2 * exponent);
+        near_errors = BoundedSum(2 * exponent - ERROR_BITS);
+    }
+
+    DEVICE double value_of(uint64_t bits) const
+    {
+        return marked_value(TYPE, marker_in(args, MARKER_SLOT), bits);
+    }
+
+    DEVICE void count_in(uint64_t bits, bool exists)
+    {
+        double cell = value_of(bits);
+        uint64_t key = dtype_fits_double(TYPE) ? summary_key(cell) : TYPE == DTYPE_INT64 ? bits ^ SIGN_BIT : bits;
+        bool counts = exists && cell == cell;
+        count += counts;
+        greatest = counts && key > greatest ? key : greatest;
+        least = counts && key < least ? key : least;
+    }
+
+    /* Gives what the bounded sums could not take of the cell, of its square, and of that square's error. */
+    DEVICE Run<double, 3> add_near(double cell)
+    {
+        double square = cell * cell;
+        return {{near_sum.add(cell), near_squares.add(square),
+                 SQUARES_ROUND ? near_errors.add(fma(cell, cell, -square)) : 0}};
+    }
+
+    DEVICE void add_carefully(uint64_t bits)
+    {
+        double cell = value_of(bits), magnitude = fabs(cell);
+        /* In this range a double holds the cell, and its square neither overflows nor loses bits to underflow. */
+        if (!(magnitude > 0x1p-480 && magnitude < (dtype_fits_double(TYPE) ? 0x1p480 : 0x1p53))) {
+            if (magnitude > 0 && magnitude < INFINITY)
+                add_slowly(cell, bits);
             return;
         }
-        count++;
-        uint64_t key = dtype_fits_double(TYPE) ? summary_key(cell) : TYPE == DTYPE_INT64 ? bits ^ SIGN_BIT : bits;
-        greatest = key > greatest ? key : greatest;
-        least_complement = ~key > least_complement ? ~key : least_complement;
-        /* In this range a double holds the cell, and its square neither overflows nor loses bits to underflow. */
-        if (cell == 0 || (magnitude > 0x1p-480 && magnitude < (dtype_fits_double(TYPE) ? 0x1p480 : 0x1p53))) {
-            double square = cell * cell;
-            sum.add(sum_limbs, cell);
-            squares.add(square_limbs, square);
-            if (TYPE == DTYPE_FLOAT64 || (!dtype_is_float(TYPE) && dtype_size(TYPE) >= 4))
-                square_errors.add(square_limbs, fma(cell, cell, -square));
-        } else if (magnitude < INFINITY) {
-            int exponent = 0;
-            uint64_t whole = cell < 0 ? 0 - bits : bits;
-            uint64_t mantissa = dtype_fits_double(TYPE) ? exact_mantissa(cell, &exponent) : whole;
-            add_slowly(cell < 0, mantissa, exponent);
+        if (magnitude >= bound)
+            raise_bound(magnitude);
+        Run<double, 3> left = add_near(cell);
+        sum.add(sum_limbs, left.cell[0]);
+        squares.add(square_limbs, left.cell[1]);
+        square_errors.add(square_limbs, left.cell[2]);
+    }
+
+    /* Nearly always the bounded sums take every cell whole, so they try without a branch. If they fail, they go back.
+     */
+    template <class T, int CELLS, int RUNS> DEVICE void take(const Results<T, CELLS, RUNS> &results)
+    {
+        constexpr int COUNT = RUNS * CELLS;
+        BoundedSum before[] = {near_sum, near_squares, near_errors};
+        T cells[COUNT];
+        bool fits = true;
+        uint64_t left_over = 0;
+        UNROLLED
+        for (int n = 0; n < COUNT; n++) {
+            bool exists = n % CELLS < results.count[n / CELLS];
+            cells[n] = exists ? results.runs[n / CELLS].cell[n % CELLS] : T(0);
+            uint64_t bits = same_bits<uint64_t>(cells[n]);
+            double cell = value_of(bits) == value_of(bits) ? value_of(bits) : 0;
+            count_in(bits, exists);
+            fits &= fabs(cell) < bound;
+            Run<double, 3> left = add_near(cell);
+            left_over |= double_bits(left.cell[0]) | double_bits(left.cell[1]) | double_bits(left.cell[2]);
+        }
+        UNROLLED
+        for (int cells_in_run : results.count)
+            taken += cells_in_run;
+        if (fits && (left_over & ~SIGN_BIT) == 0)
+            return;
+        near_sum = before[0];
+        near_squares = before[1];
+        near_errors = before[2];
+        /* The cells move up, since an index that varies would put them in memory. */
+        ROLLED
+        for (int turn = 0; turn < COUNT; turn++) {
+            add_carefully(same_bits<uint64_t>(cells[0]));
+            UNROLLED
+            for (int n = 1; n < COUNT; n++)
+                cells[n - 1] = cells[n];
         }
     }
 
@@ -164,14 +284,16 @@ template <int DTYPE, int MARKER_SLOT> struct StatsSink {
 
     DEVICE void finish()
     {
+        drain();
         sum.flush(sum_limbs);
         squares.flush(square_limbs);
         square_errors.flush(square_limbs);
         add_from_warp(&args.summary->count, count);
-        add_from_warp(&args.summary->missing, missing);
+        add_from_warp(&args.summary->missing, taken - count);
         raise_from_warp(&args.summary->greatest_key, greatest);
-        raise_from_warp(&args.summary->least_key_complement, least_complement);
+        raise_from_warp(&args.summary->least_key_complement, ~least);
         __syncthreads();
+        ROLLED
         for (int i = threadIdx.x; i < EXACT_LIMBS; i += BLOCK_THREADS) {
             add_limb(&args.summary->sum, sum_limbs, i);
             add_limb(&args.summary->squares, square_limbs, i);

@@ -15,9 +15,43 @@ DEVICE marker marker_in(const launch &args, int slot)
     return found;
 }
 
+DEVICE bool is_short_integer(enum dtype dtype)
+{
+    return dtype != DTYPE_BOOL && !dtype_is_float(dtype) && dtype_size(dtype) <= 2;
+}
+
+/* The low bits of a float32 near this are those of an integer. An addition is eight times as fast as a conversion. */
+constexpr float INTEGER_BIAS = 0x1.8p23F;
+
+DEVICE float float_of_short(enum dtype dtype, uint64_t bits)
+{
+    uint32_t flip = dtype_is_signed_integer(dtype) ? uint32_t(integer_most(dtype)) + 1 : 0;
+    return same_bits<float>(same_bits<uint32_t>(INTEGER_BIAS) | (uint32_t(bits) ^ flip)) - (INTEGER_BIAS + float(flip));
+}
+
+DEVICE uint64_t short_of_float(enum dtype dtype, float cell)
+{
+    float most = float(integer_most(dtype)), least = dtype_is_signed_integer(dtype) ? -most - 1 : 0;
+    return same_bits<uint32_t>(fminf(fmaxf(cell, least), most) + INTEGER_BIAS) & dtype_all_ones(dtype);
+}
+
+/* The same as convert_cell, but images and their filters' results do not go through float64. */
 template <class Out, class In> DEVICE Out converted(In cell, const conversion &how, Place &place)
 {
-    return same_bits<Out>(convert_cell(&how, same_bits<uint64_t>(cell), &place.unmarked));
+    uint64_t bits = same_bits<uint64_t>(cell);
+    if (is_short_integer(how.from) && how.to == DTYPE_FLOAT32 && !how.to_marker.set) {
+        bool missing = how.from_marker.set && uint32_t(bits) == uint32_t(how.from_marker.cell.u64);
+        return same_bits<Out>(missing ? NAN : float_of_short(how.from, bits));
+    }
+    if (how.from == DTYPE_FLOAT32 && is_short_integer(how.to) && !how.from_marker.set) {
+        float number = same_bits<float>(cell);
+        uint64_t result = short_of_float(how.to, number), marker = how.to_marker.cell.u64;
+        if (how.displaces && result == marker)
+            result = displaced(how.to, marker, number);
+        place.unmarked |= isnan(number) && !how.to_marker.set;
+        return same_bits<Out>(isnan(number) && how.to_marker.set ? marker : result);
+    }
+    return same_bits<Out>(convert_cell(&how, bits, &place.unmarked));
 }
 
 template <class T> DEVICE T combined(int arithmetic, T a, T b, T number)
@@ -25,15 +59,78 @@ template <class T> DEVICE T combined(int arithmetic, T a, T b, T number)
     return T(ARITHMETIC_RESULT(T, arithmetic, a, b, number));
 }
 
-template <class T> DEVICE T masked(T cell, enum dtype dtype, uint64_t operand, int policy)
+/* A linear filter that leaves holes out works on these: the sum of the cells that are there, and of their weights. */
+template <class T> struct Pair {
+    T sum, weight;
+
+    Pair() = default;
+
+    DEVICE explicit Pair(T both) : sum(both), weight(both)
+    {
+    }
+
+    DEVICE Pair(T cells, T weights) : sum(cells), weight(weights)
+    {
+    }
+
+    DEVICE Pair operator+(Pair other) const
+    {
+        return {sum + other.sum, weight + other.weight};
+    }
+};
+
+template <class T> DEVICE Pair<T> paired(T cell)
 {
-    bool missing = dtype_is_float(dtype) ? isnan(cell_value(dtype, operand)) : operand == dtype_all_ones(dtype);
-    return policy == (missing ? MISSING_PRESERVE : MISSING_FILL) ? same_bits<T>(operand) : cell;
+    return {combined(ARITHMETIC_ZEROED, cell, cell, cell), combined(ARITHMETIC_PRESENCE, cell, cell, cell)};
+}
+
+template <class T> DEVICE T unpaired(Pair<T> pair, T total_weight)
+{
+    return combined(ARITHMETIC_RESCALE, pair.sum, pair.weight, total_weight);
+}
+
+template <class T> DEVICE Pair<T> from_lane(Pair<T> pair, int distance)
+{
+    return {from_lane(pair.sum, distance), from_lane(pair.weight, distance)};
+}
+
+/* `Number` is the type of a cell's weights, and of its pad as the launch has it. */
+template <class T> struct Parts {
+    using Number = T;
+
+    static DEVICE T cell_of(T number)
+    {
+        return number;
+    }
+};
+
+template <class T> struct Parts<Pair<T>> {
+    using Number = T;
+
+    static DEVICE Pair<T> cell_of(T number)
+    {
+        return paired(number);
+    }
+};
+
+template <class T> using Number = typename Parts<T>::Number;
+
+template <class T> DEVICE T masked(T cell, enum dtype dtype, T kept, int policy)
+{
+    uint64_t bits = same_bits<uint64_t>(kept);
+    bool missing = dtype_is_float(dtype) ? isnan(cell_value(dtype, bits)) : bits == dtype_all_ones(dtype);
+    return policy == (missing ? MISSING_PRESERVE : MISSING_FILL) ? kept : cell;
 }
 
 template <class Out, class In> DEVICE Out rekeyed(In cell, const keying &how, bool to_key, bool marked)
 {
     return same_bits<Out>(rekey_marked(&how, to_key, marked, sizeof cell, same_bits<uint64_t>(cell)));
+}
+
+/* What a key would have made of the cell. */
+DEVICE float with_plain_nan(float cell)
+{
+    return isnan(cell) ? NAN : cell;
 }
 
 template <class Before, class After> DEVICE bool on_rim(const launch &args, const Place &place)
@@ -56,9 +153,9 @@ template <class T, int N> struct ListedTaps {
     int first_weight;
     T cells[N];
 
-    DEVICE T weight(int t) const
+    DEVICE Number<T> weight(int t) const
     {
-        return value<T>(args, first_weight + t);
+        return value<Number<T>>(args, first_weight + t);
     }
 
     template <class Visit> DEVICE void each(Visit visit) const
@@ -76,9 +173,9 @@ template <class T, int N, class At> struct TabledTaps {
     const tap *taps;
     const At &at;
 
-    DEVICE T weight(int t) const
+    DEVICE Number<T> weight(int t) const
     {
-        return T(load<double>(&taps[t].weight));
+        return Number<T>(load<double>(&taps[t].weight));
     }
 
     template <class Visit> DEVICE void each(Visit visit) const
@@ -94,7 +191,7 @@ template <class T, int N, class At> struct TabledTaps {
 template <class Taps, class T = typename Taps::Cell> DEVICE T plain_sum(const Taps &taps)
 {
     T sum = T(-0.0);
-    taps.each([&](int, T cell) { sum += cell; });
+    taps.each([&](int, T cell) { sum = sum + cell; });
     return sum;
 }
 
@@ -108,12 +205,17 @@ DEVICE double fused(double a, double b, double c)
     return fma(a, b, c);
 }
 
+template <class T> OFTEN Pair<T> fused(T a, Pair<T> b, Pair<T> c)
+{
+    return {fused(a, b.sum, c.sum), fused(a, b.weight, c.weight)};
+}
+
 template <class Taps, class T = typename Taps::Cell> DEVICE T weighted_sum(const Taps &taps)
 {
     T total = T(-0.0), run = T(-0.0);
     taps.each([&](int t, T cell) {
         if (t % TAP_RUN == 0) {
-            total += run;
+            total = total + run;
             run = T(-0.0);
         }
         run = fused(taps.weight(t), cell, run);
@@ -121,24 +223,51 @@ template <class Taps, class T = typename Taps::Cell> DEVICE T weighted_sum(const
     return total + run;
 }
 
+/* The bits of number / divisor, for a constant divisor, without the branch of a division. The remainder is exact, and
+ * the quotient by an odd integer is too far from a tie for the correction's own error to show. */
+template <class T> DEVICE T quotient(T number, double divisor)
+{
+    if (!(divisor < 0x1p20 && divisor == int(divisor) && int(divisor) % 2 == 1))
+        return number / T(divisor);
+    T inverse = 1 / T(divisor), guess = number * inverse, excess = fused(T(divisor), guess, -number);
+    return isnan(excess) ? guess : fused(-excess, inverse, guess);
+}
+
+/* BOX_SCALE. */
 template <class T> DEVICE T scaled(T sum, double divisor)
 {
-    return BOX_SCALE(T, sum, divisor);
+    return divisor == 9 ? BOX_SCALE(T, sum, 9) : quotient(sum, divisor);
+}
+
+template <class T> DEVICE Pair<T> scaled(Pair<T> pair, double divisor)
+{
+    return {scaled(pair.sum, divisor), scaled(pair.weight, divisor)};
 }
 
 template <class Taps, class T = typename Taps::Cell> DEVICE T spread(const Taps &taps, bool skips)
 {
     double count = 0, mean = 0, distances = 0, squares = 0;
     taps.each([&](int, T cell) { spread_take_first(&count, &mean, cell, skips); });
-    mean /= count;
+    auto per_cell = [&](double total) { return skips ? total / count : quotient(total, Taps::COUNT); };
+    mean = per_cell(mean);
     taps.each([&](int, T cell) { spread_take_second(&distances, &squares, cell, mean, skips); });
-    return T(spread_result(count, distances, squares));
+    return T(spread_of_variance(per_cell(squares - per_cell(distances * distances))));
+}
+
+template <class Key> OFTEN Key lesser(Key a, Key b)
+{
+    return a < b ? a : b;
+}
+
+template <class Key> OFTEN Key greater(Key a, Key b)
+{
+    return a < b ? b : a;
 }
 
 template <class Taps, class Key = typename Taps::Cell> DEVICE Key least(const Taps &taps)
 {
     Key found = Key(~Key(0));
-    taps.each([&](int, Key key) { found = key < found ? key : found; });
+    taps.each([&](int, Key key) { found = lesser(key, found); });
     return found;
 }
 
@@ -196,8 +325,8 @@ template <class Key, int N> DEVICE Key ranked(const ListedTaps<Key, N> &taps, co
     for (int i = 0; i + (distance) < N; i++) {         \
         if ((i & (bit)) == (wanted)) {                 \
             Key a = keys[i], b = keys[i + (distance)]; \
-            keys[i] = a < b ? a : b;                   \
-            keys[i + (distance)] = a < b ? b : a;      \
+            keys[i] = lesser(a, b);                    \
+            keys[i + (distance)] = greater(a, b);      \
         }                                              \
     }
     SORTING_ROUNDS(SORTING_ROUND)
@@ -265,7 +394,7 @@ template <class Key> struct LeastScan {
 
     static DEVICE Key join(Key a, Key b)
     {
-        return a < b ? a : b;
+        return lesser(a, b);
     }
 
     DEVICE void take(int, Key key)

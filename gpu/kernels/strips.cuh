@@ -9,14 +9,14 @@
  * - For a small halo, by loading it too and computing it again, so that every lane stores and warps keep to whole
  *   cache lines.
  *
- * `Strips` is a generated struct of constants: see struct strip_plan in gpu/codegen/plan.h. */
+ * `Strips` is a generated struct of constants: see struct strip_plan in gpu/codegen/interior.h. */
 #ifndef HALOD_GPU_KERNELS_STRIPS_CUH
 #define HALOD_GPU_KERNELS_STRIPS_CUH
 
 #include "gpu/kernels/windows.cuh"
 
-/* Turing's code takes more registers, and its memory is filled by fewer loads in flight. */
-#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 800
+/* Before Hopper, code takes more registers, and fewer loads in flight fill the memory bus. */
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 900
 constexpr int MOST_AHEAD_IN_LOOPS = 4;
 #else
 constexpr int MOST_AHEAD_IN_LOOPS = 8;
@@ -113,11 +113,6 @@ template <class Pass, class Strips> struct LaneInput {
         return row;
     }
 };
-
-DEVICE int clamped(int number, int least, int most)
-{
-    return number < least ? least : number > most ? most : number;
-}
 
 /* blockIdx.x picks the strips, blockIdx.y their rows, and blockIdx.z the layer along the other axes. */
 template <class Pass, class Strips> DEVICE void run_strips(const launch &args)

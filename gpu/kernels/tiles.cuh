@@ -1,5 +1,5 @@
-/* The general kernels for windows: any axes, boundary and alignment. They make small arrays, the frame around the
- * strips, and all that strips cannot. */
+/* The general kernels for windows: any axes, boundary and alignment. They make small arrays, the frame around strips
+ * and patches, and all that those cannot. */
 #ifndef HALOD_GPU_KERNELS_TILES_CUH
 #define HALOD_GPU_KERNELS_TILES_CUH
 
@@ -22,8 +22,8 @@ template <class Pass, unsigned AXES, int WIDEST> struct Tile {
     using All = typename Pass::Windows;
     const launch &args;
     Index start;
-    int extent[MAX_AXES], stride[MAX_AXES], buffer_bytes;
-    bool plain;
+    int extent[MAX_AXES], stride[MAX_AXES], cells = 1; /* The last two count the halo. */
+    unsigned edges;
 
     static DEVICE constexpr bool spans(int axis)
     {
@@ -36,7 +36,6 @@ template <class Pass, unsigned AXES, int WIDEST> struct Tile {
         while (blockIdx.x < box->first_block)
             box--;
         unsigned number = blockIdx.x - box->first_block;
-        int cells = 1;
         Index first, last;
         UNROLLED
         for (int axis = LAST_AXIS; axis >= 0; axis--) {
@@ -53,32 +52,73 @@ template <class Pass, unsigned AXES, int WIDEST> struct Tile {
             first.at[axis] = start.at[axis] - reach<All>(axis);
             last.at[axis] = start.at[axis] + extent[axis] - 1 + reach<All>(axis);
         }
-        buffer_bytes = cells * WIDEST;
-        plain = is_plain(args, first, last);
+        edges = edge_axes(args, first, last);
     }
 
-    /* Calls visit(index) for this thread's share of the tile and the halo of `Windows`. */
-    template <class Windows, class Visit> DEVICE void for_each_cell(Visit visit) const
-    {
-        unsigned length[MAX_AXES], multiplier[MAX_AXES], cells = 1;
-        UNROLLED
-        FOR_EACH_AXIS (axis) {
-            cells *= length[axis] = extent[axis] + 2 * reach<Windows>(axis);
-            multiplier[axis] = (1U << 31) / length[axis] + 1; /* Exact up to MOST_TILE_CELLS. */
+    /* Numbers the cells of the tile and the halo of `Windows`, in C order. */
+    template <class Windows> struct Numbering {
+        unsigned length[MAX_AXES], multiplier[MAX_AXES], count = 1;
+
+        DEVICE explicit Numbering(const Tile &tile)
+        {
+            UNROLLED
+            FOR_EACH_AXIS (axis) {
+                count *= length[axis] = tile.extent[axis] + 2 * reach<Windows>(axis);
+                multiplier[axis] = (1U << 31) / length[axis] + 1; /* Exact up to MOST_TILE_CELLS. */
+            }
         }
-        ROLLED
-        for (unsigned cell = threadIdx.x; cell < cells; cell += BLOCK_THREADS) {
-            Index index = start;
-            unsigned number = cell;
+
+        DEVICE Index index(Index start, unsigned number) const
+        {
             UNROLLED
             for (int axis = LAST_AXIS; axis >= 0; axis--) {
                 if (spans(axis)) {
-                    unsigned rest = __umulhi(2 * number, multiplier[axis]);
-                    index.at[axis] += int(number - rest * length[axis]) - reach<Windows>(axis);
+                    unsigned rest = AXES & ((1U << axis) - 1) ? __umulhi(2 * number, multiplier[axis]) : 0;
+                    start.at[axis] += int(number - rest * length[axis]) - reach<Windows>(axis);
                     number = rest;
                 }
             }
-            visit(index);
+            return start;
+        }
+    };
+
+    /* Calls visit(index) for this thread's share of those. */
+    template <class Windows, class Visit> DEVICE void for_each_cell(Visit visit) const
+    {
+        Numbering<Windows> numbering(*this);
+        ROLLED
+        for (unsigned cell = threadIdx.x; cell < numbering.count; cell += BLOCK_THREADS)
+            visit(numbering.index(start, cell));
+    }
+
+    /* Calls put(slot, cell) for this thread's share of the first window's inputs. Several loads are in flight at once.
+     */
+    template <class Put> DEVICE void fill(Put put) const
+    {
+        constexpr int AT_ONCE = 4;
+        Numbering<All> numbering(*this);
+        Index corner = start;
+        bool corner_exists = All::First::fold(args, corner, ~AXES);
+        corner = held_index(args, corner, ~AXES);
+        ROLLED
+        for (int first = threadIdx.x; first < cells; first += AT_ONCE * BLOCK_THREADS) {
+            Place places[AT_ONCE];
+            bool exists[AT_ONCE];
+            typename Pass::In inputs[AT_ONCE];
+            UNROLLED
+            for (int i = 0; i < AT_ONCE; i++) {
+                Index index = numbering.index(corner, lesser(first + i * BLOCK_THREADS, cells - 1));
+                exists[i] = All::First::fold(args, index, edges & AXES) && corner_exists;
+                places[i] = {held_index(args, index, edges & AXES), true, {}, 0};
+            }
+            UNROLLED
+            for (int i = 0; i < AT_ONCE; i++)
+                inputs[i] = load<typename Pass::In>(address_of(args.in, places[i].index));
+            UNROLLED
+            for (int i = 0; i < AT_ONCE; i++)
+                if (first + i * BLOCK_THREADS < cells)
+                    put(first + i * BLOCK_THREADS,
+                        exists[i] ? Pass::load(args, inputs[i], places[i]) : All::First::pad(args));
         }
     }
 
@@ -117,15 +157,16 @@ template <class Pass, unsigned AXES, int WIDEST> struct Tile {
                 store_result<Pass>(args, place, result);
             });
         } else {
-            int other = buffer_bytes - buffer;
+            int other = cells * WIDEST - buffer;
             for_each_cell<Later>([&](const Index &index) {
                 /* A cell beyond the array is computed as the one that the next stage's boundary puts there. */
                 Place place = {index, true, {}, 0};
-                bool exists = plain || Later::First::fold(args, place.index);
+                bool exists = Later::First::fold(args, place.index, edges);
                 UNROLLED
                 FOR_EACH_AXIS (axis) /* No result needs one that folds out of the tile's halo. */
-                    exists &= plain || uint64_t(place.index.at[axis] - start.at[axis] + reach<Later>(axis)) <
-                                           uint64_t(extent[axis] + 2 * reach<Later>(axis));
+                    exists &= Later::First::Boundaries::at(axis) == BOUNDARY_WRAP ||
+                              unsigned(place.index.at[axis] - start.at[axis] + reach<Later>(axis)) <
+                                  unsigned(extent[axis] + 2 * reach<Later>(axis));
                 shared<typename Stage::Out>(slot_of(index), other) =
                     exists ? apply<Stage>(buffer, place) : Later::First::pad(args);
             });
@@ -137,11 +178,42 @@ template <class Pass, unsigned AXES, int WIDEST> struct Tile {
 template <class Pass, unsigned AXES, int WIDEST> DEVICE void run_tiles(const launch &args)
 {
     Tile<Pass, AXES, WIDEST> tile(args);
-    tile.template for_each_cell<typename Pass::Windows>([&](const Index &index) {
-        shared<typename Pass::Loaded>(tile.slot_of(index)) =
-            tile.plain ? load_inside<Pass>(args, index) : load_anywhere<Pass>(args, index);
-    });
+    tile.fill([](int slot, typename Pass::Loaded cell) { shared<typename Pass::Loaded>(slot) = cell; });
     tile.template run<typename Pass::Windows>(0);
+}
+
+/* One window along an axis of a few cells, such as colour, where nearly every tap meets the boundary. A thread takes a
+ * whole line, so the compiler resolves the boundary. */
+template <class Pass, int AXIS, int LENGTH> DEVICE void run_lines(const launch &args)
+{
+    using Stage = typename Pass::Windows::First;
+    uint32_t number = blockIdx.x * BLOCK_THREADS + threadIdx.x;
+    if (number >= args.items.count)
+        return;
+    Index first = item_index(args, number), held = held_index(args, first);
+    int origin = int(args.origin[AXIS]);
+    typename Stage::In cells[LENGTH];
+    UNROLLED
+    for (int n = 0; n < LENGTH; n++) {
+        held.at[AXIS] = clamped(n, int(args.held.start[AXIS]), int(args.held.stop[AXIS]) - 1) - origin;
+        cells[n] = load_inside<Pass>(args, held);
+    }
+    UNROLLED
+    for (int n = 0; n < LENGTH; n++) {
+        auto at = [&](int d0, int d1, int d2, int d3, int d4) {
+            constexpr auto BOUNDARY = static_cast<enum boundary>(Stage::Boundaries::at(AXIS));
+            int index = n + d0 + d1 + d2 + d3 + d4;
+            bool inside = index >= 0 && index < LENGTH;
+            return !inside && BOUNDARY == BOUNDARY_CONSTANT
+                       ? Stage::pad(args)
+                       : cells[inside ? index : boundary_index(BOUNDARY, index, LENGTH)];
+        };
+        if (unsigned(n - origin) >= unsigned(args.extent[AXIS]))
+            continue;
+        Place place = place_at<Pass>(args, moved(first, AXIS, n - origin));
+        auto result = Stage::apply(args, at, place);
+        store_result<Pass>(args, place, result);
+    }
 }
 
 /* One window that is too large for shared memory. A thread makes one result, and the caches share the inputs. */
@@ -152,7 +224,7 @@ template <class Pass> DEVICE void run_direct(const launch &args)
     if (number >= args.items.count)
         return;
     Index centre = item_index(args, number);
-    auto moved = [&](int d0, int d1, int d2, int d3, int d4) {
+    auto neighbour = [&](int d0, int d1, int d2, int d3, int d4) {
         int offsets[] = {d0, d1, d2, d3, d4};
         Index index = centre;
         UNROLLED
@@ -166,9 +238,9 @@ template <class Pass> DEVICE void run_direct(const launch &args)
         first.at[axis] -= Stage::Before::at(axis);
         last.at[axis] += Stage::After::at(axis);
     }
-    bool plain = is_plain(args, first, last);
+    bool plain = edge_axes(args, first, last) == 0;
     auto at = [&](int d0, int d1, int d2, int d3, int d4) {
-        Index index = moved(d0, d1, d2, d3, d4);
+        Index index = neighbour(d0, d1, d2, d3, d4);
         return plain ? load_inside<Pass>(args, index) : load_anywhere<Pass>(args, index);
     };
     Place place = place_at<Pass>(args, centre);

@@ -1,7 +1,8 @@
 /* Stages that have a window, and their cells beyond the array.
  *
  * A generated stage derives from Window, and adds apply(args, at, place). That gives one result from at(d0, ... d4),
- * the input at those offsets, and takes it through the cellwise stages that follow. */
+ * the input at those offsets, and takes it through the cellwise stages that follow. Where the kernel works out the
+ * window's result by itself, `at` is that result. */
 #ifndef HALOD_GPU_KERNELS_WINDOWS_CUH
 #define HALOD_GPU_KERNELS_WINDOWS_CUH
 
@@ -13,12 +14,25 @@ RARE int64_t folded_index(int boundary, int64_t index, int64_t extent)
     return boundary_index(static_cast<enum boundary>(boundary), index, extent);
 }
 
+/* For an index beyond the axis. Most are less than its length beyond, and need no division. */
+DEVICE int64_t folded_once_or_more(int boundary, int64_t index, int64_t extent)
+{
+    int64_t end = index < 0 ? 0 : extent - 1, outwards = index < 0 ? -1 : 1;
+    if (boundary == BOUNDARY_NEAREST)
+        return end;
+    int64_t once = 2 * end - index + (boundary == BOUNDARY_REFLECT ? outwards : 0);
+    return uint64_t(once) < uint64_t(extent) ? once : folded_index(boundary, index, extent);
+}
+
+constexpr unsigned ALL_AXES = (1U << MAX_AXES) - 1;
+
 /* Along a wrapping axis, cells beyond the array are made like any others: only the first load wraps. */
 template <class Input, class Output, class Low, class High, class Boundary, int PAD_SLOT> struct Window {
     using In = Input;
     using Out = Output;
     using Before = Low;
     using After = High;
+    using Boundaries = Boundary;
 
     static DEVICE constexpr int size(int axis)
     {
@@ -27,22 +41,22 @@ template <class Input, class Output, class Low, class High, class Boundary, int 
 
     static DEVICE In pad(const launch &args)
     {
-        return value<In>(args, PAD_SLOT < 0 ? 0 : PAD_SLOT);
+        return Parts<In>::cell_of(value<Number<In>>(args, PAD_SLOT < 0 ? 0 : PAD_SLOT));
     }
 
-    /* Moves an index to the cell that stands in for it. False if that is the pad. */
-    static DEVICE bool fold(const launch &args, Index &index)
+    /* Moves an index to the cell that stands in for it. False if that is the pad. Only `axes` may be out of range. */
+    static DEVICE bool fold(const launch &args, Index &index, unsigned axes = ALL_AXES)
     {
         bool exists = true;
         UNROLLED
         FOR_EACH_AXIS (axis) {
-            int64_t global = args.origin[axis] + index.at[axis];
-            if (Boundary::at(axis) == BOUNDARY_WRAP || uint64_t(global) < uint64_t(args.array_extent[axis]))
+            int64_t global = args.origin[axis] + index.at[axis], extent = args.array_extent[axis];
+            if (Boundary::at(axis) == BOUNDARY_WRAP || !(axes >> axis & 1) || uint64_t(global) < uint64_t(extent))
                 continue;
             if (Boundary::at(axis) == BOUNDARY_CONSTANT)
                 exists = false;
             else
-                index.at[axis] = folded_index(Boundary::at(axis), global, args.array_extent[axis]) - args.origin[axis];
+                index.at[axis] = folded_once_or_more(Boundary::at(axis), global, extent) - args.origin[axis];
         }
         return exists;
     }
@@ -72,33 +86,38 @@ template <class Pass> DEVICE typename Pass::Loaded load_inside(const launch &arg
     return Pass::load(args, load<typename Pass::In>(address_of(args.in, index)), place);
 }
 
-/* An input anywhere. One that the launch lacks is at the other end of a wrapping axis, or else no result needs it. */
-template <class Pass> DEVICE typename Pass::Loaded load_anywhere(const launch &args, Index index)
+/* A cell that the launch lacks is at the other end of a wrapping axis, or else no result needs it. */
+DEVICE Index held_index(const launch &args, Index index, unsigned axes = ALL_AXES)
 {
-    using First = typename Pass::Windows::First;
-    if (!First::fold(args, index))
-        return First::pad(args);
     UNROLLED
     FOR_EACH_AXIS (axis) {
         int64_t global = args.origin[axis] + index.at[axis], start = args.held.start[axis], stop = args.held.stop[axis];
-        if (global < start || global >= stop) {
-            global = folded_index(BOUNDARY_WRAP, global, args.array_extent[axis]);
+        if (axes >> axis & 1 && (global < start || global >= stop)) {
+            if (uint64_t(global) >= uint64_t(args.array_extent[axis]))
+                global = folded_index(BOUNDARY_WRAP, global, args.array_extent[axis]);
             index.at[axis] = max64(min64(global, stop - 1), start) - args.origin[axis];
         }
     }
-    return load_inside<Pass>(args, index);
+    return index;
 }
 
-/* Whether the cells from `first` to `last` are all in the array, and in the launch's input. */
-DEVICE bool is_plain(const launch &args, const Index &first, const Index &last)
+template <class Pass> DEVICE typename Pass::Loaded load_anywhere(const launch &args, Index index)
 {
-    bool plain = true;
+    using First = typename Pass::Windows::First;
+    return First::fold(args, index) ? load_inside<Pass>(args, held_index(args, index)) : First::pad(args);
+}
+
+/* A bit for each axis along which a cell from `first` to `last` is beyond the array, or beyond the launch's input. */
+DEVICE unsigned edge_axes(const launch &args, const Index &first, const Index &last)
+{
+    unsigned axes = 0;
     UNROLLED
     FOR_EACH_AXIS (axis) {
-        plain &= args.origin[axis] + first.at[axis] >= max64(args.held.start[axis], 0);
-        plain &= args.origin[axis] + last.at[axis] < min64(args.held.stop[axis], args.array_extent[axis]);
+        bool plain = args.origin[axis] + first.at[axis] >= max64(args.held.start[axis], 0) &&
+                     args.origin[axis] + last.at[axis] < min64(args.held.stop[axis], args.array_extent[axis]);
+        axes |= unsigned(!plain) << axis;
     }
-    return plain;
+    return axes;
 }
 
 #endif

@@ -29,6 +29,7 @@
     X(cuEventQuery)                  \
     X(cuEventRecord)                 \
     X(cuEventSynchronize)            \
+    X(cuFuncSetAttribute)            \
     X(cuGetErrorName)                \
     X(cuGetErrorString)              \
     X(cuInit)                        \

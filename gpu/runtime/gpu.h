@@ -24,9 +24,8 @@ struct copier {
     char *buffers[2]; /* Pinned, and made when first needed. */
 };
 
-/* The most that a kernel needs at once: its input, its results, and the weights, cells and operand of a filter that
- * preserves holes. */
-enum { SCRATCH_BUFFERS = 5 };
+/* The most that a kernel needs at once: its input, its results, the cells that a filter puts back, and an operand. */
+enum { SCRATCH_BUFFERS = 4 };
 
 struct gpu {
     struct device device;
@@ -34,6 +33,7 @@ struct gpu {
     CUdevice handle;
     CUcontext context;
     int multiprocessors;
+    int shared_bytes; /* The most that a block may ask for. */
     CUstream compute_stream;
     CUevent halos_moved;
     struct copier packer, mover;

@@ -144,6 +144,9 @@ static struct status open_context(struct gpu *gpu)
         status = GPU_CALL(gpu, cuDeviceGetAttribute, &gpu->multiprocessors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT,
                           gpu->handle);
     if (!failed(status))
+        status = GPU_CALL(gpu, cuDeviceGetAttribute, &gpu->shared_bytes,
+                          CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, gpu->handle);
+    if (!failed(status))
         status = GPU_CALL(gpu, cuDevicePrimaryCtxRetain, &gpu->context, gpu->handle);
     return failed(status) ? status : gpu_attach(&gpu->device);
 }

@@ -2,30 +2,19 @@
 
 #include "core/grid.h"
 #include "gpu/codegen/shapes.h"
+#include "gpu/runtime/run.h"
 
 enum {
-    MOST_CELLS = 1 << 30, /* In a launch that numbers them with 32 bits. */
-    MOST_ROWS_OF_BLOCKS = 65535,
-    CACHE_LINE = 128,
     RESIDENT_BLOCKS = 8,  /* On a multiprocessor. */
-    RESIDENT_WARPS = 16,  /* Of strips that loop. */
-    WAVES_OF_STRIPS = 4,  /* With fewer, the last blocks leave much of the device idle. */
     LARGEST_TILE = 4096,  /* Without its halo. */
     TILE_ROW_COST = WARP, /* A short row wastes about this many cells of its cache lines. */
     TILE_ROW_MULTIPLE = 16,
 };
 
-struct run {
-    struct gpu *gpu;
-    struct kernel *kernel;
-    const struct kernel_plan *plan;
-    const struct kernel_views *views;
-    struct launch *arguments;
-};
-
-static struct status launch(const struct run *run, const struct module *module, struct geometry geometry)
+struct status run_launch(const struct run *run, struct geometry geometry)
 {
-    return module_launch(run->gpu, module, run->gpu->compute_stream, geometry, run->arguments, sizeof *run->arguments);
+    return module_launch(run->gpu, run->module, run->gpu->compute_stream, geometry, run->arguments,
+                         sizeof *run->arguments);
 }
 
 static struct strided strided_from(const struct view *view, const struct region *region)
@@ -35,7 +24,7 @@ static struct strided strided_from(const struct view *view, const struct region 
     return cells;
 }
 
-static void set_region(const struct run *run, const struct region *region)
+void run_set_region(const struct run *run, const struct region *region)
 {
     struct launch *arguments = run->arguments;
     const struct bins *bins = run->plan->bins;
@@ -52,7 +41,7 @@ static void set_region(const struct run *run, const struct region *region)
 }
 
 /* The multiplier is 2^(31 + shift) / value, rounded up, which is exact for every number below 2^31. */
-static struct items items_of(const int64_t counts[MAX_AXES])
+struct items items_of(const int64_t counts[MAX_AXES])
 {
     struct items items = {.count = 1};
     FOR_EACH_AXIS (axis) {
@@ -63,23 +52,22 @@ static struct items items_of(const int64_t counts[MAX_AXES])
     return items;
 }
 
-/* Whether every run of `cells` from the launch's origin can be moved in words. */
-static bool is_aligned(const struct strided *in_memory, enum dtype dtype, int cells, const int64_t extent[MAX_AXES])
+static bool is_aligned(const struct strided *in_memory, int64_t cell_size, int cells, const int64_t extent[MAX_AXES])
 {
     uint64_t bits = (uintptr_t)in_memory->data;
     for (int axis = 0; axis < LAST_AXIS; axis++)
         bits |= extent[axis] > 1 ? (uint64_t)in_memory->stride[axis] : 0;
-    return !in_memory->data || (in_memory->stride[LAST_AXIS] == dtype_size(dtype) &&
-                                bits % (uint64_t)min64(cells * dtype_size(dtype), WORD_BYTES) == 0);
+    return !in_memory->data ||
+           (in_memory->stride[LAST_AXIS] == cell_size && bits % (uint64_t)min64(cells * cell_size, WORD_BYTES) == 0);
 }
 
-static bool all_aligned(const struct run *run, int cells, const int64_t extent[MAX_AXES])
+bool run_is_aligned(const struct run *run, int cells, const int64_t extent[MAX_AXES])
 {
     const struct launch *arguments = run->arguments;
-    bool aligned = is_aligned(&arguments->in, run->plan->input_dtype, cells, extent) &&
-                   is_aligned(&arguments->out, run->plan->dtype, cells, extent);
+    bool aligned = is_aligned(&arguments->in, kernel_input_size(run->plan), cells, extent) &&
+                   is_aligned(&arguments->out, kernel_output_size(run->plan), cells, extent);
     for (int i = 0; i < run->plan->operand_count; i++)
-        aligned &= is_aligned(&arguments->operands[i], run->plan->operand_dtypes[i], cells, extent);
+        aligned &= is_aligned(&arguments->operands[i], dtype_size(run->plan->operand_dtypes[i]), cells, extent);
     return aligned;
 }
 
@@ -122,20 +110,24 @@ static struct status launch_cellwise(const struct run *run)
     }
     if (!needs_indices(plan))
         merge_rows(run);
-    arguments->cellwise.aligned = all_aligned(run, plan->run_cells, arguments->extent);
-    int64_t counts[MAX_AXES];
-    FOR_EACH_AXIS (axis)
-        counts[axis] = ceil_div(arguments->extent[axis], axis == LAST_AXIS ? plan->run_cells : 1);
+    arguments->cellwise.aligned = run_is_aligned(run, plan->run_cells, arguments->extent);
+    int64_t counts[MAX_AXES], in_item = (int64_t)plan->run_cells * plan->runs, spacing = 1;
+    memcpy(counts, arguments->extent, sizeof counts);
+    while (spacing < WARP && spacing * in_item < counts[LAST_AXIS])
+        spacing *= 2;
+    counts[LAST_AXIS] = ceil_div(counts[LAST_AXIS], spacing * in_item) * spacing;
+    arguments->cellwise.spacing = (uint32_t)spacing;
     arguments->items = items_of(counts);
-    int64_t blocks = ceil_div(arguments->items.count, (int64_t)BLOCK_THREADS * plan->runs);
-    /* A sink's blocks stay for long, since each ends with atomics on the same few words. */
+    int64_t blocks = ceil_div(arguments->items.count, BLOCK_THREADS);
+    /* A sink's blocks stay as long as they may, since each ends with atomics on the same few words. */
     if (plan->reduction != REDUCTION_NONE)
-        blocks = min64(blocks, (int64_t)run->gpu->multiprocessors * RESIDENT_BLOCKS);
+        blocks = max64(min64(blocks, (int64_t)run->gpu->multiprocessors * RESIDENT_BLOCKS),
+                       ceil_div(blocks, (1 << SUMMED_CELLS_BITS) / in_item));
     unsigned shared_bytes = plan->reduction == REDUCTION_STATS ? 2 * sizeof(struct exact_sum) : 0;
-    return launch(run, run->kernel->general, (struct geometry){{(unsigned)blocks, 1, 1}, BLOCK_THREADS, shared_bytes});
+    return run_launch(run, (struct geometry){{(unsigned)blocks, 1, 1}, BLOCK_THREADS, shared_bytes});
 }
 
-/* The transposing, merging, direct and segment kernels. */
+/* The kernels that number their items, other than the cellwise one. */
 static struct status launch_items(const struct run *run)
 {
     const struct kernel_plan *plan = run->plan;
@@ -143,9 +135,9 @@ static struct status launch_items(const struct run *run)
     int64_t counts[MAX_AXES], in_block = BLOCK_THREADS;
     memcpy(counts, run->arguments->extent, sizeof counts);
     if (plan->shape == SHAPE_TRANSPOSE) {
-        counts[plan->axis] = ceil_div(counts[plan->axis], WARP);
-        counts[LAST_AXIS] = ceil_div(counts[LAST_AXIS], WARP);
-        geometry.shared_bytes = (unsigned)(dtype_size(plan->input_dtype) * WARP * (WARP + 1));
+        counts[plan->axis] = ceil_div(counts[plan->axis], TRANSPOSE_SIDE);
+        counts[LAST_AXIS] = ceil_div(counts[LAST_AXIS], TRANSPOSE_SIDE);
+        geometry.shared_bytes = (unsigned)(kernel_input_size(plan) * TRANSPOSE_SIDE * (TRANSPOSE_SIDE + 1));
         in_block = 1;
     } else if (plan->shape == SHAPE_BINS) {
         int64_t words = plan->bins->words_out;
@@ -159,23 +151,26 @@ static struct status launch_items(const struct run *run)
         int64_t before = halo.before[plan->axis], size = before + halo.after[plan->axis] + 1;
         counts[plan->axis] =
             ceil_div(floor_mod(run->arguments->origin[plan->axis] - before, size) + counts[plan->axis], size);
-        if (plan->axis == LAST_AXIS) {
-            in_block = geometry.threads = WARP;
-            geometry.shared_bytes = (unsigned)row_segments_shared_bytes(halo.widest);
-        }
+        in_block = SEGMENTS_IN_BLOCK(halo.widest);
+        geometry.shared_bytes = (unsigned)segments_shared_bytes(halo.widest, size);
+    } else if (plan->shape == SHAPE_LINES) {
+        counts[plan->axis] = 1;
     }
     run->arguments->items = items_of(counts);
     geometry.blocks[0] = (unsigned)ceil_div(run->arguments->items.count, in_block);
-    return launch(run, run->kernel->general, geometry);
+    return run_launch(run, geometry);
 }
 
 /* Halves the axis where that wastes least, until the tile fits and there are enough of them. Gives its cells, with the
  * halo. */
-static int64_t choose_tile(const struct run *run, const struct halo *halo, const struct region *box,
+static int64_t choose_tile(const struct run *run, const struct halo *halo, int64_t most_cells, const struct region *box,
                            int32_t tile[MAX_AXES])
 {
-    int64_t wanted =
-        max64(min64(region_cells(box) / (4 * (int64_t)run->gpu->multiprocessors), LARGEST_TILE), BLOCK_THREADS);
+    struct ops ops = kernel_ops(run->plan);
+    /* Sorting a tile costs more than its cells, and a walk along them gets longer too, so ranks want few of them. */
+    int64_t largest =
+        run->plan->shape == SHAPE_RANKS ? 4 * max64(op_tap_count(first_window(&ops)), 2 * BLOCK_THREADS) : LARGEST_TILE;
+    int64_t wanted = max64(min64(region_cells(box) / (4 * (int64_t)run->gpu->multiprocessors), largest), BLOCK_THREADS);
     FOR_EACH_AXIS (axis)
         tile[axis] = run->plan->tile_axes & 1U << axis ? (int32_t)min64(region_extent(box, axis), MOST_TILE_CELLS) : 1;
     for (;;) {
@@ -190,7 +185,7 @@ static int64_t choose_tile(const struct run *run, const struct halo *halo, const
                 best = axis;
             }
         }
-        if (best < 0 || (cells <= (double)halo_most_cells(halo) && (results <= (double)wanted || best_ratio < 1)))
+        if (best < 0 || (cells <= (double)most_cells && (results <= (double)wanted || best_ratio < 1)))
             return (int64_t)cells;
         tile[best] = (int32_t)ceil_div(tile[best], 2);
         if (best == LAST_AXIS && tile[best] > 2 * TILE_ROW_MULTIPLE)
@@ -200,7 +195,7 @@ static int64_t choose_tile(const struct run *run, const struct halo *halo, const
 
 static struct status flush_tiles(const struct run *run, struct geometry *geometry)
 {
-    struct status status = geometry->blocks[0] ? launch(run, run->kernel->general, *geometry) : status_ok();
+    struct status status = geometry->blocks[0] ? run_launch(run, *geometry) : status_ok();
     *geometry = (struct geometry){{0, 1, 1}, BLOCK_THREADS, 0};
     run->arguments->tiles.count = 0;
     return status;
@@ -211,13 +206,14 @@ static struct status launch_tiles(const struct run *run, const struct region *bo
 {
     struct launch *arguments = run->arguments;
     struct halo halo = kernel_halo(run->plan);
+    struct tile_room room = tile_room(run->plan->shape, &halo, run->gpu->shared_bytes);
     struct geometry geometry = {0};
     struct status status = flush_tiles(run, &geometry);
     for (int i = 0; i < count; i++) {
         struct grid chunks = grid_of_chunks(&boxes[i], MOST_CELLS);
         for (struct grid_walk walk = grid_walk_over(&chunks, &boxes[i]); !failed(status) && grid_walk_next(&walk);) {
             struct tiled_box *box = &arguments->tiles.boxes[arguments->tiles.count++];
-            int64_t cells = choose_tile(run, &halo, &walk.piece, box->tile), blocks = 1;
+            int64_t cells = choose_tile(run, &halo, room.most_cells, &walk.piece, box->tile), blocks = 1;
             FOR_EACH_AXIS (axis) {
                 box->start[axis] = walk.piece.start[axis] - arguments->origin[axis];
                 box->extent[axis] = (int32_t)region_extent(&walk.piece, axis);
@@ -225,7 +221,7 @@ static struct status launch_tiles(const struct run *run, const struct region *bo
             }
             box->first_block = geometry.blocks[0];
             geometry.blocks[0] += (unsigned)blocks;
-            geometry.shared_bytes = (unsigned)max64(geometry.shared_bytes, cells * halo_shared_bytes(&halo));
+            geometry.shared_bytes = (unsigned)max64(geometry.shared_bytes, cells * room.for_cell + room.spare);
             if (arguments->tiles.count == MOST_BOXES || geometry.blocks[0] >= MOST_CELLS)
                 status = flush_tiles(run, &geometry);
         }
@@ -233,145 +229,45 @@ static struct status launch_tiles(const struct run *run, const struct region *bo
     return failed(status) ? status : flush_tiles(run, &geometry);
 }
 
-static void keep_within(struct region *region, int axis, int64_t start, int64_t stop)
-{
-    region->start[axis] = max64(region->start[axis], start);
-    region->stop[axis] = min64(region->stop[axis], stop);
-}
-
-/* The results that no boundary or rim touches, and whose loads all lie in the input. */
-static struct region away_from_edges(const struct run *run, const struct region *region)
-{
-    const struct kernel_plan *plan = run->plan;
-    const struct region *held = &run->views->in.region;
-    struct region interior = *region;
-    FOR_EACH_AXIS (axis) {
-        int64_t before = 0, after = 0, extent = run->arguments->array_extent[axis];
-        for (const struct op *op = plan->ops.items + plan->ops.count; op-- > plan->ops.items;) {
-            const struct stage *stage = &op->stage;
-            if (op->is_rim && stage->rim_before[axis] + stage->rim_after[axis] > 0)
-                keep_within(&interior, axis, before + stage->rim_before[axis], extent - after - stage->rim_after[axis]);
-            if (!op_has_window(op))
-                continue;
-            before += stage->before[axis];
-            after += stage->after[axis];
-            if (op_boundary(op, axis) != BOUNDARY_WRAP)
-                keep_within(&interior, axis, before, extent - after);
-        }
-        if (axis == LAST_AXIS)
-            before = after = plan->strips.margin;
-        keep_within(&interior, axis, held->start[axis] + before, held->stop[axis] - after);
-    }
-    return interior;
-}
-
-/* How many cells lie between the start of a cache line of the output and the region's first. */
-static int64_t cells_past_line(const struct run *run, const struct region *region)
-{
-    return (int64_t)((uintptr_t)view_at(&run->views->out, region->start) % CACHE_LINE) / run->views->out.cell_size;
-}
-
-/* What the strips can make of `region`: whole, aligned runs. It may be empty. */
-static struct region interior_of(const struct run *run, const struct region *region)
-{
-    struct region interior = away_from_edges(run, region), none = {0};
-    int cells = run->plan->strips.cells;
-    if (region_empty(&interior))
-        return none;
-    interior.start[LAST_AXIS] += floor_mod(-cells_past_line(run, &interior), cells);
-    interior.stop[LAST_AXIS] -= floor_mod(region_extent(&interior, LAST_AXIS), cells);
-    if (region_extent(&interior, LAST_AXIS) < WARP)
-        return none;
-    set_region(run, &interior);
-    /* The rows of the halo must be aligned too, even where there is one row of results. */
-    int64_t extent[MAX_AXES];
-    memcpy(extent, run->arguments->extent, sizeof extent);
-    extent[run->plan->strips.axis] = 2;
-    return all_aligned(run, cells, extent) ? interior : none;
-}
-
-/* A tall strip reads few rows twice, but a small array needs short ones to keep the device busy. */
-static int64_t strip_height(const struct run *run, const struct region *interior, int64_t block_width)
-{
-    const struct strip_plan *strips = &run->plan->strips;
-    struct halo halo = kernel_halo(run->plan);
-    int64_t span = halo.before[strips->axis] + halo.after[strips->axis], lag = span;
-    const struct op *first = run->plan->ops.items;
-    while (!op_has_window(first))
-        first++;
-    lag -= stage_size(&first->stage, strips->axis) - 1;
-    if (!strips->loops)
-        return strips->unroll - lag;
-    int64_t blocks = (int64_t)run->gpu->multiprocessors * RESIDENT_WARPS / strips->warps * WAVES_OF_STRIPS;
-    int64_t height = min64(max64(region_cells(interior) / block_width / blocks, 2 * span + 1), strips->tallest);
-    return round_up(height + lag, strips->unroll) - lag;
-}
-
-static struct status launch_strips(const struct run *run, const struct region *interior)
-{
-    const struct strip_plan *strips = &run->plan->strips;
-    struct launch *arguments = run->arguments;
-    int64_t block_width = (int64_t)strips->warps * (WARP * strips->cells - (strips->shuffles ? 2 * strips->margin : 0));
-    int64_t height = strip_height(run, interior, block_width);
-    /* CUDA limits the rows and layers of a grid of blocks. */
-    struct region layers = region_with(interior, strips->axis, 0, 1);
-    layers = region_with(&layers, LAST_AXIS, 0, 1);
-    struct grid chunks = grid_of_chunks(&layers, MOST_ROWS_OF_BLOCKS);
-    chunks.whole = *interior;
-    chunks.step[strips->axis] = height * MOST_ROWS_OF_BLOCKS;
-    chunks.step[LAST_AXIS] = MOST_CELLS;
-    struct status status = status_ok();
-    for (struct grid_walk walk = grid_walk_over(&chunks, interior); !failed(status) && grid_walk_next(&walk);) {
-        set_region(run, &walk.piece);
-        int64_t counts[MAX_AXES], skew = cells_past_line(run, &walk.piece);
-        FOR_EACH_AXIS (axis)
-            counts[axis] = axis == strips->axis || axis == LAST_AXIS ? 1 : arguments->extent[axis];
-        arguments->items = items_of(counts);
-        arguments->strips.height = (int32_t)height;
-        arguments->strips.skew = (int32_t)skew;
-        struct geometry geometry = {{(unsigned)ceil_div(skew + arguments->extent[LAST_AXIS], block_width),
-                                     (unsigned)ceil_div(arguments->extent[strips->axis], height),
-                                     arguments->items.count},
-                                    (unsigned)strips->warps * WARP,
-                                    0};
-        status = launch(run, run->kernel->strips, geometry);
-    }
-    return status;
-}
-
 static struct status launch_general(const struct run *run, const struct region *boxes, int count)
 {
-    if (run->plan->shape == SHAPE_TILES) {
-        set_region(run, boxes);
+    if (run->plan->shape == SHAPE_TILES || run->plan->shape == SHAPE_RANKS) {
+        run_set_region(run, boxes);
         return launch_tiles(run, boxes, count);
     }
     struct status status = status_ok();
     for (int i = 0; i < count; i++) {
         struct grid chunks = grid_of_chunks(&boxes[i], MOST_CELLS);
         for (struct grid_walk walk = grid_walk_over(&chunks, &boxes[i]); !failed(status) && grid_walk_next(&walk);) {
-            set_region(run, &walk.piece);
+            run_set_region(run, &walk.piece);
             status = run->plan->shape == SHAPE_CELLWISE ? launch_cellwise(run) : launch_items(run);
         }
     }
     return status;
 }
 
+static struct status launch_frame(const struct run *run, struct region rest, const struct region *interior)
+{
+    struct region frame[MOST_BOXES];
+    int count = 0;
+    FOR_EACH_AXIS (axis) {
+        if (rest.start[axis] < interior->start[axis])
+            frame[count++] = region_with(&rest, axis, rest.start[axis], interior->start[axis]);
+        if (interior->stop[axis] < rest.stop[axis])
+            frame[count++] = region_with(&rest, axis, interior->stop[axis], rest.stop[axis]);
+        rest = region_with(&rest, axis, interior->start[axis], interior->stop[axis]);
+    }
+    return count > 0 ? launch_general(run, frame, count) : status_ok();
+}
+
 struct status kernel_run(struct gpu *gpu, struct kernel *kernel, const struct kernel_views *views,
                          const struct region *region)
 {
-    struct run run = {gpu, kernel, kernel->plan, views, &kernel->arguments};
-    struct region interior = kernel->strips ? interior_of(&run, region) : (struct region){0};
-    if (region_empty(&interior))
-        return launch_general(&run, region, 1);
-    struct region frame[MOST_BOXES], rest = *region;
-    int count = 0;
-    FOR_EACH_AXIS (axis) {
-        if (rest.start[axis] < interior.start[axis])
-            frame[count++] = region_with(&rest, axis, rest.start[axis], interior.start[axis]);
-        if (interior.stop[axis] < rest.stop[axis])
-            frame[count++] = region_with(&rest, axis, interior.stop[axis], rest.stop[axis]);
-        rest = region_with(&rest, axis, interior.start[axis], interior.stop[axis]);
-    }
-    struct status status = launch_strips(&run, &interior);
-    return failed(status) || count == 0 ? status : launch_general(&run, frame, count);
+    struct run run = {gpu, kernel->plan, kernel->general.module, &kernel->general.arguments, views};
+    struct run fast = {gpu, kernel->plan, kernel->interior.module, &kernel->interior.arguments, views};
+    struct region interior = {0};
+    struct status status = fast.module ? interior_run(fast, region, &interior) : status_ok();
+    if (failed(status))
+        return status;
+    return region_empty(&interior) ? launch_general(&run, region, 1) : launch_frame(&run, *region, &interior);
 }

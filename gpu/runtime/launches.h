@@ -7,8 +7,10 @@
 /* A kernel_plan, compiled. */
 struct kernel {
     const struct kernel_plan *plan;
-    struct module *general, *strips; /* The second is NULL unless the plan has strips. */
-    struct launch arguments;         /* With all that is the same in every launch. */
+    struct compiled {
+        struct module *module;
+        struct launch arguments; /* With all that is the same in every launch. */
+    } general, interior;         /* The second has no module unless the plan has an interior. */
 };
 
 /* A view that the kernel does not use has no data. */

@@ -9,7 +9,7 @@
 
 enum {
     LEAST_SCRATCH_BYTES = 8 << 20,
-    MOST_SCRATCH_BYTES = 256 << 20,
+    MOST_SCRATCH_BYTES = 1 << 30,
     TABLE_BYTES = 4 << 20,
     CHUNK_BYTES = 256 << 20,
     FEWEST_PAGES_IN_RANGE = 4, /* A smaller slab would waste too much of its last one. */

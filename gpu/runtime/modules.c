@@ -131,6 +131,9 @@ static struct status load(struct gpu *gpu, struct module *module)
         return status;
     module->handle = handle;
     status = GPU_CALL(gpu, cuModuleGetFunction, &function, handle, module->source.name);
+    if (!failed(status))
+        status = GPU_CALL(gpu, cuFuncSetAttribute, function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                          gpu->shared_bytes);
     module->function = failed(status) ? NULL : function;
     return status;
 }

@@ -17,32 +17,38 @@ static struct status upload_taps(struct gpu *gpu, struct program *program)
     return failed(status) ? status : gpu_copy(&gpu->device, COPY_TO_DEVICE, &copy, 1);
 }
 
+static struct status request_module(struct gpu *gpu, const struct program *program, const struct kernel_plan *plan,
+                                    bool interior, struct compiled *compiled)
+{
+    const struct pass *pass = program->plan.pass;
+    struct launch *arguments = &compiled->arguments;
+    arguments->taps = program->taps;
+    arguments->random = pass->source.random;
+    memcpy(arguments->array_extent, pass->shape.extent, sizeof arguments->array_extent);
+    return module_request(gpu, kernel_source(pass, plan, interior, arguments->values), &compiled->module);
+}
+
 static struct status request_kernel(struct gpu *gpu, struct program *program, const struct kernel_plan *plan,
                                     struct kernel *kernel)
 {
-    const struct pass *pass = program->plan.pass;
-    struct launch *arguments = &kernel->arguments;
     struct status status = status_ok();
     for (size_t i = 0; i < plan->ops.count && !failed(status); i++) {
         const struct op *op = &plan->ops.items[i];
         program->needs_summary |= op_counts_unmarked(op);
-        if (op_has_window(op) && op->stage.taps.count > 0 && !op_is_listed(op) && !program->taps)
+        if (op_has_window(op) && op->stage.taps.count > 0 && !op_is_listed(op) && !program->taps &&
+            plan->shape != SHAPE_RANKS)
             status = upload_taps(gpu, program);
     }
     kernel->plan = plan;
-    arguments->taps = program->taps;
-    arguments->random = pass->source.random;
-    memcpy(arguments->array_extent, pass->shape.extent, sizeof arguments->array_extent);
-    if (!failed(status) && plan->strips.cells)
-        status = module_request(gpu, kernel_source(pass, plan, true, arguments->values), &kernel->strips);
-    return failed(status) ? status
-                          : module_request(gpu, kernel_source(pass, plan, false, arguments->values), &kernel->general);
+    if (!failed(status) && plan->interior.kind != INTERIOR_NONE)
+        status = request_module(gpu, program, plan, true, &kernel->interior);
+    return failed(status) ? status : request_module(gpu, program, plan, false, &kernel->general);
 }
 
 struct status gpu_prepare(struct device *device, const struct pass *pass, bool stores, struct program **out)
 {
     struct pass_plan plan;
-    struct status status = pass_plan_make(pass, stores, &plan);
+    struct status status = pass_plan_make(pass, stores, gpu_of(device)->shared_bytes, &plan);
     struct program *program = calloc(1, sizeof *program + plan.kernels.count * sizeof(struct kernel));
     if (!program) {
         pass_plan_free(&plan);
@@ -62,7 +68,7 @@ bool gpu_prepared(struct device *device, struct program *program, struct status 
 {
     *outcome = status_ok();
     for (size_t k = 0; k < program->plan.kernels.count; k++) {
-        struct module *modules[] = {program->kernels[k].general, program->kernels[k].strips};
+        struct module *modules[] = {program->kernels[k].general.module, program->kernels[k].interior.module};
         for (size_t i = 0; i < COUNT_OF(modules) && modules[i] && !failed(*outcome); i++)
             if (!module_ready(gpu_of(device), modules[i], outcome))
                 return false;
@@ -73,8 +79,8 @@ bool gpu_prepared(struct device *device, struct program *program, struct status 
 void gpu_forget(struct device *device, struct program *program)
 {
     for (size_t k = 0; k < program->plan.kernels.count; k++) {
-        module_release(program->kernels[k].general);
-        module_release(program->kernels[k].strips);
+        module_release(program->kernels[k].general.module);
+        module_release(program->kernels[k].interior.module);
     }
     if (program->taps)
         memory_pool_give_back(&gpu_of(device)->own, program->taps, table_bytes(program));

@@ -25,8 +25,6 @@ struct part {
     struct buffer *buffers;
     unsigned busy_scratch;
     int slices; /* Into which each scratch buffer is cut, for a pass with many operands. */
-    int64_t
-        aligned_column; /* Scratch is laid out so that this one starts a word, as it does in the task's own views. */
 };
 
 static void add_need(struct buffer *buffer, const struct region *region, size_t reader)
@@ -46,8 +44,12 @@ static struct region inputs_of(const struct kernel_plan *kernel, const struct sh
         const struct op *op = &kernel->ops.items[i];
         if (op_has_window(op))
             region = stage_windows(&op->stage, &region);
-        if (op->filter)
-            region = stage_cells_behind(op->filter, shape, &region);
+        struct stage bounded = {0};
+        FOR_EACH_AXIS (axis) {
+            bounded.before[axis] = 1;
+            bounded.boundary[axis] = op_boundary(op, axis);
+        }
+        region = stage_cells_behind(&bounded, shape, &region);
     }
     return region;
 }
@@ -134,15 +136,25 @@ static bool needs_scratch(const struct part *part)
     return false;
 }
 
-static struct status take_scratch(struct part *part, struct buffer *buffer, enum dtype dtype)
+/* An index along `axis` at which the task's own cells start a word. */
+static int64_t aligned_index(const struct task *task, int axis)
+{
+    const struct view *view = task->output.data ? &task->output : task->input_count ? task->inputs : NULL;
+    for (int64_t step = 0; view && step < ALIGNED_CELLS; step++)
+        if ((uintptr_t)(view->data + step * view->stride[axis]) % (uintptr_t)(ALIGNED_CELLS * view->cell_size) == 0)
+            return view->region.start[axis] + step;
+    return view ? view->region.start[axis] : 0;
+}
+
+/* Rows are laid out so that their words start where the task's own do. */
+static struct status take_scratch(struct part *part, struct buffer *buffer, int64_t size)
 {
     struct gpu *gpu = part->gpu;
     struct region padded = buffer->needed;
-    int64_t size = dtype_size(dtype);
-    if (region_extent(&padded, LAST_AXIS) * size >= SHORTEST_PITCHED_ROW) {
-        padded.start[LAST_AXIS] -= floor_mod(padded.start[LAST_AXIS] - part->aligned_column, ALIGNED_CELLS);
-        padded.stop[LAST_AXIS] =
-            padded.start[LAST_AXIS] + round_up(region_extent(&padded, LAST_AXIS), ROW_ALIGNMENT / size);
+    int axis = region_extent(&padded, LAST_AXIS) <= MOST_INTERLEAVED ? ROW_AXIS : LAST_AXIS;
+    if (region_extent(&padded, axis) * size >= SHORTEST_PITCHED_ROW) {
+        padded.start[axis] -= floor_mod(padded.start[axis] - aligned_index(part->task, axis), ALIGNED_CELLS);
+        padded.stop[axis] = padded.start[axis] + round_up(region_extent(&padded, axis), ROW_ALIGNMENT / size);
     }
     struct view cells = view_dense(NULL, &padded, size);
     int free_one = __builtin_ctz(~part->busy_scratch);
@@ -172,10 +184,10 @@ static struct view wrapped_part(const struct view *view, const struct wrap_walk 
     return view_part(&piece, inside);
 }
 
-static struct status gather(struct part *part, int which, enum dtype dtype)
+static struct status gather(struct part *part, int which, int64_t cell_size)
 {
     struct buffer *buffer = &part->buffers[which];
-    struct status status = take_scratch(part, buffer, dtype);
+    struct status status = take_scratch(part, buffer, cell_size);
     struct copy copies[COPIES_IN_LAUNCH];
     size_t count, waiting = 0;
     const struct view *views = views_of(part, which, &count);
@@ -195,7 +207,7 @@ static struct status gather(struct part *part, int which, enum dtype dtype)
 }
 
 /* Gives a view without data for an input that its reader takes view by view. */
-static struct status find_cells(struct part *part, int which, enum dtype dtype, struct view *cells)
+static struct status find_cells(struct part *part, int which, int64_t cell_size, struct view *cells)
 {
     struct buffer *buffer = &part->buffers[which];
     struct status status = status_ok();
@@ -204,7 +216,7 @@ static struct status find_cells(struct part *part, int which, enum dtype dtype, 
         if (whole)
             buffer->cells = *whole;
         else
-            status = gather(part, which, dtype);
+            status = gather(part, which, cell_size);
     }
     *cells = buffer->cells;
     return status;
@@ -245,11 +257,11 @@ static struct status run_kernel(struct part *part, size_t number)
     const struct kernel_plan *plan = kernel->plan;
     struct buffer *results = &part->buffers[FIRST_RESULTS + number];
     struct kernel_views views = {0};
-    struct status status = find_cells(part, plan->input, plan->bins ? plan->bins->dtype : plan->input_dtype, &views.in);
+    struct status status = find_cells(part, plan->input, kernel_input_size(plan), &views.in);
     for (int i = 0; i < plan->operand_count && !failed(status); i++)
-        status = find_cells(part, plan->operands[i], plan->operand_dtypes[i], &views.operands[i]);
+        status = find_cells(part, plan->operands[i], dtype_size(plan->operand_dtypes[i]), &views.operands[i]);
     if (!failed(status) && plan->stores && !results->cells.data)
-        status = take_scratch(part, results, plan->dtype);
+        status = take_scratch(part, results, kernel_output_size(plan));
     views.out = results->cells;
     if (!failed(status))
         status = plan->input == PASS_INPUT && !has_windows(plan)
@@ -261,13 +273,6 @@ static struct status run_kernel(struct part *part, size_t number)
     return status;
 }
 
-static int64_t aligned_column_of(const struct task *task)
-{
-    const struct view *view = task->output.data ? &task->output : task->input_count ? task->inputs : NULL;
-    return view ? view->region.start[LAST_AXIS] - (int64_t)((uintptr_t)view->data % POOL_ALIGNMENT) / view->cell_size
-                : 0;
-}
-
 struct status program_run(struct gpu *gpu, struct program *program, const struct task *task, struct summary *summary)
 {
     size_t count = program->plan.kernels.count;
@@ -276,12 +281,15 @@ struct status program_run(struct gpu *gpu, struct program *program, const struct
         return status_no_memory();
     const struct pass *pass = program->plan.pass;
     int slices = (int)ceil_div(SCRATCH_BUFFERS - 1 + pass_operand_count(pass, pass->stage_count), SCRATCH_BUFFERS);
-    struct part part = {gpu, program, pass, task, buffers, 0, slices, aligned_column_of(task)};
-    for (size_t k = 0; k < count; k++)
-        program->kernels[k].arguments.summary = summary;
+    struct part part = {gpu, program, pass, task, buffers, 0, slices};
+    bool pairs = false;
+    for (struct kernel *kernel = program->kernels; kernel < program->kernels + count; kernel++) {
+        kernel->general.arguments.summary = kernel->interior.arguments.summary = summary;
+        pairs |= kernel->plan->gives_pairs;
+    }
     trace(&part, &task->region);
     /* The other half is for the padding of rows. */
-    int64_t most = needs_scratch(&part) ? gpu->scratch_bytes / slices / 2 : INT64_MAX;
+    int64_t most = needs_scratch(&part) ? gpu->scratch_bytes / slices / 2 >> pairs : INT64_MAX;
     struct grid parts = pass_tiles(part.pass, &task->region, most, most);
     struct status status = status_ok();
     for (struct grid_walk walk = grid_walk_over(&parts, &parts.whole); !failed(status) && grid_walk_next(&walk);) {

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from cases import strip_jobs
 from harness import STATS
+from kernel_jobs import KERNEL_JOBS
 from real_nvrtc import compile_kernel
 from simulated import Simulated, needs_simulator
 
@@ -15,8 +16,8 @@ ARCHITECTURES = [75, 80, 86, 89, 90, 100, 120]
 OTHER_JOBS = [
     [{"op": "transpose"}, {"op": "add", "array": "x"}],
     [{"op": "mean", "size": 41}, STATS],
+    [{"op": "coarsen", "size": 2}],
     [{"op": "stddev", "size": 5}, {"op": "checksum"}],
-    [{"op": "median", "size": 7}],
     [{"op": "slice", "region": ":2,:90"}, {"op": "correlate", "weights": np.ones((121, 61)).tolist()}],
 ]
 
@@ -26,7 +27,8 @@ def sources(tmp_path_factory):
     home = tmp_path_factory.mktemp("sources")
     square = [{"op": "random", "shape": [130, 130], "distribution": "normal"}]
     with Simulated(home, 1, compiles=home / "compiles") as halod:
-        for source, steps in [*strip_jobs(0, (60, 200)), *((square, steps) for steps in OTHER_JOBS)]:
+        jobs = [*strip_jobs(0, (60, 200)), *((square, steps) for steps in OTHER_JOBS)]
+        for source, steps in jobs + [(job.source(), job.steps()) for job in KERNEL_JOBS]:
             halod.run(*source, output="x", overwrite=True)
             halod.run(*steps, input="x", output="y", overwrite=True)
     return sorted({Path(path).read_text() for path in (home / "compiles").read_text().split()})
@@ -34,14 +36,15 @@ def sources(tmp_path_factory):
 
 def test_the_sample_has_every_template(sources):
     found = {name for source in sources for name in re.findall(r"run_(\w+)<", source)}
-    assert found == {"cellwise", "transpose", "tiles", "direct", "strips", "segments", "row_segments"}
+    assert found == set("bins cellwise direct lines patches ranks segments strips tiles transpose".split())
 
 
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
 def test_no_kernel_spills_and_each_operation_is_rounded_by_itself(sources, architecture):
-    """The oldest architecture and Hopper get every kernel, and the others share them out."""
+    """The architectures share the kernels out. The oldest also gets all those that fill their registers."""
     turn = ARCHITECTURES.index(architecture)
-    for source in sources if architecture in (75, 90) else sources[turn :: len(ARCHITECTURES)]:
+    fullest = [source for source in sources if architecture == 75 and re.search("run_(strips|patches)", source)]
+    for source in {*sources[turn :: len(ARCHITECTURES)], *fullest}:
         ptx, log = compile_kernel(source, architecture)
         assert set(re.findall(r"(\d+) bytes spill (?:stores|loads)", log)) == {"0"} and "warning" not in log, (
             source + log

@@ -9,7 +9,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 from cases import random_pipeline, strip_jobs
-from harness import GPUS, MEAN, PROGRAM, Halod, environment
+from harness import GPUS, MEAN, PROGRAM, STATS, Halod, environment
+from kernel_jobs import KERNEL_JOBS
 
 pytestmark = pytest.mark.skipif(not os.environ.get("HALOD_TEST_HARDWARE"), reason="needs a real GPU")
 WORKERS = max(len(GPUS), 3)
@@ -36,12 +37,30 @@ def test_strips_give_the_cpus_bits(halod, single, seed, shape):
     assert checksums(halod, strip_jobs(seed, shape)) == checksums(single, strip_jobs(seed, shape))
 
 
+@pytest.mark.parametrize("job", KERNEL_JOBS, ids=lambda job: job.name)
+def test_each_kernel_gives_the_cpus_bits(halod, single, job):
+    jobs = [(job.source(scale={1: 301, 2: 17}.get(sum(length > 24 for length in job.shape), 7)), job.steps(turn=1))]
+    assert checksums(halod, jobs) == checksums(single, jobs)
+
+
 @pytest.mark.parametrize("shape", [(66_001, 65_537), (4_400_000_003,)])
 def test_more_cells_than_32_bits_can_number(tmp_path, single, shape):
     source = [{"op": "random", "shape": shape, "high": 250}, {"op": "cast", "dtype": "uint8"}]
     steps = [{"op": "maximum", "size": 3}]
     with Halod(tmp_path, 1, "--block-dir=none") as halod:
         assert checksums(halod, [(source, steps)]) == [single.checksum(*source, *steps)]
+
+
+@pytest.mark.parametrize("dtype", ["float64", "float32"])
+@pytest.mark.parametrize("code", ["x", "7.999 - abs(x) / 1e9", "sign(x) * exp(9 * x)"])
+def test_stats_are_exact_with_as_many_cells_as_a_thread_may_take(tmp_path, single, dtype, code):
+    source = [
+        {"op": "random", "shape": [1 << 15, 1 << 15], "distribution": "normal", "dtype": dtype},
+        {"op": "map", "code": code},
+    ]
+    with Halod(tmp_path, 1, "--block-dir=none") as halod:
+        halod.run(*source, output="x")
+        assert halod.run(STATS, input="x")["result"] == single.run(*source, STATS)["result"]
 
 
 def ucx_with_cuda():
@@ -78,6 +97,7 @@ def test_compute_sanitizer_finds_nothing(tmp_path, single, tool):
         {"op": "mean", "size": 41, "boundary": "mirror"},
         {"op": "transpose"},
         {"op": "median", "size": 7},
+        {"op": "mean", "size": [130, 3]},
         {"op": "slice", "region": ":40,:50"},
         {"op": "correlate", "weights": np.ones((111, 111)).tolist()},
         {"op": "stats"},

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from cases import random_pipeline, strip_jobs
 from harness import MEAN, STATS
-from naive import BOUNDARIES, DTYPES, assert_same, sample
+from kernel_jobs import KERNEL_JOBS
+from naive import BOUNDARIES, DTYPES, assert_same, assert_same_bits, sample
 from simulated import HALO_PATHS, Simulated, needs_simulator
 
 pytestmark = needs_simulator
@@ -52,6 +53,28 @@ def test_strips_meet_their_frame_at_every_boundary(gpus, single, seed, shape):
         assert_same(gpus.make(*steps, input="x"), single.make(*steps, input="x"))
 
 
+@pytest.fixture(scope="module")
+def watched(tmp_path_factory):
+    home = tmp_path_factory.mktemp("watched")
+    with Simulated(home, 1, "--block-dir=none", launches=home / "launches") as server:
+        yield server, home / "launches"
+
+
+@pytest.mark.parametrize("job", KERNEL_JOBS, ids=lambda job: job.name)
+def test_each_kernel_takes_its_jobs_and_gives_the_cpus_bits(watched, gpus, single, job):
+    halod, launches = watched
+    for server in (halod, single):
+        server.run(*job.source(), output="x", overwrite=True)
+    launches.write_text("")
+    halod.run(*job.steps(), input="x", output="y", overwrite=True)
+    assert [name for name in launches.read_text().split() if name != "copy_words"] == job.kernels.replace(
+        "+", ""
+    ).split()
+    assert_same_bits(halod.download("y"), single.make(*job.steps(), input="x"))
+    gpus.run(*job.source(), output="x", overwrite=True, split_axis=len(job.name) % len(job.shape))
+    assert_same_bits(gpus.make(*job.steps(), input="x"), single.make(*job.steps(), input="x"))
+
+
 @pytest.mark.parametrize("nan", ["skip", "preserve"])
 @pytest.mark.parametrize("op", ["mean", "sum"])
 def test_3x3_with_holes_has_the_bits_of_the_cpus_own_kernel(gpus, single, op, nan):
@@ -75,6 +98,52 @@ def test_stats_of_any_bits(gpus, single, dtype):
     cells = cells[~np.isinf(cells)]
     results = [halod.run(STATS, input=halod.upload(cells))["result"] for halod in (gpus, single)]
     assert results[0] == results[1]
+
+
+@pytest.mark.parametrize("spread", [0, 1, 40])
+def test_stats_of_cells_that_grow_and_shrink(gpus, single, spread):
+    """Each thread takes many, so its sums meet new bounds, and cells too small for them."""
+    rng = np.random.default_rng(spread)
+    cells = rng.normal(size=300_001) * np.exp(spread * rng.normal(size=300_001))
+    cells[::7] = np.nan
+    results = [halod.run(STATS, input=halod.upload(cells))["result"] for halod in (gpus, single)]
+    assert results[0] == results[1]
+
+
+@pytest.mark.parametrize("size", [[3, 1], [5, 5], [7, 7], [15, 15], [6, 1]])
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_a_mean_divides_any_sum_as_the_cpu_does(gpus, single, dtype, size):
+    """Each cell is alone in its windows, among zeros of its sign."""
+    bits = np.random.default_rng(0).integers(0, 256, (30, 30, np.dtype(dtype).itemsize), "u1")
+    bits[:10, :, -2:] &= 0x80
+    sums = bits.view(dtype)[..., 0]
+    sums[-1, :4] = np.inf, -np.inf, -0.0, np.finfo(dtype).max
+    cells = np.copysign(0, sums).repeat(size[0], 0).repeat(size[1], 1)
+    cells[:: size[0], :: size[1]] = sums
+    step = {"op": "mean", "size": size}
+    assert_same_bits(gpus.filter(cells, step), single.filter(cells, step))
+
+
+@pytest.mark.parametrize("dtype", ["i1", "u1", "i2", "u2"])
+@pytest.mark.parametrize("nodata", [{}, {"nodata": 0}, {"nodata": 127}])
+def test_short_integers_to_float32_and_back(gpus, single, dtype, nodata):
+    halves = np.r_[-300:300, 32_760:32_770, -32_770:-32_760, 65_530:65_540].repeat(2) + np.tile([0, 0.5], 630)
+    cells = np.r_[halves, np.inf, -np.inf, 1e30, -0.0, [np.nan] * len(nodata)].astype("f4")
+    steps = {"op": "cast", "dtype": np.dtype(dtype).name} | nodata, {"op": "sum", "size": 1, "nan": "propagate"}
+    assert_same_bits(gpus.filter(cells, *steps), single.filter(cells, *steps))
+
+
+@pytest.mark.release_only
+def test_rows_of_channels_are_padded_to_words(watched, single):
+    """Only an array of several blocks lies in one range of memory."""
+    halod, launches = watched
+    source, step = {"op": "fill", "shape": [700, 501, 3], "value": 1}, {"op": "sum", "axes": [0, 1]}
+    places = {"op": "map", "code": "x + sin(index(0) * index(1) + index(2))"}
+    halod.run(source, places, output="x", overwrite=True)
+    launches.write_text("")
+    halod.run(step, input="x", output="y", overwrite=True)
+    assert launches.read_text().split() == ["strips", "tiles"]
+    assert_same(halod.download("y"), single.make(source, places, step))
 
 
 @pytest.mark.release_only

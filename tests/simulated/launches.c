@@ -9,7 +9,7 @@
 #include "core/list.h"
 #include "tests/simulated/simulator.h"
 
-enum { MOST_SHARED_BYTES = 48 << 10, MOST_ARGUMENT_BYTES = 4096 };
+enum { MOST_ARGUMENT_BYTES = 4096 };
 
 struct CUmod_st {
     void *library;
@@ -51,6 +51,19 @@ CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *
     return refusal ? refusal : (*function = dlsym(module->library, name)) ? CUDA_SUCCESS : CUDA_ERROR_NOT_FOUND;
 }
 
+int simulated_shared_bytes(void)
+{
+    int64_t capability = (int64_t)simulated_setting("CAPABILITY", 80);
+    return (capability < 80 ? 64 : capability == 80 ? 163 : capability == 90 || capability == 100 ? 227 : 99) << 10;
+}
+
+CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute, int value)
+{
+    bool valid =
+        function && attribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES && value <= simulated_shared_bytes();
+    return valid ? simulated_enter("cuFuncSetAttribute") : CUDA_ERROR_INVALID_VALUE;
+}
+
 /* Blocks run in the order of i * stride + offset, modulo their number. */
 struct launch_state {
     struct block block;
@@ -89,7 +102,7 @@ static bool within_limits(const struct simulated_kernel *kernel, struct triple g
 {
     uint64_t threads = (uint64_t)block.x * block.y * block.z;
     return grid.x - 1 < INT32_MAX && grid.y - 1 < 65535 && grid.z - 1 < 65535 && block.z <= 64 && threads > 0 &&
-           threads <= kernel->most_threads && shared_bytes <= MOST_SHARED_BYTES;
+           threads <= kernel->most_threads && shared_bytes <= (unsigned)simulated_shared_bytes();
 }
 
 CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,

@@ -13,6 +13,9 @@
 
 int64_t simulated_setting(const char *name, int64_t fallback);
 
+/* The most that a block may have, by the capability. */
+int simulated_shared_bytes(void);
+
 /* What a call has to return before it does anything: a missing context, a sticky error, or a fault on demand. */
 CUresult simulated_enter(const char *call);
 

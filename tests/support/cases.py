@@ -103,7 +103,7 @@ def strip_jobs(seed, shape):
         ("float32", {"op": "gaussian", "sigma": 2}, unsharp),
         ("float32", {"op": "gaussian", "sigma": [1.5, 0], "nan": "preserve"}, []),
         ("uint8", {"op": "gaussian", "sigma": 1}, []),
-        ("uint16", {"op": "median"}, []),
+        ("uint16", {"op": "stddev"}, []),
         ("int64", {"op": "maximum", "size": [6, 9]}, []),
     ]
     for number, (dtype, step, later) in enumerate(kinds):

@@ -21,6 +21,8 @@
 #define copysignf __builtin_copysignf
 #define fabsf __builtin_fabsf
 #define floorf __builtin_floorf
+#define fmaxf(a, b) ((a) > (b) ? (a) : (b))
+#define fminf(a, b) ((a) < (b) ? (a) : (b))
 #define fmod __builtin_fmod
 #define fmodf __builtin_fmodf
 #define rintf __builtin_rintf
@@ -32,9 +34,11 @@
 #include "tests/simulated/threads.h"
 
 #define DEVICE inline __attribute__((always_inline))
+#define OFTEN __attribute__((noinline))
 #define RARE static __attribute__((noinline, unused))
 #define UNROLLED
 #define ROLLED
+#define PARTLY_UNROLLED
 
 #define KERNEL(name, threads, Arguments)                                                                     \
     static void name##_body(const Arguments &args);                                                          \
@@ -98,6 +102,17 @@ DEVICE void __syncthreads()
 DEVICE void __syncwarp()
 {
     warp_exchange(0);
+}
+
+/* Not inline, since a selection network has thousands of these. */
+RARE float lesser(float a, float b)
+{
+    return a != a || a < b || (a == b && __builtin_signbit(a)) ? a : b;
+}
+
+RARE float greater(float a, float b)
+{
+    return -lesser(-a, -b);
 }
 
 template <class T> DEVICE T from_lane(T value, int distance)

@@ -1,0 +1,39 @@
+/* A network of minima and maxima that finds a rank in every window of a patch. */
+#ifndef HALOD_GPU_CODEGEN_NETWORK_H
+#define HALOD_GPU_CODEGEN_NETWORK_H
+
+#include "core/list.h"
+#include "gpu/codegen/interior.h"
+
+enum gate_kind {
+    GATE_CELL,   /* The input at `offset` from the patch's corner. */
+    GATE_HOLE,   /* The greatest key. */
+    GATE_LESSER, /* Of gates a and b. */
+    GATE_GREATER,
+    GATE_IS_MISSING, /* 1 if gate a is the greatest key. */
+    GATE_SUM,
+    GATE_CHOICE, /* Gate a if gate c is at most `limit`, and else gate b. */
+};
+
+struct gate {
+    enum gate_kind kind;
+    union {
+        int32_t offset[MAX_AXES];
+        struct {
+            int32_t a, b, c, limit;
+        };
+    };
+    int32_t used; /* Whether a result depends on it. */
+};
+
+/* Gates come after those that they read. */
+struct network {
+    LIST(struct gate) gates;
+    int32_t results[MOST_PATCH_CELLS]; /* In C order. */
+};
+
+/* `counts_holes` is whether the greatest key is a hole. False if memory ran out. The caller frees the gates. */
+bool network_make(const struct pass *pass, const struct op *op, const struct interior_plan *plan, bool counts_holes,
+                  struct network *network);
+
+#endif

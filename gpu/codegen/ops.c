@@ -1,0 +1,83 @@
+#include "gpu/codegen/ops.h"
+
+enum {
+    LONGEST_LISTED_LEAST = 33, /* Segments cost about as much as this many comparisons. */
+    MOST_LISTED_SPREAD = 49,
+    MOST_LISTED_TAPS = 128,
+};
+
+int op_tap_count(const struct op *op)
+{
+    const struct stage *stage = &op->stage;
+    bool is_box = stage->taps.count == 0 && stage->kind != STAGE_CORRELATE;
+    return is_box ? stage_size(stage, __builtin_ctz(stage_axes(stage))) : stage->taps.count;
+}
+
+struct tap op_tap(const struct pass *pass, const struct op *op, int number)
+{
+    const struct stage *stage = &op->stage;
+    if (stage->taps.count > 0)
+        return pass->taps[stage->taps.first + number];
+    struct tap tap = {0};
+    int axis = __builtin_ctz(stage_axes(stage));
+    tap.offset[axis] = (int16_t)(number - stage->before[axis]);
+    return tap;
+}
+
+bool op_is_listed(const struct op *op)
+{
+    static const int most[STAGE_KINDS] = {
+        [STAGE_BOX] = BOX_DIRECT_MOST,    [STAGE_CORRELATE] = MOST_LISTED_TAPS, [STAGE_SPREAD] = MOST_LISTED_SPREAD,
+        [STAGE_LEAST] = MOST_LISTED_TAPS, [STAGE_RANK] = NETWORK_MOST,          [STAGE_MODE] = MOST_LISTED_SPREAD};
+    if (op->stage.kind == STAGE_MAP)
+        return true;
+    bool least_of_box = op->stage.kind == STAGE_LEAST && op->stage.taps.count == 0;
+    return op_tap_count(op) <= (least_of_box ? LONGEST_LISTED_LEAST : most[op->stage.kind]);
+}
+
+bool op_is_scanned(const struct op *op)
+{
+    return op_has_window(op) && op->stage.taps.count == 0 && !op_is_listed(op);
+}
+
+int op_cost(const struct op *op)
+{
+    enum stage_kind kind = op->stage.kind;
+    if (stage_is_map(&op->stage))
+        return op->stage.code.cost;
+    if (!op_has_window(op))
+        return op->is_rim ? 0 : kind == STAGE_CONVERT && !dtype_is_float(op->stage.dtype) ? 20 : 3;
+    int for_tap = kind >= STAGE_RANK ? 10 : kind == STAGE_SPREAD ? 8 : 1 + op->gives_pairs;
+    return op_tap_count(op) * for_tap + (op->stage.divisor > 9 ? 8 : 0);
+}
+
+const struct op *first_window(const struct ops *ops)
+{
+    for (int i = 0; i < ops->count; i++)
+        if (op_has_window(op_at(ops, i)))
+            return op_at(ops, i);
+    return NULL;
+}
+
+struct halo halo_of(const struct ops *ops, int channels)
+{
+    struct halo halo = {.widest = 1};
+    for (int i = 0; i < ops->count; i++) {
+        const struct stage *stage = &op_at(ops, i)->stage;
+        if (!op_has_window(op_at(ops, i)))
+            continue;
+        halo.windows++;
+        halo.widest = max64(halo.widest, op_cell_size(op_at(ops, i)));
+        FOR_EACH_AXIS (axis) {
+            halo.before[axis] += stage->before[axis];
+            halo.after[axis] += stage->after[axis];
+            halo.reach[axis] += (int32_t)max64(stage->before[axis], stage->after[axis]);
+        }
+    }
+    interleave(channels, halo.before);
+    interleave(channels, halo.after);
+    interleave(channels, halo.reach);
+    FOR_EACH_AXIS (axis)
+        halo.axes |= (unsigned)(halo.reach[axis] > 0) << axis;
+    return halo;
+}

@@ -1,0 +1,99 @@
+/* What a kernel is made of, and the facts about it that choose the kernel's shape. */
+#ifndef HALOD_GPU_CODEGEN_OPS_H
+#define HALOD_GPU_CODEGEN_OPS_H
+
+#include "core/pass.h"
+
+/* A stage that a kernel can take as it is: a box or a separable filter has one axis, a linear filter leaves no cell
+ * out, and the rim is an op of its own. */
+struct op {
+    struct stage stage;
+    bool is_rim;
+    /* Its results are the Pairs of gpu/kernels/stages.cuh. ARITHMETIC_ZEROED makes those, and ARITHMETIC_RESCALE
+     * without an operand ends them. */
+    bool gives_pairs;
+    unsigned bounded_axes; /* A bit for each axis along which it applies its stage's boundary. */
+    int operand;           /* The number of the stage's first among the kernel's. */
+    /* Conversions for the operand to go through. With them, a filter can put back cells from the kernel's own input. */
+    const struct stage *prefix;
+    int prefix_count;
+};
+
+static inline bool op_has_window(const struct op *op)
+{
+    return !op->is_rim && op->stage.kind >= STAGE_BOX;
+}
+
+/* BOUNDARY_WRAP along an axis where the op takes its input's cells as they are. */
+static inline enum boundary op_boundary(const struct op *op, int axis)
+{
+    return op->bounded_axes >> axis & 1 ? op->stage.boundary[axis] : BOUNDARY_WRAP;
+}
+
+/* Whether the op can meet a missing cell that its result has no marker for. */
+static inline bool op_counts_unmarked(const struct op *op)
+{
+    const struct conversion *how = &op->stage.conversion;
+    return !op->is_rim && op->stage.kind == STAGE_CONVERT && !dtype_is_float(how->to) && !how->to_marker.set &&
+           (dtype_is_float(how->from) || how->from_marker.set);
+}
+
+/* Of its results. */
+static inline int64_t op_cell_size(const struct op *op)
+{
+    return dtype_size(op->stage.dtype) << op->gives_pairs;
+}
+
+/* The cells of an op's window. */
+int op_tap_count(const struct op *op);
+struct tap op_tap(const struct pass *pass, const struct op *op, int number);
+
+/* Whether a general kernel's source spells those out. Else it reads the pass's table of taps, or scans segments. */
+bool op_is_listed(const struct op *op);
+bool op_is_scanned(const struct op *op);
+
+/* Roughly, the instructions for one result. */
+int op_cost(const struct op *op);
+
+/* A kernel's ops, with some that it might take. */
+struct ops {
+    const struct op *own, *more;
+    int own_count, count;
+};
+
+static inline const struct op *op_at(const struct ops *ops, int at)
+{
+    return at < ops->own_count ? &ops->own[at] : &ops->more[at - ops->own_count];
+}
+
+/* NULL if there is none. */
+const struct op *first_window(const struct ops *ops);
+
+/* The windows of some ops, one after another. */
+struct halo {
+    int windows;
+    unsigned axes;
+    int32_t before[MAX_AXES], after[MAX_AXES];
+    int32_t reach[MAX_AXES]; /* With each window taken as far on both sides as on its longer one. */
+    int64_t widest;          /* The largest cell that enters a window. */
+};
+
+/* See `interleave` for `channels`. */
+struct halo halo_of(const struct ops *ops, int channels);
+
+static inline int halo_span(const struct halo *halo, int axis)
+{
+    return halo->before[axis] + halo->after[axis];
+}
+
+/* A fast kernel takes a last axis of a few channels, and the axis before it, as one long row. This turns offsets in the
+ * array into those that it sees. With no channels, they stay as they are. */
+static inline void interleave(int channels, int32_t offsets[MAX_AXES])
+{
+    if (channels > 0) {
+        offsets[LAST_AXIS] = offsets[ROW_AXIS] * channels;
+        offsets[ROW_AXIS] = 0;
+    }
+}
+
+#endif
