@@ -15,7 +15,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from gpu_cases import CASES, GAUSSIAN, MAIN, MOST_MAP_COPIES, map_peers_of, peers_of
+from gpu_cases import CASES, FULL_SIDE, GAUSSIAN, MAIN, MORE_CASES, MOST_MAP_COPIES, Case, map_peers_of, peers_of
 from harness import Contender, Halod, Json, Race, Report, timed
 from map_cases import MAP_CASES
 from reducing import measure_reducing
@@ -71,7 +71,8 @@ class Bench:
         return Halod("--backend=cuda", f"--kernel-cache={self.cache.name}", *(flags or ["--workers=1"]))
 
     def fill(self, halod: Halod, dtype: str, *shape: int) -> None:
-        source = {"op": "random", "shape": shape or [self.side] * 2, "dtype": dtype}
+        source: Json = {"op": "random", "shape": shape or [self.side] * 2, "dtype": dtype}
+        source |= {} if dtype.startswith("float") else {"high": int(np.iinfo(dtype).max)}
         halod.call("DELETE", "/v1/arrays/result")
         halod.call("DELETE", "/v1/arrays/x")
         halod.run(source, output="x", durable=False)
@@ -80,33 +81,42 @@ class Bench:
         return Race({"halod": halod.contender(*steps, input="x")}, self.rounds).seconds("halod")
 
     def compare(
-        self, halod: Halod, name: str, dtype: str, steps: list[Json], most: float, peers: Callable[[], Peers]
+        self, halod: Halod, name: str, steps: list[Json], moved_bytes: int, most: float, peers: Callable[[], Peers]
     ) -> None:
         """The peers are made after halod has run, and freed before the next case."""
-        self.fill(halod, dtype)
-        copy = self.copy.of(self.side**2 * np.dtype(dtype).itemsize)
-        race = Race({"halod": halod.contender(*steps, input="x"), "copy": copy}, self.rounds)
+        stores = steps[-1]["op"] != "stats"
+        job = halod.contender(*steps, input="x") if stores else lambda: timed(lambda: halod.run(*steps, input="x"))
+        race = Race({"halod": job, "copy": self.copy.of(moved_bytes // 2)}, self.rounds)
         copies = race.speed("copy", "halod")
         times = {who: Race({who: peer}, self.rounds).seconds(who) for who, peer in peers().items()}
         others = "".join(f"; {who} {seconds * 1e3:.1f} ms" for who, seconds in times.items())
         self.report.row(
-            f"{name}, {dtype}",
+            name,
             f"{race.seconds('halod') * 1e3:.2f} ms, {copies:.2f} copies{others}",
             f"{most} copies, and first",
             copies <= most and all(seconds > race.seconds("halod") for seconds in times.values()),
         )
 
-    def filters(self) -> None:
+    def compare_cases(self, cases: list[Case]) -> None:
         with self.server() as halod:
-            for case in CASES:
-                peers = partial(peers_of, case, self.side)
-                self.compare(halod, case.name, case.dtype, case.steps, case.most_copies, peers)
+            for case in cases:
+                self.fill(halod, case.dtype, *case.shape_at(self.side))
+                name, peers = f"{case.name}, {case.dtype}", partial(peers_of, case, self.side)
+                self.compare(halod, name, case.steps, case.bytes_at(self.side), case.most_copies, peers)
+
+    def main_jobs(self) -> None:
+        self.compare_cases(CASES)
+
+    def filters(self) -> None:
+        self.compare_cases(MORE_CASES)
 
     def maps(self) -> None:
         with self.server() as halod:
             for case in MAP_CASES:
-                peers = partial(map_peers_of, case, self.side)
-                self.compare(halod, case.name, case.dtype, [case.step], MOST_MAP_COPIES[case.name], peers)
+                self.fill(halod, case.dtype)
+                name, peers = f"{case.name}, {case.dtype}", partial(map_peers_of, case, self.side)
+                moved_bytes = 2 * self.side**2 * np.dtype(case.dtype).itemsize
+                self.compare(halod, name, [case.step], moved_bytes, MOST_MAP_COPIES[case.name], peers)
 
     def reducing(self) -> None:
         """A copy reads and writes each byte, so reading takes half of its time."""
@@ -167,14 +177,23 @@ class Bench:
 
 PARTS: dict[str, Callable[[Bench], Any]] = {
     part.__name__: part
-    for part in (Bench.largest, Bench.edges, Bench.latency, Bench.sharing, Bench.filters, Bench.maps, Bench.reducing)
+    for part in (
+        Bench.largest,
+        Bench.edges,
+        Bench.latency,
+        Bench.sharing,
+        Bench.main_jobs,
+        Bench.filters,
+        Bench.maps,
+        Bench.reducing,
+    )
 }
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(PARTS))
-    parser.add_argument("--side", type=int, default=40_000, help="lower it for a card with less than 64 GB")
+    parser.add_argument("--side", type=int, default=FULL_SIDE, help="lower it for a card with less than 64 GB")
     parser.add_argument("--rounds", type=int, default=9)
     options = parser.parse_args()
     if unknown := set(options.parts) - set(PARTS):

@@ -15,6 +15,7 @@ enum {
     MOST_SPELT_TAPS = 2048,
     MOST_LOADS_FOR_RESULT = 9, /* Past this, windows are better off in kernels of their own. */
     SHORTEST_ALIGNED_ROW = 256,
+    LONGEST_WHOLE_AXIS = 4,
 };
 
 /* Some ops, on the array as the fast kernel sees it. */
@@ -166,8 +167,9 @@ static bool patch_fits(const struct problem *problem, const struct patch_plan *p
         if (patches->extent[axis] + 2 * halo->reach[axis] > problem->extent[axis])
             return false;
     if (patches->method == PATCH_BY_NETWORK) {
-        /* Where holes are left out, half of each window stays sorted. */
-        live += window->stage.missing == MISSING_PROPAGATE ? 0 : op_tap_count(window) / 2;
+        /* Where holes are left out, half of each window stays sorted. A boundary that repeats cells lengthens the lists
+         * too. */
+        live += ((window->stage.missing != MISSING_PROPAGATE) + (patches->whole_axes != 0)) * op_tap_count(window) / 2;
         return results <= 16 &&
                live * problem->cell_registers <= (results <= 4 ? SMALL_PATCH_REGISTERS : PATCH_REGISTERS);
     }
@@ -205,33 +207,59 @@ static int axis_to_double(const struct problem *problem, const struct patch_plan
     return best;
 }
 
-static bool plan_patches(const struct problem *problem, struct interior_plan *plan)
+static bool choose_patch_width(const struct problem *problem, struct interior_plan *plan)
+{
+    struct patch_plan *patches = &plan->patches;
+    int32_t *width = &patches->extent[LAST_AXIS];
+    bool sorts = patches->method == PATCH_BY_NETWORK, along_rows = problem->halo.axes == 1U << LAST_AXIS;
+    /* Neighbouring cells of several channels share no sorting. */
+    *width = !has_aligned_rows(problem) || (sorts && problem->channels > 1) ? 1 : 4 / problem->cell_registers;
+    /* A square of results shares more of it than a row does. */
+    while (!patch_fits(problem, patches) ||
+           (sorts && *width == 4 && !along_rows && axis_to_double(problem, patches) < 0))
+        if ((*width /= 2) == 0)
+            return false;
+    plan->cells = *width;
+    /* Along a long row of taps, two words of results share their loads. */
+    *width *= 2;
+    if (!along_rows || problem->channels > 1 || !patch_fits(problem, patches))
+        *width /= 2;
+    return true;
+}
+
+/* The window has no interior along so short an axis. A patch takes all of it, and so has no halo there. */
+static void take_short_axes_whole(struct problem *problem, struct patch_plan *patches)
+{
+    struct halo *halo = &problem->halo;
+    FOR_EACH_AXIS (axis) {
+        if (halo->reach[axis] == 0 || problem->extent[axis] > LONGEST_WHOLE_AXIS ||
+            (problem->channels && axis == LAST_AXIS) || op_boundary(first_window(problem->ops), axis) >= BOUNDARY_WRAP)
+            continue;
+        patches->whole_axes |= 1U << axis;
+        patches->extent[axis] = (int32_t)problem->extent[axis];
+        halo->before[axis] = halo->after[axis] = halo->reach[axis] = 0;
+        halo->axes &= ~(1U << axis);
+    }
+}
+
+static bool plan_patches(struct problem *problem, struct interior_plan *plan)
 {
     const struct halo *halo = &problem->halo;
     const struct stage *stage = &first_window(problem->ops)->stage;
     struct patch_plan *patches = &plan->patches;
     bool by_taps = (stage->kind == STAGE_CORRELATE || stage->kind == STAGE_LEAST) && stage->taps.count > 0;
-    *patches = (struct patch_plan){PATCH_BY_STAGES, {1, 1, 1, 1, 1}, -1};
+    *patches = (struct patch_plan){PATCH_BY_STAGES, {1, 1, 1, 1, 1}, .stack_axis = -1};
     if (halo->windows == 1 && problem->has_rank && stage->taps.count <= MOST_NETWORK_TAPS)
         patches->method = PATCH_BY_NETWORK;
     else if (halo->windows == 1 && by_taps && stage->taps.count <= MOST_SPELT_TAPS)
         patches->method = PATCH_BY_TAPS;
     else if (!problem->all_listed || problem->has_rank)
         return false;
-    /* Neighbouring cells of several channels share no sorting. */
-    bool singly = !has_aligned_rows(problem) || (patches->method == PATCH_BY_NETWORK && problem->channels > 1);
-    patches->extent[LAST_AXIS] = singly ? 1 : 4 / problem->cell_registers;
-    /* A square of results shares more than a row does. */
-    while (!patch_fits(problem, patches) || (patches->method == PATCH_BY_NETWORK && patches->extent[LAST_AXIS] == 4 &&
-                                             halo->axes != 1U << LAST_AXIS && axis_to_double(problem, patches) < 0))
-        if ((patches->extent[LAST_AXIS] /= 2) == 0)
-            return false;
-    plan->cells = patches->extent[LAST_AXIS];
-    /* Along a long row of taps, two words of results share their loads. */
-    struct patch_plan wider = *patches;
-    wider.extent[LAST_AXIS] *= 2;
-    if (halo->axes == 1U << LAST_AXIS && problem->channels <= 1 && patch_fits(problem, &wider))
-        *patches = wider;
+    if (patches->method != PATCH_BY_STAGES)
+        take_short_axes_whole(problem, patches);
+    plan->cells = 1;
+    if (patches->whole_axes >> LAST_AXIS ? !patch_fits(problem, patches) : !choose_patch_width(problem, plan))
+        return false;
     for (int axis; (axis = axis_to_double(problem, patches)) >= 0;)
         patches->extent[axis] *= 2;
     plan->warps = problem->cost > 128 && patches->method == PATCH_BY_TAPS ? 8 : 4;

@@ -28,7 +28,8 @@ enum { MOST_PATCH_CELLS = 64, MOST_NETWORK_TAPS = 169 };
 struct patch_plan {
     enum patch_method method;
     int32_t extent[MAX_AXES];
-    int stack_axis; /* Along which a block's warps follow each other, to share their halos in its cache; or -1. */
+    unsigned whole_axes; /* A bit for each short axis that a patch spans. The source resolves its boundary. */
+    int stack_axis;      /* Along which a block's warps follow each other, to share their halos in its cache; or -1. */
 };
 
 /* Axes and offsets here are as `interleave` gives them. */

@@ -20,10 +20,16 @@ static int lane_of(const struct patch_writer *own, const int32_t offset[MAX_AXES
     return (int)floor_mod(offset[LAST_AXIS], own->plan->cells);
 }
 
-/* Gives the number of the word that has the cell at `offset`. A word is loaded when it is first needed. */
-static size_t need_word(struct patch_writer *own, const int32_t offset[MAX_AXES])
+/* Gives the number of the word that has a cell. A word is loaded when it is first needed. */
+static size_t need_word(struct patch_writer *own, const int32_t wanted[MAX_AXES])
 {
     const struct interior_plan *plan = own->plan;
+    int32_t offset[MAX_AXES];
+    FOR_EACH_AXIS (axis)
+        offset[axis] =
+            plan->patches.whole_axes >> axis & 1
+                ? (int32_t)boundary_index(op_boundary(own->op, axis), wanted[axis], plan->patches.extent[axis])
+                : wanted[axis];
     int32_t column = offset[LAST_AXIS] - lane_of(own, offset);
     int64_t number = 0;
     for (int axis = 0; axis < LAST_AXIS; axis++)

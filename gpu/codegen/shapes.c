@@ -53,7 +53,8 @@ static bool fits_tile(const struct halo *halo, const struct shape *shape, struct
 static bool takes_lines(const struct op *op, const struct shape *shape)
 {
     unsigned axes = stage_axes(&op->stage);
-    if (!op_has_window(op) || !op_is_listed(op) || __builtin_popcount(axes) != 1 || op->bounded_axes != axes)
+    if (!op_has_window(op) || !(op_is_listed(op) || op_is_scanned(op)) || __builtin_popcount(axes) != 1 ||
+        op->bounded_axes != axes)
         return false;
     int axis = __builtin_ctz(axes);
     return is_worth_compiling(shape) && shape->extent[axis] <= LONGEST_LINE &&
@@ -168,7 +169,7 @@ void kernel_choose_shape(struct kernel_plan *kernel, const struct pass_plan *pla
         kernel->axis = adjacent_axis(&pass->source.remap);
         choose_runs(kernel);
     } else if (op_is_scanned(window) || takes_lines(window, &pass->shape)) {
-        kernel->shape = op_is_scanned(window) ? SHAPE_SEGMENTS : SHAPE_LINES;
+        kernel->shape = takes_lines(window, &pass->shape) ? SHAPE_LINES : SHAPE_SEGMENTS;
         kernel->axis = __builtin_ctz(halo.axes);
     } else {
         bool tiled = fits_tile(&halo, &pass->shape, tile_room(SHAPE_TILES, &halo, 0));

@@ -302,6 +302,13 @@ static void write_bins(struct writer *writer, const struct kernel_plan *kernel)
     write_cellwise_ops(writer, ops + !converts, ops + 1 + on_keys);
 }
 
+static bool kernel_scans(const struct kernel_plan *kernel)
+{
+    struct ops ops = kernel_ops(kernel);
+    const struct op *window = first_window(&ops);
+    return window && op_is_scanned(window);
+}
+
 static void write_ranks(struct writer *writer, const struct kernel_plan *kernel)
 {
     struct ops ops = kernel_ops(kernel);
@@ -334,7 +341,8 @@ static void write_kernel(struct writer *writer, const struct kernel_plan *kernel
     } else if (kernel->shape == SHAPE_TILES) {
         fprintf(text, ", %u, %d", kernel->tile_axes, (int)kernel_halo(kernel).widest);
     } else if (kernel->shape == SHAPE_LINES) {
-        fprintf(text, ", %d, %d", kernel->axis, (int)writer->pass->shape.extent[kernel->axis]);
+        fprintf(text, ", %d, %d, %d", kernel->axis, (int)writer->pass->shape.extent[kernel->axis],
+                kernel_scans(kernel));
     } else if (kernel->shape != SHAPE_DIRECT) {
         fprintf(text, ", %d", kernel->axis);
     }
@@ -371,7 +379,7 @@ struct kernel_source kernel_source(const struct pass *pass, const struct kernel_
     }
     general[] = {[SHAPE_CELLWISE] = {"cellwise", "sinks"}, [SHAPE_TRANSPOSE] = {"transpose", "cellwise"},
                  [SHAPE_BINS] = {"bins", "bins"},          [SHAPE_TILES] = {"tiles", "tiles"},
-                 [SHAPE_RANKS] = {"ranks", "ranks"},       [SHAPE_LINES] = {"lines", "tiles"},
+                 [SHAPE_RANKS] = {"ranks", "ranks"},       [SHAPE_LINES] = {"lines", "lines"},
                  [SHAPE_DIRECT] = {"direct", "tiles"},     [SHAPE_SEGMENTS] = {"segments", "segments"}},
     fast[] = {[INTERIOR_STRIPS] = {"strips", "strips"}, [INTERIOR_PATCHES] = {"patches", "patches"}};
     const struct interior_plan *plan = &kernel->interior;
@@ -391,7 +399,7 @@ struct kernel_source kernel_source(const struct pass *pass, const struct kernel_
     fprintf(writer.text, "#include \"gpu/kernels/%s.cuh\"\n\n", template->header);
     write_pass(&writer, kernel,
                interior ? patches && plan->patches.method != PATCH_BY_STAGES
-                        : kernel->shape == SHAPE_SEGMENTS || kernel->shape == SHAPE_RANKS);
+                        : kernel_scans(kernel) || kernel->shape == SHAPE_RANKS);
     if (patches)
         write_patches(&writer, kernel);
     else if (interior)

@@ -96,10 +96,10 @@ PORTABLE int64_t segments_shared_bytes(int64_t cell_size, int64_t window)
 
 enum { RANKS_IN_STEP = 8, MOST_WINDOW_RUNS = 512, RANKS_SPARE_BYTES = 4 * MOST_WINDOW_RUNS + 32 * RANKS_IN_STEP };
 
-/* For each cell of a tile: its key with its slot, its rank, and whether the window has it. */
+/* For each cell of a tile: its key, its slot, its rank, and whether the window has it. */
 PORTABLE int64_t ranks_shared_bytes(int64_t key_size)
 {
-    return 2 * max64(key_size, 2) + 3;
+    return key_size + 5;
 }
 
 enum { COPIES_IN_LAUNCH = 24, COPY_BLOCK_WORDS = 8 * BLOCK_THREADS };

@@ -13,14 +13,13 @@
 
 using WindowRun = int16_t[MAX_AXES + 1];
 
-template <class Key> struct alignas(sizeof(Key) < 2 ? 4 : 2 * sizeof(Key)) SortedCell {
-    Key key;
-    uint16_t slot;
-};
-
 /* Slots from the window's corner. */
 struct alignas(4) SlotRun {
     uint16_t first, stop;
+};
+
+struct alignas(2 * RANKS_IN_STEP) SlotStep {
+    uint16_t slots[RANKS_IN_STEP];
 };
 
 /* What a tile keeps in shared memory. */
@@ -32,19 +31,30 @@ template <class Key> struct RankedTile {
         return shared<SlotRun>(r);
     }
 
-    DEVICE SortedCell<Key> &sorted(int rank) const
+    DEVICE Key &key(int rank) const
     {
-        return shared<SortedCell<Key>>(rank, 4 * MOST_WINDOW_RUNS);
+        return shared<Key>(rank, 4 * MOST_WINDOW_RUNS + padded * 4);
+    }
+
+    DEVICE uint16_t &slot(int rank) const
+    {
+        return shared<uint16_t>(rank, 4 * MOST_WINDOW_RUNS);
+    }
+
+    /* Those of a step, in one load. */
+    DEVICE SlotStep slots_from(int rank) const
+    {
+        return shared<SlotStep>(rank / RANKS_IN_STEP, 4 * MOST_WINDOW_RUNS);
     }
 
     DEVICE uint16_t &rank(int slot) const
     {
-        return shared<uint16_t>(slot, 4 * MOST_WINDOW_RUNS + padded * sizeof(SortedCell<Key>));
+        return shared<uint16_t>(slot, 4 * MOST_WINDOW_RUNS + padded * 2);
     }
 
     DEVICE bool &in_window(int slot_from_corner) const
     {
-        return shared<bool>(slot_from_corner, 4 * MOST_WINDOW_RUNS + padded * (sizeof(SortedCell<Key>) + 2));
+        return shared<bool>(slot_from_corner, 4 * MOST_WINDOW_RUNS + padded * (sizeof(Key) + 4));
     }
 
     /* A bitonic sort whose exchanges all go one way, so that cells past the end need not exist. */
@@ -61,10 +71,11 @@ template <class Key> struct RankedTile {
                     int low = pair + (pair & -distance), high = low ^ flip;
                     if (high >= cells)
                         continue;
-                    SortedCell<Key> a = sorted(low), b = sorted(high);
-                    if (b.key < a.key) {
-                        sorted(low) = b;
-                        sorted(high) = a;
+                    Key a = key(low), b = key(high);
+                    if (b < a) {
+                        uint16_t a_slot = slot(low), b_slot = slot(high);
+                        key(low) = b, key(high) = a;
+                        slot(low) = b_slot, slot(high) = a_slot;
                     }
                 }
             }
@@ -79,7 +90,7 @@ template <class Key> struct RankedTile {
         ROLLED
         while (low < high) {
             int middle = (low + high) / 2;
-            bool missing = sorted(middle).key == Key(~Key(0));
+            bool missing = key(middle) == Key(~Key(0));
             low = missing ? low : middle + 1;
             high = missing ? middle : high;
         }
@@ -132,28 +143,26 @@ template <class Key, int RUNS, int TAPS> struct SlidingWindow {
         corner += step;
     }
 
-    DEVICE int holds(int rank) const
+    /* A bit for each rank of the pivot's step that the window has. */
+    DEVICE unsigned held_from_pivot() const
     {
-        return tile.in_window(lesser(unsigned(tile.sorted(rank).slot - corner), unsigned(tile.cells)));
-    }
-
-    DEVICE int held_from_pivot() const
-    {
-        int count = 0;
+        SlotStep own = tile.slots_from(pivot);
+        unsigned held = 0;
         UNROLLED
         for (int i = 0; i < RANKS_IN_STEP; i++)
-            count += holds(pivot + i);
-        return count;
+            held |= unsigned(tile.in_window(lesser(unsigned(own.slots[i] - corner), unsigned(tile.cells)))) << i;
+        return held;
     }
 
     DEVICE Key select(int wanted)
     {
+        unsigned held;
         /* One loop for both directions, since a warp takes as long as its longest walk in each loop. */
         ROLLED
         for (;;) {
             bool down = below > wanted;
             pivot -= down ? RANKS_IN_STEP : 0;
-            int count = held_from_pivot();
+            int count = __popc(held = held_from_pivot());
             below -= down ? count : 0;
             if (below <= wanted && wanted < below + count)
                 break;
@@ -163,8 +172,8 @@ template <class Key, int RUNS, int TAPS> struct SlidingWindow {
         int found = pivot;
         UNROLLED
         for (int i = 0, count = below; i + 1 < RANKS_IN_STEP; i++)
-            found += (count += holds(pivot + i)) <= wanted;
-        return tile.sorted(found).key;
+            found += (count += held >> i & 1) <= wanted;
+        return tile.key(found);
     }
 };
 
@@ -175,19 +184,20 @@ DEVICE void run_ranks(const launch &args, const WindowRun (&window)[RUNS])
     using Key = typename Stage::In;
     Tile<Pass, AXES, 1> tile(args);
     RankedTile<Key> ranked = {tile.cells};
-    int step = tile.stride[AXIS], centre = tile.slot_of(tile.start), lines = 1;
+    int step = tile.stride[AXIS], centre = tile.slot_of({}), lines = 1;
     tile.fill([&](int slot, Key key) {
-        ranked.sorted(slot) = {key, uint16_t(slot)};
+        ranked.key(slot) = key;
+        ranked.slot(slot) = uint16_t(slot);
         ranked.in_window(slot) = false;
     });
     /* No window has the slot past the last cell, nor the ranks past it. */
     if (ranked.cells + int(threadIdx.x) < ranked.padded)
-        ranked.sorted(ranked.cells + threadIdx.x) = {0, UINT16_MAX};
+        ranked.slot(ranked.cells + threadIdx.x) = UINT16_MAX;
     if (threadIdx.x == 0)
         ranked.in_window(ranked.cells) = false;
     ranked.sort();
     for (int rank = threadIdx.x; rank < ranked.cells; rank += BLOCK_THREADS)
-        ranked.rank(ranked.sorted(rank).slot) = uint16_t(rank);
+        ranked.rank(ranked.slot(rank)) = uint16_t(rank);
     for (int r = threadIdx.x; r < RUNS; r += BLOCK_THREADS) {
         int first = centre;
         UNROLLED
@@ -208,28 +218,28 @@ DEVICE void run_ranks(const launch &args, const WindowRun (&window)[RUNS])
     int pieces = greater(BLOCK_THREADS / lines, 1), length = (tile.extent[AXIS] + pieces - 1) / pieces;
     ROLLED
     for (int item = threadIdx.x; item < lines * pieces; item += BLOCK_THREADS) {
-        Index index = tile.start;
+        Offset offset = {};
         int number = item % lines, first = item / lines * length, count = lesser(length, tile.extent[AXIS] - first);
         UNROLLED
         for (int axis = LAST_AXIS; axis >= 0; axis--) {
             if (axis != AXIS && tile.spans(axis)) {
-                index.at[axis] += number % tile.extent[axis];
+                offset.at[axis] += number % tile.extent[axis];
                 number /= tile.extent[axis];
             }
         }
-        index.at[AXIS] += first;
-        SlidingWindow<Key, RUNS, TAPS> sliding = {ranked, tile.slot_of(index) - centre, step, first_missing};
+        offset.at[AXIS] += first;
+        SlidingWindow<Key, RUNS, TAPS> sliding = {ranked, tile.slot_of(offset) - centre, step, first_missing};
         ROLLED
-        for (int n = 0; n < count; n++, index.at[AXIS]++) {
+        for (int n = 0; n < count; n++, offset.at[AXIS]++) {
             if (n == 0)
                 sliding.start(ranking);
             else
                 sliding.slide(ranking.can_miss);
             int wanted = ranking.wanted(TAPS, sliding.missing);
             Key key = wanted < 0 ? Key(~Key(0)) : sliding.select(wanted);
-            Place place = place_at<Pass>(args, index);
-            auto result = Stage::apply(args, key, place);
-            store_result<Pass>(args, place, result);
+            Place place = place_at<Pass>(args, tile.index_of(tile.start, offset));
+            store(tile.address_from(args.out, tile.start, offset), Stage::apply(args, key, place));
+            report_unmarked(args, place);
         }
     }
 }

@@ -44,7 +44,7 @@ template <class Pass, int AXIS> struct Segments {
         return {{start.at[0], start.at[1], start.at[2], start.at[3], start.at[4]},
                 address_of(args.in, moved(start, AXIS, -BEFORE)),
                 address_of(args.out, start),
-                edge_axes(args, moved(start, AXIS, -BEFORE), moved(start, AXIS, 2 * SIZE - 2 - BEFORE)) == 0,
+                is_plain(args, moved(start, AXIS, -BEFORE), moved(start, AXIS, 2 * SIZE - 2 - BEFORE)),
                 first_wanted,
                 item < args.items.count ? wanted_stop - first_wanted : 0};
     }

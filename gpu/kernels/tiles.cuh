@@ -16,6 +16,38 @@ template <class Windows> DEVICE constexpr int reach(int axis)
     }
 }
 
+/* Whether the first window along an axis may take cells from its other end. */
+template <class Windows> DEVICE constexpr bool may_wrap(int axis)
+{
+    if constexpr (Windows::COUNT == 0)
+        return axis >= 0;
+    else if (Windows::First::size(axis) == 1)
+        return may_wrap<typename Windows::Rest>(axis);
+    else
+        return Windows::First::Boundaries::at(axis) == BOUNDARY_WRAP;
+}
+
+/* From a tile's first result. Arithmetic on an Index takes three times the instructions. */
+struct Offset {
+    int at[MAX_AXES];
+};
+
+/* Offsets from `first` to `last` along an axis. An end that is far from the tile may lie farther. */
+struct Span {
+    int first, last;
+
+    static DEVICE Span from(int64_t first, int64_t stop)
+    {
+        constexpr int64_t FAR = 1 << 20;
+        return {int(max64(min64(first, FAR), -FAR)), int(max64(min64(stop - 1, FAR), -FAR))};
+    }
+
+    DEVICE bool has(int offset) const
+    {
+        return offset >= first && offset <= last;
+    }
+};
+
 /* A block takes one tile through all the stages, which meet in two buffers of shared memory. AXES has a bit
  * for each axis along which the tile may be longer than one cell, and WIDEST is the size of the largest cell. */
 template <class Pass, unsigned AXES, int WIDEST> struct Tile {
@@ -23,7 +55,7 @@ template <class Pass, unsigned AXES, int WIDEST> struct Tile {
     const launch &args;
     Index start;
     int extent[MAX_AXES], stride[MAX_AXES], cells = 1; /* The last two count the halo. */
-    unsigned edges;
+    Span array[MAX_AXES], held[MAX_AXES];
 
     static DEVICE constexpr bool spans(int axis)
     {
@@ -36,7 +68,6 @@ template <class Pass, unsigned AXES, int WIDEST> struct Tile {
         while (blockIdx.x < box->first_block)
             box--;
         unsigned number = blockIdx.x - box->first_block;
-        Index first, last;
         UNROLLED
         for (int axis = LAST_AXIS; axis >= 0; axis--) {
             unsigned step = spans(axis) ? box->tile[axis] : 1, length = box->extent[axis], offset = 0;
@@ -49,10 +80,44 @@ template <class Pass, unsigned AXES, int WIDEST> struct Tile {
             extent[axis] = spans(axis) ? int(length - offset < step ? length - offset : step) : 1;
             stride[axis] = cells;
             cells *= extent[axis] + 2 * reach<All>(axis);
-            first.at[axis] = start.at[axis] - reach<All>(axis);
-            last.at[axis] = start.at[axis] + extent[axis] - 1 + reach<All>(axis);
+            int64_t global = args.origin[axis] + start.at[axis];
+            array[axis] = Span::from(-global, args.array_extent[axis] - global);
+            held[axis] = Span::from(args.held.start[axis] - global, args.held.stop[axis] - global);
         }
-        edges = edge_axes(args, first, last);
+    }
+
+    static DEVICE Index index_of(Index corner, const Offset &offset)
+    {
+        UNROLLED
+        FOR_EACH_AXIS (axis)
+            corner.at[axis] += spans(axis) ? offset.at[axis] : 0;
+        return corner;
+    }
+
+    static DEVICE char *address_from(const strided &cells, const Index &corner, const Offset &offset)
+    {
+        return address_of(cells, corner) + offset_of(cells.stride, index_of({}, offset));
+    }
+
+    /* Stage::fold, along the tile's axes. Most cells fold once at most, which needs no division. */
+    template <class Stage> DEVICE bool fold(Offset &offset) const
+    {
+        bool exists = true;
+        UNROLLED
+        FOR_EACH_AXIS (axis) {
+            int boundary = Stage::Boundaries::at(axis), at = offset.at[axis];
+            if (!spans(axis) || boundary == BOUNDARY_WRAP)
+                continue;
+            Span span = array[axis];
+            int end = clamped(at, span.first, span.last), outwards = clamped(at - end, -1, 1);
+            exists &= boundary != BOUNDARY_CONSTANT || at == end;
+            offset.at[axis] = boundary == BOUNDARY_REFLECT  ? 2 * end - at + outwards
+                              : boundary == BOUNDARY_MIRROR ? 2 * end - at
+                                                            : end;
+            if (boundary <= BOUNDARY_MIRROR && !span.has(offset.at[axis]))
+                offset.at[axis] = span.first + int(folded_index(boundary, at - span.first, span.last + 1 - span.first));
+        }
+        return exists;
     }
 
     /* Numbers the cells of the tile and the halo of `Windows`, in C order. */
@@ -68,27 +133,28 @@ template <class Pass, unsigned AXES, int WIDEST> struct Tile {
             }
         }
 
-        DEVICE Index index(Index start, unsigned number) const
+        DEVICE Offset offset(unsigned number) const
         {
+            Offset found = {};
             UNROLLED
             for (int axis = LAST_AXIS; axis >= 0; axis--) {
                 if (spans(axis)) {
                     unsigned rest = AXES & ((1U << axis) - 1) ? __umulhi(2 * number, multiplier[axis]) : 0;
-                    start.at[axis] += int(number - rest * length[axis]) - reach<Windows>(axis);
+                    found.at[axis] = int(number - rest * length[axis]) - reach<Windows>(axis);
                     number = rest;
                 }
             }
-            return start;
+            return found;
         }
     };
 
-    /* Calls visit(index) for this thread's share of those. */
+    /* Calls visit(offset) for this thread's share of those. */
     template <class Windows, class Visit> DEVICE void for_each_cell(Visit visit) const
     {
         Numbering<Windows> numbering(*this);
         ROLLED
         for (unsigned cell = threadIdx.x; cell < numbering.count; cell += BLOCK_THREADS)
-            visit(numbering.index(start, cell));
+            visit(numbering.offset(cell));
     }
 
     /* Calls put(slot, cell) for this thread's share of the first window's inputs. Several loads are in flight at once.
@@ -103,17 +169,32 @@ template <class Pass, unsigned AXES, int WIDEST> struct Tile {
         ROLLED
         for (int first = threadIdx.x; first < cells; first += AT_ONCE * BLOCK_THREADS) {
             Place places[AT_ONCE];
+            const char *addresses[AT_ONCE];
             bool exists[AT_ONCE];
-            typename Pass::In inputs[AT_ONCE];
             UNROLLED
             for (int i = 0; i < AT_ONCE; i++) {
-                Index index = numbering.index(corner, lesser(first + i * BLOCK_THREADS, cells - 1));
-                exists[i] = All::First::fold(args, index, edges & AXES) && corner_exists;
-                places[i] = {held_index(args, index, edges & AXES), true, {}, 0};
+                int slot = first + i * BLOCK_THREADS;
+                Offset offset = numbering.offset(slot < cells ? slot : cells - 1);
+                exists[i] = fold<typename All::First>(offset) && corner_exists;
+                bool is_held = true;
+                UNROLLED
+                FOR_EACH_AXIS (axis) {
+                    if (spans(axis) && may_wrap<All>(axis))
+                        is_held &= held[axis].has(offset.at[axis]);
+                    else if (spans(axis))
+                        offset.at[axis] = clamped(offset.at[axis], held[axis].first, held[axis].last);
+                }
+                places[i] = {index_of(corner, offset), true, {}, 0};
+                addresses[i] = address_from(args.in, corner, offset);
+                if (!is_held) {
+                    places[i].index = held_index(args, places[i].index, AXES);
+                    addresses[i] = address_of(args.in, places[i].index);
+                }
             }
+            typename Pass::In inputs[AT_ONCE];
             UNROLLED
             for (int i = 0; i < AT_ONCE; i++)
-                inputs[i] = load<typename Pass::In>(address_of(args.in, places[i].index));
+                inputs[i] = load<typename Pass::In>(addresses[i]);
             UNROLLED
             for (int i = 0; i < AT_ONCE; i++)
                 if (first + i * BLOCK_THREADS < cells)
@@ -122,18 +203,18 @@ template <class Pass, unsigned AXES, int WIDEST> struct Tile {
         }
     }
 
-    DEVICE int slot_of(const Index &index) const
+    DEVICE int slot_of(const Offset &offset) const
     {
         int slot = 0;
         UNROLLED
         FOR_EACH_AXIS (axis)
-            slot += spans(axis) ? (int(index.at[axis] - start.at[axis]) + reach<All>(axis)) * stride[axis] : 0;
+            slot += spans(axis) ? (offset.at[axis] + reach<All>(axis)) * stride[axis] : 0;
         return slot;
     }
 
-    template <class Stage> DEVICE typename Stage::Out apply(int buffer, Place &place) const
+    template <class Stage> DEVICE typename Stage::Out apply(int buffer, const Offset &offset, Place &place) const
     {
-        int centre = slot_of(place.index);
+        int centre = slot_of(offset);
         auto at = [&](int d0, int d1, int d2, int d3, int d4) {
             int offsets[] = {d0, d1, d2, d3, d4}, slot = centre;
             UNROLLED
@@ -151,24 +232,24 @@ template <class Pass, unsigned AXES, int WIDEST> struct Tile {
         using Later = typename Windows::Rest;
         __syncthreads();
         if constexpr (Later::COUNT == 0) {
-            for_each_cell<Later>([&](const Index &index) {
-                Place place = place_at<Pass>(args, index);
-                auto result = apply<Stage>(buffer, place);
-                store_result<Pass>(args, place, result);
+            for_each_cell<Later>([&](const Offset &offset) {
+                Place place = place_at<Pass>(args, index_of(start, offset));
+                store(address_from(args.out, start, offset), apply<Stage>(buffer, offset, place));
+                report_unmarked(args, place);
             });
         } else {
             int other = cells * WIDEST - buffer;
-            for_each_cell<Later>([&](const Index &index) {
+            for_each_cell<Later>([&](Offset offset) {
                 /* A cell beyond the array is computed as the one that the next stage's boundary puts there. */
-                Place place = {index, true, {}, 0};
-                bool exists = Later::First::fold(args, place.index, edges);
+                int slot = slot_of(offset);
+                bool exists = fold<typename Later::First>(offset);
                 UNROLLED
                 FOR_EACH_AXIS (axis) /* No result needs one that folds out of the tile's halo. */
                     exists &= Later::First::Boundaries::at(axis) == BOUNDARY_WRAP ||
-                              unsigned(place.index.at[axis] - start.at[axis] + reach<Later>(axis)) <
-                                  unsigned(extent[axis] + 2 * reach<Later>(axis));
-                shared<typename Stage::Out>(slot_of(index), other) =
-                    exists ? apply<Stage>(buffer, place) : Later::First::pad(args);
+                              Span{-reach<Later>(axis), extent[axis] - 1 + reach<Later>(axis)}.has(offset.at[axis]);
+                Place place = {index_of(start, offset), true, {}, 0};
+                shared<typename Stage::Out>(slot, other) =
+                    exists ? apply<Stage>(buffer, offset, place) : Later::First::pad(args);
             });
             run<Later>(other);
         }
@@ -180,40 +261,6 @@ template <class Pass, unsigned AXES, int WIDEST> DEVICE void run_tiles(const lau
     Tile<Pass, AXES, WIDEST> tile(args);
     tile.fill([](int slot, typename Pass::Loaded cell) { shared<typename Pass::Loaded>(slot) = cell; });
     tile.template run<typename Pass::Windows>(0);
-}
-
-/* One window along an axis of a few cells, such as colour, where nearly every tap meets the boundary. A thread takes a
- * whole line, so the compiler resolves the boundary. */
-template <class Pass, int AXIS, int LENGTH> DEVICE void run_lines(const launch &args)
-{
-    using Stage = typename Pass::Windows::First;
-    uint32_t number = blockIdx.x * BLOCK_THREADS + threadIdx.x;
-    if (number >= args.items.count)
-        return;
-    Index first = item_index(args, number), held = held_index(args, first);
-    int origin = int(args.origin[AXIS]);
-    typename Stage::In cells[LENGTH];
-    UNROLLED
-    for (int n = 0; n < LENGTH; n++) {
-        held.at[AXIS] = clamped(n, int(args.held.start[AXIS]), int(args.held.stop[AXIS]) - 1) - origin;
-        cells[n] = load_inside<Pass>(args, held);
-    }
-    UNROLLED
-    for (int n = 0; n < LENGTH; n++) {
-        auto at = [&](int d0, int d1, int d2, int d3, int d4) {
-            constexpr auto BOUNDARY = static_cast<enum boundary>(Stage::Boundaries::at(AXIS));
-            int index = n + d0 + d1 + d2 + d3 + d4;
-            bool inside = index >= 0 && index < LENGTH;
-            return !inside && BOUNDARY == BOUNDARY_CONSTANT
-                       ? Stage::pad(args)
-                       : cells[inside ? index : boundary_index(BOUNDARY, index, LENGTH)];
-        };
-        if (unsigned(n - origin) >= unsigned(args.extent[AXIS]))
-            continue;
-        Place place = place_at<Pass>(args, moved(first, AXIS, n - origin));
-        auto result = Stage::apply(args, at, place);
-        store_result<Pass>(args, place, result);
-    }
 }
 
 /* One window that is too large for shared memory. A thread makes one result, and the caches share the inputs. */
@@ -238,7 +285,7 @@ template <class Pass> DEVICE void run_direct(const launch &args)
         first.at[axis] -= Stage::Before::at(axis);
         last.at[axis] += Stage::After::at(axis);
     }
-    bool plain = edge_axes(args, first, last) == 0;
+    bool plain = is_plain(args, first, last);
     auto at = [&](int d0, int d1, int d2, int d3, int d4) {
         Index index = neighbour(d0, d1, d2, d3, d4);
         return plain ? load_inside<Pass>(args, index) : load_anywhere<Pass>(args, index);

@@ -14,16 +14,6 @@ RARE int64_t folded_index(int boundary, int64_t index, int64_t extent)
     return boundary_index(static_cast<enum boundary>(boundary), index, extent);
 }
 
-/* For an index beyond the axis. Most are less than its length beyond, and need no division. */
-DEVICE int64_t folded_once_or_more(int boundary, int64_t index, int64_t extent)
-{
-    int64_t end = index < 0 ? 0 : extent - 1, outwards = index < 0 ? -1 : 1;
-    if (boundary == BOUNDARY_NEAREST)
-        return end;
-    int64_t once = 2 * end - index + (boundary == BOUNDARY_REFLECT ? outwards : 0);
-    return uint64_t(once) < uint64_t(extent) ? once : folded_index(boundary, index, extent);
-}
-
 constexpr unsigned ALL_AXES = (1U << MAX_AXES) - 1;
 
 /* Along a wrapping axis, cells beyond the array are made like any others: only the first load wraps. */
@@ -56,7 +46,7 @@ template <class Input, class Output, class Low, class High, class Boundary, int 
             if (Boundary::at(axis) == BOUNDARY_CONSTANT)
                 exists = false;
             else
-                index.at[axis] = folded_once_or_more(Boundary::at(axis), global, extent) - args.origin[axis];
+                index.at[axis] = folded_index(Boundary::at(axis), global, extent) - args.origin[axis];
         }
         return exists;
     }
@@ -107,17 +97,16 @@ template <class Pass> DEVICE typename Pass::Loaded load_anywhere(const launch &a
     return First::fold(args, index) ? load_inside<Pass>(args, held_index(args, index)) : First::pad(args);
 }
 
-/* A bit for each axis along which a cell from `first` to `last` is beyond the array, or beyond the launch's input. */
-DEVICE unsigned edge_axes(const launch &args, const Index &first, const Index &last)
+/* Whether the cells from `first` to `last` are all in the array, and in the launch's input. */
+DEVICE bool is_plain(const launch &args, const Index &first, const Index &last)
 {
-    unsigned axes = 0;
+    bool plain = true;
     UNROLLED
     FOR_EACH_AXIS (axis) {
-        bool plain = args.origin[axis] + first.at[axis] >= max64(args.held.start[axis], 0) &&
-                     args.origin[axis] + last.at[axis] < min64(args.held.stop[axis], args.array_extent[axis]);
-        axes |= unsigned(!plain) << axis;
+        plain &= args.origin[axis] + first.at[axis] >= max64(args.held.start[axis], 0);
+        plain &= args.origin[axis] + last.at[axis] < min64(args.held.stop[axis], args.array_extent[axis]);
     }
-    return axes;
+    return plain;
 }
 
 #endif

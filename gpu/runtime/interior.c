@@ -59,11 +59,12 @@ static struct region away_from_edges(const struct run *run, const struct region 
     struct region interior = *region;
     FOR_EACH_AXIS (axis) {
         int64_t before = 0, after = 0, extent = run->arguments->array_extent[axis];
+        bool is_whole = plan->interior.kind == INTERIOR_PATCHES && plan->interior.patches.whole_axes >> axis & 1;
         for (const struct op *op = plan->ops.items + plan->ops.count; op-- > plan->ops.items;) {
             const struct stage *stage = &op->stage;
             if (op->is_rim && stage->rim_before[axis] + stage->rim_after[axis] > 0)
                 keep_within(&interior, axis, before + stage->rim_before[axis], extent - after - stage->rim_after[axis]);
-            if (!op_has_window(op))
+            if (!op_has_window(op) || is_whole)
                 continue;
             before += stage->before[axis];
             after += stage->after[axis];

@@ -163,14 +163,9 @@ static struct status launch_items(const struct run *run)
 
 /* Halves the axis where that wastes least, until the tile fits and there are enough of them. Gives its cells, with the
  * halo. */
-static int64_t choose_tile(const struct run *run, const struct halo *halo, int64_t most_cells, const struct region *box,
-                           int32_t tile[MAX_AXES])
+static int64_t choose_tile(const struct run *run, const struct halo *halo, int64_t most_cells, int64_t wanted,
+                           const struct region *box, int32_t tile[MAX_AXES])
 {
-    struct ops ops = kernel_ops(run->plan);
-    /* Sorting a tile costs more than its cells, and a walk along them gets longer too, so ranks want few of them. */
-    int64_t largest =
-        run->plan->shape == SHAPE_RANKS ? 4 * max64(op_tap_count(first_window(&ops)), 2 * BLOCK_THREADS) : LARGEST_TILE;
-    int64_t wanted = max64(min64(region_cells(box) / (4 * (int64_t)run->gpu->multiprocessors), largest), BLOCK_THREADS);
     FOR_EACH_AXIS (axis)
         tile[axis] = run->plan->tile_axes & 1U << axis ? (int32_t)min64(region_extent(box, axis), MOST_TILE_CELLS) : 1;
     for (;;) {
@@ -193,6 +188,19 @@ static int64_t choose_tile(const struct run *run, const struct halo *halo, int64
     }
 }
 
+/* A tile takes long to set up, so they are as large as leaves enough of them to fill the device. */
+static int64_t results_for_tile(const struct run *run, const struct region *boxes, int count)
+{
+    struct ops ops = kernel_ops(run->plan);
+    int64_t cells = 0, largest = LARGEST_TILE;
+    for (int i = 0; i < count; i++)
+        cells += region_cells(&boxes[i]);
+    /* The more cells a tile of ranks has, the longer each takes to sort, and the longer is a walk along them. */
+    if (run->plan->shape == SHAPE_RANKS)
+        largest = max64(4 * (int64_t)op_tap_count(first_window(&ops)), LARGEST_TILE / 2);
+    return max64(min64(cells / (4 * (int64_t)run->gpu->multiprocessors), largest), BLOCK_THREADS);
+}
+
 static struct status flush_tiles(const struct run *run, struct geometry *geometry)
 {
     struct status status = geometry->blocks[0] ? run_launch(run, *geometry) : status_ok();
@@ -207,13 +215,14 @@ static struct status launch_tiles(const struct run *run, const struct region *bo
     struct launch *arguments = run->arguments;
     struct halo halo = kernel_halo(run->plan);
     struct tile_room room = tile_room(run->plan->shape, &halo, run->gpu->shared_bytes);
+    int64_t wanted = results_for_tile(run, boxes, count);
     struct geometry geometry = {0};
     struct status status = flush_tiles(run, &geometry);
     for (int i = 0; i < count; i++) {
         struct grid chunks = grid_of_chunks(&boxes[i], MOST_CELLS);
         for (struct grid_walk walk = grid_walk_over(&chunks, &boxes[i]); !failed(status) && grid_walk_next(&walk);) {
             struct tiled_box *box = &arguments->tiles.boxes[arguments->tiles.count++];
-            int64_t cells = choose_tile(run, &halo, room.most_cells, &walk.piece, box->tile), blocks = 1;
+            int64_t cells = choose_tile(run, &halo, room.most_cells, wanted, &walk.piece, box->tile), blocks = 1;
             FOR_EACH_AXIS (axis) {
                 box->start[axis] = walk.piece.start[axis] - arguments->origin[axis];
                 box->extent[axis] = (int32_t)region_extent(&walk.piece, axis);

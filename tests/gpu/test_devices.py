@@ -223,7 +223,7 @@ def test_the_benchmark_for_real_nodes_runs_and_says_what_it_ran_on():
         ROOT / "bench/gpu.py",
         "--side=100",
         "--rounds=1",
-        "filters",
+        "main_jobs",
         "edges",
         "latency",
         "sharing",

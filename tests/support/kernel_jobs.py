@@ -61,6 +61,15 @@ KERNEL_JOBS = [
     KernelJob("median in a disc", RANKED, PLANE, "uint16", {"op": "median", "radius": 3.5}),
     KernelJob("median of a volume", PATCHES, VOLUME, "uint16", {"op": "median"}),
     KernelJob("median of colours", PATCHES, PHOTO, "uint8", {"op": "median", "size": 5} | ACROSS),
+    KernelJob("median through colours", PATCHES, PHOTO, "uint8", {"op": "median"} | REFLECT),
+    KernelJob(
+        "weights through planes",
+        PATCHES,
+        (2, 70, 132),
+        "float32",
+        {"op": "correlate", "weights": weights(5, 3, 3), "boundary": "mirror"},
+    ),
+    KernelJob("long box through colours", "lines", PHOTO, "float32", {"op": "mean", "size": 70, "axes": [2]} | REFLECT),
     KernelJob("median of a line", PATCHES, (20_001,), "int64", {"op": "median", "size": 9}),
     KernelJob("median of 13", "ranks", (90, 101), "float32", {"op": "median", "size": 13, "nan": "skip"}, holes=True),
     KernelJob(

@@ -126,6 +126,11 @@ template <class T> DEVICE T from_lane(T value, int distance)
     return value;
 }
 
+DEVICE int __popc(unsigned bits)
+{
+    return __builtin_popcount(bits);
+}
+
 DEVICE uint32_t __umulhi(uint32_t a, uint32_t b)
 {
     return uint32_t(uint64_t(a) * b >> 32);
