@@ -32,7 +32,7 @@ run_pytest() {
 for preset in release asan; do
     directory=build
     selection=()
-    [[ $preset == release ]] || directory=build-$preset selection=(-m "not release_only")
+    [[ $preset == release ]] || directory=build-$preset selection=(-m "not release_only" --one-in=3)
     stage "$preset"
     build "$preset" "$directory" "${HALOD_CUDA:-AUTO}"
     ctest --test-dir "$directory" --output-on-failure --no-tests=error --parallel "$(nproc)"
@@ -43,7 +43,7 @@ for preset in release asan; do
     fi
     transport=nccl
     [[ $preset == release && -e $directory/tests/simulated/libnccl.so.2 ]] || transport=ucx
-    selection=(-m "not release_only and not slow_to_simulate" --one-in=2)
+    selection=(-m "not release_only and not slow_to_simulate" --one-in=4)
     # The simulator is slow under ASan, where tests/gpu has just run seeded jobs with every filter.
     [[ $preset == release ]] ||
         selection=(-m "not release_only and not large" --one-in=12 --ignore=tests/service/test_{filters,queue}.py

@@ -12,7 +12,7 @@ def pytest_addoption(parser):
 
 
 def pytest_collection_modifyitems(config, items):
-    """On simulated GPUs nearly every seeded case costs a compile."""
+    """Under a sanitizer a case takes several times as long, and on simulated GPUs nearly every one costs a compile."""
     counts = Counter(item.function for item in items)
     step = config.getoption("one_in")
     items[:] = [
