@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "core/layout.h"
 #include "core/ops/operation.h"
 
 struct status request_id_check(const char *request_id)
@@ -110,6 +111,13 @@ size_t job_step_operands(const json_t *request, size_t index, struct step_operan
     return count;
 }
 
+/* A result is cut as its input is, unless that would leave it with one worker, or the steps have made the axis thin. */
+static int inherited_axis(const struct shape *input, int axis, const struct shape *result)
+{
+    bool unchanged = result->extent[axis] == input->extent[axis] && input->extent[axis] > 1;
+    return unchanged || !layout_axis_is_thin(result, axis) ? axis : layout_default_axis(result);
+}
+
 struct status job_spec_plan(json_t *request, struct job_spec *spec, const struct array_info *arrays,
                             const struct file_access *files, struct plan *plan)
 {
@@ -139,7 +147,8 @@ struct status job_spec_plan(json_t *request, struct job_spec *spec, const struct
         return status_invalid("output", "the result would go nowhere; name an output, or end with stats, checksum or "
                                         "export");
     struct fields fields = {.object = request};
-    int fallback = (int)max64(input ? spec->split_axis : 0, shape_first_axis(&plan->result.shape));
+    int fallback = input ? inherited_axis(&input->shape, spec->split_axis, &plan->result.shape)
+                         : layout_default_axis(&plan->result.shape);
     spec->split_axis = field_axis(field_get(&fields, "split_axis"), fallback, &plan->result);
     return fields.status;
 }

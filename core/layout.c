@@ -1,5 +1,23 @@
 #include "core/layout.h"
 
+enum { FEW_LAYERS = 8, LONG_AXIS = 1024 };
+
+bool layout_axis_is_thin(const struct shape *shape, int axis)
+{
+    bool thin = shape->extent[axis] == 1;
+    FOR_EACH_AXIS (other)
+        thin |= shape->extent[axis] < FEW_LAYERS && shape->extent[other] >= LONG_AXIS;
+    return thin;
+}
+
+int layout_default_axis(const struct shape *shape)
+{
+    for (int axis = shape_first_axis(shape); axis < MAX_AXES; axis++)
+        if (!layout_axis_is_thin(shape, axis))
+            return axis;
+    return shape_first_axis(shape);
+}
+
 static int64_t slab_start(const struct layout *layout, int64_t rank)
 {
     int64_t extent = layout->shape.extent[layout->split_axis];

@@ -12,6 +12,12 @@ struct layout {
     int64_t ranks;
 };
 
+/* Whether an axis is too short to be worth sharing among workers. */
+bool layout_axis_is_thin(const struct shape *shape, int axis);
+
+/* The first axis that is not thin, if there is one. */
+int layout_default_axis(const struct shape *shape);
+
 /* Empty for a rank that has no cells, or is not one of the layout's. */
 struct region layout_slab(const struct layout *layout, int64_t rank);
 

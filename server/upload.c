@@ -139,7 +139,7 @@ static struct status begin_array(struct upload *upload, const struct array_info 
 {
     const struct upload_options *options = &upload->options;
     struct array_info info = *found;
-    int split_axis = shape_first_axis(&info.shape);
+    int split_axis = layout_default_axis(&info.shape);
     struct status status = options->dims ? array_set_dims(&info, options->dims) : status_ok();
     if (options->nodata)
         info.nodata = (struct nodata){0};
