@@ -98,6 +98,9 @@ struct device_ops {
     void (*vacate)(struct device *device, const struct view *part);
     /* Whether other programs leave the device that much memory for cells, counting what this one has. */
     bool (*could_hold)(struct device *device, int64_t bytes);
+
+    /* Roughly, the operations for each result of a pass. NULL if that is pass_cost. */
+    int64_t (*cost)(const struct pass *pass);
 };
 
 struct device {

@@ -1,6 +1,12 @@
 /* The stages that take one axis after another: box sums, separable weights, and the least of a box. */
+#include "core/grid.h"
 #include "core/numerics/box.h"
 #include "cpu/stages.h"
+
+enum {
+    FEWEST_ROWS = 16, /* That fill a vector when they are turned. */
+    CUT_ROW_CELLS = 256,
+};
 
 /* `in` holds the windows of `out.region` along `axis`. */
 struct axis_step {
@@ -40,6 +46,15 @@ static void scan_segments(box_kernel *kernel, struct box_rows rows, int axis, co
     } while (row_walk_next(&walk));
 }
 
+static int longest_other_axis(const struct region *region)
+{
+    int longest = 0;
+    for (int axis = 1; axis < LAST_AXIS; axis++)
+        if (region_extent(region, axis) >= region_extent(region, longest))
+            longest = axis;
+    return longest;
+}
+
 /* A scan along the last axis would use one lane, so the tile is turned to put its longest other axis there: in bands,
  * each of which stays in cache from one turn to the other. */
 static bool scan_turned(const struct axis_step *step, box_kernel *kernel, struct box_rows rows,
@@ -47,10 +62,7 @@ static bool scan_turned(const struct axis_step *step, box_kernel *kernel, struct
 {
     enum { BAND_BYTES = 256 };
     const struct region *region = &step->out.region;
-    int across = 0;
-    for (int axis = 1; axis < LAST_AXIS; axis++)
-        if (region_extent(region, axis) >= region_extent(region, across))
-            across = axis;
+    int across = longest_other_axis(region);
     int64_t band = BAND_BYTES / starts->cell_size, stop = region->stop[across];
     for (int64_t start = region->start[across]; start < stop; start += band) {
         struct region part = region_with(region, across, max64(min64(start, stop - band / 4), region->start[across]),
@@ -77,6 +89,32 @@ static bool scan_turned(const struct axis_step *step, box_kernel *kernel, struct
     return true;
 }
 
+/* With too few rows to fill the lanes, each is cut into lengths of whole segments, which then serve as the rows. */
+static bool scan_cut_rows(const struct axis_step *whole, box_kernel *kernel, struct box_rows rows,
+                          const struct view *starts, int64_t length)
+{
+    const struct region *region = &whole->out.region;
+    struct axis_step step = *whole;
+    int64_t index[MAX_AXES], extent = rows.count, size = starts->cell_size;
+    memcpy(index, region->start, sizeof index);
+    do {
+        for (int64_t done = 0; done < extent;) {
+            rows.count = min64(length, extent - done);
+            int64_t count = (extent - done) / rows.count;
+            step.out = (struct view){view_at(&whole->out, index) + done * size,
+                                     {.stop = {1, 1, 1, count, rows.count}},
+                                     {0, 0, 0, rows.count * size, size},
+                                     size};
+            struct view in = step.out;
+            in.data = view_at(starts, index) + done * size;
+            if (!scan_turned(&step, kernel, rows, &in))
+                return false;
+            done += count * rows.count;
+        }
+    } while (region_advance(region, LAST_AXIS, index));
+    return true;
+}
+
 static bool by_segments(const struct axis_step *step, box_kernel *kernel)
 {
     int64_t first = step->out.region.start[step->axis] - step->stage->before[step->axis];
@@ -86,6 +124,10 @@ static bool by_segments(const struct axis_step *step, box_kernel *kernel)
                             .divisor = step->divisor,
                             .prefetcher = &step->workspace->prefetcher};
     struct view starts = window_starts(step);
+    int64_t length = min64(rows.count / FEWEST_ROWS, max64(CUT_ROW_CELLS, 4 * step->size)) / step->size * step->size;
+    if (step->axis == LAST_AXIS && length > 0 &&
+        region_extent(&starts.region, longest_other_axis(&starts.region)) < FEWEST_ROWS)
+        return scan_cut_rows(step, kernel, rows, &starts, length);
     if (step->axis == LAST_AXIS)
         return scan_turned(step, kernel, rows, &starts);
     scan_segments(kernel, rows, step->axis, &starts, &step->out);
@@ -130,27 +172,70 @@ static bool least_axis(const struct axis_step *step)
     return true;
 }
 
-static bool each_axis(bool (*run)(const struct axis_step *), struct workspace *workspace, const struct stage *stage,
-                      const struct view *in, const struct view *out)
+typedef bool axis_runner(const struct axis_step *step);
+
+/* Gives a folded axis its halo only now that the axes before it are done, in pieces that stay in cache. */
+static bool run_unfolded(axis_runner *run, const struct axis_step *whole)
 {
+    enum { PIECE_BYTES = 64 << 10, SHORTEST_PIECE_BYTES = 512 };
+    struct axis_step step = *whole;
+    int axis = step.axis;
+    int64_t extent = step.out.region.stop[axis], before = step.stage->before[axis], depth = extent + step.size - 1;
+    enum boundary boundary = step.stage->boundary[axis];
+    if (extent == 1 && boundary != BOUNDARY_CONSTANT) {
+        step.in.stride[axis] = 0;
+        return run(&step);
+    }
+    struct region layer = region_with(&step.out.region, axis, 0, 1);
+    struct grid pieces = grid_of_chunks(&layer, max64(PIECE_BYTES / depth, SHORTEST_PIECE_BYTES) / step.in.cell_size);
+    for (struct grid_walk walk = grid_walk_over(&pieces, &layer); grid_walk_next(&walk);) {
+        struct region results = region_with(&walk.piece, axis, 0, extent),
+                      windows = region_with(&walk.piece, axis, -before, depth - before);
+        if (!workspace_view(step.workspace, SCRATCH_UNFOLDED, &windows, step.in.cell_size, &step.in))
+            return false;
+        struct row_walk rows;
+        row_walk_begin(&rows, &step.in, &whole->in, &walk.piece);
+        for (int64_t index = -before; index < depth - before; index++) {
+            int64_t inside = boundary_index(boundary, index, extent);
+            const char *from = whole->in.data + (inside < 0 ? extent : inside) * whole->in.stride[axis];
+            do
+                memcpy(rows.to + index * step.in.stride[axis], from + rows.from_offset,
+                       (size_t)(rows.length * step.in.cell_size));
+            while (row_walk_next(&rows));
+        }
+        step.out = view_part(&whole->out, &results);
+        if (!run(&step))
+            return false;
+    }
+    return true;
+}
+
+static bool each_axis(axis_runner *run, struct workspace *workspace, const struct stage *stage, const struct view *in,
+                      const struct view *out)
+{
+    const struct arrangement *arrangement = workspace->arrangement;
     struct axis_step step = {.workspace = workspace, .stage = stage, .out = *in};
-    struct region remaining = stage_windows(stage, &out->region);
+    struct region remaining = stage_windows(folded_stage(arrangement, stage), &out->region);
     enum scratch free_scratch = SCRATCH_A;
-    if (stage_axes(stage) == 0)
+    unsigned axes_left = stage_axes(stage);
+    if (!axes_left)
         view_copy(out, in, &out->region);
-    for (unsigned axes = stage_axes(stage); axes; axes &= axes - 1) {
-        step.axis = __builtin_ctz(axes);
+    FOR_EACH_AXIS (own_axis) {
+        step.axis = arranged_axis(arrangement, own_axis);
         step.size = stage_size(stage, step.axis);
+        if (step.size == 1)
+            continue;
         step.in = step.out;
         remaining = region_with(&remaining, step.axis, out->region.start[step.axis], out->region.stop[step.axis]);
-        if (axes == 1U << step.axis) {
+        axes_left &= ~(1U << step.axis);
+        if (!axes_left) {
             step.out = *out;
             step.stream = workspace->streaming;
             step.divisor = stage->divisor == 1 ? 0 : stage->divisor;
         } else if (!workspace_view(workspace, free_scratch, &remaining, in->cell_size, &step.out)) {
             return false;
         }
-        if (!run(&step))
+        if (!(arrangement->folded_axes >> step.axis & 1 ? run_unfolded(run, &step) : run(&step)))
             return false;
         free_scratch = free_scratch == SCRATCH_A ? SCRATCH_B : SCRATCH_A;
     }

@@ -67,8 +67,18 @@ static void summarize_marked(struct workspace *workspace, enum dtype dtype, stru
     }
 }
 
-void reduce_cells(struct workspace *workspace, const struct pass *pass, const struct view *cells)
+bool reduce_cells(struct workspace *workspace, const struct view *cells)
 {
+    const struct pass *pass = workspace->arrangement->batch->pass;
+    struct view in_order;
+    /* A checksum takes runs of cells in the array's own order. */
+    if (pass->reduction == REDUCTION_CHECKSUM && workspace->arrangement->rotation) {
+        struct view rotated = unarranged_view(workspace->arrangement, cells);
+        if (!workspace_view(workspace, SCRATCH_A, &rotated.region, cells->cell_size, &in_order))
+            return false;
+        copy_cells(workspace->kernels, NULL, &in_order, &rotated, &in_order.region);
+        cells = &in_order;
+    }
     struct view indices = view_of_offsets(&pass->shape);
     enum dtype dtype = pass_dtype(pass);
     struct row_walk walk;
@@ -83,4 +93,5 @@ void reduce_cells(struct workspace *workspace, const struct pass *pass, const st
     } while (row_walk_next(&walk));
     exact_carry(&workspace->summary.sum);
     exact_carry(&workspace->summary.squares);
+    return true;
 }

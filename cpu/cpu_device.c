@@ -7,6 +7,7 @@
 #include "core/grid.h"
 #include "cpu/stages.h"
 #include "cpu/team.h"
+#include "cpu/tile.h"
 #include "os/memory_pool.h"
 #include "os/thread.h"
 
@@ -70,7 +71,8 @@ static void close_device(struct device *device)
 
 struct status cpu_device_open(const struct cpu_options *options, struct device **out)
 {
-    static const struct device_ops ops = {allocate, release, copy, submit, finished, abandon, .close = close_device};
+    static const struct device_ops ops = {
+        allocate, release, copy, submit, finished, abandon, .close = close_device, .cost = tile_cost};
     const struct kernels *kernels;
     struct status status = kernels_choose(options->isa, &kernels);
     if (failed(status))

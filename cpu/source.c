@@ -1,15 +1,9 @@
 #include "cpu/stages.h"
 
-void copy_cells(const struct kernels *kernels, struct prefetcher *prefetcher, const struct view *to,
-                const struct view *from, const struct region *region)
+static void turn_cells(const struct kernels *kernels, struct prefetcher *prefetcher, const struct view *to,
+                       const struct view *from, int across)
 {
-    bool turns =
-        from->stride[LAST_AXIS] != from->cell_size && to->stride[LAST_AXIS] == to->cell_size && !region_empty(region);
-    int across = turns ? view_transposed_axis(from, region) : -1;
-    if (across < 0) {
-        view_copy(to, from, region);
-        return;
-    }
+    const struct region *region = &to->region;
     struct turn turn = {.out_stride = to->stride[across],
                         .in_stride = from->stride[LAST_AXIS],
                         .prefetcher = prefetcher,
@@ -23,6 +17,25 @@ void copy_cells(const struct kernels *kernels, struct prefetcher *prefetcher, co
         turn.in = view_at(from, index);
         kernels->turn[__builtin_ctzll((uint64_t)to->cell_size)](&turn);
     } while (region_advance(&corners, LAST_AXIS, index));
+}
+
+void copy_cells(const struct kernels *kernels, struct prefetcher *prefetcher, const struct view *to,
+                const struct view *from, const struct region *region)
+{
+    if (region_empty(region))
+        return;
+    int last = to->stride[LAST_AXIS] == to->cell_size ? LAST_AXIS : view_transposed_axis(to, region);
+    struct view target = view_part(to, region), source = view_part(from, region);
+    if (last >= 0) {
+        target = view_swap_axes(&target, last, LAST_AXIS);
+        source = view_swap_axes(&source, last, LAST_AXIS);
+    }
+    bool turns = last >= 0 && source.stride[LAST_AXIS] != source.cell_size;
+    int across = turns ? view_transposed_axis(&source, &source.region) : -1;
+    if (across < 0)
+        view_copy(to, from, region);
+    else
+        turn_cells(kernels, prefetcher, &target, &source, across);
 }
 
 void stream_cells(const struct kernels *kernels, const struct view *to, const struct view *from)
@@ -61,23 +74,33 @@ void gather_wrapped(struct workspace *workspace, const struct shape *shape, stru
 static void generate(const struct workspace *workspace, const struct pass *pass, const struct view *out)
 {
     struct view indices = view_of_offsets(&pass->shape);
-    struct row_walk walk;
-    row_walk_begin(&walk, out, &indices, &out->region);
-    do
-        workspace->kernels->random((double *)walk.to, &pass->source.random, walk.from_offset, walk.length);
-    while (row_walk_next(&walk));
+    for (struct wrap_walk wrap = wrap_walk_over(&pass->shape, &out->region); wrap_walk_next(&wrap);) {
+        struct view piece = wrapped_piece(out, &wrap);
+        struct row_walk walk;
+        row_walk_begin(&walk, &piece, &indices, &piece.region);
+        do
+            workspace->kernels->random((double *)walk.to, &pass->source.random, walk.from_offset, walk.length);
+        while (row_walk_next(&walk));
+    }
 }
 
-void source_fill(struct workspace *workspace, const struct pass *pass, const struct task *task, const struct view *out)
+bool source_fill(struct workspace *workspace, const struct task *task, const struct view *out)
 {
+    const struct arrangement *arrangement = workspace->arrangement;
+    const struct pass *pass = arrangement->pass;
     if (pass->source.kind == SOURCE_FILL) {
         view_fill(out, &out->region, &pass->source.fill);
     } else if (pass->source.kind == SOURCE_CELLS) {
         gather_wrapped(workspace, &pass->shape, (struct view_set){task->inputs, task->input_count}, out);
+    } else if (!arrangement->rotation) {
+        generate(workspace, pass, out);
     } else {
-        for (struct wrap_walk walk = wrap_walk_over(&pass->shape, &out->region); wrap_walk_next(&walk);) {
-            struct view piece = wrapped_piece(out, &walk);
-            generate(workspace, pass, &piece);
-        }
+        /* Random cells come in the array's own order. */
+        struct view wanted = unarranged_view(arrangement, out), made;
+        if (!workspace_view(workspace, SCRATCH_A, &wanted.region, out->cell_size, &made))
+            return false;
+        generate(workspace, arrangement->batch->pass, &made);
+        copy_cells(workspace->kernels, NULL, &wanted, &made, &made.region);
     }
+    return true;
 }

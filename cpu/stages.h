@@ -19,8 +19,8 @@ void gather_cells(struct workspace *workspace, const struct view *views, size_t 
 void gather_wrapped(struct workspace *workspace, const struct shape *shape, struct view_set from,
                     const struct view *out);
 
-/* Makes `out.region` of the pass's source. Indices beyond the array wrap around. */
-void source_fill(struct workspace *workspace, const struct pass *pass, const struct task *task, const struct view *out);
+/* Makes `out.region` of the pass's source. Indices beyond the array wrap around. It uses scratch buffer A. */
+bool source_fill(struct workspace *workspace, const struct task *task, const struct view *out);
 
 /* The same for a source of bins. It uses the scratch buffers A to C. */
 bool merge_bins(struct workspace *workspace, const struct bins *bins, const struct task *task, const struct view *out);
@@ -77,7 +77,7 @@ bool stage_mean3x3(struct workspace *workspace, const struct stage *stage, const
 bool stage_means(struct workspace *workspace, const struct stage *stage, int steps, const struct scattered_cells *in,
                  const struct view *out);
 
-/* Takes `cells.region` into the workspace's summary. */
-void reduce_cells(struct workspace *workspace, const struct pass *pass, const struct view *cells);
+/* Takes `cells.region` into the workspace's summary. It uses scratch buffer A. */
+bool reduce_cells(struct workspace *workspace, const struct view *cells);
 
 #endif

@@ -20,6 +20,7 @@ struct tiled_task {
 
 struct tiled_batch {
     struct batch *batch;
+    struct arrangement arrangement;
     struct tiled_batch *next;
     atomic_int_fast64_t next_tile;
     int64_t last_early_tile;
@@ -59,23 +60,24 @@ static struct claim claim_tile(struct tiled_batch *tiled, size_t *t)
         ++*t;
     if (*t == batch->task_count)
         return (struct claim){0};
-    return (struct claim){&batch->tasks[*t],
+    return (struct claim){&tiled->arrangement.tasks[*t],
                           grid_box(&tiled->tasks[*t].tiles, number - (*t ? tiled->tasks[*t - 1].end : 0))};
 }
 
 /* A thread claims its next tile early, to fetch it meanwhile; but not near the end, where others would stand idle. */
 static void run_tiles(struct tiled_batch *tiled, struct workspace *workspace)
 {
-    const struct pass *pass = tiled->batch->pass;
+    const struct pass *pass = tiled->arrangement.pass;
     size_t t = 0;
     workspace->summary = (struct summary){0};
+    workspace->arrangement = &tiled->arrangement;
     workspace->taps = pass->taps;
     workspace->nodes = pass->nodes;
     for (struct claim now = claim_tile(tiled, &t); now.task && !tiled->abandoned && !tiled->out_of_memory;) {
         bool early = tiled->next_tile < tiled->last_early_tile;
         struct claim next = early ? claim_tile(tiled, &t) : (struct claim){0};
-        tile_expect(workspace, pass, next.task, &next.tile);
-        if (!tile_run(workspace, pass, now.task, &now.tile, tiled->stream))
+        tile_expect(workspace, next.task, &next.tile);
+        if (!tile_run(workspace, now.task, &now.tile, tiled->stream))
             tiled->out_of_memory = true;
         now = early ? next : claim_tile(tiled, &t);
     }
@@ -144,11 +146,21 @@ void team_stop(struct team *team)
     free(team);
 }
 
+static void free_tiled(struct tiled_batch *tiled)
+{
+    arrangement_free(&tiled->arrangement);
+    free(tiled);
+}
+
 struct status team_submit(struct team *team, struct batch *batch)
 {
     struct tiled_batch *tiled = calloc(1, sizeof *tiled + batch->task_count * sizeof(struct tiled_task));
     if (!tiled)
         return status_no_memory();
+    if (!arrange(batch, &tiled->arrangement)) {
+        free_tiled(tiled);
+        return status_no_memory();
+    }
     const struct pass *pass = batch->pass;
     int64_t tiles = 0, cells_read = 0;
     for (size_t t = 0; t < batch->task_count; t++) {
@@ -157,7 +169,8 @@ struct status team_submit(struct team *team, struct batch *batch)
         cells_read += region_cells(&trace.held[0]);
     }
     for (size_t t = 0; t < batch->task_count; t++) {
-        tiled->tasks[t].tiles = tiles_of_task(pass, &batch->tasks[t], cells_read / team->size / TILES_FOR_EACH_THREAD);
+        tiled->tasks[t].tiles = tiles_of_task(&tiled->arrangement, &tiled->arrangement.tasks[t],
+                                              cells_read / team->size / TILES_FOR_EACH_THREAD);
         tiled->tasks[t].end = tiles += grid_count(&tiled->tasks[t].tiles);
     }
     tiled->batch = batch;
@@ -189,7 +202,7 @@ bool team_finished(struct team *team, struct batch *batch, struct status *outcom
     if (!finished)
         return false;
     *outcome = tiled->out_of_memory ? status_no_memory() : status_ok();
-    free(tiled);
+    free_tiled(tiled);
     batch->device_state = NULL;
     return true;
 }

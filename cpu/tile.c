@@ -1,5 +1,7 @@
 #include "cpu/tile.h"
 
+#include <stdlib.h>
+
 #include "core/nodata.h"
 #include "core/tiling.h"
 #include "cpu/stages.h"
@@ -10,32 +12,73 @@ enum {
     MOST_TILE_WORK = 1 << 30,
 };
 
-static bool reads_in_place(const struct pass *pass)
+static bool reads_in_place(const struct arrangement *arrangement)
 {
-    return pass->source.kind == SOURCE_CELLS && !pass->source.remap.active && !pass->source.bins.active;
+    const struct source *source = &arrangement->pass->source;
+    return source->kind == SOURCE_CELLS && !source->remap.active && !source->bins.active && !arrangement->interleaved;
 }
 
 /* Whether the pass is one 3 x 3 mean, perhaps repeated, from memory to memory. */
-static bool bypasses_scratch(const struct pass *pass)
+static bool bypasses_scratch(const struct arrangement *arrangement)
 {
-    return reads_in_place(pass) && pass->reduction == REDUCTION_NONE && pass->stage_count > 0 &&
+    const struct pass *pass = arrangement->pass;
+    return reads_in_place(arrangement) && pass->reduction == REDUCTION_NONE && pass->stage_count > 0 &&
            pass_mean3x3_repeats(pass, 0, MOST_MEANS) == pass->stage_count;
 }
 
-struct grid tiles_of_task(const struct pass *pass, const struct task *task, int64_t fair_cells)
+/* The runs of adjacent taps, whose ends are all that changes when a window slides. */
+static int64_t count_runs(const struct tap *taps, int64_t count)
 {
+    int64_t runs = 1;
+    for (int64_t t = 1; t < count; t++) {
+        int distance = 0;
+        FOR_EACH_AXIS (axis)
+            distance += abs(taps[t].offset[axis] - taps[t - 1].offset[axis]);
+        runs += distance != 1;
+    }
+    return runs;
+}
+
+int64_t tile_cost(const struct pass *pass)
+{
+    enum { SORTING_COST = 32 * NETWORK_MOST, RUN_COST = 16 };
+    int64_t cost = pass_cost(pass);
+    for (const struct stage *stage = pass->stages; stage < pass->stages + pass->stage_count; stage++)
+        if (stage->kind == STAGE_RANK && stage->taps.count > NETWORK_MOST)
+            cost += SORTING_COST + RUN_COST * count_runs(pass->taps + stage->taps.first, stage->taps.count) -
+                    stage_cost(stage);
+    return cost;
+}
+
+struct grid tiles_of_task(const struct arrangement *arrangement, const struct task *task, int64_t fair_cells)
+{
+    const struct pass *pass = arrangement->folded;
     /* Where nothing goes through scratch, tiles only share the work out. */
-    if (bypasses_scratch(pass) && pass->stage_count == 1)
+    if (bypasses_scratch(arrangement) && pass->stage_count == 1)
         return grid_of_chunks(&task->region, max64(fair_cells, CACHED_TILE_BYTES / dtype_size(pass->source.dtype)));
-    if (bypasses_scratch(pass)) {
+    if (bypasses_scratch(arrangement)) {
         int64_t bytes = max64(fair_cells * dtype_size(pass->source.dtype), CACHED_TILE_BYTES);
         return pass_tiles(pass, &task->region, bytes, bytes);
     }
-    struct grid tiles = pass_tiles(pass, &task->region, CACHED_TILE_BYTES, LARGEST_TILE_BYTES);
+    /* Folded and interleaved axes stay whole, so one layer of them is cut, with its share of the bytes. */
+    unsigned whole = arrangement->folded_axes | ((1U << arrangement->rotation) - 1);
+    struct region layer = task->region;
+    double share = 1;
+    for (unsigned axes = whole; axes; axes &= axes - 1) {
+        int axis = __builtin_ctz(axes);
+        int64_t halo = 2 * pass_reach(pass, axis);
+        share *= (double)(1 + halo) / (double)(region_extent(&layer, axis) + halo);
+        layer.stop[axis] = layer.start[axis] + 1;
+    }
+    struct grid tiles =
+        pass_tiles(pass, &layer, (int64_t)(share * CACHED_TILE_BYTES), (int64_t)(share * LARGEST_TILE_BYTES));
     /* A costly pass is cut finer, so that all threads get some and a cancel is soon heard. */
     struct region tile = grid_box(&tiles, 0);
-    struct grid finer = grid_of_chunks(&tile, max64(MOST_TILE_WORK / pass_cost(pass), 1));
-    memcpy(tiles.step, finer.step, sizeof tiles.step);
+    int64_t layers = region_cells(&task->region) / region_cells(&layer);
+    struct grid finer = grid_of_chunks(&tile, max64(MOST_TILE_WORK / tile_cost(arrangement->pass) / layers, 1));
+    tiles.whole = task->region;
+    FOR_EACH_AXIS (axis)
+        tiles.step[axis] = whole >> axis & 1 ? region_extent(&task->region, axis) : finer.step[axis];
     return tiles;
 }
 
@@ -46,11 +89,11 @@ struct tile {
     struct pass_trace trace;
 };
 
-/* Where a level's cells go: the task's output for the last, if it has one. */
+/* Where a level's cells go: the task's output for the last, if it has one with adjacent cells. */
 static bool level_buffer(const struct tile *tile, int level, struct view *buffer)
 {
     const struct pass *pass = tile->pass;
-    if (level == pass->stage_count && tile->task->output.data) {
+    if (level == pass->stage_count && tile->task->output.data && !tile->workspace->arrangement->interleaved) {
         *buffer = view_part(&tile->task->output, &tile->trace.held[level]);
         return true;
     }
@@ -116,7 +159,7 @@ static bool load_source(const struct tile *tile, struct view *cells)
 {
     const struct task *task = tile->task;
     bool copied_out = tile->pass->stage_count == 0 && task->output.data;
-    if (!copied_out && reads_in_place(tile->pass) &&
+    if (!copied_out && reads_in_place(tile->workspace->arrangement) &&
         find_whole(task->inputs, task->input_count, &tile->trace.held[0], cells))
         return true;
     if (!level_buffer(tile, 0, cells))
@@ -124,8 +167,7 @@ static bool load_source(const struct tile *tile, struct view *cells)
     struct view made = view_part(cells, &tile->trace.made[0]);
     if (tile->pass->source.bins.active)
         return merge_bins(tile->workspace, &tile->pass->source.bins, task, &made);
-    source_fill(tile->workspace, tile->pass, task, &made);
-    return true;
+    return source_fill(tile->workspace, task, &made);
 }
 
 /* `in` is NULL for a stage that reads the task's inputs where they lie. */
@@ -146,8 +188,9 @@ static bool compute_stage(const struct tile *tile, int s, const struct view *in,
         run_cellwise(tile->workspace, stage, in, stage->operand_count ? operands : NULL, out);
         return true;
     }
-    struct region windows = stage_windows(stage, &out->region);
-    extend_by_boundary(stage, shape, in, &windows);
+    const struct stage *folded = folded_stage(tile->workspace->arrangement, stage);
+    struct region windows = stage_windows(folded, &out->region);
+    extend_by_boundary(folded, shape, in, &windows);
     return stage_is_map(stage) ? run_map(tile->workspace, stage, in, operands, out)
                                : run_windowed(tile->workspace, stage, in, out);
 }
@@ -165,7 +208,8 @@ static void paint_rim(const struct tile *tile, const struct stage *stage, const 
                 view_copy(out, kept, &rim);
             } else if (!region_empty(&rim)) {
                 struct view part = view_part(out, &rim);
-                source_fill(tile->workspace, tile->pass, tile->task, &part);
+                gather_wrapped(tile->workspace, &tile->pass->shape,
+                               (struct view_set){tile->task->inputs, tile->task->input_count}, &part);
             }
         }
     }
@@ -210,10 +254,11 @@ static bool run_stages(struct workspace *workspace, const struct pass *pass, con
     tile.workspace = workspace;
     tile.pass = pass;
     tile.task = task;
-    pass_trace(pass, region, &tile.trace);
+    const struct arrangement *arrangement = workspace->arrangement;
+    pass_trace(arrangement->folded, region, &tile.trace);
     const struct stage *first = pass->stages;
     bool cellwise = first->kind < STAGE_BOX && first->operand_count == 0;
-    bool in_place = reads_in_place(pass) && pass->stage_count > 0 && (cellwise || stage_is_mean3x3(first));
+    bool in_place = reads_in_place(arrangement) && pass->stage_count > 0 && (cellwise || stage_is_mean3x3(first));
     struct view cells = {0};
     if (!in_place && !load_source(&tile, &cells))
         return false;
@@ -222,7 +267,8 @@ static bool run_stages(struct workspace *workspace, const struct pass *pass, con
         if (!level_buffer(&tile, s + 1, &next))
             return false;
         struct view made = view_part(&next, &tile.trace.made[s + 1]);
-        workspace->streaming = stream && s + 1 == pass->stage_count && pass->reduction == REDUCTION_NONE;
+        workspace->streaming =
+            stream && s + 1 == pass->stage_count && pass->reduction == REDUCTION_NONE && !arrangement->interleaved;
         if (pass->stages[s].kind == STAGE_TO_KEYS || s == 0)
             workspace->saw_greatest_key = pass->stages[s].kind != STAGE_TO_KEYS;
         bool reads_inputs = s == 0 && in_place;
@@ -231,9 +277,9 @@ static bool run_stages(struct workspace *workspace, const struct pass *pass, con
             return false;
         cells = next;
     }
-    if (pass->reduction != REDUCTION_NONE)
-        reduce_cells(workspace, pass, &cells);
-    return true;
+    if (arrangement->interleaved && task->output.data)
+        copy_cells(workspace->kernels, &workspace->prefetcher, &task->output, &cells, region);
+    return pass->reduction == REDUCTION_NONE || reduce_cells(workspace, &cells);
 }
 
 /* Repeated means have a kernel for the cells that no boundary reaches. The frame around those goes step by step. */
@@ -259,27 +305,31 @@ static bool run_means(struct workspace *workspace, const struct pass *pass, cons
                        &(struct scattered_cells){task->inputs, task->input_count, &pass->shape, false}, &out);
 }
 
-void tile_expect(struct workspace *workspace, const struct pass *pass, const struct task *task,
-                 const struct region *region)
+void tile_expect(struct workspace *workspace, const struct task *task, const struct region *region)
 {
-    struct prefetch_target inputs = {.region = *region}, operands = inputs;
+    const struct arrangement *arrangement = workspace->arrangement;
+    const struct pass *pass = arrangement->batch->pass;
+    /* By the batch's own axes, which are in the order of memory. */
+    struct prefetch_target inputs = {.region = unarranged_view(arrangement, &(struct view){.region = *region}).region};
+    struct prefetch_target operands = inputs;
     for (int s = 0; s < pass->stage_count && task; s++)
         inputs.region = stage_windows(&pass->stages[s], &inputs.region);
     if (task && pass->source.bins.active) {
         struct region positions = bins_of_results(&pass->source.bins, region);
         inputs.region = bins_cells(&pass->source.bins, &positions);
     }
-    if (task && !bypasses_scratch(pass)) {
+    if (task && !bypasses_scratch(arrangement)) {
+        task = arrangement->batch->tasks + (task - arrangement->tasks);
         inputs = (struct prefetch_target){task->inputs, task->input_count, inputs.region};
-        operands = (struct prefetch_target){task->operands->views, task->operands->count, *region};
+        operands = (struct prefetch_target){task->operands->views, task->operands->count, operands.region};
     }
     prefetcher_aim(&workspace->prefetcher, inputs, operands);
 }
 
-bool tile_run(struct workspace *workspace, const struct pass *pass, const struct task *task,
-              const struct region *region, bool stream)
+bool tile_run(struct workspace *workspace, const struct task *task, const struct region *region, bool stream)
 {
-    bool repeats_means = bypasses_scratch(pass) && pass->stage_count > 1;
+    const struct pass *pass = workspace->arrangement->pass;
+    bool repeats_means = bypasses_scratch(workspace->arrangement) && pass->stage_count > 1;
     bool done = (repeats_means ? run_means : run_stages)(workspace, pass, task, region, stream);
     workspace->streaming = false;
     workspace->kernels->end_streaming();

@@ -20,7 +20,7 @@ static windowed_stage *way_for(const struct stage *stage)
 static bool prepare_and_run(struct workspace *workspace, const struct stage *stage, enum arithmetic preparation,
                             const struct view *in, enum scratch where, struct view *out)
 {
-    struct region region = out->region, windows = stage_windows(stage, &region);
+    struct region region = out->region, windows = stage_windows(folded_stage(workspace->arrangement, stage), &region);
     struct stage preparing = stage_of_arithmetic(stage, preparation, 0);
     struct view prepared;
     if (!workspace_view(workspace, SCRATCH_PREPARED, &windows, in->cell_size, &prepared) ||

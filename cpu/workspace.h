@@ -3,6 +3,7 @@
 #define HALOD_CPU_WORKSPACE_H
 
 #include "core/view.h"
+#include "cpu/arrangement.h"
 #include "cpu/kernels.h"
 
 enum scratch {
@@ -12,6 +13,7 @@ enum scratch {
     SCRATCH_WEIGHTS,
     SCRATCH_SUMS,
     SCRATCH_TAPS,
+    SCRATCH_UNFOLDED,
     SCRATCH_A, /* A stage may use these as it likes. */
     SCRATCH_B,
     SCRATCH_C,
@@ -22,7 +24,8 @@ enum scratch {
 
 struct workspace {
     const struct kernels *kernels;
-    const struct tap *taps; /* Of the pass that it is at. */
+    const struct arrangement *arrangement; /* Of the batch that it is at. */
+    const struct tap *taps;
     const struct node *nodes;
     struct prefetcher prefetcher;
     bool streaming;        /* The running stage's results will not be read soon, so they may bypass the cache. */

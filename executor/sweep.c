@@ -405,7 +405,8 @@ struct status sweep_run(struct executor *executor, const struct sweep_order *ord
         sweep.operand_exchanges[i].whole = held_cells(&sweep, order->operands[i]);
     }
     sweep.exchange.whole = held_cells(&sweep, order->input);
-    sweep.most_cells = max64(executor->device->batch_work / pass_cost(order->pass), 1);
+    const struct device *device = executor->device;
+    sweep.most_cells = max64(device->batch_work / (device->ops->cost ? device->ops->cost : pass_cost)(order->pass), 1);
     sweep.walk.ended = sweep.pieces.ended = true;
     int axis = order->results->split_axis;
     sweep.parts[0] = interior;

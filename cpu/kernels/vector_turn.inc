@@ -19,12 +19,13 @@ PORTABLE NAME(line) NAME(interleave)(NAME(line) a, NAME(line) b, int from)
 }
 
 /* As many perfect shuffles as the side has halvings make a transposition. */
-PORTABLE void NAME(turn_square)(char *out, int64_t out_stride, const char *in, int64_t in_stride)
+PORTABLE void NAME(turn_square)(char *out, int64_t out_stride, const char *in, int64_t in_stride, int64_t rows,
+                                int64_t length)
 {
     NAME(line) lines[2][SIDE];
     FULLY_UNROLLED
     for (int i = 0; i < SIDE; i++)
-        lines[0][i] = *(const NAME(line) *)(in + i * in_stride);
+        lines[0][i] = *(const NAME(line) *)(in + min64(i, length - 1) * in_stride);
     const int rounds = __builtin_ctz(SIDE);
     FULLY_UNROLLED
     for (int round = 0; round < rounds; round++) {
@@ -35,13 +36,75 @@ PORTABLE void NAME(turn_square)(char *out, int64_t out_stride, const char *in, i
     }
     FULLY_UNROLLED
     for (int i = 0; i < SIDE; i++)
-        *(NAME(line) *)(out + i * out_stride) = lines[rounds & 1][i];
+        if (i < rows)
+            *(NAME(line) *)(out + i * out_stride) = lines[rounds & 1][i];
+}
+
+/* With a constant number of channels, the compiler finds the few shuffles that these two need. */
+PORTABLE void NAME(deinterleave_loop)(int64_t channels, struct turn turn)
+{
+    INDEPENDENT
+    for (int64_t x = 0; x < turn.length; x++) {
+        UNROLLED
+        for (int64_t c = 0; c < channels; c++)
+            ((cell *)(turn.out + c * turn.out_stride))[x] = ((const cell *)turn.in)[x * channels + c];
+    }
+}
+
+PORTABLE void NAME(interleave_loop)(int64_t channels, struct turn turn)
+{
+    INDEPENDENT
+    for (int64_t y = 0; y < turn.rows; y++) {
+        UNROLLED
+        for (int64_t c = 0; c < channels; c++)
+            ((cell *)turn.out)[y * channels + c] = ((const cell *)(turn.in + c * turn.in_stride))[y];
+    }
+}
+
+/* Fewer rows than a square has, whose cells lie together in the input. A line that is loaded runs into the next. */
+static void NAME(deinterleave_rows)(struct turn turn)
+{
+    switch (turn.rows) {
+        CONSTANT_CASE(2, NAME(deinterleave_loop), turn)
+        CONSTANT_CASE(3, NAME(deinterleave_loop), turn)
+        CONSTANT_CASE(4, NAME(deinterleave_loop), turn)
+    default:
+        for (; turn.length >= 2 * SIDE; turn.length -= SIDE) {
+            NAME(turn_square)(turn.out, turn.out_stride, turn.in, turn.in_stride, turn.rows, SIDE);
+            turn.out += SIDE * sizeof(cell);
+            turn.in += SIDE * turn.in_stride;
+        }
+        kernels_generic.turn[__builtin_ctz(sizeof(cell))](&turn);
+    }
+}
+
+/* The reverse. What a store puts past its line, the next one overwrites. */
+static void NAME(interleave_rows)(struct turn turn)
+{
+    switch (turn.length) {
+        CONSTANT_CASE(2, NAME(interleave_loop), turn)
+        CONSTANT_CASE(3, NAME(interleave_loop), turn)
+        CONSTANT_CASE(4, NAME(interleave_loop), turn)
+    default:
+        for (; turn.rows >= 2 * SIDE; turn.rows -= SIDE) {
+            NAME(turn_square)(turn.out, turn.out_stride, turn.in, turn.in_stride, SIDE, turn.length);
+            turn.out += SIDE * turn.out_stride;
+            turn.in += SIDE * sizeof(cell);
+        }
+        kernels_generic.turn[__builtin_ctz(sizeof(cell))](&turn);
+    }
 }
 
 static void NAME(turn)(const struct turn *turn)
 {
     if (turn->rows < SIDE || turn->length < SIDE) {
-        kernels_generic.turn[__builtin_ctz(sizeof(cell))](turn);
+        prefetcher_report(turn->prefetcher, turn->rows * turn->length / SIDE * 4);
+        if (turn->rows < SIDE && turn->in_stride == turn->rows * (int64_t)sizeof(cell))
+            NAME(deinterleave_rows)(*turn);
+        else if (turn->length < SIDE && turn->out_stride == turn->length * (int64_t)sizeof(cell))
+            NAME(interleave_rows)(*turn);
+        else
+            kernels_generic.turn[__builtin_ctz(sizeof(cell))](turn);
         return;
     }
     const struct turn own = *turn;
@@ -52,7 +115,8 @@ static void NAME(turn)(const struct turn *turn)
             const char *in = own.in + column * own.in_stride + row * (int64_t)sizeof(cell);
             prefetcher_report(own.prefetcher, 8 * (int64_t)SIDE);
             NAME(turn_square)
-            (own.out + row * own.out_stride + column * (int64_t)sizeof(cell), own.out_stride, in, own.in_stride);
+            (own.out + row * own.out_stride + column * (int64_t)sizeof(cell), own.out_stride, in, own.in_stride, SIDE,
+             SIDE);
         }
     }
 }

@@ -289,7 +289,11 @@ static enum dtype try_turn(struct dice *dice, const struct kernels *kernels, cha
     int64_t width = dice_between(dice, 0, CELL_WIDTHS - 1);
     struct turn turn = {NULL, input, 808, 816, dice_between(dice, 1, 50), dice_between(dice, 1, 50), NULL};
     turn.out = out;
-    for (int64_t i = 0; i < turn.length * turn.in_stride / 8; i++)
+    int64_t channels = dice_between(dice, 1, dice_bits(dice) & 1 ? 4 : 17), pixels = dice_between(dice, 1, 100);
+    if (dice_bits(dice) & 1)
+        turn = dice_bits(dice) & 1 ? (struct turn){out, input, 808, channels << width, channels, pixels, NULL}
+                                   : (struct turn){out, input, channels << width, 816, pixels, channels, NULL};
+    for (int64_t i = 0; i <= turn.length * turn.in_stride / 8; i++)
         ((uint64_t *)input)[i] = dice_bits(dice);
     kernels->turn[width](&turn);
     return DTYPE_UINT8;
