@@ -51,10 +51,43 @@ struct keying keying_for(const struct array_info *array, bool reversed, bool mis
     return keying;
 }
 
+/* Whether a percentile picks the same cell when each is there `times` over, however many are missing. */
+static bool ignores_repeats(double percentile, int32_t count, int32_t times)
+{
+    for (int32_t present = 1; present <= count; present++)
+        if (rank_of(percentile, present * times) / times != rank_of(percentile, present))
+            return false;
+    return true;
+}
+
+/* Along an axis of one cell, a box only repeats its other cells, unless the boundary brings in a constant. */
+static void drop_repeating_axes(struct filter *filter, double percentile)
+{
+    struct plan *plan = filter->planner->plan;
+    int64_t box = 1;
+    FOR_EACH_AXIS (axis)
+        box *= filter->taps.count ? filter->before[axis] + filter->after[axis] + 1 : 0;
+    if (failed(filter->step->status) || filter->taps.count != box)
+        return;
+    FOR_EACH_AXIS (axis) {
+        int32_t times = filter->before[axis] + filter->after[axis] + 1, kept = 0;
+        if (times == 1 || plan->result.shape.extent[axis] != 1 || filter->boundary[axis] == BOUNDARY_CONSTANT ||
+            filter->boundary[axis] >= BOUNDARY_RIM || !ignores_repeats(percentile, filter->taps.count / times, times))
+            continue;
+        for (int32_t t = 0; t < filter->taps.count; t++)
+            if (plan->taps.items[filter->taps.first + t].offset[axis] == 0)
+                plan->taps.items[filter->taps.first + kept++] = plan->taps.items[filter->taps.first + t];
+        plan->taps.count -= (size_t)(filter->taps.count - kept);
+        filter->taps.count = kept;
+        filter_set_size(filter, axis, 1);
+    }
+}
+
 /* A maximum is the least of keys in reverse. Where missing cells propagate into that, they are simply the least. */
 static void add_stages(struct filter *filter, enum stage_kind kind, bool reversed, double percentile)
 {
     struct planner *planner = filter->planner;
+    drop_repeating_axes(filter, percentile);
     choose_working_type(filter);
     struct array_info cells = planner->plan->result;
     bool can_miss = dtype_is_float(cells.dtype) || cells.nodata.marker.set;
