@@ -8,6 +8,7 @@ enum {
     /* Rows without a window along them merge with the axis before, and so may be shorter. */
     SHORT_ROW_BYTES = 64,
     SHORT_FILTERED_ROW_BYTES = 256,
+    MOST_INTERLEAVED_BYTES = 1024, /* A tile takes the rotated axes whole, so with more its rows would be short too. */
     LONGEST_FOLDED = 32,
 };
 
@@ -56,10 +57,14 @@ static int choose_rotation(const struct pass *pass)
         return 0;
     const int64_t *extent = pass->shape.extent;
     int last = LAST_AXIS;
-    for (int axis = ROW_AXIS; axis >= 0; axis--)
-        if (extent[last] * narrowest < (axes >> last & 1 ? SHORT_FILTERED_ROW_BYTES : SHORT_ROW_BYTES) &&
+    int64_t inner_bytes = narrowest;
+    for (int axis = ROW_AXIS; axis >= 0; axis--) {
+        inner_bytes *= extent[axis + 1];
+        bool gains_early = axes >> last & 1 && inner_bytes <= MOST_INTERLEAVED_BYTES;
+        if (extent[last] * narrowest < (gains_early ? SHORT_FILTERED_ROW_BYTES : SHORT_ROW_BYTES) &&
             extent[axis] >= 2 * extent[last])
             last = axis;
+    }
     /* The last and the first axis would become the last two, which the kernels of a 3 x 3 box take in that order. */
     return last == 0 && axes & 1 && axes >> LAST_AXIS ? 0 : LAST_AXIS - last;
 }
@@ -156,7 +161,7 @@ static bool can_fold(const struct arrangement *arrangement, size_t task_count, i
 {
     const struct pass *pass = arrangement->pass;
     int64_t extent = pass->shape.extent[axis];
-    bool can = extent <= min64(2 * pass_reach(pass, axis), LONGEST_FOLDED);
+    bool can = extent <= min64(4 * pass_reach(pass, axis), LONGEST_FOLDED);
     for (int s = 0; s < pass->stage_count && can; s++)
         can = stage_size(&pass->stages[s], axis) == 1 || takes_axes_in_turn(&pass->stages[s]);
     for (size_t t = 0; t < task_count && can; t++)

@@ -1,7 +1,7 @@
 /* How the CPU lays out a batch whose array has thin axes, such as colours or a length of one.
  *
  * Vectors run along the last axis, so if that is short, the axes are rotated until a long one is last. An axis that is
- * shorter than its window is *folded*: tiles have no halo along it, since that would only repeat their own cells. */
+ * not much longer than its window is *folded*: tiles have no halo along it, which would mostly repeat their cells. */
 #ifndef HALOD_CPU_ARRANGEMENT_H
 #define HALOD_CPU_ARRANGEMENT_H
 

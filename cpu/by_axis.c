@@ -1,11 +1,14 @@
 /* The stages that take one axis after another: box sums, separable weights, and the least of a box. */
 #include "core/grid.h"
 #include "core/numerics/box.h"
+#include "cpu/short_rows.h"
 #include "cpu/stages.h"
 
 enum {
     FEWEST_ROWS = 16, /* That fill a vector when they are turned. */
     CUT_ROW_CELLS = 256,
+    MOST_LEAST_TAPS = 4,
+    MOST_LEAST_TAPS_ON_SHORT_ROWS = 32,
 };
 
 /* `in` holds the windows of `out.region` along `axis`. */
@@ -134,11 +137,28 @@ static bool by_segments(const struct axis_step *step, box_kernel *kernel)
     return true;
 }
 
+/* With NULL for the taps, they are of weight 1 and cover the window. */
+static bool by_taps(const struct axis_step *step, tap_kernel *kernel, const struct tap *taps, int64_t count)
+{
+    /* Along another axis, short rows already follow each other. */
+    struct joining joining = {step->in, step->out, false};
+    if (step->axis == LAST_AXIS && has_short_rows(&step->out)) {
+        struct stage along = {.before[LAST_AXIS] = step->stage->before[LAST_AXIS],
+                              .after[LAST_AXIS] = step->stage->after[LAST_AXIS]};
+        if (!join_rows(step->workspace, &along, &step->in, &step->out, &joining))
+            return false;
+    }
+    struct tap_rows rows = {
+        .count = count, .divisor = step->divisor, .stage = step->stage, .stream = step->stream && !joining.joined};
+    if (!run_taps(step->workspace, kernel, rows, taps, step->axis, &joining.in, &joining.out))
+        return false;
+    split_rows(&joining, &step->out);
+    return true;
+}
+
 static bool weigh_along(const struct axis_step *step, const struct tap *taps, int64_t count)
 {
-    struct tap_rows rows = {.count = count, .divisor = step->divisor, .stage = step->stage, .stream = step->stream};
-    return run_taps(step->workspace, kernels_for(step->workspace->kernels, step->stage->dtype)->weigh, rows, taps,
-                    step->axis, &step->in, &step->out);
+    return by_taps(step, kernels_for(step->workspace->kernels, step->stage->dtype)->weigh, taps, count);
 }
 
 /* Adding a term is the same, bit for bit, as a fused multiply-add with a weight of 1. */
@@ -158,10 +178,8 @@ static bool weigh_axis(const struct axis_step *step)
 static bool least_axis(const struct axis_step *step)
 {
     const struct key_kernels *kernels = kernels_for_keys(step->workspace->kernels, step->in.cell_size);
-    if (step->size <= 4) {
-        struct tap_rows rows = {.count = step->size, .stage = step->stage};
-        return run_taps(step->workspace, kernels->least, rows, NULL, step->axis, &step->in, &step->out);
-    }
+    if (step->size <= (has_short_rows(&step->out) ? MOST_LEAST_TAPS_ON_SHORT_ROWS : MOST_LEAST_TAPS))
+        return by_taps(step, kernels->least, NULL, step->size);
     if (step->axis != LAST_AXIS || step->size > LONGEST_LEAST_ALONG)
         return by_segments(step, kernels->least_segmented);
     struct view starts = window_starts(step);

@@ -66,6 +66,33 @@ struct turn {
     struct prefetcher *prefetcher;
 };
 
+/* Squares of 3, 5 or 7 cells a side in which none is missing, for rows of at least SLOT_BYTES. `in` is the first one's
+ * first cell. One side runs down the rows, and the other has its cells `across_stride` apart. */
+struct square_rows {
+    char *out;
+    const char *in;
+    int64_t out_stride, in_stride, across_stride, rows, length, side;
+    struct prefetcher *prefetcher;
+};
+
+/* A slot holds a line of adjacent keys. */
+enum { SLOT_BYTES = 64 };
+
+/* Reads two slots, and then writes two. */
+struct comparator {
+    uint16_t a, b, lesser, greater;
+};
+
+/* Slot i is loaded from `offsets[i]` bytes after `in`, and then the comparators run in order. */
+struct network_line {
+    char *slots;
+    const char *in;
+    const int64_t *offsets;
+    const struct comparator *comparators;
+    int64_t input_count, comparator_count;
+    struct prefetcher *prefetcher;
+};
+
 enum { BIN_STRIP = 512 };
 
 /* The moments of a strip of bins, or of a bin's lanes. The last two serve only if they are `centred`. */
@@ -118,7 +145,11 @@ struct key_kernels {
     box_kernel *least_segmented;
     box_kernel *least_along; /* Its windows lie along the `count` rows, and have at most LONGEST_LEAST_ALONG cells. */
     tap_kernel *rank;        /* For at most NETWORK_MOST taps. */
+    void (*median_squares)(const struct square_rows *rows);
     tap_kernel *mode;
+    void (*select)(const struct network_line *line);
+    /* For each key of a slot at `in`, adds `sign` to its count for each greatest key at the offsets from it. */
+    void (*count_missing)(uint16_t *counts, const char *in, const int64_t *offsets, int64_t count, int sign);
     /* Lowers each of `least` to its key; or with `into_one`, the first to all. */
     void (*lower)(void *least, const void *keys, int64_t length, bool into_one);
     /* Puts cells that are `stride` apart side by side. */

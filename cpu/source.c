@@ -10,6 +10,17 @@ static void turn_cells(const struct kernels *kernels, struct prefetcher *prefetc
                         .rows = region_extent(region, across),
                         .length = region_extent(region, LAST_AXIS)};
     struct region corners = region_with(region, across, region->start[across], region->start[across] + 1);
+    /* An axis that follows either of the two in both views makes that one longer. */
+    for (int axis = ROW_AXIS; axis >= 0; axis--) {
+        int64_t extent = region_extent(&corners, axis), size = to->cell_size;
+        if (from->stride[axis] == turn.rows * size && to->stride[axis] == turn.rows * turn.out_stride)
+            turn.rows *= extent;
+        else if (to->stride[axis] == turn.length * size && from->stride[axis] == turn.length * turn.in_stride)
+            turn.length *= extent;
+        else
+            continue;
+        corners.stop[axis] = corners.start[axis] + 1;
+    }
     int64_t index[MAX_AXES];
     memcpy(index, region->start, sizeof index);
     do {

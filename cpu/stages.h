@@ -49,7 +49,12 @@ typedef bool windowed_stage(struct workspace *workspace, const struct stage *sta
                             const struct view *out);
 windowed_stage stage_box, stage_separable, stage_least; /* by_axis.c */
 windowed_stage stage_of_taps;                           /* taps.c */
+windowed_stage stage_percentile;                        /* percentile.c, by stage_of_taps or the next two */
 windowed_stage stage_ranking;                           /* ranking.c */
+windowed_stage stage_by_network;                        /* by_network.c */
+
+/* Roughly, the cycles that stage_by_network would take for each of the results. Negative if it cannot make them. */
+int64_t network_cycles(struct workspace *workspace, const struct stage *stage, const struct region *results);
 
 /* Runs a kernel over `out.region`. `rows` has all but the places of the cells. */
 void run_tap_kernel(tap_kernel *kernel, struct tap_rows rows, const struct view *in, const struct view *out);

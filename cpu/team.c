@@ -81,6 +81,8 @@ static void run_tiles(struct tiled_batch *tiled, struct workspace *workspace)
             tiled->out_of_memory = true;
         now = early ? next : claim_tile(tiled, &t);
     }
+    networks_free(workspace->networks);
+    workspace->networks = NULL;
 }
 
 static void *work(void *argument)

@@ -1,4 +1,5 @@
 /* Picks the way to run a stage that has a window, and deals with missing cells around it. */
+#include "cpu/short_rows.h"
 #include "cpu/stages.h"
 
 bool is_complete(const struct workspace *workspace, const struct stage *stage)
@@ -8,12 +9,18 @@ bool is_complete(const struct workspace *workspace, const struct stage *stage)
            (!stage->can_miss || (!workspace->saw_greatest_key && stage->pad.u64 != dtype_all_ones(stage->dtype)));
 }
 
+static bool stage_of_taps_on_long_rows(struct workspace *workspace, const struct stage *stage, const struct view *in,
+                                       const struct view *out)
+{
+    return run_on_long_rows(stage_of_taps, workspace, stage, in, out);
+}
+
 static windowed_stage *way_for(const struct stage *stage)
 {
-    if (stage->kind == STAGE_RANK && stage->taps.count > NETWORK_MOST)
-        return stage_ranking;
+    if (stage->kind == STAGE_RANK)
+        return stage_percentile;
     if (stage->taps.count > 0)
-        return stage_of_taps;
+        return stage_of_taps_on_long_rows;
     return stage->kind == STAGE_BOX ? stage_box : stage->kind == STAGE_LEAST ? stage_least : stage_separable;
 }
 

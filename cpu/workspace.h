@@ -5,6 +5,7 @@
 #include "core/view.h"
 #include "cpu/arrangement.h"
 #include "cpu/kernels.h"
+#include "cpu/network.h"
 
 enum scratch {
     SCRATCH_EVEN_LEVEL, /* Stages pass their results through these two in turn. */
@@ -27,6 +28,7 @@ struct workspace {
     const struct arrangement *arrangement; /* Of the batch that it is at. */
     const struct tap *taps;
     const struct node *nodes;
+    struct network *networks; /* Those that it has built for the batch. */
     struct prefetcher prefetcher;
     bool streaming;        /* The running stage's results will not be read soon, so they may bypass the cache. */
     bool saw_greatest_key; /* Unless the tile's keys are known not to have it. */

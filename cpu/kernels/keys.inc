@@ -2,14 +2,22 @@
  * The includer defines KEY_KERNELS, the table's symbol, and LINE_BYTES. */
 #include "cpu/kernels/hints.h"
 
-enum { MEDIAN_ROWS = 4 };
+enum { MEDIAN_ROWS = 4, LONGEST_SIDE = 7 };
 
-static bool is_square_of_3(const struct tap_rows *rows, int64_t cell_size)
+/* The bytes to each row of the squares that are taken together, and of their results. With too few rows, the last
+ * stands for the missing ones, so results must be stored from the bottom up. */
+struct square_lines {
+    int64_t in[MEDIAN_ROWS + LONGEST_SIDE - 1], out[MEDIAN_ROWS], across;
+};
+
+static struct square_lines square_lines_of(const struct square_rows *rows)
 {
-    for (int64_t t = 0; t < rows->count; t++)
-        if (rows->offsets[t] - rows->offsets[0] != t / 3 * rows->in_stride + t % 3 * cell_size)
-            return false;
-    return rows->count == 9;
+    struct square_lines lines = {.across = rows->across_stride};
+    for (int64_t r = 0; r < MEDIAN_ROWS + LONGEST_SIDE - 1; r++)
+        lines.in[r] = min64(r, rows->rows + rows->side - 2) * rows->in_stride;
+    for (int64_t r = 0; r < MEDIAN_ROWS; r++)
+        lines.out[r] = min64(r, rows->rows - 1) * rows->out_stride;
+    return lines;
 }
 
 /* What a line of a rank filter needs to know, for a network that may take more keys than there are taps. */
@@ -53,9 +61,10 @@ static struct ranking ranking_for(const struct tap_rows *rows)
 #define NAME(name) name##_u64
 #include "cpu/kernels/loops_keys.inc"
 
-const struct key_kernels KEY_KERNELS[] = {
-    {rekey_u8, mask_u8, least_u8, least_segmented_u8, least_along_u8, rank_u8, mode_u8, lower_u8, pick_u8},
-    {rekey_u16, mask_u16, least_u16, least_segmented_u16, least_along_u16, rank_u16, mode_u16, lower_u16, pick_u16},
-    {rekey_u32, mask_u32, least_u32, least_segmented_u32, least_along_u32, rank_u32, mode_u32, lower_u32, pick_u32},
-    {rekey_u64, mask_u64, least_u64, least_segmented_u64, least_along_u64, rank_u64, mode_u64, lower_u64, pick_u64},
-};
+#define KERNELS_OF(width)                                                                                            \
+    {                                                                                                                \
+        rekey_##width, mask_##width, least_##width, least_segmented_##width, least_along_##width, rank_##width,      \
+            median_squares_##width, mode_##width, select_##width, count_missing_##width, lower_##width, pick_##width \
+    }
+
+const struct key_kernels KEY_KERNELS[] = {KERNELS_OF(u8), KERNELS_OF(u16), KERNELS_OF(u32), KERNELS_OF(u64)};

@@ -63,11 +63,17 @@ PORTABLE void NAME(spread_strip)(const struct tap_rows *rows, real *out, const c
 {
     double count[SPREAD_STRIP] = {0}, mean[SPREAD_STRIP] = {0}, distances[SPREAD_STRIP] = {0},
            squares[SPREAD_STRIP] = {0};
-    for (int64_t t = 0; t < rows->count; t++)
+    for (int64_t t = 0; t < rows->count; t++) {
+        /* A loop for each sum, since GCC 12 makes no vectors of the two together. */
+        for (int64_t i = 0; i < length && skips; i++)
+            spread_take_first(&count[i], &(double){0}, ((const real *)(in + rows->offsets[t]))[i], skips);
         for (int64_t i = 0; i < length; i++)
-            spread_take_first(&count[i], &mean[i], ((const real *)(in + rows->offsets[t]))[i], skips);
-    for (int64_t i = 0; i < length; i++)
+            spread_take_first(&(double){0}, &mean[i], ((const real *)(in + rows->offsets[t]))[i], skips);
+    }
+    for (int64_t i = 0; i < length; i++) {
+        count[i] = skips ? count[i] : (double)rows->count;
         mean[i] /= count[i];
+    }
     for (int64_t t = 0; t < rows->count; t++)
         for (int64_t i = 0; i < length; i++)
             spread_take_second(&distances[i], &squares[i], ((const real *)(in + rows->offsets[t]))[i], mean[i], skips);

@@ -5,6 +5,7 @@
  *   VECTOR_BYTES
  *   SHIFT_BYTES(low, high, bytes)  the vector that starts `bytes` into the pair
  *   STREAM, STREAM_FENCE           an aligned store that bypasses the cache, and what makes such stores visible
+ *   LOAD_HALVES(low, high)         optional: a vector of 32 bytes from two addresses
  *   MULTIPLY_LOW_HALVES            the 64-bit products of the lanes' low 32 bits
  *   FUSED_MULTIPLY_ADD_f32, FUSED_MULTIPLY_ADD_f64
  *   FUSED_MULTIPLY_SUBTRACT, LESSER, GREATER   on doubles
@@ -20,12 +21,6 @@ typedef double doubles __attribute__((vector_size(VECTOR_BYTES), aligned(8), may
 typedef uint64_t words __attribute__((vector_size(VECTOR_BYTES), aligned(8), may_alias));
 
 enum { DOUBLE_LANES = VECTOR_BYTES / 8, WEIGH_VECTORS = 8 };
-
-/* The address is a guess, and may lie in no object. */
-PORTABLE void prefetch_at(const void *base, int64_t offset)
-{
-    __builtin_prefetch((const void *)((uintptr_t)base + (uintptr_t)offset)); // NOLINT(performance-no-int-to-ptr)
-}
 
 #define real float
 #define reals floats

@@ -11,8 +11,12 @@ PORTABLE void NAME(means_step)(char *const out[ROWS_TOGETHER], const char *const
     const char *from[ROWS_TOGETHER + 2];
     char *to[ROWS_TOGETHER];
     reals sums[ROWS_TOGETHER];
-    memcpy(from, in, sizeof from);
-    memcpy(to, out, sizeof to);
+    UNROLLED
+    for (int r = 0; r < ROWS_TOGETHER + 2; r++)
+        from[r] = in[r];
+    UNROLLED
+    for (int r = 0; r < ROWS_TOGETHER; r++)
+        to[r] = out[r];
     UNROLLED
     for (int r = 0; r < ROWS_TOGETHER; r++)
         sums[r] = NAME(column_sums)(from + r, 0);
@@ -57,11 +61,10 @@ static void NAME(means)(const struct means_strip *strip)
             in[r] = strip->in[min64(row - 2 + r, last)];
         int64_t first = row - 2 * steps;
         bool direct = whole && first >= 0 && first + ROWS_TOGETHER <= strip->count;
-        for (int64_t step = 1; step <= steps; step++) {
+        for (int64_t step = 1, asked = 0; step <= steps; step++) {
             int64_t vectors = ceil_div(strip->length + 2 * (steps - step), LANES);
-            int64_t share = (step - 1) * ROWS_TOGETHER / steps;
-            bool asks = share != (step - 2) * ROWS_TOGETHER / steps || step == 1;
-            const char *ahead = asks ? strip->in[min64(row + 2L * ROWS_TOGETHER + share, last)] : in[0];
+            bool asks = asked * steps <= (step - 1) * ROWS_TOGETHER;
+            const char *ahead = asks ? strip->in[min64(row + 2L * ROWS_TOGETHER + asked++, last)] : in[0];
             if (step == steps && direct) {
                 char *out[ROWS_TOGETHER];
                 for (int r = 0; r < ROWS_TOGETHER; r++)
@@ -77,8 +80,11 @@ static void NAME(means)(const struct means_strip *strip)
             char *freed[ROWS_TOGETHER] = {kept[step - 1][0], kept[step - 1][1], made[0], made[1]};
             kept[step - 1][0] = made[2];
             kept[step - 1][1] = made[3];
-            memcpy(made, spare, sizeof made);
-            memcpy(spare, freed, sizeof spare);
+            UNROLLED
+            for (int r = 0; r < ROWS_TOGETHER; r++) {
+                made[r] = spare[r];
+                spare[r] = freed[r];
+            }
             for (int r = 0; r < ROWS_TOGETHER + 2 && step < steps; r++)
                 in[r] = r < 2 ? kept[step][r] : made[r - 2];
         }

@@ -2,13 +2,20 @@
 
 typedef cell NAME(line) __attribute__((vector_size(SIDE * sizeof(cell)), aligned(1), may_alias));
 
-/* Half of each line, from cell `from`, taking turns. */
+/* Where shuffles across the halves of a vector are slow, the loads do that part. */
+#ifdef LOAD_HALVES
+#define PART ((int)(16 / sizeof(cell)))
+#else
+#define PART SIDE
+#endif
+
+/* Half of each part of two lines, from its cell `from`, taking turns. */
 PORTABLE NAME(line) NAME(interleave)(NAME(line) a, NAME(line) b, int from)
 {
     NAME(line) picks;
     FULLY_UNROLLED
     for (int64_t i = 0; i < SIDE; i++)
-        picks[i] = (cell)(from + i / 2 + i % 2 * SIDE);
+        picks[i] = (cell)(i / PART * PART + from + i % PART / 2 + i % 2 * SIDE);
 #ifdef __clang__
     for (int i = 0; i < SIDE; i++)
         picks[i] = picks[i] < SIDE ? a[picks[i]] : b[picks[i] - SIDE];
@@ -18,26 +25,40 @@ PORTABLE NAME(line) NAME(interleave)(NAME(line) a, NAME(line) b, int from)
 #endif
 }
 
-/* As many perfect shuffles as the side has halvings make a transposition. */
+/* Past the input's `length` rows, the last is taken again. */
+PORTABLE NAME(line) NAME(load_parts)(const char *in, int64_t stride, int64_t row, int64_t length)
+{
+    const char *first = in + min64(row, length - 1) * stride;
+#ifdef LOAD_HALVES
+    if (PART < SIDE)
+        return *(NAME(line) *)(words[]){(words)LOAD_HALVES(first, in + min64(row + PART, length - 1) * stride)};
+#endif
+    return *(const NAME(line) *)first;
+}
+
+/* As many perfect shuffles as a part has halvings make a transposition. It stores only the first `rows`. */
 PORTABLE void NAME(turn_square)(char *out, int64_t out_stride, const char *in, int64_t in_stride, int64_t rows,
                                 int64_t length)
 {
-    NAME(line) lines[2][SIDE];
+    const int rounds = __builtin_ctz(PART);
     FULLY_UNROLLED
-    for (int i = 0; i < SIDE; i++)
-        lines[0][i] = *(const NAME(line) *)(in + min64(i, length - 1) * in_stride);
-    const int rounds = __builtin_ctz(SIDE);
-    FULLY_UNROLLED
-    for (int round = 0; round < rounds; round++) {
+    for (int64_t first = 0; first < SIDE; first += PART) {
+        NAME(line) lines[2][PART];
         FULLY_UNROLLED
-        for (int i = 0; i < SIDE; i++)
-            lines[~round & 1][i] =
-                NAME(interleave)(lines[round & 1][i / 2], lines[round & 1][i / 2 + SIDE / 2], i % 2 * SIDE / 2);
+        for (int i = 0; i < PART; i++)
+            lines[0][i] = NAME(load_parts)(in + first * (int64_t)sizeof(cell), in_stride, i, length);
+        FULLY_UNROLLED
+        for (int round = 0; round < rounds; round++) {
+            FULLY_UNROLLED
+            for (int i = 0; i < PART; i++)
+                lines[~round & 1][i] =
+                    NAME(interleave)(lines[round & 1][i / 2], lines[round & 1][i / 2 + PART / 2], i % 2 * PART / 2);
+        }
+        FULLY_UNROLLED
+        for (int i = 0; i < PART; i++)
+            if (first + i < rows)
+                *(NAME(line) *)(out + (first + i) * out_stride) = lines[rounds & 1][i];
     }
-    FULLY_UNROLLED
-    for (int i = 0; i < SIDE; i++)
-        if (i < rows)
-            *(NAME(line) *)(out + i * out_stride) = lines[rounds & 1][i];
 }
 
 /* With a constant number of channels, the compiler finds the few shuffles that these two need. */
@@ -123,4 +144,5 @@ static void NAME(turn)(const struct turn *turn)
 
 #undef cell
 #undef SIDE
+#undef PART
 #undef NAME

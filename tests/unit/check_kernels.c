@@ -241,6 +241,41 @@ static enum dtype try_keys(struct dice *dice, const struct kernels *kernels, cha
     return dtype;
 }
 
+static enum dtype try_median_squares(struct dice *dice, const struct kernels *kernels, char *out)
+{
+    enum dtype dtype = pick_keys(dice);
+    int64_t size = dtype_size(dtype);
+    struct square_rows rows = {.in = input, .out_stride = 808, .in_stride = 816, .across_stride = size};
+    rows.out = out;
+    rows.across_stride *= dice_between(dice, 1, 9);
+    rows.rows = dice_between(dice, 1, 20);
+    rows.length = SLOT_BYTES / size + dice_between(dice, 0, 30);
+    rows.side = 1 + 2 * dice_between(dice, 1, 3);
+    fill_input(dice, DTYPE_UINT8, (rows.rows + rows.side + 1) * rows.in_stride);
+    kernels_for_keys(kernels, size)->median_squares(&rows);
+    return dtype;
+}
+
+static enum dtype try_network(struct dice *dice, const struct kernels *kernels, char *out)
+{
+    enum { SLOTS = 300, COUNTS_AT = SLOTS * SLOT_BYTES };
+    enum dtype dtype = pick_keys(dice);
+    const struct key_kernels *keys = kernels_for_keys(kernels, dtype_size(dtype));
+    int64_t offsets[SLOTS];
+    struct comparator comparators[SLOTS];
+    for (int i = 0; i < SLOTS; i++) {
+        uint16_t a = (uint16_t)dice_between(dice, 0, SLOTS - 2), lesser = dice_bits(dice) & 1 ? a : 0;
+        offsets[i] = 8 * dice_between(dice, 0, 100);
+        comparators[i] = (struct comparator){a, (uint16_t)dice_between(dice, 0, SLOTS - 1), lesser, a + 1};
+    }
+    uint64_t rarity = (uint64_t)dice_between(dice, 2, 40);
+    for (int i = 0; i < 200; i++)
+        ((uint64_t *)input)[i] = dice_bits(dice) % rarity ? UINT64_MAX : dice_bits(dice);
+    keys->select(&(struct network_line){out, input, offsets, comparators, SLOTS, SLOTS, NULL});
+    keys->count_missing((uint16_t *)(out + COUNTS_AT), input, offsets, SLOTS, dice_bits(dice) & 1 ? 1 : -1);
+    return dtype;
+}
+
 static enum dtype try_map(struct dice *dice, const struct kernels *kernels, char *out)
 {
     static _Alignas(CACHE_LINE) char temporaries[2 * TEMPORARY_BYTES];
@@ -334,12 +369,24 @@ static const struct {
     const char *name;
     enum dtype (*run)(struct dice *dice, const struct kernels *kernels, char *out);
 } trials[] = {
-    {"means", try_means},       {"stream", try_stream},       {"box_segmented", try_box_segmented},
-    {"mean3x3", try_mean3x3},   {"convert", try_convert},     {"random", try_random},
-    {"checksum", try_checksum}, {"summarize", try_summarize}, {"arithmetic", try_arithmetic},
-    {"weigh", try_weigh},       {"spread", try_spread},       {"keys", try_keys},
-    {"turn", try_turn},         {"skip3x3", try_skip3x3},     {"map", try_map},
+    {"means", try_means},
+    {"stream", try_stream},
+    {"box_segmented", try_box_segmented},
+    {"mean3x3", try_mean3x3},
+    {"convert", try_convert},
+    {"random", try_random},
+    {"checksum", try_checksum},
+    {"summarize", try_summarize},
+    {"arithmetic", try_arithmetic},
+    {"weigh", try_weigh},
+    {"spread", try_spread},
+    {"keys", try_keys},
+    {"turn", try_turn},
+    {"skip3x3", try_skip3x3},
+    {"map", try_map},
     {"moments", try_moments},
+    {"median_squares", try_median_squares},
+    {"network", try_network},
 };
 
 /* Also compares what lies around the results, so that a write out of bounds shows. */
