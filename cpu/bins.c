@@ -8,7 +8,8 @@ enum { MODE_STRIP = 64, SHORTEST_STRIP = 16 };
 
 struct buffers {
     struct moment_strip moments;
-    double gathered[BIN_STRIP], converted[BIN_STRIP], keys[BIN_STRIP], results[BIN_STRIP];
+    double gathered[MOMENT_ROWS][BIN_STRIP], converted[MOMENT_ROWS][BIN_STRIP], keys[BIN_STRIP], results[BIN_STRIP];
+    double turned[BIN_LANES_FROM][BIN_STRIP + CACHE_LINE / sizeof(double)]; /* A row for each column of the bins. */
 };
 
 struct merging {
@@ -20,11 +21,21 @@ struct merging {
     struct conversion conversion;
     bool converts, centred, in_lanes;
     const struct key_kernels *by_width;
-    int axis;      /* Along which a row's items lie, */
-    int64_t step;  /* this many cells apart. */
-    char *planes;  /* For a mode: the keys at each offset of the bins. */
-    int64_t taken; /* Rows, for this strip. */
+    int axis;                         /* Along which a row's items lie, */
+    int64_t step;                     /* this many cells apart. */
+    char *planes;                     /* For a mode: the keys at each offset of the bins. */
+    int64_t taken;                    /* Rows, for this strip. */
+    const void *waiting[MOMENT_ROWS]; /* Rows that go into the moments together. */
+    int waiting_count;
 };
+
+static const struct view *view_holding(struct merging *merging, const int64_t index[MAX_AXES])
+{
+    if (!region_holds(&merging->recent->region, index))
+        for (merging->recent = merging->views; !region_holds(&merging->recent->region, index);)
+            merging->recent++;
+    return merging->recent;
+}
 
 /* The cells of a row from `start`, side by side. */
 static const void *fetch(struct merging *merging, const int64_t start[MAX_AXES], int64_t count, void *buffer)
@@ -32,10 +43,7 @@ static const void *fetch(struct merging *merging, const int64_t start[MAX_AXES],
     int64_t index[MAX_AXES], size = dtype_size(merging->bins->dtype);
     memcpy(index, start, sizeof index);
     for (int64_t done = 0, run; done < count; done += run, index[merging->axis] += run * merging->step) {
-        if (!region_holds(&merging->recent->region, index))
-            for (merging->recent = merging->views; !region_holds(&merging->recent->region, index);)
-                merging->recent++;
-        const struct view *view = merging->recent;
+        const struct view *view = view_holding(merging, index);
         int64_t stride = view->stride[merging->axis] * merging->step,
                 room = view->region.stop[merging->axis] - index[merging->axis];
         run = (count - done - 1) * merging->step < room ? count - done : ceil_div(room, merging->step);
@@ -49,12 +57,12 @@ static const void *fetch(struct merging *merging, const int64_t start[MAX_AXES],
 static void take_moments(struct merging *merging, const int64_t start[MAX_AXES], int64_t count)
 {
     struct buffers *buffers = merging->buffers;
-    double *spare[] = {buffers->gathered, buffers->converted, buffers->keys, buffers->results};
-    const double *words[COUNT_OF(spare)];
+    const double *words[sizeof(struct moments) / sizeof(double)] = {NULL};
+    _Static_assert(COUNT_OF(words) <= MOMENT_ROWS, "each word needs a row of `gathered`");
     int64_t index[MAX_AXES];
     memcpy(index, start, sizeof index);
     for (size_t w = 0; w < COUNT_OF(words); w++, index[LAST_AXIS]++)
-        words[w] = (int)w < merging->bins->words_in ? fetch(merging, index, count, spare[w]) : words[0];
+        words[w] = (int)w < merging->bins->words_in ? fetch(merging, index, count, buffers->gathered[w]) : words[0];
     for (int64_t i = 0; i < count; i++) {
         int64_t at = merging->in_lanes ? i % BIN_LANES : i;
         struct moments own = moment_strip_get(&buffers->moments, at, merging->centred);
@@ -73,26 +81,62 @@ static void take_keys(struct merging *merging, const void *cells, int64_t count)
         merging->by_width->lower(buffers->results, keys, count, merging->in_lanes);
 }
 
-static void take_row(struct merging *merging, const int64_t start[MAX_AXES], int64_t count)
+static void take_waiting(struct merging *merging, int64_t count)
 {
-    const struct kernels *kernels = merging->workspace->kernels;
-    struct buffers *buffers = merging->buffers;
+    if (merging->waiting_count > 0)
+        kernels_for(merging->workspace->kernels, merging->conversion.to)
+            ->take_moments(&merging->buffers->moments, merging->waiting, merging->waiting_count, count,
+                           merging->centred, merging->in_lanes);
+    merging->waiting_count = 0;
+}
+
+/* The cells must last until take_waiting has been called. */
+static void take_cells(struct merging *merging, const void *cells, int64_t count)
+{
     prefetcher_report(&merging->workspace->prefetcher, count);
-    if (merging->bins->words_in > 1) {
-        take_moments(merging, start, count);
-        return;
-    }
-    const void *cells = fetch(merging, start, count, buffers->gathered);
     if (merging->converts) {
-        kernels->convert(buffers->converted, cells, &merging->conversion, count);
-        cells = buffers->converted;
+        void *converted = merging->buffers->converted[merging->waiting_count];
+        merging->workspace->kernels->convert(converted, cells, &merging->conversion, count);
+        cells = converted;
     }
     if (merging->bins->statistic >= STATISTIC_LEAST)
         take_keys(merging, cells, count);
     else
-        kernels_for(kernels, merging->conversion.to)
-            ->take_moments(&buffers->moments, cells, count, merging->centred, merging->in_lanes);
+        merging->waiting[merging->waiting_count++] = cells;
+    if (merging->in_lanes || merging->waiting_count == MOMENT_ROWS)
+        take_waiting(merging, count);
     merging->taken++;
+}
+
+static void take_row(struct merging *merging, const int64_t start[MAX_AXES], int64_t count)
+{
+    if (merging->bins->words_in > 1) {
+        prefetcher_report(&merging->workspace->prefetcher, count);
+        take_moments(merging, start, count);
+    } else {
+        take_cells(merging, fetch(merging, start, count, merging->buffers->gathered[merging->waiting_count]), count);
+    }
+}
+
+/* Where bins of `width` cells follow each other in memory, one transposition picks all their columns. Otherwise it
+ * does nothing, and gives false. */
+static bool take_columns(struct merging *merging, const int64_t start[MAX_AXES], int64_t width, int64_t count)
+{
+    enum { WIDEST_PICKED = 4 };
+    struct buffers *buffers = merging->buffers;
+    const struct view *view = view_holding(merging, start);
+    int64_t size = view->cell_size;
+    if (merging->bins->words_in > 1 || width <= WIDEST_PICKED || width > BIN_LANES_FROM ||
+        view->stride[LAST_AXIS] != size || merging->axis != LAST_AXIS ||
+        start[LAST_AXIS] + width * count > view->region.stop[LAST_AXIS])
+        return false;
+    struct turn turn = {
+        (char *)buffers->turned, view_at(view, start), count * size + CACHE_LINE, width * size, width, count, NULL};
+    merging->workspace->kernels->turn[__builtin_ctzll((uint64_t)size)](&turn);
+    for (int64_t column = 0; column < width; column++)
+        take_cells(merging, turn.out + column * turn.out_stride, count);
+    take_waiting(merging, count);
+    return true;
 }
 
 static void begin_strip(struct merging *merging, int64_t count)
@@ -133,10 +177,13 @@ static void take_strip(struct merging *merging, const struct region *first, int6
     memcpy(index, first->start, sizeof index);
     begin_strip(merging, count);
     do {
-        for (index[LAST_AXIS] = first->start[LAST_AXIS]; index[LAST_AXIS] < first->stop[LAST_AXIS];
-             index[LAST_AXIS] += merging->bins->words_in)
+        index[LAST_AXIS] = first->start[LAST_AXIS];
+        if (take_columns(merging, index, region_extent(first, LAST_AXIS), count))
+            continue;
+        for (; index[LAST_AXIS] < first->stop[LAST_AXIS]; index[LAST_AXIS] += merging->bins->words_in)
             take_row(merging, index, count);
     } while (region_advance(first, LAST_AXIS, index));
+    take_waiting(merging, count);
 }
 
 /* Gives the words of the strip that `out` has; it may begin or end within a bin's. */
@@ -187,6 +234,11 @@ static void merge_strip(struct merging *merging, const struct view *out, struct 
         struct region bin = region_with(&positions, axis, positions.start[axis], positions.start[axis] + 1);
         struct region first = bins_cells(merging->bins, &bin), all = bins_cells(merging->bins, &positions);
         int64_t count = region_extent(&all, axis) / region_extent(&first, axis);
+        if (axis == LAST_AXIS) {
+            /* A strip ends with the view that it starts in, so that its rows can be read where they lie. */
+            int64_t room = view_holding(merging, first.start)->region.stop[axis] - first.start[axis];
+            count = min64(count, max64(room / region_extent(&first, axis), 1));
+        }
         if (merging->in_lanes)
             take_bin_in_lanes(merging, &first);
         else

@@ -93,7 +93,7 @@ struct network_line {
     struct prefetcher *prefetcher;
 };
 
-enum { BIN_STRIP = 512 };
+enum { BIN_STRIP = 512, MOMENT_ROWS = 4 };
 
 /* The moments of a strip of bins, or of a bin's lanes. The last two serve only if they are `centred`. */
 struct moment_strip {
@@ -131,8 +131,9 @@ struct real_kernels {
     /* At most SKIP3X3_BYTES of a 3 x 3 box that leaves missing cells out. `in` is the first window's first cell. */
     void (*skip3x3)(void *out, const char *in, int64_t in_stride, const struct stage *stage, int64_t length);
     void (*map)(const struct machine_row *row);
-    /* Cell i goes to the strip's entry i, or to its lane. */
-    void (*take_moments)(struct moment_strip *strip, const void *cells, int64_t length, bool centred, bool in_lanes);
+    /* Cell i of each of at most MOMENT_ROWS rows goes to the strip's entry i; or that of one row to its lane. */
+    void (*take_moments)(struct moment_strip *strip, const void *const *rows, int count, int64_t length, bool centred,
+                         bool in_lanes);
 };
 
 /* For cells of one width. */

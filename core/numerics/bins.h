@@ -26,9 +26,9 @@ PORTABLE int statistic_words(enum statistic statistic)
     return statistic == STATISTIC_STDDEV ? 4 : statistic < STATISTIC_STDDEV ? 2 : 1;
 }
 
-PORTABLE struct moments moments_take(struct moments own, double cell, bool centred)
+/* `there` is whether the cell is not missing. */
+PORTABLE struct moments moments_take_if(struct moments own, double cell, bool there, bool centred)
 {
-    bool there = cell == cell;
     if (centred) {
         own.centre = (there & (own.count == 0)) ? cell : own.centre;
         cell = there ? cell - own.centre : 0;
@@ -37,6 +37,11 @@ PORTABLE struct moments moments_take(struct moments own, double cell, bool centr
     own.sum += there ? cell : 0;
     own.count += there ? 1 : 0;
     return own;
+}
+
+PORTABLE struct moments moments_take(struct moments own, double cell, bool centred)
+{
+    return moments_take_if(own, cell, cell == cell, centred);
 }
 
 PORTABLE struct moments moments_around(struct moments own, double centre)

@@ -60,7 +60,7 @@ PORTABLE void NAME(box_prefixes)(const struct box_rows *rows, const char *in, ch
     for (int64_t i = start; i < min64(start + rows->size, rows->count); i++) {
         if (i > start)
             NAME(scan_row)
-            (&scan, in + (i + rows->size - 1) * rows->in_stride, (uint64_t)(i - start - 1), vectors, rows->prefetcher);
+        (&scan, in + (i + rows->size - 1) * rows->in_stride, (uint64_t)(i - start - 1), vectors, rows->prefetcher);
         if (i < 0)
             continue;
         UNROLLED

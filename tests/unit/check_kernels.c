@@ -312,9 +312,12 @@ static enum dtype try_moments(struct dice *dice, const struct kernels *kernels, 
     bool in_lanes = dice_bits(dice) & 1;
     struct moment_strip strip = {0};
     fill_input(dice, dtype, 8000);
-    for (int64_t row = 0; row < 3; row++)
+    const void *rows[] = {input, input + 800, input + 1600, input + 2400, input + 8, input + 16};
+    for (int call = 0; call < 3; call++) {
+        int count = in_lanes ? 1 : (int)dice_between(dice, 1, MOMENT_ROWS);
         kernels_for(kernels, dtype)
-            ->take_moments(&strip, input + 800 * row, length, statistic == STATISTIC_STDDEV, in_lanes);
+            ->take_moments(&strip, rows + call, count, length, statistic == STATISTIC_STDDEV, in_lanes);
+    }
     kernels->finish_moments((double *)out, &strip, statistic, length);
     return DTYPE_FLOAT64;
 }
