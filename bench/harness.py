@@ -124,8 +124,8 @@ class Halod:
         lines = (line for pid in self.pids() for line in Path(f"/proc/{pid}/status").read_text().splitlines())
         return sum(int(line.split()[1]) * 1024 for line in lines if line.startswith("VmHWM"))
 
-    def cpu_seconds(self) -> float:
-        threads = (path for pid in self.pids() for path in Path(f"/proc/{pid}/task").glob("*/schedstat"))
+    def cpu_seconds(self, pids: list[int] | None = None) -> float:
+        threads = (path for pid in pids or self.pids() for path in Path(f"/proc/{pid}/task").glob("*/schedstat"))
         return sum(int(path.read_text().split()[0]) for path in threads) / 1e9
 
 

@@ -44,7 +44,9 @@ SHAPES = {
     "RGB": ((0, 0, 3), (0, 1)),
     "RGBA": ((0, 0, 4), (0, 1)),
     "7 bands": ((0, 0, 7), (0, 1)),
+    "200 bands": ((0, 0, 200), (0, 1)),
     "planes": ((3, 0, 0), (1, 2)),
+    "small images": ((0, 32, 32, 3), (1, 2)),
     "1-D": ((0,), (0,)),
     "columns": ((0, 0), (0,)),
     "3-D": ((0, 0, 0), (0, 1, 2)),
@@ -89,13 +91,14 @@ class Case:
     def arithmetic(self) -> float:
         """What a good method does for each cell, up to a factor that depends on the filter alone."""
         axes = len(SHAPES[self.shape][1])
+        merging = self.size ** (axes - 1) * math.log2(self.size**axes) ** 2  # A merging network's comparisons.
         terms = {
             "mean": axes,
             "maximum": axes,
             "gaussian": axes * self.size,
             "map": self.size,
-            "median": self.size ** (axes - 1) * math.log2(self.size),
-            "percentile": self.size ** (axes - 1) * math.log2(self.size),
+            "median": merging,
+            "percentile": merging,
         }.get(self.op, self.size**axes)
         width = max(BYTES[self.dtype], 4 if self.op in LINEAR else 1)
         return float(terms * width * (2 if self.nan else 1))
@@ -146,14 +149,15 @@ def measure(cases: list[Case], flags: list[str], cells: int, rounds: int) -> dic
     """The least seconds for each cell. A first round compiles, and touches the result's pages."""
     seconds = {}
     with Halod(*flags) as halod:
+        workers = halod.pids()[1:] if "--backend=cpu" in flags else []
         for _, group in groupby(cases, Case.array):
             alike = list(group)
             count = make_array(halod, alike[0], cells)
             for case in alike:
                 once, times = halod.contender(case.step(), input="x"), list[float]()
                 while len(times) <= rounds and sum(times[1:]) < 0.3:
-                    before, elapsed = halod.cpu_seconds() if "--backend=cpu" in flags else None, once()
-                    times.append(elapsed if before is None else halod.cpu_seconds() - before)
+                    before, elapsed = halod.cpu_seconds(workers) if workers else 0, once()
+                    times.append(halod.cpu_seconds(workers) - before if workers else elapsed)
                 seconds[case] = min(times) / count
     return seconds
 
