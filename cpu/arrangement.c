@@ -71,7 +71,7 @@ static int choose_rotation(const struct pass *pass)
 
 static void *own_copy(struct arrangement *arrangement, int which, const void *items, size_t bytes)
 {
-    void *copy = arrangement->memory[which] = malloc(bytes + 1);
+    void *copy = arrangement->memory[which] = calloc(1, bytes + 1);
     return copy && bytes ? memcpy(copy, items, bytes) : copy;
 }
 

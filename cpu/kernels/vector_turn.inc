@@ -90,7 +90,7 @@ static void NAME(deinterleave_rows)(struct turn turn)
         CONSTANT_CASE(3, NAME(deinterleave_loop), turn)
         CONSTANT_CASE(4, NAME(deinterleave_loop), turn)
     default:
-        for (; turn.length >= 2 * SIDE; turn.length -= SIDE) {
+        for (; turn.length >= 2L * SIDE; turn.length -= SIDE) {
             NAME(turn_square)(turn.out, turn.out_stride, turn.in, turn.in_stride, turn.rows, SIDE);
             turn.out += SIDE * sizeof(cell);
             turn.in += SIDE * turn.in_stride;
@@ -107,7 +107,7 @@ static void NAME(interleave_rows)(struct turn turn)
         CONSTANT_CASE(3, NAME(interleave_loop), turn)
         CONSTANT_CASE(4, NAME(interleave_loop), turn)
     default:
-        for (; turn.rows >= 2 * SIDE; turn.rows -= SIDE) {
+        for (; turn.rows >= 2L * SIDE; turn.rows -= SIDE) {
             NAME(turn_square)(turn.out, turn.out_stride, turn.in, turn.in_stride, SIDE, turn.length);
             turn.out += SIDE * turn.out_stride;
             turn.in += SIDE * sizeof(cell);

@@ -1,4 +1,4 @@
-"""Thin, interleaved and many-sided arrays, which the CPU lays out in ways of their own, and every way to a percentile."""
+"""Thin and interleaved arrays, which the CPU lays out in ways of their own, and every way to a percentile."""
 
 import naive
 import numpy as np
