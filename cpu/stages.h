@@ -19,8 +19,8 @@ void gather_cells(struct workspace *workspace, const struct view *views, size_t 
 void gather_wrapped(struct workspace *workspace, const struct shape *shape, struct view_set from,
                     const struct view *out);
 
-/* Makes `out.region` of the pass's source. Indices beyond the array wrap around. */
-void source_fill(struct workspace *workspace, const struct pass *pass, const struct task *task, const struct view *out);
+/* Makes `out.region` of the pass's source. Indices beyond the array wrap around. It uses scratch buffer A. */
+bool source_fill(struct workspace *workspace, const struct task *task, const struct view *out);
 
 /* The same for a source of bins. It uses the scratch buffers A to C. */
 bool merge_bins(struct workspace *workspace, const struct bins *bins, const struct task *task, const struct view *out);
@@ -49,7 +49,12 @@ typedef bool windowed_stage(struct workspace *workspace, const struct stage *sta
                             const struct view *out);
 windowed_stage stage_box, stage_separable, stage_least; /* by_axis.c */
 windowed_stage stage_of_taps;                           /* taps.c */
+windowed_stage stage_percentile;                        /* percentile.c, by stage_of_taps or the next two */
 windowed_stage stage_ranking;                           /* ranking.c */
+windowed_stage stage_by_network;                        /* by_network.c */
+
+/* Roughly, the cycles that stage_by_network would take for each of the results. Negative if it cannot make them. */
+int64_t network_cycles(struct workspace *workspace, const struct stage *stage, const struct region *results);
 
 /* Runs a kernel over `out.region`. `rows` has all but the places of the cells. */
 void run_tap_kernel(tap_kernel *kernel, struct tap_rows rows, const struct view *in, const struct view *out);
@@ -77,7 +82,7 @@ bool stage_mean3x3(struct workspace *workspace, const struct stage *stage, const
 bool stage_means(struct workspace *workspace, const struct stage *stage, int steps, const struct scattered_cells *in,
                  const struct view *out);
 
-/* Takes `cells.region` into the workspace's summary. */
-void reduce_cells(struct workspace *workspace, const struct pass *pass, const struct view *cells);
+/* Takes `cells.region` into the workspace's summary. It uses scratch buffer A. */
+bool reduce_cells(struct workspace *workspace, const struct view *cells);
 
 #endif

@@ -3,7 +3,9 @@
 #define HALOD_CPU_WORKSPACE_H
 
 #include "core/view.h"
+#include "cpu/arrangement.h"
 #include "cpu/kernels.h"
+#include "cpu/network.h"
 
 enum scratch {
     SCRATCH_EVEN_LEVEL, /* Stages pass their results through these two in turn. */
@@ -12,6 +14,7 @@ enum scratch {
     SCRATCH_WEIGHTS,
     SCRATCH_SUMS,
     SCRATCH_TAPS,
+    SCRATCH_UNFOLDED,
     SCRATCH_A, /* A stage may use these as it likes. */
     SCRATCH_B,
     SCRATCH_C,
@@ -22,8 +25,10 @@ enum scratch {
 
 struct workspace {
     const struct kernels *kernels;
-    const struct tap *taps; /* Of the pass that it is at. */
+    const struct arrangement *arrangement; /* Of the batch that it is at. */
+    const struct tap *taps;
     const struct node *nodes;
+    struct network *networks; /* Those that it has built for the batch. */
     struct prefetcher prefetcher;
     bool streaming;        /* The running stage's results will not be read soon, so they may bypass the cache. */
     bool saw_greatest_key; /* Unless the tile's keys are known not to have it. */
