@@ -36,7 +36,9 @@ def sources(tmp_path_factory):
 
 def test_the_sample_has_every_template(sources):
     found = {name for source in sources for name in re.findall(r"run_(\w+)<", source)}
-    assert found == set("bins cellwise direct lines patches ranks segments strips tiles transpose".split())
+    assert found == set(
+        ["bins", "cellwise", "direct", "lines", "patches", "ranks", "segments", "strips", "tiles", "transpose"]
+    )
 
 
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
