@@ -27,6 +27,9 @@ struct copier {
 /* The most that a kernel needs at once: its input, its results, the cells that a filter puts back, and an operand. */
 enum { SCRATCH_BUFFERS = 4 };
 
+/* Each comes in sizes that are a step apart, so that small jobs leave a shared card its memory. */
+enum { SCRATCH_SIZES = 3, SCRATCH_STEP = 16 };
+
 struct gpu {
     struct device device;
     struct gpu_facts facts;
@@ -50,8 +53,9 @@ struct gpu {
     int64_t room_for_cells; /* What they could have in all, when the driver was last asked. */
     struct memory_pool own; /* Tables and scratch, which the limit does not count. */
     FILE *allocation_log;
-    char *scratch[SCRATCH_BUFFERS]; /* For what one launch leaves for the next; made when first needed. */
-    int64_t scratch_bytes;          /* Of each. */
+    char
+        *scratch[SCRATCH_BUFFERS][SCRATCH_SIZES]; /* For what one launch leaves for the next; made when first needed. */
+    int64_t scratch_bytes;                        /* Of the largest. */
 };
 
 static inline struct gpu *gpu_of(struct device *device)

@@ -28,7 +28,8 @@ static struct status free_for_cells(struct gpu *gpu, int64_t *bytes)
 {
     size_t free_bytes = 0, total = 0;
     struct status status = GPU_CALL(gpu, cuMemGetInfo, &free_bytes, &total);
-    *bytes = (int64_t)free_bytes - SCRATCH_BUFFERS * gpu->scratch_bytes - TABLE_BYTES;
+    *bytes =
+        (int64_t)free_bytes - SCRATCH_BUFFERS * gpu->scratch_bytes * SCRATCH_STEP / (SCRATCH_STEP - 1) - TABLE_BYTES;
     gpu->room_for_cells = failed(status) ? 0 : *bytes + gpu->chunk_bytes + gpu->space.mapped_bytes;
     return status;
 }

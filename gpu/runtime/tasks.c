@@ -146,6 +146,11 @@ static int64_t aligned_index(const struct task *task, int axis)
     return view ? view->region.start[axis] : 0;
 }
 
+static int64_t slice_of(const struct part *part, int64_t buffer_bytes)
+{
+    return buffer_bytes / part->slices / POOL_ALIGNMENT * POOL_ALIGNMENT;
+}
+
 /* Rows are laid out so that their words start where the task's own do. */
 static struct status take_scratch(struct part *part, struct buffer *buffer, int64_t size)
 {
@@ -158,16 +163,18 @@ static struct status take_scratch(struct part *part, struct buffer *buffer, int6
     }
     struct view cells = view_dense(NULL, &padded, size);
     int free_one = __builtin_ctz(~part->busy_scratch);
-    int64_t slice_bytes = gpu->scratch_bytes / part->slices / POOL_ALIGNMENT * POOL_ALIGNMENT;
-    if (view_bytes(&cells) > slice_bytes || free_one >= SCRATCH_BUFFERS * part->slices)
+    if (view_bytes(&cells) > slice_of(part, gpu->scratch_bytes) || free_one >= SCRATCH_BUFFERS * part->slices)
         return status_error(STATUS_RESOURCE_EXHAUSTED,
                             "the window is too large for this device's scratch memory; raise --device-memory-limit");
-    char **scratch = &gpu->scratch[free_one / part->slices];
-    struct status status =
-        *scratch ? status_ok() : memory_pool_take(&gpu->own, (size_t)gpu->scratch_bytes, (void **)scratch);
+    int smaller = 0;
+    int64_t bytes = gpu->scratch_bytes;
+    for (; smaller + 1 < SCRATCH_SIZES && slice_of(part, bytes / SCRATCH_STEP) >= view_bytes(&cells); smaller++)
+        bytes /= SCRATCH_STEP;
+    char **scratch = &gpu->scratch[free_one / part->slices][smaller];
+    struct status status = *scratch ? status_ok() : memory_pool_take(&gpu->own, (size_t)bytes, (void **)scratch);
     if (failed(status))
         return status;
-    cells.data = *scratch + free_one % part->slices * slice_bytes;
+    cells.data = *scratch + free_one % part->slices * slice_of(part, bytes);
     buffer->cells = view_part(&cells, &buffer->needed);
     buffer->scratch = free_one;
     part->busy_scratch |= 1U << free_one;
