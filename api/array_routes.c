@@ -1,4 +1,6 @@
 #include "api/routes.h"
+#include "formats/format.h"
+#include "server/labels.h"
 
 static const char *if_match(const struct request *request)
 {
@@ -18,6 +20,13 @@ void get_array(struct request *request)
     json_t *array = NULL;
     request->status = server_get_array(request->server, request->id, if_match(request), &array);
     answer_array(request, MHD_HTTP_OK, array);
+}
+
+void get_labels(struct request *request)
+{
+    json_t *labels = NULL;
+    request->status = server_get_labels(request->server, request->id, if_match(request), &labels);
+    answer_json(request, MHD_HTTP_OK, labels);
 }
 
 void list_arrays(struct request *request)
@@ -50,6 +59,8 @@ void begin_upload(struct request *request)
     if (query_text(request, "header", NULL))
         options.choices.header = query_boolean(request, "header", false) ? HEADER_PRESENT : HEADER_ABSENT;
     text_copy(options.choices.nodata, sizeof options.choices.nodata, options.nodata ? options.nodata : "");
+    options.labels_size = query_integer(request, "labels", 0, 0, MAX_DESCRIPTION_BYTES);
+    options.size = options.size < 0 ? options.size : max64(options.size - options.labels_size, 0);
     options.overwrite = query_boolean(request, "overwrite", false);
     options.durable = query_boolean(request, "durable", true);
     if (!failed(request->status))

@@ -1,4 +1,4 @@
-/* Downloads. npy and raw are streamed; text is small enough to be made whole, and a TIFF is made on a disk. */
+/* Downloads. npy and raw are streamed; text is small enough to be made whole, and other files are made on a disk. */
 #include <inttypes.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -7,13 +7,18 @@
 #include "api/cell_text.h"
 #include "api/routes.h"
 #include "core/ops/filter.h"
+#include "formats/format.h"
 #include "formats/npy/header.h"
 #include "os/log.h"
 #include "server/download.h"
 
 enum { STREAM_BLOCK_BYTES = 256 << 10, MAX_TEXT_CELLS = 1000000, MOST_TEXT_CELL_BYTES = 80 };
 
-enum download_format { FORMAT_NPY, FORMAT_RAW, FORMAT_JSON, FORMAT_CSV, FORMAT_TIFF };
+enum download_format { FORMAT_NPY, FORMAT_RAW, FORMAT_JSON, FORMAT_CSV, FIRST_FILE_FORMAT };
+
+/* All formats that are one file. */
+static const char *const format_names[] = {"npy",  "raw", "json", "csv", "tiff",  "cog", "netcdf",
+                                           "fits", "png", "jpeg", "jp2", "erdas", NULL};
 
 struct stream {
     struct download *download;
@@ -94,16 +99,18 @@ static void answer_text(struct request *request, struct download *download, cons
     heavy_work_end(count * MOST_TEXT_CELL_BYTES);
 }
 
-static void answer_tiff(struct request *request, struct download *download)
+static void answer_file(struct request *request, struct download *download, const char *name)
 {
+    const struct format *format = NULL;
     int fd = -1;
     int64_t size = 0;
     struct MHD_Response *response = NULL;
-    if (request_check(request, download_as_file(download, "tiff", &fd, &size)) &&
+    if (request_check(request, format_named(name, &format)) &&
+        request_check(request, download_as_file(download, name, &fd, &size)) &&
         !(response = MHD_create_response_from_fd64((uint64_t)size, fd)))
         close(fd);
     download_close(download);
-    answer_with(request, MHD_HTTP_OK, "image/tiff", response);
+    answer_with(request, MHD_HTTP_OK, format ? format->media_type : "", response);
 }
 
 static void answer_download(struct request *request, struct download_options options, enum download_format format)
@@ -115,8 +122,8 @@ static void answer_download(struct request *request, struct download_options opt
     if (failed(request->status) ||
         !request_check(request, download_open(request->server, &options, &download, &contents)))
         return;
-    if (format == FORMAT_TIFF)
-        answer_tiff(request, download);
+    if (format >= FIRST_FILE_FORMAT)
+        answer_file(request, download, format_names[format]);
     else if (format >= FORMAT_JSON)
         answer_text(request, download, &contents, format == FORMAT_CSV);
     else
@@ -128,8 +135,7 @@ static void answer_download(struct request *request, struct download_options opt
 
 void download_region(struct request *request)
 {
-    enum download_format format =
-        query_choice(request, "format", FORMAT_NPY, NAMES("npy", "raw", "json", "csv", "tiff"));
+    enum download_format format = query_choice(request, "format", FORMAT_NPY, format_names);
     answer_download(request, (struct download_options){.region = query_text(request, "region", "")}, format);
 }
 

@@ -9,6 +9,9 @@ struct colour_range {
     double low, high;
 };
 
+/* "rgb", "palette", or "scale" for the colour map. */
+const char *picture_colouring(const struct preview *preview);
+
 /* Sets each end that is NaN from the cells, leaving out the extreme half percent, which would wash out the rest. */
 struct status picture_choose_range(const struct preview *preview, struct colour_range *range);
 

@@ -5,7 +5,7 @@
 #include "api/picture.h"
 #include "api/routes.h"
 
-enum { DEFAULT_SIZE = 512, LARGEST_SIZE = 4096, MOST_PIXEL_BYTES = 16 };
+enum { DEFAULT_SIZE = 512, LARGEST_SIZE = 4096, MOST_PIXEL_BYTES = 40 };
 
 static double query_end(struct request *request, const char *name)
 {
@@ -41,7 +41,8 @@ void get_preview(struct request *request)
         request_check(request, picture_choose_range(&preview, &range)))
         request_check(request, picture_encode(&preview, range, &png, &size));
     answer_bytes(request, MHD_HTTP_OK, "image/png", png, size);
-    free(preview.cells);
+    answer_header(request, "Halod-Colours", picture_colouring(&preview));
+    preview_free(&preview);
     heavy_work_end(bytes);
     answer_header(request, MHD_HTTP_HEADER_CACHE_CONTROL, "no-cache");
     answer_header(request, "Halod-Min", format_number(range.low, false).text);

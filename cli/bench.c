@@ -65,7 +65,7 @@ static struct status read_sweep(const struct arguments *arguments, struct benchm
         status = place_flag(&arguments->other_flags.items[i], json_array_get(json_object_get(request, "steps"), 0));
     struct plan plan = {0};
     if (!failed(status))
-        status = blame_flag(job_spec_plan(request, &(struct job_spec){0}, &(struct array_info){0}, NULL, &plan));
+        status = blame_flag(job_spec_plan(request, &(struct job_spec){0}, &(struct job_array){0}, NULL, &plan));
     *sweep = plan.benchmark;
     plan_free(&plan);
     json_decref(request);

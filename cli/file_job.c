@@ -54,9 +54,9 @@ static struct status read_value(const char *field, const char *text, json_t **va
 static json_t *owner_of(const char *field, json_t *request)
 {
     json_t *steps = json_object_get(request, "steps");
-    if (find_name(NAMES("dims", "nodata", "variable", "values", "palette", "header"), field) >= 0)
+    if (find_name(NAMES("dims", "nodata", "variable", "values", "palette", "header", "join", "spacing"), field) >= 0)
         return json_array_get(steps, 0);
-    if (find_name(NAMES("format", "chunks", "compression", "overwrite"), field) >= 0)
+    if (find_name(NAMES("format", "chunks", "shards", "compression", "levels", "resampling", "overwrite"), field) >= 0)
         return json_array_get(steps, 2);
     return find_name(NAMES("split_axis", "timeout"), field) >= 0 ? request : file_job_step(request);
 }
@@ -85,7 +85,16 @@ struct status file_job_take_flag(json_t *request, const struct flag *flag)
     struct status status = read_value(field, flag->value, &value);
     if (failed(status))
         return at_flag(field, status);
-    return json_object_set_new(owner_of(field, request), field, value) == 0 ? status_ok() : status_no_memory();
+    json_t *owner = owner_of(field, request), *earlier = json_object_get(owner, field);
+    if (earlier && strcmp(field, "variable") == 0) {
+        json_t *names = json_is_array(earlier) ? json_incref(earlier) : json_pack("[O]", earlier);
+        if (json_array_append_new(names, value) != 0) {
+            json_decref(names);
+            return status_no_memory();
+        }
+        value = names;
+    }
+    return json_object_set_new(owner, field, value) == 0 ? status_ok() : status_no_memory();
 }
 
 struct status file_job_blame(struct status status)
@@ -98,15 +107,29 @@ struct status file_job_blame(struct status status)
     char *advice = strstr(status.message, "or set overwrite");
     if (advice)
         text_copy(advice, sizeof status.message - (size_t)(advice - status.message), "or add --overwrite");
-    if (strcmp(dot + 1, "uri") == 0)
+    if (strncmp(dot + 1, "uri", 3) == 0)
         return status_at(status.field[6] == '0' ? "IN" : "OUT", status);
     return at_flag(dot + 1, status);
 }
 
-struct status file_job_new(const struct arguments *arguments, json_t **request)
+struct status file_job_new(const struct arguments *arguments, size_t file_count, json_t **request)
 {
-    *request = json_pack("{s[{ss ss} {} {ss ss}]}", "steps", "op", "import", "uri", arguments->operands.items[0], "op",
-                         "export", "uri", arguments->operands.items[1]);
+    const char *const *names = arguments->operands.items;
+    *request = NULL;
+    /* With --overwrite, a forgotten OUT would cost the last file that a pattern gave. */
+    if (file_count > 2 && differ_only_in_numbers(names[file_count - 2], names[file_count - 1]))
+        return status_invalid("OUT",
+                              "\"%.200s\" is named as the inputs are; add OUT after them, or quote their pattern",
+                              names[file_count - 1]);
+    json_t *inputs = file_count > 2 ? json_array() : json_string(names[0]);
+    for (size_t i = 0; json_is_array(inputs) && i + 1 < file_count; i++) {
+        if (json_array_append_new(inputs, json_string(names[i])) != 0) {
+            json_decref(inputs);
+            inputs = NULL;
+        }
+    }
+    *request = json_pack("{s[{ss so} {} {ss ss}]}", "steps", "op", "import", "uri", inputs, "op", "export", "uri",
+                         names[file_count - 1]);
     return *request ? status_ok() : status_invalid(NULL, "a file's name is not UTF-8; rename it");
 }
 

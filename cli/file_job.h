@@ -6,8 +6,8 @@
 
 #include "cli/settings.h"
 
-/* The caller releases `*request`. Its middle step is empty. */
-struct status file_job_new(const struct arguments *arguments, json_t **request);
+/* Of the first `file_count` operands, the last is OUT. The caller releases `*request`. Its middle step is empty. */
+struct status file_job_new(const struct arguments *arguments, size_t file_count, json_t **request);
 
 /* The middle step. */
 json_t *file_job_step(const json_t *request);

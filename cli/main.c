@@ -68,6 +68,13 @@ static void spell_out_flags(const char *const *short_flags, char **argv)
                 *word = (char *)pair[1];
 }
 
+/* IN may be many files, as a shell makes them of a pattern. */
+static bool has_right_operands(const struct command *command, const struct arguments *arguments)
+{
+    return arguments->operands.count == command->operand_count ||
+           (arguments->operands.count > command->operand_count && strncmp(command->operands, " IN ", 4) == 0);
+}
+
 static struct status wrong_operands(const struct command *command, const struct arguments *arguments)
 {
     char given[200] = "";
@@ -87,7 +94,7 @@ static struct status run_command(const struct command *command, char **argv)
                command->summary ? command->summary : "For the server's own use", help_for(command->name));
         settings_print_help(stdout, command->audience);
         status = status_ok();
-    } else if (!failed(status) && arguments.operands.count != command->operand_count) {
+    } else if (!failed(status) && !has_right_operands(command, &arguments)) {
         status = wrong_operands(command, &arguments);
     } else if (!failed(status)) {
         log_configure(arguments.settings.log_level, arguments.settings.log_format, "server");

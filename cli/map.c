@@ -98,10 +98,12 @@ static struct status blame_argument(struct status status)
 struct status command_map(const struct arguments *arguments)
 {
     json_t *request;
-    struct status status = file_job_new(arguments, &request);
+    size_t file_count = arguments->operands.count - 1;
+    struct status status = file_job_new(arguments, file_count, &request);
     json_t *step = file_job_step(request);
-    if (!failed(status) && (json_object_set_new(step, "op", json_string("map")) != 0 ||
-                            json_object_set_new(step, "code", json_from_text(arguments->operands.items[2])) != 0))
+    if (!failed(status) &&
+        (json_object_set_new(step, "op", json_string("map")) != 0 ||
+         json_object_set_new(step, "code", json_from_text(arguments->operands.items[file_count])) != 0))
         status = status_no_memory();
     for (size_t i = 0; i < arguments->other_flags.count && !failed(status); i++)
         status = take_flag(request, &arguments->other_flags.items[i]);

@@ -5,7 +5,7 @@
 struct status command_smooth(const struct arguments *arguments)
 {
     json_t *request;
-    struct status status = file_job_new(arguments, &request);
+    struct status status = file_job_new(arguments, arguments->operands.count, &request);
     for (size_t i = 0; i < arguments->other_flags.count && !failed(status); i++)
         status = file_job_take_flag(request, &arguments->other_flags.items[i]);
     json_t *filter = file_job_step(request);

@@ -16,3 +16,11 @@ void file_ref_describe(struct file_ref *target, const struct array_info *array, 
         target->remarking = conversion_between(array->dtype, array->nodata.marker, array->dtype, nodata.marker);
     target->remarking.displaces |= nodata.marker.set && dtype_is_float(array->dtype) && array->nodata.set;
 }
+
+struct shape pyramid_shape(const struct pyramid *pyramid, const struct shape *full, int level)
+{
+    struct shape shape = *full;
+    for (int axis = pyramid->row_axis; level > 0 && axis <= pyramid->row_axis + 1; axis++)
+        shape.extent[axis] = ceil_div(shape.extent[axis], INT64_C(1) << level);
+    return shape;
+}

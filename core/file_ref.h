@@ -5,7 +5,7 @@
 
 #include "core/array_info.h"
 
-enum { VARIABLE_SIZE = 256 };
+enum { VARIABLE_SIZE = 256, MOST_VARIABLES = 64, MOST_LEVELS = 32 };
 
 /* How an import or an upload takes a file's cells. All zero is the default. */
 struct read_choices {
@@ -16,7 +16,17 @@ struct read_choices {
 };
 
 #define VALUES_NAMES NAMES("physical", "stored")
+#define JOIN_NAMES NAMES("mosaic", "series", "stack")
 #define PALETTE_NAMES NAMES("colours", "indices")
+
+/* An export's levels. Each is the one before it, coarsened by 2 along `row_axis` and the axis after that. */
+struct pyramid {
+    int levels; /* With the full size. 0 until the format has chosen, unless the request has. */
+    int row_axis;
+    enum { RESAMPLING_UNSAID, RESAMPLING_MEAN, RESAMPLING_MODE } resampling;
+};
+
+struct shape pyramid_shape(const struct pyramid *pyramid, const struct shape *full, int level);
 
 /* A file that a job imports or exports. */
 struct file_ref {
@@ -29,6 +39,8 @@ struct file_ref {
     size_t reach;                       /* The length of the shortest start of `path` that the job may touch. */
     /* For imports. */
     struct read_choices choices;
+    enum join { JOIN_UNSAID, JOIN_MOSAIC, JOIN_SERIES, JOIN_STACK } join;
+    bool is_collection; /* Of many files. `path` is then the folder that has them all. */
     char buckets[1024]; /* The prefixes that the file may refer to, between commas; "*" for any. */
     bool needs_meaning; /* Its cells cannot be decoded without its description. */
     bool rescaled;      /* `choices.nodata` has been applied. */
@@ -42,8 +54,12 @@ struct file_ref {
     bool as_ome;                  /* A Zarr store is to be OME-Zarr. */
     char compression[16];         /* Empty for the format's own choice. */
     int64_t chunks[MAX_AXES];     /* By internal axis; all 0 for the format's own choice. */
-    struct nodata nodata;         /* Of the file. */
-    struct conversion remarking;  /* Of the missing cells, if the file's marker is not the array's. */
+    int64_t shards[MAX_AXES];     /* The same, but all 0 for none. */
+    struct pyramid pyramid;
+    int number;                  /* Among the variables that go into one file. */
+    size_t existing;             /* The length of the start of `path` that is a folder already. */
+    struct nodata nodata;        /* Of the file. */
+    struct conversion remarking; /* Of the missing cells, if the file's marker is not the array's. */
 };
 
 /* Sets an export's `dims`, `nodata` and `remarking`. Where none is `given`, the file gets the marker of the array's

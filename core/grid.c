@@ -35,6 +35,13 @@ struct grid grid_of_chunks(const struct region *whole, int64_t most_cells)
     return grid;
 }
 
+int64_t common_divisor(int64_t a, int64_t b)
+{
+    for (int64_t rest; b != 0; a = b, b = rest)
+        rest = a % b;
+    return a;
+}
+
 struct region grid_positions(const struct grid *grid, const struct region *region)
 {
     struct region inside = region_intersect(&grid->whole, region), positions = {0};

@@ -18,6 +18,9 @@ struct grid grid_of_blocks(const struct shape *shape, int64_t cell_size);
 /* Boxes of at most `most_cells` that, taken in order, go through `whole` in C order. */
 struct grid grid_of_chunks(const struct region *whole, int64_t most_cells);
 
+/* The greatest step of a grid from 0 that has a line at both. */
+int64_t common_divisor(int64_t a, int64_t b);
+
 /* The positions, counted in boxes, of the boxes that meet `region`. */
 struct region grid_positions(const struct grid *grid, const struct region *region);
 

@@ -118,10 +118,10 @@ static int inherited_axis(const struct shape *input, int axis, const struct shap
     return unchanged || !layout_axis_is_thin(result, axis) ? axis : layout_default_axis(result);
 }
 
-struct status job_spec_plan(json_t *request, struct job_spec *spec, const struct array_info *arrays,
+struct status job_spec_plan(json_t *request, struct job_spec *spec, const struct job_array *arrays,
                             const struct file_access *files, struct plan *plan)
 {
-    const struct array_info *input = spec->input[0] ? arrays : NULL;
+    const struct array_info *input = spec->input[0] ? &arrays->info : NULL;
     *plan = (struct plan){.attributes = plan->attributes};
     if (input) {
         plan->source_shape = input->shape;

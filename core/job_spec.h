@@ -16,11 +16,18 @@ struct job_spec {
     int split_axis; /* Internal numbering; set by job_spec_plan. */
 };
 
+/* An array that a job reads. */
+struct job_array {
+    struct array_info info;
+    json_t *attributes; /* May be NULL. Planning does not change it. */
+};
+
 /* The planner's way to the file system. */
 struct file_access {
     const void *context;
-    /* They complete the plan's `import` and `export`. The first also says what the file holds, as the plan's result. */
-    struct status (*inspect)(const void *context, const char *uri, struct plan *plan);
+    /* They complete the plan's `import` and `export`. The first also says what the file holds, as the plan's result;
+     * its `uri` is a string, or a list of them. */
+    struct status (*inspect)(const void *context, const json_t *uri, struct plan *plan);
     struct status (*check_target)(const void *context, const char *uri, struct plan *plan);
 };
 
@@ -44,7 +51,7 @@ size_t job_step_operands(const json_t *request, size_t index, struct step_operan
 /* Lowers the steps, and writes the axes that each filter uses into `request`. `arrays` describes the array that
  * `spec->input` names, if any, and then each operand; `spec->split_axis` comes in as the input's, and the plan empty
  * but for the input's attributes. Free the plan even after an error. */
-struct status job_spec_plan(json_t *request, struct job_spec *spec, const struct array_info *arrays,
+struct status job_spec_plan(json_t *request, struct job_spec *spec, const struct job_array *arrays,
                             const struct file_access *files, struct plan *plan);
 
 #endif

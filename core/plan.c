@@ -4,8 +4,12 @@
 
 #include "core/numerics/box.h"
 
-void plan_free(struct plan *plan)
+void plan_free(struct plan *plan) // NOLINT(misc-no-recursion): once for each variable.
 {
+    if (plan->next)
+        plan_free(plan->next);
+    free(plan->next);
+    free(plan->manifest.bytes);
     json_decref(plan->attributes);
     json_decref(plan->companions);
     json_decref(plan->axes);
@@ -14,6 +18,21 @@ void plan_free(struct plan *plan)
     free(plan->taps.items);
     free(plan->nodes.items);
     *plan = (struct plan){0};
+}
+
+const struct plan *plan_of_variable(const struct plan *first, int number)
+{
+    while (number-- > 0)
+        first = first->next;
+    return first;
+}
+
+int plan_count_variables(const struct plan *first)
+{
+    int count = 1;
+    while ((first = first->next))
+        count++;
+    return count;
 }
 
 bool halo_fits_tile(const int64_t halo[MAX_AXES])

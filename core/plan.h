@@ -15,6 +15,12 @@ struct loop {
     struct shape shape; /* Of its results. */
 };
 
+/* Where each file of an import lies in the array, as formats/collection/ has it. All zero is none. */
+struct manifest_bytes {
+    void *bytes;
+    size_t size; /* A multiple of 8. */
+};
+
 struct plan {
     struct source source;
     struct shape source_shape;
@@ -29,9 +35,16 @@ struct plan {
     enum reduction reduction;
     struct benchmark benchmark;     /* Each of its rows counts as a pass, over no cells. */
     struct file_ref import, export; /* With an empty path where there is none. */
+    struct manifest_bytes manifest; /* If the import has many files. */
+    /* A job that takes several variables runs a plan for each, one after the other. */
+    struct plan *next;
+    int split_axis;
 };
 
-void plan_free(struct plan *plan);
+void plan_free(struct plan *plan); /* With those that follow it. */
+
+const struct plan *plan_of_variable(const struct plan *first, int number);
+int plan_count_variables(const struct plan *first);
 
 /* How far a plan has run. All zero is its start. */
 struct plan_cursor {

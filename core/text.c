@@ -135,6 +135,35 @@ int find_name(const char *const *names, const char *name)
     return -1;
 }
 
+int compare_naturally(const char *a, const char *b)
+{
+    const char *left = a, *right = b;
+    while (*left && *right) {
+        bool numbers = isdigit((unsigned char)*left) && isdigit((unsigned char)*right);
+        left += numbers ? strspn(left, "0") : 0;
+        right += numbers ? strspn(right, "0") : 0;
+        size_t length = numbers ? strspn(left, "0123456789") : 1, other = numbers ? strspn(right, "0123456789") : 1;
+        int order = length != other ? (length < other ? -1 : 1) : memcmp(left, right, length);
+        if (order)
+            return order;
+        left += length;
+        right += length;
+    }
+    return *left || *right ? (unsigned char)*left - (unsigned char)*right : strcmp(a, b);
+}
+
+bool differ_only_in_numbers(const char *a, const char *b)
+{
+    static const char digits[] = "0123456789";
+    for (size_t length; (length = strcspn(a, digits)) == strcspn(b, digits) && memcmp(a, b, length) == 0;) {
+        if (!a[length] || !b[length])
+            return a[length] == b[length];
+        a += length + strspn(a + length, digits);
+        b += length + strspn(b + length, digits);
+    }
+    return false;
+}
+
 bool text_copy(char *to, size_t size, const char *from)
 {
     size_t length = strnlen(from, size - 1);

@@ -53,6 +53,11 @@ bool list_has_name(const char *names, const char *name);
 /* Adds `name` to such names, unless it is there. */
 void list_add_name(char *names, size_t size, const char *name);
 
+/* As strcmp, but runs of digits count as numbers, so that z2 comes before z10. */
+int compare_naturally(const char *a, const char *b);
+
+bool differ_only_in_numbers(const char *a, const char *b);
+
 /* Copies as much as fits, and says whether all did. */
 bool text_copy(char *to, size_t size, const char *from);
 

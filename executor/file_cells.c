@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "formats/collection/collection.h"
 #include "formats/crew.h"
 #include "os/clock.h"
 
@@ -24,7 +25,9 @@ struct status open_files(const struct run_command *command, const struct device 
 {
     const struct pass *pass = &command->pass;
     struct status status = status_ok();
-    if (command->import.path[0])
+    if (command->import.is_collection)
+        status = blame_import(collection_open(&command->import, command->manifest.bytes, file_budget(device), import));
+    else if (command->import.path[0])
         status = blame_import(reader_open(&command->import, false, file_budget(device), import));
     const struct array_info *found = *import ? &(*import)->file->info : NULL;
     if (found && (!shape_equal(&found->shape, &pass->shape) || found->dtype != pass->source.dtype))
@@ -35,8 +38,8 @@ struct status open_files(const struct run_command *command, const struct device 
         return status;
     struct array_info info = {.shape = pass->shape, .dtype = pass_dtype(pass)};
     memcpy(info.dims, command->export.dims, sizeof info.dims);
-    return writer_open(command->export.path, &(struct export_order){&command->export, &info, NULL}, file_budget(device),
-                       export);
+    return writer_open(command->export.path, &(struct export_order){.target = &command->export, .info = &info},
+                       file_budget(device), export);
 }
 
 struct status close_files(struct status status, struct reader *import, struct writer *export,

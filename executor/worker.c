@@ -66,7 +66,8 @@ static void carry_out(struct worker *worker, const struct command *command)
     struct link_address address = {NULL, 0};
     if (command->type == MESSAGE_RUN && command->size >= sizeof(struct run_command)) {
         struct run_command *run = command->body;
-        run->pass.taps = (const struct tap *)(run + 1);
+        run->manifest.bytes = run + 1;
+        run->pass.taps = (const struct tap *)((char *)(run + 1) + run->manifest.size);
         run->pass.nodes = (const struct node *)(run->pass.taps + run->pass.tap_count);
         reply.status = run->benchmark.bytes ? executor_benchmark(executor, &run->benchmark, &reply)
                                             : executor_run(executor, run, &reply);

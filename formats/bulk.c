@@ -42,16 +42,18 @@ struct batch_of_records {
 
 struct appender {
     struct file file;
+    bool lasting;
     pthread_mutex_t mutex; /* The file's lock keeps other processes out, but not other threads. */
     struct batch_of_records batches[MAX_CODERS];
 };
 
-struct status appender_open(const char *path, struct appender **out)
+struct status appender_open(const char *path, bool lasting, struct appender **out)
 {
     struct appender *appender = calloc(1, sizeof *appender);
     if (!appender)
         return status_no_memory();
     pthread_mutex_init(&appender->mutex, NULL);
+    appender->lasting = lasting;
     struct status status = file_open_exact(path, O_RDWR, &appender->file);
     if (failed(status))
         free(appender);
@@ -93,7 +95,7 @@ static struct status append(struct appender *appender, const void *bytes, size_t
         status = file_size(file, &end);
     end = size >= LEAST_DIRECT_BYTES ? round_up(end, BULK_ALIGNMENT) : end;
     if (!failed(status))
-        status = bulk_write(file, bytes, size, end);
+        status = (appender->lasting ? bulk_write : file_write_at)(file, bytes, size, end);
     for (size_t i = 0; i < count && !failed(status); i++) {
         records[i].place[0] += (uint64_t)end;
         status = file_write_at(file, records[i].place, sizeof records[i].place, records[i].entry_offset);

@@ -13,7 +13,8 @@ struct status bulk_write(const struct file *file, const void *bytes, size_t size
 /* Appends records to a file that other processes append to as well. There may be gaps between them. */
 struct appender;
 
-struct status appender_open(const char *path, struct appender **out);
+/* A file that is only read back and removed is not `lasting`, and is left to the page cache. */
+struct status appender_open(const char *path, bool lasting, struct appender **out);
 void appender_close(struct appender *appender); /* Takes NULL too. */
 
 /* From many threads, each with its own coder. When the record has its place, that and its size are written, as two

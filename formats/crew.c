@@ -188,10 +188,15 @@ static struct status work_shift(struct errand *errand, struct coder *coder)
 
 struct status crew_for_each(size_t count, crew_chore *chore, void *context)
 {
+    return crew_for_each_as(CREW_AWAITS_NETWORK, count, chore, context);
+}
+
+struct status crew_for_each_as(enum crew_kind kind, size_t count, crew_chore *chore, void *context)
+{
     struct chores chores = {chore, context, count, 0};
     struct shift shifts[MAX_CODERS];
     struct crew *crew = NULL;
-    struct status status = crew_new(CREW_AWAITS_NETWORK, &crew);
+    struct status status = crew_new(kind, &crew);
     int64_t threads = crew ? min64(crew->most, (int64_t)count) : 0;
     for (int64_t i = 0; i < threads; i++) {
         shifts[i] = (struct shift){.errand.run = work_shift, .chores = &chores};

@@ -38,4 +38,7 @@ typedef struct status crew_chore(void *context, size_t index, struct coder *code
 /* Starts `chore` for each index below `count`, in order and many at a time, until one fails or there is a halt. */
 struct status crew_for_each(size_t count, crew_chore *chore, void *context);
 
+/* The same for chores that wait less than those on a network do. */
+struct status crew_for_each_as(enum crew_kind kind, size_t count, crew_chore *chore, void *context);
+
 #endif

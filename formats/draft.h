@@ -5,12 +5,19 @@
 
 #include "formats/chunks/chunk_writer.h"
 
+enum { HISTORY_SIZE = 1024 };
+
 /* What is exported, and how. The path in `target` is not used. */
 struct export_order {
     const struct file_ref *target;
     const struct array_info *info;
-    const json_t *attributes; /* May be NULL. */
+    const json_t *attributes;        /* May be NULL. */
+    const char *history;             /* A line for the dataset's. May be NULL. */
+    const struct export_order *next; /* The next variable of the same file, or NULL. A writer writes only the first. */
 };
+
+/* Fills in what the request has left to the format and to the array's meaning. Call it before draft_check. */
+struct status draft_choose(struct file_ref *target, const struct array_info *info, const json_t *attributes);
 
 /* Refuses options that the format lacks, and arrays that it cannot hold. */
 struct status draft_check(const struct export_order *order);
@@ -24,8 +31,8 @@ struct status draft_complete(const char *draft, const struct export_order *order
 /* For one thread at a time. */
 struct writer {
     const struct format *format;
-    struct array_file *file;
-    struct chunk_writer *chunks; /* For a chunked file. */
+    struct array_file *file, *coarser[MOST_LEVELS]; /* The pyramid's other levels are ended by NULL. */
+    struct chunk_writer *chunks;                    /* For a chunked file. */
     int64_t budget;
     struct conversion remarking;
     struct coder spare; /* For its buffers. */

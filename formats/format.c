@@ -6,9 +6,10 @@
 #include "core/text.h"
 
 /* In the order in which they are tried on a file's first bytes. */
-static const struct format *const formats[] = {
-    &npy_format, &zarr_format,  &zarr2_format, &tiff_format, &netcdf_format, &fits_format, &png_format,  &jpeg_format,
-    &jp2_format, &erdas_format, &envi_format,  &grib_format, &vrt_format,    &esri_format, &json_format, &csv_format};
+static const struct format *const formats[] = {&npy_format,    &zarr_format, &zarr2_format, &tiff_format, &cog_format,
+                                               &netcdf_format, &fits_format, &png_format,   &jpeg_format, &jp2_format,
+                                               &erdas_format,  &envi_format, &grib_format,  &vrt_format,  &esri_format,
+                                               &json_format,   &csv_format};
 
 static struct long_text format_names(bool only_recognisable)
 {
@@ -67,6 +68,8 @@ struct status format_recognise(const void *head, size_t size, const struct forma
 struct status format_by_extension(const char *path, const struct format **format)
 {
     const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path, *dot = strrchr(name, '.');
+    if (dot && dot - name >= 4 && strncasecmp(dot - 4, ".cog.tif", 8) == 0)
+        return choose(&cog_format, format);
     for (size_t i = 0; dot && i < COUNT_OF(formats); i++)
         for (size_t e = 0; formats[i]->extensions[e]; e++)
             if (strcasecmp(dot + 1, formats[i]->extensions[e]) == 0)
@@ -86,4 +89,13 @@ struct status chunk_size_check(const int64_t chunk[MAX_AXES], enum dtype dtype)
     return status_error(STATUS_INVALID_ARGUMENT,
                         "a chunk takes %.3g bytes, and the limit is 1 GiB; write the file with smaller chunks or tiles",
                         bytes);
+}
+
+struct pyramid pyramid_down_to(const struct shape *shape, int row_axis, int64_t side)
+{
+    struct pyramid pyramid = {.levels = 1, .row_axis = row_axis};
+    int64_t longest = max64(shape->extent[row_axis], shape->extent[row_axis + 1]);
+    for (; longest > side && pyramid.levels < MOST_LEVELS; pyramid.levels++)
+        longest = ceil_div(longest, 2);
+    return pyramid;
 }

@@ -49,6 +49,7 @@ struct read_options {
     const struct file_ref *ref;    /* NULL if the file may refer to no other, and has no sidecars. */
     const struct gdal_order *gdal; /* For formats/geo/reader.c. */
     struct read_choices choices;
+    struct open_cache *cache; /* For a file of a collection; else NULL. */
 };
 
 /* What an export is to hold. */
@@ -60,11 +61,17 @@ struct file_plan {
     const char *variable;     /* As given, else as imported, else NULL. */
     const char *compression;  /* One of the format's `compressions`; NULL if it has none. */
     int64_t chunk[MAX_AXES];  /* As given, by internal axis and at least 1; or all 0. */
+    int64_t shard[MAX_AXES];  /* The same. */
+    struct pyramid pyramid;
+    int level;                    /* That open_draft is to open. `info` has the full size all the same. */
+    const char *history;          /* The line that the export adds to the dataset's. May be NULL. */
+    const struct file_plan *next; /* The file's next variable, or NULL. */
 };
 
 /* Gives a single writer the cells, in any order. */
 struct cell_supply {
     struct status (*read)(const struct cell_supply *supply, const struct view *into);
+    const struct cell_supply *next; /* Of the plan's next variable. */
 };
 
 struct export_order;
@@ -83,6 +90,8 @@ struct format {
 
     bool needs_path;                 /* Its library opens files by name, so an object is copied to a disk first. */
     bool has_variables, has_chunks;  /* Else the fields `variable` and `chunks` are refused. */
+    bool has_shards;                 /* The same for `shards`. */
+    const char *media_type;          /* If all that it writes is one file. */
     bool has_series;                 /* An import may name a `variable`, though an export may not. */
     bool is_directory;               /* Then `source` has only its name. */
     bool shows_palette;              /* By default it gives a palette's colours, and not its indices. */
@@ -98,9 +107,14 @@ struct format {
      * reaches past the array, where its cells do not matter. The function may change the strides. */
     struct status (*read_chunk)(struct array_file *file, struct coder *coder, struct view *chunk);
     struct status (*read_mask)(struct array_file *file, const struct view *into); /* In a helper: 0 in the holes. */
+    void (*preload)(void); /* In a helper that forks: what is the same for all files. May be NULL. */
 
     /* Refuses, at submission, what the format cannot hold. May be NULL. */
     struct status (*check)(const struct file_plan *plan);
+
+    /* The levels that it writes unless it is told otherwise; 0 if it can hold no pyramid. May be NULL. Such a format
+     * has write_chunk, and its chunks have even sides wherever a level has more than one of them. */
+    struct pyramid (*pyramid)(const struct file_plan *plan);
 
     /* With a single writer: the server calls this once the workers are done. `path` is new. The caller syncs it. */
     struct status (*write_whole)(const char *path, const struct file_plan *plan, const struct cell_supply *cells);
@@ -121,11 +135,15 @@ struct format {
     struct status (*plan_moves)(struct publication *publication, const char *path, const struct export_order *order);
 };
 
-extern const struct format npy_format, zarr_format, zarr2_format, tiff_format, netcdf_format, fits_format, png_format,
-    jpeg_format, jp2_format, erdas_format, envi_format, grib_format, vrt_format, esri_format, json_format, csv_format;
+extern const struct format npy_format, zarr_format, zarr2_format, tiff_format, cog_format, netcdf_format, fits_format,
+    png_format, jpeg_format, jp2_format, erdas_format, envi_format, grib_format, vrt_format, esri_format, json_format,
+    csv_format;
 
 /* Refuses chunks above MAX_CHUNK_BYTES. */
 struct status chunk_size_check(const int64_t chunk[MAX_AXES], enum dtype dtype);
+
+/* The levels that it takes until neither rows nor columns are more than `side`. */
+struct pyramid pyramid_down_to(const struct shape *shape, int row_axis, int64_t side);
 
 /* These three refuse a format that the build lacks. */
 

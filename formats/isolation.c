@@ -1,6 +1,9 @@
 /* The parent sends a struct opening, and gets a struct opened and the attributes as JSON. Then, any number of times, it
  * sends a struct reading, and gets a status once the region's cells are dense in the shared memory. Before each answer
- * the helper may ask for files, as formats/geo/broker.h says. */
+ * the helper may ask for files, as formats/geo/broker.h says.
+ *
+ * A collection's helper forks for each file. The file's descriptor then follows the opening, and after a reading of no
+ * cells, which has no answer, the helper waits for the next opening. */
 #include "formats/isolation.h"
 
 #include <pthread.h>
@@ -9,6 +12,7 @@
 #include <unistd.h>
 
 #include "formats/geo/broker.h"
+#include "formats/open_cache.h"
 #include "os/helper.h"
 #include "os/socket.h"
 
@@ -16,7 +20,7 @@ enum { MOST_HELPERS = 8, BYTES_WORTH_A_HELPER = 16 << 20, LARGEST_HEADER = 64 <<
 
 struct opening {
     char reader[16], variable[VARIABLE_SIZE];
-    bool describe;
+    bool describe, forks, has_file;
     int64_t file_bytes;
     struct gdal_order gdal;
 };
@@ -44,6 +48,8 @@ struct isolation {
     struct helper helpers[MOST_HELPERS];
     struct broker brokers[MOST_HELPERS];
     struct file_ref ref;
+    struct open_cache *cache; /* Where its helpers come from and go to, or NULL. */
+    bool is_open;
 };
 
 static int64_t memory_for(int64_t bytes)
@@ -99,16 +105,38 @@ static struct status answer(const void *head, size_t size, const char *text)
     return failed(status) || !text ? status : socket_send(HELPER_SOCKET, text, strlen(text), NULL, 0);
 }
 
+static const struct format *reader_named(const char *name)
+{
+    return strcmp(name, fits_reader.name) == 0   ? &fits_reader
+           : strcmp(name, gdal_reader.name) == 0 ? &gdal_reader
+                                                 : &netcdf_reader;
+}
+
+/* Returns in the process that is to read a file. */
+static bool await_opening(struct opening *opening)
+{
+    while (!failed(socket_receive(HELPER_SOCKET, opening, sizeof *opening))) {
+        if (!opening->forks)
+            return true;
+        if (opening->has_file && !helper_receive_file())
+            return false;
+        helper_limit_self(0, memory_for(0));
+        if (reader_named(opening->reader)->preload)
+            reader_named(opening->reader)->preload();
+        if (helper_fork())
+            return true;
+    }
+    return false;
+}
+
 int isolated_reader_main(void)
 {
     static struct opening opening;
-    if (failed(socket_receive(HELPER_SOCKET, &opening, sizeof opening)))
-        return EXIT_FAILURE;
+    if (!await_opening(&opening))
+        _exit(EXIT_FAILURE);
     struct byte_source source = {.name = "the file", .size = opening.file_bytes, .file = {HELPER_FILE, "the file"}};
     isolated_begin(source.size);
-    const struct format *reader = strcmp(opening.reader, fits_reader.name) == 0   ? &fits_reader
-                                  : strcmp(opening.reader, gdal_reader.name) == 0 ? &gdal_reader
-                                                                                  : &netcdf_reader;
+    const struct format *reader = reader_named(opening.reader);
     struct read_options options = {
         .variable = opening.variable[0] ? opening.variable : NULL, .describe = opening.describe, .gdal = &opening.gdal};
     struct array_file *file = NULL;
@@ -133,8 +161,9 @@ int isolated_reader_main(void)
     free(attributes);
     struct coder coder = {0};
     struct shared_memory memory = {.fd = HELPER_MEMORY};
-    for (struct reading reading;
-         file && !failed(link) && !failed(socket_receive(HELPER_SOCKET, &reading, sizeof reading));) {
+    for (struct reading reading; file && !failed(link) &&
+                                 !failed(socket_receive(HELPER_SOCKET, &reading, sizeof reading)) &&
+                                 !region_empty(&reading.region);) {
         struct status status = read_here(reader, file, &coder, &memory, &reading);
         link = answer(&status, sizeof status, NULL);
     }
@@ -185,13 +214,20 @@ static bool exchange(struct isolation *isolation, int which, const void *questio
 {
     int socket = isolation->helpers[which].socket;
     struct broker *broker = &isolation->brokers[which];
-    return !failed(socket_send(socket, question, size, NULL, 0)) && broker_serve(broker, socket) &&
-           !failed(socket_receive(socket, reply, reply_size)) && is_sound(reply) && !failed(broker->trouble);
+    bool sends_file = question == &isolation->opening && isolation->opening.has_file;
+    return !failed(socket_send(socket, question, size, NULL, 0)) &&
+           (!sends_file || helper_send_file(&isolation->helpers[which], isolation->file)) &&
+           broker_serve(broker, socket) && !failed(socket_receive(socket, reply, reply_size)) && is_sound(reply) &&
+           !failed(broker->trouble);
 }
 
 static struct status start(struct isolation *isolation, int which, struct opened *opened)
 {
-    struct status status = helper_start(&isolation->helpers[which], ISOLATED_READER_COMMAND, isolation->file);
+    struct helper *helper = &isolation->helpers[which];
+    struct status status =
+        isolation->cache && open_cache_take_helper(isolation->cache, isolation->opening.reader, helper)
+            ? status_ok()
+            : helper_start(helper, ISOLATED_READER_COMMAND, isolation->cache ? -1 : isolation->file);
     if (failed(status))
         return status;
     if (!exchange(isolation, which, &isolation->opening, sizeof isolation->opening, opened, sizeof *opened) ||
@@ -233,6 +269,9 @@ struct status isolated_open(struct isolated_file *file, const struct format *rea
     text_copy(opening->variable, sizeof opening->variable, options->variable ? options->variable : "");
     opening->describe = options->describe;
     isolation->file = source->file.fd;
+    isolation->cache = options->cache;
+    opening->forks = options->cache;
+    opening->has_file = opening->forks && !options->gdal;
     struct opened *opened = &isolation->opened;
     struct status status = start(isolation, 0, opened);
     /* A small file may stand for many cells. */
@@ -250,13 +289,22 @@ struct status isolated_open(struct isolated_file *file, const struct format *rea
     file->base.mask = opened->has_mask ? isolation : NULL;
     file->base.row_axis = opened->row_axis;
     memcpy(file->base.chunk, isolation->opened.chunk, sizeof file->base.chunk);
+    isolation->is_open = !failed(status);
     return status;
+}
+
+static void release_helper(struct isolation *isolation, struct helper *helper)
+{
+    if (helper->pid && isolation->cache && isolation->is_open &&
+        !failed(socket_send(helper->socket, &(struct reading){0}, sizeof(struct reading), NULL, 0)))
+        open_cache_keep_helper(isolation->cache, isolation->opening.reader, helper);
+    helper_stop(helper);
 }
 
 void isolated_close(struct isolated_file *file)
 {
     for (int i = 0; file->isolation && i < MOST_HELPERS; i++) {
-        helper_stop(&file->isolation->helpers[i]);
+        release_helper(file->isolation, &file->isolation->helpers[i]);
         broker_close(&file->isolation->brokers[i]);
         pthread_mutex_destroy(&file->isolation->busy[i]);
     }

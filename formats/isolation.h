@@ -10,7 +10,7 @@
 /* What `halod read-file` does. Gives its exit status. */
 int isolated_reader_main(void);
 
-/* These run only in a helper, and have just `name`, `open`, `read` and `read_chunk`. Nothing closes their files. */
+/* These run only in a helper, and have just `name` and the functions that read. Nothing closes their files. */
 extern const struct format netcdf_reader, fits_reader, gdal_reader;
 
 /* What GDAL is to open, and how. */

@@ -61,9 +61,10 @@ static struct status run_helper(const struct byte_source *source, const struct m
         source->name, heard ? answer.message : "it is corrupt");
 }
 
-struct status merge_with_target(const char *draft, const char *path, const struct file_ref *target,
+struct status merge_with_target(const char *draft, const char *path, const struct export_order *order,
                                 char merged[PATH_MAX])
 {
+    const struct file_ref *target = order->target;
     struct merge merge = {0};
     struct byte_source source;
     const struct format *format = NULL;
@@ -71,6 +72,9 @@ struct status merge_with_target(const char *draft, const char *path, const struc
     text_copy(merge.format, sizeof merge.format, target->format);
     text_copy(merge.made, sizeof merge.made, path);
     text_copy(merge.replaced, sizeof merge.replaced, target->replaced);
+    text_copy(merge.history, sizeof merge.history, order->history ? order->history : "");
+    while ((order = order->next))
+        merge.later_variables++;
     format_named(target->format, &format);
     struct status status = byte_source_open(target->path, &source);
     size_t size = (size_t)min64(source.size, sizeof head);

@@ -3,7 +3,7 @@
 #ifndef HALOD_FORMATS_MERGING_H
 #define HALOD_FORMATS_MERGING_H
 
-#include "formats/format.h"
+#include "formats/draft.h"
 
 #define MERGING_COMMAND "merge-file"
 
@@ -11,12 +11,14 @@ struct merge {
     char format[16];
     char old[PATH_MAX], made[PATH_MAX], merged[PATH_MAX]; /* The target, the export, and where the two together go. */
     char replaced[VARIABLE_SIZE];                         /* Empty for the one that an import would take. */
+    int later_variables;                                  /* Each replaces its namesake beside that one. */
+    char history[HISTORY_SIZE];
 };
 
 bool merge_is_due(const struct file_ref *target);
 
 /* Leaves `merged` empty if the target has nothing to keep. Heeds a halt. */
-struct status merge_with_target(const char *draft, const char *path, const struct file_ref *target,
+struct status merge_with_target(const char *draft, const char *path, const struct export_order *order,
                                 char merged[PATH_MAX]);
 
 /* What `halod merge-file` does. Gives its exit status. */

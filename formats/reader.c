@@ -4,18 +4,18 @@
 #include <sys/stat.h>
 
 #include "formats/decoding.h"
-#include "formats/geo/broker.h"
+#include "formats/listing.h"
 #include "formats/objectstore/bucket.h"
 #include "formats/scratch.h"
 
 enum { SPOOL_STEP_BYTES = 1 << 20, LAST_AXIS_PREFERENCE = 4 };
 
 /* ENVI's cells are bare, and only its header beside them tells. */
-static bool has_header(const struct file_ref *ref)
+static bool has_header(const struct file_ref *ref, struct open_cache *cache)
 {
     const struct format *named = NULL;
     format_by_extension(ref->path, &named);
-    json_t *siblings = ref->reach && (!named || named == &envi_format) ? siblings_of(ref->path) : NULL;
+    json_t *siblings = ref->reach && (!named || named == &envi_format) ? siblings_of(ref->path, cache) : NULL;
     bool found = siblings_include(siblings, NAMES(".hdr"));
     json_decref(siblings);
     return found;
@@ -34,7 +34,7 @@ static struct status recognise(struct reader *reader, const struct file_ref *ref
     status = format_recognise(head, size, &reader->format);
     bool is_vague =
         status.code == STATUS_INVALID_ARGUMENT || reader->format == &csv_format || reader->format == &json_format;
-    return is_vague && has_header(ref) ? format_named(envi_format.name, &reader->format) : status;
+    return is_vague && has_header(ref, reader->shared) ? format_named(envi_format.name, &reader->format) : status;
 }
 
 /* In a bucket, a directory is only the start of other keys. */
@@ -75,7 +75,7 @@ static struct status check_opened(const struct array_file *file)
     return status;
 }
 
-static struct status open_file(struct reader *reader, const struct file_ref *ref, bool describe, int64_t budget)
+static struct status open_file(struct reader *reader, const struct file_ref *ref, bool describe)
 {
     struct read_options options = {ref->variable[0] ? ref->variable : NULL,
                                    ref->follow_links,
@@ -83,7 +83,8 @@ static struct status open_file(struct reader *reader, const struct file_ref *ref
                                    reader->format,
                                    ref->reach ? ref : NULL,
                                    NULL,
-                                   ref->choices};
+                                   ref->choices,
+                                   reader->shared};
     if (options.variable && !reader->format->has_variables && !reader->format->has_series)
         return status_invalid("variable", "a %s file holds one array, so it has no \"%.100s\"; leave out variable",
                               reader->format->name, ref->variable);
@@ -98,27 +99,58 @@ static struct status open_file(struct reader *reader, const struct file_ref *ref
     file->format = reader->format;
     if (options.describe && !file->attributes)
         file->attributes = json_object();
-    if (!failed(status = decoding_begin(&reader->file, &ref->choices)))
-        status = check_opened(file = reader->file);
-    if (!failed(status) && file->chunk[LAST_AXIS])
-        status = chunk_cache_new(file, is_bucket_uri(ref->path), budget, &reader->cache);
-    return status;
+    return failed(status = decoding_begin(&reader->file, &ref->choices)) ? status : check_opened(reader->file);
 }
 
-struct status reader_open(const struct file_ref *ref, bool describe, int64_t budget, struct reader **out)
+static struct reader *reader_new(void)
 {
     struct reader *reader = calloc(1, sizeof *reader);
-    if (!reader)
-        return status_no_memory();
-    reader->source.file.fd = reader->spool.fd = -1;
-    struct status status = open_source(reader, ref);
-    if (!failed(status) && reader->format)
-        status = open_file(reader, ref, describe, budget);
+    if (reader)
+        reader->source.file.fd = reader->spool.fd = -1;
+    return reader;
+}
+
+static struct status hand_over(struct reader *reader, struct status status, struct reader **out)
+{
     if (failed(status))
         reader_close(reader);
     else
         *out = reader;
     return status;
+}
+
+struct status reader_open_member(const struct file_ref *ref, bool describe, struct open_cache *shared,
+                                 struct reader **out)
+{
+    struct reader *reader = reader_new();
+    if (!reader)
+        return status_no_memory();
+    reader->shared = shared;
+    struct status status = open_source(reader, ref);
+    if (!failed(status) && reader->format)
+        status = open_file(reader, ref, describe);
+    return hand_over(reader, status, out);
+}
+
+struct status reader_open(const struct file_ref *ref, bool describe, int64_t budget, struct reader **out)
+{
+    struct reader *reader = NULL;
+    struct status status = reader_open_member(ref, describe, NULL, &reader);
+    if (reader && reader->file && reader->file->chunk[LAST_AXIS])
+        status = chunk_cache_new(reader->file, is_bucket_uri(ref->path), budget, &reader->cache);
+    return hand_over(reader, status, out);
+}
+
+struct status reader_of_chunks(struct array_file *file, bool remote, int64_t budget, struct reader **out)
+{
+    struct reader *reader = reader_new();
+    if (!reader) {
+        file->format->close(file);
+        return status_no_memory();
+    }
+    reader->file = file;
+    reader->format = file->format;
+    return hand_over(reader, chunk_cache_new(file, remote, budget, &reader->cache), out);
 }
 
 void reader_close(struct reader *reader)
@@ -171,6 +203,29 @@ static struct status read_spooled(struct reader *reader, const struct view *into
     for (bool more = true; more && !failed(status); more = row_walk_next(&walk))
         status = file_read_at(&reader->spool, walk.to, (size_t)(walk.length * into->cell_size),
                               walk.from_offset * into->cell_size);
+    return status;
+}
+
+static void close_spooled(struct array_file *file)
+{
+    free(file);
+}
+
+struct status reader_spool(struct reader *reader)
+{
+    static const struct format spooled = {.close = close_spooled};
+    struct array_file *file = reader->file;
+    struct status status = spool_layers(reader, file->info.shape.extent[shape_first_axis(&file->info.shape)]);
+    if (failed(status))
+        return status;
+    struct array_file *rest = malloc(sizeof *rest);
+    if (!rest)
+        return status_no_memory();
+    *rest =
+        (struct array_file){&spooled, file->info, file->attributes, .sequential = true, .companions = file->companions};
+    file->format->close(file);
+    byte_source_close(&reader->source);
+    reader->file = rest;
     return status;
 }
 

@@ -2,12 +2,14 @@
 
 #include <fcntl.h>
 #include <fts.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <xxhash.h>
 
 #include "core/text.h"
+#include "formats/crew.h"
 #include "formats/halt.h"
 #include "formats/objectstore/bucket.h"
 #include "formats/zarr/store.h"
@@ -70,4 +72,43 @@ struct status version_of_tree(const char *path, uint64_t *version)
             *version += hash_of(entry->fts_statp);
     fts_close(tree);
     return status;
+}
+
+struct status version_of(const char *path, uint64_t *version)
+{
+    char tree[PATH_MAX];
+    size_t length = strlen(path);
+    if (path[length - 1] != '/')
+        return version_of_file(path, version);
+    snprintf(tree, sizeof tree, "%.*s", (int)length - 1, path);
+    return version_of_tree(tree, version);
+}
+
+/* `context` is a list of the iterators of an object. */
+static struct status check_version(void *context, size_t index, struct coder *coder)
+{
+    (void)coder;
+    void *entry = ((void **)context)[index];
+    uint64_t version = 0;
+    struct status status = version_of(json_object_iter_key(entry), &version);
+    return failed(status) || (json_int_t)version == json_integer_value(json_object_iter_value(entry))
+               ? status
+               : status_error(STATUS_FAILED_PRECONDITION, "it has changed");
+}
+
+bool versions_unchanged(const json_t *versions)
+{
+    json_t *object = (json_t *)versions;
+    void **entries = calloc(json_object_size(object) + 1, sizeof *entries);
+    size_t remote = 0;
+    bool unchanged = entries;
+    for (void *entry = json_object_iter(object); entry && unchanged; entry = json_object_iter_next(object, entry)) {
+        if (is_bucket_uri(json_object_iter_key(entry)))
+            entries[remote++] = entry;
+        else
+            unchanged = !failed(check_version((void *)&entry, 0, NULL));
+    }
+    unchanged = unchanged && (remote == 0 || !failed(crew_for_each(remote, check_version, (void *)entries)));
+    free((void *)entries);
+    return unchanged;
 }

@@ -4,7 +4,10 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <spawn.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/time.h>
@@ -71,6 +74,61 @@ int helper_stop(struct helper *helper)
     close(helper->socket);
     *helper = (struct helper){0};
     return ended && WIFSIGNALED(result) ? WTERMSIG(result) : 0;
+}
+
+/* A descriptor travels with one byte. */
+struct parcel {
+    char byte;
+    struct iovec data;
+    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
+};
+
+static struct msghdr message_of(struct parcel *parcel)
+{
+    *parcel = (struct parcel){.data = {&parcel->byte, 1}};
+    return (struct msghdr){.msg_iov = &parcel->data,
+                           .msg_iovlen = 1,
+                           .msg_control = parcel->control,
+                           .msg_controllen = sizeof parcel->control};
+}
+
+bool helper_send_file(const struct helper *helper, int file)
+{
+    struct parcel parcel;
+    struct msghdr message = message_of(&parcel);
+    struct cmsghdr *header = CMSG_FIRSTHDR(&message);
+    *header = (struct cmsghdr){.cmsg_len = CMSG_LEN(sizeof file), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+    memcpy(CMSG_DATA(header), &file, sizeof file);
+    return TEMP_FAILURE_RETRY(sendmsg(helper->socket, &message, MSG_NOSIGNAL)) == 1;
+}
+
+bool helper_receive_file(void)
+{
+    struct parcel parcel;
+    struct msghdr message = message_of(&parcel);
+    int file;
+    if (TEMP_FAILURE_RETRY(recvmsg(HELPER_SOCKET, &message, 0)) != 1 || !CMSG_FIRSTHDR(&message))
+        return false;
+    memcpy(&file, CMSG_DATA(CMSG_FIRSTHDR(&message)), sizeof file);
+    return dup2(file, HELPER_FILE) == HELPER_FILE && close(file) == 0;
+}
+
+bool helper_fork(void)
+{
+    pid_t parent = getpid(), child = fork();
+    if (child == 0) {
+        if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != parent)
+            _exit(EXIT_FAILURE);
+        return true;
+    }
+    int result = 0;
+    if (child < 0 || TEMP_FAILURE_RETRY(waitpid(child, &result, 0)) < 0)
+        raise(SIGKILL); /* The parent takes that for a want of resources. */
+    if (WIFSIGNALED(result))
+        raise(WTERMSIG(result));
+    if (result != 0)
+        _exit(EXIT_FAILURE);
+    return false;
 }
 
 struct status shared_memory_reserve(struct shared_memory *memory, size_t size)

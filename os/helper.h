@@ -29,6 +29,14 @@ struct status helper_start(struct helper *helper, const char *command, int file)
 /* Ends it if it has not ended. Gives the signal that it died of by itself, or 0. */
 int helper_stop(struct helper *helper);
 
+/* For a helper that works on one file after another: the parent sends each, and the helper makes it HELPER_FILE. */
+bool helper_send_file(const struct helper *helper, int file);
+bool helper_receive_file(void);
+
+/* In the helper: returns true in a child, which dies with it. Itself it waits for that child, and shares its fate
+ * unless it ends with EXIT_SUCCESS. So each file gets a fresh process that has its libraries loaded already. */
+bool helper_fork(void);
+
 /* Maps at least `size` bytes, which may move them. */
 struct status shared_memory_reserve(struct shared_memory *memory, size_t size);
 

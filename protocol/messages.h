@@ -15,7 +15,7 @@
 #include "core/file_ref.h"
 #include "core/layout.h"
 #include "core/links.h"
-#include "core/pass.h"
+#include "core/plan.h"
 #include "core/selection.h"
 #include "core/stored_copy.h"
 #include "core/summary.h"
@@ -35,7 +35,7 @@ enum message_type {
     /* Commands. */
     MESSAGE_OPEN_LINKS,    /* struct open_links */
     MESSAGE_CONNECT_LINKS, /* For each rank: a uint64_t size, then its link address. */
-    MESSAGE_RUN,           /* struct run_command, then the pass's taps and nodes */
+    MESSAGE_RUN,           /* struct run_command, then the import's manifest, and the pass's taps and nodes */
     /* Server to worker, at any time. */
     MESSAGE_ABORT, /* Empty. Ends the last command early, if it still runs. */
     MESSAGE_DROP,  /* A uint64_t array key. */
@@ -121,8 +121,9 @@ struct run_command {
     struct pass pass;
     int64_t times; /* Each time after the first works on the results of the one before. */
     struct shard_ref input, operands[MOST_OPERANDS],
-        output;                       /* `output` has the layout of the results even without a key. */
-    struct file_ref import, export;   /* `export` is a draft that the server has created. */
+        output;                     /* `output` has the layout of the results even without a key. */
+    struct file_ref import, export; /* `export` is a draft that the server has created. */
+    struct manifest_bytes manifest;
     struct benchmark_order benchmark; /* With it, the rest is not used. */
 };
 

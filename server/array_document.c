@@ -1,6 +1,6 @@
 /* An array as the API shows it. */
 #include "core/json_text.h"
-#include "core/meaning/attributes.h"
+#include "core/meaning/axes.h"
 #include "os/clock.h"
 #include "server/arrays.h"
 
@@ -28,15 +28,29 @@ static json_t *describe_shards(const struct array_table *table, const struct arr
     return shards;
 }
 
+static json_t *describe_default_axes(const struct array *array)
+{
+    json_t *numbers = json_array();
+    unsigned axes = axes_to_filter(array->attributes, &array->info);
+    for (int first = shape_first_axis(&array->info.shape), axis = first; axis < MAX_AXES; axis++) {
+        if (axes >> axis & 1 && json_array_append_new(numbers, json_integer(axis - first)) != 0) {
+            json_decref(numbers);
+            return NULL;
+        }
+    }
+    return numbers;
+}
+
 json_t *array_describe(const struct array_table *table, const struct array *array)
 {
     const struct array_info *info = &array->info;
     json_t *document = array_info_describe(info);
-    json_t *rest = json_pack("{sI si sb ss so so ss so}", "bytes", (json_int_t)array_bytes(array), "split_axis",
-                             array->split_axis - shape_first_axis(&info->shape), "durable", array->durable, "etag",
-                             array->etag, "nodata", nodata_describe(&info->nodata, info->dtype), "attributes",
-                             attributes_shown(array->attributes), "create_time",
-                             format_timestamp(array->create_time).text, "shards", describe_shards(table, array));
+    json_t *rest =
+        json_pack("{so sI si sb ss so so ss so}", "default_axes", describe_default_axes(array), "bytes",
+                  (json_int_t)array_bytes(array), "split_axis", array->split_axis - shape_first_axis(&info->shape),
+                  "durable", array->durable, "etag", array->etag, "nodata", nodata_describe(&info->nodata, info->dtype),
+                  "attributes", attributes_shown(array->attributes), "create_time",
+                  format_timestamp(array->create_time).text, "shards", describe_shards(table, array));
     json_t *whole = json_pack("{ss}", "id", array->id);
     bool merged = json_object_update_new(whole, document) == 0;
     if (json_object_update_new(whole, rest) == 0 && merged)

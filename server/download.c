@@ -7,6 +7,7 @@
 
 #include "core/array_remap.h"
 #include "core/json_text.h"
+#include "core/meaning/attributes.h"
 #include "formats/draft.h"
 #include "formats/scratch.h"
 #include "os/error.h"
@@ -210,10 +211,15 @@ struct status download_as_file(struct download *download, const char *format, in
     struct file_ref target = {0};
     text_copy(target.format, sizeof target.format, format);
     file_ref_describe(&target, &info, NULL);
+    const struct format *found = NULL;
+    format_named(format, &found);
+    if (found && found->has_variables)
+        text_copy(target.variable, sizeof target.variable, JSON_TEXT(attributes, "variable"));
     struct file file = {.fd = -1};
-    struct status status = described
-                               ? write_file(download, &remap, &(struct export_order){&target, &info, attributes}, &file)
-                               : status_no_memory();
+    struct status status =
+        described ? status_at("format", draft_choose(&target, &info, attributes)) : status_no_memory();
+    if (!failed(status))
+        status = write_file(download, &remap, &(struct export_order){&target, &info, attributes, NULL, NULL}, &file);
     json_decref(attributes);
     if (!failed(status))
         status = file_size(&file, size);

@@ -64,6 +64,7 @@ void job_reset(struct server *server, struct job *job)
     free(job->draft);
     job->draft = NULL;
     job->cursor = (struct plan_cursor){0};
+    job->variable = 0;
 }
 
 static void let_go(struct server *server, struct job *job)

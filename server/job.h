@@ -34,6 +34,7 @@ struct job {
     int failed_tries;
     double try_started;
     struct status last_failure;
+    int variable; /* Whose plan is running. */
     struct plan_cursor cursor;
     struct holding *cells;            /* What the passes so far have made. */
     struct holding *kept[KEPT_SLOTS]; /* One may be the same as `cells`. */

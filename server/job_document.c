@@ -32,7 +32,9 @@ static json_t *describe_metrics(const struct job *job)
 {
     double run_seconds = job->start_time ? (job_done(job) ? job->ended : clock_seconds()) - job->started : 0;
     int64_t left_queue = job->start_time ? job->start_time : job->end_time ? job->end_time : clock_wall_micros();
-    double cells = job->state == JOB_SUCCEEDED ? (double)shape_cells(&job->plan.result.shape) : 0;
+    double cells = 0;
+    for (const struct plan *plan = &job->plan; plan && job->state == JOB_SUCCEEDED; plan = plan->next)
+        cells += (double)shape_cells(&plan->result.shape);
     return json_pack("{sf sf sf sf sf sI sI sf so}", "run_seconds", to_microseconds(run_seconds), "queue_seconds",
                      (double)max64(left_queue - job->create_time, 0) / 1e6, "compute_seconds",
                      to_microseconds(job->metrics.compute_seconds), "halo_seconds",

@@ -8,13 +8,14 @@
 
 #include "core/json_text.h"
 #include "formats/publish/publication.h"
+#include "formats/version.h"
 #include "os/clock.h"
 #include "os/file.h"
 #include "os/log.h"
 #include "server/array_record.h"
 #include "server/job_run.h"
 
-enum { TRIES_OF_COMMAND = 3 };
+enum { TRIES_OF_COMMAND = 3, LONGEST_STEP_TEXT = 240 };
 
 static const double first_retry_seconds = 0.25, longest_retry_seconds = 30;
 
@@ -108,15 +109,25 @@ static struct status adopt_plan(struct server *server, struct job *job, struct j
     return status_ok();
 }
 
+/* Gives the version of what the plan imports, and clears `*unchanged` if any of its files has changed. */
+static struct status look_at_import(const struct plan *plan, uint64_t *version, bool *unchanged)
+{
+    struct status status = import_version(&plan->import, version);
+    *unchanged = *unchanged && *version == plan->import.version && versions_unchanged(plan->companions);
+    return status;
+}
+
 struct status job_refresh_import(struct server *server, struct job *job)
 {
     struct job_halt halt;
-    uint64_t version = 0;
+    uint64_t versions[MOST_VARIABLES] = {0}, *version = versions;
+    struct status status = status_ok();
+    bool unchanged = true;
     if (!job->plan.import.path[0])
         return status_ok();
     step_out(server, job, &halt);
-    struct status status = import_version(&job->plan.import, &version);
-    bool unchanged = version == job->plan.import.version && import_companions_unchanged(job->plan.companions);
+    for (const struct plan *plan = &job->plan; plan && !failed(status); plan = plan->next)
+        status = look_at_import(plan, version++, &unchanged);
     step_in(server);
     if (failed(status) || unchanged)
         return failed(status) ? status_at("steps[0].uri", status) : status;
@@ -124,8 +135,11 @@ struct status job_refresh_import(struct server *server, struct job *job)
     halt_swap(&halt.base);
     status = fresh.request ? job_plan(server, &fresh, true) : status_no_memory();
     halt_swap(NULL);
-    if (!failed(status) && !failed(status = adopt_plan(server, job, &fresh)))
-        job->plan.import.version = version;
+    if (!failed(status))
+        status = adopt_plan(server, job, &fresh);
+    version = versions;
+    for (struct plan *plan = &job->plan; plan && !failed(status); plan = plan->next)
+        plan->import.version = *version++;
     plan_free(&fresh.plan);
     json_decref(fresh.request);
     return status;
@@ -139,8 +153,8 @@ struct status job_check_import(struct server *server, struct job *job, struct st
         status.code == STATUS_UNAVAILABLE)
         return status;
     step_out(server, job, &halt);
-    struct status looked = import_version(&job->plan.import, &version);
-    bool unchanged = version == job->plan.import.version && import_companions_unchanged(job->plan.companions);
+    bool unchanged = true;
+    struct status looked = look_at_import(plan_of_variable(&job->plan, job->variable), &version, &unchanged);
     step_in(server);
     if (!failed(looked) && !unchanged)
         return import_changed(job, "it was read");
@@ -169,14 +183,33 @@ static struct status write_notes(struct server *server, const struct job *job, e
     return status;
 }
 
+/* When, by what, and the steps before the export, each cut to a length that a reader can take in. */
+static void describe_for_history(const struct job *job, char line[HISTORY_SIZE])
+{
+    const json_t *steps = json_object_get(job->request, "steps");
+    snprintf(line, HISTORY_SIZE, "%.19sZ: halod " HALOD_VERSION ":", format_timestamp(job->create_time).text);
+    if (job->spec.input[0])
+        text_append(line, HISTORY_SIZE, " array %s", job->spec.input);
+    for (size_t i = 0; i + 1 < json_array_size(steps); i++) {
+        char *text = json_text_format(json_array_get(steps, i));
+        int length = text ? (int)strlen(text) - 1 : 0;
+        text_append(line, HISTORY_SIZE, " %.*s%s", (int)min64(length, LONGEST_STEP_TEXT), text ? text : "",
+                    length > LONGEST_STEP_TEXT ? "..." : "");
+        free(text);
+    }
+    text_make_utf8(line);
+}
+
 struct status job_begin_export(struct server *server, struct job *job)
 {
     struct job_halt halt;
     struct status status = export_name_draft(&server->files, &job->plan.export, &job->draft);
     if (failed(status) || failed(status = write_notes(server, job, EXPORT_DRAFTING)))
         return status;
+    char history[HISTORY_SIZE];
+    describe_for_history(job, history);
     step_out(server, job, &halt);
-    status = export_begin(&server->files, &job->plan, job->draft, &job->draft_lock);
+    status = export_begin(&server->files, &job->plan, history, job->draft, &job->draft_lock);
     step_in(server);
     return status;
 }
@@ -196,8 +229,10 @@ struct status job_commit_export(struct server *server, struct job *job)
     struct job_halt halt;
     struct publication *publication = NULL;
     double started = clock_seconds();
+    char history[HISTORY_SIZE];
+    describe_for_history(job, history);
     step_out(server, job, &halt);
-    struct status status = export_stage(&job->plan, job->draft, &publication);
+    struct status status = export_stage(&job->plan, history, job->draft, &publication);
     step_in(server);
     if (job->output)
         job->output->create_time = clock_wall_micros();

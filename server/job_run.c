@@ -39,8 +39,8 @@ static struct status begin_try(struct server *server, struct job *job)
     job->progress = 0;
     job->most_times = 1;
     struct status status = job_refresh_import(server, job);
-    if (!failed(status))
-        status = holdings_check_room(&server->arrays.holdings, plan_peak_bytes(&job->plan, job->output), true);
+    for (const struct plan *plan = &job->plan; plan && !failed(status); plan = plan->next)
+        status = holdings_check_room(&server->arrays.holdings, plan_peak_bytes(plan, job->output), true);
     if (!failed(status) && job->output)
         status = server_check_block_room(server, job->output);
     return failed(status) || !job->plan.export.path[0] ? status : job_begin_export(server, job);
@@ -52,7 +52,7 @@ static struct status gather(struct server *server, struct job *job)
     struct status status = reshard_job(server, job);
     for (size_t i = 0; i < job->arrays.count && !failed(status); i++)
         status = status_at("input", reshard_array(server, job->arrays.items[i]));
-    if (!failed(status) && job->cursor.passes_done == 0)
+    if (!failed(status) && job->cursor.passes_done == 0 && job->variable == 0)
         status = begin_try(server, job);
     for (size_t i = 0; i < job->arrays.count && !failed(status); i++)
         if (!job->arrays.items[i]->cells)
@@ -64,26 +64,29 @@ static struct status gather(struct server *server, struct job *job)
 static struct status next_command(struct server *server, struct job *job, struct run_command *command,
                                   struct holding **results)
 {
+    const struct plan *plan = plan_of_variable(&job->plan, job->variable);
     bool first = job->cursor.passes_done == 0;
     command->input = holding_ref(first && job->spec.input[0] ? job->arrays.items[0]->cells : job->cells);
-    command->benchmark = benchmark_order(&job->plan.benchmark, job->cursor.passes_done);
-    command->times = plan_next_pass(&job->plan, &job->cursor, job->most_times, &command->pass);
-    bool last = plan_finished(&job->plan, &job->cursor);
+    command->benchmark = benchmark_order(&plan->benchmark, job->cursor.passes_done);
+    command->times = plan_next_pass(plan, &job->cursor, job->most_times, &command->pass);
+    bool last = plan_finished(plan, &job->cursor);
     for (int i = 0; i < pass_operand_count(&command->pass, command->pass.stage_count); i++) {
         int32_t which = pass_operand(&command->pass, i)->which;
         command->operands[i] =
             holding_ref(which < 0 ? job->kept[-which - 1] : job->arrays.items[which - !job->spec.input[0]]->cells);
     }
     /* Cells stay with their workers until the step that moves them anyway. */
-    int split_axis = job->spec.split_axis;
-    if (plan_will_remap(&job->plan, &job->cursor))
+    int split_axis = job->plan.next ? plan->split_axis : job->spec.split_axis;
+    if (plan_will_remap(plan, &job->cursor))
         split_axis = (int)max64(command->input.layout.split_axis, shape_first_axis(&command->pass.shape));
     command->output.layout =
         (struct layout){command->pass.shape, pass_dtype(&command->pass), split_axis, server->cluster.roster->size};
-    if (first)
-        command->import = job->plan.import;
+    if (first) {
+        command->import = plan->import;
+        command->manifest = plan->manifest;
+    }
     if (last && job->draft) {
-        command->export = job->plan.export;
+        command->export = plan->export;
         text_copy(command->export.path, sizeof command->export.path, job->draft);
     }
     if ((last && !job->output) || command->benchmark.bytes)
@@ -140,15 +143,19 @@ static struct status start_command(struct cluster *cluster, const struct run_com
     const struct pass *pass = &command->pass;
     size_t tap_bytes = (size_t)pass->tap_count * sizeof(struct tap),
            node_bytes = (size_t)pass->node_count * sizeof(struct node);
-    char *tables = malloc(tap_bytes + node_bytes + 1);
-    if (!tables)
+    size_t size = command->manifest.size + tap_bytes + node_bytes;
+    char *tail = malloc(size + 1);
+    if (!tail)
         return status_no_memory();
+    char *tables = tail + command->manifest.size;
+    if (command->manifest.bytes)
+        memcpy(tail, command->manifest.bytes, command->manifest.size);
     if (pass->taps)
         memcpy(tables, pass->taps, tap_bytes);
     if (pass->nodes)
         memcpy(tables + tap_bytes, pass->nodes, node_bytes);
-    command_start(cluster, MESSAGE_RUN, command, sizeof *command, tables, tap_bytes + node_bytes);
-    free(tables);
+    command_start(cluster, MESSAGE_RUN, command, sizeof *command, tail, size);
+    free(tail);
     return status_ok();
 }
 
@@ -159,7 +166,8 @@ static struct status run_command(struct server *server, struct job *job, struct 
     struct holding *results = NULL;
     struct status status = next_command(server, job, &command, &results);
     double started = clock_seconds();
-    job->progress_at_stake = plan_progress(&job->plan, &job->cursor) - job->progress;
+    double done = job->variable + plan_progress(plan_of_variable(&job->plan, job->variable), &job->cursor);
+    job->progress_at_stake = done / plan_count_variables(&job->plan) - job->progress;
     if (failed(status) || failed(status = start_command(cluster, &command))) {
         holding_release(&server->arrays.holdings, &results);
         return status;
@@ -196,6 +204,27 @@ static struct status secure_output(struct server *server, struct job *job)
     return failed(job->stop) ? job->stop : status;
 }
 
+static void release_cells(struct server *server, struct job *job)
+{
+    holding_release(&server->arrays.holdings, &job->cells);
+    for (int slot = 0; slot < KEPT_SLOTS; slot++)
+        holding_release(&server->arrays.holdings, &job->kept[slot]);
+}
+
+/* After a pass: whether it was the job's last. If it was one variable's, the job moves on to the next. */
+static bool finish_pass(struct server *server, struct job *job)
+{
+    const struct plan *plan = plan_of_variable(&job->plan, job->variable);
+    bool finished = plan_finished(plan, &job->cursor);
+    if (!finished || !plan->next)
+        return finished;
+    release_cells(server, job);
+    job->variable++;
+    job->cursor = (struct plan_cursor){0};
+    job->most_times = 1;
+    return false;
+}
+
 static struct status complete(struct server *server, struct job *job, const struct summary *summary)
 {
     if (!job->plan.benchmark.rows) {
@@ -206,9 +235,7 @@ static struct status complete(struct server *server, struct job *job, const stru
     if (failed(status) || !job->draft || failed(status = job_commit_export(server, job)))
         return status;
     /* Losing them from now on is no reason to run the job again. */
-    holding_release(&server->arrays.holdings, &job->cells);
-    for (int slot = 0; slot < KEPT_SLOTS; slot++)
-        holding_release(&server->arrays.holdings, &job->kept[slot]);
+    release_cells(server, job);
     return status;
 }
 
@@ -251,7 +278,7 @@ void job_advance(struct server *server, struct job *job)
         status = run_command(server, job, &summary);
         status = first ? job_check_import(server, job, status) : status;
     }
-    bool finished = !failed(status) && plan_finished(&job->plan, &job->cursor);
+    bool finished = !failed(status) && finish_pass(server, job);
     if (finished && job->number)
         status = complete(server, job, &summary);
     if (job->publication) {

@@ -4,35 +4,10 @@
 #include <stdlib.h>
 
 #include "server/download.h"
+#include "server/plane.h"
 #include "server/state.h"
 
-enum { MOST_CHANNELS = 4, MOST_TRIES = 4 };
-
-/* Internal axes, or -1. */
-struct plane {
-    int down, across, channel;
-};
-
-/* The last two axes that are too long to be channels. Failing that, the last that have a choice of cells. */
-static struct plane choose_plane(const struct array_info *info, const struct selection *selection)
-{
-    static const int64_t longer_than[] = {MOST_CHANNELS, 1, -1};
-    int chosen[2] = {-1, -1}, count = 0, kept = 0;
-    for (size_t round = 0; round < COUNT_OF(longer_than); round++) {
-        for (int axis = LAST_AXIS; axis >= shape_first_axis(&info->shape); axis--) {
-            kept += round == 0 && !selection->dropped[axis];
-            if (count < 2 && axis != chosen[0] && !selection->dropped[axis] &&
-                region_extent(&selection->cells, axis) > longer_than[round])
-                chosen[count++] = axis;
-        }
-    }
-    struct plane plane = {(int)min64(chosen[0], chosen[1]), (int)max64(chosen[0], chosen[1]), -1};
-    int64_t last = region_extent(&selection->cells, LAST_AXIS);
-    if (info->dtype == DTYPE_UINT8 && array_has_dims(info) && kept == 3 && plane.across != LAST_AXIS && last >= 3 &&
-        last <= MOST_CHANNELS)
-        plane.channel = LAST_AXIS;
-    return plane;
-}
+enum { MOST_TRIES = 4 };
 
 static int64_t extent_of(const struct selection *selection, int axis)
 {
@@ -52,15 +27,25 @@ static void append_slice(struct short_text *text, int64_t start, int64_t step, i
 }
 
 /* Takes every nth cell of the plane, with one n for both axes, and the middle cell of every other axis. */
-static void thin(const struct array_info *info, const struct selection *selection, int64_t size,
-                 struct preview *preview)
+static void thin(const struct array_info *info, struct selection *selection, int64_t size, struct preview *preview)
 {
-    struct plane plane = choose_plane(info, selection);
+    struct plane plane = plane_choose(info, preview->attributes, selection);
     int64_t height = extent_of(selection, plane.down), width = extent_of(selection, plane.across);
     int64_t every = ceil_div(max64(height, width), size);
     preview->height = ceil_div(height, every);
     preview->width = ceil_div(width, every);
     preview->channels = extent_of(selection, plane.channel);
+    int64_t stride = 1;
+    for (int axis = LAST_AXIS; axis >= 0; axis--) {
+        for (int colour = 0; axis == plane.channel && colour < 3; colour++)
+            preview->colour_offsets[colour] = plane.colours[colour] * stride;
+        preview->row_stride = axis == plane.down ? stride : preview->row_stride;
+        preview->column_stride = axis == plane.across ? stride : preview->column_stride;
+        stride *= axis == plane.down      ? preview->height
+                  : axis == plane.across  ? preview->width
+                  : axis == plane.channel ? preview->channels
+                                          : 1;
+    }
     struct short_text *text = &preview->region;
     for (int axis = shape_first_axis(&info->shape); axis < MAX_AXES; axis++) {
         int64_t start = selection->start[axis], step = selection->step[axis], extent = extent_of(selection, axis);
@@ -74,6 +59,12 @@ static void thin(const struct array_info *info, const struct selection *selectio
     }
 }
 
+void preview_free(struct preview *preview)
+{
+    free(preview->cells);
+    json_decref(preview->attributes);
+}
+
 static struct status look_up(struct server *server, const struct preview_options *options, struct array_info *info,
                              struct preview *preview)
 {
@@ -82,7 +73,11 @@ static struct status look_up(struct server *server, const struct preview_options
     struct status status = array_find(&server->arrays, options->id, options->if_match, &array);
     if (!failed(status)) {
         *info = array->info;
-        *preview = (struct preview){.channels = 1, .dtype = info->dtype, .marker = info->nodata.marker};
+        preview_free(preview);
+        *preview = (struct preview){.channels = 1,
+                                    .dtype = info->dtype,
+                                    .marker = info->nodata.marker,
+                                    .attributes = json_incref(array->attributes)};
         text_copy(preview->etag, sizeof preview->etag, array->etag);
     }
     pthread_mutex_unlock(&server->mutex);

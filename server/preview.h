@@ -13,14 +13,19 @@ struct preview_options {
 
 struct preview {
     int64_t width, height; /* Either may be 0. */
-    int64_t channels;      /* 1, or 3 or 4 for the bytes of a colour picture. */
+    int64_t channels;      /* 1, or 3 or 4 for a colour picture. */
+    /* In cells: from a pixel to the one below it and to the one on its right, and to its red, green and blue. */
+    int64_t row_stride, column_stride, colour_offsets[3];
+    json_t *attributes; /* The array's own, which may be NULL. */
     enum dtype dtype;
     struct marker marker;
-    void *cells;              /* In C order. The caller frees it, even after an error. */
+    void *cells;              /* In the C order of the array's axes. */
     struct short_text region; /* Downloads the same cells. */
     char etag[17];
 };
 
+/* Free the preview even after an error. */
 struct status preview_read(struct server *server, const struct preview_options *options, struct preview *preview);
+void preview_free(struct preview *preview);
 
 #endif

@@ -7,10 +7,12 @@ enum { MOST_QUEUE_BYTES = 1 << 30 };
 
 int64_t queue_weigh(const struct job *job)
 {
-    const struct plan *plan = &job->plan;
-    return json_held_bytes(job->request) +
-           (int64_t)(plan->taps.count * sizeof(struct tap) + plan->nodes.capacity * sizeof(struct node) +
-                     plan->stages.count * sizeof(struct stage));
+    int64_t bytes = json_held_bytes(job->request);
+    /* The versions of a collection's files take about as much again as its manifest. */
+    for (const struct plan *plan = &job->plan; plan; plan = plan->next)
+        bytes += (int64_t)(plan->taps.count * sizeof(struct tap) + plan->nodes.capacity * sizeof(struct node) +
+                           plan->stages.count * sizeof(struct stage) + 2 * plan->manifest.size);
+    return bytes;
 }
 
 struct status queue_check_room(const struct server *server, const struct job *job)

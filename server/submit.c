@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "core/json_text.h"
+#include "core/variables.h"
 #include "server/queue_room.h"
 #include "server/state.h"
 
@@ -40,25 +41,27 @@ static bool still_bound(const struct server *server, const struct job *job)
 
 struct status job_plan(struct server *server, struct job *job, bool may_read_files)
 {
-    struct array_info *infos = calloc(job->arrays.count + 1, sizeof *infos);
+    struct job_array *infos = calloc(job->arrays.count + 1, sizeof *infos);
     if (!infos)
         return status_no_memory();
-    for (size_t i = 0; i < job->arrays.count; i++)
-        infos[i] = job->arrays.items[i]->info;
     const json_t *attributes = job->spec.input[0] ? job->arrays.items[0]->attributes : NULL;
     if (attributes && !(job->plan.attributes = json_duplicate(attributes))) {
         free(infos);
         return status_no_memory();
     }
+    for (size_t i = 0; i < job->arrays.count; i++)
+        infos[i] = (struct job_array){job->arrays.items[i]->info, json_incref(job->arrays.items[i]->attributes)};
     struct file_access files = user_files_access(&server->files);
     if (job->spec.input[0])
         job->spec.split_axis = job->arrays.items[0]->split_axis;
     if (may_read_files)
         pthread_mutex_unlock(&server->mutex);
-    struct status status = job_spec_plan(job->request, &job->spec, infos, &files, &job->plan);
+    struct status status = job_spec_plan_variables(job->request, &job->spec, infos, &files, &job->plan);
     job->held_bytes = queue_weigh(job);
     if (may_read_files)
         pthread_mutex_lock(&server->mutex);
+    for (size_t i = 0; i < job->arrays.count; i++)
+        json_decref(infos[i].attributes);
     free(infos);
     return status;
 }

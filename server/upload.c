@@ -8,6 +8,7 @@
 #include "os/clock.h"
 #include "os/log.h"
 #include "server/array_io.h"
+#include "server/labels.h"
 #include "server/spool.h"
 
 static const double ready_seconds = 30;
@@ -23,6 +24,7 @@ struct upload {
     struct array *array; /* NULL if the request_id is taken: the bytes are then only compared. */
     struct relay relay;
     struct spool spool;
+    LIST(char) labels;
     struct npy_header header;
     struct grid chunks; /* In the file's own order of axes. */
     int64_t chunks_sent, received;
@@ -152,6 +154,11 @@ static struct status begin_array(struct upload *upload, const struct array_info 
         status = status_no_memory();
     if (!failed(status) && options->dims && !attributes_rename(attributes, found, &info))
         status = status_no_memory();
+    if (!failed(status) && options->labels_size > 0) {
+        json_decref(attributes);
+        attributes = NULL;
+        status = labels_parse(upload->labels.items, upload->labels.count, &info, &attributes);
+    }
     pthread_mutex_lock(&upload->server->mutex);
     upload->array->attributes = attributes;
     upload->array->info = info;
@@ -222,6 +229,15 @@ struct status upload_take(struct upload *upload, const char *bytes, size_t size)
     static struct status (*const takers[])(struct upload *) = {take_preamble, take_header, take_chunk, take_spooled};
     if (upload->hash)
         XXH3_128bits_update(upload->hash, bytes, size);
+    size_t of_labels = (size_t)min64((int64_t)size, upload->options.labels_size - (int64_t)upload->labels.count);
+    if (of_labels > 0) {
+        if (!LIST_RESERVE(upload->labels, of_labels))
+            return status_no_memory();
+        memcpy(upload->labels.items + upload->labels.count, bytes, of_labels);
+        upload->labels.count += of_labels;
+        bytes += of_labels;
+        size -= of_labels;
+    }
     upload->received += (int64_t)size;
     struct status status = status_ok();
     while (upload->array && size > 0 && !failed(status)) {
@@ -240,6 +256,8 @@ struct status upload_take(struct upload *upload, const char *bytes, size_t size)
 
 static struct status check_whole(struct upload *upload)
 {
+    if (upload->options.labels_size > 0 && upload->received == 0)
+        return status_invalid("labels", "the body ends with its labels, or inside them; send the file after them");
     if (upload->expecting == EXPECT_CELLS)
         return status_at("body", npy_check_length(&upload->header, upload->received));
     if (upload->expecting < EXPECT_CELLS && npy_recognises(upload->buffer, upload->held))
@@ -316,5 +334,6 @@ void upload_close(struct upload *upload)
     array_release(&server->arrays, upload->array);
     pthread_mutex_unlock(&server->mutex);
     XXH3_freeState(upload->hash);
+    free(upload->labels.items);
     free(upload);
 }

@@ -13,7 +13,8 @@ struct upload_options {
     const char *id, *split_axis, *dims, *nodata, *variable, *request_id, *if_match;
     struct read_choices choices;
     bool overwrite, durable;
-    int64_t size; /* -1 if it is not known. */
+    int64_t size;        /* Of the file; -1 if it is not known. */
+    int64_t labels_size; /* Of the JSON that comes before it, as in server/labels.h. */
 };
 
 struct upload;

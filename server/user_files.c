@@ -13,6 +13,8 @@
 #include "formats/version.h"
 #include "os/error.h"
 #include "os/file.h"
+#include "server/file_paths.h"
+#include "server/file_patterns.h"
 
 static struct status open_buckets(struct user_files *files, const char *staging)
 {
@@ -38,63 +40,6 @@ struct status user_files_open(struct user_files *files, const struct server_opti
                           : open_buckets(files, options->any_path ? directory_for_temporaries() : options->data_dir);
 }
 
-/* Whether the part of `path` that exists is under the root, so that an error tells nothing of what lies outside. */
-static bool starts_inside(const struct user_files *files, const char *path)
-{
-    char part[PATH_MAX], resolved[PATH_MAX];
-    text_copy(part, sizeof part, path);
-    while (!realpath(part, resolved)) {
-        char *slash = strrchr(part, '/');
-        if (!slash || slash == part)
-            return strcmp(files->root, "/") == 0;
-        *slash = '\0';
-    }
-    return path_is_within(resolved, files->root);
-}
-
-static struct status locate_object(const struct user_files *files, const char *uri)
-{
-    struct status status = bucket_check_uri(uri);
-    bool any = !files->confined && (!files->buckets || !files->buckets[0]);
-    if (failed(status) || any || bucket_allows(files->buckets, uri))
-        return status;
-    return status_error(STATUS_PERMISSION_DENIED,
-                        "this server lets no job touch \"%.200s\"; start it with --allow-bucket and a prefix of that",
-                        uri);
-}
-
-static struct status locate(const struct user_files *files, const char *uri, char path[PATH_MAX])
-{
-    /* A directory is often written with a slash at its end. */
-    char given[PATH_MAX];
-    if (!text_copy(given, sizeof given, strncmp(uri, "file://", 7) == 0 ? uri + 7 : uri))
-        return status_error(STATUS_INVALID_ARGUMENT, "the path \"%.100s...\" is too long", uri);
-    size_t scheme = strspn(given, "abcdefghijklmnopqrstuvwxyz0123456789");
-    bool has_scheme = scheme > 0 && strncmp(given + scheme, "://", 3) == 0;
-    for (size_t length = strlen(given); length > 1 && given[length - 1] == '/';)
-        given[--length] = '\0';
-    if (is_bucket_uri(given)) {
-        text_copy(path, PATH_MAX, given);
-        return locate_object(files, path);
-    }
-    if (has_scheme)
-        return status_error(STATUS_INVALID_ARGUMENT,
-                            "halod cannot reach \"%.200s\"; give a path, s3://bucket/key or gs://bucket/key", uri);
-    if (!files->root[0])
-        return status_error(STATUS_PERMISSION_DENIED, "this server lets jobs touch no files; start it with "
-                                                      "--files-root DIR, or use /v1/arrays/{id}/data");
-    char absolute[PATH_MAX];
-    struct status status =
-        given[0] == '/' ? path_join("/", given + 1, absolute) : path_join(files->root, given, absolute);
-    if (failed(status))
-        return status;
-    status = path_resolve(absolute, path);
-    if (files->confined && !(failed(status) ? starts_inside(files, absolute) : path_is_within(path, files->root)))
-        return status_error(STATUS_PERMISSION_DENIED, "\"%.200s\" leads outside the files root; give a path under it",
-                            uri);
-    return status;
-}
-
 /* The drafts of a store's members lie in it, and those of its groups beside it or further up. */
 static struct status settle_drafts(const struct user_files *files, const char *path)
 {
@@ -116,38 +61,14 @@ static bool is_directory_format(const char *name)
 struct status import_version(const struct file_ref *import, uint64_t *version)
 {
     char path[PATH_MAX] = "";
+    *version = 0;
+    if (import->is_collection)
+        return status_ok();
     if (!is_directory_format(import->format))
         return version_of_file(import->path, version);
     text_append(path, sizeof path, "%s/%s", import->path, import->folder);
     path[strlen(path) - 1] = '\0';
     return version_of_tree(path, version);
-}
-
-static size_t reach_of(const struct user_files *files, const char *path)
-{
-    if (!is_bucket_uri(path))
-        return files->confined ? strlen(files->root) : 1;
-    char start[PATH_MAX];
-    size_t length = SCHEME_LENGTH;
-    for (;; length++) {
-        length += strcspn(path + length, "/");
-        snprintf(start, sizeof start, "%.*s", (int)length, path);
-        if (!path[length] || (!files->confined && (!files->buckets || !files->buckets[0])) ||
-            bucket_allows(files->buckets, start))
-            return length;
-    }
-}
-
-bool import_companions_unchanged(const json_t *companions)
-{
-    const char *path;
-    json_t *known;
-    json_object_foreach ((json_t *)companions, path, known) {
-        uint64_t version = 0;
-        if (failed(version_of_file(path, &version)) || (json_int_t)version != json_integer_value(known))
-            return false;
-    }
-    return true;
 }
 
 static struct status take_companions(struct plan *plan, json_t *companions)
@@ -165,28 +86,13 @@ static struct status take_companions(struct plan *plan, json_t *companions)
     return status;
 }
 
-static void set_reach(const struct user_files *files, struct file_ref *file)
-{
-    file->follow_links = !files->confined;
-    file->reach = reach_of(files, file->path);
-    text_copy(file->buckets, sizeof file->buckets,
-              !files->confined && (!files->buckets || !files->buckets[0]) ? "*" : "");
-    /* A prefix that was cut short would allow more. */
-    for (const char *const *prefix = files->buckets; prefix && *prefix; prefix++)
-        if (strlen(file->buckets) + strlen(*prefix) + 2 <= sizeof file->buckets)
-            text_append(file->buckets, sizeof file->buckets, "%s,", *prefix);
-}
-
 /* A store's version takes long to find, so it is left at 0, and the job is planned again when it starts. */
-static struct status inspect(const void *context, const char *uri, struct plan *plan)
+static struct status inspect_file(const struct user_files *files, struct plan *plan)
 {
-    const struct user_files *files = context;
     struct file_ref *file = &plan->import;
     struct reader *reader = NULL;
-    struct status status = locate(files, uri, file->path);
-    if (!failed(status))
-        set_reach(files, file);
-    bool looked = !failed(status) && !failed(status = settle_drafts(files, file->path));
+    struct status status = settle_drafts(files, file->path);
+    bool looked = !failed(status);
     if (looked)
         status = version_of_file(file->path, &file->version);
     /* A bucket that may not be listed says that of a store's name. */
@@ -208,9 +114,42 @@ static struct status inspect(const void *context, const char *uri, struct plan *
     return status;
 }
 
-static struct export_order order_of(const struct plan *plan)
+static struct status inspect(const void *context, const json_t *uri, struct plan *plan)
 {
-    return (struct export_order){&plan->export, &plan->result, plan->attributes};
+    struct file_list list = {0};
+    struct status status = file_list_expand(context, uri, &list);
+    if (!failed(status)) {
+        text_copy(plan->import.path, sizeof plan->import.path, list.files.items->path);
+        path_set_reach(context, &plan->import);
+        status = list.files.count == 1 ? inspect_file(context, plan) : collection_survey(&list, plan);
+    }
+    file_list_free(&list);
+    return status;
+}
+
+/* Gives the first, which leads to those of the plan's other variables. */
+static const struct export_order *orders_of(const struct plan *plan, const char *history,
+                                            struct export_order orders[MOST_VARIABLES])
+{
+    /* OME-Zarr has no place for a history. */
+    for (struct export_order *order = orders; plan; plan = plan->next, order++)
+        *order = (struct export_order){&plan->export, &plan->result, plan->attributes,
+                                       plan->export.as_ome ? NULL : history, plan->next ? order + 1 : NULL};
+    return orders;
+}
+
+/* It would be read again as one of them by the next job, and the cells that it had would be lost. */
+static bool is_among_imports(const struct plan *plan, const char *path)
+{
+    return plan->import.is_collection && json_object_get(plan->companions, path);
+}
+
+/* The target, or the outermost of its folders that has yet to be made. Its draft lies beside that. */
+static const char *first_new_part(const struct file_ref *target, char path[PATH_MAX])
+{
+    text_copy(path, PATH_MAX, target->path);
+    path[target->existing + 1 + strcspn(path + target->existing + 1, "/")] = '\0';
+    return path;
 }
 
 /* A job that writes back to its own file replaces the variable that it read, in whichever group that is. */
@@ -218,7 +157,7 @@ static void choose_variable(const struct plan *plan, const struct format *format
 {
     const struct file_ref *import = &plan->import;
     const char *imported = json_string_value(json_object_get(plan->attributes, "variable"));
-    bool in_place = !file->variable[0] && strcmp(import->path, file->path) == 0;
+    bool in_place = !file->variable[0] && !import->is_collection && strcmp(import->path, file->path) == 0;
     if (imported && !file->variable[0] && format->has_variables)
         text_copy(file->variable, sizeof file->variable, imported);
     file->keeps_others = in_place || file->variable[0];
@@ -230,8 +169,10 @@ static void choose_variable(const struct plan *plan, const struct format *format
     file->as_ome &= file->variable[0] != '\0';
     text_copy(file->replaced, sizeof file->replaced, in_place ? import->variable : file->variable);
     int depth = (int)strlen(import->folder) - (int)strlen(file->variable) - 2;
-    if (in_place && format->is_directory && depth > 0)
+    if (in_place && format->is_directory && depth > 0) {
         text_append(file->path, sizeof file->path, "/%.*s", depth, import->folder);
+        file->existing = (size_t)(strrchr(file->path, '/') - file->path);
+    }
 }
 
 static struct status check_target(const void *context, const char *uri, struct plan *plan)
@@ -239,7 +180,7 @@ static struct status check_target(const void *context, const char *uri, struct p
     const struct user_files *files = context;
     struct file_ref *file = &plan->export;
     const struct format *format = NULL;
-    struct status status = locate(files, uri, file->path);
+    struct status status = path_locate_target(files, uri, file);
     /* Its draft would lie beside it, outside. */
     if (!failed(status) && files->confined && strcmp(file->path, files->root) == 0)
         return status_error(STATUS_INVALID_ARGUMENT, "\"%.200s\" is the files root itself; name a file in it", uri);
@@ -248,13 +189,19 @@ static struct status check_target(const void *context, const char *uri, struct p
     if (!format)
         return status;
     text_copy(file->format, sizeof file->format, format->name);
-    set_reach(files, file);
+    path_set_reach(files, file);
+    if (is_among_imports(plan, file->path))
+        return status_error(STATUS_FAILED_PRECONDITION,
+                            "\"%.200s\" is one of the files that are imported; export to another folder", uri);
     if (plan->import.has_others && strcmp(plan->import.path, file->path) == 0)
         return status_error(STATUS_FAILED_PRECONDITION,
                             "\"%.200s\" has other series, which would be lost; export under another name", uri);
     choose_variable(plan, format, file);
-    struct export_order order = order_of(plan);
-    if (failed(status = draft_check(&order)) || failed(status = settle_drafts(files, file->path)) ||
+    struct export_order order = {&plan->export, &plan->result, plan->attributes, NULL, NULL};
+    char neighbour[PATH_MAX];
+    if (failed(status = draft_choose(file, &plan->result, plan->attributes)) || failed(status = draft_check(&order)) ||
+        failed(status =
+                   settle_drafts(files, is_bucket_uri(file->path) ? file->path : first_new_part(file, neighbour))) ||
         failed(status = publish_check(file)))
         return status;
     return format->fit_target ? format->fit_target(file, plan->attributes) : status;
@@ -270,7 +217,7 @@ struct status export_name_draft(const struct user_files *files, const struct fil
     char neighbour[PATH_MAX], path[PATH_MAX];
     struct status status = path_join(files->staging, "object", neighbour);
     if (!failed(status))
-        status = path_for_draft(is_bucket_uri(target->path) ? neighbour : target->path, path);
+        status = path_for_draft(is_bucket_uri(target->path) ? neighbour : first_new_part(target, neighbour), path);
     return failed(status) || (*draft = strdup(path)) ? status : status_no_memory();
 }
 
@@ -284,26 +231,29 @@ static struct status check_unmoved(const char *draft)
     return status_error(STATUS_PERMISSION_DENIED, "the export's directory was moved, or now leads through a link");
 }
 
-struct status export_begin(const struct user_files *files, const struct plan *plan, const char *draft, int *lock)
+struct status export_begin(const struct user_files *files, const struct plan *plan, const char *history,
+                           const char *draft, int *lock)
 {
-    struct export_order order = order_of(plan);
+    struct export_order orders[MOST_VARIABLES];
     struct status status = check_unmoved(draft);
     if (failed(status) || failed(status = publish_check(&plan->export)))
         return status;
     if (mkdir(draft, 0700) != 0)
         return status_from_errno(errno, "cannot create \"%s\"", draft);
     status = files->confined ? status : draft_claim(draft, lock);
-    return failed(status) ? status : draft_create(draft, &order);
+    return failed(status) ? status : draft_create(draft, orders_of(plan, history, orders));
 }
 
-struct status export_stage(const struct plan *plan, const char *draft, struct publication **publication)
+struct status export_stage(const struct plan *plan, const char *history, const char *draft,
+                           struct publication **publication)
 {
     char path[PATH_MAX];
-    struct export_order order = order_of(plan);
+    struct export_order orders[MOST_VARIABLES];
+    const struct export_order *order = orders_of(plan, history, orders);
     struct status status = check_unmoved(draft);
-    if (failed(status) || failed(status = draft_complete(draft, &order, path)) || failed(status = check_unmoved(draft)))
+    if (failed(status) || failed(status = draft_complete(draft, order, path)) || failed(status = check_unmoved(draft)))
         return status;
-    return publication_stage(draft, path, &order, publication);
+    return publication_stage(draft, path, order, publication);
 }
 
 static bool is_draft(const char *path)

@@ -21,20 +21,19 @@ struct file_access user_files_access(const struct user_files *files);
 /* Chooses the path of an export's draft, and touches no disk. The caller frees `*draft`. */
 struct status export_name_draft(const struct user_files *files, const struct file_ref *target, char **draft);
 
-/* Of the file, or the array in a store, as it is now. */
+/* Of the file, or the array in a store, as it is now. 0 for a collection, whose files are the plan's companions. */
 struct status import_version(const struct file_ref *import, uint64_t *version);
 
-/* Whether each of a plan's `companions` is as it was. */
-bool import_companions_unchanged(const json_t *companions);
-
 /* Creates the draft that the workers fill. Whatever comes of it, export_discard follows in the end. A command's draft
- * is its own while `*lock` is open. */
-struct status export_begin(const struct user_files *files, const struct plan *plan, const char *draft, int *lock);
+ * is its own while `*lock` is open. `history` is the line that a dataset gets. */
+struct status export_begin(const struct user_files *files, const struct plan *plan, const char *history,
+                           const char *draft, int *lock);
 
 struct publication;
 
 /* Once the workers are done: completes the file, and stages its publication. Heeds formats/halt.h. */
-struct status export_stage(const struct plan *plan, const char *draft, struct publication **publication);
+struct status export_stage(const struct plan *plan, const char *history, const char *draft,
+                           struct publication **publication);
 
 /* The publication of an earlier server's draft, or NULL. */
 struct status export_recover(const char *draft, struct publication **publication);

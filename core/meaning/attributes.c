@@ -124,6 +124,7 @@ void attributes_outdate(json_t *attributes, enum effect effect)
     json_object_del(attrs, "actual_range");
     if (effect >= EFFECT_AVERAGES) {
         json_remove(attributes, NAMES("palette", "widened"));
+        json_object_del(json_object_get(attributes, "xarray"), "attrs");
         json_remove(attrs,
                     NAMES("valid_min", "valid_max", "valid_range", "flag_values", "flag_masks", "flag_meanings"));
     }

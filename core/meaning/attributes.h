@@ -13,6 +13,9 @@
  *   palette       [red, green, blue, alpha] for each value of a cell.
  *   widened       The cells are whole numbers of `bits`, which became floats only to have holes.
  *   default_fill  The marker is NetCDF's default, which its file did not name.
+ *   compressed    Its NetCDF variable was, so one that is made from it is too.
+ *   xarray        What a Python client needs to give an xarray array back as it came: the names of the coordinates
+ *                 that were "undecoded", and the "attrs" that speak of stored cells.
  *
  * Numbers that JSON cannot hold are spelt as json_from_cell spells them. */
 #ifndef HALOD_CORE_MEANING_ATTRIBUTES_H

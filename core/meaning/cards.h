@@ -7,4 +7,7 @@
 /* Moves the reference pixel if the cells have `only_shifted`, and else drops the cards. */
 bool cards_move(json_t *fits, bool only_shifted, const struct axis_fate *fates);
 
+/* The size of a cell along one of the sky's axes, or 0. */
+double cards_degrees_in_cell(const json_t *fits, int axis);
+
 #endif

@@ -142,7 +142,7 @@ void lower_coarsen(struct fields *step, struct planner *planner)
     for (int i = 0; i < filter.axis_count; i++) {
         struct field item = filter_item(&filter, "size", i);
         int64_t extent = max64(shape->extent[filter.axes[i]], 1),
-                side = min64(field_integer(item, 1, 1, INT64_MAX), extent);
+                side = min64(filter_read_size(&filter, i, 1, INT64_MAX), extent);
         if (side > MAX_WINDOW && side < extent)
             field_fail(item, "size is %" PRId64 "; use at most %d, or the whole axis", side, MAX_WINDOW);
         cells *= (double)(sizes[filter.axes[i]] = side);

@@ -1,5 +1,7 @@
 /* The steps that read and write users' files. */
+#include "core/meaning/axes.h"
 #include "core/meaning/coordinates.h"
+#include "core/meaning/spacing.h"
 #include "core/ops/operation.h"
 
 static void read_name(struct fields *step, const char *name, char *value, size_t size)
@@ -9,15 +11,19 @@ static void read_name(struct fields *step, const char *name, char *value, size_t
         field_fail(field, "%s is %s; it must have 1 to %zu bytes", name, field_shown(field).text, size - 1);
 }
 
-static const char *read_file_fields(struct fields *step, struct file_ref *file)
+/* An import may have a list of names. */
+static const json_t *read_file_fields(struct fields *step, bool takes_list, struct file_ref *file)
 {
-    struct field uri_field = field_require(step, "uri", "\"data.npy\"");
-    const char *uri = field_string(uri_field, "");
-    if (!*uri)
-        field_fail(uri_field, "uri is empty; give a path, such as \"data.npy\"");
+    struct field uri = field_require(step, "uri", "\"data.npy\"");
+    bool is_list = takes_list && json_array_size(uri.value) > 0;
+    for (size_t i = 0; i < (is_list ? json_array_size(uri.value) : 1) && !failed(step->status); i++) {
+        struct field item = is_list ? field_item(uri, i) : uri;
+        if (!*field_string(item, ""))
+            field_fail(item, "uri is empty; give a path, such as \"data.npy\"");
+    }
     read_name(step, "format", file->format, sizeof file->format);
     read_name(step, "variable", file->variable, sizeof file->variable);
-    return failed(step->status) ? NULL : uri;
+    return failed(step->status) ? NULL : uri.value;
 }
 
 /* The file system's errors are about the uri, unless they name another of the step's fields. */
@@ -38,6 +44,27 @@ static void read_dims(struct fields *step, struct plan *plan)
     field_check(dims, array_set_dims(&plan->result, names));
     if (!attributes_rename(plan->attributes, &before, &plan->result))
         field_check(dims, status_no_memory());
+}
+
+static void read_spacing(struct fields *step, struct plan *plan)
+{
+    struct field field = field_get(step, "spacing");
+    if (!field.value || failed(step->status))
+        return;
+    unsigned axes = axes_to_filter(plan->attributes, &plan->result);
+    if (!array_has_dims(&plan->result))
+        field_fail(field, "the axes have no names, which spacing needs; set dims, as in z,y,x");
+    if (json_is_array(field.value) && json_array_size(field.value) != (size_t)__builtin_popcount(axes))
+        field_fail(field, "spacing is %s; give one length, or one for each of the %d axes of space",
+                   field_shown(field).text, __builtin_popcount(axes));
+    plan->attributes = plan->attributes ? plan->attributes : json_object();
+    json_remove(json_object_get(plan->attributes, "tiff"), NAMES("spacing", "unit"));
+    for (size_t i = 0; axes && !failed(step->status); axes &= axes - 1, i++) {
+        struct field item = field_item(field, i);
+        const char *text = json_is_string(item.value) ? json_string_value(item.value) : NULL;
+        field_check(item, spacing_set(plan->attributes, plan->result.dims[__builtin_ctz(axes)],
+                                      text ? text : field_shown(item).text));
+    }
 }
 
 /* A rank filter keeps a palette, and other steps work on its colours, unless they take the indices for numbers. */
@@ -71,7 +98,8 @@ void lower_import(struct fields *step, struct planner *planner)
 {
     struct plan *plan = planner->plan;
     read_choices(step, planner, &plan->import.choices);
-    const char *uri = read_file_fields(step, &plan->import);
+    plan->import.join = field_choice(field_get(step, "join"), -1, JOIN_NAMES) + 1;
+    const json_t *uri = read_file_fields(step, true, &plan->import);
     if (uri)
         check_file(step, planner->files->inspect(planner->files->context, uri, plan));
     plan->source = (struct source){.kind = SOURCE_CELLS, .dtype = plan->result.dtype};
@@ -80,13 +108,14 @@ void lower_import(struct fields *step, struct planner *planner)
     if (!plan->import.rescaled && field_nodata(step, plan->result.dtype, &nodata))
         plan->result.nodata = nodata;
     read_dims(step, plan);
+    read_spacing(step, plan);
 }
 
-static void read_chunks(struct fields *step, const struct shape *shape, int64_t chunks[MAX_AXES])
+static void read_chunks(struct fields *step, const char *name, const struct shape *shape, int64_t chunks[MAX_AXES])
 {
-    struct field field = field_get(step, "chunks");
+    struct field field = field_get(step, name);
     if (json_is_array(field.value) && (int64_t)json_array_size(field.value) != shape->ndim)
-        field_fail(field, "chunks is %s; give one extent, or one for each of the array's %d axes",
+        field_fail(field, "%s is %s; give one extent, or one for each of the array's %d axes", name,
                    field_shown(field).text, (int)shape->ndim);
     for (int axis = 0, first = shape_first_axis(shape); field.value && axis < MAX_AXES; axis++)
         chunks[axis] = axis < first ? 1 : field_integer(field_item(field, (size_t)(axis - first)), 1, 1, 1 << 30);
@@ -117,10 +146,13 @@ void lower_export(struct fields *step, struct planner *planner)
     struct file_ref *target = &planner->plan->export;
     target->overwrite = field_boolean(field_get(step, "overwrite"), false);
     read_name(step, "compression", target->compression, sizeof target->compression);
-    read_chunks(step, &array->shape, target->chunks);
+    read_chunks(step, "chunks", &array->shape, target->chunks);
+    read_chunks(step, "shards", &array->shape, target->shards);
+    target->pyramid.levels = (int)field_integer(field_get(step, "levels"), 0, 1, MOST_LEVELS);
+    target->pyramid.resampling = field_choice(field_get(step, "resampling"), -1, NAMES("mean", "mode")) + 1;
     struct nodata nodata;
     file_ref_describe(target, array, field_nodata(step, array->dtype, &nodata) ? &nodata : NULL);
-    const char *uri = read_file_fields(step, target);
+    const char *uri = json_string_value(read_file_fields(step, false, target));
     if (uri)
         check_file(step, planner->files->check_target(planner->files->context, uri, planner->plan));
 }

@@ -69,6 +69,12 @@ struct keying keying_for(const struct array_info *array, bool reversed, bool mis
 
 /* windows.c */
 
+/* A field's number of cells along `axis`, which it may give in the file's units, as "30m". */
+double filter_cells(const struct filter *filter, struct field field, int axis, double fallback);
+
+/* The same for `size` along the filter's axis number `index`. Units are rounded to whole cells, and to one at least. */
+int64_t filter_read_size(const struct filter *filter, int index, int64_t fallback, int64_t most);
+
 /* Fails at `field` if the window has too many cells to list. False after any error. */
 bool filter_fits_taps(const struct filter *filter, struct field field);
 

@@ -3,6 +3,7 @@
 
 #include "core/map/parser.h"
 #include "core/map/schedule.h"
+#include "core/meaning/adoption.h"
 #include "core/ops/filter.h"
 
 enum { MOST_NODES_IN_JOB = 1 << 20, MOST_GIVEN_PARAMETERS = 1024 };
@@ -27,7 +28,8 @@ static void add_operand(struct field field, struct planner *planner, struct map 
     if (!field_string(field, NULL))
         return;
     struct array_info *own = &planner->plan->result;
-    const struct array_info *other = &planner->operands[planner->operands_used];
+    const struct job_array *array = &planner->operands[planner->operands_used];
+    const struct array_info *other = &array->info;
     struct operand operand = {.which = ++planner->operands_used, .dtype = other->dtype, .marker = other->nodata.marker};
     FOR_EACH_AXIS (axis) {
         bool differs = other->shape.extent[axis] != own->shape.extent[axis];
@@ -40,6 +42,8 @@ static void add_operand(struct field field, struct planner *planner, struct map 
     }
     if (!array_has_dims(own) && own->shape.ndim == other->shape.ndim)
         memcpy(own->dims, other->dims, sizeof own->dims);
+    if (!failed(field.owner->status))
+        planner->out_of_memory |= !attributes_adopt_place(&planner->plan->attributes, own, array->attributes, other);
     map->stage.operands[map->stage.operand_count++] = operand;
     map->widest = (enum dtype)max64(map->widest, dtype_linear_result(other->dtype));
     map->nodata = map->nodata.set ? map->nodata : other->nodata;

@@ -14,7 +14,7 @@ struct planner {
     const struct file_access *files;
     const json_t *steps;
     bool has_output;
-    const struct array_info *operands; /* Those that the steps name, as job_step_operands orders them. */
+    const struct job_array *operands; /* Those that the steps name, as job_step_operands orders them. */
     int32_t operands_used;
     bool holds_truth, made_truth; /* The step before, and this one, made floats that are 0, 1 or missing. */
     bool out_of_memory;

@@ -68,7 +68,8 @@ void lower_gaussian(struct fields *step, struct planner *planner)
     for (int i = 0; i < filter.axis_count; i++) {
         struct field sigma_field = filter_item(&filter, "sigma", i),
                      truncate_field = filter_item(&filter, "truncate", i);
-        double sigma = field_finite(sigma_field, 0), truncate = field_finite(truncate_field, 4);
+        double sigma = filter_cells(&filter, sigma_field, filter.axes[i], 0),
+               truncate = field_finite(truncate_field, 4);
         double radius = floor(truncate * sigma + 0.5);
         int64_t order = field_integer(filter_item(&filter, "order", i), 0, 0, MAX_ORDER);
         if (sigma < 0)

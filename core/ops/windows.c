@@ -1,7 +1,30 @@
 /* Sizes, radii, footprints and weights. */
 #include <inttypes.h>
 
+#include "core/meaning/spacing.h"
 #include "core/ops/filter.h"
+
+double filter_cells(const struct filter *filter, struct field field, int axis, double fallback)
+{
+    const struct plan *plan = filter->planner->plan;
+    if (!json_is_string(field.value) || failed(filter->step->status))
+        return field_finite(field, fallback);
+    field_check(field,
+                spacing_count_cells(plan->attributes, &plan->result, axis, json_string_value(field.value), &fallback));
+    return fallback;
+}
+
+int64_t filter_read_size(const struct filter *filter, int index, int64_t fallback, int64_t most)
+{
+    struct field field = filter_item(filter, "size", index);
+    if (!json_is_string(field.value))
+        return field_integer(field, fallback, 1, most);
+    double cells = fmax(round(filter_cells(filter, field, filter->axes[index], 1)), 1);
+    if (cells < (double)most + 0.5)
+        return (int64_t)cells;
+    field_fail(field, "size is %s, which is %g cells; the limit is %" PRId64, field_shown(field).text, cells, most);
+    return fallback;
+}
 
 void filter_add_tap(const struct filter *filter, struct tap_span *span, struct tap tap)
 {
@@ -111,30 +134,39 @@ void filter_read_weights(struct filter *filter, bool reversed)
     read_nested(filter, "weights", true, reversed);
 }
 
-/* The window's cells that are no farther than `radius` from its centre. */
-static void add_taps_within(struct filter *filter, double radius)
+/* The window's cells that lie in the ellipsoid with these radii, by the filter's axes; or with NULL, all. */
+static void add_taps_within(struct filter *filter, const double *radii)
 {
     struct region window = window_cells(filter);
     int64_t place[MAX_AXES] = {0};
     do {
         struct tap tap = tap_at(filter, place, false, 1);
         double square = 0;
-        FOR_EACH_AXIS (axis)
-            square += tap.offset[axis] * tap.offset[axis];
-        if (sqrt(square) <= radius)
+        bool is_ball = true;
+        for (int i = 0; radii && i < filter->axis_count; i++) {
+            double offset = tap.offset[filter->axes[i]];
+            offset *= offset == 0 ? 1 : radii[0] / radii[i];
+            square += offset * offset;
+            is_ball &= radii[i] == radii[0];
+        }
+        /* Scaling may round a cell that lies on the surface out of it. */
+        if (!radii || sqrt(square) <= radii[0] * (is_ball ? 1 : 1 + 1e-9))
             filter_add_tap(filter, &filter->taps, tap);
     } while (region_advance(&window, MAX_AXES, place));
 }
 
 static void read_radius(struct filter *filter, struct field field)
 {
-    double radius = field_finite(field, 0);
-    if (radius < 0 || 2 * floor(radius) + 1 > MAX_WINDOW)
-        field_fail(field, "radius is %g; it must be from 0 to %d", radius, MAX_WINDOW / 2);
-    for (int i = 0; i < filter->axis_count && !failed(filter->step->status); i++)
-        filter_set_size(filter, filter->axes[i], 2 * (int64_t)radius + 1);
+    double radii[MAX_AXES] = {0};
+    for (int i = 0; i < filter->axis_count; i++) {
+        double radius = radii[i] = filter_cells(filter, field, filter->axes[i], 0);
+        if (radius < 0 || 2 * floor(radius) + 1 > MAX_WINDOW)
+            field_fail(field, "radius is %g; it must be from 0 to %d cells", radius, MAX_WINDOW / 2);
+        if (!failed(filter->step->status))
+            filter_set_size(filter, filter->axes[i], 2 * (int64_t)radius + 1);
+    }
     if (filter_fits_taps(filter, field))
-        add_taps_within(filter, radius);
+        add_taps_within(filter, radii);
 }
 
 struct field filter_window_field(const struct filter *filter)
@@ -152,9 +184,9 @@ void filter_read_window(struct filter *filter, bool as_taps)
                    size.value ? "size" : "radius", has_footprint ? "footprint" : "radius");
     if (!has_footprint && !radius.value) {
         for (int i = 0; i < filter->axis_count; i++)
-            filter_set_size(filter, filter->axes[i], field_integer(filter_item(filter, "size", i), 3, 1, MAX_WINDOW));
+            filter_set_size(filter, filter->axes[i], filter_read_size(filter, i, 3, MAX_WINDOW));
         if (as_taps && filter_fits_taps(filter, size))
-            add_taps_within(filter, INFINITY);
+            add_taps_within(filter, NULL);
         return;
     }
     if (has_footprint)

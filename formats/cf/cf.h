@@ -31,6 +31,12 @@ struct status cf_describe(struct cf_reader *reader, const struct array_info *inf
 /* What to write: an object with "attrs", "global_attrs" and "coordinates", each of which coordinate_parse takes. */
 json_t *cf_dataset(const struct file_plan *plan, bool has_coordinates, bool lists_mapping);
 
+/* The same for a client that builds an xarray array, where an attribute may name bounds that are not there. */
+json_t *cf_labels(const struct array_info *info, const json_t *attributes);
+
+/* Adds a line, which may be NULL, to the end of a dataset's "history". */
+void cf_add_history(json_t *global_attrs, const char *line);
+
 /* The array's place as core/meaning/place.h has it, from its coordinates if need be; NULL if it has none. In place of
  * "crs" it may have "mapping", the attributes of a grid mapping. The caller releases it. */
 json_t *cf_place(const json_t *attributes, const struct array_info *info);

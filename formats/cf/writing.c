@@ -104,9 +104,21 @@ static void list_coordinates(json_t *dataset, const struct file_plan *plan, bool
     json_decref(bounds);
 }
 
-json_t *cf_dataset(const struct file_plan *plan, bool has_coordinates, bool lists_mapping)
+void cf_add_history(json_t *global_attrs, const char *line)
 {
-    const json_t *attributes = plan->attributes;
+    json_t *history = json_object_get(global_attrs, "history");
+    const char *old = JSON_TEXT(history, NULL);
+    if (line && json_is_array(history)) {
+        json_array_append_new(history = json_copy(history), json_string(line));
+        json_object_set_new(global_attrs, "history", history);
+    } else if (line) {
+        json_object_set_new(global_attrs, "history",
+                            json_sprintf("%s%s%s", old, *old && old[strlen(old) - 1] != '\n' ? "\n" : "", line));
+    }
+}
+
+static json_t *gather(const struct array_info *info, const json_t *attributes, bool has_coordinates)
+{
     json_t *own = json_object(), *place = json_deep_copy(json_object_get(attributes, "geotiff"));
     json_t *dataset = json_pack("{so so so}", "attrs", copy_of(attributes, "attrs"), "global_attrs",
                                 copy_of(attributes, "global_attrs"), "coordinates",
@@ -116,8 +128,7 @@ json_t *cf_dataset(const struct file_plan *plan, bool has_coordinates, bool list
     for (const char *const *key = CF_OWN_KEYS; *key; key++)
         json_object_set(own, *key, json_object_get(attributes, *key));
     if (has_coordinates) {
-        add_place(dataset, place, &plan->info);
-        list_coordinates(dataset, plan, lists_mapping);
+        add_place(dataset, place, info);
         json_remove(own, NAMES("coordinates", "geotiff"));
         if (json_object_size(place) > 1)
             json_object_set(own, "geotiff", place);
@@ -127,5 +138,19 @@ json_t *cf_dataset(const struct file_plan *plan, bool has_coordinates, bool list
     free(text);
     json_decref(place);
     json_decref(own);
+    return dataset;
+}
+
+json_t *cf_labels(const struct array_info *info, const json_t *attributes)
+{
+    return gather(info, attributes, true);
+}
+
+json_t *cf_dataset(const struct file_plan *plan, bool has_coordinates, bool lists_mapping)
+{
+    json_t *dataset = gather(&plan->info, plan->attributes, has_coordinates);
+    if (has_coordinates)
+        list_coordinates(dataset, plan, lists_mapping);
+    cf_add_history(json_object_get(dataset, "global_attrs"), plan->history);
     return dataset;
 }

@@ -10,31 +10,44 @@
 #include "formats/halt.h"
 #include "os/error.h"
 
-static const char fragments_prefix[] = "fragments-";
-
 struct growing {
     struct held_chunk held;
     const struct chunk_writer *writer;
     int64_t cells_lacking;
     LIST(struct region) parts;
+    struct view halved; /* For the next level, once the chunk is written. */
     struct growing *next_queued;
 };
 
 struct chunk_writer {
     struct chunk_table table; /* Of the unfinished chunks. */
-    struct crew *crew;
+    struct crew *crew;        /* The first level's. */
+    struct chunk_writer *coarser;
+    struct halving halving;
     struct conversion remarking;
     int64_t budget;
     struct growing *first_queued, *last_queued;
     int64_t queued, most_queued;
     char draft[PATH_MAX];
+    struct short_text prefix; /* Of the names of its files of fragments. */
+    int variable, level;
     struct file fragments; /* Each is its region, and then its cells without gaps. */
     int64_t fragments_size;
     struct coder spare; /* For its buffers. */
 };
 
-struct status chunk_writer_new(struct array_file *file, const char *draft, const struct conversion *remarking,
-                               int64_t budget, struct chunk_writer **out)
+static void begin_level(struct chunk_writer *writer, struct array_file *file, const char *draft, int64_t budget)
+{
+    chunk_table_init(&writer->table, file);
+    writer->most_queued = chunks_for_crew(&writer->table, writer->crew, budget);
+    writer->budget = budget;
+    writer->fragments.fd = -1;
+    text_copy(writer->draft, sizeof writer->draft, draft);
+    text_append(writer->prefix.text, sizeof writer->prefix.text, "fragments-%d-%d-", writer->variable, writer->level);
+}
+
+struct status chunk_writer_new(struct array_file *file, const char *draft, int variable,
+                               const struct conversion *remarking, int64_t budget, struct chunk_writer **out)
 {
     struct chunk_writer *writer = calloc(1, sizeof *writer);
     struct status status = writer ? crew_new(CREW_AWAITS_DISK, &writer->crew) : status_no_memory();
@@ -42,19 +55,37 @@ struct status chunk_writer_new(struct array_file *file, const char *draft, const
         free(writer);
         return status;
     }
-    chunk_table_init(&writer->table, file);
-    writer->most_queued = chunks_for_crew(&writer->table, writer->crew, budget);
-    writer->budget = budget;
+    writer->variable = variable;
     writer->remarking = *remarking;
-    writer->fragments.fd = -1;
-    text_copy(writer->draft, sizeof writer->draft, draft);
+    begin_level(writer, file, draft, budget);
     *out = writer;
     return status;
+}
+
+struct status chunk_writer_add_level(struct chunk_writer *writer, struct array_file *file,
+                                     const struct halving *halving)
+{
+    while (writer->coarser)
+        writer = writer->coarser;
+    struct chunk_writer *coarser = writer->coarser = calloc(1, sizeof *coarser);
+    if (!coarser)
+        return status_no_memory();
+    writer->halving = *halving;
+    coarser->crew = writer->crew;
+    coarser->variable = writer->variable;
+    coarser->level = writer->level + 1;
+    if (dtype_is_float(halving->dtype))
+        coarser->remarking = (struct conversion){halving->dtype, halving->dtype, {0}, halving->marker, true};
+    /* A band of its chunks is half as long, and they come a quarter as often. */
+    begin_level(coarser, file, writer->draft, writer->budget / 2);
+    coarser->most_queued = ceil_div(writer->most_queued, 4);
+    return status_ok();
 }
 
 static void free_chunk(struct chunk_writer *writer, struct growing *chunk)
 {
     free(chunk->parts.items);
+    free(chunk->halved.data);
     chunk_table_free(&writer->table, &chunk->held);
 }
 
@@ -78,23 +109,29 @@ void chunk_writer_free(struct chunk_writer *writer)
     if (!writer)
         return;
     crew_free(writer->crew);
-    while (writer->first_queued)
-        free_first_queued(writer);
-    while (writer->table.oldest)
-        drop_oldest(writer);
-    chunk_table_destroy(&writer->table);
-    file_close(&writer->fragments);
-    coder_free(&writer->spare);
-    free(writer);
+    for (struct chunk_writer *coarser; writer; writer = coarser) {
+        while (writer->first_queued)
+            free_first_queued(writer);
+        while (writer->table.oldest)
+            drop_oldest(writer);
+        chunk_table_destroy(&writer->table);
+        file_close(&writer->fragments);
+        coder_free(&writer->spare);
+        coarser = writer->coarser;
+        free(writer);
+    }
 }
 
 /* Collects the chunks that are written, and waits until at most `most` are not. */
+// NOLINTNEXTLINE(misc-no-recursion): once for each level.
 static struct status collect(struct chunk_writer *writer, int64_t most)
 {
     struct status status = status_ok();
     while (writer->first_queued && !failed(status) &&
            (writer->queued > most || crew_is_done(writer->crew, &writer->first_queued->held.errand))) {
         status = crew_await(writer->crew, &writer->first_queued->held.errand);
+        if (!failed(status) && writer->coarser)
+            status = chunk_writer_write(writer->coarser, &writer->first_queued->halved);
         free_first_queued(writer);
     }
     return status;
@@ -107,9 +144,17 @@ static struct status encode(struct errand *errand, struct coder *coder)
     struct region inside = region_intersect(&chunk->held.cells.region, &chunk->writer->table.grid.whole);
     struct view cells = view_part(&chunk->held.cells, &inside);
     remark_cells(&chunk->writer->remarking, &cells);
+    if (chunk->writer->coarser) {
+        struct region coarse = halved_region(&chunk->writer->halving, &inside);
+        chunk->halved = view_dense(malloc((size_t)(region_cells(&coarse) * cells.cell_size)), &coarse, cells.cell_size);
+        if (!chunk->halved.data)
+            return status_no_memory();
+        halve(&chunk->writer->halving, &chunk->halved, &cells);
+    }
     return file->format->write_chunk(file, coder, &chunk->held.cells);
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): once for each level.
 static struct status queue(struct chunk_writer *writer, struct growing *chunk)
 {
     chunk_table_unlist(&writer->table, &chunk->held);
@@ -139,10 +184,11 @@ static struct status set_aside_oldest(struct chunk_writer *writer)
 {
     struct status status = status_ok();
     if (writer->fragments.fd < 0) {
-        char name[sizeof fragments_prefix + 16], path[PATH_MAX];
-        text_copy(name, sizeof name, fragments_prefix);
-        random_hex(name + strlen(name), 17);
-        status = path_join(writer->draft, name, path);
+        char path[PATH_MAX];
+        struct short_text name = writer->prefix;
+        random_hex(name.text + strlen(name.text), 17);
+        writer->fragments_size = 0;
+        status = path_join(writer->draft, name.text, path);
         if (!failed(status))
             status = file_open_exact(path, O_WRONLY | O_CREAT | O_EXCL, &writer->fragments);
     }
@@ -173,6 +219,7 @@ static struct status begin_chunk(struct chunk_writer *writer, const struct grid_
     return status;
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): once for each level.
 struct status chunk_writer_write(struct chunk_writer *writer, const struct view *cells)
 {
     struct status status = status_ok();
@@ -194,13 +241,21 @@ struct status chunk_writer_write(struct chunk_writer *writer, const struct view 
     return status;
 }
 
-struct status chunk_writer_finish(struct chunk_writer *writer)
+static struct status finish_level(struct chunk_writer *writer)
 {
     struct status status = status_ok();
     while (writer->table.oldest && !failed(status))
         status = set_aside_oldest(writer);
     file_close(&writer->fragments);
     return failed(status) ? status : collect(writer, 0);
+}
+
+struct status chunk_writer_finish(struct chunk_writer *writer)
+{
+    struct status status = status_ok();
+    for (; writer && !failed(status); writer = writer->coarser)
+        status = finish_level(writer);
+    return status;
 }
 
 struct fragment {
@@ -274,7 +329,7 @@ static struct status write_fragments(struct gathering *gathering)
     return failed(status) ? status : collect(writer, 0);
 }
 
-struct status chunk_writer_gather(struct chunk_writer *writer)
+static struct status gather_level(struct chunk_writer *writer)
 {
     DIR *directory = opendir(writer->draft);
     if (!directory)
@@ -282,7 +337,7 @@ struct status chunk_writer_gather(struct chunk_writer *writer)
     struct gathering gathering = {.writer = writer};
     struct status status = status_ok();
     for (const struct dirent *entry; !failed(status) && (entry = readdir(directory));)
-        if (strncmp(entry->d_name, fragments_prefix, strlen(fragments_prefix)) == 0)
+        if (strncmp(entry->d_name, writer->prefix.text, strlen(writer->prefix.text)) == 0)
             status = list_fragments(&gathering, entry->d_name);
     closedir(directory);
     if (!failed(status))
@@ -291,5 +346,15 @@ struct status chunk_writer_gather(struct chunk_writer *writer)
         file_close(&gathering.files.items[i]);
     free(gathering.files.items);
     free(gathering.fragments.items);
+    return status;
+}
+
+/* What a level's last chunks give the next is set aside too, and so joins the other writers' fragments. */
+struct status chunk_writer_gather(struct chunk_writer *writer)
+{
+    struct status status = status_ok();
+    for (; writer && !failed(status); writer = writer->coarser)
+        if (!failed(status = finish_level(writer)))
+            status = gather_level(writer);
     return status;
 }

@@ -1,17 +1,26 @@
 /* Puts regions together into whole chunks, which threads encode and write.
  *
  * A chunk that one writer cannot finish, since another has the rest of it or memory is short, is set aside in the
- * draft's directory as *fragments*. At the end one writer gathers those of all. */
+ * draft's directory as *fragments*. At the end one writer gathers those of all.
+ *
+ * In a pyramid each level has a writer, which gets its cells from the finished chunks of the level before. */
 #ifndef HALOD_FORMATS_CHUNKS_CHUNK_WRITER_H
 #define HALOD_FORMATS_CHUNKS_CHUNK_WRITER_H
 
+#include "formats/chunks/halving.h"
 #include "formats/format.h"
 
 struct chunk_writer;
 
-/* Unfinished chunks take up to about `budget` bytes. `remarking` is applied to the cells before they are encoded. */
-struct status chunk_writer_new(struct array_file *file, const char *draft, const struct conversion *remarking,
-                               int64_t budget, struct chunk_writer **out);
+/* Unfinished chunks take up to about `budget` bytes. `remarking` is applied to the cells before they are encoded.
+ * `variable` is the array's number in the draft. */
+struct status chunk_writer_new(struct array_file *file, const char *draft, int variable,
+                               const struct conversion *remarking, int64_t budget, struct chunk_writer **out);
+
+/* Adds the next level, before any cell is written. The other functions take in all levels. */
+struct status chunk_writer_add_level(struct chunk_writer *writer, struct array_file *file,
+                                     const struct halving *halving);
+
 void chunk_writer_free(struct chunk_writer *writer); /* Takes NULL too. */
 
 /* Each cell comes once. */

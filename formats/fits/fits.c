@@ -70,6 +70,7 @@ const struct format fits_format = {
     .extensions = NAMES("fits", "fit", "fts"),
     .recognises = recognises_fits,
 #ifdef HALOD_HAS_FITS
+    .media_type = "image/fits",
     .needs_path = true,
     .has_variables = true,
     .open = open_fits,

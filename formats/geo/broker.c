@@ -1,10 +1,8 @@
 #include "formats/geo/broker.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
-#include <strings.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -15,7 +13,7 @@
 #include "os/socket.h"
 #include "os/thread.h"
 
-enum { MOST_SIBLINGS = 1000, MOST_GDAL_PATH = PATH_MAX - 8 };
+enum { MOST_GDAL_PATH = PATH_MAX - 8 };
 
 void broker_name(const char *path, char name[PATH_MAX])
 {
@@ -174,38 +172,4 @@ bool broker_serve(struct broker *broker, int socket)
     }
     free(bytes);
     return request.kind == FILE_NO_MORE;
-}
-
-json_t *siblings_of(const char *path)
-{
-    char folder[PATH_MAX], start[PATH_MAX];
-    const char *name = path_split(path, folder), *dot = strrchr(name, '.');
-    int stem = (int)(dot ? (size_t)(dot - name) : strlen(name));
-    snprintf(start, sizeof start, "%.*s", (int)(name - path) + stem, path);
-    struct name_list endings = {0};
-    DIR *directory = is_bucket_uri(path) ? NULL : opendir(folder);
-    bool listed =
-        is_bucket_uri(path) ? !failed(bucket_list_endings(start, MOST_SIBLINGS, &endings)) : directory != NULL;
-    for (const struct dirent *entry; directory && (entry = readdir(directory));)
-        if (strncmp(entry->d_name, name, (size_t)stem) == 0)
-            listed &= name_list_add(&endings, entry->d_name + stem);
-    if (directory)
-        closedir(directory);
-    json_t *names = listed && endings.names.count < MOST_SIBLINGS ? json_pack("[s]", name) : NULL;
-    for (size_t i = 0; i < endings.names.count; i++)
-        if (strchr("._", *endings.names.items[i]))
-            json_array_append_new(names, json_sprintf("%.*s%s", stem, name, endings.names.items[i]));
-    name_list_free(&endings);
-    return names;
-}
-
-bool siblings_include(const json_t *siblings, const char *const *endings)
-{
-    for (size_t i = 0; i < json_array_size(siblings); i++) {
-        const char *name = json_string_value(json_array_get(siblings, i));
-        for (const char *const *ending = endings; *ending; ending++)
-            if (strlen(name) > strlen(*ending) && strcasecmp(name + strlen(name) - strlen(*ending), *ending) == 0)
-                return true;
-    }
-    return false;
 }

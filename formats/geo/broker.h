@@ -35,10 +35,4 @@ void broker_close(struct broker *broker);
 /* GDAL's name for a path or an object. */
 void broker_name(const char *path, char name[PATH_MAX]);
 
-/* The names beside a file that start as its own does, up to its extension. NULL if they cannot be listed. */
-json_t *siblings_of(const char *path);
-
-/* Whether one of them has one of these endings, in any case. */
-bool siblings_include(const json_t *siblings, const char *const *endings);
-
 #endif

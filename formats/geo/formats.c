@@ -2,9 +2,9 @@
 #include <stdlib.h>
 #include <strings.h>
 
-#include "formats/geo/broker.h"
 #include "formats/geo/export.h"
 #include "formats/geo/raster.h"
+#include "formats/listing.h"
 
 #define STARTS_WITH(start) (size >= sizeof(start) - 1 && memcmp(head, start, sizeof(start) - 1) == 0)
 
@@ -56,7 +56,7 @@ static struct status open_by_gdal(struct byte_source *source, const struct read_
     for (int i = 0; i < 2; i++)
         text_copy(order.drivers[i], sizeof order.drivers[i], driver->names[driver->names[i] ? i : 0]);
     struct isolated_file *file = calloc(1, sizeof *file);
-    json_t *siblings = options->ref ? siblings_of(source->name) : NULL;
+    json_t *siblings = options->ref ? siblings_of(source->name, options->cache) : NULL;
     struct status status = file ? raster_open(file, source, options, &order, siblings) : status_no_memory();
     json_decref(siblings);
     if (file) {
@@ -80,15 +80,28 @@ enum {
     .read = isolated_read, .read_chunk = isolated_read_chunk
 #define WRITTEN .check = raster_check, .write_whole = raster_export
 
-const struct format png_format = {
-    "png",   NAMES("png"),          is_png,
-    WRITTEN, .shows_palette = true, DRIVER({"PNG"}, NAMES("ZLEVEL=1"), true, WORDS | 1 << DTYPE_BOOL)};
-const struct format jpeg_format = {"jpeg", NAMES("jpg", "jpeg"), is_jpeg, WRITTEN,
-                                   DRIVER({"JPEG"}, NAMES("QUALITY=95"), true, BYTES)};
+const struct format png_format = {"png",
+                                  NAMES("png"),
+                                  is_png,
+                                  WRITTEN,
+                                  .media_type = "image/png",
+                                  .shows_palette = true,
+                                  DRIVER({"PNG"}, NAMES("ZLEVEL=1"), true, WORDS | 1 << DTYPE_BOOL)};
+const struct format jpeg_format = {
+    "jpeg",  NAMES("jpg", "jpeg"),       is_jpeg,
+    WRITTEN, .media_type = "image/jpeg", DRIVER({"JPEG"}, NAMES("QUALITY=95"), true, BYTES)};
 const struct format jp2_format = {
-    "jp2", NAMES("jp2"), is_jp2, WRITTEN,
+    "jp2",
+    NAMES("jp2"),
+    is_jp2,
+    WRITTEN,
+    .media_type = "image/jp2",
     DRIVER({"JP2OpenJPEG"}, NAMES("CODEC=JP2", "REVERSIBLE=YES", "QUALITY=100"), false, WORDS | 1 << DTYPE_INT16)};
-const struct format erdas_format = {"erdas", NAMES("img"), is_erdas, WRITTEN,
+const struct format erdas_format = {"erdas",
+                                    NAMES("img"),
+                                    is_erdas,
+                                    WRITTEN,
+                                    .media_type = "application/octet-stream",
                                     DRIVER({"HFA"}, NAMES("IGNOREUTM=NO"), false, NUMBERS)};
 const struct format envi_format = {"envi", NAMES("bsq", "envi"), NULL, WRITTEN,
                                    DRIVER({"ENVI", "EHdr"}, NAMES("SUFFIX=ADD", "INTERLEAVE=BSQ"), false, NUMBERS)};

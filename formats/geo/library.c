@@ -58,7 +58,7 @@ static struct status confine(void)
 
 #define GDAL_SYMBOL(name) LIBRARY_SYMBOL(gdal, name),
 
-struct status gdal_start(bool in_order)
+static struct status load(void)
 {
     static const struct library_symbol symbols[] = {GDAL_FUNCTIONS(GDAL_SYMBOL)};
     void *library = dlopen(HALOD_GDAL_LIBRARY, RTLD_LAZY);
@@ -76,8 +76,26 @@ struct status gdal_start(bool in_order)
     }
     for (size_t i = 0; i < COUNT_OF(settings); i++)
         gdal.CPLSetConfigOption(settings[i][0], settings[i][1]);
+    return status_ok();
+}
+
+struct status gdal_load(void)
+{
+    static struct status loaded;
+    static bool tried;
+    if (!tried)
+        loaded = load();
+    tried = true;
+    return loaded;
+}
+
+struct status gdal_start(bool in_order)
+{
+    struct status status = gdal_load();
+    if (failed(status))
+        return status;
     gdal.CPLSetConfigOption("GDAL_CACHEMAX", in_order ? "8" : "64");
-    /* PROJ opens its database on first use, and keeps it. */
+    /* PROJ opens its database on first use, and keeps it until a fork. */
     if (gdal.OSRSetFromUserInput(gdal.OSRNewSpatialReference(NULL), "EPSG:4326") != OGRERR_NONE)
         return status_error(STATUS_FAILED_PRECONDITION, "PROJ cannot read its database (%.200s); install proj-data",
                             first_error.text);

@@ -6,6 +6,7 @@
 
 #ifdef HALOD_HAS_GDAL
 #include <cpl_conv.h>
+#include <cpl_minixml.h>
 #include <cpl_vsi.h>
 #include <gdal.h>
 #include <ogr_srs_api.h>
@@ -22,6 +23,7 @@
     F(GDALGetRasterColorInterpretation) F(GDALGetRasterColorTable) F(GDALGetRasterCount) F(GDALGetRasterDataType) \
     F(GDALGetRasterNoDataValue) F(GDALGetRasterOffset) F(GDALGetRasterScale) F(GDALGetRasterUnitType) \
     F(GDALGetRasterXSize) F(GDALGetRasterYSize) F(GDALGetSpatialRef) F(GDALOpenEx) F(GDALRasterIO) F(GDALSetColorEntry) \
+    F(CPLGetXMLValue) F(CPLGetXMLNode) F(CPLParseXMLString) F(CPLDestroyXMLNode) \
     F(GDALSetDescription) F(GDALSetGCPs2) F(GDALSetGeoTransform) F(GDALSetMetadataItem) \
     F(GDALSetRasterColorInterpretation) F(GDALSetRasterColorTable) F(GDALSetRasterNoDataValue) F(GDALSetRasterOffset) \
     F(GDALSetRasterScale) F(GDALSetRasterUnitType) F(GDALSetSpatialRef) F(OSRExportToWktEx) F(OSRGetAuthorityCode) \
@@ -36,8 +38,11 @@ extern struct gdal {
     GDAL_FUNCTIONS(GDAL_POINTER)
 } gdal;
 
-/* Loads it with the allowed drivers, and then takes from this process the right to open, connect or run anything.
- * Rows that go `in_order` need little cache. */
+/* Loads it with the allowed drivers. A second call does nothing. */
+struct status gdal_load(void);
+
+/* Loads it, and then takes from this process the right to open, connect or run anything. Rows that go `in_order` need
+ * little cache. */
 struct status gdal_start(bool in_order);
 
 /* Sends all of GDAL's files through the parent's broker. */

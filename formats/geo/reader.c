@@ -1,5 +1,5 @@
 /* In a helper: a raster's description, cells and mask, as GDAL reads them. */
-#include "formats/geo/library.h"
+#include "formats/geo/footprint.h"
 #include "formats/isolation.h"
 
 #ifdef HALOD_HAS_GDAL
@@ -20,6 +20,7 @@ struct raster {
     GDALDataType type;
     int bands, band_axis, gain;
     const char *band_dim; /* NULL for one band. */
+    struct footprint footprint;
 };
 
 /* Programs copy these from NetCDF or compute them, and GDAL heeds none; in an export they would be obeyed. */
@@ -204,6 +205,10 @@ static void describe(struct raster *raster, const struct gdal_order *order)
     }
     keep_unless_empty(attributes, "palette", palette);
     raster->base.has_mask = (gdal.GDALGetMaskFlags(first) & (GMF_PER_DATASET | GMF_ALPHA)) == GMF_PER_DATASET;
+    if (strcmp(order->drivers[0], "VRT") == 0 && gdal.GDALGetMaskFlags(first) == GMF_ALL_VALID) {
+        raster->footprint = footprint_of(raster->dataset);
+        raster->base.has_mask = raster->footprint.has_gaps;
+    }
 }
 
 static bool has_item(GDALMajorObjectH owner, const char *key, const char *value)
@@ -259,6 +264,11 @@ static void choose_shape(struct raster *raster, const struct gdal_order *order)
         file->chunk[axes[i]] *= (int64_t[]){bands, down, across}[i];
         text_copy(file->info.dims[axes[i]], DIM_NAME_SIZE, order->dims[i]);
     }
+}
+
+static void preload_gdal(void)
+{
+    gdal_load();
 }
 
 static struct status open_raster(struct byte_source *source, const struct read_options *options,
@@ -323,7 +333,12 @@ static struct status read_raster_chunk(struct array_file *file, struct coder *co
 
 static struct status read_mask(struct array_file *file, const struct view *into)
 {
-    GDALRasterBandH mask = gdal.GDALGetMaskBand(gdal.GDALGetRasterBand(((struct raster *)file)->dataset, 1));
+    const struct raster *raster = (struct raster *)file;
+    if (raster->footprint.has_gaps) {
+        footprint_paint(&raster->footprint, into);
+        return status_ok();
+    }
+    GDALRasterBandH mask = gdal.GDALGetMaskBand(gdal.GDALGetRasterBand(raster->dataset, 1));
     int rows = (int)region_extent(&into->region, ROW_AXIS), columns = (int)region_extent(&into->region, LAST_AXIS);
     return gdal_outcome(gdal.GDALRasterIO(mask, GF_Read, (int)into->region.start[LAST_AXIS],
                                           (int)into->region.start[ROW_AXIS], columns, rows, into->data, columns, rows,
@@ -343,6 +358,7 @@ const struct format gdal_reader = {
     .name = "raster",
     .open = open_raster,
 #ifdef HALOD_HAS_GDAL
+    .preload = preload_gdal,
     .read = read_raster,
     .read_chunk = read_raster_chunk,
     .read_mask = read_mask,

@@ -227,6 +227,18 @@ int netcdf_put_attributes(struct netcdf_variable owner, const json_t *attrs)
     return NC_NOERR;
 }
 
+int netcdf_add_history(int root, const char *line)
+{
+    struct netcdf_variable file = {root, NC_GLOBAL};
+    json_t *old = get_attribute(file, "history"), *attrs = json_pack("{so*}", "history", old);
+    /* One that is too long to read stays as it is. */
+    if (old || nc_inq_attid(root, NC_GLOBAL, "history", &(int){0}) != NC_NOERR)
+        cf_add_history(attrs, line);
+    int code = netcdf_put_attributes(file, attrs);
+    json_decref(attrs);
+    return code;
+}
+
 int netcdf_put_coordinate(int group, const char *name, const struct coordinate *coordinate)
 {
     struct netcdf_variable variable = {.group = group};

@@ -20,6 +20,7 @@ struct status netcdf_describe(int root, struct netcdf_variable variable, const s
 int netcdf_put_attributes(struct netcdf_variable owner, const json_t *attrs);
 
 /* Defines and writes a coordinate, and those of its dimensions that the group lacks. */
+int netcdf_add_history(int root, const char *line);
 int netcdf_put_coordinate(int group, const char *name, const struct coordinate *coordinate);
 
 /* The bytes of a file whose only raster has this grid mapping, or NULL. */

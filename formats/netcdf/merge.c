@@ -9,6 +9,7 @@
 #include <stdlib.h>
 
 #include "core/list.h"
+#include "formats/netcdf/attributes.h"
 #include "formats/netcdf/classic.h"
 #include "formats/netcdf/hdf5.h"
 #include "formats/netcdf/variables.h"
@@ -36,6 +37,7 @@ struct pair {
 struct merger {
     struct netcdf_variable made, replaced; /* The second's id is -1 if the old file has no such variable. */
     char name[NC_MAX_NAME + 1];
+    const char *history;
     bool has_hdf5_storage; /* The file that is written. */
     LIST(struct dimension) dimensions;
     LIST(struct pair) pairs; /* Whose cells are to be copied. */
@@ -64,6 +66,18 @@ static int own_dimensions(int group, int *count, int *ids)
 static bool is_replaced(const struct merger *merger, int group, int id)
 {
     return group == merger->replaced.group && id == merger->replaced.id;
+}
+
+/* Where a variable of the old file is to be copied from. */
+static struct netcdf_variable source_of(const struct merger *merger, struct netcdf_variable old)
+{
+    char name[NC_MAX_NAME + 1];
+    struct netcdf_variable later = {merger->made.group, -1};
+    if (is_replaced(merger, old.group, old.id))
+        return merger->made;
+    if (old.group == merger->replaced.group && nc_inq_varname(old.group, old.id, name) == NC_NOERR)
+        nc_inq_varid(later.group, name, &later.id);
+    return later.id > merger->made.id ? later : old;
 }
 
 /* Counts the old file's variables, and those that the export has nothing in place of. */
@@ -209,7 +223,7 @@ static int compare_coordinates(struct merger *merger, const char *name, struct n
     return code;
 }
 
-/* The export's coordinates that the group and those above it lack. */
+/* The export's coordinates that the group and those above it lack, and its later variables that the group lacks. */
 static int define_coordinates(struct merger *merger, int group)
 {
     int count;
@@ -218,11 +232,13 @@ static int define_coordinates(struct merger *merger, int group)
         char name[NC_MAX_NAME + 1];
         struct netcdf_variable old = {merger->replaced.group, -1};
         TRY(nc_inq_varname(made.group, made.id, name));
-        while (nc_inq_varid(old.group, name, &old.id) != NC_NOERR &&
+        while (nc_inq_varid(old.group, name, &old.id) != NC_NOERR && made.id < merger->made.id &&
                nc_inq_grp_parent(old.group, &old.group) == NC_NOERR)
             continue;
-        if (made.id != merger->made.id)
-            TRY(old.id < 0 ? define_variable(merger, made, group) : compare_coordinates(merger, name, made, old));
+        if (made.id != merger->made.id && old.id < 0)
+            TRY(define_variable(merger, made, group));
+        else if (made.id < merger->made.id)
+            TRY(compare_coordinates(merger, name, made, old));
     }
     return NC_NOERR;
 }
@@ -255,8 +271,7 @@ static int define_group(struct merger *merger, int from, int to)
     TRY(copy_attributes((struct netcdf_variable){from, NC_GLOBAL}, (struct netcdf_variable){to, NC_GLOBAL}));
     TRY(nc_inq_nvars(from, &count));
     for (int id = 0; id < count; id++)
-        TRY(define_variable(merger, is_replaced(merger, from, id) ? merger->made : (struct netcdf_variable){from, id},
-                            to));
+        TRY(define_variable(merger, source_of(merger, (struct netcdf_variable){from, id}), to));
     if (is_replaced(merger, from, -1))
         TRY(define_variable(merger, merger->made, to));
     if (from == merger->replaced.group)
@@ -340,6 +355,7 @@ static int write_merged(struct merger *merger, int root, const char *path, int m
     TRY(nc_create(path, NC_CLOBBER | mode, &file));
     int code = merger->has_hdf5_storage ? NC_NOERR : nc_set_fill(file, NC_NOFILL, &(int){0});
     code = code ? code : define_group(merger, root, file);
+    code = code || !*merger->history ? code : netcdf_add_history(file, merger->history);
     code = code ? code : nc_enddef(file);
     for (size_t i = 0; i < merger->pairs.count && !code; i++)
         code = copy_cells(merger->pairs.items[i]);
@@ -379,12 +395,31 @@ static struct status find_variables(struct merger *merger, int root, const struc
     /* The writer defines its coordinates first. */
     merger->made.group = made;
     nc_inq_nvars(made, &merger->made.id);
-    nc_inq_varname(made, --merger->made.id, merger->name);
+    merger->made.id -= 1 + merge->later_variables;
+    nc_inq_varname(made, merger->made.id, merger->name);
+    merger->history = merge->history;
     if (!failed(netcdf_choose_variable(root, merge->replaced[0] ? merge->replaced : NULL, &merger->replaced, path)))
         return status;
     merger->replaced = (struct netcdf_variable){root, -1};
     nc_inq_varid(root, merger->name, &merger->replaced.id);
     text_copy(path, VARIABLE_SIZE, merger->name);
+    return status;
+}
+
+static struct status merge_plain(const struct merger *merger, const struct byte_source *source,
+                                 const struct merge *merge, const char *path)
+{
+    static char names[MOST_VARIABLES][NC_MAX_NAME + 1];
+    for (int i = 0; i <= merge->later_variables; i++)
+        nc_inq_varname(merger->made.group, merger->made.id + i, names[i]);
+    nc_close(merger->made.group);
+    struct status status = hdf5_copy_target(source, merge->merged);
+    int group_length = strrchr(path, '/') ? (int)(strrchr(path, '/') + 1 - path) : 0;
+    for (int i = 0; i <= merge->later_variables && !failed(status); i++) {
+        char beside[2 * VARIABLE_SIZE] = "";
+        text_append(beside, sizeof beside, "%.*s%s", group_length, path, names[i]);
+        status = hdf5_replace(merge, i == 0 ? path : beside, names[i]);
+    }
     return status;
 }
 
@@ -410,10 +445,8 @@ struct status netcdf_merge(struct byte_source *source, const struct merge *merge
     bool hides_some = census.datasets > merger.variables;
     if (merger.others == 0 && !hides_some)
         return status;
-    if (!classic && !census.has_dimension_scales) {
-        nc_close(merger.made.group);
-        return hdf5_merge(source, merge, path, merger.name);
-    }
+    if (!classic && !census.has_dimension_scales)
+        return merge_plain(&merger, source, merge, path);
     return hides_some ? status_error(STATUS_FAILED_PRECONDITION, "netCDF-C cannot read all of them")
                       : rewrite(&merger, root, merge->merged);
 }

@@ -1,4 +1,4 @@
-/* Writes a copy of a file with one variable replaced. It runs in a helper, whose end frees what an error leaves. */
+/* Writes a copy of a file with some variables replaced. It runs in a helper, whose end frees what an error leaves. */
 #ifndef HALOD_FORMATS_NETCDF_MERGE_H
 #define HALOD_FORMATS_NETCDF_MERGE_H
 
@@ -13,8 +13,9 @@ struct hdf5_census {
 
 struct status hdf5_take_census(const char *path, struct hdf5_census *census);
 
-/* For a file that netCDF-C did not write. `dataset` is a path in the old file, and `made` a name in the export. */
-struct status hdf5_merge(const struct byte_source *source, const struct merge *merge, const char *dataset,
-                         const char *made);
+/* For a file that netCDF-C did not write: it is copied to `merged`, and changed there. `dataset` is a path in the old
+ * file, and `made` a name in the export. */
+struct status hdf5_copy_target(const struct byte_source *source, const char *path);
+struct status hdf5_replace(const struct merge *merge, const char *dataset, const char *made);
 
 #endif

@@ -47,7 +47,7 @@ struct status hdf5_take_census(const char *path, struct hdf5_census *census)
     return status_ok();
 }
 
-static struct status copy_file(const struct byte_source *source, const char *path)
+struct status hdf5_copy_target(const struct byte_source *source, const char *path)
 {
     struct file copy;
     char *buffer = malloc(COPY_BYTES);
@@ -78,12 +78,8 @@ static herr_t copy_attribute(hid_t from, const char *name, const H5A_info_t *abo
     return copied && H5Aclose(fresh) >= 0 && H5Aclose(old) >= 0 ? 0 : -1;
 }
 
-struct status hdf5_merge(const struct byte_source *source, const struct merge *merge, const char *dataset,
-                         const char *made)
+struct status hdf5_replace(const struct merge *merge, const char *dataset, const char *made)
 {
-    struct status status = copy_file(source, merge->merged);
-    if (failed(status))
-        return status;
     hid_t to = H5Fopen(merge->merged, H5F_ACC_RDWR, H5P_DEFAULT),
           from = H5Fopen(merge->made, H5F_ACC_RDONLY, H5P_DEFAULT);
     hid_t options = H5Pcreate(H5P_OBJECT_COPY), original = H5Dopen2(from, made, H5P_DEFAULT), copy;
@@ -93,7 +89,7 @@ struct status hdf5_merge(const struct byte_source *source, const struct merge *m
                 H5Ocopy(from, made, to, dataset, options, H5P_DEFAULT) >= 0 &&
                 (copy = H5Dopen2(to, dataset, H5P_DEFAULT)) >= 0 &&
                 H5Aiterate2(original, H5_INDEX_NAME, H5_ITER_NATIVE, NULL, copy_attribute, &copy) >= 0 &&
-                H5Dclose(copy) >= 0 && H5Fclose(to) >= 0;
-    return done ? status : status_error(STATUS_INVALID_ARGUMENT, "HDF5 cannot write \"%.100s\" into it", dataset);
+                H5Dclose(copy) >= 0 && H5Dclose(original) >= 0 && H5Fclose(to) >= 0;
+    return done ? status_ok() : status_error(STATUS_INVALID_ARGUMENT, "HDF5 cannot write \"%.100s\" into it", dataset);
 }
 #endif

@@ -31,6 +31,7 @@ const struct format netcdf_format = {
     .extensions = NAMES("nc", "nc4", "cdf", "h5", "hdf5"),
     .recognises = recognises_netcdf,
 #ifdef HALOD_READS_NETCDF
+    .media_type = "application/x-netcdf",
     .needs_path = true,
     .has_variables = true,
     .has_chunks = true,

@@ -3,6 +3,7 @@
 #include "formats/netcdf/library.h"
 
 #ifdef HALOD_READS_NETCDF
+#include <netcdf_filter.h>
 #include <stdlib.h>
 
 #include "formats/netcdf/attributes.h"
@@ -86,6 +87,17 @@ static bool add_default_fill(struct netcdf_variable variable, struct packing *pa
     return stays;
 }
 
+/* By any filter but the two that make nothing smaller. */
+static bool is_compressed(struct netcdf_variable variable)
+{
+    size_t filters = 0;
+    int shuffled = 0, summed = 0;
+    nc_inq_var_filter_ids(variable.group, variable.id, &filters, NULL);
+    nc_inq_var_deflate(variable.group, variable.id, &shuffled, NULL, NULL);
+    nc_inq_var_fletcher32(variable.group, variable.id, &summed);
+    return filters > (size_t)shuffled + (size_t)summed;
+}
+
 static struct status open_variable(struct netcdf_file *file, const char *alias, const struct read_options *options)
 {
     struct array_info *info = &file->base.info;
@@ -112,8 +124,16 @@ static struct status open_variable(struct netcdf_file *file, const char *alias, 
     if (!failed(status) && options->describe)
         status = netcdf_describe(root, file->variable, info, attrs, &file->base.attributes);
     json_object_set_new(file->base.attributes, "default_fill", by_default ? json_true() : NULL);
+    if (!failed(status) && is_compressed(file->variable))
+        json_object_set_new(file->base.attributes, "compressed", json_true());
     json_decref(attrs);
     return status;
+}
+
+static void preload_netcdf(void)
+{
+    netcdf_prepare();
+    nc_initialize();
 }
 
 static struct status open_netcdf(struct byte_source *source, const struct read_options *options,
@@ -164,6 +184,7 @@ static struct status read_netcdf_chunk(struct array_file *base, struct coder *co
 const struct format netcdf_reader = {
     .name = "NetCDF or HDF5",
 #ifdef HALOD_READS_NETCDF
+    .preload = preload_netcdf,
     .open = open_netcdf,
     .read = read_netcdf,
     .read_chunk = read_netcdf_chunk,

@@ -14,8 +14,19 @@
 
 enum { CHUNK_SIDE = 512 };
 
+struct planes {
+    struct cell_supply base;
+    const struct cell_supply *interleaved;
+    int64_t bands;
+};
+
+/* Of one variable. */
 struct netcdf_writer {
     const struct file_plan *plan;
+    const struct cell_supply *cells;
+    struct file_plan planar; /* Those two may be these. */
+    struct planes planes;
+    json_t *dataset;
     struct netcdf_variable variable;
     int dimensions[MAX_AXES]; /* By internal axis. */
     struct grid boxes;
@@ -110,44 +121,62 @@ static int define_marker(const struct netcdf_writer *writer)
     return nc_def_var_fill(variable.group, variable.id, NC_NOFILL, NULL);
 }
 
-static int put_coordinates(const struct netcdf_writer *writer, json_t *coordinates)
+static bool is_variable(const struct file_plan *plan, const char *name)
 {
+    while (plan && strcmp(name, name_of(plan)) != 0)
+        plan = plan->next;
+    return plan;
+}
+
+/* Those that no earlier variable has brought. `first` is the plan of the file's first variable. */
+static int define_axes(struct netcdf_writer *writer, const struct file_plan *first)
+{
+    const struct array_info *info = &writer->plan->info;
+    int group = writer->variable.group, code = writer->dataset ? NC_NOERR : NC_ENOMEM;
+    for (int start = shape_first_axis(&info->shape), axis = start; axis < MAX_AXES && !code; axis++) {
+        char unnamed[] = {'d', 'i', 'm', '_', (char)('0' + axis - start), '\0'};
+        const char *name = array_has_dims(info) ? info->dims[axis] : unnamed;
+        if (nc_inq_dimid(group, name, &writer->dimensions[axis]) != NC_NOERR)
+            code = nc_def_dim(group, name, (size_t)info->shape.extent[axis], &writer->dimensions[axis]);
+    }
     const char *name;
     json_t *json;
-    int code = NC_NOERR;
-    json_object_foreach (coordinates, name, json) {
+    json_object_foreach (json_object_get(writer->dataset, "coordinates"), name, json) {
         struct coordinate coordinate;
-        if (!code && is_allowed_name(name) && strcmp(name, name_of(writer->plan)) != 0 &&
-            coordinate_parse(json, &writer->plan->info, &coordinate))
-            code = netcdf_put_coordinate(writer->variable.group, name, &coordinate);
+        if (!code && is_allowed_name(name) && !is_variable(first, name) &&
+            nc_inq_varid(group, name, &(int){0}) != NC_NOERR && coordinate_parse(json, info, &coordinate))
+            code = netcdf_put_coordinate(group, name, &coordinate);
     }
     return code;
 }
 
-static int define_file(struct netcdf_writer *writer)
+static int define_variable(struct netcdf_writer *writer)
 {
-    const struct file_plan *plan = writer->plan;
-    const struct array_info *info = &plan->info;
-    int group = writer->variable.group, first = shape_first_axis(&info->shape), code = NC_NOERR;
-    for (int axis = first; axis < MAX_AXES && !code; axis++) {
-        char unnamed[] = {'d', 'i', 'm', '_', (char)('0' + axis - first), '\0'};
-        code = nc_def_dim(group, array_has_dims(info) ? info->dims[axis] : unnamed, (size_t)info->shape.extent[axis],
-                          &writer->dimensions[axis]);
-    }
-    json_t *dataset = cf_dataset(plan, true, false), *attrs = json_object_get(dataset, "attrs");
+    const struct array_info *info = &writer->plan->info;
+    json_t *attrs = json_object_get(writer->dataset, "attrs");
     if (info->dtype == DTYPE_BOOL)
         json_object_set_new(attrs, "dtype", json_string("bool")); /* As xarray marks it. */
-    code = code ? code : dataset ? put_coordinates(writer, json_object_get(dataset, "coordinates")) : NC_ENOMEM;
-    code = code ? code
-                : nc_def_var(group, name_of(plan), netcdf_type(info->dtype), (int)info->shape.ndim,
-                             writer->dimensions + first, &writer->variable.id);
+    int code =
+        nc_def_var(writer->variable.group, name_of(writer->plan), netcdf_type(info->dtype), (int)info->shape.ndim,
+                   writer->dimensions + shape_first_axis(&info->shape), &writer->variable.id);
     code = code ? code : define_storage(writer);
     code = code ? code : define_marker(writer);
-    code = code ? code : netcdf_put_attributes(writer->variable, attrs);
+    return code ? code : netcdf_put_attributes(writer->variable, attrs);
+}
+
+/* The variables come last and in order, which is how formats/netcdf/merge.c finds them. */
+static int define_file(int group, struct netcdf_writer *writers, size_t count)
+{
+    int code = NC_NOERR;
+    for (size_t i = 0; i < count && !code; i++) {
+        writers[i].variable.group = group;
+        code = define_axes(&writers[i], writers->plan);
+    }
+    for (size_t i = 0; i < count && !code; i++)
+        code = define_variable(&writers[i]);
     code = code ? code
                 : netcdf_put_attributes((struct netcdf_variable){group, NC_GLOBAL},
-                                        json_object_get(dataset, "global_attrs"));
-    json_decref(dataset);
+                                        json_object_get(writers->dataset, "global_attrs"));
     return code ? code : nc_enddef(group);
 }
 
@@ -175,34 +204,26 @@ static struct status write_box(void *context, const struct view *box)
     return status;
 }
 
-static struct status write_file(const char *path, const struct file_plan *plan, const struct cell_supply *cells)
+static struct status write_file(const char *path, struct netcdf_writer *writers, size_t count)
 {
-    struct netcdf_writer writer = {.plan = plan};
     struct file file;
     struct status status = file_open_exact(path, O_RDWR | O_CREAT | O_EXCL, &file);
     if (failed(status))
         return status;
     netcdf_lock();
     errno = 0;
-    int created = nc_create(file_alias(&file).text, NC_NETCDF4 | NC_CLOBBER, &writer.variable.group);
-    status = write_status(created ? created : define_file(&writer));
+    int group = 0, created = nc_create(file_alias(&file).text, NC_NETCDF4 | NC_CLOBBER, &group);
+    status = write_status(created ? created : define_file(group, writers, count));
     netcdf_unlock();
-    if (!failed(status))
-        status = supply_boxes(cells, &writer.boxes, dtype_size(plan->info.dtype), write_box, &writer);
+    for (struct netcdf_writer *writer = writers; writer < writers + count && !failed(status); writer++)
+        status = supply_boxes(writer->cells, &writer->boxes, dtype_size(writer->plan->info.dtype), write_box, writer);
     netcdf_lock();
     errno = 0;
-    struct status closed = created ? status : write_status(nc_close(writer.variable.group));
+    struct status closed = created ? status : write_status(nc_close(group));
     netcdf_unlock();
-    free(writer.widened);
     file_close(&file);
     return failed(status) ? status : closed;
 }
-
-struct planes {
-    struct cell_supply base;
-    const struct cell_supply *interleaved;
-    int64_t bands;
-};
 
 static struct view bands_last(const struct view *planes)
 {
@@ -231,19 +252,39 @@ static struct status read_planes(const struct cell_supply *supply, const struct 
 }
 
 /* GDAL takes the last two axes for a map's rows and columns, so interleaved bands go before them. */
-struct status netcdf_write(const char *path, const struct file_plan *plan, const struct cell_supply *cells)
+static void begin_variable(struct netcdf_writer *writer, const struct file_plan *plan, const struct cell_supply *cells)
 {
     int row_axis, column_axis;
-    if (!place_axes(json_object_get(plan->attributes, "geotiff"), &plan->info, &row_axis, &column_axis) ||
-        row_axis != ROW_AXIS - 1 || column_axis != ROW_AXIS)
-        return write_file(path, plan, cells);
-    struct file_plan planar = *plan;
-    for (int axis = row_axis; axis < MAX_AXES; axis++) {
-        int from = axis == row_axis ? LAST_AXIS : axis - 1;
-        planar.info.shape.extent[axis] = plan->info.shape.extent[from];
-        planar.chunk[axis] = plan->chunk[from];
-        memcpy(planar.info.dims[axis], plan->info.dims[from], DIM_NAME_SIZE);
+    *writer = (struct netcdf_writer){.plan = plan, .cells = cells};
+    if (place_axes(json_object_get(plan->attributes, "geotiff"), &plan->info, &row_axis, &column_axis) &&
+        row_axis == ROW_AXIS - 1 && column_axis == ROW_AXIS) {
+        writer->planar = *plan;
+        for (int axis = row_axis; axis < MAX_AXES; axis++) {
+            int from = axis == row_axis ? LAST_AXIS : axis - 1;
+            writer->planar.info.shape.extent[axis] = plan->info.shape.extent[from];
+            writer->planar.chunk[axis] = plan->chunk[from];
+            memcpy(writer->planar.info.dims[axis], plan->info.dims[from], DIM_NAME_SIZE);
+        }
+        writer->planes = (struct planes){{.read = read_planes}, cells, plan->info.shape.extent[LAST_AXIS]};
+        writer->plan = &writer->planar;
+        writer->cells = &writer->planes.base;
     }
-    return write_file(path, &planar, &(struct planes){{read_planes}, cells, plan->info.shape.extent[LAST_AXIS]}.base);
+    writer->dataset = cf_dataset(writer->plan, true, false);
+}
+
+struct status netcdf_write(const char *path, const struct file_plan *plan, const struct cell_supply *cells)
+{
+    struct netcdf_writer writers[MOST_VARIABLES];
+    size_t count = 0;
+    do {
+        begin_variable(&writers[count++], plan, cells);
+        cells = cells->next;
+    } while ((plan = plan->next));
+    struct status status = write_file(path, writers, count);
+    for (size_t i = 0; i < count; i++) {
+        json_decref(writers[i].dataset);
+        free(writers[i].widened);
+    }
+    return status;
 }
 #endif

@@ -58,6 +58,14 @@ bool name_list_add(struct name_list *list, const char *name)
     return copy;
 }
 
+bool name_list_has(const struct name_list *list, const char *name)
+{
+    for (size_t i = 0; i < list->names.count; i++)
+        if (strcmp(list->names.items[i], name) == 0)
+            return true;
+    return false;
+}
+
 void name_list_free(struct name_list *list)
 {
     for (size_t i = 0; i < list->names.count; i++)

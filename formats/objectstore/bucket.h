@@ -53,6 +53,7 @@ struct name_list {
 };
 
 bool name_list_add(struct name_list *list, const char *name);
+bool name_list_has(const struct name_list *list, const char *name);
 void name_list_free(struct name_list *list);
 
 /* Adds what follows "`uri`/" in the keys of the objects under it; or, with `folders`, each next part that has more
@@ -61,6 +62,9 @@ struct status bucket_list(const char *uri, bool folders, size_t most, struct nam
 
 /* Adds what follows `start` in the names of the objects beside it. */
 struct status bucket_list_endings(const char *start, size_t most, struct name_list *endings);
+
+/* Adds the names in a folder, whose URI ends with a slash. Those of the folders in it end with one too. */
+struct status bucket_list_folder(const char *uri, size_t most, struct name_list *names);
 
 /* A hash of the listing of all that is under `uri`, drafts aside, which differs if any object does. */
 struct status bucket_version(const char *uri, uint64_t *version);

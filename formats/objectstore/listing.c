@@ -11,7 +11,7 @@ enum { MOST_PAGES = 1000000 }; /* A page may be empty, so a store that never sto
 
 struct listing {
     const char *uri, *ending; /* The keys start with both. */
-    bool folders;
+    bool folders, mixed;      /* The second lists objects and folders alike. */
     size_t most;
     struct name_list *names; /* NULL if only the version is wanted. */
     uint64_t version;
@@ -34,7 +34,9 @@ static struct status take_page(struct listing *listing, const json_t *elements)
             listing->version += is_draft ? 0 : entry;
             entry = 0;
         }
-        if (strcmp(element, listing->folders ? "Prefix" : "Key") != 0 || strncmp(text, listing->prefix, skipped) != 0)
+        bool wanted = strcmp(element, listing->folders ? "Prefix" : "Key") == 0 ||
+                      (listing->mixed && strcmp(element, "Prefix") == 0);
+        if (!wanted || strncmp(text, listing->prefix, skipped) != 0)
             continue;
         char name[LONGEST_KEY + 2];
         text_copy(name, sizeof name, text + skipped);
@@ -83,6 +85,11 @@ struct status bucket_list(const char *uri, bool folders, size_t most, struct nam
 struct status bucket_list_endings(const char *start, size_t most, struct name_list *endings)
 {
     return list(&(struct listing){.uri = start, .ending = "", .most = most, .names = endings});
+}
+
+struct status bucket_list_folder(const char *uri, size_t most, struct name_list *names)
+{
+    return list(&(struct listing){.uri = uri, .ending = "", .mixed = true, .most = most, .names = names});
 }
 
 struct status bucket_version(const char *uri, uint64_t *version)

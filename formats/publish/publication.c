@@ -86,7 +86,7 @@ static struct status plan_file(struct publication *publication, const char *path
         (status = publication_rely_on(publication, target->path)).code == STATUS_PERMISSION_DENIED)
         status = status_ok();
     if (publication->premises.count > 0 && publication->premises.items->version)
-        status = merge_with_target(publication->draft, path, target, merged);
+        status = merge_with_target(publication->draft, path, order, merged);
     if (!failed(status))
         status = publication_add(publication, MOVE_FILE, *merged ? merged : path, target->path, "", target->overwrite);
     for (const char *const *suffix = sidecars; *suffix && !failed(status); suffix++) {
@@ -170,6 +170,9 @@ struct status publication_stage(const char *draft, const char *path, const struc
         return status;
     status = (format->plan_moves ? format->plan_moves : plan_file)(publication, path, order);
     const struct mover *mover = mover_of(publication);
+    /* Only now, so that an export that fails leaves no folders. */
+    if (!failed(status) && mover == &disk_mover)
+        status = path_make_folders(order->target->path, order->target->existing);
     for (size_t i = 0; i < publication->moves.count && !failed(status); i++)
         status = mover->prepare(publication, &publication->moves.items[i]);
     if (!failed(status))

@@ -24,6 +24,10 @@ void tiff_directory_add(struct tiff_directory *directory, uint16_t tag, TIFFData
     size_t at = 0;
     while (at < directory->entries.count && directory->entries.items[at].tag < tag)
         at++;
+    if (at < directory->entries.count && directory->entries.items[at].tag == tag) {
+        free(directory->entries.items[at].values);
+        LIST_REMOVE(directory->entries, at);
+    }
     LIST_INSERT(directory->entries, at, entry);
 }
 
@@ -43,13 +47,32 @@ static size_t bytes_outside(const struct tiff_entry *entry, size_t word)
     return bytes_of(entry) > word ? (size_t)round_up((int64_t)bytes_of(entry), 2) : 0;
 }
 
+static size_t bytes_inside(const struct tiff_directory *directory, size_t word)
+{
+    return (word == 8 ? 8 : 2) + directory->entries.count * (4 + 2 * word) + word;
+}
+
+int64_t tiff_directory_size(const struct tiff_directory *directory, bool big)
+{
+    size_t word = big ? 8 : 4, size = bytes_inside(directory, word);
+    for (size_t i = 0; i < directory->entries.count; i++)
+        size += bytes_outside(&directory->entries.items[i], word);
+    return (int64_t)size;
+}
+
+void tiff_directory_clear(struct tiff_directory *directory)
+{
+    for (size_t i = 0; i < directory->entries.count; i++)
+        free(directory->entries.items[i].values);
+    free(directory->entries.items);
+    *directory = (struct tiff_directory){0};
+}
+
 struct status tiff_directory_write(struct tiff_directory *directory, const struct file *file, bool big, bool last,
                                    int64_t *offset)
 {
     size_t word = big ? 8 : 4, count = directory->entries.count;
-    size_t outside = (big ? 8 : 2) + count * (4 + 2 * word) + word, size = outside;
-    for (size_t i = 0; i < count; i++)
-        size += bytes_outside(&directory->entries.items[i], word);
+    size_t outside = bytes_inside(directory, word), size = (size_t)tiff_directory_size(directory, big);
     char *bytes = directory->incomplete ? NULL : calloc(1, size);
     struct status status = status_no_memory();
     if (bytes) {
@@ -67,10 +90,7 @@ struct status tiff_directory_write(struct tiff_directory *directory, const struc
         *offset += (int64_t)size;
     }
     free(bytes);
-    for (size_t i = 0; i < count; i++)
-        free(directory->entries.items[i].values);
-    free(directory->entries.items);
-    *directory = (struct tiff_directory){0};
+    tiff_directory_clear(directory);
     return status;
 }
 #endif

@@ -17,12 +17,18 @@ struct tiff_directory {
     bool incomplete; /* Memory ran out. */
 };
 
-/* Copies the values, which are little-endian. With none, it adds nothing. Tags may come in any order. */
+/* Copies the values, which are little-endian. With none, it adds nothing. Tags may come in any order, and
+ * one that comes again replaces the first. */
 void tiff_directory_add(struct tiff_directory *directory, uint16_t tag, TIFFDataType type, const void *values,
                         size_t count);
 
 /* `text` may be NULL. */
 void tiff_directory_add_text(struct tiff_directory *directory, uint16_t tag, const char *text);
+
+void tiff_directory_clear(struct tiff_directory *directory);
+
+/* The bytes that it takes in a file. */
+int64_t tiff_directory_size(const struct tiff_directory *directory, bool big);
 
 /* Writes at `*offset`, which is even, and moves it on to where the next directory must go. Empties the directory. */
 struct status tiff_directory_write(struct tiff_directory *directory, const struct file *file, bool big, bool last,

@@ -4,8 +4,9 @@
 #include <stdlib.h>
 
 #include "core/meaning/coordinates.h"
-#include "formats/geo/broker.h"
+#include "formats/listing.h"
 #include "formats/tiff/meaning.h"
+#include "formats/tiff/model.h"
 
 static const struct {
     uint16_t tag;
@@ -31,14 +32,19 @@ static bool is_of_system(uint16_t tag)
     return tag >= TAG_KEYS && tag <= TAG_ASCII;
 }
 
+static bool has_sidecar(const json_t *siblings)
+{
+    return siblings_include(
+        siblings, NAMES(".aux.xml", ".aux", ".msk", ".tfw", ".tifw", ".tiffw", ".wld", ".tab", ".rpb", "_rpc.txt"));
+}
+
 static bool needs_gdal(const struct tiff_handle *handle, const struct tiff_pages *pages, const json_t *siblings)
 {
     uint32_t count;
     for (size_t i = 0; i < COUNT_OF(gdal_tags); i++)
         if (tiff_handle_values(handle, gdal_tags[i].tag, gdal_tags[i].type, &count))
             return true;
-    return pages->has_mask || siblings_include(siblings, NAMES(".aux.xml", ".aux", ".msk", ".tfw", ".tifw", ".tiffw",
-                                                               ".wld", ".tab", ".rpb", "_rpc.txt"));
+    return pages->has_mask || has_sidecar(siblings);
 }
 
 /* Unless GDAL has found roles that the tags cannot express. */
@@ -94,6 +100,30 @@ static void keep_keys(const struct tiff_handle *handle, json_t *place)
     }
 }
 
+/* Sets `gdal->base` as raster_open does, but from a model if the file is one of many. */
+static struct status ask_gdal(struct tiff_handle *handle, const struct tiff_pages *pages,
+                              const struct read_options *options, const struct array_info *info,
+                              struct gdal_order *order, const json_t *siblings, struct isolated_file *gdal)
+{
+    struct raster_model own = {0};
+    bool is_plain =
+        options->cache && !pages->has_mask && !has_sidecar(siblings) && tiff_model_read(handle, pages, info, &own);
+    const struct raster_model *model = is_plain ? open_cache_find_model(options->cache, own.key) : NULL;
+    struct status status = status_ok();
+    if (model) {
+        gdal->base.packing = model->packing;
+        status = (gdal->base.attributes = tiff_model_attributes(model, &own)) ? status : status_no_memory();
+    } else if (!failed(status = raster_open(gdal, handle->source, options, order, siblings)) && is_plain &&
+               !gdal->base.mask && json_object_size(gdal->base.companions) == 0 &&
+               JSON_AT(gdal->base.attributes, "geotiff", "transform")) {
+        own.attributes = gdal->base.attributes;
+        own.packing = gdal->base.packing;
+        open_cache_add_model(options->cache, &own);
+    }
+    free(own.metadata);
+    return status;
+}
+
 struct status tiff_describe(struct tiff_handle *handle, const struct tiff_pages *pages,
                             const struct read_options *options, struct array_file *file, struct isolated_file *gdal)
 {
@@ -103,14 +133,14 @@ struct status tiff_describe(struct tiff_handle *handle, const struct tiff_pages 
     file->row_axis = axes[TIFF_ROW] >= 0     ? axes[TIFF_ROW]
                      : axes[TIFF_COLUMN] > 0 ? axes[TIFF_COLUMN] - 1
                                              : ROW_AXIS - (band_axis == LAST_AXIS);
-    json_t *siblings = options->ref && pages->is_first ? siblings_of(handle->source->name) : NULL;
+    json_t *siblings = options->ref && pages->is_first ? siblings_of(handle->source->name, options->cache) : NULL;
     struct status status = status_ok();
     if (pages->is_first && needs_gdal(handle, pages, siblings)) {
         struct gdal_order order = {.drivers = {"GTiff", "GTiff"}};
         const int named[] = {band_axis < 0 ? 0 : band_axis, file->row_axis, file->row_axis + 1};
         for (int i = 0; i < 3; i++)
             text_copy(order.dims[i], DIM_NAME_SIZE, file->info.dims[named[i]]);
-        status = raster_open(gdal, handle->source, options, &order, siblings);
+        status = ask_gdal(handle, pages, options, &file->info, &order, siblings, gdal);
         json_object_update(file->attributes, gdal->base.attributes);
         json_decref(gdal->base.attributes);
         file->companions = gdal->base.companions;

@@ -13,6 +13,7 @@ static bool recognises_tiff(const void *head, size_t size)
 #include <stdlib.h>
 
 #include "formats/npy/header.h"
+#include "formats/tiff/cog.h"
 #include "formats/tiff/meaning.h"
 #include "formats/tiff/predictor.h"
 #include "formats/tiff/writer.h"
@@ -271,7 +272,15 @@ static struct status open_tiff_draft(const char *path, const struct file_plan *p
     if (!tiff)
         return status_no_memory();
     tiff->base.info = plan->info;
+    tiff->base.info.shape = pyramid_shape(&plan->pyramid, &plan->info.shape, plan->level);
     return hand_over(tiff, tiff_draft_open(path, plan, tiff->base.chunk, &tiff->draft), out);
+}
+
+static struct status open_cog_draft(const char *path, const struct file_plan *plan, struct array_file **out)
+{
+    char level_path[PATH_MAX];
+    struct status status = cog_level_path(path, plan, level_path);
+    return failed(status) ? status : open_tiff_draft(level_path, plan, out);
 }
 
 static struct status write_tiff_chunk(struct array_file *file, struct coder *coder, const struct view *chunk)
@@ -283,27 +292,20 @@ static struct status finish_tiff(struct array_file *file)
 {
     return tiff_draft_finish(((struct tiff_file *)file)->draft);
 }
+
+#define ANY_TIFF                                                                                                  \
+    .media_type = "image/tiff", .has_series = true, .has_chunks = true,                                           \
+    .compressions = NAMES("deflate", "zstd", "none"), .open = open_tiff, .close = close_tiff, .read = read_plain, \
+    .read_chunk = read_tiff_chunk, .check = tiff_check, .write_chunk = write_tiff_chunk, .finish = finish_tiff
+#define TIFF_FIELDS ANY_TIFF, .create = tiff_create, .open_draft = open_tiff_draft, .complete = tiff_complete
+#define COG_FIELDS \
+    ANY_TIFF, .pyramid = cog_pyramid, .create = cog_create, .open_draft = open_cog_draft, .complete = cog_complete
+#else
+#define TIFF_FIELDS .missing_package = "libtiff-dev"
+#define COG_FIELDS TIFF_FIELDS
 #endif
 
 const struct format tiff_format = {
-    .name = "tiff",
-    .extensions = NAMES("tif", "tiff", "btf", "tf8"),
-    .recognises = recognises_tiff,
-#ifdef HALOD_HAS_TIFF
-    .has_series = true,
-    .has_chunks = true,
-    .compressions = NAMES("deflate", "zstd", "none"),
-    .open = open_tiff,
-    .close = close_tiff,
-    .read = read_plain,
-    .read_chunk = read_tiff_chunk,
-    .check = tiff_check,
-    .create = tiff_create,
-    .open_draft = open_tiff_draft,
-    .write_chunk = write_tiff_chunk,
-    .finish = finish_tiff,
-    .complete = tiff_complete,
-#else
-    .missing_package = "libtiff-dev",
-#endif
-};
+    .name = "tiff", .extensions = NAMES("tif", "tiff", "btf", "tf8"), .recognises = recognises_tiff, TIFF_FIELDS};
+
+const struct format cog_format = {.name = "cog", .extensions = NAMES("cog"), COG_FIELDS};

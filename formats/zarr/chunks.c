@@ -23,7 +23,7 @@ void zarr_chunks_destroy(struct zarr_chunks *chunks)
         free(chunks->indexes[i].entries);
 }
 
-static uint32_t crc32c(unsigned char *bytes, size_t size)
+uint32_t zarr_crc32c(unsigned char *bytes, size_t size)
 {
 #ifdef HALOD_HAS_ISAL
     uint32_t crc = crc32_iscsi(bytes, (int)size, UINT32_MAX);
@@ -45,7 +45,7 @@ static struct status take_checksum(char *bytes, size_t *size)
     if (*size >= CRC_BYTES) {
         *size -= CRC_BYTES;
         memcpy(&stored, bytes + *size, CRC_BYTES);
-        if (stored == crc32c((unsigned char *)bytes, *size))
+        if (stored == zarr_crc32c((unsigned char *)bytes, *size))
             return status_ok();
     }
     return status_error(STATUS_INVALID_ARGUMENT, "its crc32c checksum is wrong, so it is corrupt or cut short");

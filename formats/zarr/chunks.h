@@ -27,6 +27,8 @@ void zarr_chunks_init(struct zarr_chunks *chunks, const struct zarr_store *store
                       const struct zarr_array *array);
 void zarr_chunks_destroy(struct zarr_chunks *chunks);
 
+uint32_t zarr_crc32c(unsigned char *bytes, size_t size);
+
 /* As read_chunk in struct format. */
 struct status zarr_chunks_read(struct zarr_chunks *chunks, struct coder *coder, struct view *chunk);
 

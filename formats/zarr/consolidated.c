@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "core/json_text.h"
+#include "formats/cf/cf.h"
 #include "formats/zarr/node.h"
 
 struct status zarr_group_above(const struct file_ref *target, char path[PATH_MAX], int *version)
@@ -129,14 +130,32 @@ static void drop_levels(json_t *attrs, const struct name_list *removed)
     }
 }
 
+static bool changes_attributes(const struct metadata_change *change)
+{
+    return change->in_group && (change->removed.names.count > 0 || change->image || change->history);
+}
+
+static void change_attributes(json_t *attrs, const struct metadata_change *change)
+{
+    json_t *image = zarr_multiscale(attrs);
+    cf_add_history(attrs, change->history);
+    drop_levels(attrs, &change->removed);
+    if (!change->image)
+        return;
+    /* The new levels' own transformations have the image's in them. */
+    json_remove(image, NAMES("coordinateTransformations", "metadata"));
+    for (const char *const *key = NAMES("axes", "datasets", "type"); *key; key++)
+        json_object_set(image, *key, json_object_get(change->image, *key));
+}
+
 static struct status update_attributes_2(struct update *update)
 {
     char uri[PATH_MAX];
     json_t *attrs;
     struct status status = read_to_change(update, update->target->path, ".zattrs", uri, &attrs);
-    if (!attrs)
+    if (failed(status))
         return status;
-    drop_levels(attrs, &update->change->removed);
+    change_attributes(attrs = attrs ? attrs : json_object(), update->change);
     status = add_document(update, uri, attrs, false);
     return json_object_set_new(update->documents, ".zattrs", attrs) == 0 ? status : status_no_memory();
 }
@@ -168,9 +187,9 @@ static struct status update_group(struct update *update, const char *group)
     struct status status =
         read_to_change(update, group, change->version == 2 ? ".zmetadata" : "zarr.json", uri, &document);
     json_t *copies = copies_in(change->version, document);
-    bool drops_levels = document && !*below && change->version == 3 && change->removed.names.count > 0, whole = true;
-    if (drops_levels) {
-        drop_levels(json_object_get(document, "attributes"), &change->removed);
+    bool changes_own = document && !*below && change->version == 3 && changes_attributes(change), whole = true;
+    if (changes_own) {
+        change_attributes(json_member(document, "attributes"), change);
         whole = json_object_set_new(update->documents, "", as_copy(document)) == 0;
     }
     drop_copies(copies, below, &change->replaced);
@@ -181,7 +200,7 @@ static struct status update_group(struct update *update, const char *group)
     json_object_foreach (update->documents, key, copy)
         if (copies && *joined(whole_key, below, key))
             whole &= json_object_set(copies, whole_key, copy) == 0;
-    if (!failed(status) && (copies || drops_levels))
+    if (!failed(status) && (copies || changes_own))
         status = whole ? add_document(update, uri, document, false) : status_no_memory();
     json_decref(document);
     return status;
@@ -195,7 +214,7 @@ struct status zarr_plan_consolidated(struct publication *publication, const stru
     int version = change->version;
     text_copy(group, sizeof group, target->path);
     struct status status = gather_documents(&update);
-    if (!failed(status) && version == 2 && change->removed.names.count > 0)
+    if (!failed(status) && version == 2 && changes_attributes(change))
         status = update_attributes_2(&update);
     if (!failed(status) && change->in_group)
         status = update_group(&update, group);

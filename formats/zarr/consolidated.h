@@ -11,6 +11,9 @@ struct metadata_change {
     const char *made; /* The store in the draft. */
     bool in_group;    /* The target is a group that stays. */
     struct name_list replaced, removed;
+    /* For the attributes of a group that stays. Either may be NULL. */
+    json_t *image; /* The export's own, if it has a pyramid. */
+    const char *history;
 };
 
 /* Moves `path` up to the group that has it, and gives that one's version; or 0, if there is none within the job's

@@ -27,9 +27,9 @@ static void site_close(struct site *site)
     json_decref(site->members);
 }
 
-static bool is_level(const struct zarr_node *group, const char *name)
+static bool lists_level(const json_t *image, const char *name)
 {
-    const json_t *levels = json_object_get(zarr_multiscale(group->attrs), "datasets");
+    const json_t *levels = json_object_get(image, "datasets");
     for (size_t i = 0; i < json_array_size(levels); i++) {
         const char *path = json_string_value(json_object_get(json_array_get(levels, i), "path"));
         if (path && strcmp(path, name) == 0)
@@ -38,14 +38,35 @@ static bool is_level(const struct zarr_node *group, const char *name)
     return false;
 }
 
+static bool is_level(const struct zarr_node *group, const char *name)
+{
+    return lists_level(zarr_multiscale(group->attrs), name);
+}
+
 static bool is_made_from_place(const struct file_ref *target, const char *name)
 {
     return find_name(NAMES("spatial_ref", target->dims[ROW_AXIS - 1], target->dims[ROW_AXIS], target->dims[LAST_AXIS]),
                      name) >= 0;
 }
 
-static struct status site_open(const struct file_ref *target, const json_t *attributes, struct site *site)
+static bool is_variable(const struct export_order *order, const char *name)
 {
+    while (order && strcmp(name, order->target->variable) != 0)
+        order = order->next;
+    return order;
+}
+
+static bool is_coordinate(const struct export_order *order, const char *name)
+{
+    while (order && !JSON_AT(order->attributes, "coordinates", name) &&
+           !(json_object_get(order->attributes, "geotiff") && is_made_from_place(order->target, name)))
+        order = order->next;
+    return order;
+}
+
+static struct status site_open(const struct export_order *order, struct site *site)
+{
+    const struct file_ref *target = order->target;
     *site = (struct site){.store.directory = -1, .members = json_object()};
     if (!target->overwrite || !target->keeps_others || !target->variable[0])
         return status_ok();
@@ -59,8 +80,7 @@ static struct status site_open(const struct file_ref *target, const json_t *attr
     status = zarr_store_children(&site->store, "", MOST_MEMBERS, &children);
     for (size_t i = 0; i < children.names.count && !failed(status); i++) {
         const char *name = children.names.items[i];
-        bool replaced = strcmp(name, target->variable) == 0 || JSON_AT(attributes, "coordinates", name) ||
-                        (json_object_get(attributes, "geotiff") && is_made_from_place(target, name));
+        bool replaced = is_variable(order, name) || is_coordinate(order, name);
         bool outdated = is_level(&site->root, name) && is_level(&site->root, target->variable);
         if (json_object_set_new_nocheck(site->members, name, json_true()) != 0 ||
             (!replaced && !name_list_add(outdated ? &site->levels : &site->others, name)))
@@ -82,7 +102,10 @@ struct status zarr_fit_target(struct file_ref *target, const json_t *attributes)
 {
     struct site site;
     int version = 0;
-    struct status status = site_open(target, attributes, &site);
+    struct status status = site_open(&(struct export_order){.target = target, .attributes = attributes}, &site);
+    /* A group that stays, and is no image, has nowhere to list the levels. */
+    if (site.others.names.count > 0 && !is_level(&site.root, target->variable))
+        target->pyramid.levels = 1;
     if (!failed(status) && !failed(status = version_needed(target, &site, &version)) && version)
         text_copy(target->format, sizeof target->format, version == 2 ? "zarr2" : "zarr");
     site_close(&site);
@@ -165,26 +188,38 @@ static struct status add_member(struct publication *publication, const char *pat
                                                                                                  : status_no_memory();
 }
 
+static struct status plan_member(struct publication *publication, const char *path, const struct export_order *order,
+                                 const struct site *site, const char *name, struct metadata_change *change)
+{
+    bool is_new_level = change->image && lists_level(change->image, name);
+    if (is_new_level && name_list_has(&site->others, name))
+        return does_not_fit(order->target, "member", name);
+    if (is_variable(order, name))
+        return status_ok();
+    return json_object_get(site->members, name) && !is_new_level ? check_coordinate(path, order->target, name)
+                                                                 : add_member(publication, path, name, false, change);
+}
+
 static struct status plan_members(struct publication *publication, const char *path, const struct export_order *order,
                                   const struct site *site, struct metadata_change *change)
 {
-    const struct file_ref *target = order->target;
-    struct zarr_store draft = {.directory = -1};
+    struct zarr_store draft;
+    struct zarr_node root;
     struct name_list made = {0};
-    struct status status = check_dimensions(site, order);
-    if (!failed(status) && !failed(status = zarr_store_open(path, false, &draft)))
-        status = zarr_store_children(&draft, "", MOST_MEMBERS, &made);
-    zarr_store_close(&draft);
+    struct status status = zarr_node_open(path, false, &draft, &root);
     if (!failed(status))
-        status = add_member(publication, path, target->variable, false, change);
-    for (size_t i = 0; i < made.names.count && !failed(status); i++) {
-        const char *name = made.names.items[i];
-        if (strcmp(name, target->variable) != 0)
-            status = json_object_get(site->members, name) ? check_coordinate(path, target, name)
-                                                          : add_member(publication, path, name, false, change);
-    }
+        status = zarr_store_children(&draft, "", MOST_MEMBERS, &made);
+    change->image = order->target->pyramid.levels > 1 ? json_incref(zarr_multiscale(root.attrs)) : NULL;
+    zarr_node_free(&root);
+    zarr_store_close(&draft);
+    for (const struct export_order *own = order; own && !failed(status); own = own->next)
+        if (!failed(status = check_dimensions(site, own)))
+            status = add_member(publication, path, own->target->variable, false, change);
+    for (size_t i = 0; i < made.names.count && !failed(status); i++)
+        status = plan_member(publication, path, order, site, made.names.items[i], change);
     for (size_t i = 0; i < site->levels.names.count && !failed(status); i++)
-        status = add_member(publication, path, site->levels.names.items[i], true, change);
+        if (!name_list_has(&made, site->levels.names.items[i]))
+            status = add_member(publication, path, site->levels.names.items[i], true, change);
     name_list_free(&made);
     return status;
 }
@@ -217,11 +252,12 @@ static struct status plan_loose_members(struct publication *publication, const c
 struct status zarr_plan_moves(struct publication *publication, const char *path, const struct export_order *order)
 {
     const struct file_ref *target = order->target;
-    struct metadata_change change = {.version = strcmp(target->format, "zarr2") == 0 ? 2 : 3, .made = path};
+    struct metadata_change change = {
+        .version = strcmp(target->format, "zarr2") == 0 ? 2 : 3, .made = path, .history = order->history};
     struct site site;
     int version = 0;
     bool planned = false;
-    struct status status = site_open(target, order->attributes, &site);
+    struct status status = site_open(order, &site);
     if (!failed(status) && !failed(status = version_needed(target, &site, &version)) && version &&
         version != change.version)
         status =
@@ -239,6 +275,7 @@ struct status zarr_plan_moves(struct publication *publication, const char *path,
         status = zarr_plan_consolidated(publication, target, &change);
     name_list_free(&change.replaced);
     name_list_free(&change.removed);
+    json_decref(change.image);
     site_close(&site);
     return status;
 }

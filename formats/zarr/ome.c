@@ -4,6 +4,7 @@
 
 #include "core/meaning/axes.h"
 #include "core/meaning/coordinates.h"
+#include "formats/zarr/writer.h"
 
 static const char *const long_units[] = {"meter",     "centimeter", "millimeter", "micrometer",
                                          "nanometer", "picometer",  "angstrom",   NULL};
@@ -113,8 +114,20 @@ static json_t *describe_channels(const struct file_plan *plan)
     return channels;
 }
 
-/* Gives its place in OME's order: time, then channels, then space. */
-static int add_axis(const struct file_plan *plan, const char *dim, json_t *name, json_t *lists[3])
+bool zarr_ome_allows(const struct file_plan *plan)
+{
+    int last = -1, spatial = 0;
+    for (int axis = shape_first_axis(&plan->info.shape); axis < MAX_AXES; axis++) {
+        enum axis_role role = role_of(plan->attributes, plan->info.dims[axis]);
+        int rank = role == AXIS_TIME ? 0 : role > AXIS_TIME ? 1 : 2;
+        if (rank <= last && rank < 2)
+            return false;
+        spatial += (last = rank) == 2;
+    }
+    return spatial >= 2 && spatial <= 3;
+}
+
+static void add_axis(const struct file_plan *plan, const char *dim, json_t *name, json_t *lists[3])
 {
     const json_t *own = JSON_AT(plan->attributes, "ome", "axes", dim),
                  *size = JSON_AT(plan->attributes, "tiff", "spacing", dim);
@@ -132,34 +145,51 @@ static int add_axis(const struct file_plan *plan, const char *dim, json_t *name,
     json_array_append_new(lists[0], axis);
     json_array_append_new(lists[1], json_real(size ? json_number_value(size) : 1));
     json_array_append_new(lists[2], json_real(json_number_value(json_object_get(own, "translation"))));
-    return role == AXIS_TIME ? 0 : role > AXIS_TIME ? 1 : 2;
+}
+
+/* A translation is that of the first cell's centre, which moves as cells are merged. */
+static json_t *describe_levels(const struct file_plan *plan, const json_t *scales, const json_t *translations)
+{
+    json_t *levels = json_array();
+    for (struct file_plan own = *plan; own.level < max64(plan->pyramid.levels, 1); own.level++) {
+        json_t *scale = json_array(), *translation = json_array();
+        for (size_t i = 0; i < json_array_size(scales); i++) {
+            double side = json_number_value(json_array_get(scales, i));
+            double merged = i + 2 < json_array_size(scales) ? side : ldexp(side, own.level);
+            json_array_append_new(scale, json_real(merged));
+            json_array_append_new(translation,
+                                  json_real(json_number_value(json_array_get(translations, i)) + (merged - side) / 2));
+        }
+        json_array_append_new(levels, json_pack("{ss s[{ss so} {ss so}]}", "path", zarr_level_name(&own).text,
+                                                "coordinateTransformations", "type", "scale", "scale", scale, "type",
+                                                "translation", "translation", translation));
+    }
+    return levels;
 }
 
 void zarr_ome_put(json_t *attrs, int version, const struct file_plan *plan, const json_t *dims)
 {
+    if (!zarr_ome_allows(plan))
+        return;
     json_t *lists[] = {json_array(), json_array(), json_array()}, *channels = describe_channels(plan);
-    int last = -1, spatial = 0;
-    bool valid = true;
-    for (size_t i = 0; i < json_array_size(dims); i++) {
-        int rank = add_axis(plan, plan->info.dims[shape_first_axis(&plan->info.shape) + (int)i],
-                            json_array_get(dims, i), lists);
-        valid &= rank > last || rank == 2;
-        spatial += (last = rank) == 2;
-    }
+    for (size_t i = 0; i < json_array_size(dims); i++)
+        add_axis(plan, plan->info.dims[shape_first_axis(&plan->info.shape) + (int)i], json_array_get(dims, i), lists);
     const json_t *rest = JSON_AT(plan->attributes, "ome", "rest");
     json_t *ome = rest ? json_deep_copy(rest) : json_object();
+    const char *method = plan->pyramid.resampling == RESAMPLING_MODE ? "mode" : "mean";
     json_object_set_new(ome, "multiscales",
-                        json_pack("[{ss* sO* so s[{ss s[{ss so} {ss so}]}]}]", "version", version == 2 ? "0.4" : NULL,
-                                  "name", JSON_AT(plan->attributes, "ome", "name"), "axes", lists[0], "datasets",
-                                  "path", plan->variable, "coordinateTransformations", "type", "scale", "scale",
-                                  lists[1], "type", "translation", "translation", lists[2]));
+                        json_pack("[{ss* sO* so so ss*}]", "version", version == 2 ? "0.4" : NULL, "name",
+                                  JSON_AT(plan->attributes, "ome", "name"), "axes", lists[0], "datasets",
+                                  describe_levels(plan, lists[1], lists[2]), "type",
+                                  plan->pyramid.levels > 1 ? method : NULL));
     if (json_array_size(channels) > 0)
         json_object_set(json_member(ome, "omero"), "channels", channels);
     else
         json_object_del(ome, "omero");
     json_object_set_new(ome, "version", version == 2 ? NULL : json_string("0.5"));
-    if (valid && spatial >= 2 && spatial <= 3)
-        version == 2 ? json_object_update(attrs, ome) : json_object_set(attrs, "ome", ome);
+    version == 2 ? json_object_update(attrs, ome) : json_object_set(attrs, "ome", ome);
+    json_decref(lists[1]);
+    json_decref(lists[2]);
     json_decref(channels);
     json_decref(ome);
 }

@@ -2,107 +2,20 @@
 
 #include <ctype.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 
 #include "core/json_text.h"
-#include "formats/bulk.h"
 #include "formats/cf/cf.h"
 #include "formats/zarr/attributes.h"
 #include "os/error.h"
-
-enum { USUAL_CHUNK_BYTES = 4 << 20, UNCOMPRESSED = -1 };
-
-const char *const zarr_compressions[] = {"zstd", "blosc", "gzip", "none", NULL};
-
-static int compression_of(const struct file_plan *plan)
-{
-    static const int methods[] = {COMPRESSION_ZSTD, COMPRESSION_BLOSC, COMPRESSION_GZIP, UNCOMPRESSED};
-    return methods[find_name(zarr_compressions, plan->compression)];
-}
-
-static struct zarr_array layout_of(int version, const struct file_plan *plan)
-{
-    const struct shape *shape = &plan->info.shape;
-    struct zarr_array array = {version,
-                               (int)shape->ndim,
-                               *shape,
-                               plan->info.dtype,
-                               .key_prefix = version == 3 ? "c" : "",
-                               .separator = version == 3 || plan->as_ome ? '/' : '.',
-                               .chunk = {1, 1, 1, 1, 1}};
-    /* The shortest axis doubles, so that a reader's region of any shape takes few chunks. */
-    for (int64_t bytes = dtype_size(array.dtype); 2 * bytes <= USUAL_CHUNK_BYTES; bytes *= 2) {
-        int shortest = -1;
-        FOR_EACH_AXIS (axis)
-            if (array.chunk[axis] < shape->extent[axis] && (shortest < 0 || array.chunk[axis] <= array.chunk[shortest]))
-                shortest = axis;
-        if (shortest >= 0)
-            array.chunk[shortest] *= 2;
-    }
-    FOR_EACH_AXIS (axis) {
-        int64_t usual = min64(array.chunk[axis], max64(shape->extent[axis], 1));
-        array.shard[axis] = array.chunk[axis] = plan->chunk[axis] ? plan->chunk[axis] : usual;
-    }
-    return array;
-}
-
-static bool is_node_name(const char *name)
-{
-    /* Zarr reserves such names, but xarray writes this one for an array that has none. */
-    bool reserved = strncmp(name, "__", 2) == 0 && strcmp(name, "__xarray_dataarray_variable__") != 0;
-    return *name && *name != '.' && strlen(name) <= NAME_MAX && !strpbrk(name, "/\\") && !reserved &&
-           strcmp(name, "zarr.json") != 0;
-}
-
-struct status zarr_check(const struct file_plan *plan)
-{
-    if (plan->variable && !is_node_name(plan->variable))
-        return status_invalid("variable",
-                              "\"%.100s\" cannot name a Zarr array; use a name without slashes that starts with no dot "
-                              "and no __",
-                              plan->variable);
-    struct zarr_array array = layout_of(3, plan);
-    struct status status = status_at("chunks", chunk_size_check(array.chunk, array.dtype));
-    int compression = compression_of(plan);
-    return failed(status) || compression == UNCOMPRESSED ? status
-                                                         : status_at("compression", compression_check(compression));
-}
-
-static struct status make_parents(char *path, size_t existing)
-{
-    for (char *slash = path + existing; (slash = strchr(slash + 1, '/'));) {
-        *slash = '\0';
-        bool made = mkdir(path, 0777) == 0 || errno == EEXIST;
-        struct status status = made ? status_ok() : status_from_errno(errno, "cannot create \"%s\"", path);
-        *slash = '/';
-        if (failed(status))
-            return status;
-    }
-    return status_ok();
-}
-
-static struct status put_value(const char *root, const char *key, const void *bytes, size_t size)
-{
-    char path[PATH_MAX];
-    struct file file = {.fd = -1};
-    struct status status = path_join(root, key, path);
-    if (!failed(status))
-        status = file_open_exact(path, O_WRONLY | O_CREAT | O_EXCL, &file);
-    if (status.code == STATUS_NOT_FOUND && !failed(status = make_parents(path, strlen(root))))
-        status = file_open_exact(path, O_WRONLY | O_CREAT | O_EXCL, &file);
-    if (!failed(status))
-        status = bulk_write(&file, bytes, size, 0);
-    file_close(&file);
-    return status;
-}
 
 /* The metadata of a store as it is written. */
 struct store_writer {
     int version;
     const char *root;
     json_t *consolidated; /* By key in version 2, and by node in version 3. */
+    json_t *taken;        /* The names of the arrays, as keys. */
     struct status status;
 };
 
@@ -112,7 +25,7 @@ static void put_document(struct store_writer *writer, const char *node, const ch
     char key[ZARR_KEY_SIZE], *text = json_text_format(document);
     snprintf(key, sizeof key, "%s%s%s", node, *node ? "/" : "", name);
     if (!failed(writer->status))
-        writer->status = text ? put_value(writer->root, key, text, strlen(text)) : status_no_memory();
+        writer->status = text ? zarr_put_value(writer->root, key, text, strlen(text)) : status_no_memory();
     free(text);
     if (json_object_set_new(writer->consolidated, writer->version == 2 ? key : node, document) != 0)
         writer->status = status_no_memory();
@@ -186,10 +99,14 @@ static json_t *document_3(const struct array_entry *entry)
         json_decref(codecs);
         return NULL;
     }
+    if (array->sharded)
+        codecs = json_pack("[{ss s{so so s[{ss s{ss}} {ss}] ss}}]", "name", "sharding_indexed", "configuration",
+                           "chunk_shape", extents_of(array, array->chunk), "codecs", codecs, "index_codecs", "name",
+                           "bytes", "configuration", "endian", "little", "name", "crc32c", "index_location", "end");
     return json_pack("{si ss so ss s{ss s{so}} s{ss s{ss}} so so sO sO*}", "zarr_format", 3, "node_type", "array",
                      "shape", extents_of(array, array->shape.extent), "data_type",
                      entry->is_text ? "string" : dtype_names[array->dtype], "chunk_grid", "name", "regular",
-                     "configuration", "chunk_shape", extents_of(array, array->chunk), "chunk_key_encoding", "name",
+                     "configuration", "chunk_shape", extents_of(array, array->shard), "chunk_key_encoding", "name",
                      "default", "configuration", "separator", "/", "fill_value", fill_of(entry), "codecs", codecs,
                      "attributes", entry->attrs, "dimension_names", entry->dims);
 }
@@ -232,7 +149,7 @@ static void put_coordinate(struct store_writer *writer, const char *name, const 
     FOR_EACH_AXIS (axis)
         plan.chunk[axis] = max64(plan.info.shape.extent[axis], 1);
     struct array_entry entry = {name,
-                                layout_of(writer->version, &plan),
+                                zarr_layout(writer->version, &plan),
                                 coordinate->is_text,
                                 UNCOMPRESSED,
                                 json_deep_copy(json_object_get(json, "dims")),
@@ -244,7 +161,7 @@ static void put_coordinate(struct store_writer *writer, const char *name, const 
     zarr_append_key(&entry.array, (int64_t[MAX_AXES]){0}, key, sizeof key);
     put_array(writer, &entry);
     if (!failed(writer->status) && coordinate->count > 0)
-        writer->status = bytes ? put_value(writer->root, key, bytes, size) : status_no_memory();
+        writer->status = bytes ? zarr_put_value(writer->root, key, bytes, size) : status_no_memory();
     free(bytes);
 }
 
@@ -296,11 +213,26 @@ static void add_marker(const struct nodata *nodata, bool is_ome, struct array_en
         json_object_set_new(entry->attrs, "_FillValue", json_from_cell(array->dtype, bits));
 }
 
-struct status zarr_create(int version, const char *path, const struct file_plan *plan)
+static void put_levels(struct store_writer *writer, const struct file_plan *plan, json_t *attrs)
 {
-    if (mkdir(path, 0777) != 0)
-        return status_from_errno(errno, "cannot create \"%s\"", path);
-    struct store_writer writer = {.version = version, .root = path, .consolidated = json_object()};
+    for (struct file_plan own = *plan; own.level < max64(plan->pyramid.levels, 1); own.level++) {
+        struct long_text name = zarr_level_name(&own);
+        struct array_entry entry = {.name = name.text,
+                                    .array = zarr_layout(writer->version, &own),
+                                    .compression = zarr_compression(plan),
+                                    .dims = dims_of(plan),
+                                    .attrs = json_copy(attrs)};
+        /* They speak of the first level's cells. */
+        if (own.level > 0)
+            json_remove(entry.attrs, NAMES("coordinates", "grid_mapping", CF_OWN_ATTRIBUTE));
+        add_marker(&plan->info.nodata, plan->as_ome, &entry);
+        put_array(writer, &entry);
+    }
+}
+
+/* Gives the group's attributes, for the caller to release. */
+static json_t *put_variable(struct store_writer *writer, const struct file_plan *plan)
+{
     /* OME has its own words for channels and the size of cells. */
     struct file_plan rest = *plan;
     json_t *attributes = plan->as_ome ? json_deep_copy(plan->attributes) : NULL, *json;
@@ -308,58 +240,41 @@ struct status zarr_create(int version, const char *path, const struct file_plan 
     json_remove(json_object_get(attributes, "coordinates"), NAMES("band_name", "band_display"));
     rest.attributes = attributes ? attributes : plan->attributes;
     json_t *dataset = cf_dataset(&rest, plan->variable, true), *global = json_object_get(dataset, "global_attrs");
-    struct array_entry entry = {.name = plan->variable ? plan->variable : "",
-                                .array = layout_of(version, plan),
-                                .compression = compression_of(plan),
-                                .dims = dims_of(plan),
-                                .attrs = json_incref(json_object_get(dataset, "attrs"))};
-    add_marker(&plan->info.nodata, plan->as_ome, &entry);
     const char *name;
     json_object_foreach (json_object_get(dataset, "coordinates"), name, json) {
         struct coordinate coordinate;
-        if (is_node_name(name) && coordinate_parse(json, &plan->info, &coordinate))
-            put_coordinate(&writer, name, json, &coordinate);
+        if (!zarr_is_node_name(name) || json_object_get(writer->taken, name) ||
+            !coordinate_parse(json, &plan->info, &coordinate))
+            continue;
+        json_object_set_new(writer->taken, name, json_true());
+        put_coordinate(writer, name, json, &coordinate);
     }
-    if (plan->as_ome)
-        zarr_ome_put(global, version, plan, entry.dims);
-    put_array(&writer, &entry);
-    if (plan->variable)
-        put_group(&writer, json_incref(global));
+    if (plan->as_ome) {
+        json_t *dims = dims_of(plan);
+        zarr_ome_put(global, writer->version, plan, dims);
+        json_decref(dims);
+    }
+    put_levels(writer, plan, json_object_get(dataset, "attrs"));
+    json_incref(global);
     json_decref(dataset);
     json_decref(attributes);
+    return global;
+}
+
+struct status zarr_create(int version, const char *path, const struct file_plan *plan)
+{
+    if (mkdir(path, 0777) != 0)
+        return status_from_errno(errno, "cannot create \"%s\"", path);
+    struct store_writer writer = {version, path, json_object(), json_object(), status_ok()};
+    for (const struct file_plan *variable = plan; variable; variable = variable->next)
+        json_object_set_new(writer.taken, zarr_level_name(variable).text, json_true());
+    json_t *global = put_variable(&writer, plan);
+    for (const struct file_plan *variable = plan->next; variable; variable = variable->next)
+        json_decref(put_variable(&writer, variable));
+    if (plan->variable)
+        put_group(&writer, json_incref(global));
+    json_decref(global);
     json_decref(writer.consolidated);
+    json_decref(writer.taken);
     return writer.status;
-}
-
-struct zarr_draft {
-    struct array_file base;
-    struct zarr_array array;
-    int compression;
-    char root[PATH_MAX];
-};
-
-struct status zarr_open_draft(int version, const char *path, const struct file_plan *plan, struct array_file **out)
-{
-    struct zarr_draft *draft = malloc(sizeof *draft);
-    if (!draft)
-        return status_no_memory();
-    *draft = (struct zarr_draft){{.info = plan->info}, layout_of(version, plan), compression_of(plan), ""};
-    memcpy(draft->base.chunk, draft->array.chunk, sizeof draft->base.chunk);
-    text_append(draft->root, sizeof draft->root, "%s%s%s", path, plan->variable ? "/" : "",
-                plan->variable ? plan->variable : "");
-    *out = &draft->base;
-    return status_ok();
-}
-
-struct status zarr_write_chunk(struct array_file *file, struct coder *coder, const struct view *chunk)
-{
-    const struct zarr_draft *draft = (struct zarr_draft *)file;
-    const void *bytes = chunk->data;
-    size_t size = (size_t)view_bytes(chunk);
-    struct status status = status_ok();
-    if (draft->compression != UNCOMPRESSED)
-        status = coder_pack(coder, draft->compression, chunk->data, size, (size_t)chunk->cell_size, &bytes, &size);
-    char key[ZARR_KEY_SIZE] = "";
-    zarr_append_key(&draft->array, chunk->region.start, key, sizeof key);
-    return failed(status) ? status : put_value(draft->root, key, bytes, size);
 }

@@ -87,10 +87,15 @@ static struct status open_draft_3(const char *path, const struct file_plan *plan
 #define BOTH_VERSIONS                                                                                   \
     .has_variables = true, .has_chunks = true, .is_directory = true, .compressions = zarr_compressions, \
     .open = open_zarr, .close = close_zarr, .read_chunk = read_zarr_chunk, .check = zarr_check,         \
-    .write_chunk = zarr_write_chunk, .fit_target = zarr_fit_target, .plan_moves = zarr_plan_moves
+    .pyramid = zarr_pyramid, .write_chunk = zarr_write_chunk, .fit_target = zarr_fit_target,            \
+    .plan_moves = zarr_plan_moves
 
-const struct format zarr_format = {
-    .name = "zarr", .extensions = NAMES("zarr"), .create = create_3, .open_draft = open_draft_3, BOTH_VERSIONS};
+const struct format zarr_format = {.name = "zarr",
+                                   .extensions = NAMES("zarr"),
+                                   .has_shards = true,
+                                   .create = create_3,
+                                   .open_draft = open_draft_3,
+                                   BOTH_VERSIONS};
 
 const struct format zarr2_format = {
     .name = "zarr2", .extensions = NAMES("zarr2"), .create = create_2, .open_draft = open_draft_2, BOTH_VERSIONS};

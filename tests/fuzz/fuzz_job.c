@@ -1,6 +1,6 @@
 /* A job's body, from its JSON to its passes. */
-#include "core/job_spec.h"
 #include "core/json_text.h"
+#include "core/variables.h"
 #include "tests/fuzz/fuzzing.h"
 
 enum { MOST_PASSES = 50 };
@@ -12,10 +12,11 @@ static struct array_info sample_array(void)
     return info;
 }
 
-static struct status inspect(const void *context, const char *uri, struct plan *plan)
+static struct status inspect(const void *context, const json_t *uri, struct plan *plan)
 {
     (void)context;
-    text_copy(plan->import.path, sizeof plan->import.path, uri);
+    text_copy(plan->import.path, sizeof plan->import.path,
+              json_string_value(json_is_array(uri) ? json_array_get(uri, 0) : uri));
     plan->result = sample_array();
     return status_ok();
 }
@@ -29,15 +30,15 @@ static struct status check_target(const void *context, const char *uri, struct p
 
 static struct status plan_job(json_t *request)
 {
-    static struct array_info arrays[MAX_STEPS + 1];
-    for (size_t i = arrays[0].shape.ndim ? COUNT_OF(arrays) : 0; i < COUNT_OF(arrays); i++)
-        arrays[i] = sample_array();
+    static struct job_array arrays[MAX_STEPS + 1];
+    for (size_t i = arrays[0].info.shape.ndim ? COUNT_OF(arrays) : 0; i < COUNT_OF(arrays); i++)
+        arrays[i].info = sample_array();
     struct job_spec spec;
     struct plan plan = {0};
     struct file_access files = {.inspect = inspect, .check_target = check_target};
     struct status status = job_spec_read(request, &spec);
     if (!failed(status))
-        status = job_spec_plan(request, &spec, arrays, &files, &plan);
+        status = job_spec_plan_variables(request, &spec, arrays, &files, &plan);
     struct plan_cursor cursor = {0};
     for (int i = 0; !failed(status) && i < MOST_PASSES && !plan_finished(&plan, &cursor); i++) {
         struct pass pass;

@@ -21,9 +21,9 @@ static struct status plan_map(json_t *request, unsigned choices)
     static const int64_t extents[] = {7, 40, 50};
     int axis_count = choices & 16 ? 3 : 2;
     struct shape shape = shape_make(axis_count, extents + 3 - axis_count);
-    struct array_info arrays[] = {{.shape = shape, .dtype = choices & 32 ? DTYPE_FLOAT64 : DTYPE_INT16},
-                                  {.shape = shape, .dtype = DTYPE_FLOAT32},
-                                  {.shape = shape_make(1, extents + 2), .dtype = DTYPE_BOOL}};
+    struct job_array arrays[] = {{.info = {.shape = shape, .dtype = choices & 32 ? DTYPE_FLOAT64 : DTYPE_INT16}},
+                                 {.info = {.shape = shape, .dtype = DTYPE_FLOAT32}},
+                                 {.info = {.shape = shape_make(1, extents + 2), .dtype = DTYPE_BOOL}}};
     struct job_spec spec;
     struct plan plan = {0};
     assert(!failed(job_spec_read(request, &spec)));

@@ -55,7 +55,7 @@ static void write_metadata(const char *root, const struct array_file *file, bool
     file_ref_describe(&target, &file->info, NULL);
     char draft[PATH_MAX];
     if (!failed(path_for_draft(root, draft))) {
-        draft_create(draft, &(struct export_order){&target, &file->info, file->attributes});
+        draft_create(draft, &(struct export_order){&target, &file->info, file->attributes, NULL, NULL});
         path_remove(draft);
     }
 }

@@ -1,0 +1,42 @@
+/* What the files that write a TIFF share. formats/tiff/writer.h describes a draft. */
+#ifndef HALOD_FORMATS_TIFF_DRAFT_H
+#define HALOD_FORMATS_TIFF_DRAFT_H
+
+#include "formats/tiff/directory.h"
+#include "formats/tiff/layout.h"
+#include "formats/tiff/writer.h"
+
+/* What the attributes decide, which writers do not have. */
+struct tiff_draft_head {
+    struct tiff_layout layout;
+    int64_t row_axis, pages;
+};
+
+struct tiff_draft {
+    struct tiff_draft_head head;
+    struct tiff_axes axes;
+    struct shape shape;
+    struct file file;
+    struct appender *tiles;
+};
+
+/* For the plan's level of an array that is not empty. The caller releases `*raster`. */
+struct tiff_draft_head tiff_choose_head(const struct file_plan *plan, json_t **raster);
+
+/* Where each of a page's tiles lies. Free `*out` even after an error. */
+struct status tiff_draft_tiles(const struct tiff_draft *draft, int64_t page, struct tiff_piece **out);
+
+void tiff_add_tiles(struct tiff_directory *directory, const struct tiff_piece *tiles, int64_t count, bool big);
+
+/* The other tags that every page has. */
+void tiff_add_page_tags(struct tiff_directory *directory, const struct tiff_layout *layout,
+                        const struct array_info *info, const json_t *raster);
+
+/* Those of the first page alone. What no tag can hold goes to a sidecar of `path`. */
+struct status tiff_add_file_tags(struct tiff_directory *directory, const struct tiff_draft_head *head,
+                                 const struct file_plan *plan, const json_t *raster, const char *path);
+
+/* Writes 16 bytes, of which a classic TIFF needs 8. `first` is the offset of the first directory. */
+struct status tiff_write_header(const struct file *file, bool big, int64_t first);
+
+#endif
