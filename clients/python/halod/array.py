@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, SupportsIndex, cast, overload
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from . import holes, mapping, notebook, transfer
+from . import holes, labels, mapping, notebook, transfer
 from .connection import Response
 from .errors import InvalidArgument
 from .expression import Node
@@ -32,7 +32,15 @@ if TYPE_CHECKING:
 
 _MOST_STEPS = 255  # Of the 256 in a job, which leaves room for a sink.
 _HOLE_IN_MASK = 255
-_DOWNLOAD_FORMATS = {".npy": "npy", ".raw": "raw", ".json": "json", ".csv": "csv", ".tif": "tiff", ".tiff": "tiff"}
+_EXTENSIONS = {
+    "cog": (".cog.tif", ".cog.tiff", ".cog"),
+    "tiff": (".tif", ".tiff"),
+    "netcdf": (".nc", ".nc4", ".h5", ".hdf5"),
+    "fits": (".fits", ".fit", ".fts"),
+    "jpeg": (".jpg", ".jpeg"),
+    "erdas": (".img",),
+    **{name: (f".{name}",) for name in ("png", "jp2", "npy", "raw", "json", "csv")},
+}
 
 
 class Array(Filters, Operators):
@@ -291,14 +299,21 @@ class Array(Filters, Operators):
             raise ValueError("the cells are on the server, so they cannot be had without a copy")
         return np.asarray(holes.as_plain(self.compute()), dtype)
 
+    def to_xarray(self) -> Any:
+        """Runs the chain, and gives an xarray.DataArray with the result's name, coordinates and attributes."""
+        resident = self.persist()
+        described = self.client._connection.call("GET", route("arrays", resident._resident_name(), "/labels"))
+        return labels.to_xarray(resident.compute(), resident.dims, described)
+
     def save(self, path: str | os.PathLike[str], format: str | None = None) -> None:
-        """Runs the chain, and streams its result into a file here. The extension tells the format."""
+        """Runs the chain, and streams its result into a file here, whose folders it makes. The extension tells the
+        format."""
         target = Path(path).expanduser()
-        format = format or _DOWNLOAD_FORMATS.get(target.suffix.lower())
+        format = format or next((name for name, ends in _EXTENSIONS.items() if target.name.lower().endswith(ends)), None)
         if format is None:
-            raise InvalidArgument(f"end it in one of {', '.join(_DOWNLOAD_FORMATS)}; export() has more formats", "path")
-        if not target.parent.is_dir():
-            raise FileNotFoundError(f"there is no folder {target.parent}")
+            usual = ", ".join(ends[0] for ends in _EXTENSIONS.values())
+            raise InvalidArgument(f"end it in one of {usual}; export() also writes Zarr and ENVI", "path")
+        target.parent.mkdir(parents=True, exist_ok=True)
         resident, region = self._for_output()._for_download()
         source = with_query(route("arrays", resident._resident_name(), "/data"), format=format, region=region)
         with reporting(self.client.progress, "download") as report:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from . import holes, notebook, transfer
+from . import holes, labels, notebook, transfer
 from .array import Array
 from .connection import Connection
 from .errors import DeadlineExceeded, HalodError, InvalidArgument, NotFound
@@ -140,9 +140,10 @@ class Client:
         request_id: str | None = None,
     ) -> Array:
         """Streams an array, or a file here in any format that halod reads, to the server. Without a name, it stays
-        there as long as the Array lasts."""
+        there as long as the Array lasts. An xarray array keeps its name, coordinates and attributes."""
         if dims is None and isinstance(names := getattr(source, "dims", None), tuple):  # As xarray's are.
-            dims = names
+            dims = [str(name) for name in names]
+        prefix = labels.of_xarray(source, dims or ()) if labels.is_labelled(source) else b""
         with reporting(self.progress, "upload") as report, ExitStack() as files:
             if isinstance(source, str | os.PathLike):
                 body = transfer.file_body(files.enter_context(Path(source).expanduser().open("rb")), report)
@@ -158,11 +159,13 @@ class Client:
                 values=values,
                 palette=palette,
                 header=header,
+                labels=len(prefix) or None,
                 split_axis=split_axis,
                 overwrite=overwrite,
                 durable=self._durability(stored, durable),
                 request_id=request_id or str(uuid.uuid4()),
             )
+            body = transfer.after(prefix, body) if prefix else body
             return self._resident(stored, self._connection.request("PUT", path, self._connection.read_json, body))
 
     def _source(self, op: str, shape: int | Sequence[int], dtype: DTypeLike, **fields: Any) -> Array:
@@ -185,9 +188,9 @@ class Client:
         """A lazy array of one value."""
         return self._source("fill", shape, dtype, value=value)
 
-    def open(self, uri: FilePath, **fields: Any) -> Array:
-        """A lazy array that the server reads from under its files root, or from a bucket. `fields` are those of the
-        import step: variable, format, nodata, dims, values, palette and header."""
+    def open(self, uri: FilePath | Sequence[FilePath], **fields: Any) -> Array:
+        """A lazy array that the server reads from under its files root, or from a bucket: one file, or a pattern or
+        a list of many. `fields` are those of the import step, such as variable, nodata, dims and join."""
         return Array(self, None, [plain({"op": "import", "uri": uri, **fields})])
 
     def __getitem__(self, name: str) -> Array:

@@ -85,6 +85,8 @@ class Form:
         """After any step but a slice or a transpose. `operands` are a map's other arrays."""
         if step["op"] == "coarsen" and "axes" not in step and self.dims:
             return None  # The server picks the axes by their coordinates, too.
+        if step["op"] == "coarsen" and any(isinstance(size, str) for size in np.array(step.get("size"), object).flat):
+            return None  # Only the server knows the size of a cell.
         dtype = self.dtype
         if (step["op"], step.get("how")) == ("reduce", "sum") and dtype.kind != "f":
             dtype = np.dtype(np.float64)

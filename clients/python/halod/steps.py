@@ -32,11 +32,11 @@ class Options(MapOptions, total=False):
 
 
 class Window(Options, total=False):
-    """One of `size`, `footprint` and `radius` is needed."""
+    """One of `size`, `footprint` and `radius` is needed. A text has a unit, as in "30m"."""
 
-    size: int | Sequence[int]
+    size: int | str | Sequence[int | str]
     footprint: ArrayLike
-    radius: float
+    radius: float | str
 
 
 class Filters(ABC):
@@ -84,13 +84,13 @@ class Filters(ABC):
 
     def gaussian(
         self,
-        sigma: float | Sequence[float],
+        sigma: float | str | Sequence[float | str],
         *,
         truncate: float | Sequence[float] | None = None,
         order: int | Sequence[int] | None = None,
         **options: "Unpack[Options]",
     ) -> "Self":
-        """A Gaussian of `sigma` cells, or its derivative of that `order`, cut off at `truncate` (4) sigmas."""
+        """A Gaussian of `sigma` (cells, or "30m"), or its derivative of that `order`, cut at `truncate` (4) sigmas."""
         return self.apply("gaussian", sigma=sigma, truncate=truncate, order=order, **options)
 
     def correlate(self, weights: ArrayLike, **options: "Unpack[Options]") -> "Self":
@@ -117,7 +117,7 @@ class Filters(ABC):
         self,
         how: Reduction | Literal["mode"] = "mean",
         *,
-        size: int | Sequence[int],
+        size: int | str | Sequence[int | str],
         axes: Axis | Sequence[Axis] | None = None,
         dtype: DTypeLike | None = None,
     ) -> "Self":

@@ -111,6 +111,14 @@ def file_body(file: BinaryIO, report: Report) -> Body:
     return Body(size, send)
 
 
+def after(prefix: bytes, body: Body) -> Body:
+    def send(link: socket.socket) -> None:
+        link.sendall(prefix)
+        body.send(link)
+
+    return Body(len(prefix) + body.size, send)
+
+
 def _fill(response: Response, piece: memoryview) -> None:
     while piece:
         count = response.readinto(piece)
