@@ -5,8 +5,10 @@
 #include "os/embed.h"
 
 EMBED_FILE(dashboard_arrays, "api/dashboard/arrays.js");
+EMBED_FILE(dashboard_axes, "api/dashboard/axes.js");
 EMBED_FILE(dashboard_code, "api/dashboard/code.js");
 EMBED_FILE(dashboard_dom, "api/dashboard/dom.js");
+EMBED_FILE(dashboard_downloads, "api/dashboard/downloads.js");
 EMBED_FILE(dashboard_icon, "api/dashboard/icon.svg");
 EMBED_FILE(dashboard_index, "api/dashboard/index.html");
 EMBED_FILE(dashboard_jobs, "api/dashboard/jobs.js");
@@ -24,8 +26,10 @@ static const struct {
     const char *name, *type, *text;
 } files[] = {
     {"arrays.js", SCRIPT, dashboard_arrays},
+    {"axes.js", SCRIPT, dashboard_axes},
     {"code.js", SCRIPT, dashboard_code},
     {"dom.js", SCRIPT, dashboard_dom},
+    {"downloads.js", SCRIPT, dashboard_downloads},
     {"icon.svg", "image/svg+xml", dashboard_icon},
     {"jobs.js", SCRIPT, dashboard_jobs},
     {"main.js", SCRIPT, dashboard_main},

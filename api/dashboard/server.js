@@ -97,14 +97,15 @@ export async function runJob(body, onProgress) {
 // The caller revokes `url`.
 export async function preview(array, query) {
   const answer = await request("GET", `v1/arrays/${array.id}/preview.png`, { query });
-  const [min, max, region] = ["Min", "Max", "Region"].map((name) => answer.headers.get(`Halod-${name}`) ?? "");
-  return { url: URL.createObjectURL(await answer.blob()), min, max, region };
+  const header = (name) => answer.headers.get(`Halod-${name}`) ?? "";
+  const [min, max, region, colours] = ["Min", "Max", "Region", "Colours"].map(header);
+  return { url: URL.createObjectURL(await answer.blob()), min, max, region, colours };
 }
 
 // A link streams to the disk, but can neither carry the token nor show an error.
-export async function download(array, format) {
+export async function download(array, format, extension) {
   const path = `v1/arrays/${array.id}/data`;
-  const link = make("a", { href: address(path, { format }), download: `${array.id}.${format}` });
+  const link = make("a", { href: address(path, { format }), download: `${array.id}.${extension}` });
   if (hasToken() || array.bytes <= LARGEST_BUFFERED_DOWNLOAD) {
     link.href = URL.createObjectURL(await (await request("GET", path, { query: { format } })).blob());
     setTimeout(() => URL.revokeObjectURL(link.href), 60_000);

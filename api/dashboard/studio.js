@@ -1,12 +1,13 @@
 // From a file to a filtered result: the upload, the sample and the filter's form.
+import { chosenAxes, offerAxes } from "./axes.js";
 import { pointAtFault, startCodeBox } from "./code.js";
 import { action, byId, make } from "./dom.js";
 import { findArray, freeName, hasToken, runJob, upload } from "./server.js";
 import { bytes, cellRate, seconds } from "./units.js";
 import { currentInput, showInput, showJob } from "./viewer.js";
 
-const SIGMA = { field: "sigma", name: "Sigma", value: 3, min: 0, step: "any" };
-const SIZE = { field: "size", name: "Window", value: 5, min: 1, step: 1 };
+const SIGMA = { field: "sigma", name: "Sigma", value: 3 };
+const SIZE = { field: "size", name: "Window", value: 5 };
 // Those without an amount cannot skip missing cells either: they have negative weights, or the user's code.
 const FILTERS = {
   gaussian: SIGMA, mean: SIZE, median: SIZE, mode: SIZE, minimum: SIZE, maximum: SIZE, stddev: SIZE,
@@ -18,7 +19,17 @@ let busy = false;
 let lastFile = null;
 
 const tell = (text) => (byId("outcome").textContent = text);
-const allowRun = () => (byId("run").disabled = !currentInput());
+
+function followInput() {
+  byId("run").disabled = !currentInput();
+  offerAxes(currentInput());
+}
+
+// A number of cells, or a text with its unit.
+function readAmount() {
+  const text = byId("amount").value.trim();
+  return text && Number.isFinite(Number(text)) ? Number(text) : text;
+}
 
 // `work` is given a function to report progress to, and gives the words for its outcome.
 async function busyWith(doing, work) {
@@ -85,8 +96,8 @@ function showRecipe(job) {
 
 function run() {
   const [input, op] = [currentInput().id, byId("op").value];
-  const step = { op, boundary: byId("boundary").value };
-  if (FILTERS[op]) Object.assign(step, { [FILTERS[op].field]: byId("amount").valueAsNumber, nan: byId("holes").value });
+  const step = { op, axes: chosenAxes(), boundary: byId("boundary").value };
+  if (FILTERS[op]) Object.assign(step, { [FILTERS[op].field]: readAmount(), nan: byId("holes").value });
   if (op === "map") step.code = byId("code").value;
   return busyWith(`Running ${op}`, async (onProgress) => {
     const wish = `${input}-${op}`;
@@ -107,7 +118,7 @@ function chooseFilter() {
   byId("code-box").hidden = byId("code").disabled = byId("op").value !== "map";
   if (!amount || byId("amount-name").textContent === amount.name) return;
   byId("amount-name").textContent = amount.name;
-  Object.assign(byId("amount"), { min: amount.min, step: amount.step, value: amount.value });
+  byId("amount").value = amount.value;
 }
 
 function takeDrops() {
@@ -131,7 +142,7 @@ export function startStudio() {
   byId("sample").onclick = action(makeSample);
   byId("choose").onclick = () => byId("file").click();
   byId("file").onchange = action(({ target }) => send(target.files[0]).finally(() => (target.value = "")));
-  addEventListener("viewed", allowRun);
+  addEventListener("viewed", followInput);
   chooseFilter();
   startCodeBox();
   takeDrops();

@@ -1,10 +1,11 @@
 // An input beside its output.
-import { action, button, byId, framedImage, make } from "./dom.js";
-import { download, findArray, preview } from "./server.js";
+import { action, byId, framedImage, make } from "./dom.js";
+import { downloadRow } from "./downloads.js";
+import { findArray, preview } from "./server.js";
 import { rangeEnds, shapeAndType } from "./units.js";
 
 const SIZE = 768;
-const MOST_TEXT_CELLS = 1e6;
+const COLOURINGS = { rgb: "red, green and blue", palette: "the file's palette" };
 const KEEPS_SCALE = new Set(["gaussian", "mean", "median", "minimum", "maximum", "percentile", "slice", "transpose"]);
 const HINTS = { input: "Drop a file, try the sample, or pick an array below.", output: "Pick a filter, and run it." };
 
@@ -14,28 +15,19 @@ let drawing = 0;
 
 export const currentInput = () => shown.input;
 
-function formatsOf({ shape }) {
-  const cells = shape.reduce((a, b) => a * b);
-  const isRaster = cells > 0 && (shape.length === 2 || shape.length === 3);
-  return ["npy", isRaster && "tiff", shape.length <= 2 && cells <= MOST_TEXT_CELLS && "csv"].filter(Boolean);
-}
-
 function fill(side, picture) {
   const [figure, array] = [byId(side), shown[side]];
   URL.revokeObjectURL(figure.querySelector("img")?.src);
   if (!array) return figure.replaceChildren(make("div.picture.blank.faint", {}, HINTS[side]));
-  const isColour = picture.region.split(",").filter((term) => term.includes(":")).length > 2;
   const [low, high] = rangeEnds(Number(picture.min), Number(picture.max));
-  const legend = [low, make("span.ramp"), high];
+  const legend = picture.colours in COLOURINGS ? [COLOURINGS[picture.colours]] : [low, make("span.ramp"), high];
   const about = shapeAndType(array) + (array.dims ? ` (${array.dims.join(", ")})` : "");
-  const downloads = formatsOf(array).map((format) =>
-    button(`↓ ${format}`, `Download ${array.id} as ${format}`, () => download(array, format)),
-  );
   const name = make("span.name", {}, make("strong", { title: array.id }, array.id), make("span.faint", {}, about));
   figure.replaceChildren(
     make("div.picture", {}, framedImage(picture.url, `Preview of ${array.id}`)),
-    make("div.legend.row.faint", {}, ...(isColour ? ["red, green and blue"] : legend)),
-    make("figcaption.row", {}, name, ...downloads),
+    make("div.legend.row.faint", {}, ...legend),
+    make("figcaption.row", {}, name),
+    downloadRow(array),
   );
 }
 
