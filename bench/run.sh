@@ -5,7 +5,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 source scripts/packages.sh
 
-install_packages "${build_packages[@]}"
+install_packages "${build_packages[@]}" gdal-bin
 install_python_packages bench/requirements.txt
 cmake -S . -B build >/dev/null
 cmake --build build --target halod bench_copy --parallel "$(nproc)" >/dev/null

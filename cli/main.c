@@ -68,11 +68,13 @@ static void spell_out_flags(const char *const *short_flags, char **argv)
                 *word = (char *)pair[1];
 }
 
-/* IN may be many files, as a shell makes them of a pattern. */
+/* IN may be many files, as a shell makes them of a pattern. A dash there shows a mistyped flag. */
 static bool has_right_operands(const struct command *command, const struct arguments *arguments)
 {
-    return arguments->operands.count == command->operand_count ||
-           (arguments->operands.count > command->operand_count && strncmp(command->operands, " IN ", 4) == 0);
+    bool are_files = arguments->operands.count > command->operand_count && strncmp(command->operands, " IN ", 4) == 0;
+    for (size_t i = 0; are_files && i + command->operand_count < arguments->operands.count + 2; i++)
+        are_files = *arguments->operands.items[i] != '-';
+    return are_files || arguments->operands.count == command->operand_count;
 }
 
 static struct status wrong_operands(const struct command *command, const struct arguments *arguments)

@@ -77,8 +77,8 @@ struct status draft_choose(struct file_ref *target, const struct array_info *inf
     struct pyramid usual = format->pyramid ? format->pyramid(&plan) : (struct pyramid){0}, *own = &target->pyramid;
     if (usual.levels == 0 && (own->levels > 1 || own->resampling))
         return status_invalid(own->resampling ? "resampling" : "levels",
-                              "only a COG, and OME-Zarr of time, channels and two or three axes of space, have a "
-                              "pyramid; set format to cog, or end the name in .ome.zarr");
+                              "only a COG, and OME-Zarr of time, channels and two or three axes of space, have "
+                              "levels; set format to cog, or end the name in .ome.zarr");
     own->row_axis = usual.row_axis;
     own->levels = usual.levels == 0 ? 1
                   : own->levels     ? (int)min64(own->levels, pyramid_down_to(&info->shape, own->row_axis, 1).levels)

@@ -214,7 +214,10 @@ void tiff_add_colours(struct tiff_directory *directory, const struct tiff_layout
 /* Leaves only what the colour model does not say. */
 static bool needs_tags(json_t *raster, const struct tiff_layout *layout)
 {
-    bool needed = json_object_get(raster, "place") || json_object_size(json_object_get(raster, "tags"));
+    /* halod gives every dataset a history, which alone is not worth a need of GDAL. */
+    const json_t *tags = json_object_get(raster, "tags");
+    bool needed =
+        json_object_get(raster, "place") || json_object_size(tags) > (json_object_get(tags, "history") != NULL);
     json_object_del(raster, "palette");
     for (size_t i = 0; i < json_array_size(json_object_get(raster, "bands")); i++) {
         json_t *band = json_array_get(json_object_get(raster, "bands"), i);

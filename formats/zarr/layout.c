@@ -97,7 +97,7 @@ static struct status check_shards(const struct file_plan *plan, const struct zar
     FOR_EACH_AXIS (axis)
         if (plan->shard[axis] % array->chunk[axis] != 0)
             return status_invalid(
-                "shards", "a shard's side of %" PRId64 " is no multiple of the chunks' %" PRId64 "; make it one",
+                "shards", "the shards' side of %" PRId64 " is no multiple of the chunks' %" PRId64 "; make it one",
                 plan->shard[axis], array->chunk[axis]);
     if (failed(chunk_size_check(array->shard, array->dtype)))
         return status_invalid("shards", "a shard is put together in memory, and may take %s; use smaller ones",

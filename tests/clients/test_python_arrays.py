@@ -129,9 +129,9 @@ def test_files_go_up_and_come_down(client, tmp_path):
     equal(np.loadtxt(tmp_path / "corner.CSV", delimiter=","), LARGE[:2, :3])
     with pytest.raises(InvalidArgument, match="export"):
         x.save(tmp_path / "out.zarr")
-    with pytest.raises(FileNotFoundError):
-        x.save(tmp_path / "absent/out.npy")
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["corner.CSV", "in put.npy", "out.npy"]
+    x.save(tmp_path / "new/out.npy")
+    equal(np.load(tmp_path / "new/out.npy"), LARGE)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["corner.CSV", "in put.npy", "new", "out.npy"]
 
 
 def test_the_servers_own_files_stream_through_one_job(client, halod):

@@ -12,6 +12,7 @@ import rasterio
 import xarray
 from file_types import DTYPES, assert_same, convert, cut, fault, importing, load, new_path, overwrite, sample, save
 from harness import command
+from rasters import without_history
 
 CLASSIC = ["NETCDF3_CLASSIC", "NETCDF3_64BIT_OFFSET", "NETCDF3_64BIT_DATA"]
 f4 = np.float32
@@ -127,7 +128,7 @@ def test_the_variable_is_found_or_the_choices_are_listed(halod):
 def test_dimensions_coordinates_and_attributes_are_kept(halod, fields):
     path = stored(halod, ocean(), encoding={"sst": {"_FillValue": -999.0}})
     copy = xarray.load_dataset(convert(halod, path, "nc", **fields))
-    xarray.testing.assert_identical(copy, xarray.load_dataset(path))
+    xarray.testing.assert_identical(without_history(copy), xarray.load_dataset(path))
     encoding = copy.sst.encoding
     assert (copy.lat.dtype, encoding["_FillValue"], encoding["zlib"]) == ("f4", -999, "compression" in fields)
     assert "chunks" not in fields or encoding["chunksizes"] == (2, 7, 9)
@@ -144,7 +145,8 @@ def test_smoothing_leaves_time_and_holes_alone(halod):
 def test_a_slice_cuts_the_coordinates(halod):
     path = convert(halod, stored(halod, ocean()), "nc", {"op": "slice", "region": "1:,::-2,5:9"})
     xarray.testing.assert_identical(
-        xarray.load_dataset(path), ocean().isel(time=slice(1, None), lat=slice(None, None, -2), lon=slice(5, 9))
+        without_history(xarray.load_dataset(path)),
+        ocean().isel(time=slice(1, None), lat=slice(None, None, -2), lon=slice(5, 9)),
     )
 
 

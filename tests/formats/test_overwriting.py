@@ -17,6 +17,7 @@ from astropy.io import fits
 from file_types import new_path
 from harness import MEAN, PROGRAM, STATS, Halod, command, environment, eventually
 from naive import assert_same, sample
+from rasters import without_history
 from test_zarr import failure, load, save
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -65,7 +66,7 @@ def test_one_variable_is_replaced_and_all_else_stays(halod, kind):
     path, want = written(halod, kind)
     halod.run(*in_place(halod, path, ONE, {"op": "cast", "dtype": "float32"}, variable="sst"))
     want["sst"] = want.sst.copy(data=(want.sst.values + 1).astype("f4"))
-    xarray.testing.assert_identical(read(path), want)
+    xarray.testing.assert_identical(without_history(read(path)), want)
     assert read(path).sst.dtype == "f4"
     if "NETCDF" in kind:
         with netCDF4.Dataset(path) as file:
@@ -80,7 +81,7 @@ def test_a_new_name_is_added_with_its_coordinates(halod, kind):
     added = xarray.Dataset({"mask": (("lat", "band"), np.ones((6, 2), "u1"))}, {"lat": want.lat, "band": [7, 9]})
     added.to_netcdf(other)
     halod.run(load(other.name), save(path.name, overwrite=True))
-    xarray.testing.assert_identical(read(path), want.assign(mask=added.mask))
+    xarray.testing.assert_identical(without_history(read(path)), want.assign(mask=added.mask))
 
 
 @pytest.mark.parametrize("region, cause", [(":,1:", 'dimension "lat"'), (":,::-1", 'coordinate "lat"')])

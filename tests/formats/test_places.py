@@ -10,7 +10,7 @@ from file_types import assert_same, convert, importing, load, new_path, sample
 from harness import MEAN, STATS, command
 from rasterio.control import GroundControlPoint
 from rasterio.rpc import RPC
-from rasters import LOCAL_CRS, PLACE, assert_place, dataset, raster
+from rasters import LOCAL_CRS, PLACE, assert_place, dataset, raster, without_history
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 CELLS = sample((12, 14))
@@ -133,7 +133,7 @@ def test_coordinates_of_two_axes_and_bounds_are_kept_and_cut(halod, source, targ
     path = stored(halod, curved(rows, 700), source)
     copy = convert(halod, path, target, {"op": "slice", "region": "1:,::-2,5:"})
     want = dataset(path, decode_times=False).isel(time=slice(1, None), j=slice(None, None, -2), i=slice(5, None))
-    xarray.testing.assert_identical(dataset(copy, decode_times=False), want)
+    xarray.testing.assert_identical(without_history(dataset(copy, decode_times=False)), want)
     assert load(halod, path)[1]["attributes"]["coordinates"]["lat"]["shape"] == [rows, 700]
 
 

@@ -12,6 +12,7 @@ from astropy.wcs import WCS
 from harness import MEAN, Halod, command, eventually, fresh_name
 from naive import assert_same, sample
 from rasterio.windows import Window
+from rasters import without_history
 from test_zarr import load, save, sea, store_name, write
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -117,7 +118,7 @@ def test_netcdf_to_zarr_and_back(tmp_path):
     for words in [("in.nc", "a.zarr", "--variable=sst", "--format=zarr2", "--compression=blosc"), ("a.zarr", "out.nc")]:
         ran = command("smooth", *words, "--size=1", cwd=tmp_path)
         assert ran.returncode == 0, ran.stderr
-    xarray.testing.assert_identical(xarray.load_dataset(tmp_path / "out.nc"), sea())
+    xarray.testing.assert_identical(without_history(without_history(xarray.load_dataset(tmp_path / "out.nc"))), sea())
     assert "--overwrite" in command("smooth", "a.zarr", "out.nc", cwd=tmp_path).stderr
 
 

@@ -13,6 +13,7 @@ import xarray
 import zarr
 from harness import ENDLESS, MEAN, STATS, Halod, command, eventually, fresh_name
 from naive import DTYPES, assert_same, sample
+from rasters import without_history
 from zarr.codecs import BloscCodec, BytesCodec, Crc32cCodec, GzipCodec, ShardingCodec, TransposeCodec, ZstdCodec
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -179,7 +180,7 @@ def test_xarray_opens_a_smoothed_group_with_its_coordinates_and_holes(halod, ver
     halod.run(load(uri), MEAN, save(copy, format=form))
     want = halod.filter(data.sst.values, {**MEAN, "axes": [1, 2], "nan": "preserve"})
     got = xarray.open_zarr(halod.files / copy, consolidated=True, chunks=None)
-    xarray.testing.assert_identical(got, data.copy(data={"sst": want}))
+    xarray.testing.assert_identical(without_history(got), data.copy(data={"sst": want}))
     np.testing.assert_equal(zarr.open_array(halod.files / copy / "sst")[0, 2, 3], marker)
 
 
@@ -190,7 +191,7 @@ def test_coordinates_follow_slices_transposes_and_new_names(halod):
     halod.run(load(uri, dims=["time", "y", "x"]), *steps, save(copy, variable="cut"))
     want = data.isel(time=1, lat=slice(None, None, -2), lon=slice(2, 7)).transpose("lon", "lat")
     got = xarray.open_zarr(halod.files / copy, chunks=None)
-    xarray.testing.assert_identical(got, want.rename(lat="y", lon="x", sst="cut"))
+    xarray.testing.assert_identical(without_history(got), want.rename(lat="y", lon="x", sst="cut"))
 
 
 def test_packed_cells_come_as_xarray_unpacks_them(halod):

@@ -39,6 +39,13 @@ def dataset(path, **options):
     return xarray.load_dataset(path, **({"engine": "zarr"} if "zarr" in path.suffix else {}), **options)
 
 
+def without_history(data):
+    """Without the line that an export adds."""
+    *older, newest = data.attrs.pop("history").split("\n")
+    assert ": halod " in newest
+    return data.assign_attrs({"history": "\n".join(older)} if older else {})
+
+
 def main_variable(variables):
     return max(variables.values(), key=lambda variable: (variable.ndim, variable.size))
 

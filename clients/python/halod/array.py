@@ -309,7 +309,9 @@ class Array(Filters, Operators):
         """Runs the chain, and streams its result into a file here, whose folders it makes. The extension tells the
         format."""
         target = Path(path).expanduser()
-        format = format or next((name for name, ends in _EXTENSIONS.items() if target.name.lower().endswith(ends)), None)
+        format = format or next(
+            (name for name, ends in _EXTENSIONS.items() if target.name.lower().endswith(ends)), None
+        )
         if format is None:
             usual = ", ".join(ends[0] for ends in _EXTENSIONS.values())
             raise InvalidArgument(f"end it in one of {usual}; export() also writes Zarr and ENVI", "path")
