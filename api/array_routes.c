@@ -1,5 +1,4 @@
 #include "api/routes.h"
-#include "formats/format.h"
 #include "server/labels.h"
 
 static const char *if_match(const struct request *request)
@@ -59,7 +58,8 @@ void begin_upload(struct request *request)
     if (query_text(request, "header", NULL))
         options.choices.header = query_boolean(request, "header", false) ? HEADER_PRESENT : HEADER_ABSENT;
     text_copy(options.choices.nodata, sizeof options.choices.nodata, options.nodata ? options.nodata : "");
-    options.labels_size = query_integer(request, "labels", 0, 0, MAX_DESCRIPTION_BYTES);
+    options.labels_size = query_integer(request, "labels", 0, 0, MOST_LABEL_BYTES);
+    request->labels_size = (size_t)options.labels_size;
     options.size = options.size < 0 ? options.size : max64(options.size - options.labels_size, 0);
     options.overwrite = query_boolean(request, "overwrite", false);
     options.durable = query_boolean(request, "durable", true);

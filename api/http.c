@@ -63,6 +63,17 @@ static void close_upload(struct request *request)
 {
     upload_close(request->upload);
     request->upload = NULL;
+    budget_resize_body(request->labels_held, 0);
+    request->labels_held = 0;
+}
+
+static void take_upload(struct request *request, const char *bytes, size_t size)
+{
+    size_t held = (size_t)min64((int64_t)(request->labels_held + size), (int64_t)request->labels_size);
+    if (held > request->labels_held && !request_check(request, budget_resize_body(request->labels_held, held)))
+        return;
+    request->labels_held = held;
+    request->status = upload_take(request->upload, bytes, size);
 }
 
 static enum MHD_Result send_answer(struct exchange *exchange)
@@ -119,7 +130,7 @@ static enum MHD_Result take_body(struct exchange *exchange, const char *bytes, s
     struct request *request = &exchange->request;
     exchange->received += (int64_t)size;
     if (!failed(request->status) && request->upload)
-        request->status = upload_take(request->upload, bytes, size);
+        take_upload(request, bytes, size);
     else if (!failed(request->status))
         request_take_body(request, bytes, size);
     return failed(request->status) ? discard_body(exchange, size) : MHD_YES;

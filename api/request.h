@@ -17,7 +17,8 @@ struct request {
     char id[PATH_PART_SIZE], shard[PATH_PART_SIZE]; /* From the path. */
     int64_t content_length;                         /* -1 if it is not known. */
     LIST(char) body;
-    struct upload *upload; /* Takes the body in its place, if the route's `begin` opened one. */
+    struct upload *upload;           /* Takes the body in its place, if the route's `begin` opened one. */
+    size_t labels_size, labels_held; /* An upload's labels wait in memory, so they count as a body. */
     bool waits;
     size_t answer_size; /* As the budget has counted it. */
 

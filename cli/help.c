@@ -35,17 +35,23 @@ static const char run_help[] = "Examples:\n"
 
 #define FILE_FLAGS                                                                                                    \
     "\n"                                                                                                              \
-    "The files. The format of IN is told from its bytes, and that of OUT from its extension.\n"                       \
-    "  --variable NAME             Which one to read, where a file has several\n"                                     \
+    "The files. The format of IN is told from its bytes, and that of OUT from its extension. IN may be many files:\n" \
+    "several names, a pattern in quotes such as 'tiles/*.tif', or @FILE, which has a name on each line.\n"            \
+    "  --join NAME                 How many files are joined: mosaic, series or stack (as the first two suggest)\n"   \
+    "  --variable NAME             Which one to read, where a file has several; may be repeated\n"                    \
     "  --nodata N                  The value that marks holes, or null for none (the file's own)\n"                   \
     "  --dims LIST                 Names for the axes (the file's own)\n"                                             \
+    "  --spacing LIST              The length of a cell, such as 2um,0.25um,0.25um (the file's own)\n"                \
     "  --values NAME               physical, or stored to leave scales and masks unapplied (physical)\n"              \
     "  --palette NAME              colours or indices (indices for a rank filter, and for code on all but a PNG)\n"   \
     "  --header BOOL               Whether a CSV's first line of numbers names its columns\n"                         \
-    "  --format NAME               Of OUT: npy, zarr, zarr2, tiff, netcdf, fits, png, jpeg, jp2, erdas, envi, json, " \
-    "csv\n"                                                                                                           \
+    "  --format NAME               Of OUT: npy, zarr, zarr2, tiff, cog, netcdf, fits, png, jpeg, jp2, erdas, envi,\n" \
+    "                              json or csv\n"                                                                     \
     "  --compression NAME          Of OUT, such as zstd\n"                                                            \
     "  --chunks LIST               The cells of OUT's chunks or tiles along each axis\n"                              \
+    "  --shards LIST               The cells of a Zarr's shards, which are files of many chunks (no shards)\n"        \
+    "  --levels N                  Of a COG or OME-Zarr, counting the finest (until one is small)\n"                  \
+    "  --resampling NAME           Of those levels: mean or mode (mode for classes)\n"                                \
     "  --overwrite                 Replace OUT if it exists\n"                                                        \
     "  --timeout TIME              Give up after it, such as 30s or 5m\n"
 
@@ -62,8 +68,11 @@ static const char smooth_help[] =
     "  # The brightest cell along Z, and then cells four times as wide\n"
     "  halod smooth stack.tif brightest.tif --op reduce --how max --axes Z\n"
     "  halod smooth dem.tif small.tif --op coarsen --size 4\n"
+    "  # Tiles as one map, with overviews\n"
+    "  halod smooth 'tiles/*.tif' mosaic.tif --sigma 60m --format cog\n"
     "\n"
-    "The filter. A LIST is one value, or one for each axis with commas between.\n"
+    "The filter. A LIST is one value, or one for each axis with commas between. --size, --radius and --sigma count\n"
+    "cells, or have a unit, as in 30m, 0.5um, 0.25deg or 6h.\n"
     "  --op NAME                   mean, sum, stddev, gaussian, median, minimum, maximum, percentile, mode,\n"
     "                              correlate, convolve, laplace, sobel, reduce or coarsen (mean; gaussian with "
     "--sigma)\n"
@@ -71,7 +80,7 @@ static const char smooth_help[] =
     "  --radius N                  The window is the disk or ball of this radius\n"
     "  --footprint JSON            The window, as nested lists in which what is not zero is inside\n"
     "  --weights JSON              For correlate and convolve, as nested lists\n"
-    "  --sigma LIST                The Gaussian's width in cells\n"
+    "  --sigma LIST                The Gaussian's width\n"
     "  --truncate LIST             The Gaussian's radius in sigmas (4)\n"
     "  --order LIST                The Gaussian's derivative (0)\n"
     "  --percentile N              From 0 to 100\n"

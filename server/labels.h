@@ -6,6 +6,8 @@
 #include "core/array_info.h"
 #include "server/server.h"
 
+enum { MOST_LABEL_BYTES = 120 << 20 };
+
 /* Makes an array's `attributes` of their JSON. */
 struct status labels_parse(const char *text, size_t size, const struct array_info *info, json_t **attributes);
 

@@ -10,6 +10,7 @@ from browser import Browser
 from harness import ENDLESS, MEAN, ROOT, STATS, Halod, as_npy, eventually
 from naive import sample
 from PIL import Image
+from rasters import raster, values
 from scipy import ndimage
 from scipy.io import netcdf_file
 from selenium.webdriver.common.keys import Keys
@@ -43,9 +44,9 @@ def server(tmp_path):
         yield halod
 
 
-def download(browser, name, form="npy"):
+def download(browser, name, form="npy", extension=None):
     browser.press(f"Download {name} as {form}")
-    path = browser.downloads / f"{name}.{form}"
+    path = browser.downloads / f"{name}.{extension or form}"
     eventually(lambda: path.exists() and path.stat().st_size)
     return path
 
@@ -83,6 +84,25 @@ def test_a_dropped_file_is_filtered_shown_and_downloaded(browser, server):
     recipe = browser.await_text("#recipe pre", "curl")
     subprocess.run(["sh", "-c", recipe], check=True, capture_output=True, env={"PATH": os.environ["PATH"]})
     np.testing.assert_array_equal(server.download("my-scan-1-median"), want)
+
+
+def test_the_user_picks_the_axes_and_a_size_in_metres(browser, server):
+    cells = sample((20, 30)).astype("f4")
+    server.upload(raster(server, cells).read_bytes(), "dem")
+    browser.open(server)
+    browser.press("Open dem")
+    eventually(lambda: browser.texts("#axes label") == ["Y", "X"])
+    browser.choose("#op", "maximum")
+    browser.find("#amount").send_keys(Keys.BACKSPACE, "90m")
+    for axis in "01":
+        browser.find(f'#axes input[value="{axis}"]').click()
+    browser.find("#run").click()
+    browser.await_text("#alert", "at least one axis")
+    browser.find('#axes input[value="1"]').click()
+    browser.find("#run").click()
+    browser.await_text("#outcome", "Done")
+    got = values(download(browser, "dem-maximum", "netcdf", "nc"))
+    np.testing.assert_array_equal(got, ndimage.maximum_filter(cells, (1, 3)))
 
 
 def test_the_users_code_runs_and_a_mistake_in_it_is_pointed_at(browser, server):

@@ -34,6 +34,34 @@ def write_stack(path):
     tifffile.imwrite(path, (CUBE * 4000).astype(np.uint16), imagej=True, metadata={"axes": "ZYX"})
 
 
+def write_tiles(folder):
+    import rasterio
+
+    folder.mkdir()
+    for left in 0, 80:
+        place = {"crs": "EPSG:32633", "transform": rasterio.Affine(30, 0, 500_000 + 30 * left, 0, -30, 4_000_000)}
+        with rasterio.open(folder / f"{left}.tif", "w", "GTiff", 80, 120, 1, dtype="float64", **place) as file:
+            file.write(PLANE[:, left : left + 80], 1)
+
+
+def write_days(folder):
+    import xarray
+
+    folder.mkdir()
+    for day, plane in enumerate(CUBE):
+        time = "time", [0], {"units": f"days since 2020-01-{day + 1:02}"}
+        variables = {name: (("time", "lat", "lon"), plane[None]) for name in ("sst", "ice")}
+        xarray.Dataset(variables, {"time": time}).to_netcdf(folder / f"{day}.nc")
+
+
+def write_slices(folder):
+    import tifffile
+
+    folder.mkdir()
+    for depth, plane in enumerate(CUBE):
+        tifffile.imwrite(folder / f"z{depth}.tif", (plane * 4000).astype(np.uint16))
+
+
 def write_fits(path):
     from astropy.io import fits
 
@@ -58,6 +86,9 @@ WRITERS = {
     "dem.tif": write_dem,
     "sst.nc": write_sst,
     "stack.tif": write_stack,
+    "tiles/": write_tiles,
+    "days/": write_days,
+    "slices/": write_slices,
     "image.fits": write_fits,
     "photo.png": write_photo,
     "table.csv": lambda path: np.savetxt(path, PLANE, delimiter=","),

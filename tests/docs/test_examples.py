@@ -18,7 +18,7 @@ from manual import blocks_of, text_of
 
 pytestmark = pytest.mark.release_only
 
-NAMES = "api dask deployment file-types formats gpu install map operations python scaling security storage"
+NAMES = "api dask datasets deployment file-types formats gpu install map operations python scaling security storage"
 PAGES = [f"docs/{name}.md" for name in NAMES.split()]
 
 # The page's server is running already, so another only shows that it can start with those flags.

@@ -24,6 +24,7 @@ def assert_alike(halod, path, op, told, counted, **fields):
         ("gaussian", {"sigma": ["0.045 km", 1]}, {"sigma": [1.5, 1]}),
         ("mean", {"size": "140m"}, {"size": 5}),
         ("median", {"radius": "90m"}, {"radius": 3}),
+        ("coarsen", {"size": "120m"}, {"size": 4}),
     ],
 )
 def test_metres_on_a_map(halod, op, told, counted):

@@ -78,9 +78,9 @@ def test_real_answers_of_every_route_fit_it(halod, description):
 
     name = fresh_name()
     call("PUT", "/v1/arrays/{id}/data", name, 201, data=as_npy(np.array([[1, np.inf]])), params={"dims": "y,x"})
-    for form in ("npy", "raw", "json", "csv", "tiff"):
+    for form in ("npy", "raw", "json", "csv", "tiff", "cog", "netcdf", "fits"):
         call("GET", "/v1/arrays/{id}/data", name, params={"format": form})
-    for route in ("/v1/arrays/{id}", "/v1/arrays/{id}/shards/{k}/data", "/v1/arrays/{id}/preview.png"):
+    for route in (f"/v1/arrays/{{id}}{part}" for part in ("", "/labels", "/shards/{k}/data", "/preview.png")):
         call("GET", route, name)
         call("GET", route, "absent", 404)
 

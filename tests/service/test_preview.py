@@ -2,8 +2,11 @@ import io
 
 import numpy as np
 import pytest
+import rasterio
+import xarray
 from naive import sample
 from PIL import Image
+from rasters import raster
 
 
 def preview(halod, name, **query):
@@ -99,3 +102,36 @@ def test_a_colour_picture_keeps_its_colours(halod, channels):
 def test_a_bad_preview_names_its_field(halod, query, field):
     name = halod.upload(np.zeros((3, 3)))
     assert halod.refusal("GET", f"/v1/arrays/{name}/preview.png?{query}")["field"] == field
+
+
+@pytest.mark.parametrize("dims", [("lat", "lon"), ("lon", "lat")])
+def test_north_is_up_and_east_to_the_right(halod, palette, dims):
+    cells = np.arange(42.0).reshape(6, 7)
+    ground = {"lat": ("lat", np.arange(6.0), {"units": "degrees_north"}), "lon": ("lon", -np.arange(7.0))}
+    file = xarray.DataArray(cells, ground, ("lat", "lon"), "t").transpose(*dims).to_netcdf(engine="scipy")
+    pixels, headers = preview(halod, halod.upload(bytes(file)), min=0, max=254)
+    np.testing.assert_array_equal(pixels, palette[cells.astype(int)[::-1, ::-1]])
+    assert headers["Halod-Colours"] == "scale"
+
+
+def test_a_smoothed_scene_keeps_its_colours(halod):
+    cells = np.broadcast_to(np.array([30, 90, 200], "u1")[:, None, None], (3, 8, 9))
+
+    def name_bands(file):
+        file.colorinterp = [rasterio.enums.ColorInterp[name] for name in ("blue", "green", "red")]
+
+    name = halod.upload(
+        raster(halod, cells, change=name_bands, interleave="band", photometric="minisblack").read_bytes()
+    )
+    halod.run({"op": "mean"}, input=name, output=f"{name}-mean")
+    for shown in name, f"{name}-mean":
+        pixels, headers = preview(halod, shown)
+        assert (pixels == [200, 90, 30, 255]).all() and headers["Halod-Colours"] == "rgb"
+
+
+def test_indices_get_their_palette(halod):
+    colours = {0: (1, 2, 3, 255), 1: (9, 200, 30, 255)}
+    path = raster(halod, np.eye(6, dtype="u1"), change=lambda file: file.write_colormap(1, colours))
+    pixels, headers = preview(halod, halod.upload(path.read_bytes(), palette="indices"))
+    assert [tuple(pixel) for pixel in pixels[0, :2]] == [colours[1], colours[0]]
+    assert headers["Halod-Colours"] == "palette"
