@@ -136,7 +136,7 @@ def write_stack(path: Path, depth: int) -> None:
 
 
 def peer_pyramid(source: Path, target: Path) -> None:
-    """With halod's levels, chunks and compression."""
+    """With halod's levels and compression. Its chunks are the source's, since smaller ones are slower."""
     cells = da.from_zarr(str(source / "0"), chunks=(1, 64, 1024, 1024))
     smoothed = gaussian_filter(cells.astype("f4"), (0, SIGMA, SIGMA, SIGMA)).round().astype("u2")
     storage = {"chunks": STACK_CHUNK, "compressors": zarr.codecs.ZstdCodec(level=1)}

@@ -31,14 +31,16 @@ static struct grid plan_sections(const struct pass *pass, const struct reader *i
 static void narrow_panels(struct grid *panels, const int64_t unit[MAX_AXES], const struct writer *export)
 {
     const int64_t *chunk = export->file->chunk;
+    /* The first axis along which a chunk may have to wait for the next unit. */
     int first = 0;
-    while (first < LAST_AXIS && panels->whole.stop[first] <= chunk[first])
+    while (first < LAST_AXIS && (chunk[first] == 1 || panels->whole.stop[first] <= max64(chunk[first], unit[first])))
         first++;
     for (;;) {
         double band_bytes = (double)dtype_size(export->file->info.dtype);
         int widest = -1;
         FOR_EACH_AXIS (axis) {
-            int64_t step = panels->step[axis], chunks = axis <= first ? 1 : ceil_div(step, chunk[axis]);
+            int64_t step = axis < first ? min64(unit[axis], panels->step[axis]) : panels->step[axis];
+            int64_t chunks = axis == first ? 1 : ceil_div(step, chunk[axis]);
             band_bytes *= (double)(chunks * chunk[axis]);
             if (chunks > 1 && step > unit[axis] && (widest < 0 || step > panels->step[widest]))
                 widest = axis;

@@ -9,6 +9,9 @@
 
 enum { USUAL_CHUNK_BYTES = 4 << 20, COARSEST_SIDE = 256, MOST_CHUNKS_IN_SHARD = 1 << 20, LEVEL_NAME_BYTES = 4 };
 
+/* A viewer shows one plane, and fetches every chunk that this meets. */
+enum { OME_CHUNK_BYTES = 1 << 20, OME_CHUNK_DEPTH = 32 };
+
 const char *const zarr_compressions[] = {"zstd", "blosc", "gzip", "none", NULL};
 
 int zarr_compression(const struct file_plan *plan)
@@ -22,7 +25,8 @@ static int64_t longest_chunk(const struct file_plan *plan, int axis)
 {
     bool apart =
         plan->as_ome && axis < ROW_AXIS && (axis < ROW_AXIS - 1 || role_of(NULL, plan->info.dims[axis]) >= AXIS_TIME);
-    return apart ? 1 : plan->shard[axis] ? plan->shard[axis] : max64(plan->info.shape.extent[axis], 1);
+    int64_t whole = plan->shard[axis] ? plan->shard[axis] : max64(plan->info.shape.extent[axis], 1);
+    return apart ? 1 : plan->as_ome && axis < ROW_AXIS ? min64(whole, OME_CHUNK_DEPTH) : whole;
 }
 
 /* The shortest axis doubles, so that a reader's region of any shape takes few chunks. */
@@ -30,7 +34,8 @@ static void choose_chunk(const struct file_plan *plan, int64_t chunk[MAX_AXES])
 {
     FOR_EACH_AXIS (axis)
         chunk[axis] = 1;
-    for (int64_t bytes = dtype_size(plan->info.dtype); 2 * bytes <= USUAL_CHUNK_BYTES; bytes *= 2) {
+    int64_t most_bytes = plan->as_ome ? OME_CHUNK_BYTES : USUAL_CHUNK_BYTES;
+    for (int64_t bytes = dtype_size(plan->info.dtype); 2 * bytes <= most_bytes; bytes *= 2) {
         int shortest = -1;
         FOR_EACH_AXIS (axis)
             if (chunk[axis] < longest_chunk(plan, axis) && (shortest < 0 || chunk[axis] <= chunk[shortest]))
