@@ -225,3 +225,11 @@ void list_add_name(char *names, size_t size, const char *name)
     if (!list_has_name(names, name))
         text_append(names, size, "%s%s", *names ? "," : "", name);
 }
+
+bool name_ends_in(const char *name, const char *const *endings)
+{
+    for (; *endings; endings++)
+        if (strlen(name) > strlen(*endings) && strcasecmp(name + strlen(name) - strlen(*endings), *endings) == 0)
+            return true;
+    return false;
+}

@@ -73,4 +73,6 @@ void text_make_utf8(char *text);
 /* Compares in a time that does not depend on where the strings differ. */
 bool secret_matches(const char *offered, const char *secret);
 
+bool name_ends_in(const char *name, const char *const *endings);
+
 #endif

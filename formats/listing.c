@@ -3,7 +3,6 @@
 #include <dirent.h>
 #include <errno.h>
 #include <string.h>
-#include <strings.h>
 
 #include "core/text.h"
 #include "os/error.h"
@@ -52,14 +51,6 @@ json_t *siblings_of(const char *path, struct open_cache *cache)
             json_array_append_new(names, json_sprintf("%.*s%s", stem, name, endings.names.items[i]));
     name_list_free(&endings);
     return names;
-}
-
-bool name_ends_in(const char *name, const char *const *endings)
-{
-    for (; *endings; endings++)
-        if (strlen(name) > strlen(*endings) && strcasecmp(name + strlen(name) - strlen(*endings), *endings) == 0)
-            return true;
-    return false;
 }
 
 bool siblings_include(const json_t *siblings, const char *const *endings)

@@ -14,6 +14,4 @@ json_t *siblings_of(const char *path, struct open_cache *cache);
 /* Whether one of them has one of these endings, in any case. */
 bool siblings_include(const json_t *siblings, const char *const *endings);
 
-bool name_ends_in(const char *name, const char *const *endings);
-
 #endif

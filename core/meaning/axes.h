@@ -10,6 +10,14 @@ enum axis_role { AXIS_SPACE, AXIS_EAST, AXIS_NORTH, AXIS_TIME, AXIS_CHANNEL, AXI
 /* Of an axis or a coordinate. `attributes` may be NULL. */
 enum axis_role role_of(const json_t *attributes, const char *name);
 
+/* OME has time first, then channels, and then space. */
+enum ome_rank { OME_TIME, OME_CHANNEL, OME_SPACE };
+
+static inline enum ome_rank ome_rank_of(enum axis_role role)
+{
+    return role == AXIS_TIME ? OME_TIME : role > AXIS_TIME ? OME_CHANNEL : OME_SPACE;
+}
+
 /* Whether the coordinate is a longitude or a latitude on the globe itself. */
 bool is_in_degrees(const json_t *attributes, const char *name);
 

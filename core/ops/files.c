@@ -138,10 +138,31 @@ static void narrow_picture(struct planner *planner)
     plan->result.nodata = (struct nodata){0};
 }
 
+/* A colour picture has its channels last, and ImageJ has them after the depth. */
+static void order_for_ome(struct fields *step, struct planner *planner)
+{
+    const struct plan *plan = planner->plan;
+    const struct shape shape = plan->result.shape;
+    struct remap remap = {.step = {1, 1, 1, 1, 1}};
+    int next = shape_first_axis(&shape);
+    bool moves = false;
+    for (enum ome_rank rank = OME_TIME; rank <= OME_SPACE; rank++) {
+        for (int axis = shape_first_axis(&shape); axis < MAX_AXES; axis++) {
+            if (ome_rank_of(role_of(plan->attributes, plan->result.dims[axis])) == rank) {
+                moves |= axis != next;
+                remap.axis[next++] = (int8_t)axis;
+            }
+        }
+    }
+    if (moves && !planner->has_output && name_ends_in(JSON_TEXT(step->object, "uri"), NAMES(".ome.zarr", ".ome.zarr/")))
+        planner_add_remap(step, planner, remap, (int)shape.ndim, shape.extent);
+}
+
 void lower_export(struct fields *step, struct planner *planner)
 {
     if (!json_object_get(step->object, "nodata"))
         narrow_picture(planner);
+    order_for_ome(step, planner);
     const struct array_info *array = &planner->plan->result;
     struct file_ref *target = &planner->plan->export;
     target->overwrite = field_boolean(field_get(step, "overwrite"), false);

@@ -45,6 +45,10 @@ void operation_plan(const struct operation *operation, struct fields *step, stru
 /* Appends a stage, whose input type is the array's so far. */
 void planner_add(struct planner *planner, struct stage stage);
 
+/* Moves the cells, and what describes them. */
+void planner_add_remap(struct fields *step, struct planner *planner, struct remap remap, int ndim,
+                       const int64_t extents[MAX_AXES]);
+
 /* Appends a conversion, unless it would change no cell. Holes become NaN in a float, and keep their marker in an
  * integer; or they are marked as `nodata` says. */
 void planner_convert(struct planner *planner, enum dtype dtype);

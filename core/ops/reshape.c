@@ -2,8 +2,8 @@
 #include "core/array_remap.h"
 #include "core/ops/operation.h"
 
-static void add_remap(struct fields *step, struct planner *planner, struct remap remap, int ndim,
-                      const int64_t extents[MAX_AXES])
+void planner_add_remap(struct fields *step, struct planner *planner, struct remap remap, int ndim,
+                       const int64_t extents[MAX_AXES])
 {
     struct array_info *array = &planner->plan->result;
     if (!array_remap(array, planner->plan->attributes, &remap, ndim, extents))
@@ -30,7 +30,7 @@ void lower_transpose(struct fields *step, struct planner *planner)
         field_fail(axes, "axes is %s; list each of the array's %d axes once, in their new order",
                    field_shown(axes).text, ndim);
     if (!failed(step->status))
-        add_remap(step, planner, remap, ndim, shape.extent);
+        planner_add_remap(step, planner, remap, ndim, shape.extent);
 }
 
 void lower_slice(struct fields *step, struct planner *planner)
@@ -44,5 +44,5 @@ void lower_slice(struct fields *step, struct planner *planner)
     if (ndim == 0)
         field_fail(region, "%s leaves no axis; keep one, as 3:4 does in place of 3", field_shown(region).text);
     if (!failed(step->status))
-        add_remap(step, planner, remap, ndim, selection.cells.stop);
+        planner_add_remap(step, planner, remap, ndim, selection.cells.stop);
 }

@@ -95,17 +95,20 @@ void zarr_ome_take(json_t *attributes, const struct array_info *info)
 
 static json_t *describe_channels(const struct file_plan *plan)
 {
+    static const char *const colours[] = {"FFFFFF", "FF0000", "00FF00", "0000FF"};
     const char *dim = channel_dim(plan->attributes, &plan->info);
     json_t *channels = json_array();
     double most = dtype_is_float(plan->info.dtype) ? 0 : (double)integer_most(plan->info.dtype);
     json_int_t bits = json_integer_value(json_object_get(plan->attributes, "bits"));
     most = bits > 0 && bits <= 16 ? (double)((1 << bits) - 1) : fmax(most, 1);
     for (int64_t i = 0; i < (dim ? plan->info.shape.extent[axis_named(&plan->info, dim)] : 1); i++) {
-        const json_t *name = coordinate_item(plan->attributes, "band_name", dim, i);
-        if (!name)
+        const json_t *name = coordinate_item(plan->attributes, "band_name", dim, i),
+                     *role = coordinate_item(plan->attributes, "band_colour", dim, i);
+        const char *colour = colours[1 + find_name(NAMES("red", "green", "blue"), JSON_TEXT(role, NULL))];
+        if (!(name = name ? name : role))
             break;
-        json_t *channel = json_pack("{ss s{sf sf sf sf}}", "color", "FFFFFF", "window", "min", 0.0, "max", most,
-                                    "start", 0.0, "end", most);
+        json_t *channel = json_pack("{ss s{sf sf sf sf}}", "color", colour, "window", "min", 0.0, "max", most, "start",
+                                    0.0, "end", most);
         json_object_update_new(
             channel, json_loads(JSON_TEXT(coordinate_item(plan->attributes, "band_display", dim, i), NULL), 0, NULL));
         json_object_set(channel, "label", (json_t *)name);
@@ -118,11 +121,10 @@ bool zarr_ome_allows(const struct file_plan *plan)
 {
     int last = -1, spatial = 0;
     for (int axis = shape_first_axis(&plan->info.shape); axis < MAX_AXES; axis++) {
-        enum axis_role role = role_of(plan->attributes, plan->info.dims[axis]);
-        int rank = role == AXIS_TIME ? 0 : role > AXIS_TIME ? 1 : 2;
-        if (rank <= last && rank < 2)
+        int rank = (int)ome_rank_of(role_of(plan->attributes, plan->info.dims[axis]));
+        if (rank <= last && rank < OME_SPACE)
             return false;
-        spatial += (last = rank) == 2;
+        spatial += (last = rank) == OME_SPACE;
     }
     return spatial >= 2 && spatial <= 3;
 }

@@ -20,6 +20,7 @@ import zarr
 from astropy.io import fits
 from harness import ENDLESS, MEAN, STATS, Halod, command, eventually, fresh_name
 from naive import assert_same, sample
+from rasters import without_history
 from test_zarr import failure, load, save, sea
 
 pytestmark = [
@@ -123,14 +124,15 @@ def cloud(store, tmp_path_factory):
 
 @pytest.mark.parametrize("scheme, order", [("s3", "C"), ("gs", "F")])
 def test_a_large_npy_is_read_in_ranges_and_written_in_parts(cloud, store, scheme, order):
-    cells, name = np.asarray(sample((1500, 1450)), order=order), f"{scheme} a+b&\u00e9%41?"
+    cells, name = np.asarray(sample((1500, 1450)), order=order), f"{scheme} a+b&\u00e9%41"
     np.save(store.files / f"{name}.npy", cells)
-    cloud.run(load(f"{scheme}://data/open/{name}.npy"), save(f"{scheme}://data/open/{name} copy.npy"))
-    assert_same(np.load(store.files / f"{name} copy.npy"), cells)
+    cloud.run(load(f"{scheme}://data/open/{name}.npy"), save(f"{scheme}://data/open/{name} copy?.npy"))
+    assert_same(np.load(store.files / f"{name} copy?.npy"), cells)
     reads = [headers["Range"] for method, _, headers in store.seen if method == "GET"]
     looks = reads.count("bytes=0-0")  # Whether an object is there, and which version.
     assert all(reads) and len(reads) - looks < 16 and looks < 8
     assert sum("partNumber" in path for _, path, _ in store.seen) == 2
+    assert_same(cloud.make(load(f"{scheme}://data/open/{name} copy?.npy")), cells)
 
 
 @pytest.mark.parametrize(
@@ -179,7 +181,7 @@ def test_a_group_is_replaced_with_no_metadata_beside_chunks_that_are_incomplete(
     data.to_zarr(store.files / "sea.zarr", zarr_format=2)
     assert cloud.refuse(load(uri), save(uri))["status"] == "ALREADY_EXISTS"
     cloud.run(load(uri), save(uri, overwrite=True, chunks=[2, 8, 5]))
-    xarray.testing.assert_identical(xarray.open_zarr(store.files / "sea.zarr", chunks=None), data)
+    xarray.testing.assert_identical(without_history(xarray.open_zarr(store.files / "sea.zarr", chunks=None)), data)
     assert not list((store.files / "sea.zarr").rglob(".z*"))
     deleted, put = ([path for path in requested(store, method) if ".halod" not in path] for method in ("DELETE", "PUT"))
     assert deleted == sorted(deleted, key=is_metadata, reverse=True) and put == sorted(put, key=is_metadata)

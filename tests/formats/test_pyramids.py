@@ -6,6 +6,7 @@ import numpy as np
 import ome_zarr_models
 import pytest
 import rasterio
+import tifffile
 import zarr
 from file_types import assert_same, convert, importing, load, new_path, sample, save
 from harness import STATS
@@ -100,6 +101,17 @@ def test_ome_zarr_has_levels_in_their_place(halod, form, fields):
     halod.run(importing(store), {"op": "slice", "region": ":,:,::-1"}, export | {"overwrite": True})
     flipped = save(halod, cells[:, :, ::-1].copy(), "npy")
     assert_same(zarr.open_group(store, mode="r")["2"][:], halved(halod, flipped, 2, "u2"))
+
+
+@pytest.mark.parametrize("axes, shape, colours", [("YXS", (300, 40, 3), "FF0000"), ("ZCYX", (3, 2, 300, 40), None)])
+def test_axes_are_put_in_omes_order(halod, axes, shape, colours):
+    cells, source = sample(shape, "u1"), new_path(halod, "tif")
+    tifffile.imwrite(source, cells, imagej=True, metadata={"axes": axes})
+    group = zarr.open_group(convert(halod, source, "ome.zarr"), mode="r")
+    image = ome_zarr_models.open_ome_zarr(group).attributes.ome
+    assert_same(group["0"][:], np.moveaxis(cells, axes.replace("S", "C").index("C"), 0))
+    assert len(image.multiscales[0].datasets) == 2
+    assert colours is None or group.attrs["ome"]["omero"]["channels"][0]["color"] == colours
 
 
 def test_shards_hold_many_chunks_in_few_files(halod):
