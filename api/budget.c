@@ -3,7 +3,6 @@
 #include <malloc.h>
 #include <pthread.h>
 #include <stdatomic.h>
-#include <stdlib.h>
 #include <sys/resource.h>
 
 enum {
@@ -115,19 +114,11 @@ void heavy_work_begin(int64_t bytes)
     pthread_mutex_unlock(&heavy_mutex);
 }
 
-/* Otherwise each of malloc's arenas would keep its own peak. malloc_trim leaves the top of a thread's arena, which
- * glibc gives back only as a block of 64 KiB or more is freed there. */
-static void give_memory_back(void)
-{
-    void *volatile block = malloc(64 << 10);
-    free(block);
-    malloc_trim(0);
-}
-
 void heavy_work_end(int64_t bytes)
 {
+    /* Otherwise each of malloc's arenas would keep its own peak. */
     if (bytes > LIGHT_WORK_BYTES)
-        give_memory_back();
+        malloc_trim(0);
     pthread_mutex_lock(&heavy_mutex);
     heavy_bytes -= bytes;
     pthread_cond_broadcast(&heavy_ended);

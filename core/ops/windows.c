@@ -1,13 +1,23 @@
 /* Sizes, radii, footprints and weights. */
 #include <inttypes.h>
+#include <stdlib.h>
 
 #include "core/meaning/spacing.h"
 #include "core/ops/filter.h"
 
+/* A bare number in quotes gets the error of any other field. */
+static bool has_unit(struct field field)
+{
+    char *rest = NULL;
+    if (json_is_string(field.value))
+        strtod(json_string_value(field.value), &rest);
+    return rest && *rest;
+}
+
 double filter_cells(const struct filter *filter, struct field field, int axis, double fallback)
 {
     const struct plan *plan = filter->planner->plan;
-    if (!json_is_string(field.value) || failed(filter->step->status))
+    if (!has_unit(field) || failed(filter->step->status))
         return field_finite(field, fallback);
     field_check(field,
                 spacing_count_cells(plan->attributes, &plan->result, axis, json_string_value(field.value), &fallback));
@@ -17,7 +27,7 @@ double filter_cells(const struct filter *filter, struct field field, int axis, d
 int64_t filter_read_size(const struct filter *filter, int index, int64_t fallback, int64_t most)
 {
     struct field field = filter_item(filter, "size", index);
-    if (!json_is_string(field.value))
+    if (!has_unit(field))
         return field_integer(field, fallback, 1, most);
     double cells = fmax(round(filter_cells(filter, field, filter->axes[index], 1)), 1);
     if (cells < (double)most + 0.5)

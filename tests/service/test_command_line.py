@@ -56,7 +56,7 @@ def test_smooth_overwrites_only_when_told(tmp_path):
         (["smooth", "in.npy", "out.npy", "--sise", "3"], {}, "--sise: "),
         (["smooth", "in.npy", "out.npy", "--size"], {}, "--size: "),
         (["smooth", "absent.npy", "out.npy"], {}, "IN: "),
-        (["smooth", "in.npy", "no/out.npy"], {}, "OUT: "),
+        (["smooth", "in.npy", "in.npy/out.npy"], {}, "OUT: "),
         (["smooth", "in.npy"], {}, "usage"),
         (["smooth", "in.npy", "out.npy"], {"HALOD_THREADS": "many"}, "HALOD_THREADS: "),
         (["smooth", "in.npy", "out.npy"], {"HALOD_ISA": "mmx"}, "--isa: "),
