@@ -124,7 +124,7 @@ static struct status fill_shard(const struct zarr_draft *draft, struct coder *co
     struct status status = status_ok();
     for (struct grid_walk walk = grid_walk_over(&chunks, region); !failed(status) && grid_walk_next(&walk);
          entry += 2) {
-        const void *bytes = NULL;
+        const void *bytes = "";
         size_t size = 0;
         entry[0] = entry[1] = UINT64_MAX; /* Absent. */
         if (!region_holds(&whole, walk.piece.start) ||

@@ -266,7 +266,8 @@ struct status zarr_create(int version, const char *path, const struct file_plan 
     if (mkdir(path, 0777) != 0)
         return status_from_errno(errno, "cannot create \"%s\"", path);
     struct store_writer writer = {version, path, json_object(), json_object(), status_ok()};
-    for (const struct file_plan *variable = plan; variable; variable = variable->next)
+    json_object_set_new(writer.taken, zarr_level_name(plan).text, json_true());
+    for (const struct file_plan *variable = plan->next; variable; variable = variable->next)
         json_object_set_new(writer.taken, zarr_level_name(variable).text, json_true());
     json_t *global = put_variable(&writer, plan);
     for (const struct file_plan *variable = plan->next; variable; variable = variable->next)
