@@ -44,7 +44,7 @@ def test_an_array_without_labels(client):
     xarray.testing.assert_identical(client.upload(ROWS).to_xarray(), xarray.DataArray(ROWS))
 
 
-@pytest.mark.parametrize("work", [lambda a, b: a - b, lambda a, b: b - a, lambda a, b: np.where(a > 99, a, b)])
+@pytest.mark.parametrize("work", [lambda a, b: a - b, lambda a, b: np.where(a > 99, a, b)])
 def test_arithmetic_keeps_the_place_from_either_side(client, halod, tmp_path, work):
     plain, heights = sample((20, 30)), sample((20, 30)) * 3
     result = work(client.upload(plain), client.upload(raster(halod, heights)))

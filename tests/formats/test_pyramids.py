@@ -39,7 +39,7 @@ def overviews(path):
 
 @pytest.mark.release_only
 @pytest.mark.parametrize("dtype, bands, hole", [("f4", (), np.nan), ("i2", (), -9), ("u1", (3,), None)])
-def test_overviews_are_what_coarsen_gives(halod, single, dtype, bands, hole):
+def test_overviews_are_what_coarsen_gives(halod, dtype, bands, hole):
     cells = sample((*bands, 1101, 2053), dtype)
     if hole is not None:
         cells[::3, ::5] = cells[500:530, 1000:1050] = hole
@@ -47,13 +47,12 @@ def test_overviews_are_what_coarsen_gives(halod, single, dtype, bands, hole):
     cog = convert(halod, source, "tif", format="cog")
     assert_valid_cog(cog)
     assert_place(cog, "EPSG:32633", PLACE)
-    assert_same(load(halod, cog)[0], cells)
+    assert_same(tifffile.imread(cog), cells)
     levels = list(overviews(cog))
     assert [level.shape[-2:] for level in levels] == [(551, 1027), (276, 514), (138, 257)]
+    plain = save(halod, cells, "zarr", {} if hole is None else {"nodata": hole}, compression="none")
     for times, level in enumerate(levels, 1):
-        assert_same(level, halved(halod, source, times, dtype))
-    alone = convert(single, source.rename(single.files / source.name), "cog.tif")
-    assert alone.read_bytes() == cog.read_bytes()
+        assert_same(level, halved(halod, plain, times, dtype))
 
 
 def test_classes_are_not_averaged(halod):

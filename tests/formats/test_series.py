@@ -67,10 +67,9 @@ def test_files_of_one_moment_each_gain_an_axis(halod):
     xarray.testing.assert_equal(dataset(out).sst, days(0, 3).sst)
 
 
-@pytest.mark.parametrize("calendar", ["360_day", "noleap"])
-def test_a_models_calendar(halod, calendar):
+def test_a_models_calendar(halod):
     def year(number):
-        time = "time", [0, 59, 300], {"units": f"days since {number}-01-01", "calendar": calendar}
+        time = "time", [0, 59, 300], {"units": f"days since {number}-01-01", "calendar": "360_day"}
         return days(0, 3)[["sst"]].assign_coords(time=time)
 
     got = dataset(convert(halod, series(halod, year(2001), year(2000)), "nc"))

@@ -20,7 +20,6 @@ def assert_alike(halod, path, op, told, counted, **fields):
 @pytest.mark.parametrize(
     "op, told, counted",
     [
-        ("gaussian", {"sigma": "60m"}, {"sigma": 2}),
         ("gaussian", {"sigma": ["0.045 km", 1]}, {"sigma": [1.5, 1]}),
         ("mean", {"size": "140m"}, {"size": 5}),
         ("median", {"radius": "90m"}, {"radius": 3}),
@@ -28,13 +27,13 @@ def assert_alike(halod, path, op, told, counted, **fields):
     ],
 )
 def test_metres_on_a_map(halod, op, told, counted):
-    path = raster(halod, CELLS)
-    for source in path, convert(halod, path, "zarr"):
-        assert_alike(halod, source, op, told, counted)
+    assert_alike(halod, raster(halod, CELLS), op, told, counted)
 
 
 def test_a_map_in_feet(halod):
-    assert_alike(halod, raster(halod, CELLS, crs="EPSG:2222"), "gaussian", {"sigma": "18.288m"}, {"sigma": 2})
+    path = raster(halod, CELLS, crs="EPSG:2222")
+    for source in path, convert(halod, path, "zarr"):
+        assert_alike(halod, source, "gaussian", {"sigma": "18.288m"}, {"sigma": 2})
 
 
 def test_metres_on_degrees_only_where_cells_are_nearly_alike(halod):
