@@ -55,6 +55,8 @@ DEVICE Index moved(Index index, int axis, int64_t cells)
     return index;
 }
 
+/* Never compare the result with `number` or a bound. CUDA 13.0's ptxas takes that from a predicate of Hopper's VIMNMX,
+ * and gets it the wrong way round. tests/gpu/test_compiled_code.py looks for such predicates. */
 DEVICE int clamped(int number, int least, int most)
 {
     return number < least ? least : number > most ? most : number;

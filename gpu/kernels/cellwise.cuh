@@ -42,7 +42,8 @@ struct FromRandom {
     }
 };
 
-/* A thread's results. Each run has `count` of them, and its first has the place `number` in C order. */
+/* A thread's results. Each run's row has `count` cells left, which may be none or many, and its first has the place
+ * `number` in C order. */
 template <class T, int CELLS, int RUNS> struct Results {
     Run<T, CELLS> runs[RUNS];
     int count[RUNS];
@@ -88,7 +89,7 @@ DEVICE void run_cellwise(const launch &args)
             uint32_t column = uint32_t(first.at[LAST_AXIS]) + r * args.cellwise.spacing * CELLS;
             index[r] = first;
             index[r].at[LAST_AXIS] = column;
-            results.count[r] = clamped(int(args.extent[LAST_AXIS]) - int(column), 0, CELLS);
+            results.count[r] = int(args.extent[LAST_AXIS]) - int(column);
             results.number[r] = args.cellwise.first_number + offset_of(args.cellwise.number_stride, index[r]);
         }
         Run<typename Pass::In, CELLS> inputs[RUNS];
@@ -102,7 +103,7 @@ DEVICE void run_cellwise(const launch &args)
             }
         };
         /* With a branch for each run, each would wait for the one before. */
-        bool whole = args.cellwise.aligned && results.count[RUNS - 1] == CELLS;
+        bool whole = args.cellwise.aligned && results.count[RUNS - 1] >= CELLS;
         if (whole)
             fetch(true);
         else

@@ -205,6 +205,7 @@ template <int DTYPE, int MARKER_SLOT> struct StatsSink {
         double cell = value_of(bits);
         uint64_t key = dtype_fits_double(TYPE) ? summary_key(cell) : TYPE == DTYPE_INT64 ? bits ^ SIGN_BIT : bits;
         bool counts = exists && cell == cell;
+        taken += exists;
         count += counts;
         greatest = counts && key > greatest ? key : greatest;
         least = counts && key < least ? key : least;
@@ -255,9 +256,6 @@ template <int DTYPE, int MARKER_SLOT> struct StatsSink {
             Run<double, 3> left = add_near(cell);
             left_over |= double_bits(left.cell[0]) | double_bits(left.cell[1]) | double_bits(left.cell[2]);
         }
-        UNROLLED
-        for (int cells_in_run : results.count)
-            taken += cells_in_run;
         if (fits && (left_over & ~SIGN_BIT) == 0)
             return;
         near_sum = before[0];

@@ -110,7 +110,7 @@ template <class Pass, unsigned AXES, int WIDEST> struct Tile {
                 continue;
             Span span = array[axis];
             int end = clamped(at, span.first, span.last), outwards = clamped(at - end, -1, 1);
-            exists &= boundary != BOUNDARY_CONSTANT || at == end;
+            exists &= boundary != BOUNDARY_CONSTANT || span.has(at);
             offset.at[axis] = boundary == BOUNDARY_REFLECT  ? 2 * end - at + outwards
                               : boundary == BOUNDARY_MIRROR ? 2 * end - at
                                                             : end;

@@ -8,7 +8,7 @@ import pytest
 from cases import strip_jobs
 from harness import STATS
 from kernel_jobs import KERNEL_JOBS
-from real_nvrtc import compile_kernel
+from real_nvrtc import compile_kernel, disassembled
 from simulated import Simulated, needs_simulator
 
 pytestmark = [needs_simulator, pytest.mark.release_only]
@@ -47,9 +47,22 @@ def test_no_kernel_spills_and_each_operation_is_rounded_by_itself(sources, archi
     turn = ARCHITECTURES.index(architecture)
     fullest = [source for source in sources if architecture == 75 and "run_strips" in source]
     for source in {*sources[turn :: len(ARCHITECTURES)], *fullest}:
-        ptx, log = compile_kernel(source, architecture)
+        ptx, image, log = compile_kernel(source, architecture)
         assert set(re.findall(r"(\d+) bytes spill (?:stores|loads)", log)) == {"0"} and "warning" not in log, (
             source + log
         )
         # ptxas may fuse only a multiply or an add that names no rounding.
         assert ".entry" in ptx and not re.findall(r"\b(?:add|sub|mul|mad)\.f(?:32|64)|\.ftz|\.approx", ptx), source
+        assert architecture < 90 or not predicates_of_extremes(image), source
+
+
+def predicates_of_extremes(image):
+    """See `clamped` in gpu/kernels/cells.cuh."""
+    return re.findall(r"VIMNMX\S* R\d+, P\d.*", disassembled(image))
+
+
+@pytest.mark.parametrize("template", ["cellwise", "tiles"])
+def test_hopper_takes_no_predicate_from_a_minimum(sources, template):
+    """These two are in nearly every job."""
+    for source in [source for source in sources if f"run_{template}<" in source][::4]:
+        assert not predicates_of_extremes(compile_kernel(source, 90)[1]), source

@@ -76,6 +76,6 @@ def test_the_real_compiler_rounds_each_operation_by_itself(gpus, dtype):
     calls = [call for call in ROUNDED_CALLS + EXACT_CALLS if dtype == "f8" or call not in ("x // y", "x % y")]
     code, known = one_for_each_row([*calls, "x * y + x"]), len(sources(gpus))
     run_map(gpus, mapped(code), sample((2, 3), dtype), y=sample(3, dtype))
-    ptx, log = compile_kernel(max(sources(gpus)[known:], key=len), 90)
+    ptx, _, log = compile_kernel(max(sources(gpus)[known:], key=len), 90)
     assert "warning" not in log and "sqrt.rn" in ptx
     assert not re.findall(r"\b(?:add|sub|mul|mad)\.f(?:32|64)|\.ftz|\.approx", ptx)

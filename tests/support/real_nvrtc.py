@@ -2,7 +2,10 @@
 
 import ctypes
 import re
+import subprocess
+import tempfile
 from functools import cache
+from importlib import metadata
 from pathlib import Path
 
 from harness import PROGRAM, ROOT
@@ -31,16 +34,27 @@ def options():
     return re.findall(r'"(.*?)"', declaration[1])
 
 
-def text_of(program, part):
+def output_of(program, part):
     size = ctypes.c_size_t()
     getattr(library(), f"nvrtcGet{part}Size")(program, ctypes.byref(size))
     text = ctypes.create_string_buffer(size.value + 1)
     getattr(library(), f"nvrtcGet{part}")(program, text)
-    return text.value.decode()
+    return text.raw[: size.value]
+
+
+def text_of(program, part):
+    return output_of(program, part).rstrip(b"\0").decode()
+
+
+def disassembled(image):
+    program = next(file.locate() for file in metadata.files("nvidia-cuda-nvdisasm") if file.name == "nvdisasm")
+    with tempfile.NamedTemporaryFile() as file:
+        Path(file.name).write_bytes(image)
+        return subprocess.run([program, "-c", file.name], capture_output=True, text=True, check=True).stdout
 
 
 def compile_kernel(source, architecture):
-    """The PTX, and the log with ptxas's report."""
+    """The PTX, the machine code, and the log with ptxas's report."""
     nvrtc, program = library(), ctypes.c_void_p()
     names, texts = headers()
     nvrtc.nvrtcCreateProgram(
@@ -48,7 +62,7 @@ def compile_kernel(source, architecture):
     )
     words = [*options(), f"--gpu-architecture=sm_{architecture}", "--ptxas-options=-v", "--no-cache"]
     failed = nvrtc.nvrtcCompileProgram(program, len(words), strings(words))
-    ptx, log = text_of(program, "PTX"), text_of(program, "ProgramLog")
+    ptx, image, log = text_of(program, "PTX"), output_of(program, "CUBIN"), text_of(program, "ProgramLog")
     nvrtc.nvrtcDestroyProgram(ctypes.byref(program))
     assert not failed, log
-    return ptx, log
+    return ptx, image, log
