@@ -136,7 +136,7 @@ PORTABLE void NAME(median_lines)(int side, char *out, const char *in, const stru
                 NAME(merge)(four, pairs[1], 2 * side, pairs[side == 5 ? 2 * p : 2], 2 * side, 16);
             /* Of 28 keys, the least three and the greatest three cannot be the median of 49. */
             if (side == 7)
-                NAME(merge)(six, four + 3, 22, pairs[3 * p], 14, 32);
+                NAME(merge)(six, four + 3, 22, pairs[p ? 3 : 0], 14, 32);
             const key *highest = side == 5 ? &four[25 / 2] : &six[49 / 2 - 3];
             FULLY_UNROLLED
             for (int r = 2 * p + 1; r >= 2 * p; r--) {

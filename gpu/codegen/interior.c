@@ -161,7 +161,7 @@ static bool patch_fits(const struct problem *problem, const struct patch_plan *p
 {
     const struct op *window = first_window(problem->ops);
     const struct halo *halo = &problem->halo;
-    int results = patch_cells(patches), width = patches->extent[LAST_AXIS];
+    int64_t results = patch_cells(patches), width = patches->extent[LAST_AXIS];
     int64_t live = patch_inputs(problem, patches);
     FOR_EACH_AXIS (axis)
         if (patches->extent[axis] + 2 * halo->reach[axis] > problem->extent[axis])
@@ -176,7 +176,7 @@ static bool patch_fits(const struct problem *problem, const struct patch_plan *p
     if (patches->method == PATCH_BY_TAPS) {
         /* A row of inputs serves the results in other rows later, if the window has other rows. */
         int64_t row = halo->axes == 1U << LAST_AXIS
-                          ? 2 * width + min64(halo_span(halo, LAST_AXIS), problem->channels * 4)
+                          ? 2 * width + min64(halo_span(halo, LAST_AXIS), (int64_t)problem->channels * 4)
                           : width + 2 * round_up(side_of(halo), width);
         live =
             (op_tap_count(window) > TAP_RUN ? 2 : 1) * results + (results > width ? results / width * row : 2 * width);
@@ -184,7 +184,7 @@ static bool patch_fits(const struct problem *problem, const struct patch_plan *p
             live = patch_inputs(problem, patches) * (results / width - 1) / (results / width);
     }
     return results <= MOST_PATCH_CELLS && live * problem->cell_registers <= PATCH_REGISTERS &&
-           (int64_t)problem->cost * results <= (results > width ? 1 : 2) * PATCH_OPERATIONS;
+           problem->cost * results <= (results > width ? PATCH_OPERATIONS : 2 * PATCH_OPERATIONS);
 }
 
 /* The outer axis along which a longer patch saves most of its halo, or -1 if it is long enough or would not fit. */

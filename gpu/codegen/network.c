@@ -37,7 +37,8 @@ static int32_t add_gate(struct builder *builder, struct gate gate)
     size_t slot = XXH3_64bits(&gate, sizeof gate);
     int32_t *entry = NULL;
     for (int probe = 0; probe < MOST_PROBES && *(entry = &builder->table[slot++ % builder->table_size]); probe++)
-        if (memcmp(&network->gates.items[*entry - 1], &gate, sizeof gate) == 0)
+        if (network->gates.items[*entry - 1].kind == gate.kind &&
+            memcmp(network->gates.items[*entry - 1].offset, gate.offset, sizeof gate.offset) == 0)
             return *entry - 1;
     if (!LIST_APPEND(network->gates, gate)) {
         builder->out_of_memory = true;
@@ -52,6 +53,7 @@ static int32_t add_pair(struct builder *builder, enum gate_kind kind, int32_t a,
 }
 
 /* Batcher's odd-even merge, of every `step`th gate of two lists. */
+// NOLINTNEXTLINE(misc-no-recursion): each call halves the lists.
 static void merge_gates(struct builder *builder, const int32_t *a, int a_count, const int32_t *b, int b_count,
                         ptrdiff_t step, int32_t *merged)
 {
@@ -132,6 +134,7 @@ static int split_cells(const struct builder *builder, struct offset *cells, int 
     return partition(cells, count, axis, bounds.start[axis], bounds.start[axis] + region_extent(&bounds, axis) / 2);
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): each call takes a part of the cells.
 static struct sorted sort_cells(struct builder *builder, struct offset *cells, int count)
 {
     struct sorted sorted = {count, NO_GATE, {0}};
@@ -222,6 +225,7 @@ static void grow_core(struct builder *builder, const struct region *results, str
     memcpy(core->kept.gates, all.gates + first, (size_t)core->kept.count * sizeof *all.gates);
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): each call halves the results.
 static void solve(struct builder *builder, const struct region *results, struct core core)
 {
     grow_core(builder, results, &core);

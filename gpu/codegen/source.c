@@ -62,8 +62,6 @@ static void write_keying(struct writer *writer, const struct stage *stage, int c
             marker_key, stage->kind == STAGE_TO_KEYS, how->marker_key != how->missing_key);
 }
 
-static void write_cellwise(struct writer *writer, const struct op *op, int cell);
-
 /* The cell that a mask or a rim may put back. */
 static void write_kept(struct writer *writer, const struct op *op)
 {
@@ -71,7 +69,10 @@ static void write_kept(struct writer *writer, const struct op *op)
     fprintf(writer->text, "[&](%s x0) { ", type);
     for (int i = 0; i < op->prefix_count; i++) {
         fprintf(writer->text, "auto x%d = ", i + 1);
-        write_cellwise(writer, &(struct op){.stage = op->prefix[i]}, i);
+        if (op->prefix[i].kind == STAGE_CONVERT)
+            write_conversion(writer, &op->prefix[i].conversion, i);
+        else
+            write_keying(writer, &op->prefix[i], i);
         fputs("; ", writer->text);
     }
     fprintf(writer->text, "return x%d; }(same_bits<%s>(place.operands[%d]))", op->prefix_count, type, op->operand);

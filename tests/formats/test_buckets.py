@@ -216,7 +216,7 @@ def test_a_cancel_takes_back_an_upload_that_hangs(cloud, store, suffix, shape, h
 
 def test_a_cancel_ends_an_import_that_hangs_and_costs_no_worker(cloud, store):
     name, hanging, workers = f"{fresh_name()}.zarr", threading.Event(), [worker["pid"] for worker in cloud.workers()]
-    zarr.create_array(store.files / name, data=sample((1, 4)))
+    zarr.create_array(store.files / name, data=sample((1, 1)))
     store.meddle = lambda request: f"{name}/c/" in request.path and request.hang(hanging)
     job_id = cloud.submit(load(f"s3://data/open/{name}"), {"op": "stats"})
     eventually(hanging.is_set)

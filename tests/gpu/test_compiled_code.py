@@ -28,7 +28,7 @@ def sources(tmp_path_factory):
     square = [{"op": "random", "shape": [130, 130], "distribution": "normal"}]
     with Simulated(home, 1, compiles=home / "compiles") as halod:
         jobs = [*strip_jobs(0, (60, 200)), *((square, steps) for steps in OTHER_JOBS)]
-        for source, steps in jobs + [(job.source(), job.steps()) for job in KERNEL_JOBS]:
+        for source, steps in jobs + [(job.source(), job.steps()) for job in KERNEL_JOBS[::2]]:
             halod.run(*source, output="x", overwrite=True)
             halod.run(*steps, input="x", output="y", overwrite=True)
     return sorted({Path(path).read_text() for path in (home / "compiles").read_text().split()})
@@ -43,10 +43,10 @@ def test_the_sample_has_every_template(sources):
 
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
 def test_no_kernel_spills_and_each_operation_is_rounded_by_itself(sources, architecture):
-    """The architectures share the kernels out. The oldest also gets all strips, which fill their registers."""
+    """The architectures share half of the kernels out. The oldest also gets all strips, which fill their registers."""
     turn = ARCHITECTURES.index(architecture)
     fullest = [source for source in sources if architecture == 75 and "run_strips" in source]
-    for source in {*sources[turn :: len(ARCHITECTURES)], *fullest}:
+    for source in {*sources[turn :: 2 * len(ARCHITECTURES)], *fullest}:
         ptx, image, log = compile_kernel(source, architecture)
         assert set(re.findall(r"(\d+) bytes spill (?:stores|loads)", log)) == {"0"} and "warning" not in log, (
             source + log

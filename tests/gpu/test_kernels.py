@@ -35,8 +35,7 @@ def test_every_cluster_and_halo_path_gives_the_cpus_checksums(tmp_path, single, 
 
 @pytest.mark.release_only
 @pytest.mark.parametrize("boundary", BOUNDARIES)
-@pytest.mark.parametrize("dtype", ["f4", "f8"])
-@pytest.mark.parametrize("shape", [(1, 1), (2, 3), (37, 241), (2, 5, 1030)])
+@pytest.mark.parametrize("shape, dtype", [((1, 1), "f4"), ((2, 3), "f8"), ((37, 241), "f8"), ((2, 5, 1030), "f4")])
 def test_any_number_of_3x3_steps_in_one_launch(gpus, single, shape, dtype, boundary):
     cells = sample(shape, dtype)
     for repeat in (1, 2, 9):

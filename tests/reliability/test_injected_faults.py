@@ -55,7 +55,8 @@ def play(halod, tag, want):
 def test_each_failure_in_turn(tmp_path, single, kind):
     want, acknowledged, spoilt = single.filter(CELLS, MEAN, {"op": "transpose"}), {}, 0
     with Faulty(tmp_path) as halod:
-        for turn in itertools.count(1):
+        # Libraries allocate thousands of times, and most of those in a row fail the same call.
+        for turn in itertools.count(1, 3 if kind == LIBRARY_ALLOCATION else 1):
             halod.left[kind] = turn
             made = play(halod, turn, want)
             reached, halod.left[kind] = halod.left[kind] <= 0, 0

@@ -105,7 +105,7 @@ KERNEL_JOBS = [
         "Gaussian through colours", "strips +tiles lines", PHOTO, "float32", {"op": "gaussian", "sigma": 1} | REFLECT
     ),
     KernelJob(
-        "maximum of one channel", "strips +tiles lines", (70, 268, 1), "uint16", {"op": "maximum", "size": 5} | REFLECT
+        "mean of one channel", "strips +tiles lines", (70, 268, 1), "uint16", {"op": "mean", "size": 5} | REFLECT
     ),
     KernelJob(
         "mean across a few planes",
