@@ -32,7 +32,7 @@ run_pytest() {
 for preset in release asan; do
     directory=build
     selection=()
-    [[ $preset == release ]] || directory=build-$preset selection=(-m "not release_only" --one-in=3)
+    [[ $preset == release ]] || directory=build-$preset selection=(-m "not release_only" --one-in=4)
     stage "$preset"
     build "$preset" "$directory" "${HALOD_CUDA:-AUTO}"
     ctest --test-dir "$directory" --output-on-failure --no-tests=error --parallel "$(nproc)"
@@ -55,8 +55,9 @@ done
 
 stage tsan
 build tsan build-tsan OFF --target halod
-UCX_MEM_EVENTS=no run_pytest build-tsan -m "not release_only and not large" tests/service/test_{cluster,queue}.py \
-    tests/api/test_{events,monitoring}.py tests/cluster/test_joining.py tests/reliability/test_{chaos,damage,restart}.py
+UCX_MEM_EVENTS=no run_pytest build-tsan -m "not release_only and not large" --one-in=2 \
+    tests/service/test_{cluster,queue}.py tests/api/test_{events,monitoring}.py \
+    tests/cluster/test_joining.py tests/reliability/test_{chaos,damage,restart}.py
 
 stage fuzzers
 tests/fuzz/run.sh

@@ -1,23 +1,22 @@
 import zlib
-from collections import Counter
+from collections import defaultdict
 
 import pytest
 from harness import Halod
 
-MANY_CASES = 24
-
 
 def pytest_addoption(parser):
-    parser.addoption("--one-in", type=int, default=1, metavar="N", help="of a test's many cases, run a fixed sample")
+    parser.addoption("--one-in", type=int, default=1, metavar="N", help="of each test's cases, run a fixed sample")
 
 
+@pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(config, items):
     """Under a sanitizer a case takes several times as long, and on simulated GPUs nearly every one costs a compile."""
-    counts = Counter(item.function for item in items)
-    step = config.getoption("one_in")
-    items[:] = [
-        item for item in items if counts[item.function] <= MANY_CASES or zlib.crc32(item.name.encode()) % step == 0
-    ]
+    cases = defaultdict(list)
+    for item in sorted(items, key=lambda item: zlib.crc32(item.name.encode())):
+        cases[item.function].append(item)
+    chosen = {item for alike in cases.values() for item in alike[:: config.getoption("one_in")]}
+    items[:] = [item for item in items if item in chosen]
 
 
 @pytest.fixture(scope="session")

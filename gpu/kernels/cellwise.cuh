@@ -68,7 +68,8 @@ template <int CELLS, int RUNS> DEVICE Index first_of_item(const launch &args, ui
 {
     Index first = item_index(args, item);
     uint32_t number = uint32_t(first.at[LAST_AXIS]), lane = number & (args.cellwise.spacing - 1);
-    first.at[LAST_AXIS] = ((number - lane) * RUNS + lane) * CELLS;
+    uint32_t column = ((number - lane) * RUNS + lane) * CELLS;
+    first.at[LAST_AXIS] = column;
     return first;
 }
 
@@ -153,9 +154,9 @@ template <class Pass, int AXIS> DEVICE void run_transpose(const launch &args)
     UNROLLED
     for (int turn = 0; turn < TURNS; turn++) {
         if (across < height && first + turn * STEP < width)
-            cells[turn] = load<In>(address_of(args.in, from) + turn * STEP * args.in.stride[LAST_AXIS]);
+            cells[turn] = load<In>(address_of(args.in, from) + int64_t(turn) * STEP * args.in.stride[LAST_AXIS]);
         if (OPERANDS_AHEAD && is_result(turn))
-            operands[turn].load(args, moved(to, AXIS, turn * STEP));
+            operands[turn].load(args, moved(to, AXIS, int64_t(turn) * STEP));
     }
     UNROLLED
     for (int turn = 0; turn < TURNS; turn++)
@@ -165,12 +166,12 @@ template <class Pass, int AXIS> DEVICE void run_transpose(const launch &args)
     for (int turn = 0; turn < TURNS; turn++) {
         if (!is_result(turn))
             continue;
-        Place place = {moved(to, AXIS, turn * STEP), true, {}, 0};
+        Place place = {moved(to, AXIS, int64_t(turn) * STEP), true, {}, 0};
         if (!OPERANDS_AHEAD)
             operands[turn].load(args, place.index);
         operands[turn].give(0, place);
         auto result = Pass::load(args, shared<In>((first + turn * STEP) * (SIDE + 1) + across), place);
-        store(address_of(args.out, to) + turn * STEP * args.out.stride[AXIS], result);
+        store(address_of(args.out, to) + int64_t(turn) * STEP * args.out.stride[AXIS], result);
         report_unmarked(args, place);
     }
 }

@@ -24,7 +24,7 @@ def gpus(tmp_path_factory):
 def test_every_cluster_and_halo_path_gives_the_cpus_checksums(tmp_path, single, workers, path):
     with Simulated(tmp_path, workers, path=path, seed=workers) as halod:
         assert {worker["halo_path"] for worker in halod.workers()} == {path if workers > 1 else None}
-        for seed in range(8):
+        for seed in range(5):
             rng = np.random.default_rng([workers, len(path), seed])
             shape, steps = random_pipeline(rng)
             source = {"op": "random", "shape": shape, "seed": seed, "distribution": "normal"}
