@@ -22,20 +22,20 @@ PORTABLE key NAME(greater)(key a, key b)
 
 PORTABLE NAME(line) NAME(lesser_line)(NAME(line) a, NAME(line) b)
 {
-    NAME(line) lesser;
+    key lesser[KEYS_IN_LINE];
     INDEPENDENT
     for (int64_t i = 0; i < KEYS_IN_LINE; i++)
         lesser[i] = NAME(lesser)(a[i], b[i]);
-    return lesser;
+    return LINE_AT(lesser);
 }
 
 PORTABLE NAME(line) NAME(greater_line)(NAME(line) a, NAME(line) b)
 {
-    NAME(line) greater;
+    key greater[KEYS_IN_LINE];
     INDEPENDENT
     for (int64_t i = 0; i < KEYS_IN_LINE; i++)
         greater[i] = NAME(greater)(a[i], b[i]);
-    return greater;
+    return LINE_AT(greater);
 }
 
 PORTABLE key NAME(rekey_span)(key *out, const key *in, const struct keying *keying, int64_t length, bool to_keys,
