@@ -20,6 +20,8 @@ from PIL import Image
 from rasters import LOCAL_CRS, assert_place, values
 
 FIXTURES = Path(__file__).parent / "fixtures"
+# The fixtures' jobs ended on the day they were made, and by default a server forgets jobs after a week.
+KEEP_JOBS = "--job-retention=1000000h"
 
 
 def unpack(name, home):
@@ -31,7 +33,7 @@ def unpack(name, home):
 
 def test_format_1_is_migrated(tmp_path):
     unpack("format-1", tmp_path)
-    with Halod(tmp_path, 1) as halod:
+    with Halod(tmp_path, 1, KEEP_JOBS) as halod:
         assert halod.job("job-000001")["result"]["sum"] == 12
         assert halod.submit({"op": "fill", "shape": [4], "value": 3}, STATS, request_id="once") == "job-000001"
         assert halod.ended("job-000002")["state"] == "succeeded"
@@ -41,7 +43,8 @@ def test_format_1_is_migrated(tmp_path):
 def test_format_2_opens_whole(tmp_path):
     unpack("format-2", tmp_path)
     expected = json.loads((FIXTURES / "format-2/expected.json").read_text())
-    with Halod(tmp_path, 3) as halod:
+    with Halod(tmp_path, 3, KEEP_JOBS) as halod:
+        assert halod.job("job-000001")["state"] == "succeeded"
         assert halod.ended(expected["queued"])["state"] == "succeeded"
         cells = np.arange(24 * 30 * 3, dtype="i2").reshape(24, 30, 3) % 251 - 7
         np.testing.assert_array_equal(halod.download("uploaded"), cells)
@@ -58,8 +61,8 @@ def test_what_was_imported_exports_rightly(tmp_path, fixture):
     unpack(fixture, tmp_path)
     cells = np.arange(24.0).reshape(2, 3, 4)
     physical = np.where(cells == 5, np.nan, cells) * [[[0.5]], [[2]]] + [[[100]], [[0]]]
-    Halod(tmp_path, 0).__exit__()  # The next start finds the migration done.
-    with Halod(tmp_path, 2) as halod:
+    Halod(tmp_path, 0, KEEP_JOBS).__exit__()  # The next start finds the migration done.
+    with Halod(tmp_path, 2, KEEP_JOBS) as halod:
         stores = [Path(shutil.move(store, halod.files)) for store in tmp_path.glob("data/*.zarr")]
         for source in "scaled", *stores:
             copy = convert(halod, source, "tif")
