@@ -61,6 +61,7 @@ void begin_upload(struct request *request)
     options.labels_size = query_integer(request, "labels", 0, 0, MOST_LABEL_BYTES);
     request->labels_size = (size_t)options.labels_size;
     options.size = options.size < 0 ? options.size : max64(options.size - options.labels_size, 0);
+    options.buffer = (uint64_t)query_integer(request, "buffer", 0, 1, INT64_MAX);
     options.overwrite = query_boolean(request, "overwrite", false);
     options.durable = query_boolean(request, "durable", true);
     if (!failed(request->status))

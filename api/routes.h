@@ -20,6 +20,8 @@ void finish_upload(struct request *request);
 void download_region(struct request *request);
 void download_shard(struct request *request);
 void get_preview(struct request *request);
+void lend_array(struct request *request);
+void list_lenders(struct request *request);
 
 void get_cluster(struct request *request);
 void wait_for_workers(struct request *request);

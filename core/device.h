@@ -16,6 +16,11 @@ struct view_set {
     size_t count;
 };
 
+/* Copies `to.region` of `from`. */
+struct copy {
+    struct view to, from;
+};
+
 /* One region of a pass's results: about the size of a block, or much more if its arrays are each in one range. Its
  * views are of device memory, in C order, with adjacent cells along the last axis. */
 struct task {
@@ -26,6 +31,9 @@ struct task {
     size_t input_count;
     /* The same for each of the pass's operands. Their strides are 0 where they broadcast. */
     struct view_set operands[MOST_OPERANDS];
+    /* Only where the device `can_pin`. These copies overlap other tasks' work. */
+    size_t fetch_count;      /* The next of the batch's `fetches`, which bring its inputs from pinned memory. */
+    struct view destination; /* Pinned memory that `output` is then copied to; `data` is NULL for none. */
 };
 
 /* A pass as a GPU has compiled it. */
@@ -37,28 +45,31 @@ struct batch {
     struct program *program; /* NULL unless the device has `prepare`. */
     const struct task *tasks;
     size_t task_count;
+    const struct copy *fetches;
     struct summary summary; /* Zero at first; the reduction of the batch's results once it has finished. */
     void *device_state;
-};
-
-/* Copies `to.region` of `from`. */
-struct copy {
-    struct view to, from;
 };
 
 /* Pinned memory counts as within the device. */
 enum copy_direction { COPY_TO_DEVICE, COPY_TO_HOST, COPY_WITHIN_DEVICE };
 
 /* Pinned memory is the host's, and both can touch it. A range is device memory for a whole slab, which no link to
- * another worker will touch, and which may be vacated in parts. */
-enum memory_place { IN_DEVICE, IN_PINNED, IN_RANGE };
+ * another worker will touch, and which may be vacated in parts. Shared memory is whole pages of the device's, which
+ * other processes can map. */
+enum memory_place { IN_DEVICE, IN_PINNED, IN_RANGE, IN_SHARED };
+
+struct shared_pages {
+    char *start;
+    int64_t page_bytes, count;
+    int64_t version; /* While it stays the same, so does the memory behind these addresses. */
+};
 
 enum memory_kind { MEMORY_HOST, MEMORY_CUDA, MEMORY_CUDA_MANAGED };
 
 struct device;
 
 struct device_ops {
-    /* These three may be called from any thread, also while batches run. */
+    /* These five may be called from any thread, also while batches run. */
 
     /* Memory aligned to 256 bytes, with any contents. RESOURCE_EXHAUSTED past the device's limit. */
     struct status (*allocate)(struct device *device, enum memory_place place, size_t size, void **memory);
@@ -66,6 +77,11 @@ struct device_ops {
     /* Returns once the copies are done, without waiting for batches. A source's strides may be anything. */
     struct status (*copy)(struct device *device, enum copy_direction direction, const struct copy *copies,
                           size_t count);
+    /* False unless other processes can map this allocation. */
+    bool (*find_pages)(struct device *device, enum memory_place place, void *memory, size_t size,
+                       struct shared_pages *pages);
+    /* A new file descriptor for one of those pages. */
+    struct status (*export_page)(struct device *device, const char *page, bool writable, int *fd);
 
     /* The rest are for one thread. Batches are polled in the order of their submission. */
 
@@ -92,12 +108,15 @@ struct device_ops {
     bool (*prepared)(struct device *device, struct program *program, struct status *outcome);
     void (*forget)(struct device *device, struct program *program);
 
-    /* These two may be called from any thread. */
+    /* These four may be called from any thread. */
 
     /* Part of a range is no longer needed, and its memory may serve others before the range is released. */
     void (*vacate)(struct device *device, const struct view *part);
     /* Whether other programs leave the device that much memory for cells, counting what this one has. */
     bool (*could_hold)(struct device *device, int64_t bytes);
+    /* Makes host memory pinned memory, if the device `can_pin`. */
+    struct status (*pin)(struct device *device, void *memory, size_t size);
+    void (*unpin)(struct device *device, void *memory);
 
     /* Roughly, the operations for each result of a pass. NULL if that is pass_cost. */
     int64_t (*cost)(const struct pass *pass);
@@ -110,6 +129,8 @@ struct device {
     size_t batch_bytes; /* The results in one batch that keep the device busy. */
     int64_t batch_work; /* The operations that it does in a small part of a second. */
     int64_t memory_limit;
+    int64_t page_bytes; /* IN_SHARED takes a multiple of it; 0 if the device cannot share. */
+    bool can_pin;
     void *halo_stream;
     atomic_bool broken; /* Nothing will work again in this process. */
     char backend[8], name[128];

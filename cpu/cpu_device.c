@@ -9,6 +9,7 @@
 #include "cpu/team.h"
 #include "cpu/tile.h"
 #include "os/memory_pool.h"
+#include "os/shared_memory.h"
 #include "os/thread.h"
 
 struct cpu_device {
@@ -16,6 +17,7 @@ struct cpu_device {
     struct memory_pool pool;
     const struct kernels *kernels;
     struct team *team;
+    atomic_int_fast64_t last_version;
 };
 
 static struct cpu_device *cpu_of(struct device *device)
@@ -25,14 +27,37 @@ static struct cpu_device *cpu_of(struct device *device)
 
 static struct status allocate(struct device *device, enum memory_place place, size_t size, void **memory)
 {
-    (void)place;
-    return memory_pool_take(&cpu_of(device)->pool, size, memory);
+    struct memory_pool *pool = &cpu_of(device)->pool;
+    if (place != IN_SHARED)
+        return memory_pool_take(pool, size, memory);
+    struct status status = memory_pool_reserve(pool, (int64_t)size);
+    if (!failed(status) && failed(status = shared_memory_create(size, memory)))
+        memory_pool_reserve(pool, -(int64_t)size);
+    return status;
 }
 
 static void release(struct device *device, enum memory_place place, void *memory, size_t size)
 {
-    (void)place;
-    memory_pool_give_back(&cpu_of(device)->pool, memory, size);
+    if (place != IN_SHARED) {
+        memory_pool_give_back(&cpu_of(device)->pool, memory, size);
+        return;
+    }
+    shared_memory_destroy(memory, size);
+    memory_pool_reserve(&cpu_of(device)->pool, -(int64_t)size);
+}
+
+/* One file holds it all, so it counts as one page. No two allocations have the same file. */
+static bool find_pages(struct device *device, enum memory_place place, void *memory, size_t size,
+                       struct shared_pages *pages)
+{
+    *pages = (struct shared_pages){memory, (int64_t)size, 1, ++cpu_of(device)->last_version};
+    return place == IN_SHARED;
+}
+
+static struct status export_page(struct device *device, const char *page, bool writable, int *fd)
+{
+    (void)device;
+    return shared_memory_export(page, writable, fd);
 }
 
 static struct status copy(struct device *device, enum copy_direction direction, const struct copy *copies, size_t count)
@@ -72,7 +97,8 @@ static void close_device(struct device *device)
 struct status cpu_device_open(const struct cpu_options *options, struct device **out)
 {
     static const struct device_ops ops = {
-        allocate, release, copy, submit, finished, abandon, .close = close_device, .cost = tile_cost};
+        allocate,         release, copy, find_pages, export_page, submit, finished, abandon, .close = close_device,
+        .cost = tile_cost};
     const struct kernels *kernels;
     struct status status = kernels_choose(options->isa, &kernels);
     if (failed(status))
@@ -85,6 +111,7 @@ struct status cpu_device_open(const struct cpu_options *options, struct device *
                                   .batch_bytes = (size_t)options->threads * BLOCK_BYTES,
                                   .batch_work = (int64_t)options->threads << 32,
                                   .memory_limit = options->memory_limit,
+                                  .page_bytes = getpagesize(),
                                   .backend = "cpu"};
     cpu->kernels = kernels;
     snprintf(cpu->device.name, sizeof cpu->device.name, "%d CPU thread%s, %s", options->threads,

@@ -86,7 +86,7 @@ static struct status read_from(struct memory *memory, const struct block *block,
         return status_ok();
     }
     enum copy_direction direction = tier == TIER_HOST   ? COPY_TO_HOST
-                                    : from == TIER_HOST ? COPY_TO_DEVICE
+                                    : from == TIER_HOST ? memory_host_direction(memory, COPY_TO_DEVICE)
                                                         : COPY_WITHIN_DEVICE;
     return memory->device->ops->copy(memory->device, direction, &copy, 1);
 }
@@ -144,6 +144,41 @@ struct status block_pin(struct memory *memory, struct block *block, bool for_wri
         pthread_cond_wait(&memory->block_settled, &memory->mutex);
     struct status status = block->tier == TIER_DEVICE ? status_ok() : bring_to_device(memory, block, NULL);
     if (!failed(status)) {
+        pin_where_it_is(memory, block);
+        block->saved &= !for_writing;
+    }
+    pthread_mutex_unlock(&memory->mutex);
+    return status;
+}
+
+/* Lets go of the mutex meanwhile. */
+static struct status place_in_host(struct memory *memory, struct block *block)
+{
+    struct view cells = block->cells;
+    block->moving = true;
+    pthread_mutex_unlock(&memory->mutex);
+    struct status status = memory_take(memory, TIER_HOST, &cells);
+    pthread_mutex_lock(&memory->mutex);
+    if (!failed(status)) {
+        spill_relocate(memory, block, TIER_HOST, &cells);
+        spill_offer(memory, block);
+        memory->spilled_bytes += region_cells(&cells.region) * cells.cell_size;
+    }
+    block->moving = false;
+    pthread_cond_broadcast(&memory->block_settled);
+    return status;
+}
+
+/* Half of the host's tier stays free to move, for the blocks that the device has to give up. */
+struct status block_pin_in_host(struct memory *memory, struct block *block, bool for_writing, bool *pinned)
+{
+    const struct memory_tier *host = &memory->tiers[TIER_HOST];
+    lock_when_still(memory, block, for_writing);
+    bool has_room = host->used - host->idle + view_bytes(&block->cells) <= host->limit / 2;
+    bool is_blank = block->tier == TIER_DISK && !block->saved;
+    struct status status = is_blank && for_writing && has_room ? place_in_host(memory, block) : status_ok();
+    *pinned = block->tier == TIER_HOST && (has_room || block->pins > 0);
+    if (*pinned) {
         pin_where_it_is(memory, block);
         block->saved &= !for_writing;
     }

@@ -63,6 +63,10 @@ void block_shed(struct memory *memory, struct block *block);
 /* Brings the block to the device, and keeps it there until block_unpin. One that lies in a range would keep all its
  * neighbours' pages too, so it may be pinned only while that range is. */
 struct status block_pin(struct memory *memory, struct block *block, bool for_writing);
+
+/* Keeps the block in TIER_HOST until block_unpin, if it is there or is blank, and the tier can spare it. */
+struct status block_pin_in_host(struct memory *memory, struct block *block, bool for_writing, bool *pinned);
+
 void block_unpin(struct memory *memory, struct block *block);
 
 /* Brings the block into its home's range, which the caller has pinned. */
@@ -85,6 +89,9 @@ struct status block_save(struct memory *memory, struct block *block);
 struct leases {
     LIST(struct block *) pinned;
     struct view_list staging;
+    /* If the arrays do not fit the device, their blocks stay in pinned memory, and the batch copies what it needs. */
+    LIST(struct copy) fetches;
+    int64_t streamed_bytes;
 };
 
 /* A view on the device of the selected cells: of the block itself, or, where that would cost too much memory or
@@ -92,8 +99,8 @@ struct leases {
 struct status lease_cells(struct memory *memory, struct leases *leases, struct block *block,
                           const struct selection *selection, struct view *view);
 
-/* Pins the block, whose `cells` are then on the device. */
-struct status lease_block(struct memory *memory, struct leases *leases, struct block *block, bool for_writing);
+/* Gives a task whose region lies in the block its `output`, and its `destination` if the block stays in the host. */
+struct status lease_output(struct memory *memory, struct leases *leases, struct block *block, struct task *task);
 
 void leases_end(struct memory *memory, struct leases *leases);
 

@@ -87,8 +87,11 @@ static struct status run_pass(struct collective *collective, char *to, char *fro
         struct batch batch = {.pass = &collective->pass, .program = collective->program, .tasks = tasks};
         for (; at < cells && batch.task_count < TASKS_IN_BATCH; at += task_cells) {
             struct region region = region_with(&output.region, LAST_AXIS, at, min64(at + task_cells, cells));
-            tasks[batch.task_count++] =
-                (struct task){region, view_part(&output, &region), &input, 1, {{&other, operand != NULL}}};
+            tasks[batch.task_count++] = (struct task){.region = region,
+                                                      .output = view_part(&output, &region),
+                                                      .inputs = &input,
+                                                      .input_count = 1,
+                                                      .operands = {{&other, operand != NULL}}};
         }
         status = run_batch(executor, &batch);
     }

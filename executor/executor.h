@@ -2,7 +2,7 @@
 #ifndef HALOD_EXECUTOR_EXECUTOR_H
 #define HALOD_EXECUTOR_EXECUTOR_H
 
-#include "executor/shard.h"
+#include "executor/lending/lender.h"
 #include "protocol/messages.h"
 #include "transport/transport.h"
 
@@ -10,6 +10,7 @@ struct executor {
     struct device *device;
     struct memory memory;
     struct shard_table shards;
+    struct lender lender;
     char secret[SECRET_SIZE];
     int64_t least_memory; /* Among the linked workers. */
     char block_dir[PATH_MAX];

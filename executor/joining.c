@@ -44,6 +44,7 @@ static struct worker_description describe(const struct executor *executor, const
     struct worker_description description = {.slot = options->slot,
                                              .pid = getpid(),
                                              .remote = options->remote,
+                                             .lender = executor->lender.address,
                                              .memory_kind = device->memory_kind,
                                              .memory_limit = device->memory_limit,
                                              .host_limit = executor->memory.tiers[TIER_HOST].limit,
@@ -67,6 +68,8 @@ static struct status introduce(struct executor *executor, const struct worker_op
     struct status status = socket_listen(&local, &listener);
     if (!failed(status))
         status = executor_serve_regions(executor, listener);
+    if (!failed(status))
+        status = lender_start(&executor->lender, &executor->memory, &executor->shards);
     struct worker_description description = describe(executor, options);
     struct transport_options links = {
         .device = executor->device, .adapter = options->adapter, .wants_tcp = options->wants_tcp};

@@ -31,7 +31,7 @@ struct memory {
     pthread_cond_t block_settled, writer_due;
     struct memory_tier tiers[TIER_DISK];
     bool pressed;
-    atomic_int_fast64_t held; /* In the ranges that are pinned. */
+    atomic_int_fast64_t held; /* In the ranges that are pinned, and in shared memory. */
     atomic_uint_fast64_t last_file, moves;
     atomic_int_fast64_t scratch_bytes, spilled_bytes;
 };
@@ -46,10 +46,20 @@ struct status memory_take(struct memory *memory, enum tier tier, struct view *vi
 /* The same for a slab's range on the device, which spill_free_range gives back. */
 struct status memory_take_range(struct memory *memory, struct view *view);
 
+/* The same for a dense view that other processes are to map. It cannot spill. */
+struct status memory_take_shared(struct memory *memory, struct view *view);
+void memory_give_back_shared(struct memory *memory, const struct view *view);
+
+/* How to copy between the device and a block in TIER_HOST, which is pinned memory if the device `can_pin`. */
+static inline enum copy_direction memory_host_direction(const struct memory *memory, enum copy_direction unpinned)
+{
+    return memory->device->can_pin ? COPY_WITHIN_DEVICE : unpinned;
+}
+
 /* Does nothing for a view without data. */
 void memory_give_back(struct memory *memory, enum tier tier, struct view *view);
 
-/* The device's memory for blocks and buffers: its limit, less the ranges that are pinned. */
+/* The device's memory for blocks and buffers: its limit, less what is `held`. */
 static inline int64_t memory_room(const struct memory *memory)
 {
     return memory->tiers[TIER_DEVICE].limit - memory->held;

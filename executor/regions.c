@@ -31,10 +31,13 @@ static struct status send_outcome(struct connection *connection, struct status o
 static struct status create_shard(struct connection *connection)
 {
     struct executor *executor = connection->executor;
+    const struct data_subject *about = &connection->about;
     struct shard *shard = NULL;
-    struct status status = shard_create(&executor->memory, &connection->about.array, connection->about.rank, &shard);
-    if (shard) {
-        shard->home.cold = connection->about.cold;
+    struct status status = about->buffer
+                               ? loan_adopt(&executor->lender.loans, about->buffer, &about->array, about->rank, &shard)
+                               : shard_create(&executor->memory, &about->array, about->rank, &shard);
+    if (shard && !about->buffer) {
+        shard->home.cold = about->cold;
         status = shard->home.cold ? status : shard_expect_cells(shard);
     }
     if (!failed(status))
@@ -48,6 +51,14 @@ static struct status find_shard(struct connection *connection, struct shard **sh
     struct executor *executor = connection->executor;
     return shard_table_find(&executor->shards, &executor->memory, &connection->about.array, connection->about.rank,
                             shard);
+}
+
+static struct status open_shard(struct connection *connection)
+{
+    struct shard *shard = NULL;
+    struct status status = find_shard(connection, &shard);
+    shard_release(shard);
+    return send_outcome(connection, status, 0);
 }
 
 /* Copies the selected cells between the shard and the connection's buffer. */
@@ -143,6 +154,8 @@ static struct status serve_request(struct connection *connection)
     switch (connection->header.type) {
     case MESSAGE_CREATE:
         return create_shard(connection);
+    case MESSAGE_OPEN:
+        return open_shard(connection);
     case MESSAGE_WRITE:
         return write_region(connection);
     case MESSAGE_SYNC:

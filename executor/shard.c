@@ -55,6 +55,29 @@ struct status shard_fill(struct shard *shard, const struct grid_walk *walk, cons
     return status;
 }
 
+struct status shard_gone(void)
+{
+    return status_error(STATUS_NOT_FOUND, "the array was deleted, replaced or moved meanwhile; ask for it again");
+}
+
+/* A dropped shard loses its blocks at once, so what was read of it counts only if it is still there afterwards. */
+struct status shard_read(struct shard *shard, const struct view *into)
+{
+    struct memory *memory = shard->memory;
+    struct status status = status_ok();
+    if (slab_hold_in_place(memory, &shard->home)) {
+        struct copy copy = {*into, *slab_cells(&shard->home)};
+        status = memory->device->ops->copy(memory->device, COPY_WITHIN_DEVICE, &copy, 1);
+        slab_let_go(memory, &shard->home);
+        return status;
+    }
+    for (struct grid_walk walk = shard_walk(shard, &into->region); !failed(status) && grid_walk_next(&walk);) {
+        struct selection part = selection_of_region(&walk.piece);
+        status = block_read(memory, shard_block(shard, &walk), &part, into, TIER_DEVICE);
+    }
+    return shard->dropped ? shard_gone() : status;
+}
+
 struct stray_slab {
     const char *directory;
     struct stored_copy copy;

@@ -31,6 +31,12 @@ struct status shard_expect_cells(struct shard *shard);
 /* Writes cells from host memory into the block that a walk is on, each cell of the slab once. */
 struct status shard_fill(struct shard *shard, const struct grid_walk *walk, const struct view *cells);
 
+/* Copies a region of the slab into a view on the device, or in pinned memory. */
+struct status shard_read(struct shard *shard, const struct view *into);
+
+/* The error for an array that was dropped while a client read it. */
+struct status shard_gone(void);
+
 /* Takes NULL too. */
 void shard_release(struct shard *shard);
 

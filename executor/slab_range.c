@@ -101,14 +101,34 @@ static struct status gather(struct memory *memory, struct block_home *home)
     return status;
 }
 
+bool slab_leaves_room_for_jobs(const struct memory *memory, int64_t bytes)
+{
+    const struct memory_tier *device = &memory->tiers[TIER_DEVICE];
+    return memory->held + bytes + max64(device->limit / 32, LEAST_SPARE_BYTES) <= device->limit;
+}
+
+bool slab_hold_in_place(struct memory *memory, struct block_home *home)
+{
+    pthread_mutex_lock(&memory->mutex);
+    struct slab_range *range = home->range;
+    bool holds = range && range->members == home->count &&
+                 (range->whole.pins > 0 || slab_leaves_room_for_jobs(memory, view_bytes(&range->whole.cells)));
+    if (holds)
+        pin(memory, range);
+    pthread_mutex_unlock(&memory->mutex);
+    return holds;
+}
+
 static bool would_fit(struct memory *memory, struct block_home *const *homes, size_t count, double spare_share)
 {
     int64_t limit = memory->tiers[TIER_DEVICE].limit;
+    pthread_mutex_lock(&memory->mutex);
     int64_t bytes = memory->held + max64((int64_t)(spare_share * (double)limit), LEAST_SPARE_BYTES);
     for (size_t i = 0; i < count; i++) {
         struct view cells = layout_of(homes[i]);
-        bytes += view_bytes(&cells);
+        bytes += homes[i]->range && homes[i]->range->whole.pins > 0 ? 0 : view_bytes(&cells);
     }
+    pthread_mutex_unlock(&memory->mutex);
     return bytes <= limit && memory->device->ops->could_hold(memory->device, bytes);
 }
 

@@ -21,6 +21,12 @@ bool slab_is_in_range(struct memory *memory, const struct block_home *home);
 struct status slabs_hold(struct memory *memory, struct block_home *const *homes, size_t count, double spare_share,
                          bool *held);
 
+/* Whether passes could still run if that much more were pinned. */
+bool slab_leaves_room_for_jobs(const struct memory *memory, int64_t bytes);
+
+/* Pins the slab if all of it lies in a range now, and that leaves room for jobs. Any thread may call it. */
+bool slab_hold_in_place(struct memory *memory, struct block_home *home);
+
 void slab_let_go(struct memory *memory, struct block_home *home);
 
 /* While it is held. */

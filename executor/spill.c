@@ -188,7 +188,7 @@ static struct status move_to_host(struct memory *memory, struct block *block)
     pthread_mutex_unlock(&memory->mutex);
     struct status status = memory_take(memory, TIER_HOST, &copy.to);
     if (!failed(status))
-        status = memory->device->ops->copy(memory->device, COPY_TO_HOST, &copy, 1);
+        status = memory->device->ops->copy(memory->device, memory_host_direction(memory, COPY_TO_HOST), &copy, 1);
     pthread_mutex_lock(&memory->mutex);
     if (failed(status))
         memory_give_back(memory, TIER_HOST, &copy.to);

@@ -102,16 +102,14 @@ static struct status add_task(struct sweep *sweep, struct flight *flight)
 {
     const struct sweep_order *order = sweep->order;
     struct task task = {.region = sweep->pieces.piece};
+    size_t fetches_before = flight->leases.fetches.count;
     struct status status = status_ok();
     if (held_cells(sweep, order->output)) {
         task.output = view_part(held_cells(sweep, order->output), &task.region);
     } else if (order->output) {
         struct grid_walk walk = shard_walk(order->output, &task.region);
         grid_walk_next(&walk);
-        struct block *block = shard_block(order->output, &walk);
-        status = lease_block(&sweep->executor->memory, &flight->leases, block, true);
-        if (!failed(status))
-            task.output = view_part(&block->cells, &task.region);
+        status = lease_output(&sweep->executor->memory, &flight->leases, shard_block(order->output, &walk), &task);
     } else if (order->export) {
         task.output = view_pitched(NULL, &task.region, dtype_size(order->results->dtype));
         status = memory_take_listed(&sweep->executor->memory, &flight->leases.staging, &task.output);
@@ -128,6 +126,7 @@ static struct status add_task(struct sweep *sweep, struct flight *flight)
     task.input_count = flight->inputs.views.count - inputs_before;
     if (!failed(status))
         status = lease_operands(sweep, flight, &task);
+    task.fetch_count = flight->leases.fetches.count - fetches_before;
     flight->cells += region_cells(&task.region);
     return failed(status) || LIST_APPEND(flight->tasks, task) ? status : status_no_memory();
 }
@@ -225,6 +224,8 @@ static void clear_flight(struct sweep *sweep, struct flight *flight)
 /* The rest of the memory is for the next task, the exchange, and the blocks that are on their way in or out. */
 static bool has_room_for_task(const struct sweep *sweep, const struct flight *flight)
 {
+    if (flight->leases.streamed_bytes >= 2 * (int64_t)sweep->executor->device->batch_bytes)
+        return false;
     return (flight->tasks.count == 0 && sweep->submitted == sweep->landed) ||
            memory_within(&sweep->executor->memory, 0.5, 2 * (int64_t)BLOCK_BYTES);
 }
@@ -264,7 +265,8 @@ static struct status launch(struct sweep *sweep, bool *launched)
         flight->batch = (struct batch){.pass = order->pass,
                                        .program = order->program,
                                        .tasks = flight->tasks.items,
-                                       .task_count = flight->tasks.count};
+                                       .task_count = flight->tasks.count,
+                                       .fetches = flight->leases.fetches.items};
         status = device->ops->submit(device, &flight->batch);
         *launched = !failed(status);
     }

@@ -106,9 +106,26 @@ struct status memory_pool_refusal(const struct memory_pool *pool)
                         format_size(pool->limit).text, pool->source.limit_flag);
 }
 
+static int64_t room_in(const struct memory_pool *pool)
+{
+    return pool->limit - pool->reserved - (int64_t)pool->pool.used;
+}
+
+struct status memory_pool_reserve(struct memory_pool *pool, int64_t size)
+{
+    pthread_mutex_lock(&pool->mutex);
+    bool fits = size <= room_in(pool);
+    pool->reserved += fits ? size : 0;
+    /* Idle chunks are resident, and with a large reservation they could take the process past its limit. */
+    if (fits && size > 0 && pool->reserved >= (int64_t)pool->source.chunk_bytes)
+        give_up_idle_chunks(pool);
+    pthread_mutex_unlock(&pool->mutex);
+    return fits ? status_ok() : memory_pool_refusal(pool);
+}
+
 static struct status take(struct memory_pool *pool, size_t size, void **memory)
 {
-    int64_t room = pool->limit - (int64_t)pool->pool.used;
+    int64_t room = room_in(pool);
     if ((int64_t)size > room)
         return memory_pool_refusal(pool);
     if ((*memory = pool_take(&pool->pool, size)))

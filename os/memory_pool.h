@@ -25,7 +25,7 @@ struct memory_pool {
     pthread_mutex_t mutex;
     struct memory_source source;
     struct pool pool;
-    int64_t limit;
+    int64_t limit, reserved;
 };
 
 void memory_pool_init(struct memory_pool *pool, const struct memory_source *source, int64_t limit);
@@ -36,6 +36,9 @@ struct status memory_pool_grow(struct memory_pool *pool, size_t size);
 
 /* Gives the chunks of which nothing is taken back to the source. */
 void memory_pool_trim(struct memory_pool *pool);
+
+/* Counts memory from elsewhere against the limit. A negative size takes that back. */
+struct status memory_pool_reserve(struct memory_pool *pool, int64_t size);
 
 int64_t memory_pool_used(struct memory_pool *pool);
 

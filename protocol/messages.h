@@ -42,6 +42,7 @@ enum message_type {
     /* On data connections. */
     MESSAGE_SUBJECT, /* struct data_subject: the first, and what all the others are about */
     MESSAGE_CREATE,  /* Empty; gets an OUTCOME */
+    MESSAGE_OPEN,    /* Empty; gets an OUTCOME once the worker knows a stored array by its key */
     MESSAGE_WRITE,   /* A struct region, then its cells in C order; the next SYNC reports a failure */
     MESSAGE_SYNC,    /* Empty; gets an OUTCOME */
     MESSAGE_READ,    /* A struct selection; gets an OUTCOME, then the cells if that is good */
@@ -78,10 +79,18 @@ struct welcome {
     char data_secret[SECRET_SIZE];   /* For the worker's own port; empty if the token's serves. */
 };
 
+/* How processes on a worker's host borrow its memory. Only callers of the API learn the two secrets. */
+struct lender_address {
+    char socket[40];
+    char key[33], proof[33]; /* The borrower shows the first, and the worker answers with the second. */
+    bool has_windows;
+};
+
 struct worker_description {
     int32_t slot, pid;
     bool remote; /* halod worker started it. */
     struct endpoint data_endpoint;
+    struct lender_address lender;
     char host[72], backend[8], device[128], cpus[256], adapter[64];
     enum memory_kind memory_kind;
     int64_t memory_limit, host_limit; /* The second is 0 unless the device is a GPU. */
@@ -144,7 +153,8 @@ struct reply {
 struct data_subject {
     struct shard_ref array;
     int64_t rank;
-    bool cold; /* What is written goes straight to the disk. */
+    bool cold;       /* What is written goes straight to the disk. */
+    uint64_t buffer; /* Unless it is 0, CREATE takes the cells from a client's buffer. */
 };
 
 #endif

@@ -71,7 +71,7 @@ struct status array_reader_read(struct array_reader *reader, const struct select
     }
 }
 
-struct status array_writer_open(struct server *server, struct array *array, struct relay *relay)
+struct status array_writer_open(struct server *server, struct array *array, uint64_t buffer, struct relay *relay)
 {
     struct holdings *holdings = &server->arrays.holdings;
     struct layout layout = {array->info.shape, array->info.dtype, array->split_axis, 0};
@@ -86,6 +86,7 @@ struct status array_writer_open(struct server *server, struct array *array, stru
                      ? relay_prepare(relay, holdings, array->cells)
                      : status_no_memory();
     pthread_mutex_unlock(&server->mutex);
+    relay->about.buffer = buffer;
     return failed(status) ? status : relay_create(relay);
 }
 

@@ -20,8 +20,9 @@ void array_reader_close(struct array_reader *reader);
 struct status array_reader_read(struct array_reader *reader, const struct selection *selection,
                                 const struct view *into);
 
-/* Has the workers make room for a reserved array. Without the mutex. */
-struct status array_writer_open(struct server *server, struct array *array, struct relay *relay);
+/* Has the workers make room for a reserved array, or take its cells from a client's `buffer` if that is not 0. Without
+ * the mutex. */
+struct status array_writer_open(struct server *server, struct array *array, uint64_t buffer, struct relay *relay);
 
 /* Returns once the cells have arrived, and if the array is durable, are on the disk. Without the mutex. */
 struct status array_writer_finish(struct server *server, struct array *array, struct relay *relay);

@@ -117,6 +117,11 @@ struct status relay_create(struct relay *relay)
     return ask_all(relay, MESSAGE_CREATE, NULL);
 }
 
+struct status relay_open(struct relay *relay)
+{
+    return ask_all(relay, MESSAGE_OPEN, NULL);
+}
+
 struct status relay_sync(struct relay *relay)
 {
     return ask_all(relay, MESSAGE_SYNC, NULL);

@@ -25,6 +25,9 @@ void relay_close(struct relay *relay);
 /* Has the workers make room for the array. */
 struct status relay_create(struct relay *relay);
 
+/* Has the workers list a stored array, which they otherwise do only when they first read it. */
+struct status relay_open(struct relay *relay);
+
 /* Sends a view of at most RELAY_BYTES. relay_sync says whether the workers took it. */
 struct status relay_write(struct relay *relay, const struct view *cells);
 struct status relay_sync(struct relay *relay);

@@ -51,6 +51,8 @@ static struct status start_hash(struct upload *upload)
         XXH3_128bits_update(upload->hash, parts[i] ? parts[i] : "", parts[i] ? strlen(parts[i]) + 1 : 1);
     if (options->variable)
         XXH3_128bits_update(upload->hash, options->variable, strlen(options->variable) + 1);
+    if (options->buffer)
+        XXH3_128bits_update(upload->hash, &options->buffer, sizeof options->buffer);
     const int choices[] = {options->choices.stored, options->choices.palette, options->choices.header};
     if (choices[0] || choices[1] || choices[2])
         XXH3_128bits_update(upload->hash, choices, sizeof choices);
@@ -120,9 +122,16 @@ static void expect_chunk(struct upload *upload)
     upload->held = 0;
 }
 
+static struct status refuse_body_beside_buffer(void)
+{
+    return status_invalid("body", "with buffer, send only an npy header, for little-endian cells in C order");
+}
+
 static struct status take_preamble(struct upload *upload)
 {
     if (!npy_recognises(upload->buffer, upload->held)) {
+        if (upload->options.buffer)
+            return refuse_body_beside_buffer();
         upload->expecting = EXPECT_SPOOLED;
         upload->wanted = FORMAT_HEAD_BYTES;
         return status_ok();
@@ -165,13 +174,18 @@ static struct status begin_array(struct upload *upload, const struct array_info 
     upload->array->split_axis = split_axis;
     upload->array->durable = options->durable && upload->server->block_dir[0];
     pthread_mutex_unlock(&upload->server->mutex);
-    return failed(status) ? status : array_writer_open(upload->server, upload->array, &upload->relay);
+    return failed(status) ? status : array_writer_open(upload->server, upload->array, options->buffer, &upload->relay);
 }
 
 static struct status take_header(struct upload *upload)
 {
     struct npy_header *header = &upload->header;
     struct status status = npy_header_parse(upload->buffer, header);
+    if (!failed(status) && upload->options.buffer) {
+        upload->expecting = EXPECT_END;
+        return header->fortran_order || header->big_endian ? refuse_body_beside_buffer()
+                                                           : begin_array(upload, &header->info, NULL);
+    }
     if (!failed(status) && upload->options.size >= 0)
         status = npy_check_length(header, upload->options.size);
     if (failed(status))
@@ -242,7 +256,8 @@ struct status upload_take(struct upload *upload, const char *bytes, size_t size)
     struct status status = status_ok();
     while (upload->array && size > 0 && !failed(status)) {
         if (upload->expecting == EXPECT_END)
-            return status_at("body", npy_check_length(&upload->header, upload->received));
+            return upload->options.buffer ? refuse_body_beside_buffer()
+                                          : status_at("body", npy_check_length(&upload->header, upload->received));
         size_t taken = (size_t)min64((int64_t)size, (int64_t)(upload->wanted - upload->held));
         memcpy(upload->buffer + upload->held, bytes, taken);
         upload->held += taken;
@@ -258,6 +273,8 @@ static struct status check_whole(struct upload *upload)
 {
     if (upload->options.labels_size > 0 && upload->received == 0)
         return status_invalid("labels", "the body ends with its labels, or inside them; send the file after them");
+    if (upload->options.buffer && upload->expecting != EXPECT_END)
+        return refuse_body_beside_buffer();
     if (upload->expecting == EXPECT_CELLS)
         return status_at("body", npy_check_length(&upload->header, upload->received));
     if (upload->expecting < EXPECT_CELLS && npy_recognises(upload->buffer, upload->held))

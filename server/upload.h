@@ -13,6 +13,7 @@ struct upload_options {
     const char *id, *split_axis, *dims, *nodata, *variable, *request_id, *if_match;
     struct read_choices choices;
     bool overwrite, durable;
+    uint64_t buffer;     /* Unless it is 0, the workers have the cells in it, and the file is an npy header alone. */
     int64_t size;        /* Of the file; -1 if it is not known. */
     int64_t labels_size; /* Of the JSON that comes before it, as in server/labels.h. */
 };

@@ -39,12 +39,40 @@ static struct status clear_summary(struct gpu *gpu, struct running_batch *runnin
                     gpu->compute_stream);
 }
 
+/* Has later work on `next` wait for what is in `first` now. */
+static struct status hand_over(struct gpu *gpu, CUstream first, CUstream next)
+{
+    struct status status = GPU_CALL(gpu, cuEventRecord, gpu->handover, first);
+    return failed(status) ? status : GPU_CALL(gpu, cuStreamWaitEvent, next, gpu->handover, 0);
+}
+
+/* While one task computes, the next one's cells come over the bus and the last one's results go back. */
+static struct status enqueue_tasks(struct gpu *gpu, const struct batch *batch, struct summary *summary)
+{
+    struct status status = status_ok();
+    size_t fetched = 0;
+    bool returns = false;
+    for (const struct task *task = batch->tasks; task < batch->tasks + batch->task_count && !failed(status); task++) {
+        if (task->fetch_count > 0 &&
+            !failed(status = gpu_launch_copies(gpu, gpu->fetch_stream, batch->fetches + fetched, task->fetch_count)))
+            status = hand_over(gpu, gpu->fetch_stream, gpu->compute_stream);
+        fetched += task->fetch_count;
+        if (!failed(status))
+            status = program_run(gpu, batch->program, task, summary);
+        if (!failed(status) && task->destination.data &&
+            !failed(status = hand_over(gpu, gpu->compute_stream, gpu->return_stream)))
+            status = gpu_launch_copies(gpu, gpu->return_stream, &(struct copy){task->destination, task->output}, 1);
+        returns |= task->destination.data != NULL;
+    }
+    return failed(status) || !returns ? status : hand_over(gpu, gpu->return_stream, gpu->compute_stream);
+}
+
 static struct status enqueue(struct gpu *gpu, struct running_batch *running, const struct batch *batch)
 {
     CUstream stream = gpu->compute_stream;
     struct status status = batch->program->needs_summary ? clear_summary(gpu, running) : status_ok();
-    for (size_t i = 0; i < batch->task_count && !failed(status); i++)
-        status = program_run(gpu, batch->program, &batch->tasks[i], running->on_device);
+    if (!failed(status))
+        status = enqueue_tasks(gpu, batch, running->on_device);
     if (!failed(status) && running->pinned)
         status = GPU_CALL(gpu, cuMemcpyDtoHAsync, running->pinned, (CUdeviceptr)running->on_device,
                           sizeof(struct summary), stream);
@@ -52,8 +80,9 @@ static struct status enqueue(struct gpu *gpu, struct running_batch *running, con
         status = GPU_CALL(gpu, cuEventCreate, &running->done, CU_EVENT_DISABLE_TIMING);
     if (!failed(status))
         status = GPU_CALL(gpu, cuEventRecord, running->done, stream);
-    if (failed(status))
-        GPU_WAIT(gpu, cuStreamSynchronize, stream);
+    CUstream used[] = {gpu->fetch_stream, stream, gpu->return_stream};
+    for (size_t i = 0; i < COUNT_OF(used) && failed(status); i++)
+        GPU_WAIT(gpu, cuStreamSynchronize, used[i]);
     return status;
 }
 

@@ -3,7 +3,7 @@
 #include "core/grid.h"
 #include "gpu/runtime/modules.h"
 
-enum { BUFFER_BYTES = 4 << 20, LEAST_TURN_BYTES = 256 << 10 };
+enum { BUFFER_BYTES = 4 << 20, LEAST_TURN_BYTES = 256 << 10, MOST_COPY_CELLS = 1 << 28 };
 
 struct status copier_open(struct gpu *gpu, struct copier *copier, int priority)
 {
@@ -38,7 +38,7 @@ static struct word_copy in_words(const struct copy *copy)
     return words;
 }
 
-struct status gpu_launch_copies(struct gpu *gpu, CUstream stream, const struct copy *copies, size_t count)
+static struct status launch_once(struct gpu *gpu, CUstream stream, const struct copy *copies, size_t count)
 {
     struct copy_launch arguments = {0};
     struct geometry geometry = {{0, 0, 1}, BLOCK_THREADS, 0};
@@ -51,6 +51,14 @@ struct status gpu_launch_copies(struct gpu *gpu, CUstream stream, const struct c
     }
     return geometry.blocks[1] ? module_launch(gpu, gpu->copy_kernel, stream, geometry, &arguments, sizeof arguments)
                               : status_ok();
+}
+
+struct status gpu_launch_copies(struct gpu *gpu, CUstream stream, const struct copy *copies, size_t count)
+{
+    struct status status = status_ok();
+    for (size_t done = 0; done < count && !failed(status); done += COPIES_IN_LAUNCH)
+        status = launch_once(gpu, stream, copies + done, (size_t)min64((int64_t)(count - done), COPIES_IN_LAUNCH));
+    return status;
 }
 
 /* The copies that go through one buffer. */
@@ -134,6 +142,16 @@ static struct status relay_copies(struct relay *relay, const struct copy *copies
     return status;
 }
 
+/* The kernel counts a copy's words in 31 bits, and a whole slab may have more. */
+static struct status launch_in_chunks(struct gpu *gpu, CUstream stream, const struct copy *copy)
+{
+    struct grid chunks = grid_of_chunks(&copy->to.region, MOST_COPY_CELLS);
+    struct status status = status_ok();
+    for (struct grid_walk walk = grid_walk_over(&chunks, &chunks.whole); !failed(status) && grid_walk_next(&walk);)
+        status = launch_once(gpu, stream, &(struct copy){view_part(&copy->to, &walk.piece), copy->from}, 1);
+    return status;
+}
+
 struct status gpu_copy(struct device *device, enum copy_direction direction, const struct copy *copies, size_t count)
 {
     struct gpu *gpu = gpu_of(device);
@@ -142,13 +160,12 @@ struct status gpu_copy(struct device *device, enum copy_direction direction, con
         return status;
     struct copier *copier = direction == COPY_WITHIN_DEVICE ? &gpu->packer : &gpu->mover;
     pthread_mutex_lock(&copier->mutex);
-    if (direction == COPY_WITHIN_DEVICE) {
-        for (size_t done = 0; done < count && !failed(status); done += COPIES_IN_LAUNCH)
-            status = gpu_launch_copies(gpu, copier->stream, copies + done,
-                                       (size_t)min64((int64_t)(count - done), COPIES_IN_LAUNCH));
-    } else {
+    if (direction == COPY_WITHIN_DEVICE && count == 1 && region_cells(&copies->to.region) > MOST_COPY_CELLS)
+        status = launch_in_chunks(gpu, copier->stream, copies);
+    else if (direction == COPY_WITHIN_DEVICE)
+        status = gpu_launch_copies(gpu, copier->stream, copies, count);
+    else
         status = relay_copies(&(struct relay){gpu, copier, direction == COPY_TO_DEVICE, .current = 0}, copies, count);
-    }
     /* Also after a failure: the caller will free what earlier launches may still be writing. */
     struct status waited = GPU_WAIT(gpu, cuStreamSynchronize, copier->stream);
     pthread_mutex_unlock(&copier->mutex);

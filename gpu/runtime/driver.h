@@ -43,10 +43,13 @@
     X(cuMemcpyDtoHAsync)             \
     X(cuMemcpyHtoDAsync)             \
     X(cuMemCreate)                   \
+    X(cuMemExportToShareableHandle)  \
     X(cuMemFree)                     \
     X(cuMemGetInfo)                  \
     X(cuMemFreeHost)                 \
     X(cuMemGetAllocationGranularity) \
+    X(cuMemHostRegister)             \
+    X(cuMemHostUnregister)           \
     X(cuMemMap)                      \
     X(cuMemRelease)                  \
     X(cuMemSetAccess)                \
@@ -56,7 +59,8 @@
     X(cuModuleUnload)                \
     X(cuStreamCreateWithPriority)    \
     X(cuStreamQuery)                 \
-    X(cuStreamSynchronize)
+    X(cuStreamSynchronize)           \
+    X(cuStreamWaitEvent)
 
 #define DRIVER_FIELD(name) __typeof__(name) *(name);
 

@@ -1,8 +1,8 @@
 /* What the parts of the CUDA back end share.
  *
- * There are four streams: batches run on one, halos are packed on a second and moved by NCCL on a third, both of high
- * priority, and uploads and downloads take the fourth. None waits for another: the executor hands memory from one to
- * the next only after the host has seen the work on it end. */
+ * Batches run on one stream, halos are packed on a second and moved by NCCL on a third, both of high priority, and
+ * uploads and downloads take a fourth. None waits for another: the executor hands memory from one to the next only
+ * after the host has seen the work on it end. Two more carry a batch's spilled cells, one in each direction. */
 #ifndef HALOD_GPU_RUNTIME_GPU_H
 #define HALOD_GPU_RUNTIME_GPU_H
 
@@ -37,8 +37,8 @@ struct gpu {
     CUcontext context;
     int multiprocessors;
     int shared_bytes; /* The most that a block may ask for. */
-    CUstream compute_stream;
-    CUevent halos_moved;
+    CUstream compute_stream, fetch_stream, return_stream;
+    CUevent halos_moved, handover;
     struct copier packer, mover;
 
     struct kernel_cache kernel_cache;
@@ -90,11 +90,18 @@ void gpu_release(struct device *device, enum memory_place place, void *memory, s
 void gpu_vacate(struct device *device, const struct view *part);
 bool gpu_could_hold(struct device *device, int64_t bytes);
 
+/* sharing.c */
+bool gpu_find_pages(struct device *device, enum memory_place place, void *memory, size_t size,
+                    struct shared_pages *pages);
+struct status gpu_export_page(struct device *device, const char *page, bool writable, int *fd);
+struct status gpu_pin(struct device *device, void *memory, size_t size);
+void gpu_unpin(struct device *device, void *memory);
+
 /* copies.c */
 struct status copier_open(struct gpu *gpu, struct copier *copier, int priority);
 struct status gpu_copy(struct device *device, enum copy_direction direction, const struct copy *copies, size_t count);
 
-/* Does not wait. There are at most COPIES_IN_LAUNCH. */
+/* Does not wait. */
 struct status gpu_launch_copies(struct gpu *gpu, CUstream stream, const struct copy *copies, size_t count);
 
 /* program.c */

@@ -130,6 +130,12 @@ static struct status open_streams(struct gpu *gpu)
     if (!failed(status))
         status = GPU_CALL(gpu, cuEventCreate, &gpu->halos_moved, CU_EVENT_DISABLE_TIMING);
     if (!failed(status))
+        status = GPU_CALL(gpu, cuStreamCreateWithPriority, &gpu->fetch_stream, CU_STREAM_NON_BLOCKING, highest);
+    if (!failed(status))
+        status = GPU_CALL(gpu, cuStreamCreateWithPriority, &gpu->return_stream, CU_STREAM_NON_BLOCKING, highest);
+    if (!failed(status))
+        status = GPU_CALL(gpu, cuEventCreate, &gpu->handover, CU_EVENT_DISABLE_TIMING);
+    if (!failed(status))
         status = copier_open(gpu, &gpu->packer, highest);
     return failed(status) ? status : copier_open(gpu, &gpu->mover, (lowest + highest) / 2);
 }
@@ -146,6 +152,11 @@ static struct status open_context(struct gpu *gpu)
     if (!failed(status))
         status = GPU_CALL(gpu, cuDeviceGetAttribute, &gpu->shared_bytes,
                           CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, gpu->handle);
+    int can_pin = 0;
+    if (!failed(status))
+        status = GPU_CALL(gpu, cuDeviceGetAttribute, &can_pin,
+                          CU_DEVICE_ATTRIBUTE_CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM, gpu->handle);
+    gpu->device.can_pin = can_pin;
     if (!failed(status))
         status = GPU_CALL(gpu, cuDevicePrimaryCtxRetain, &gpu->context, gpu->handle);
     return failed(status) ? status : gpu_attach(&gpu->device);
@@ -156,6 +167,8 @@ struct status gpu_device_open(const struct gpu_options *options, struct device *
     static const struct device_ops ops = {.allocate = gpu_allocate,
                                           .release = gpu_release,
                                           .copy = gpu_copy,
+                                          .find_pages = gpu_find_pages,
+                                          .export_page = gpu_export_page,
                                           .submit = gpu_submit,
                                           .finished = gpu_finished,
                                           .abandon = abandon,
@@ -167,7 +180,9 @@ struct status gpu_device_open(const struct gpu_options *options, struct device *
                                           .prepared = gpu_prepared,
                                           .forget = gpu_forget,
                                           .vacate = gpu_vacate,
-                                          .could_hold = gpu_could_hold};
+                                          .could_hold = gpu_could_hold,
+                                          .pin = gpu_pin,
+                                          .unpin = gpu_unpin};
     struct status status = driver_start();
     if (failed(status))
         return status;

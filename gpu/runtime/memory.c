@@ -172,7 +172,8 @@ static void log_allocation(struct gpu *gpu, enum memory_place place, const char 
 static struct status take_cells(struct gpu *gpu, enum memory_place place, int64_t size, void **memory)
 {
     const struct page_space *space = &gpu->space;
-    bool in_pages = place == IN_RANGE && space->count && size >= FEWEST_PAGES_IN_RANGE * space->page_bytes;
+    bool in_pages =
+        place == IN_SHARED || (place == IN_RANGE && space->count && size >= FEWEST_PAGES_IN_RANGE * space->page_bytes);
     int64_t used = memory_pool_used(&gpu->cells) + space->live_bytes, limit = gpu->device.memory_limit;
     if (used + (in_pages ? round_up(size, space->page_bytes) : size) > limit)
         return memory_pool_refusal(&gpu->cells);

@@ -11,6 +11,9 @@ enum {
 static CUmemAllocationProp on_device(const struct gpu *gpu)
 {
     return (CUmemAllocationProp){.type = CU_MEM_ALLOCATION_TYPE_PINNED,
+                                 .requestedHandleTypes = gpu->device.page_bytes
+                                                             ? CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR
+                                                             : CU_MEM_HANDLE_TYPE_NONE,
                                  .location = {.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = gpu->handle}};
 }
 
@@ -20,11 +23,14 @@ struct status pages_open(struct gpu *gpu, int64_t limit)
     CUmemAllocationProp kind = on_device(gpu);
     CUdeviceptr start = 0;
     size_t page_bytes = 0;
-    int can_map = 0;
+    int can_map = 0, can_share = 0;
     struct status status = GPU_CALL(gpu, cuDeviceGetAttribute, &can_map,
                                     CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED, gpu->handle);
     if (!failed(status) && can_map)
         status = GPU_CALL(gpu, cuMemGetAllocationGranularity, &page_bytes, &kind, CU_MEM_ALLOC_GRANULARITY_RECOMMENDED);
+    if (!failed(status) && can_map)
+        status = GPU_CALL(gpu, cuDeviceGetAttribute, &can_share,
+                          CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED, gpu->handle);
     if (failed(status) || !can_map)
         return status;
     while (2 * (int64_t)page_bytes <= min64(limit / FEWEST_PAGES, LARGEST_PAGE))
@@ -34,7 +40,8 @@ struct status pages_open(struct gpu *gpu, int64_t limit)
         return status_no_memory();
     status = GPU_CALL(gpu, cuMemAddressReserve, &start, (size_t)count * page_bytes, 0, 0, 0);
     if (!failed(status))
-        *space = (struct page_space){device_address(start), (int64_t)page_bytes, count, space->pages, 0, 0};
+        *space = (struct page_space){device_address(start), (int64_t)page_bytes, count, space->pages, 0, 0, 0};
+    gpu->device.page_bytes = can_share ? space->page_bytes : 0;
     return status;
 }
 
@@ -118,6 +125,7 @@ static struct status map(struct gpu *gpu, int64_t number, int64_t *donor)
         return status;
     }
     page->mapped = true;
+    page->serial = ++space->last_serial;
     space->mapped_bytes += space->page_bytes;
     return status;
 }

@@ -11,6 +11,7 @@ struct gpu;
 
 struct page {
     CUmemGenericAllocationHandle memory;
+    int64_t serial;     /* Rises whenever other memory is mapped here. */
     int32_t live_bytes; /* Those of its range that are still in use. */
     bool taken;         /* Its addresses belong to a range, even if none of its bytes are live. */
     bool mapped, accessible;
@@ -22,6 +23,7 @@ struct page_space {
     int64_t page_bytes, count;
     struct page *pages;
     int64_t mapped_bytes, live_bytes; /* In whole pages. */
+    int64_t last_serial;
 };
 
 struct status pages_open(struct gpu *gpu, int64_t limit);

@@ -206,6 +206,9 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice
              : attribute == CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN ? simulated_shared_bytes()
              : attribute == CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED
                  ? (int)simulated_setting("MAPS_MEMORY", 1)
+             : attribute == CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED ? 1
+             : attribute == CU_DEVICE_ATTRIBUTE_CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM
+                 ? (int)simulated_setting("PINS_MEMORY", 1)
                  : -1;
     return *value < 0 ? CUDA_ERROR_INVALID_VALUE : check_device(device);
 }
@@ -238,6 +241,25 @@ CUresult cuCtxSetCurrent(CUcontext context)
         return CUDA_ERROR_INVALID_CONTEXT;
     current = context;
     return CUDA_SUCCESS;
+}
+
+CUresult cuCtxGetCurrent(CUcontext *context)
+{
+    *context = current;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuCtxGetDevice(CUdevice *device)
+{
+    for (*device = 0; current && visible[*device] != primary.device;)
+        ++*device;
+    return current ? CUDA_SUCCESS : CUDA_ERROR_INVALID_CONTEXT;
+}
+
+CUresult cuCtxSynchronize(void)
+{
+    simulated_drain();
+    return simulated_enter("cuCtxSynchronize");
 }
 
 #define NAMED(result)   \

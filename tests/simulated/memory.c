@@ -5,7 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
+#include "core/list.h"
 #include "core/numerics/portable.h"
 #include "tests/simulated/simulator.h"
 
@@ -23,6 +25,14 @@ static struct page {
     bool counted;
     bool reserved, mapped; /* `start` is NULL until it is also accessible. */
 } pages[PAGES];
+
+/* The host's own memory that was pinned. Slots are not used twice, so that readers need no lock. */
+static struct {
+    _Atomic(char *) start;
+    size_t size;
+} registered[4096];
+static atomic_size_t registered_count;
+
 static char *addresses, *bytes;
 static size_t next_page[] = {[SPACE_DEVICE] = 1, [SPACE_PINNED] = PAGES / 2 + 1};
 static int64_t used;
@@ -43,10 +53,22 @@ __attribute__((constructor)) static void reserve_ranges(void)
     bytes = reserve((size_t)PAGES / 2 * PAGE, PROT_NONE);
 }
 
+static bool is_registered(const void *address, size_t size)
+{
+    for (size_t i = 0; i < registered_count; i++) {
+        size_t offset = (uintptr_t)address - (uintptr_t)registered[i].start;
+        if (offset < registered[i].size && size <= registered[i].size - offset)
+            return !__asan_address_is_poisoned(address);
+    }
+    return false;
+}
+
 enum memory_space simulated_space(const void *address, size_t size)
 {
     size_t page = ((uintptr_t)address - (uintptr_t)addresses) / PAGE;
-    if (page >= PAGES || !pages[page].start || size > (size_t)max64(pages[page].end - (const char *)address, 0))
+    if (page >= PAGES)
+        return is_registered(address, size) ? SPACE_PINNED : SPACE_NONE;
+    if (!pages[page].start || size > (size_t)max64(pages[page].end - (const char *)address, 0))
         return SPACE_NONE;
     for (size_t at = PAGE - (uintptr_t)address % PAGE; pages[page].reserved && at < size; at += PAGE)
         if (!pages[page + 1 + at / PAGE].start)
@@ -71,7 +93,7 @@ __attribute__((no_sanitize("address", "undefined"))) static void copy_poisoned(c
 
 static bool is_pinned(const void *address)
 {
-    return (const char *)address >= addresses + (size_t)PAGES / 2 * PAGE;
+    return (uintptr_t)address - (uintptr_t)addresses >= (size_t)PAGES / 2 * PAGE;
 }
 
 void simulated_read(void *to, const void *address, size_t size)
@@ -196,6 +218,31 @@ CUresult cuMemFreeHost(void *pointer)
     return release("cuMemFreeHost", SPACE_PINNED, pointer);
 }
 
+CUresult cuMemHostRegister(void *pointer, size_t size, unsigned flags)
+{
+    CUresult refusal =
+        flags == CU_MEMHOSTREGISTER_DEVICEMAP ? simulated_enter("cuMemHostRegister") : CUDA_ERROR_INVALID_VALUE;
+    pthread_mutex_lock(&mutex);
+    if (!refusal && registered_count == COUNT_OF(registered))
+        refusal = CUDA_ERROR_OUT_OF_MEMORY;
+    if (!refusal) {
+        registered[registered_count].start = pointer;
+        registered[registered_count].size = size;
+        registered_count++;
+    }
+    pthread_mutex_unlock(&mutex);
+    return refusal;
+}
+
+CUresult cuMemHostUnregister(void *pointer)
+{
+    simulated_drain();
+    for (size_t i = 0; i < registered_count; i++)
+        if (atomic_compare_exchange_strong(&registered[i].start, &(char *){pointer}, NULL))
+            return simulated_enter("cuMemHostUnregister");
+    return simulated_complain(CUDA_ERROR_INVALID_VALUE, "cuMemHostUnregister was given what it did not register");
+}
+
 CUresult cuMemGetAllocationGranularity(size_t *granularity, const CUmemAllocationProp *kind,
                                        CUmemAllocationGranularity_flags which)
 {
@@ -222,7 +269,32 @@ CUresult cuMemAddressReserve(CUdeviceptr *pointer, size_t size, size_t alignment
     return fits ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
 }
 
-/* A handle is its memory's size. The cells stay with the address, so a page that moves comes back as poison. */
+/* Until it is exported, the cells stay with the address, so a page that moves comes back as poison. From then on they
+ * are in a file. */
+struct allocation {
+    size_t size;
+    bool shareable, imported;
+    int fd;
+    char *mapped_at;
+};
+
+static struct allocation *allocation_of(CUmemGenericAllocationHandle memory)
+{
+    return (struct allocation *)address_of(memory);
+}
+
+static CUmemGenericAllocationHandle handle_for(struct allocation allocation)
+{
+    return (uintptr_t)memcpy(malloc(sizeof allocation), &allocation, sizeof allocation);
+}
+
+static void map_file(const struct allocation *allocation)
+{
+    if (mmap(backing_of(allocation->mapped_at), allocation->size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
+             allocation->fd, 0) == MAP_FAILED)
+        abort();
+}
+
 CUresult cuMemCreate(CUmemGenericAllocationHandle *memory, size_t size, const CUmemAllocationProp *kind,
                      unsigned long long flags)
 {
@@ -234,16 +306,54 @@ CUresult cuMemCreate(CUmemGenericAllocationHandle *memory, size_t size, const CU
         refusal = CUDA_ERROR_OUT_OF_MEMORY;
     used += refusal ? 0 : (int64_t)size;
     pthread_mutex_unlock(&mutex);
-    *memory = size;
+    if (!refusal)
+        *memory = handle_for((struct allocation){size, kind->requestedHandleTypes != 0, false, -1, NULL});
     return refusal;
 }
 
 CUresult cuMemRelease(CUmemGenericAllocationHandle memory)
 {
+    struct allocation *allocation = allocation_of(memory);
     pthread_mutex_lock(&mutex);
-    used -= (int64_t)memory;
+    used -= allocation->imported ? 0 : (int64_t)allocation->size;
     pthread_mutex_unlock(&mutex);
+    if (allocation->fd >= 0)
+        close(allocation->fd);
+    free(allocation);
     return simulated_enter("cuMemRelease");
+}
+
+CUresult cuMemExportToShareableHandle(void *fd, CUmemGenericAllocationHandle memory, CUmemAllocationHandleType type,
+                                      unsigned long long flags)
+{
+    struct allocation *allocation = allocation_of(memory);
+    CUresult refusal = type == CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR && !flags && allocation->shareable
+                           ? simulated_enter("cuMemExportToShareableHandle")
+                           : CUDA_ERROR_INVALID_VALUE;
+    if (refusal)
+        return refusal;
+    pthread_mutex_lock(&mutex);
+    if (allocation->fd < 0) {
+        allocation->fd = memfd_create("simulated page", MFD_CLOEXEC);
+        if (write(allocation->fd, backing_of(allocation->mapped_at), allocation->size) != (ssize_t)allocation->size)
+            abort();
+        map_file(allocation);
+    }
+    pthread_mutex_unlock(&mutex);
+    *(int *)fd = dup(allocation->fd);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemImportFromShareableHandle(CUmemGenericAllocationHandle *memory, void *fd, CUmemAllocationHandleType type)
+{
+    CUresult refusal = type == CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR
+                           ? simulated_enter("cuMemImportFromShareableHandle")
+                           : CUDA_ERROR_INVALID_VALUE;
+    if (refusal)
+        return refusal;
+    int own = dup((int)(intptr_t)fd);
+    *memory = handle_for((struct allocation){(size_t)lseek(own, 0, SEEK_END), true, true, own, NULL});
+    return CUDA_SUCCESS;
 }
 
 /* Takes reserved pages from one state to another. */
@@ -263,24 +373,35 @@ static CUresult change_mapping(const char *call, CUdeviceptr pointer, size_t siz
         pages[first + i].mapped = mapped;
         pages[first + i].start = accessible ? start : NULL;
     }
-    if (!mapped)
-        madvise(backing_of(start), size, MADV_DONTNEED);
-    mprotect(backing_of(start), size, mapped ? PROT_READ | PROT_WRITE : PROT_NONE);
+    if (mapped)
+        mprotect(backing_of(start), size, PROT_READ | PROT_WRITE);
+    else if (mmap(backing_of(start), size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0) ==
+             MAP_FAILED)
+        abort();
     return CUDA_SUCCESS;
 }
 
 CUresult cuMemMap(CUdeviceptr pointer, size_t size, size_t offset, CUmemGenericAllocationHandle memory,
                   unsigned long long flags)
 {
-    return offset || flags || memory != size ? CUDA_ERROR_INVALID_VALUE
-                                             : change_mapping("cuMemMap", pointer, size, false, true, false);
+    struct allocation *allocation = allocation_of(memory);
+    CUresult refusal = offset || flags || allocation->size != size
+                           ? CUDA_ERROR_INVALID_VALUE
+                           : change_mapping("cuMemMap", pointer, size, false, true, false);
+    allocation->mapped_at = address_of(pointer);
+    if (!refusal && allocation->fd >= 0)
+        map_file(allocation);
+    return refusal;
 }
 
 CUresult cuMemSetAccess(CUdeviceptr pointer, size_t size, const CUmemAccessDesc *access, size_t count)
 {
-    return count != 1 || access->flags != CU_MEM_ACCESS_FLAGS_PROT_READWRITE
-               ? CUDA_ERROR_INVALID_VALUE
-               : change_mapping("cuMemSetAccess", pointer, size, true, true, true);
+    CUresult refusal = count != 1 || access->flags == CU_MEM_ACCESS_FLAGS_PROT_NONE
+                           ? CUDA_ERROR_INVALID_VALUE
+                           : change_mapping("cuMemSetAccess", pointer, size, true, true, true);
+    if (!refusal && access->flags == CU_MEM_ACCESS_FLAGS_PROT_READ)
+        mprotect(backing_of(address_of(pointer)), size, PROT_READ);
+    return refusal;
 }
 
 /* It need not wait for the device, and here it does not. */
@@ -342,4 +463,46 @@ CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t size, CUstre
 {
     return enqueue_transfer("cuMemcpyDtoDAsync", (struct transfer){address_of(to), address_of(from), size},
                             SPACE_DEVICE, SPACE_DEVICE, stream);
+}
+
+/* The Python client makes the calls below, on the default stream. They wait for all other work, and then run at once.
+ */
+
+static CUresult copy_now(const char *call, struct transfer transfer)
+{
+    CUresult refusal = simulated_enter(call);
+    simulated_drain();
+    if (!refusal && ((!is_pinned(transfer.to) && simulated_space(transfer.to, transfer.size) == SPACE_NONE) ||
+                     (!is_pinned(transfer.from) && simulated_space(transfer.from, transfer.size) == SPACE_NONE)))
+        return simulated_complain(CUDA_ERROR_INVALID_VALUE, "%s was given the wrong memory", call);
+    if (!refusal)
+        run_transfer(&transfer);
+    return refusal;
+}
+
+CUresult cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, size_t size, CUstream stream)
+{
+    return stream ? CUDA_ERROR_INVALID_HANDLE
+                  : copy_now("cuMemcpyAsync", (struct transfer){address_of(to), address_of(from), size});
+}
+
+CUresult cuMemcpy2DAsync(const CUDA_MEMCPY2D *copy, CUstream stream)
+{
+    bool valid = !stream && copy->srcMemoryType == CU_MEMORYTYPE_UNIFIED &&
+                 copy->dstMemoryType == CU_MEMORYTYPE_UNIFIED && copy->srcPitch >= copy->WidthInBytes &&
+                 copy->dstPitch >= copy->WidthInBytes && copy->srcPitch <= INT32_MAX && copy->dstPitch <= INT32_MAX;
+    CUresult result = valid ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+    for (size_t row = 0; row < copy->Height && !result; row++)
+        result = copy_now("cuMemcpy2DAsync",
+                          (struct transfer){address_of(copy->dstDevice + row * copy->dstPitch),
+                                            address_of(copy->srcDevice + row * copy->srcPitch), copy->WidthInBytes});
+    return result;
+}
+
+CUresult cuMemsetD8(CUdeviceptr pointer, unsigned char value, size_t size)
+{
+    char *cells = memset(malloc(size), value, size);
+    CUresult result = copy_now("cuMemsetD8", (struct transfer){address_of(pointer), cells, size});
+    free(cells);
+    return result;
 }
