@@ -33,8 +33,15 @@ void list_arrays(struct request *request)
     struct page page = query_page(request);
     json_t *list = NULL;
     if (!failed(request->status))
-        request->status = server_list_arrays(request->server, page, &list);
+        request->status = server_list_arrays(request->server, query_filter(request), page, &list);
     answer_json(request, MHD_HTTP_OK, list);
+}
+
+void renew_arrays(struct request *request)
+{
+    int64_t count = 0;
+    request->status = server_renew_arrays(request->server, query_filter(request), &count);
+    answer_json(request, MHD_HTTP_OK, json_pack("{sI}", "renewed", (json_int_t)count));
 }
 
 void delete_array(struct request *request)
@@ -51,6 +58,8 @@ void begin_upload(struct request *request)
                                      .nodata = query_text(request, "nodata", NULL),
                                      .variable = query_text(request, "variable", NULL),
                                      .request_id = query_text(request, "request_id", NULL),
+                                     .label_set = query_text(request, "label", NULL),
+                                     .ttl = query_duration(request, "ttl"),
                                      .if_match = if_match(request),
                                      .size = request->content_length};
     options.choices.stored = query_choice(request, "values", 0, VALUES_NAMES);
@@ -58,6 +67,9 @@ void begin_upload(struct request *request)
     if (query_text(request, "header", NULL))
         options.choices.header = query_boolean(request, "header", false) ? HEADER_PRESENT : HEADER_ABSENT;
     text_copy(options.choices.nodata, sizeof options.choices.nodata, options.nodata ? options.nodata : "");
+    if (strchr(query_text(request, "labels", ""), '='))
+        request_check(request, status_invalid("labels", "labels is a number of bytes; for \"%.60s\", write label=",
+                                              query_text(request, "labels", "")));
     options.labels_size = query_integer(request, "labels", 0, 0, MOST_LABEL_BYTES);
     request->labels_size = (size_t)options.labels_size;
     options.size = options.size < 0 ? options.size : max64(options.size - options.labels_size, 0);

@@ -63,7 +63,7 @@ void list_jobs(struct request *request)
     struct page page = query_page(request);
     json_t *list = NULL;
     if (!failed(request->status))
-        request->status = server_list_jobs(request->server, state, page, &list);
+        request->status = server_list_jobs(request->server, state, query_filter(request), page, &list);
     answer_json(request, MHD_HTTP_OK, list);
 }
 

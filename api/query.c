@@ -89,6 +89,21 @@ int query_choice(struct request *request, const char *name, int fallback, const 
     return found < 0 ? fallback : found;
 }
 
+double query_duration(struct request *request, const char *name)
+{
+    const char *text = query_text(request, name, NULL);
+    double seconds = 0;
+    if (!text || (parse_duration(text, &seconds) && seconds > 0))
+        return seconds;
+    expected(request, name, text, "a time above zero, such as 30s, 5m or 12h");
+    return 0;
+}
+
+struct list_filter query_filter(struct request *request)
+{
+    return (struct list_filter){query_text(request, "prefix", ""), query_text(request, "label", NULL)};
+}
+
 struct patience query_patience(struct request *request)
 {
     struct patience patience = {0, request_socket(request)};

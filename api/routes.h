@@ -14,6 +14,7 @@ void stream_job_events(struct request *request);
 void get_array(struct request *request);
 void get_labels(struct request *request);
 void list_arrays(struct request *request);
+void renew_arrays(struct request *request);
 void delete_array(struct request *request);
 void begin_upload(struct request *request);
 void finish_upload(struct request *request);

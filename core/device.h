@@ -67,15 +67,17 @@ struct device_ops {
     struct status (*copy)(struct device *device, enum copy_direction direction, const struct copy *copies,
                           size_t count);
 
-    /* The rest are for one thread. Batches are polled in the order of their submission. */
+    /* The rest are for one thread. The batches of a pass are polled in the order of their submission. */
 
     /* Starts a batch. After an error the device does not know the batch. */
     struct status (*submit)(struct device *device, struct batch *batch);
     /* Whether the device is done with the batch; if so, `outcome` says how it went. */
     bool (*finished)(struct device *device, struct batch *batch, struct status *outcome);
-    /* Skips what it can of the batches that it has. They still have to be polled until they finish. */
-    void (*abandon)(struct device *device);
+    /* Skips what it can of the pass's batches. They still have to be polled until they finish. */
+    void (*abandon)(struct device *device, const struct pass *pass);
     void (*close)(struct device *device);
+    /* Has the pass's batches overtake those of other passes, as a new batch does. NULL if batches run in order. */
+    void (*prefer)(struct device *device, const struct pass *pass);
 
     /* NULL unless the device is a GPU. */
 

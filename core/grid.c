@@ -100,3 +100,11 @@ bool grid_walk_next(struct grid_walk *walk)
     walk->piece = region_intersect(&box, &walk->region);
     return true;
 }
+
+struct region grid_walk_rest(const struct grid_walk *walk, int axis)
+{
+    struct region rest = region_with(&walk->region, axis, walk->piece.stop[axis], walk->region.stop[axis]);
+    for (int outer = 0; outer < axis; outer++)
+        rest = region_with(&rest, outer, walk->piece.start[outer], walk->piece.stop[outer]);
+    return rest;
+}

@@ -43,4 +43,8 @@ struct grid_walk grid_walk_over(const struct grid *grid, const struct region *re
 /* Moves to the next piece; the first call moves to the first. */
 bool grid_walk_next(struct grid_walk *walk);
 
+/* The pieces after the present one that differ from it first along `axis`. Over all axes, that is the rest of the walk.
+ */
+struct region grid_walk_rest(const struct grid_walk *walk, int axis);
+
 #endif

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "core/label_set.h"
 #include "core/layout.h"
 #include "core/ops/operation.h"
 
@@ -13,6 +14,15 @@ struct status request_id_check(const char *request_id)
         return status_ok();
     return status_invalid("request_id", "request_id has %zu bytes; use 1 to %d, such as a UUID", length,
                           REQUEST_ID_SIZE - 1);
+}
+
+struct status ttl_check(double seconds)
+{
+    enum { LONGEST_TTL_HOURS = 100000 };
+    if (seconds <= LONGEST_TTL_HOURS * 3600.0)
+        return status_ok();
+    return status_invalid("ttl", "ttl is %g s; it must be at most %dh, or leave it out to keep the array", seconds,
+                          LONGEST_TTL_HOURS);
 }
 
 static void read_array_id(struct fields *fields, const char *name, char id[ARRAY_ID_SIZE])
@@ -27,8 +37,8 @@ static void read_array_id(struct fields *fields, const char *name, char id[ARRAY
 
 struct status job_spec_read(json_t *request, struct job_spec *spec)
 {
-    static const char *const known[] = {"steps",      "input",    "output",  "overwrite",  "durable",
-                                        "split_axis", "priority", "timeout", "request_id", NULL};
+    static const char *const known[] = {"steps",    "input",   "output",     "overwrite", "durable", "split_axis",
+                                        "priority", "timeout", "request_id", "labels",    "ttl",     NULL};
     struct fields fields = {.object = request};
     *spec = (struct job_spec){0};
     fields_allow(&fields, known, NULL);
@@ -39,6 +49,12 @@ struct status job_spec_read(json_t *request, struct job_spec *spec)
     spec->priority = field_integer(field_get(&fields, "priority"), 0, INT32_MIN, INT32_MAX);
     spec->timeout = field_duration(field_get(&fields, "timeout"), 0);
     field_string(field_get(&fields, "request_id"), NULL);
+    struct field labels = field_get(&fields, "labels"), ttl = field_get(&fields, "ttl");
+    field_check(labels, label_set_check(labels.value));
+    spec->ttl = field_duration(ttl, 0);
+    field_check(ttl, ttl_check(spec->ttl));
+    if (spec->ttl > 0 && !spec->output[0])
+        field_fail(ttl, "ttl is for the output, and the job has none; name an output, or use timeout to limit the job");
     struct field steps = field_require(&fields, "steps", "[{\"op\": \"mean\"}]");
     if (steps.value && !json_is_array(steps.value))
         field_fail(steps, "steps is %s; it must be a list, as in [{\"op\": \"mean\"}]", field_shown(steps).text);

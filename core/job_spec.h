@@ -13,6 +13,7 @@ struct job_spec {
     bool overwrite, durable;
     int64_t priority;
     double timeout; /* Seconds; 0 for none. */
+    double ttl;     /* Of the output, the same. */
     int split_axis; /* Internal numbering; set by job_spec_plan. */
 };
 
@@ -32,6 +33,7 @@ struct file_access {
 };
 
 struct status request_id_check(const char *request_id);
+struct status ttl_check(double seconds);
 
 /* Reads the fields that do not depend on the input. */
 struct status job_spec_read(json_t *request, struct job_spec *spec);

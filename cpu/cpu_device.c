@@ -53,9 +53,14 @@ static bool finished(struct device *device, struct batch *batch, struct status *
     return team_finished(cpu_of(device)->team, batch, outcome);
 }
 
-static void abandon(struct device *device)
+static void abandon(struct device *device, const struct pass *pass)
 {
-    team_abandon(cpu_of(device)->team);
+    team_abandon(cpu_of(device)->team, pass);
+}
+
+static void prefer(struct device *device, const struct pass *pass)
+{
+    team_prefer(cpu_of(device)->team, pass);
 }
 
 static void close_device(struct device *device)
@@ -72,7 +77,7 @@ static void close_device(struct device *device)
 struct status cpu_device_open(const struct cpu_options *options, struct device **out)
 {
     static const struct device_ops ops = {
-        allocate, release, copy, submit, finished, abandon, .close = close_device, .cost = tile_cost};
+        allocate, release, copy, submit, finished, abandon, .close = close_device, .prefer = prefer, .cost = tile_cost};
     const struct kernels *kernels;
     struct status status = kernels_choose(options->isa, &kernels);
     if (failed(status))

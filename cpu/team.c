@@ -10,6 +10,8 @@ enum {
     TILES_FOR_EACH_THREAD = 8,
     INLINE_CELLS = 1 << 15,    /* Waking a thread takes longer than this many cells do. */
     INLINE_COST = 16,          /* At up to this many operations each. */
+    BUSY_INLINE_FACTOR = 64,   /* Threads that are in another pass's tiles take far longer to come. */
+    LONG_TILE_WORK = 1 << 28,  /* Such a tile gains nothing from being fetched early. */
     STREAMING_BYTES = 8 << 20, /* A smaller result may still be in cache when the next pass wants it. */
 };
 
@@ -25,6 +27,7 @@ struct tiled_batch {
     atomic_int_fast64_t next_tile;
     int64_t last_early_tile;
     atomic_bool out_of_memory, abandoned;
+    atomic_bool behind; /* It is not first in the queue, so threads leave it after the tiles that they have. */
     int threads_inside;
     bool stream, queued;
     struct tiled_task tasks[];
@@ -33,6 +36,7 @@ struct tiled_batch {
 struct member {
     struct team *team;
     pthread_t thread;
+    const struct pass *pass; /* Whose tiles it is in; NULL while it is idle. */
     struct workspace workspace;
 };
 
@@ -64,25 +68,59 @@ static struct claim claim_tile(struct tiled_batch *tiled, size_t *t)
                           grid_box(&tiled->tasks[*t].tiles, number - (*t ? tiled->tasks[*t - 1].end : 0))};
 }
 
-/* A thread claims its next tile early, to fetch it meanwhile; but not near the end, where others would stand idle. */
-static void run_tiles(struct tiled_batch *tiled, struct workspace *workspace)
+/* A thread claims its next tile early, to fetch it meanwhile; but not near the end, where others would stand idle.
+ * False if it leaves tiles for later. */
+static bool run_tiles(struct tiled_batch *tiled, struct workspace *workspace)
 {
     const struct pass *pass = tiled->arrangement.pass;
     size_t t = 0;
+    bool leaves = false;
     workspace->summary = (struct summary){0};
     workspace->arrangement = &tiled->arrangement;
     workspace->taps = pass->taps;
     workspace->nodes = pass->nodes;
     for (struct claim now = claim_tile(tiled, &t); now.task && !tiled->abandoned && !tiled->out_of_memory;) {
-        bool early = tiled->next_tile < tiled->last_early_tile;
+        bool early = tiled->next_tile < tiled->last_early_tile && !tiled->behind;
         struct claim next = early ? claim_tile(tiled, &t) : (struct claim){0};
         tile_expect(workspace, next.task, &next.tile);
         if (!tile_run(workspace, now.task, &now.tile, tiled->stream))
             tiled->out_of_memory = true;
-        now = early ? next : claim_tile(tiled, &t);
+        leaves = !early && tiled->behind;
+        now = early || leaves ? next : claim_tile(tiled, &t);
     }
     networks_free(workspace->networks);
     workspace->networks = NULL;
+    return !leaves;
+}
+
+static void mark_first(struct team *team)
+{
+    for (struct tiled_batch *tiled = team->queue; tiled; tiled = tiled->next)
+        tiled->behind = tiled != team->queue;
+}
+
+static void dequeue(struct team *team, struct tiled_batch *tiled)
+{
+    struct tiled_batch **link = &team->queue;
+    while (*link != tiled)
+        link = &(*link)->next;
+    *link = tiled->next;
+    tiled->queued = false;
+    mark_first(team);
+}
+
+/* Moves the pass's batches to the front of the queue, and gives the link after them. */
+static struct tiled_batch **bring_forward(struct team *team, const struct pass *pass)
+{
+    struct tiled_batch *others = NULL, **end_of_others = &others, **end = &team->queue;
+    for (struct tiled_batch *tiled = team->queue; tiled; tiled = tiled->next) {
+        struct tiled_batch ***list = tiled->batch->pass == pass ? &end : &end_of_others;
+        **list = tiled;
+        *list = &tiled->next;
+    }
+    *end_of_others = NULL;
+    *end = others;
+    return end;
 }
 
 static void *work(void *argument)
@@ -92,19 +130,19 @@ static void *work(void *argument)
     pthread_mutex_lock(&team->mutex);
     while (!team->stopping) {
         struct tiled_batch *tiled = team->queue;
+        member->pass = tiled ? tiled->batch->pass : NULL;
         if (!tiled) {
             pthread_cond_wait(&team->work_arrived, &team->mutex);
             continue;
         }
         tiled->threads_inside++;
         pthread_mutex_unlock(&team->mutex);
-        run_tiles(tiled, &member->workspace);
+        bool exhausted = run_tiles(tiled, &member->workspace);
         pthread_mutex_lock(&team->mutex);
         summary_merge(&tiled->batch->summary, &member->workspace.summary);
-        if (tiled->queued)
-            team->queue = tiled->next;
-        tiled->queued = false;
-        if (--tiled->threads_inside == 0)
+        if (exhausted && tiled->queued)
+            dequeue(team, tiled);
+        if (--tiled->threads_inside == 0 && !tiled->queued)
             event_signal(team->wake_fd);
     }
     pthread_mutex_unlock(&team->mutex);
@@ -154,6 +192,16 @@ static void free_tiled(struct tiled_batch *tiled)
     free(tiled);
 }
 
+static bool is_busy_with_other(struct team *team, const struct pass *pass)
+{
+    pthread_mutex_lock(&team->mutex);
+    bool busy = false;
+    for (int i = 0; i < team->size; i++)
+        busy |= team->members[i].pass && team->members[i].pass != pass;
+    pthread_mutex_unlock(&team->mutex);
+    return busy;
+}
+
 struct status team_submit(struct team *team, struct batch *batch)
 {
     struct tiled_batch *tiled = calloc(1, sizeof *tiled + batch->task_count * sizeof(struct tiled_task));
@@ -176,20 +224,22 @@ struct status team_submit(struct team *team, struct batch *batch)
         tiled->tasks[t].end = tiles += grid_count(&tiled->tasks[t].tiles);
     }
     tiled->batch = batch;
-    tiled->last_early_tile = tiles - 2 * (int64_t)team->size;
+    bool long_tiles = cells_read / max64(tiles, 1) > LONG_TILE_WORK / tile_cost(pass);
+    tiled->last_early_tile = long_tiles ? 0 : tiles - 2 * (int64_t)team->size;
     tiled->stream = shape_cells(&pass->shape) * dtype_size(pass_dtype(pass)) > STREAMING_BYTES;
     batch->device_state = tiled;
-    if (cells_read * ceil_div(pass_cost(pass), INLINE_COST) <= INLINE_CELLS) {
+    int64_t effort = cells_read * ceil_div(pass_cost(pass), INLINE_COST);
+    if (effort <= INLINE_CELLS || (effort / BUSY_INLINE_FACTOR <= INLINE_CELLS && is_busy_with_other(team, pass))) {
         run_tiles(tiled, &team->caller_workspace);
         summary_merge(&batch->summary, &team->caller_workspace.summary);
         return status_ok();
     }
     pthread_mutex_lock(&team->mutex);
-    struct tiled_batch **end = &team->queue;
-    while (*end)
-        end = &(*end)->next;
+    struct tiled_batch **end = bring_forward(team, pass);
+    tiled->next = *end;
     *end = tiled;
     tiled->queued = true;
+    mark_first(team);
     pthread_mutex_unlock(&team->mutex);
     pthread_cond_broadcast(&team->work_arrived);
     return status_ok();
@@ -209,10 +259,23 @@ bool team_finished(struct team *team, struct batch *batch, struct status *outcom
     return true;
 }
 
-void team_abandon(struct team *team)
+void team_abandon(struct team *team, const struct pass *pass)
 {
     pthread_mutex_lock(&team->mutex);
-    for (struct tiled_batch *tiled = team->queue; tiled; tiled = tiled->next)
+    for (struct tiled_batch *tiled = team->queue, *next; tiled; tiled = next) {
+        next = tiled->next;
+        if (tiled->batch->pass != pass)
+            continue;
         tiled->abandoned = true;
+        dequeue(team, tiled);
+    }
+    pthread_mutex_unlock(&team->mutex);
+}
+
+void team_prefer(struct team *team, const struct pass *pass)
+{
+    pthread_mutex_lock(&team->mutex);
+    bring_forward(team, pass);
+    mark_first(team);
     pthread_mutex_unlock(&team->mutex);
 }

@@ -1,4 +1,4 @@
-/* The compute threads. They take tiles from the oldest batch that has any left. */
+/* The compute threads. They take tiles from the first batch in the queue that has any left. */
 #ifndef HALOD_CPU_TEAM_H
 #define HALOD_CPU_TEAM_H
 
@@ -14,6 +14,7 @@ void team_stop(struct team *team);
 /* As in struct device_ops. */
 struct status team_submit(struct team *team, struct batch *batch);
 bool team_finished(struct team *team, struct batch *batch, struct status *outcome);
-void team_abandon(struct team *team);
+void team_abandon(struct team *team, const struct pass *pass);
+void team_prefer(struct team *team, const struct pass *pass);
 
 #endif

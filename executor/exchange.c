@@ -77,6 +77,8 @@ static struct status start_round(struct executor *executor, struct exchange *exc
     size_t count = count_group(exchange);
     struct parcel *parcels = calloc(count, sizeof *parcels);
     struct status status = parcels ? status_ok() : status_no_memory();
+    /* The links may have been made anew during a pause. */
+    exchange->packed.place = exchange->arriving.place = executor->link_place;
     for (size_t i = 0; parcels && i < count && !failed(status); i++) {
         const struct transfer *transfer = &transfers[i];
         struct region unturned = remap_unturned(&exchange->remap, &transfer->region);
@@ -140,7 +142,6 @@ struct status exchange_begin(struct executor *executor, struct exchange *exchang
     exchange->results = shape_region(pass_input_shape(pass));
     exchange->broadcast_axes = pass->source.broadcast_axes;
     exchange->ghost_home.cell_size = exchange->cell_size;
-    exchange->packed.place = exchange->arriving.place = executor->link_place;
     struct status status =
         plan_transfers(pass, input_layout, results, executor->rank, executor->least_memory, &exchange->plan);
     size_t count = exchange->plan.transfers.count;
@@ -160,7 +161,8 @@ struct status exchange_progress(struct executor *executor, struct exchange *exch
         if (failed(status) || !round_done)
             return status;
         status = end_round(executor, exchange);
-        if (failed(status) || exchange_done(exchange))
+        if (failed(status) || exchange_done(exchange) ||
+            !pause_lets_begin(&executor->pause, exchange_next_round(exchange)))
             return status;
         status = start_round(executor, exchange);
         if (failed(status))
@@ -171,6 +173,12 @@ struct status exchange_progress(struct executor *executor, struct exchange *exch
 bool exchange_done(const struct exchange *exchange)
 {
     return !exchange->in_flight && exchange->next == exchange->plan.transfers.count;
+}
+
+struct exchange_round exchange_next_round(const struct exchange *exchange)
+{
+    const struct transfer *next = &exchange->plan.transfers.items[exchange->next];
+    return (struct exchange_round){exchange->time, exchange->number, next->round, next->group};
 }
 
 static struct status lease_turned(struct executor *executor, const struct exchange *exchange, struct block *block,

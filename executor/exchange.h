@@ -14,7 +14,8 @@ struct exchange {
     unsigned broadcast_axes;
     int64_t cell_size;
     struct transfer_list plan;
-    size_t next; /* The first transfer that has not started. */
+    size_t next;          /* The first transfer that has not started. */
+    int64_t time, number; /* As in struct exchange_round. The caller sets them. */
     bool in_flight;
     struct block_home ghost_home;
     struct block *ghosts; /* The cells from other workers, unturned. They spill as an array's blocks do. */
@@ -31,6 +32,9 @@ struct status exchange_begin(struct executor *executor, struct exchange *exchang
 
 struct status exchange_progress(struct executor *executor, struct exchange *exchange);
 bool exchange_done(const struct exchange *exchange);
+
+/* The first round that has not started, of an exchange that has one. */
+struct exchange_round exchange_next_round(const struct exchange *exchange);
 
 struct input_views {
     LIST(struct view) views;

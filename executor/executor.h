@@ -2,6 +2,7 @@
 #ifndef HALOD_EXECUTOR_EXECUTOR_H
 #define HALOD_EXECUTOR_EXECUTOR_H
 
+#include "executor/pause.h"
 #include "executor/shard.h"
 #include "protocol/messages.h"
 #include "transport/transport.h"
@@ -19,6 +20,7 @@ struct executor {
     /* Between the control thread and the command thread. */
     int wake_fd;
     atomic_bool aborted;
+    struct pause pause;
     _Atomic double progress;
     _Atomic double stalled_since; /* 0 unless the command can only wait for other workers. */
 
@@ -27,6 +29,7 @@ struct executor {
     struct transport *transport;  /* The one in use. */
     enum memory_place link_place; /* Of the buffers that it takes. */
     int rank, ranks;
+    struct run *paused; /* The first of the passes that wait for their next turn. */
     /* Buffers of an exchange that was cut short, which a peer may still touch; by place. */
     struct view_list quarantine[2];
 };
@@ -51,7 +54,15 @@ struct status executor_prepare(struct executor *executor, const struct pass *pas
                                struct program **program);
 void executor_forget(struct executor *executor, struct program *program);
 
-struct status executor_run(struct executor *executor, const struct run_command *command, struct reply *reply);
+/* Takes the command over, which has come from malloc. */
+struct status executor_run(struct executor *executor, struct run_command *command, struct reply *reply);
+struct status executor_resume(struct executor *executor, uint64_t id, struct reply *reply);
+
+/* Forgets a paused pass, or with id 0 all of them. */
+void executor_discard(struct executor *executor, uint64_t id);
+
+/* Waits until no paused pass has work on the device, or pins any of its memory. */
+struct status executor_clear_device(struct executor *executor);
 
 /* Makes the transports, and finds out what they can do. */
 struct status executor_create_links(struct executor *executor, const struct transport_options *options,

@@ -1,6 +1,30 @@
-/* The RUN command: compiles the pass, finds the input, opens the files, and sweeps as many times as it says. */
+/* The RUN command: compiles the pass, finds the input, opens the files, and sweeps as many times as it says. It may
+ * pause on the way, and go on after other commands. */
+#include <stdlib.h>
+
 #include "executor/sweep.h"
+#include "formats/halt.h"
 #include "os/clock.h"
+
+struct run {
+    struct halt halt; /* First, so that it leads to the rest. Its files' threads go on while others have their turn. */
+    struct executor *executor;
+    atomic_bool has_turn, discarded;
+    struct run *next;
+    struct run_command *command;
+    struct sweep_order order;
+    bool opened;
+    struct sweep *sweep;  /* NULL before the first, and between two. */
+    struct reply account; /* What the server has yet to hear, with any failure during a pause. */
+};
+
+static struct status await_news(struct executor *executor)
+{
+    /* A peer that is ready sooner may be sending. A fault of the links lasts, so the exchange reports it. */
+    executor_progress(executor, &(bool){false});
+    executor_wait(executor);
+    return executor_check_abort(executor);
+}
 
 struct status executor_prepare(struct executor *executor, const struct pass *pass, bool stores,
                                struct program **program)
@@ -10,12 +34,8 @@ struct status executor_prepare(struct executor *executor, const struct pass *pas
     if (!device->ops->prepare)
         return status_ok();
     struct status status = device->ops->prepare(device, pass, stores, program);
-    while (!failed(status) && !device->ops->prepared(device, *program, &status)) {
-        /* A peer that is ready sooner may be sending. A fault of the links lasts, so the exchange reports it. */
-        executor_progress(executor, &(bool){false});
-        executor_wait(executor);
-        status = executor_check_abort(executor);
-    }
+    while (!failed(status) && !device->ops->prepared(device, *program, &status))
+        status = await_news(executor);
     return status;
 }
 
@@ -33,54 +53,210 @@ static struct status find_shard(struct executor *executor, const struct shard_re
                                 : shard_table_find(&executor->shards, &executor->memory, ref, executor->rank, shard);
 }
 
-static struct status sweep_repeatedly(struct executor *executor, const struct run_command *command,
-                                      struct sweep_order *order, struct reply *reply)
+static struct status check_halt(struct halt *halt)
 {
-    struct shard *input = NULL;
-    struct status status = find_shard(executor, &command->input, &input);
-    order->input_layout = command->input.key ? &command->input.layout : NULL;
-    order->progress_worth = 1 / (double)command->times;
-    for (int64_t time = 0; time < command->times && !failed(status); time++) {
-        struct shard *output = NULL;
-        if (command->output.key)
-            status = shard_create(&executor->memory, &command->output, executor->rank, &output);
-        order->input = input;
-        order->output = output;
-        order->progress_before = (double)time * order->progress_worth;
-        if (!failed(status))
-            status = sweep_run(executor, order, reply);
-        shard_release(input);
-        input = output;
-        order->input_layout = &command->output.layout;
+    struct run *run = (struct run *)halt;
+    if (run->discarded)
+        return status_error(STATUS_CANCELLED, "the pass was discarded");
+    return run->has_turn ? executor_check_abort(run->executor) : status_ok();
+}
+
+/* Whether no paused pass pins memory any more. Each takes back what the device has finished. */
+static bool unpin_paused(struct executor *executor)
+{
+    bool all_done = true;
+    for (struct run *run = executor->paused; run; run = run->next) {
+        bool done = true;
+        struct halt *halt = halt_swap(&run->halt);
+        if (run->sweep && failed(run->account.status = sweep_unpin(run->sweep, &done))) {
+            sweep_end(run->sweep);
+            run->sweep = NULL;
+            done = true;
+        }
+        halt_swap(halt);
+        all_done &= done;
     }
-    if (!failed(status) && input)
-        status = shard_table_add(&executor->shards, input);
-    shard_release(input);
+    return all_done;
+}
+
+struct status executor_clear_device(struct executor *executor)
+{
+    struct status status = status_ok();
+    while (!failed(status) && !unpin_paused(executor))
+        status = await_news(executor);
     return status;
 }
 
-struct status executor_run(struct executor *executor, const struct run_command *command, struct reply *reply)
+/* Paused passes keep their batches and their slabs if they pin little, or if this pass needs little. */
+static bool fits_beside_paused(const struct run *run)
 {
-    double started = clock_seconds();
-    int64_t spilled = executor->memory.spilled_bytes;
-    const struct pass *pass = &command->pass;
-    struct sweep_order order = {.pass = pass, .results = &command->output.layout};
-    struct status status =
-        executor_prepare(executor, pass, command->output.key || command->export.path[0], &order.program);
-    if (!failed(status))
-        status = open_files(command, executor->device, &order.import, &order.export);
-    for (int i = 0; i < pass_operand_count(pass, pass->stage_count) && !failed(status); i++) {
-        order.operand_layouts[i] = &command->operands[i].layout;
-        status = find_shard(executor, &command->operands[i], &order.operands[i]);
+    const struct memory *memory = &run->executor->memory;
+    const struct memory_tier *device = &memory->tiers[TIER_DEVICE];
+    const struct pass *pass = run->order.pass;
+    struct region slab = layout_slab(run->order.results, run->executor->rank);
+    double pinned = (double)(device->used - device->idle), limit = (double)device->limit;
+    double need = (double)region_cells(&slab) * (double)pass_widest_cell(pass) *
+                  (2 + pass_operand_count(pass, pass->stage_count));
+    return (memory->held == 0 && pinned <= limit / 16) || pinned + 4 * need <= 0.75 * limit;
+}
+
+/* Waits for the compiler, and for the memory that paused passes have pinned. */
+static struct status await_device(struct run *run, bool *paused)
+{
+    struct executor *executor = run->executor;
+    struct device *device = executor->device;
+    struct status status = status_ok();
+    while (!failed(status)) {
+        bool compiled =
+            run->opened || !run->order.program || device->ops->prepared(device, run->order.program, &status);
+        if (failed(status) || (compiled && (!executor->paused || fits_beside_paused(run) || unpin_paused(executor))))
+            break;
+        *paused = run->sweep ? sweep_should_pause(run->sweep)
+                             : pause_comes_before(&executor->pause, (struct exchange_round){.exchange = 1});
+        if (*paused)
+            break;
+        status = await_news(executor);
     }
-    if (!failed(status))
-        status = sweep_repeatedly(executor, command, &order, reply);
+    return status;
+}
+
+static struct status open_arrays_and_files(struct run *run)
+{
+    const struct run_command *command = run->command;
+    struct sweep_order *order = &run->order;
+    run->opened = true;
+    struct status status = open_files(command, run->executor->device, &order->import, &order->export);
+    for (int i = 0; i < pass_operand_count(order->pass, order->pass->stage_count) && !failed(status); i++) {
+        order->operand_layouts[i] = &command->operands[i].layout;
+        status = find_shard(run->executor, &command->operands[i], &order->operands[i]);
+    }
+    order->input_layout = command->input.key ? &command->input.layout : NULL;
+    return failed(status) ? status : find_shard(run->executor, &command->input, &order->input);
+}
+
+static struct status sweep_repeatedly(struct run *run, bool *paused)
+{
+    struct executor *executor = run->executor;
+    const struct run_command *command = run->command;
+    struct sweep_order *order = &run->order;
+    struct status status = status_ok();
+    for (; order->time < order->times; order->time++) {
+        if (!run->sweep && command->output.key)
+            status = shard_create(&executor->memory, &command->output, executor->rank, &order->output);
+        if (!run->sweep && !failed(status))
+            status = sweep_begin(executor, order, &run->account, &run->sweep);
+        if (failed(status) || failed(status = sweep_continue(run->sweep, paused)) || *paused)
+            return status;
+        sweep_end(run->sweep);
+        run->sweep = NULL;
+        shard_release(order->input);
+        order->input = order->output;
+        order->output = NULL;
+        order->input_layout = &command->output.layout;
+    }
+    return order->input ? shard_table_add(&executor->shards, order->input) : status;
+}
+
+static struct status close_run(struct run *run, struct status status)
+{
+    struct sweep_order *order = &run->order;
+    sweep_end(run->sweep);
+    shard_release(order->input);
+    shard_release(order->output);
     for (int i = 0; i < MOST_OPERANDS; i++)
-        shard_release(order.operands[i]);
-    executor_forget(executor, order.program);
-    status = close_files(status, order.import, order.export, &reply->metrics);
+        shard_release(order->operands[i]);
+    executor_forget(run->executor, order->program);
+    return close_files(status, order->import, order->export, &run->account.metrics);
+}
+
+static void free_run(struct run *run)
+{
+    free(run->command);
+    free(run);
+}
+
+static struct status take_turn(struct run *run, double started, struct reply *reply)
+{
+    struct executor *executor = run->executor;
+    int64_t spilled = executor->memory.spilled_bytes;
+    struct halt *halt = halt_swap(&run->halt);
+    run->has_turn = true;
+    struct status status = run->account.status;
+    bool paused = false;
+    if (!failed(status))
+        status = await_device(run, &paused);
+    if (!failed(status) && !paused && !run->opened)
+        status = open_arrays_and_files(run);
+    if (!failed(status) && !paused)
+        status = sweep_repeatedly(run, &paused);
+    reply->paused = paused && !failed(status);
+    if (!reply->paused)
+        status = close_run(run, status);
+    run->has_turn = false;
+    halt_swap(halt);
+    reply->summary = run->account.summary;
+    reply->metrics = run->account.metrics;
     reply->metrics.spilled_bytes = executor->memory.spilled_bytes - spilled;
     reply->metrics.compute_seconds =
-        clock_seconds() - started - reply->metrics.halo_seconds - reply->metrics.io_seconds;
+        fmax(clock_seconds() - started - reply->metrics.halo_seconds - reply->metrics.io_seconds, 0);
+    if (!reply->paused) {
+        free_run(run);
+        return status;
+    }
+    reply->progress = run->sweep ? sweep_progress(run->sweep) : 0;
+    run->account = (struct reply){0};
+    run->next = executor->paused;
+    executor->paused = run;
     return status;
+}
+
+struct status executor_run(struct executor *executor, struct run_command *command, struct reply *reply)
+{
+    double started = clock_seconds();
+    struct device *device = executor->device;
+    struct run *run = calloc(1, sizeof *run);
+    if (!run) {
+        free(command);
+        return status_no_memory();
+    }
+    run->halt.check = check_halt;
+    run->executor = executor;
+    run->command = command;
+    run->order =
+        (struct sweep_order){.pass = &command->pass, .results = &command->output.layout, .times = command->times};
+    if (device->ops->prepare)
+        run->account.status = device->ops->prepare(device, &command->pass,
+                                                   command->output.key || command->export.path[0], &run->order.program);
+    return take_turn(run, started, reply);
+}
+
+/* Takes the paused pass with that id off the list, or with 0 any. NULL if there is none. */
+static struct run *take_paused(struct executor *executor, uint64_t id)
+{
+    struct run **link = &executor->paused;
+    while (*link && id && (*link)->command->id != id)
+        link = &(*link)->next;
+    struct run *run = *link;
+    if (run)
+        *link = run->next;
+    return run;
+}
+
+struct status executor_resume(struct executor *executor, uint64_t id, struct reply *reply)
+{
+    struct device *device = executor->device;
+    struct run *run = take_paused(executor, id);
+    executor->progress = !run ? 1 : run->sweep ? sweep_progress(run->sweep) : 0;
+    if (run && device->ops->prefer)
+        device->ops->prefer(device, run->order.pass);
+    return run ? take_turn(run, clock_seconds(), reply) : status_ok();
+}
+
+void executor_discard(struct executor *executor, uint64_t id)
+{
+    for (struct run *run; (run = take_paused(executor, id));) {
+        run->discarded = true;
+        close_run(run, check_halt(&run->halt));
+        free_run(run);
+    }
 }

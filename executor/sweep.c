@@ -13,7 +13,8 @@ enum {
     RESIDENT_BATCH_FACTOR = 16, /* Batches that take no staging memory can be long, and wake this thread seldom. */
     CHUNKED_BATCH_DIVISOR = 8,
     BLOCKS_READ_AHEAD = 4,
-    PARTS = 3, /* The interior, and the edge on either side of it. */
+    SHARED_BATCH_DIVISOR = 4, /* Where batches run in order, another job waits for those in flight. */
+    PARTS = 3,                /* The interior, and the edge on either side of it. */
 };
 
 /* Slabs are held in ranges if they leave this share of the device for halos and other work. */
@@ -37,6 +38,8 @@ struct sweep {
     struct block_home *held[MOST_HELD_SLABS]; /* The slabs that stay in their ranges throughout. */
     size_t held_count;
     bool by_blocks; /* Some array or file has to be taken a block at a time. */
+    bool has_paused, unpinned;
+    LIST(struct region) leftovers; /* Of a section that is to be cut anew, after a pause. */
     struct region parts[PARTS];
     int part;
     struct route route;      /* Through that part. */
@@ -45,7 +48,7 @@ struct sweep {
     struct grid_walk pieces; /* Over that block, which is one piece unless the pass is costly. */
     int64_t most_cells;      /* In a batch that takes the device a moment. */
     struct flight flights[FLIGHTS];
-    int64_t submitted, landed, cells_done;
+    int64_t submitted, landed, cells, cells_done;
 };
 
 static struct status import_cells(struct sweep *sweep, const struct view *cells)
@@ -178,7 +181,10 @@ static bool next_block(struct sweep *sweep)
 {
     while (!grid_walk_next(&sweep->walk)) {
         struct region section;
-        while (!route_next(&sweep->route, &section)) {
+        bool is_leftover = sweep->leftovers.count > 0;
+        if (is_leftover)
+            section = sweep->leftovers.items[--sweep->leftovers.count];
+        while (!is_leftover && !route_next(&sweep->route, &section)) {
             if (sweep->part + 1 == PARTS || !exchange_done(&sweep->exchange))
                 return false;
             begin_part(sweep, sweep->part + 1);
@@ -310,7 +316,26 @@ static struct status progress_exchanges(struct sweep *sweep)
     return exchange_progress(sweep->executor, &sweep->exchange);
 }
 
-static struct status drive(struct sweep *sweep, int64_t cells)
+bool sweep_should_pause(const struct sweep *sweep)
+{
+    struct exchange_round next = {.time = sweep->order->time + 1, .exchange = 1};
+    for (int i = sweep->operand_count; i >= 0; i--) {
+        const struct exchange *exchange = i == sweep->operand_count ? &sweep->exchange : &sweep->operand_exchanges[i];
+        if (exchange->in_flight)
+            return false;
+        if (!exchange_done(exchange))
+            next = exchange_next_round(exchange);
+    }
+    return pause_comes_before(&sweep->executor->pause, next);
+}
+
+double sweep_progress(const struct sweep *sweep)
+{
+    double share = (double)sweep->cells_done / (double)max64(sweep->cells, 1);
+    return ((double)sweep->order->time + share) / (double)sweep->order->times;
+}
+
+static struct status drive(struct sweep *sweep, bool *paused)
 {
     struct executor *executor = sweep->executor;
     for (;;) {
@@ -322,11 +347,13 @@ static struct status drive(struct sweep *sweep, int64_t cells)
             status = launch(sweep, &launched);
         if (!failed(status))
             status = land(sweep, true, &landed);
-        if (failed(status) || (sweep->cells_done == cells && exchange_done(&sweep->exchange) && has_operands_in(sweep)))
+        if (failed(status) ||
+            (sweep->cells_done == sweep->cells && exchange_done(&sweep->exchange) && has_operands_in(sweep)))
             return status;
         if (landed)
-            executor->progress = sweep->order->progress_before +
-                                 sweep->order->progress_worth * (double)sweep->cells_done / (double)cells;
+            executor->progress = sweep_progress(sweep);
+        if ((*paused = sweep_should_pause(sweep)))
+            return status;
         if (launched || landed) {
             executor->stalled_since = 0;
             continue;
@@ -345,7 +372,7 @@ static void recall_batches(struct sweep *sweep)
 {
     struct device *device = sweep->executor->device;
     if (sweep->landed < sweep->submitted)
-        device->ops->abandon(device);
+        device->ops->abandon(device, sweep->order->pass);
     while (sweep->landed < sweep->submitted) {
         bool landed = false, ignored;
         land(sweep, false, &landed);
@@ -386,43 +413,129 @@ static struct status hold_slabs(struct sweep *sweep)
     return status;
 }
 
-struct status sweep_run(struct executor *executor, const struct sweep_order *order, struct reply *reply)
+static void point_at_slabs(struct sweep *sweep)
 {
-    struct sweep sweep = {.executor = executor, .order = order, .reply = reply};
-    sweep.operand_count = pass_operand_count(order->pass, order->pass->stage_count);
+    for (int i = 0; i < sweep->operand_count; i++)
+        sweep->operand_exchanges[i].whole = held_cells(sweep, sweep->order->operands[i]);
+    sweep->exchange.whole = held_cells(sweep, sweep->order->input);
+}
+
+static void let_go_of_slabs(struct sweep *sweep)
+{
+    while (sweep->held_count > 0)
+        slab_let_go(&sweep->executor->memory, sweep->held[--sweep->held_count]);
+}
+
+/* Blocks that spilled during a pause count as saved, and writes through the range would not change that. */
+static struct status hold_slabs_again(struct sweep *sweep)
+{
+    struct memory *memory = &sweep->executor->memory;
+    struct shard *output = sweep->order->output;
+    struct status status = hold_slabs(sweep);
+    point_at_slabs(sweep);
+    sweep->unpinned = false;
+    for (int64_t i = 0; held_cells(sweep, output) && output->home.listed && i < output->home.count && !failed(status);
+         i++)
+        if (!failed(status = block_pin(memory, &output->blocks[i], true)))
+            block_unpin(memory, &output->blocks[i]);
+    return status;
+}
+
+/* Pieces of a whole slab may be too large after a pause, or may have to follow the blocks now. */
+static struct status cut_anew(struct sweep *sweep)
+{
+    if (sweep->pieces.ended)
+        return status_ok();
+    FOR_EACH_AXIS (axis) {
+        struct region rest = grid_walk_rest(&sweep->pieces, axis);
+        if (!region_empty(&rest) && !LIST_APPEND(sweep->leftovers, rest))
+            return status_no_memory();
+    }
+    sweep->pieces.ended = true;
+    return status_ok();
+}
+
+struct status sweep_begin(struct executor *executor, const struct sweep_order *order, struct reply *reply,
+                          struct sweep **out)
+{
+    struct sweep *sweep = *out = malloc(sizeof *sweep);
+    if (!sweep)
+        return status_no_memory();
+    *sweep = (struct sweep){.executor = executor, .order = order, .reply = reply};
+    sweep->operand_count = pass_operand_count(order->pass, order->pass->stage_count);
     struct region slab = layout_slab(order->results, executor->rank), interior = slab;
-    struct status status = hold_slabs(&sweep);
+    struct status status = hold_slabs(sweep);
     if (!failed(status) && order->input_layout) {
         interior = plan_interior(order->pass, order->input_layout, order->results, executor->rank);
         status =
-            exchange_begin(executor, &sweep.exchange, order->pass, order->input_layout, order->input, order->results);
+            exchange_begin(executor, &sweep->exchange, order->pass, order->input_layout, order->input, order->results);
     }
-    for (int i = 0; i < sweep.operand_count && !failed(status); i++) {
+    for (int i = 0; i < sweep->operand_count && !failed(status); i++) {
         struct pass reading;
         pass_of_operand(order->pass, i, &reading);
-        status = exchange_begin(executor, &sweep.operand_exchanges[i], &reading, order->operand_layouts[i],
+        status = exchange_begin(executor, &sweep->operand_exchanges[i], &reading, order->operand_layouts[i],
                                 order->operands[i], order->results);
-        sweep.operand_exchanges[i].whole = held_cells(&sweep, order->operands[i]);
+        sweep->operand_exchanges[i].time = order->time;
+        sweep->operand_exchanges[i].number = i + 1;
     }
-    sweep.exchange.whole = held_cells(&sweep, order->input);
+    sweep->exchange.time = order->time;
+    sweep->exchange.number = sweep->operand_count + 1;
+    point_at_slabs(sweep);
     const struct device *device = executor->device;
-    sweep.most_cells = max64(device->batch_work / (device->ops->cost ? device->ops->cost : pass_cost)(order->pass), 1);
-    sweep.walk.ended = sweep.pieces.ended = true;
+    sweep->most_cells = max64(device->batch_work / (device->ops->cost ? device->ops->cost : pass_cost)(order->pass), 1);
+    sweep->cells = region_cells(&slab);
+    sweep->walk.ended = sweep->pieces.ended = true;
     int axis = order->results->split_axis;
-    sweep.parts[0] = interior;
-    sweep.parts[1] = region_with(&slab, axis, slab.start[axis], interior.start[axis]);
-    sweep.parts[2] = region_with(&slab, axis, interior.stop[axis], slab.stop[axis]);
-    begin_part(&sweep, 0);
-    if (!failed(status))
-        status = drive(&sweep, region_cells(&slab));
-    recall_batches(&sweep);
-    for (int i = 0; i < sweep.operand_count; i++) {
-        reply->metrics.halo_bytes += sweep.operand_exchanges[i].bytes_sent;
-        exchange_end(executor, &sweep.operand_exchanges[i]);
-    }
-    reply->metrics.halo_bytes += sweep.exchange.bytes_sent;
-    exchange_end(executor, &sweep.exchange);
-    for (size_t i = 0; i < sweep.held_count; i++)
-        slab_let_go(&executor->memory, sweep.held[i]);
+    sweep->parts[0] = interior;
+    sweep->parts[1] = region_with(&slab, axis, slab.start[axis], interior.start[axis]);
+    sweep->parts[2] = region_with(&slab, axis, interior.stop[axis], slab.stop[axis]);
+    begin_part(sweep, 0);
     return status;
+}
+
+struct status sweep_continue(struct sweep *sweep, bool *paused)
+{
+    bool took_whole_slabs = takes_whole_slabs(sweep);
+    struct status status = sweep->unpinned ? hold_slabs_again(sweep) : status_ok();
+    if (!failed(status) && took_whole_slabs && !takes_whole_slabs(sweep))
+        status = cut_anew(sweep);
+    *paused = false;
+    if (!failed(status))
+        status = drive(sweep, paused);
+    if (!*paused || sweep->has_paused || sweep->executor->device->ops->prefer)
+        return status;
+    sweep->has_paused = true;
+    sweep->most_cells = max64(sweep->most_cells / SHARED_BATCH_DIVISOR, 1);
+    return takes_whole_slabs(sweep) ? cut_anew(sweep) : status;
+}
+
+struct status sweep_unpin(struct sweep *sweep, bool *done)
+{
+    struct status status = status_ok();
+    for (bool landed = true; landed && !failed(status);) {
+        landed = false;
+        status = land(sweep, true, &landed);
+    }
+    *done = sweep->landed == sweep->submitted;
+    if (*done) {
+        let_go_of_slabs(sweep);
+        sweep->unpinned = true;
+    }
+    return status;
+}
+
+void sweep_end(struct sweep *sweep)
+{
+    if (!sweep)
+        return;
+    recall_batches(sweep);
+    for (int i = 0; i < sweep->operand_count; i++) {
+        sweep->reply->metrics.halo_bytes += sweep->operand_exchanges[i].bytes_sent;
+        exchange_end(sweep->executor, &sweep->operand_exchanges[i]);
+    }
+    sweep->reply->metrics.halo_bytes += sweep->exchange.bytes_sent;
+    exchange_end(sweep->executor, &sweep->exchange);
+    let_go_of_slabs(sweep);
+    free(sweep->leftovers.items);
+    free(sweep);
 }

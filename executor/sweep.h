@@ -19,11 +19,29 @@ struct sweep_order {
     /* Results go to any of these, and to the pass's reduction. */
     struct shard *output;
     struct writer *export;
-    /* The share of the command's progress that this sweep stands for. */
-    double progress_before, progress_worth;
+    int64_t time, times; /* Which of the command's repeats this is, from 0. */
 };
 
-/* Adds to the metrics and the summary of `reply`. */
-struct status sweep_run(struct executor *executor, const struct sweep_order *order, struct reply *reply);
+struct sweep;
+
+/* The sweep adds to the metrics and the summary of `reply`, which must outlive it, as `order` must. Call sweep_end
+ * whatever this returns. */
+struct status sweep_begin(struct executor *executor, const struct sweep_order *order, struct reply *reply,
+                          struct sweep **out);
+
+/* Goes on to the end, or to a pause. A paused sweep leaves its batches with the device, which so is never idle. */
+struct status sweep_continue(struct sweep *sweep, bool *paused);
+
+/* Whether the server has asked for a pause, and the sweep has done the rounds that come before it. */
+bool sweep_should_pause(const struct sweep *sweep);
+
+/* For a paused sweep: takes back the batches that have finished. `done` says that it pins no memory any more. */
+struct status sweep_unpin(struct sweep *sweep, bool *done);
+
+/* Of the whole command, from 0 to 1. */
+double sweep_progress(const struct sweep *sweep);
+
+/* Takes NULL too. */
+void sweep_end(struct sweep *sweep);
 
 #endif

@@ -59,7 +59,7 @@ static void tell_residences(struct worker *worker)
     free(away);
 }
 
-static void carry_out(struct worker *worker, const struct command *command)
+static void carry_out(struct worker *worker, struct command *command)
 {
     struct executor *executor = &worker->executor;
     struct reply reply = {0};
@@ -69,8 +69,16 @@ static void carry_out(struct worker *worker, const struct command *command)
         run->manifest.bytes = run + 1;
         run->pass.taps = (const struct tap *)((char *)(run + 1) + run->manifest.size);
         run->pass.nodes = (const struct node *)(run->pass.taps + run->pass.tap_count);
-        reply.status = run->benchmark.bytes ? executor_benchmark(executor, &run->benchmark, &reply)
-                                            : executor_run(executor, run, &reply);
+        if (!run->benchmark.bytes) {
+            command->body = NULL;
+            reply.status = executor_run(executor, run, &reply);
+        } else if (!failed(reply.status = executor_clear_device(executor))) {
+            reply.status = executor_benchmark(executor, &run->benchmark, &reply);
+        }
+    } else if (command->type == MESSAGE_RESUME && command->size == sizeof(uint64_t)) {
+        reply.status = executor_resume(executor, *(const uint64_t *)command->body, &reply);
+    } else if (command->type == MESSAGE_DISCARD && command->size == sizeof(uint64_t)) {
+        executor_discard(executor, *(const uint64_t *)command->body);
     } else if (command->type == MESSAGE_OPEN_LINKS && command->size > sizeof(struct open_links)) {
         reply.status = executor_open_links(executor, command->body, &address);
     } else if (command->type == MESSAGE_CONNECT_LINKS) {
@@ -80,6 +88,7 @@ static void carry_out(struct worker *worker, const struct command *command)
     }
     executor->progress = 0;
     executor->stalled_since = 0;
+    reply.begun = pause_hold(&executor->pause);
     reply.load = executor_load(executor);
     /* A shard that spilled while it was made is only now in the table. */
     executor->memory.moves += reply.metrics.spilled_bytes > 0;
@@ -121,8 +130,19 @@ static void *command_thread(void *argument)
     }
     /* Only a new process gets a broken device back, and hanging up has the server start one. */
     shutdown(worker->fd, SHUT_RDWR);
+    executor_discard(&worker->executor, 0);
     executor_destroy_links(&worker->executor);
     return NULL;
+}
+
+/* Under the mutex, so that the position never comes after the command's reply. */
+static void tell_position(struct worker *worker)
+{
+    struct exchange_round begun = pause_hold(&worker->executor.pause);
+    pthread_mutex_lock(&worker->mutex);
+    if (worker->busy)
+        channel_send(worker->fd, MESSAGE_POSITION, &begun, sizeof begun, NULL, 0);
+    pthread_mutex_unlock(&worker->mutex);
 }
 
 static struct status take_message(struct worker *worker)
@@ -140,12 +160,19 @@ static struct status take_message(struct worker *worker)
     }
     if (header.type == MESSAGE_ABORT) {
         executor->aborted = true;
+    } else if (header.type == MESSAGE_HOLD) {
+        tell_position(worker);
+    } else if (header.type == MESSAGE_PAUSE) {
+        struct exchange_round last = {0};
+        status = channel_receive_part(worker->fd, &header, &last, sizeof last);
+        pause_after(&executor->pause, last);
     } else {
         struct command command = {.type = header.type};
         status = channel_receive_rest(worker->fd, &header, &command.body, &command.size);
         if (failed(status))
             return status;
         executor->aborted = false;
+        pause_reset(&executor->pause);
         worker->busy = true;
         if (atomic_exchange(&worker->heart_resting, false))
             event_signal(worker->heart_fd);
@@ -181,6 +208,7 @@ static void *heart_thread(void *argument)
 struct status worker_run(const struct worker_options *options, struct device *device)
 {
     static struct worker worker = {.mutex = PTHREAD_MUTEX_INITIALIZER,
+                                   .executor.pause.mutex = PTHREAD_MUTEX_INITIALIZER,
                                    .executor.shards.mutex = PTHREAD_MUTEX_INITIALIZER};
     struct executor *executor = &worker.executor;
     executor->device = device;

@@ -5,6 +5,9 @@
  * A worker opens one control connection. On it the server gives one command at a time, and the worker answers each
  * with a reply. ABORT, DROP and HEARTBEAT may come at any time and get no answer.
  *
+ * To pause a pass, the server sends HOLD, takes the furthest POSITION, and sends that in PAUSE. Each worker goes on to
+ * that round of the exchanges and replies, so no message is left on the links, and other commands may use them.
+ *
  * For each upload, download or stored copy, the server opens a data connection to each worker that it involves. */
 #ifndef HALOD_PROTOCOL_MESSAGES_H
 #define HALOD_PROTOCOL_MESSAGES_H
@@ -31,12 +34,17 @@ enum message_type {
     MESSAGE_HEARTBEAT,  /* struct worker_load */
     MESSAGE_RESIDENCES, /* A struct residence for each shard that is not wholly on the device, by key. */
     MESSAGE_LEAVE,      /* Empty. Asks the server to take the worker's cells, and then to hang up. */
+    MESSAGE_POSITION,   /* struct exchange_round: the last that it has begun. Answers HOLD, unless a REPLY does. */
     MESSAGE_REPLY,      /* struct reply, then the worker's link address if the command was OPEN_LINKS */
     /* Commands. */
     MESSAGE_OPEN_LINKS,    /* struct open_links */
     MESSAGE_CONNECT_LINKS, /* For each rank: a uint64_t size, then its link address. */
     MESSAGE_RUN,           /* struct run_command, then the import's manifest, and the pass's taps and nodes */
+    MESSAGE_RESUME,        /* The uint64_t id of a RUN that paused. A worker that has done its part just replies. */
+    MESSAGE_DISCARD,       /* The same, for one that will not go on. */
     /* Server to worker, at any time. */
+    MESSAGE_HOLD,  /* Empty. The last command is to begin no further round. */
+    MESSAGE_PAUSE, /* struct exchange_round: the last that it is to do before it pauses */
     MESSAGE_ABORT, /* Empty. Ends the last command early, if it still runs. */
     MESSAGE_DROP,  /* A uint64_t array key. */
     /* On data connections. */
@@ -117,7 +125,23 @@ struct shard_ref {
     bool stored;
 };
 
+/* Every worker goes through the rounds of a command in this order, and skips those in which it has no part. All zero
+ * comes before the first. */
+struct exchange_round {
+    int64_t time, exchange; /* Which repeat of the pass, and which of its arrays, from 1. */
+    int64_t round, group;   /* As in struct transfer. */
+};
+
+static inline bool round_is_after(const struct exchange_round *a, const struct exchange_round *b)
+{
+    return a->time != b->time           ? a->time > b->time
+           : a->exchange != b->exchange ? a->exchange > b->exchange
+           : a->round != b->round       ? a->round > b->round
+                                        : a->group > b->group;
+}
+
 struct run_command {
+    uint64_t id;
     struct pass pass;
     int64_t times; /* Each time after the first works on the results of the one before. */
     struct shard_ref input, operands[MOST_OPERANDS],
@@ -134,6 +158,9 @@ struct run_metrics {
 
 struct reply {
     struct status status;
+    bool paused;                 /* The metrics and the summary are then of the part that it has done. */
+    double progress;             /* Of a pass that has paused. */
+    struct exchange_round begun; /* As in POSITION. */
     struct worker_load load;
     struct run_metrics metrics;
     struct summary summary;

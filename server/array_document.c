@@ -1,5 +1,6 @@
 /* An array as the API shows it. */
 #include "core/json_text.h"
+#include "core/label_set.h"
 #include "core/meaning/axes.h"
 #include "os/clock.h"
 #include "server/arrays.h"
@@ -46,10 +47,12 @@ json_t *array_describe(const struct array_table *table, const struct array *arra
     const struct array_info *info = &array->info;
     json_t *document = array_info_describe(info);
     json_t *rest =
-        json_pack("{so sI si sb ss so so ss so}", "default_axes", describe_default_axes(array), "bytes",
+        json_pack("{so sI si sb ss so so so so so ss so}", "default_axes", describe_default_axes(array), "bytes",
                   (json_int_t)array_bytes(array), "split_axis", array->split_axis - shape_first_axis(&info->shape),
                   "durable", array->durable, "etag", array->etag, "nodata", nodata_describe(&info->nodata, info->dtype),
-                  "attributes", attributes_shown(array->attributes), "create_time",
+                  "attributes", attributes_shown(array->attributes), "labels", label_set_describe(array->labels), "ttl",
+                  array->ttl > 0 ? json_real(array->ttl) : json_null(), "expire_time",
+                  array->ttl > 0 ? json_string(format_timestamp(array->expire_time).text) : json_null(), "create_time",
                   format_timestamp(array->create_time).text, "shards", describe_shards(table, array));
     json_t *whole = json_pack("{ss}", "id", array->id);
     bool merged = json_object_update_new(whole, document) == 0;

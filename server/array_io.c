@@ -2,6 +2,7 @@
 
 #include "os/clock.h"
 #include "os/thread.h"
+#include "server/arrays/expiry.h"
 #include "server/recipe.h"
 #include "server/scribe.h"
 
@@ -44,8 +45,10 @@ struct status array_reader_open(struct array_reader *reader, struct server *serv
 void array_reader_close(struct array_reader *reader)
 {
     relay_close(&reader->relay);
-    if (reader->array)
+    if (reader->array) {
+        array_renew(reader->array);
         array_release(&reader->server->arrays, reader->array);
+    }
     reader->array = NULL;
 }
 
@@ -94,7 +97,7 @@ struct status array_writer_finish(struct server *server, struct array *array, st
     struct status status = relay_sync(relay);
     pthread_mutex_lock(&server->mutex);
     if (!failed(status) && array->durable)
-        status = scribe_store_now(server, array);
+        status = scribe_store_now(server, array, NULL);
     pthread_mutex_unlock(&server->mutex);
     return status;
 }

@@ -31,13 +31,14 @@ static json_t *copy_record(const struct copy_record *copy)
 struct status array_record_write(struct array_table *table, struct array *array)
 {
     const struct nodata *nodata = &array->info.nodata;
-    json_t *record = json_pack(
-        "{ss ss so s{sb so so ss} sO? si sI sI sI so sO?}", "id", array->id, "etag", array->etag, "cells",
-        array_info_describe(&array->info), "nodata", "set", nodata->set, "marker", marker_record(nodata->marker),
-        "origin", marker_record(nodata->origin), "origin_dtype", dtype_names[nodata->origin_dtype], "attributes",
-        array->attributes, "split_axis", array->split_axis - shape_first_axis(&array->info.shape), "order",
-        (json_int_t)array->order, "producer", (json_int_t)array->producer, "create_time",
-        (json_int_t)array->create_time, "copy", copy_record(array->copy), "recipe", array->recipe.text);
+    json_t *record =
+        json_pack("{ss ss so s{sb so so ss} sO? si sI sI sI so sO? sO* sf}", "id", array->id, "etag", array->etag,
+                  "cells", array_info_describe(&array->info), "nodata", "set", nodata->set, "marker",
+                  marker_record(nodata->marker), "origin", marker_record(nodata->origin), "origin_dtype",
+                  dtype_names[nodata->origin_dtype], "attributes", array->attributes, "split_axis",
+                  array->split_axis - shape_first_axis(&array->info.shape), "order", (json_int_t)array->order,
+                  "producer", (json_int_t)array->producer, "create_time", (json_int_t)array->create_time, "copy",
+                  copy_record(array->copy), "recipe", array->recipe.text, "labels", array->labels, "ttl", array->ttl);
     struct status status = record ? catalog_put_array(table->catalog, array->etag, record) : status_no_memory();
     json_decref(record);
     array->recorded |= !failed(status);
@@ -115,6 +116,8 @@ static struct status load(struct array_table *table, const struct array_row *row
     array->durable = array->recorded = true;
     array->attributes = object_in(record, "attributes");
     array->recipe.text = object_in(record, "recipe");
+    array->labels = object_in(record, "labels");
+    array->ttl = json_number_value(json_object_get(record, "ttl"));
     array->order = integer_in(record, "order");
     array->producer = integer_in(record, "producer");
     array->create_time = integer_in(record, "create_time");

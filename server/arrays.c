@@ -6,6 +6,7 @@
 #include "os/clock.h"
 #include "os/file.h"
 #include "server/array_record.h"
+#include "server/arrays/expiry.h"
 #include "server/job_id.h"
 #include "server/recipe.h"
 
@@ -176,6 +177,8 @@ void array_name(struct array_table *table, struct array *array)
 {
     size_t at = array_position_after(table, array->id);
     LIST_INSERT(table->named, at, array_share(array));
+    if (array->expires == 0)
+        array_renew(array);
 }
 
 static void unname(struct array_table *table, struct array *array)
@@ -228,6 +231,7 @@ void array_release(struct array_table *table, struct array *array)
     *(array->previous ? &array->previous->next : &table->oldest) = array->next;
     *(array->next ? &array->next->previous : &table->newest) = array->previous;
     json_decref(array->attributes);
+    json_decref(array->labels);
     free(array);
 }
 

@@ -35,6 +35,9 @@ struct array {
     int64_t order;    /* Of two arrays for one name, the one that was asked for later wins. */
     int64_t producer; /* The number of the job that makes it; 0 for an upload. */
     int64_t create_time;
+    json_t *labels;      /* NULL for none. The array owns a reference. */
+    double ttl, expires; /* Seconds, or 0 for none; and on clock_seconds. */
+    int64_t expire_time;
     int references, pinning_references; /* The second counts those that need no cells. */
     bool durable, recorded;
 

@@ -25,6 +25,7 @@ struct status benchmark_add_row(const struct cluster *cluster, struct job *job, 
     } else if (json_integer_value(json_object_get(job->result, "workers")) != cluster->roster->size) {
         /* Rows from clusters of two sizes do not belong in one table. */
         job->cursor = (struct plan_cursor){0};
+        job->prepared = false;
         return status_ok();
     }
     bool added = json_array_append_new(json_object_get(job->result, "rows"), describe_row(cluster, order)) == 0;

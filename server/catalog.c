@@ -21,36 +21,37 @@
 #include "os/directory.h"
 #include "os/file.h"
 
-enum { FORMAT = 3, PRUNED_AT_ONCE = 500, RESERVE_BYTES = 4 << 20, RESERVE_STEP_BYTES = 64 << 10 };
+enum { OLDEST_FORMAT = 2, FORMAT = 4 };
+enum { PRUNED_AT_ONCE = 500, SEARCHED_AT_ONCE = 128, RESERVE_BYTES = 4 << 20, RESERVE_STEP_BYTES = 64 << 10 };
 
 static const int64_t day = 24 * 3600LL * 1000000;
 
-/* Each brings the format of its position to the next. */
+/* Each brings the format of its position to the next. A new catalog has format 0, and goes straight to the oldest. */
 static const char *const migrations[FORMAT] = {
-    "BEGIN;"
-    "CREATE TABLE jobs (number INTEGER PRIMARY KEY AUTOINCREMENT, state INTEGER NOT NULL,"
-    "  bindings INTEGER NOT NULL, create_time INTEGER NOT NULL, end_time INTEGER,"
-    "  forgotten INTEGER NOT NULL DEFAULT 0, document TEXT NOT NULL);"
-    /* A job's request has `job`; an upload's has the array's `document`. */
-    "CREATE TABLE requests (id TEXT PRIMARY KEY, fingerprint BLOB NOT NULL, create_time INTEGER NOT NULL,"
-    "  job INTEGER, document TEXT);"
-    "PRAGMA user_version = 1;"
-    "COMMIT;",
-
-    "BEGIN;"
-    "CREATE TABLE arrays (position INTEGER PRIMARY KEY AUTOINCREMENT, etag TEXT NOT NULL UNIQUE, name TEXT UNIQUE,"
-    "  record TEXT NOT NULL);"
-    "CREATE TABLE cluster (id TEXT NOT NULL, epoch INTEGER NOT NULL);"
-    "INSERT INTO cluster VALUES (lower(hex(randomblob(8))), 0);"
-    "ALTER TABLE jobs DROP COLUMN bindings;"
-    "ALTER TABLE jobs ADD COLUMN notes TEXT;"
-    "CREATE INDEX jobs_by_end ON jobs (end_time);"
-    "CREATE INDEX requests_by_job ON requests (job, create_time);"
-    "PRAGMA user_version = 2;"
-    "COMMIT;",
+    [0] =
+        ("BEGIN;"
+         "CREATE TABLE jobs (number INTEGER PRIMARY KEY AUTOINCREMENT, state INTEGER NOT NULL,"
+         "  create_time INTEGER NOT NULL, end_time INTEGER, forgotten INTEGER NOT NULL DEFAULT 0,"
+         "  document TEXT NOT NULL, notes TEXT);"
+         /* A job's request has `job`; an upload's has the array's `document`. */
+         "CREATE TABLE requests (id TEXT PRIMARY KEY, fingerprint BLOB NOT NULL, create_time INTEGER NOT NULL,"
+         "  job INTEGER, document TEXT);"
+         "CREATE TABLE arrays (position INTEGER PRIMARY KEY AUTOINCREMENT, etag TEXT NOT NULL UNIQUE, name TEXT UNIQUE,"
+         "  record TEXT NOT NULL);"
+         "CREATE TABLE cluster (id TEXT NOT NULL, epoch INTEGER NOT NULL);"
+         "INSERT INTO cluster VALUES (lower(hex(randomblob(8))), 0);"
+         "CREATE INDEX jobs_by_end ON jobs (end_time);"
+         "CREATE INDEX requests_by_job ON requests (job, create_time);"
+         "PRAGMA user_version = 2;"
+         "COMMIT;"),
 
     /* The arrays' attributes follow as they are loaded: see formats/upgrade.h. */
-    "PRAGMA user_version = 3;",
+    [2] = "PRAGMA user_version = 3;",
+
+    [3] = ("BEGIN;"
+           "CREATE TABLE drafts (number INTEGER PRIMARY KEY, record TEXT NOT NULL);"
+           "PRAGMA user_version = 4;"
+           "COMMIT;"),
 };
 
 enum statement {
@@ -60,6 +61,7 @@ enum statement {
     ADD_JOB,
     UPDATE_JOB,
     GET_JOB,
+    WIDEN_SEARCH,
     PREVIOUS_ENDED,
     FORGET_JOB,
     NEXT_UNFINISHED,
@@ -78,6 +80,9 @@ enum statement {
     GIVE_NAME,
     REMOVE_ARRAY,
     NEXT_ARRAY,
+    ADD_DRAFT,
+    REMOVE_DRAFT,
+    NEXT_DRAFT,
     STATEMENTS,
 };
 
@@ -88,8 +93,13 @@ static const char *const statement_texts[STATEMENTS] = {
     [ADD_JOB] = "INSERT INTO jobs (number, state, notes, create_time, document) VALUES (?, 0, ?, ?, ?)",
     [UPDATE_JOB] = "UPDATE jobs SET state = ?, end_time = nullif(?, 0), document = ? WHERE number = ?",
     [GET_JOB] = "SELECT document FROM jobs WHERE number = ? AND NOT forgotten",
-    [PREVIOUS_ENDED] = ("SELECT document, number FROM jobs WHERE number < ?1 AND end_time NOT NULL AND NOT forgotten"
-                        "  AND ?2 IN (state, -1) ORDER BY number DESC LIMIT 1"),
+    [WIDEN_SEARCH] = "SELECT number FROM jobs WHERE number < ? ORDER BY number DESC LIMIT 1 OFFSET ?",
+    [PREVIOUS_ENDED] = ("SELECT document, number FROM jobs WHERE number >= ?1 AND number < ?2 AND end_time NOT NULL"
+                        "  AND NOT forgotten AND ?3 IN (state, -1)"
+                        "  AND (?4 = '' OR instr(json_extract(document, '$.request.output'), ?4) = 1)"
+                        "  AND NOT EXISTS (SELECT 1 FROM json_each(?5) AS wanted WHERE wanted.value IS NOT"
+                        "    json_extract(jobs.document, '$.labels.\"' || wanted.key || '\"'))"
+                        "  ORDER BY number DESC LIMIT 1"),
     [FORGET_JOB] = "UPDATE jobs SET forgotten = 1 WHERE number = ?",
     [NEXT_UNFINISHED] = ("SELECT document, number, create_time FROM jobs"
                          "  WHERE number > ? AND end_time IS NULL ORDER BY number LIMIT 1"),
@@ -112,6 +122,9 @@ static const char *const statement_texts[STATEMENTS] = {
     [GIVE_NAME] = "UPDATE arrays SET name = ? WHERE etag = ?",
     [REMOVE_ARRAY] = "DELETE FROM arrays WHERE etag = ?",
     [NEXT_ARRAY] = "SELECT record, position, name NOT NULL FROM arrays WHERE position > ? ORDER BY position LIMIT 1",
+    [ADD_DRAFT] = "INSERT INTO drafts VALUES (?, ?)",
+    [REMOVE_DRAFT] = "DELETE FROM drafts WHERE number = ?",
+    [NEXT_DRAFT] = "SELECT record, number FROM drafts WHERE number > ? ORDER BY number LIMIT 1",
 };
 
 struct unwritten_job {
@@ -255,10 +268,13 @@ static struct status prepare(struct catalog *catalog, const char *path)
                             "\"%.250s\" has format %d and this halod reads up to %d; upgrade halod, or use another "
                             "--data-dir",
                             path, format, FORMAT);
+    if (format != 0 && format < OLDEST_FORMAT)
+        return status_error(STATUS_FAILED_PRECONDITION,
+                            "\"%.250s\" has format %d, which no release wrote; use another --data-dir", path, format);
     if (code == SQLITE_ROW)
         code =
             sqlite3_exec(catalog->database, "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL", NULL, NULL, NULL);
-    for (; code == SQLITE_OK && format >= 0 && format < FORMAT; format++)
+    for (; code == SQLITE_OK && format < FORMAT; format = format ? format + 1 : OLDEST_FORMAT)
         code = sqlite3_exec(catalog->database, migrations[format], NULL, NULL, NULL);
     for (int i = 0; i < STATEMENTS && code == SQLITE_OK; i++)
         code = sqlite3_prepare_v2(catalog->database, statement_texts[i], -1, &catalog->statements[i], NULL);
@@ -454,14 +470,23 @@ struct status catalog_get_job(struct catalog *catalog, int64_t number, json_t **
     return status;
 }
 
-struct status catalog_previous_ended(struct catalog *catalog, int state, int64_t *number, json_t **document,
+struct status catalog_widen_search(struct catalog *catalog, struct job_search *search)
+{
+    struct row row = {0};
+    struct status status = run(catalog, WIDEN_SEARCH, &row, "nn", search->before, (int64_t)SEARCHED_AT_ONCE);
+    search->least = row.numbers[0];
+    return status;
+}
+
+struct status catalog_previous_ended(struct catalog *catalog, struct job_search *search, json_t **document,
                                      size_t *size)
 {
     struct row row = {0};
-    struct status status = run(catalog, PREVIOUS_ENDED, &row, "nn", *number, (int64_t)state);
+    struct status status = run(catalog, PREVIOUS_ENDED, &row, search->labels ? "nnntd" : "nnnt", search->least,
+                               search->before, (int64_t)search->state, search->prefix, search->labels);
     *document = row.document;
     *size = row.document_size;
-    *number = row.numbers[1];
+    search->before = row.document ? row.numbers[1] : search->before;
     return status;
 }
 
@@ -507,6 +532,25 @@ struct status catalog_add_upload(struct catalog *catalog, const struct receipt *
         return status_ok();
     return run(catalog, ADD_REQUEST, NULL, "tfnnd", receipt->request_id, &receipt->fingerprint, clock_wall_micros(),
                (int64_t)0, array);
+}
+
+struct status catalog_add_draft(struct catalog *catalog, int64_t number, const json_t *record)
+{
+    return run(catalog, ADD_DRAFT, NULL, "nd", number, record);
+}
+
+struct status catalog_remove_draft(struct catalog *catalog, int64_t number)
+{
+    return run(catalog, REMOVE_DRAFT, NULL, "n", number);
+}
+
+struct status catalog_next_draft(struct catalog *catalog, int64_t *number, json_t **record)
+{
+    struct row row = {0};
+    struct status status = run(catalog, NEXT_DRAFT, &row, "n", *number);
+    *record = row.document;
+    *number = row.document ? row.numbers[1] : *number;
+    return status;
 }
 
 struct status catalog_put_array(struct catalog *catalog, const char *etag, const json_t *record)

@@ -60,8 +60,18 @@ bool catalog_tidy(struct catalog *catalog);
 /* `*document` is NULL if there is no such job. */
 struct status catalog_get_job(struct catalog *catalog, int64_t number, json_t **document);
 
-/* The newest ended job before `*number` in `state` (-1 for any), with the size of its text. */
-struct status catalog_previous_ended(struct catalog *catalog, int state, int64_t *number, json_t **document,
+struct job_search {
+    int64_t least, before; /* The numbers to look at. */
+    int state;             /* -1 for any. */
+    const char *prefix;    /* Of its output. */
+    json_t *labels;        /* That it must all have. May be NULL. */
+};
+
+/* Sets `least` so that the search has a moment's work, or to 0 if that is all the work that is left. */
+struct status catalog_widen_search(struct catalog *catalog, struct job_search *search);
+
+/* The newest ended job that the search finds, or NULL, with the size of its text. `before` becomes its number. */
+struct status catalog_previous_ended(struct catalog *catalog, struct job_search *search, json_t **document,
                                      size_t *size);
 
 /* Hides an ended job from all but a repeat of its request. */
@@ -70,7 +80,7 @@ struct status catalog_forget_job(struct catalog *catalog, int64_t number);
 struct unfinished_job {
     int64_t number, create_time;
     json_t *document; /* NULL after the last. */
-    json_t *notes;    /* NULL for a job from format 1. */
+    json_t *notes;
 };
 
 /* Moves to the unfinished job after `job->number`. */
@@ -80,6 +90,13 @@ struct status catalog_next_unfinished(struct catalog *catalog, struct unfinished
 struct status catalog_find_answer(struct catalog *catalog, const struct receipt *receipt, json_t **document);
 
 struct status catalog_add_upload(struct catalog *catalog, const struct receipt *receipt, const json_t *array);
+
+/* The drafts that are being removed. */
+struct status catalog_add_draft(struct catalog *catalog, int64_t number, const json_t *record);
+struct status catalog_remove_draft(struct catalog *catalog, int64_t number);
+
+/* Moves to the draft after `*number`. After the last, `*record` is NULL and `*number` stays. */
+struct status catalog_next_draft(struct catalog *catalog, int64_t *number, json_t **record);
 
 /* Adds or replaces the array's record. Its name stays as it is. */
 struct status catalog_put_array(struct catalog *catalog, const char *etag, const json_t *record);

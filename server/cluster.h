@@ -25,6 +25,7 @@ struct member {
     LIST(int) data_fds; /* Which its loss hangs up, so that nobody waits on them. */
     /* Its part in the current command. */
     bool working;
+    bool holds;        /* It has said how far it has come, and waits to hear where to pause. */
     double replied_at; /* Its own thread alone uses this. */
     struct reply reply;
     void *reply_tail;
@@ -74,6 +75,8 @@ struct cluster {
     double started_at;        /* Of the last command. */
     double aborted_at;        /* 0 unless the current command was aborted. */
     struct status abort_reason;
+    enum { COMMAND_RUNS, COMMAND_HOLDS, COMMAND_PAUSES } pausing;
+    struct exchange_round furthest; /* That any worker is known to have begun. */
     int64_t last_serial, workers_lost;
 };
 
@@ -127,6 +130,15 @@ void roster_release(struct roster *roster);
 void command_start(struct cluster *cluster, enum message_type type, const void *body, size_t size, const void *tail,
                    size_t tail_size);
 void command_abort(struct cluster *cluster);
+
+/* Asks the workers to pause the pass. They may finish it all the same. */
+void command_pause(struct cluster *cluster);
+
+/* For a worker's own thread, on its POSITION or its reply. */
+void command_note_position(struct cluster *cluster, struct member *member, const struct exchange_round *begun);
+
+/* After the replies: whether any worker has kept a part of the pass for later. */
+bool command_paused(const struct cluster *cluster);
 
 /* False if a worker is still at it after `seconds`, or when other news wakes the caller. */
 bool command_wait(struct cluster *cluster, double seconds);

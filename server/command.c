@@ -27,15 +27,26 @@ void command_start(struct cluster *cluster, enum message_type type, const void *
     cluster->started_at = clock_seconds();
     cluster->aborted_at = 0;
     cluster->abort_reason = status_ok();
+    cluster->pausing = COMMAND_RUNS;
+    cluster->furthest = (struct exchange_round){0};
     for (int rank = 0; rank < roster->size; rank++) {
         struct member *member = roster->members[rank];
-        member->working = whole;
+        /* The workers that are left have to forget a pass too. */
+        member->working = whole || (type == MESSAGE_DISCARD && !member->lost);
+        member->holds = false;
         member->load.progress = member->load.stalled_seconds = 0;
-        if (whole)
+        if (member->working)
             tell(member, type, body, size, tail, tail_size);
         else
             member->reply = (struct reply){.status = status_error(STATUS_UNAVAILABLE, "a worker was lost")};
     }
+}
+
+static void tell_working(const struct roster *roster, enum message_type type, const void *body, size_t size)
+{
+    for (int rank = 0; rank < roster->size; rank++)
+        if (roster->members[rank]->working)
+            tell(roster->members[rank], type, body, size, NULL, 0);
 }
 
 void command_abort(struct cluster *cluster)
@@ -43,9 +54,45 @@ void command_abort(struct cluster *cluster)
     if (cluster->aborted_at > 0)
         return;
     cluster->aborted_at = clock_seconds();
+    tell_working(cluster->roster, MESSAGE_ABORT, NULL, 0);
+}
+
+static void name_last_round(struct cluster *cluster)
+{
+    cluster->pausing = COMMAND_PAUSES;
+    tell_working(cluster->roster, MESSAGE_PAUSE, &cluster->furthest, sizeof cluster->furthest);
+}
+
+void command_pause(struct cluster *cluster)
+{
+    if (cluster->pausing != COMMAND_RUNS)
+        return;
+    cluster->pausing = COMMAND_HOLDS;
+    /* A lone worker has no rounds to agree on. */
+    if (cluster->roster->size == 1)
+        name_last_round(cluster);
+    else
+        tell_working(cluster->roster, MESSAGE_HOLD, NULL, 0);
+}
+
+void command_note_position(struct cluster *cluster, struct member *member, const struct exchange_round *begun)
+{
+    member->holds = true;
+    if (round_is_after(begun, &cluster->furthest))
+        cluster->furthest = *begun;
+    bool all_hold = cluster->pausing == COMMAND_HOLDS;
+    for (int rank = 0; all_hold && rank < cluster->roster->size; rank++)
+        all_hold = cluster->roster->members[rank]->holds;
+    if (all_hold)
+        name_last_round(cluster);
+}
+
+bool command_paused(const struct cluster *cluster)
+{
+    bool paused = false;
     for (int rank = 0; rank < cluster->roster->size; rank++)
-        if (cluster->roster->members[rank]->working)
-            tell(cluster->roster->members[rank], MESSAGE_ABORT, NULL, 0, NULL, 0);
+        paused |= cluster->roster->members[rank]->reply.paused;
+    return paused;
 }
 
 /* The workers that are at the command, and have waited for others for at least that long. */
@@ -107,7 +154,9 @@ struct status command_outcome(struct cluster *cluster)
 double command_progress(const struct cluster *cluster)
 {
     double sum = 0;
-    for (int rank = 0; rank < cluster->roster->size; rank++)
-        sum += cluster->roster->members[rank]->working ? cluster->roster->members[rank]->load.progress : 1;
+    for (int rank = 0; rank < cluster->roster->size; rank++) {
+        const struct member *member = cluster->roster->members[rank];
+        sum += member->working ? member->load.progress : member->reply.paused ? member->reply.progress : 1;
+    }
     return sum / cluster->roster->size;
 }

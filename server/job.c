@@ -8,7 +8,9 @@
 #include "os/log.h"
 #include "os/spin.h"
 #include "os/thread.h"
-#include "server/state.h"
+#include "server/arrays/expiry.h"
+#include "server/jobs/draft_removal.h"
+#include "server/jobs/job_pass.h"
 
 struct job *job_new(json_t *request)
 {
@@ -21,6 +23,7 @@ struct job *job_new(json_t *request)
     job->references = 1;
     job->draft_lock = -1;
     job->create_time = clock_wall_micros();
+    job->waiting_since = clock_seconds();
     condition_init(&job->has_ended);
     return job;
 }
@@ -43,19 +46,23 @@ struct status job_check_arrays(struct server *server, const struct job *job)
 
 void job_release_arrays(struct server *server, struct job *job)
 {
-    while (job->arrays.count > 0)
-        array_release(&server->arrays, job->arrays.items[--job->arrays.count]);
+    while (job->arrays.count > 0) {
+        struct array *array = job->arrays.items[--job->arrays.count];
+        array_renew(array);
+        array_release(&server->arrays, array);
+    }
 }
 
 void job_reset(struct server *server, struct job *job)
 {
+    job_pass_free(server, job);
     holding_release(&server->arrays.holdings, &job->cells);
     for (int slot = 0; slot < KEPT_SLOTS; slot++)
         holding_release(&server->arrays.holdings, &job->kept[slot]);
     if (job->output && job->output->state == ARRAY_RESERVED)
         array_clear(&server->arrays, job->output);
     if (job->draft && !job->publication)
-        export_discard(job->draft);
+        draft_removal_start(server, job, NULL);
     publication_free(job->publication);
     job->publication = NULL;
     if (job->draft_lock >= 0)
@@ -65,6 +72,7 @@ void job_reset(struct server *server, struct job *job)
     job->draft = NULL;
     job->cursor = (struct plan_cursor){0};
     job->variable = 0;
+    job->prepared = false;
 }
 
 static void let_go(struct server *server, struct job *job)
@@ -125,14 +133,14 @@ static bool has_lower_number(const void *job, const void *number)
     return ((const struct job *)job)->number < *(const int64_t *)number;
 }
 
-static size_t position_of(const struct server *server, int64_t number)
+size_t job_position(const struct server *server, int64_t number)
 {
     return LIST_SEARCH(server->jobs, has_lower_number, &number);
 }
 
 struct job *job_find(const struct server *server, int64_t number)
 {
-    size_t at = position_of(server, number);
+    size_t at = job_position(server, number);
     return at < server->jobs.count && server->jobs.items[at]->number == number ? server->jobs.items[at] : NULL;
 }
 
@@ -190,9 +198,9 @@ static bool finish_one(struct server *server, size_t at, struct status outcome)
     if (job->output)
         job->output->create_time = job->end_time;
     set_outcome(job, outcome);
-    /* A restart removes the drafts of unfinished jobs alone. */
-    if (job->draft)
-        export_discard(job->draft);
+    /* Once the job has ended, a restart does not look at its draft. */
+    if (job->draft && !job->publication)
+        draft_removal_start(server, job, NULL);
     struct status recorded = record_end(server, job);
     if (failed(recorded) && job->exported) {
         job->state = JOB_RUNNING;
@@ -216,13 +224,16 @@ static bool finish_one(struct server *server, size_t at, struct status outcome)
         log_job(LOG_INFO, id.text, "succeeded in %.3g s", job->ended - job->started);
     LIST_REMOVE(server->jobs, at);
     spin_broadcast(&job->has_ended);
+    /* Others may have waited for its memory or its files. */
+    if (server->jobs.count > 0)
+        spin_broadcast(&server->cluster.news);
     job_release(server, job);
     return !failed(outcome);
 }
 
 void job_finish(struct server *server, struct job *job, struct status outcome)
 {
-    size_t at = position_of(server, job->number);
+    size_t at = job_position(server, job->number);
     bool succeeded = finish_one(server, at, outcome);
     /* A job waits only for older ones, so one walk reaches the end of every chain. */
     while (!succeeded && at < server->jobs.count) {
@@ -239,14 +250,17 @@ void job_finish(struct server *server, struct job *job, struct status outcome)
 
 void job_stop(struct server *server, struct job *job, struct status reason)
 {
-    if (job != server->active && job_is_committed(job))
+    bool in_hand = job == server->active || job->has_thread;
+    if (failed(job->stop) || (!in_hand && job_is_committed(job)))
         return;
-    if (job != server->active) {
+    if (!in_hand && !job->pass && !job->draft) {
         job_finish(server, job, reason);
-    } else if (!failed(job->stop)) {
-        job->stop = reason;
-        command_abort(&server->cluster);
+        return;
     }
+    job->stop = reason;
+    if (job == server->running)
+        command_abort(&server->cluster);
+    spin_broadcast(&server->cluster.news);
 }
 
 json_t *job_await(struct server *server, struct job *job, struct patience patience)

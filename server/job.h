@@ -14,6 +14,12 @@ struct worker_metrics {
     struct run_metrics metrics;
 };
 
+/* What a job asks of the workers. */
+struct job_demand {
+    double bytes; /* That it reads and holds at one time. */
+    bool brief;   /* Too little work to be worth holding back. */
+};
+
 struct job {
     int64_t number; /* 0 for a replay. */
     enum job_state state;
@@ -30,21 +36,30 @@ struct job {
     int references;
     pthread_cond_t has_ended;
 
+    /* For the scheduler. */
+    struct job_demand demand;
+    bool admitted;
+    bool has_thread; /* See jobs/job_thread.h. */
+    int64_t follows; /* The number of a job that has to be done with one of its files first, or 0. */
+    double served_seconds, waiting_since;
+
     /* The current try. */
     int failed_tries;
-    double try_started;
+    bool prepared;
+    double try_seconds; /* On the workers. */
     struct status last_failure;
     int variable; /* Whose plan is running. */
     struct plan_cursor cursor;
-    struct holding *cells;            /* What the passes so far have made. */
-    struct holding *kept[KEPT_SLOTS]; /* One may be the same as `cells`. */
-    int64_t most_times;               /* Of one pass in one command. */
-    char *draft;                      /* Of the export. */
-    int draft_lock;                   /* -1 for none. */
-    struct publication *publication;  /* From its commit until it is done. */
-    bool exported;                    /* It is done, and only the job's end is left to record. */
-    double retry_at, retry_seconds;   /* Of those two steps. */
-    double progress, progress_at_stake;
+    struct job_pass *pass;                               /* One that is running or has paused. `cursor` is past it. */
+    struct holding *cells;                               /* What the passes so far have made. */
+    struct holding *kept[KEPT_SLOTS];                    /* One may be the same as `cells`. */
+    int64_t most_times;                                  /* Of one pass in one command. */
+    char *draft;                                         /* Of the export. */
+    int draft_lock;                                      /* -1 for none. */
+    struct publication *publication;                     /* From its commit until it is done. */
+    bool exported;                                       /* It is done, and only the job's end is left to record. */
+    double retry_at, retry_seconds;                      /* Of those two steps. */
+    double progress, progress_before, progress_at_stake; /* The last two are of `pass`. */
     struct run_metrics metrics;
     LIST(struct worker_metrics) workers;
     json_t *result;
@@ -57,6 +72,11 @@ void job_release(struct server *server, struct job *job);
 static inline bool job_done(const struct job *job)
 {
     return job->state >= JOB_SUCCEEDED;
+}
+
+static inline bool job_has_files(const struct job *job)
+{
+    return job->plan.import.path[0] || job->plan.export.path[0];
 }
 
 json_t *job_describe(const struct server *server, const struct job *job);
@@ -90,6 +110,9 @@ void job_enqueue(struct server *server, struct job *job);
 /* Counts through the queue, and then the replays. */
 struct job *job_at(const struct server *server, size_t at);
 
+/* The position in the queue of the first job whose number is not below this. */
+size_t job_position(const struct server *server, int64_t number);
+
 /* The unfinished job of that number, or NULL. */
 struct job *job_find(const struct server *server, int64_t number);
 
@@ -108,7 +131,7 @@ void job_reset(struct server *server, struct job *job);
  * job that has exported stays if its end cannot be recorded. */
 void job_finish(struct server *server, struct job *job, struct status outcome);
 
-/* Ends a job at once, or has the runner end it if it is the active one. For a committed job it is too late. */
+/* Ends a job at once, or as soon as its pass or its work on a file has stopped. For a committed job it is too late. */
 void job_stop(struct server *server, struct job *job, struct status reason);
 
 /* Waits, and then describes the job. */
@@ -119,7 +142,8 @@ struct status replay_start(struct server *server, struct array *array, int64_t p
 
 void replay_finish(struct server *server, struct job *replay, struct status outcome);
 
-/* Ends the replays of arrays that nobody needs any more; or with `all`, of every array. */
-void replays_prune(struct server *server, bool all);
+/* Ends the replays of arrays that nobody needs any more; or with `all`, of every array. True if it has let go of the
+ * mutex, and is to be called again. */
+bool replays_prune(struct server *server, bool all);
 
 #endif

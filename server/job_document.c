@@ -1,5 +1,6 @@
 /* A job as the API shows it and the catalog keeps it. */
 #include "core/json_text.h"
+#include "core/label_set.h"
 #include "os/clock.h"
 #include "server/state.h"
 
@@ -48,11 +49,12 @@ static json_t *describe_metrics(const struct job *job)
 json_t *job_describe(const struct server *server, const struct job *job)
 {
     double progress = job->state == JOB_SUCCEEDED ? 1 : job->progress;
-    if (job->progress_at_stake > 0)
-        progress += job->progress_at_stake * command_progress(&server->cluster);
+    if (job == server->running)
+        progress = fmax(progress, job->progress_before + job->progress_at_stake * command_progress(&server->cluster));
     json_t *result = job->state == JOB_SUCCEEDED ? json_duplicate(job->result) : json_object();
-    return json_pack("{ss ss sb sf so so so so so so so}", "id", job_id(job->number).text, "state",
-                     job_state_names[job->state], "done", job_done(job), "progress", fmin(progress, 1), "request",
+    return json_pack("{ss ss sb sf so so so so so so so so}", "id", job_id(job->number).text, "state",
+                     job_state_names[job->state], "done", job_done(job), "progress", fmin(progress, 1), "labels",
+                     label_set_describe(json_object_get(job->request, "labels")), "request",
                      json_duplicate(job->request), "create_time", describe_time(job->create_time), "start_time",
                      describe_time(job->start_time), "end_time", describe_time(job->end_time), "result", result,
                      "error", failed(job->error) ? json_from_status(job->error) : json_null(), "metrics",

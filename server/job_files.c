@@ -13,7 +13,7 @@
 #include "os/file.h"
 #include "os/log.h"
 #include "server/array_record.h"
-#include "server/job_run.h"
+#include "server/jobs/draft_removal.h"
 
 enum { TRIES_OF_COMMAND = 3, LONGEST_STEP_TEXT = 240 };
 
@@ -23,17 +23,13 @@ struct job_halt {
     struct halt base;
     struct server *server;
     struct job *job; /* NULL if only the server's stop counts. */
-    double timeouts_due;
 };
 
-/* The runner is busy with the file, so this keeps the jobs' timeouts in its place. */
 static struct status check_job_halt(struct halt *base)
 {
     struct job_halt *halt = (struct job_halt *)base;
     struct server *server = halt->server;
     pthread_mutex_lock(&server->mutex);
-    if (clock_seconds() >= halt->timeouts_due)
-        halt->timeouts_due = clock_seconds() + jobs_enforce_timeouts(server);
     struct status status = halt->job ? halt->job->stop : status_ok();
     if (!failed(status) && server->cluster.stopping)
         status = status_error(STATUS_CANCELLED, "the server is stopping");
@@ -43,7 +39,7 @@ static struct status check_job_halt(struct halt *base)
 
 static void step_out(struct server *server, struct job *job, struct job_halt *halt)
 {
-    *halt = (struct job_halt){{check_job_halt}, server, job, 0};
+    *halt = (struct job_halt){{check_job_halt}, server, job};
     halt_swap(&halt->base);
     pthread_mutex_unlock(&server->mutex);
 }
@@ -214,14 +210,28 @@ struct status job_begin_export(struct server *server, struct job *job)
     return status;
 }
 
-static void drop_publication(struct server *server, struct job *job)
+void job_discard_draft(struct server *server, struct job *job, struct publication *staged)
+{
+    if (job->draft)
+        draft_removal_await(server, draft_removal_start(server, job, staged));
+}
+
+static void forget_publication(struct job *job)
+{
+    publication_free(job->publication);
+    job->publication = NULL;
+    free(job->draft);
+    job->draft = NULL;
+}
+
+/* Once it is published, its draft has what it replaced. */
+static void clear_publication(struct server *server, struct job *job)
 {
     struct publication *publication = job->publication;
     pthread_mutex_unlock(&server->mutex);
     publication_discard(publication);
     pthread_mutex_lock(&server->mutex);
-    publication_free(publication);
-    job->publication = NULL;
+    forget_publication(job);
 }
 
 struct status job_commit_export(struct server *server, struct job *job)
@@ -241,9 +251,10 @@ struct status job_commit_export(struct server *server, struct job *job)
         status = publication_commit(publication);
         step_in(server);
     }
-    job->publication = publication;
-    if (failed(status) && publication)
-        drop_publication(server, job);
+    if (failed(status))
+        job_discard_draft(server, job, publication);
+    else
+        job->publication = publication;
     job->metrics.io_seconds += clock_seconds() - started;
     return failed(status) && failed(job->stop) ? job->stop : status;
 }
@@ -256,17 +267,14 @@ static struct status leave_publication(struct job *job, struct status cause)
                      "the export is not finished: %.140s. All of it is in \"%.150s\", and the next halod "
                      "command here that names the target finishes it",
                      cause.message, publication_whereabouts(job->publication).text);
-    publication_free(job->publication);
-    job->publication = NULL;
-    free(job->draft);
-    job->draft = NULL;
+    forget_publication(job);
     return status;
 }
 
 struct status job_publish(struct server *server, struct job *job)
 {
     struct publication *publication = job->publication;
-    struct job_halt halt, late = {{check_job_halt}, server, NULL, 0};
+    struct job_halt halt, late = {{check_job_halt}, server, NULL};
     double started = clock_seconds();
     step_out(server, job, &halt);
     struct status status = publication_apply(publication, &late.base);
@@ -274,10 +282,15 @@ struct status job_publish(struct server *server, struct job *job)
     if (!failed(status) && server->files.confined)
         status = write_notes(server, job, EXPORT_PUBLISHED);
     job->metrics.io_seconds += clock_seconds() - started;
-    if (!failed(status) || publication->state == PUBLICATION_STAGED) {
-        job->exported = !failed(status);
-        drop_publication(server, job);
-        return failed(status) && failed(job->stop) ? job->stop : status;
+    if (!failed(status)) {
+        job->exported = true;
+        clear_publication(server, job);
+        return status;
+    }
+    if (publication->state == PUBLICATION_STAGED) {
+        job->publication = NULL;
+        job_discard_draft(server, job, publication);
+        return failed(job->stop) ? job->stop : status;
     }
     if (!server->files.confined && ++job->failed_tries >= TRIES_OF_COMMAND)
         return leave_publication(job, status);
@@ -310,31 +323,4 @@ struct status job_recover_export(struct job *job, const json_t *notes)
     if (job_is_committed(job) && !(job->result = json_incref(json_object_get(notes, "result"))))
         job->result = json_object();
     return status;
-}
-
-/* Without the mutex, so that removing a large draft holds up no request. */
-void job_discard_draft(struct server *server, struct job *job)
-{
-    if (!job->draft || job->publication)
-        return;
-    pthread_mutex_unlock(&server->mutex);
-    export_discard(job->draft);
-    pthread_mutex_lock(&server->mutex);
-}
-
-static bool overlaps(const char *path, const char *other)
-{
-    return *path && (path_is_within(path, other) || path_is_within(other, path));
-}
-
-bool job_awaits_publication(const struct server *server, const struct job *job)
-{
-    for (size_t at = 0; (job->plan.import.path[0] || job->plan.export.path[0]) && at < server->jobs.count; at++) {
-        const struct publication *publication = server->jobs.items[at]->publication;
-        if (publication && publication != job->publication &&
-            (overlaps(job->plan.import.path, publication->target) ||
-             overlaps(job->plan.export.path, publication->target)))
-            return !job_is_committed(job);
-    }
-    return false;
 }

@@ -1,4 +1,4 @@
-/* A job's import and export, as the runner sees to them. These need the server's mutex, and let go of it meanwhile. */
+/* A job's import and export, as its thread sees to them. These need the server's mutex, and let go of it meanwhile. */
 #ifndef HALOD_SERVER_JOB_FILES_H
 #define HALOD_SERVER_JOB_FILES_H
 
@@ -22,10 +22,7 @@ struct status job_publish(struct server *server, struct job *job);
 /* Takes over what the last server noted of the job's draft: removes that, or gives the job its publication. */
 struct status job_recover_export(struct job *job, const json_t *notes);
 
-/* Removes a draft that is not being published. */
-void job_discard_draft(struct server *server, struct job *job);
-
-/* Whether the job has to wait, since another is halfway through replacing one of its files. */
-bool job_awaits_publication(const struct server *server, const struct job *job);
+/* Has the job's draft removed, if it has one, and waits a moment for that. Takes over `staged`, which may be NULL. */
+void job_discard_draft(struct server *server, struct job *job, struct publication *staged);
 
 #endif

@@ -1,4 +1,4 @@
-/* Takes a job, or a replay, one command further. For the runner alone, with the server's mutex. */
+/* Takes a job, or a replay, one turn further. For the runner alone, with the server's mutex. */
 #ifndef HALOD_SERVER_JOB_RUN_H
 #define HALOD_SERVER_JOB_RUN_H
 

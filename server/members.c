@@ -54,6 +54,7 @@ static void finish_command(struct cluster *cluster, struct member *member, const
     member->load = reply->load;
     if (failed(reply->status))
         command_abort(cluster);
+    command_note_position(cluster, member, &reply->begun);
 }
 
 /* Takes `tail` over, and leaves what it replaces in its place. */
@@ -63,6 +64,8 @@ static void take_in(struct cluster *cluster, struct member *member, uint32_t typ
     void *fresh = *tail;
     if (type == MESSAGE_HEARTBEAT) {
         member->load = reply->load;
+    } else if (type == MESSAGE_POSITION) {
+        command_note_position(cluster, member, &reply->begun);
     } else if (type == MESSAGE_LEAVE) {
         log_event(LOG_INFO, "worker %s is draining", member->id);
         member_drain(cluster, member);
@@ -89,6 +92,8 @@ static struct status take_message(struct cluster *cluster, struct member *member
     size_t tail_size = 0;
     if (header.type == MESSAGE_HEARTBEAT)
         status = channel_receive_part(member->fd, &header, &reply.load, sizeof reply.load);
+    else if (header.type == MESSAGE_POSITION)
+        status = channel_receive_part(member->fd, &header, &reply.begun, sizeof reply.begun);
     else if (header.type == MESSAGE_REPLY)
         status = channel_receive_part(member->fd, &header, &reply, sizeof reply);
     else if (header.type != MESSAGE_RESIDENCES && header.type != MESSAGE_LEAVE)

@@ -7,6 +7,7 @@
 #include "os/file.h"
 #include "server/array_record.h"
 #include "server/job_files.h"
+#include "server/jobs/draft_removal.h"
 #include "store/copy.h"
 
 struct copy_names {
@@ -174,6 +175,8 @@ struct status server_recover(struct server *server)
     struct array *last_loaded = table->newest;
     if (!failed(status))
         status = open_block_dir(server);
+    if (!failed(status))
+        status = draft_removals_recover(server);
     if (!failed(status))
         status = resume_jobs(server);
     if (!failed(status) && server->block_dir[0])

@@ -3,8 +3,8 @@
 #include "os/clock.h"
 #include "os/log.h"
 #include "os/spin.h"
+#include "server/jobs/job_pass.h"
 #include "server/recipe.h"
-#include "server/state.h"
 
 static const double retry_seconds = 3;
 
@@ -69,14 +69,19 @@ void replay_finish(struct server *server, struct job *replay, struct status outc
     remove_replay(server, at);
 }
 
-void replays_prune(struct server *server, bool all)
+bool replays_prune(struct server *server, bool all)
 {
     /* A replay starts before those of its inputs. */
     for (size_t at = 0; at < server->replays.count;) {
-        const struct array *array = server->replays.items[at]->output;
-        if (all || array->references == array->pinning_references + 1)
-            remove_replay(server, at);
-        else
+        struct job *replay = server->replays.items[at];
+        if (!all && replay->output->references > replay->output->pinning_references + 1) {
             at++;
+        } else if (replay->pass) {
+            job_pass_discard(server, replay);
+            return true;
+        } else {
+            remove_replay(server, at);
+        }
     }
+    return false;
 }

@@ -127,11 +127,14 @@ void reshard_all(struct server *server)
 {
     struct array_table *table = &server->arrays;
     server->settle_at = 0;
+    server->reshards++;
     for (struct array *array = NULL; (array = array_walk(table, array));)
         if (array->state == ARRAY_WHOLE && server->cluster.linked)
             settle_array(server, array);
     for (size_t at = 0; at < server->jobs.count + server->replays.count && server->cluster.roster->size > 0; at++) {
         struct job *job = job_at(server, at);
+        if (job->has_thread || job->pass)
+            continue;
         job->references++;
         try_again_after(server, reshard_job(server, job));
         job_release(server, job);

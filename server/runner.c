@@ -1,24 +1,12 @@
-/* Runs the jobs, one command at a time. It chooses again after each, so a long job yields to a more urgent one, and to
- * a change of workers. */
+/* Runs the jobs, one command at a time. It pauses a pass when another job's turn has come, and follows a change of
+ * workers between two commands. */
 #include "os/clock.h"
 #include "os/spin.h"
 #include "os/thread.h"
-#include "server/job_files.h"
 #include "server/job_run.h"
+#include "server/jobs/job_pass.h"
 #include "server/recipe.h"
 #include "server/reshard.h"
-
-static struct job *most_urgent(const struct server *server)
-{
-    struct job *best = NULL;
-    for (size_t at = 0; at < server->jobs.count + server->replays.count; at++) {
-        struct job *job = job_at(server, at);
-        if (!job_is_committed(job) && !job_array_in(job, ARRAY_RESERVED) &&
-            (!best || job->spec.priority > best->spec.priority) && !job_awaits_publication(server, job))
-            best = job;
-    }
-    return best;
-}
 
 /* The job itself, or the replay that it has to wait for. One that cannot go on is chosen too, and then fails. */
 static struct job *next_for(struct server *server, struct job *job)
@@ -33,12 +21,15 @@ static struct job *next_for(struct server *server, struct job *job)
     return job;
 }
 
-/* It needs no worker. */
-static struct job *committed_and_due(const struct server *server, double *quiet_seconds)
+/* A job that needs no turn: it has been stopped, or has only its export left to finish. */
+static struct job *due_to_end(const struct server *server, double *quiet_seconds)
 {
     for (size_t at = 0; at < server->jobs.count; at++) {
         struct job *job = server->jobs.items[at];
-        if (job_is_committed(job) && (*quiet_seconds = fmin(*quiet_seconds, job->retry_at - clock_seconds())) <= 0)
+        if (job->has_thread || job == server->active)
+            continue;
+        if (job_is_committed(job) ? (*quiet_seconds = fmin(*quiet_seconds, job->retry_at - clock_seconds())) <= 0
+                                  : failed(job->stop))
             return job;
     }
     return NULL;
@@ -52,16 +43,31 @@ static double advance(struct server *server, struct job *job)
     return 0;
 }
 
+/* False if no job has a paused pass. */
+static bool discard_a_pass(struct server *server)
+{
+    for (size_t at = 0; at < server->jobs.count + server->replays.count; at++) {
+        if (job_at(server, at)->pass) {
+            job_pass_discard(server, job_at(server, at));
+            return true;
+        }
+    }
+    return false;
+}
+
 /* Gives the seconds for which there is nothing to do. */
 static double take_turn(struct server *server)
 {
     struct cluster *cluster = &server->cluster;
     double quiet_seconds = jobs_enforce_timeouts(server);
-    struct job *job = committed_and_due(server, &quiet_seconds);
+    struct job *job = due_to_end(server, &quiet_seconds);
     if (job)
         return advance(server, job);
     if (failed(cluster->fault))
         return quiet_seconds;
+    /* A pass is cut for the workers that began it. */
+    if (cluster->changed && discard_a_pass(server))
+        return 0;
     if (!cluster->linked) {
         server->settle_at = clock_seconds();
         if (cluster->epoch != catalog_epoch(server->catalog))
@@ -72,9 +78,22 @@ static double take_turn(struct server *server)
         reshard_all(server);
         return 0;
     }
-    replays_prune(server, false);
-    job = cluster->roster->size > 0 ? next_for(server, most_urgent(server)) : NULL;
-    return job ? advance(server, job) : quiet_seconds;
+    if (replays_prune(server, false))
+        return 0;
+    if (cluster->roster->size == 0 || !(job = scheduler_begin_turn(server)))
+        return quiet_seconds;
+    advance(server, job->pass ? job : next_for(server, job));
+    scheduler_end_turn(server);
+    return 0;
+}
+
+double runner_tend(struct server *server)
+{
+    double quiet_seconds = jobs_enforce_timeouts(server), left = scheduler_turn_left(server);
+    if (!due_to_end(server, &quiet_seconds) && left > 0)
+        return fmin(quiet_seconds, left);
+    command_pause(&server->cluster);
+    return quiet_seconds > 0 ? quiet_seconds : 1;
 }
 
 struct status runner_check_stop(struct server *server)
@@ -100,6 +119,10 @@ void *run_jobs(void *argument)
         else
             worked_at = clock_seconds();
     }
+    while (discard_a_pass(server))
+        continue;
+    while (server->job_threads > 0)
+        pthread_cond_wait(&server->cluster.news, &server->mutex);
     pthread_mutex_unlock(&server->mutex);
     return NULL;
 }

@@ -6,6 +6,7 @@
 #include "os/log.h"
 #include "os/thread.h"
 #include "server/array_record.h"
+#include "server/arrays/expiry.h"
 #include "server/recipe.h"
 #include "server/relay.h"
 #include "store/copy.h"
@@ -63,14 +64,14 @@ static void take_copy(struct server *server, struct array *array)
         server_settle_soon(server);
 }
 
-struct status scribe_store_now(struct server *server, struct array *array)
+struct status scribe_store_now(struct server *server, struct array *array, const struct status *stop)
 {
     struct relay relay;
     struct status status = relay_prepare(&relay, &server->arrays.holdings, array->cells);
     for (bool done = false; !done && !failed(status);) {
         status = store_a_moment(server, &relay, &done);
         if (!done && !failed(status))
-            status = array->producer ? runner_check_stop(server) : server_check_open(server);
+            status = stop && failed(*stop) ? *stop : server_check_open(server);
     }
     relay_close(&relay);
     if (!failed(status))
@@ -148,6 +149,8 @@ void *scribe_run(void *argument)
     struct server *server = argument;
     pthread_mutex_lock(&server->mutex);
     for (double tidy_at = 0, remove_by = 0; !server->cluster.stopping;) {
+        if (clock_seconds() >= tidy_at)
+            arrays_expire(&server->arrays);
         store_due(server, 0);
         /* Removing a large file takes a core from a job that may be over in a moment. */
         if (!server->active || server->arrays.holdings.unwanted.count == 0 ||

@@ -8,8 +8,8 @@
 /* The thread that writes behind. Its argument is the server. */
 void *scribe_run(void *argument);
 
-/* Writes the cells of an array that is not yet published. It gives up if the array's job is to stop. */
-struct status scribe_store_now(struct server *server, struct array *array);
+/* Writes the cells of an array that is not yet published. It gives up once `*stop`, which may be NULL, fails. */
+struct status scribe_store_now(struct server *server, struct array *array, const struct status *stop);
 
 /* Writes what only recipes keep, until `deadline`. */
 void scribe_flush(struct server *server, double deadline);

@@ -120,6 +120,9 @@ void server_stop(struct server *server)
         replays_prune(server, true);
         for (size_t i = 0; i < server->jobs.count; i++)
             job_release(server, server->jobs.items[i]);
+        server->jobs.count = 0;
+        while (server->removals.count > 0)
+            pthread_cond_wait(&server->cluster.news, &server->mutex);
         array_table_free(&server->arrays);
         pthread_mutex_unlock(&server->mutex);
         cluster_stop(&server->cluster);
@@ -132,6 +135,7 @@ void server_stop(struct server *server)
         spill_dir_close(&server->spill_dir);
     free(server->jobs.items);
     free(server->replays.items);
+    free(server->removals.items);
     free(server);
 }
 

@@ -74,6 +74,11 @@ struct page {
     const char *token;
 };
 
+struct list_filter {
+    const char *prefix; /* Of an array's id, or of a job's output. */
+    const char *labels; /* That it must all have, as label_set_parse takes them. May be NULL. */
+};
+
 /* Ended by NULL. */
 extern const char *const job_state_names[];
 
@@ -87,11 +92,15 @@ struct status server_forget_job(struct server *server, const char *id);
 bool server_is_stopping(struct server *server);
 
 /* `state` is a position in job_state_names, or -1 for all. */
-struct status server_list_jobs(struct server *server, int state, struct page page, json_t **list);
+struct status server_list_jobs(struct server *server, int state, struct list_filter filter, struct page page,
+                               json_t **list);
 
 /* `if_match` is the header's value, or NULL. */
 struct status server_get_array(struct server *server, const char *id, const char *if_match, json_t **array);
 struct status server_delete_array(struct server *server, const char *id, const char *if_match);
-struct status server_list_arrays(struct server *server, struct page page, json_t **list);
+struct status server_list_arrays(struct server *server, struct list_filter filter, struct page page, json_t **list);
+
+/* Counts the ttl of those that have one from now. */
+struct status server_renew_arrays(struct server *server, struct list_filter filter, int64_t *count);
 
 #endif

@@ -6,6 +6,7 @@
 #include "server/catalog.h"
 #include "server/cluster.h"
 #include "server/job.h"
+#include "server/jobs/scheduler.h"
 #include "server/totals.h"
 #include "server/user_files.h"
 #include "store/spill_dir.h"
@@ -19,6 +20,12 @@ struct server {
     LIST(struct job *) jobs;    /* The unfinished ones, oldest first. */
     LIST(struct job *) replays; /* Jobs without a number, each of which makes an array from its recipe. */
     struct job *active;         /* The one that the runner has in hand. */
+    struct job *running;        /* The same, while the workers are at its pass. */
+    struct scheduler scheduler;
+    uint64_t last_pass;
+    int job_threads;
+    LIST(struct draft_removal *) removals;
+    int64_t last_removal, reshards;
     struct totals totals;
     double settle_at; /* When the runner is next to bring all cells to the present roster; 0 for no need. */
     pthread_t runner, scribe;
@@ -38,6 +45,10 @@ struct status server_vouch(struct server *server, struct status status, json_t *
 /* For the runner's long waits: ends the jobs that are past their timeout, and then fails if the active job is to stop,
  * or the server is. */
 struct status runner_check_stop(struct server *server);
+
+/* While a pass runs: keeps the jobs' timeouts, and pauses the pass if the runner is needed for another job. Gives the
+ * seconds after which to call it again, unless there is news. */
+double runner_tend(struct server *server);
 
 /* RESOURCE_EXHAUSTED if the array is durable, and the block directory has no room for it. */
 struct status server_check_block_room(const struct server *server, const struct array *array);

@@ -58,6 +58,8 @@ struct status job_plan(struct server *server, struct job *job, bool may_read_fil
         pthread_mutex_unlock(&server->mutex);
     struct status status = job_spec_plan_variables(job->request, &job->spec, infos, &files, &job->plan);
     job->held_bytes = queue_weigh(job);
+    if (!failed(status))
+        job->demand = scheduler_estimate(job, infos);
     if (may_read_files)
         pthread_mutex_lock(&server->mutex);
     for (size_t i = 0; i < job->arrays.count; i++)
@@ -111,7 +113,9 @@ struct status job_reserve_output(struct server *server, struct job *job, bool ov
     job->output->split_axis = job->spec.split_axis;
     job->output->producer = job->number;
     job->output->durable = job->spec.durable && server->block_dir[0];
-    return status;
+    job->output->ttl = job->spec.ttl;
+    const json_t *labels = json_object_get(job->request, "labels");
+    return !json_is_object(labels) || (job->output->labels = json_duplicate(labels)) ? status : status_no_memory();
 }
 
 /* Checks what can be known of the job's chances, and reserves its output. */

@@ -3,11 +3,13 @@
 #include <stdlib.h>
 
 #include "core/json_text.h"
+#include "core/label_set.h"
 #include "core/meaning/attributes.h"
 #include "formats/npy/header.h"
 #include "os/clock.h"
 #include "os/log.h"
 #include "server/array_io.h"
+#include "server/arrays/expiry.h"
 #include "server/labels.h"
 #include "server/spool.h"
 
@@ -54,6 +56,10 @@ static struct status start_hash(struct upload *upload)
     const int choices[] = {options->choices.stored, options->choices.palette, options->choices.header};
     if (choices[0] || choices[1] || choices[2])
         XXH3_128bits_update(upload->hash, choices, sizeof choices);
+    if (options->label_set)
+        XXH3_128bits_update(upload->hash, options->label_set, strlen(options->label_set) + 1);
+    if (options->ttl > 0)
+        XXH3_128bits_update(upload->hash, &options->ttl, sizeof options->ttl);
     return request_id_check(options->request_id);
 }
 
@@ -100,9 +106,17 @@ struct status upload_open(struct server *server, const struct upload_options *op
     upload->options = *options;
     upload->wanted = SIGNATURE_BYTES;
     struct status status = options->request_id ? start_hash(upload) : status_ok();
+    json_t *labels = NULL;
+    if (!failed(status) && !failed(status = ttl_check(options->ttl)))
+        status = label_set_parse(options->label_set, &labels);
     pthread_mutex_lock(&server->mutex);
     if (!failed(status))
         status = reserve(upload);
+    if (upload->array) {
+        upload->array->labels = json_incref(labels);
+        upload->array->ttl = options->ttl;
+    }
+    json_decref(labels);
     pthread_mutex_unlock(&server->mutex);
     if (failed(status))
         upload_close(upload);
@@ -282,6 +296,7 @@ static struct status publish(struct upload *upload, json_t **document)
     if (failed(status))
         return status;
     array->create_time = clock_wall_micros();
+    array_renew(array);
     /* An upload takes its place among writers when it is acknowledged. */
     array->order = ++server->arrays.last_order;
     *document = array_describe(&server->arrays, array);

@@ -11,8 +11,10 @@
 /* Each string but `id` may be NULL, and all must last until upload_close. */
 struct upload_options {
     const char *id, *split_axis, *dims, *nodata, *variable, *request_id, *if_match;
+    const char *label_set; /* As label_set_parse takes it. */
     struct read_choices choices;
     bool overwrite, durable;
+    double ttl;          /* 0 for none. */
     int64_t size;        /* Of the file; -1 if it is not known. */
     int64_t labels_size; /* Of the JSON that comes before it, as in server/labels.h. */
 };

@@ -74,9 +74,10 @@ static struct status halos_done(struct device *device, bool *done)
 }
 
 /* A launch cannot be recalled, so the executor keeps batches short. */
-static void abandon(struct device *device)
+static void abandon(struct device *device, const struct pass *pass)
 {
     (void)device;
+    (void)pass;
 }
 
 /* Streams and events go with the context. */

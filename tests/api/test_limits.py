@@ -186,7 +186,7 @@ def test_1200_clients_wait_at_once_and_all_hear_the_end(halod, clients):
     busy = halod.occupy()
     waiters = [clients.enter_context(begin(halod, f"GET /v1/jobs/{busy}?wait=1h")) for _ in range(1200)]
     eventually(lambda: waiting(halod) == len(waiters))
-    halod.run(SMALL, STATS, priority=1)
+    halod.run(SMALL, STATS, priority=2)
     halod.cancel(busy)
     assert {hear(client)[1]["state"] for client in waiters} == {"cancelled"}
     eventually(lambda: waiting(halod) == 0)
@@ -216,7 +216,7 @@ def test_stalled_and_vanished_clients_cost_a_connection_and_nothing_else(tmp_pat
 
         busy = halod.occupy()
         before = held()
-        halod.run({"op": "random", "shape": [2000, 2000]}, output="x", durable=False, priority=1)
+        halod.run({"op": "random", "shape": [2000, 2000]}, output="x", durable=False, priority=2)
         stalled = [
             socket.create_connection(("127.0.0.1", halod.port)),
             begin(halod, "POST /v1/jobs", "Content-Length: 99", body=b"{"),
@@ -228,14 +228,14 @@ def test_stalled_and_vanished_clients_cost_a_connection_and_nothing_else(tmp_pat
         stalled[0].sendall(b"GET /heal")
         assert stalled[3].recv(12) == b"HTTP/1.1 200"
         eventually(lambda: waiting(halod) == 2)
-        assert halod.run(STATS, input="x", priority=1)["result"]["count"] == 4_000_000
+        assert halod.run(STATS, input="x", priority=2)["result"]["count"] == 4_000_000
         halod.delete("x")
         for client in stalled:
             client.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
             client.close()
         eventually(lambda: all(now <= then for now, then in zip(held(), before, strict=True)))
         assert waiting(halod) == 0 and halod.job(busy)["state"] == "running"
-        halod.run(SMALL, output="y", priority=1)
+        halod.run(SMALL, output="y", priority=2)
 
 
 @pytest.mark.parametrize(

@@ -31,6 +31,7 @@ SOURCES = [
 ]
 SEEDS: list[object] = [{"input": "a", "output": "c", "steps": [step]} for step in STEPS]
 SEEDS += [{"steps": [source, {"op": "median"}, {"op": "stats"}], "timeout": "5m", "priority": -1} for source in SOURCES]
+SEEDS += [{"steps": [SOURCES[0]], "output": "x", "labels": {"team": "ocean"}, "ttl": "1h"}]
 SEEDS += [{"steps": [{"op": "benchmark", "kind": "halo", "min_bytes": 8, "max_bytes": "1M", "factor": 4}]}]
 
 for number, seed in enumerate(SEEDS):

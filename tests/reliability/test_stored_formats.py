@@ -1,7 +1,7 @@
 """What earlier formats stored must open in every later release. A fixture never changes: a new format adds one.
 
-format-1 has an ended job with a request id, and an unfinished one. format-2 was left by a kill of two workers' server:
-it has stored arrays, arrays that only recipes keep (one from an input that has lost its name), and a queued job.
+format-2 was left by a kill of two workers' server: it has stored arrays, arrays that only recipes keep (one from an
+input that has lost its name), and a queued job.
 format-2-files and format-3 have the same arrays, imported from files, and the first a store that was exported."""
 
 import json
@@ -15,7 +15,7 @@ import pytest
 import rasterio
 import zarr
 from file_types import convert
-from harness import STATS, Halod, command
+from harness import Halod, command
 from PIL import Image
 from rasters import LOCAL_CRS, assert_place, values
 
@@ -29,15 +29,6 @@ def unpack(name, home):
     shutil.copytree(FIXTURES / name, home / "data")
     with closing(sqlite3.connect(home / "data/catalog.db")) as catalog:
         catalog.executescript((FIXTURES / name / "catalog.sql").read_text())
-
-
-def test_format_1_is_migrated(tmp_path):
-    unpack("format-1", tmp_path)
-    with Halod(tmp_path, 1, KEEP_JOBS) as halod:
-        assert halod.job("job-000001")["result"]["sum"] == 12
-        assert halod.submit({"op": "fill", "shape": [4], "value": 3}, STATS, request_id="once") == "job-000001"
-        assert halod.ended("job-000002")["state"] == "succeeded"
-        np.testing.assert_array_equal(halod.download("x"), [5, 5])
 
 
 def test_format_2_opens_whole(tmp_path):
@@ -80,15 +71,16 @@ def test_what_was_imported_exports_rightly(tmp_path, fixture):
         np.testing.assert_array_equal(Image.open(convert(halod, "picture", "png")), cells[0])
 
 
-def test_a_newer_format_is_refused_untouched(tmp_path):
+@pytest.mark.parametrize("number, advice", [(1, "use another --data-dir"), (1000, "upgrade halod")])
+def test_an_unknown_format_is_refused_untouched(tmp_path, number, advice):
     unpack("format-2", tmp_path)
     with closing(sqlite3.connect(tmp_path / "data/catalog.db")) as catalog:
-        catalog.execute("PRAGMA user_version = 1000")
+        catalog.execute(f"PRAGMA user_version = {number}")
 
     def contents():
         return {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file() and path.name != "lock"}
 
     before = contents()
     ran = command("serve", "--listen=127.0.0.1:0", f"--data-dir={tmp_path}/data")
-    assert ran.returncode == 1 and "format 1000" in ran.stderr and "upgrade halod" in ran.stderr
+    assert ran.returncode == 1 and f"format {number}" in ran.stderr and advice in ran.stderr
     assert contents() == before

@@ -76,8 +76,8 @@ def test_real_answers_of_every_route_fit_it(halod, description):
             jsonschema.validate(answer.json(), {**closed(schema), "components": components})
             return answer.json()
 
-    name = fresh_name()
-    call("PUT", "/v1/arrays/{id}/data", name, 201, data=as_npy(np.array([[1, np.inf]])), params={"dims": "y,x"})
+    name, query = fresh_name(), {"dims": "y,x", "label": "team=ocean", "ttl": "1h"}
+    call("PUT", "/v1/arrays/{id}/data", name, 201, data=as_npy(np.array([[1, np.inf]])), params=query)
     for form in ("npy", "raw", "json", "csv", "tiff", "cog", "netcdf", "fits"):
         call("GET", "/v1/arrays/{id}/data", name, params={"format": form})
     for route in (f"/v1/arrays/{{id}}{part}" for part in ("", "/labels", "/shards/{k}/data", "/preview.png")):
@@ -97,6 +97,7 @@ def test_real_answers_of_every_route_fit_it(halod, description):
     call("GET", "/v1/jobs/{id}", job_id)
     call("GET", "/v1/jobs/{id}/events", job_id)
 
+    call("POST", "/v1/arrays:renew", params={"prefix": name})
     for route in ("/v1/jobs", "/v1/arrays"):
         call("GET", route, params={"page_size": 4})
     for route in ("/v1/cluster", "/v1/openapi.json", "/healthz", "/readyz", "/metrics", "/"):

@@ -28,18 +28,19 @@ def test_an_answer_is_202_until_the_job_has_ended(halod):
     assert halod.cancel(job["id"]) == job
 
 
-def test_higher_priority_runs_first_and_equals_run_in_order(halod):
+def test_higher_priority_runs_first_and_equals_start_in_order(halod):
     busy = halod.occupy(priority=9)
     slow = ({"op": "random", "shape": [200, 200]}, {**MEAN, "repeat": 60}, STATS)
     low, first, high, second = (halod.submit(*slow, priority=priority) for priority in (-1, 0, 5, 0))
     halod.cancel(busy)
-    jobs = [halod.ended(job_id) for job_id in (high, first, second, low)]
-    assert all(a["end_time"] <= b["start_time"] for a, b in zip(jobs, jobs[1:], strict=False))
+    high, first, second, low = map(halod.ended, (high, first, second, low))
+    assert high["end_time"] <= first["start_time"] <= second["start_time"]
+    assert max(first["end_time"], second["end_time"]) <= low["start_time"]
 
 
 def test_a_long_job_yields_to_an_urgent_one_and_goes_on(halod):
     busy = halod.occupy()
-    halod.run(fill(1), STATS, priority=1)
+    halod.run(fill(1), STATS, priority=2)
     progress = halod.job(busy)["progress"]
     eventually(lambda: halod.job(busy)["progress"] > progress)
     halod.cancel(busy)

@@ -176,9 +176,9 @@ class Halod(Program):
     def cancel(self, job_id):
         return self.expect("POST", f"/v1/jobs/{job_id}:cancel").json()
 
-    def occupy(self, **fields):
-        """Starts a job that runs until it is cancelled."""
-        job_id = self.submit(*ENDLESS, STATS, **fields)
+    def occupy(self, priority=1, **fields):
+        """Starts a job that runs until it is cancelled. Jobs of the default priority wait for it."""
+        job_id = self.submit(*ENDLESS, STATS, priority=priority, **fields)
         eventually(lambda: self.job(job_id)["state"] == "running")
         return job_id
 

@@ -109,6 +109,11 @@ class Array(Filters, Operators):
         marker: float | None = number(self.describe()["nodata"])
         return marker
 
+    @property
+    def labels(self) -> dict[str, str]:
+        """Those that a resident array was given."""
+        return dict(self.describe()["labels"])
+
     def describe(self) -> Json:
         """The server's description of a resident array, with its shards and attributes."""
         return self.client._connection.call("GET", route("arrays", self._resident_name()))
@@ -244,14 +249,15 @@ class Array(Filters, Operators):
     def _persist(self, made: dict[int, "Array"], name: str | None, fields: Json) -> "Array":
         stored = self.client._reserve(name)
         durable = self.client._durability(stored, fields.get("durable"))
-        self.client.run(self._request(made) | given(**fields) | {"output": stored.name, "durable": durable})
+        request = self._request(made) | given(ttl=stored.ttl) | given(**fields)
+        self.client.run(request | {"output": stored.name, "durable": durable})
         resident = self.client._resident(stored)
         resident._is_mask = self._is_mask
         return resident
 
     def persist(self, name: str | None = None, **fields: Any) -> "Array":
         """Runs the chain, and leaves its result on the server. Without a name, that lasts as long as the Array does.
-        `fields` are the job's: overwrite, durable, split_axis, priority, timeout and request_id."""
+        `fields` are the job's: overwrite, durable, split_axis, priority, timeout, labels, ttl and request_id."""
         return self if self._stored and name is None and not fields else self._persist({}, name, fields)
 
     def submit(self, name: str, **fields: Any) -> Job:

@@ -4,7 +4,7 @@ import json
 import os
 import uuid
 import weakref
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -12,15 +12,16 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from . import holes, labels, notebook, transfer
+from . import holes, notebook, transfer
 from .array import Array
 from .connection import Connection
 from .errors import DeadlineExceeded, HalodError, InvalidArgument, NotFound
 from .form import Axis, Form
 from .job import Job
+from .labels import is_labelled, of_xarray
 from .progress import Progress, reporting
-from .stored import Stored
-from .wire import Json, given, plain, route, with_query
+from .stored import Stored, Temporaries
+from .wire import Json, given, label_text, plain, route, with_query
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -46,6 +47,7 @@ class Client:
     ca_file: The certificates to trust for https, in place of the system's.
     timeout: Seconds of silence after which a connection counts as broken.
     retry_for: Seconds for which to retry, through a restart or a full queue. No retry does anything twice.
+    temporary_ttl: Seconds for which arrays without a name outlast this process if it is killed. None is for ever.
     progress: A bar: True, False, None for slow work that someone watches, or a function of a label and a fraction.
     """
 
@@ -61,6 +63,7 @@ class Client:
         ca_file: FilePath | None = None,
         timeout: float = 600,
         retry_for: float = 60,
+        temporary_ttl: float | None = 24 * 3600,
         progress: Progress = None,
     ) -> None:
         self._cluster = url if isinstance(url, Client) else None  # Which would stop if nothing referred to it.
@@ -79,7 +82,7 @@ class Client:
         self._ca_file: str | None = os.fspath(ca_file) if ca_file else None
         address = str(url or os.environ.get("HALOD_URL") or "http://127.0.0.1:8787")
         self._connection = Connection(address, self._token, self._ca_file, timeout, retry_for)
-        self._temporaries: weakref.WeakSet[Stored] = weakref.WeakSet()
+        self._temporaries = Temporaries(self._connection, temporary_ttl)
         self.progress = progress
         _open_clients.append(weakref.ref(self, _open_clients.remove))
 
@@ -90,8 +93,7 @@ class Client:
 
     def close(self) -> None:
         """Deletes the arrays that were given no name."""
-        for stored in list(self._temporaries):
-            stored.release()
+        self._temporaries.release()
         self._connection.close()
         _open_clients[:] = [reference for reference in _open_clients if reference() is not self]
 
@@ -112,9 +114,7 @@ class Client:
     # Arrays
 
     def _reserve(self, name: str | None) -> Stored:
-        stored = Stored(self._connection, name)
-        self._temporaries.add(stored)
-        return stored
+        return self._temporaries.reserve() if name is None else Stored(self._connection, name)
 
     def _durability(self, stored: Stored, asked: bool | None) -> bool:
         return self._durable_by_default and not stored.temporary if asked is None else asked
@@ -137,13 +137,15 @@ class Client:
         split_axis: Axis | None = None,
         overwrite: bool = False,
         durable: bool | None = None,
+        labels: Mapping[str, str] | None = None,
+        ttl: float | str | None = None,
         request_id: str | None = None,
     ) -> Array:
         """Streams an array, or a file here in any format that halod reads, to the server. Without a name, it stays
         there as long as the Array lasts. An xarray array keeps its name, coordinates and attributes."""
         if dims is None and isinstance(names := getattr(source, "dims", None), tuple):  # As xarray's are.
             dims = [str(name) for name in names]
-        prefix = labels.of_xarray(source, dims or ()) if labels.is_labelled(source) else b""
+        prefix = of_xarray(source, dims or ()) if is_labelled(source) else b""
         with reporting(self.progress, "upload") as report, ExitStack() as files:
             if isinstance(source, str | os.PathLike):
                 body = transfer.file_body(files.enter_context(Path(source).expanduser().open("rb")), report)
@@ -163,6 +165,8 @@ class Client:
                 split_axis=split_axis,
                 overwrite=overwrite,
                 durable=self._durability(stored, durable),
+                label=label_text(labels),
+                ttl=stored.ttl if ttl is None else ttl,
                 request_id=request_id or str(uuid.uuid4()),
             )
             body = transfer.after(prefix, body) if prefix else body
@@ -207,6 +211,16 @@ class Client:
         """The names of the server's arrays."""
         return (array["id"] for array in self._pages("arrays"))
 
+    def arrays(self, *, prefix: str | None = None, labels: Mapping[str, str] | None = None) -> Iterator[Array]:
+        """The server's arrays whose names start with `prefix`, and that have all of `labels`."""
+        documents = self._pages("arrays", prefix=prefix, label=label_text(labels))
+        return (self._resident(Stored(self._connection, document["id"]), document) for document in documents)
+
+    def renew(self, *, prefix: str | None = None, labels: Mapping[str, str] | None = None) -> int:
+        """Counts the ttl of those arrays from now, and says how many have one."""
+        path = with_query("/v1/arrays:renew", prefix=prefix, label=label_text(labels))
+        return int(self._connection.call("POST", path)["renewed"])
+
     def delete(self, name: str) -> None:
         """Deletes an array, if it is there."""
         with suppress(NotFound):
@@ -239,9 +253,12 @@ class Client:
     def job(self, id: str) -> Job:
         return Job(self._connection, self._connection.call("GET", route("jobs", id)), self.progress)
 
-    def jobs(self, state: str | None = None) -> Iterator[Job]:
-        """Newest first."""
-        return (Job(self._connection, document, self.progress) for document in self._pages("jobs", state=state))
+    def jobs(
+        self, state: str | None = None, *, prefix: str | None = None, labels: Mapping[str, str] | None = None
+    ) -> Iterator[Job]:
+        """Newest first. `prefix` is of their output's name, and they have all of `labels`."""
+        documents = self._pages("jobs", state=state, prefix=prefix, label=label_text(labels))
+        return (Job(self._connection, document, self.progress) for document in documents)
 
     # Workers
 

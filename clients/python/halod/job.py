@@ -35,6 +35,10 @@ class Job:
         return float(self.document["progress"])
 
     @property
+    def labels(self) -> dict[str, str]:
+        return dict(self.document.get("labels", {}))
+
+    @property
     def metrics(self) -> Json:
         return dict(self.document["metrics"])
 

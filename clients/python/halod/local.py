@@ -116,6 +116,7 @@ class LocalCluster(Client):
                 token_file=settings.get("token_file"),
                 ca_file=settings.get("tls_cert"),
                 retry_for=5,
+                temporary_ttl=None,  # They end with the server.
                 progress=progress,
             )
             if settings.get("workers") != 0:

@@ -1,13 +1,17 @@
 """The name of an array on the server, and the lifetime of one that the user did not name."""
 
 import os
+import threading
 import uuid
 import weakref
 from contextlib import suppress
 
 from .connection import Connection
 from .errors import HalodError
-from .wire import route
+from .wire import route, with_query
+
+_RENEWALS_IN_A_TTL = 4
+_LONGEST_PAUSE = 300
 
 
 def _forget(connection: Connection, name: str, owner: int) -> None:
@@ -17,13 +21,46 @@ def _forget(connection: Connection, name: str, owner: int) -> None:
 
 
 class Stored:
-    """Given no name it makes one up, and deletes that array once nothing refers to it."""
+    """A temporary one deletes its array once nothing refers to it."""
 
-    def __init__(self, connection: Connection, name: str | None) -> None:
-        self.temporary = name is None
-        self.name = f"py-{uuid.uuid4().hex}" if name is None else name
-        self._cleanup = weakref.finalize(self, _forget, connection, self.name, os.getpid()) if self.temporary else None
+    def __init__(self, connection: Connection, name: str, temporary: bool = False, ttl: float | None = None) -> None:
+        self.name, self.temporary, self.ttl = name, temporary, ttl
+        self._cleanup = weakref.finalize(self, _forget, connection, name, os.getpid()) if temporary else None
 
     def release(self) -> None:
         if self._cleanup:
             self._cleanup()
+
+
+def _keep_renewing(connection: Connection, prefix: str, ttl: float, over: threading.Event) -> None:
+    while not over.wait(min(ttl / _RENEWALS_IN_A_TTL, _LONGEST_PAUSE)):
+        with suppress(HalodError, OSError):
+            connection.call("POST", with_query("/v1/arrays:renew", prefix=prefix), retry=False)
+
+
+class Temporaries:
+    """A client's arrays without a name. A thread renews their `ttl`, so they expire only if this process is gone."""
+
+    def __init__(self, connection: Connection, ttl: float | None) -> None:
+        if ttl is not None and not (isinstance(ttl, int | float) and ttl > 0):
+            raise ValueError(f"temporary_ttl is {ttl!r}; give seconds above zero, or None")
+        self._connection, self._ttl = connection, ttl
+        self._held: weakref.WeakSet[Stored] = weakref.WeakSet()
+        self._renewals: dict[int, tuple[str, threading.Event]] = {}  # By process, since a fork loses the thread.
+
+    def reserve(self) -> Stored:
+        fresh = f"py-{uuid.uuid4().hex[-12:]}-", threading.Event()
+        prefix, over = renewal = self._renewals.setdefault(os.getpid(), fresh)
+        if renewal is fresh and self._ttl:
+            weakref.finalize(self, over.set)
+            arguments = self._connection, prefix, self._ttl, over
+            threading.Thread(target=_keep_renewing, args=arguments, name="halod-renewal", daemon=True).start()
+        stored = Stored(self._connection, prefix + uuid.uuid4().hex[-16:], temporary=True, ttl=self._ttl)
+        self._held.add(stored)
+        return stored
+
+    def release(self) -> None:
+        if renewal := self._renewals.get(os.getpid()):
+            renewal[1].set()
+        for stored in list(self._held):
+            stored.release()

@@ -55,6 +55,14 @@ def as_text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value)
 
 
+def label_text(labels: Mapping[str, str] | None) -> str | None:
+    """Labels in a query. The server checks all but what would make it read other labels than these."""
+    for key, value in (labels or {}).items():
+        if not (isinstance(key, str) and isinstance(value, str)) or "," in key + value or "=" in key:
+            raise InvalidArgument(f"{key!r} is {value!r}; use strings with no comma, and a key with no =", "labels")
+    return ",".join(map("=".join, labels.items())) if labels else None
+
+
 def route(collection: str, name: str, rest: str = "") -> str:
     # The server undoes the quoting before it finds the route, so these would lead to another.
     if not name or "/" in name or ":" in name:

@@ -1,0 +1,202 @@
+#include "server/jobs/scheduler.h"
+
+#include "formats/reader.h"
+#include "os/clock.h"
+#include "server/jobs/file_order.h"
+
+enum {
+    CELL_WORK = 8,         /* Moving a cell costs about as much as this many operations. */
+    BRIEF_WORK = 1 << 27,  /* A core does that in some tens of milliseconds. */
+    MOST_BRIEF = 8,        /* In progress at one priority. */
+    MOST_WITH_THREADS = 8, /* Past this many jobs that wait on files, no other with a file starts. */
+    MOST_ADMITTED = 256,
+};
+
+/* Of the devices' memory. So up to 16 jobs are in progress, and even one that spills leaves room for small ones. */
+static const double least_share = 1.0 / 16, most_share = 7.0 / 8;
+
+/* A job that is not brief counts as having run for `head_start` already. */
+static const double head_start = 0.01, shortest_turn = 0.01;
+
+/* What an overtaken job earns for each second, when it is paid, and for how long no new job interrupts that. */
+static const double owed_rate = 1.0 / 3, most_owed = 0.1, shortest_repayment = 0.02;
+
+static double plan_work(const struct plan *plan)
+{
+    bool reads_a_part = !plan->import.path[0] && plan->stages.count > 0 && plan->stages.items->kind == STAGE_REMAP;
+    double work = reads_a_part ? 0 : CELL_WORK * (double)shape_cells(&plan->source_shape);
+    for (const struct loop *loop = plan->loops.items; loop < plan->loops.items + plan->loops.count; loop++) {
+        double cost = 0;
+        for (size_t s = 0; s < loop->stage_count; s++) {
+            const struct stage *stage = &plan->stages.items[loop->first_stage + s];
+            cost += (double)(stage->kind == STAGE_REMAP ? CELL_WORK * bins_shrinkage(&stage->bins) : stage_cost(stage));
+        }
+        work += cost * (double)loop->repeat * (double)shape_cells(&loop->shape);
+    }
+    return work;
+}
+
+struct job_demand scheduler_estimate(const struct job *job, const struct job_array *arrays)
+{
+    double work = 0, read_bytes = 0, made_bytes = 0;
+    for (const struct plan *plan = &job->plan; plan; plan = plan->next) {
+        work += plan_work(plan);
+        made_bytes = fmax(made_bytes, (double)plan_peak_bytes(plan, job->spec.output[0]));
+    }
+    for (size_t i = 0; i < job->arrays.count; i++)
+        read_bytes += (double)shape_cells(&arrays[i].info.shape) * (double)dtype_size(arrays[i].info.dtype);
+    /* A slice reads little of its input. */
+    return (struct job_demand){.bytes = fmin(read_bytes, CELL_WORK * work) + made_bytes,
+                               .brief = work <= BRIEF_WORK && !job->plan.benchmark.rows};
+}
+
+struct admission {
+    const struct job *admitted[MOST_ADMITTED];
+    int count, with_threads;
+    double memory, workers;
+    const struct job *refused; /* The oldest of the highest priority that waits for memory. */
+};
+
+static void take_stock(const struct server *server, struct admission *admission)
+{
+    const struct roster *roster = server->cluster.roster;
+    admission->count = admission->with_threads = 0;
+    admission->refused = NULL;
+    admission->workers = roster->size;
+    admission->memory = 1;
+    for (int rank = 0; rank < roster->size; rank++)
+        admission->memory += (double)roster->members[rank]->description.memory_limit;
+    for (size_t at = 0; at < server->jobs.count + server->replays.count; at++) {
+        const struct job *job = job_at(server, at);
+        admission->with_threads += job->has_thread;
+        if (job->admitted && admission->count < MOST_ADMITTED)
+            admission->admitted[admission->count++] = job;
+    }
+}
+
+static double share_of(const struct admission *admission, const struct job *job)
+{
+    int files = (job->plan.import.path[0] != '\0') + (job->plan.export.path[0] != '\0');
+    double bytes = job->demand.bytes + files * admission->workers * FILE_BUDGET_BYTES;
+    return fmin(fmax(bytes / admission->memory, least_share), most_share);
+}
+
+/* Jobs of lower priority do not count, since they get no turn meanwhile, and what they hold spills once. A job passes
+ * an older one that waits for memory only if it leaves that one room, or the older one might wait for ever. */
+static bool has_room(const struct server *server, const struct admission *admission, const struct job *job)
+{
+    const struct job *older = admission->refused;
+    older = older && older->spec.priority == job->spec.priority ? older : NULL;
+    double share = share_of(admission, job), taken = 0, after_older = older ? share_of(admission, older) : 0;
+    int brief = 0;
+    for (int i = 0; i < admission->count; i++) {
+        const struct job *other = admission->admitted[i];
+        if (other->spec.priority < job->spec.priority)
+            continue;
+        double others_share = other->demand.brief ? 0 : share_of(admission, other);
+        brief += other->demand.brief && !other->has_thread;
+        taken += others_share;
+        after_older += older && other->number > older->number ? others_share : 0;
+    }
+    if (admission->count == MOST_ADMITTED || job->demand.brief)
+        return admission->count < MOST_ADMITTED && brief < MOST_BRIEF;
+    if (taken + share > 1 || after_older + share > 1)
+        return false;
+    /* It would fail for want of spill space that others are about to give back. */
+    return taken == 0 ||
+           !failed(holdings_check_room(&server->arrays.holdings, (int64_t)fmin(job->demand.bytes, 0x1p60), true));
+}
+
+static bool may_start(const struct server *server, struct admission *admission, struct job *job)
+{
+    if (job_array_in(job, ARRAY_RESERVED) || (job_has_files(job) && admission->with_threads >= MOST_WITH_THREADS))
+        return false;
+    if (has_room(server, admission, job))
+        return !job_awaits_files(server, job);
+    if (!job->demand.brief && (!admission->refused || job->spec.priority > admission->refused->spec.priority))
+        admission->refused = job;
+    return false;
+}
+
+static double seniority(const struct job *job)
+{
+    return job->served_seconds + (job->demand.brief ? 0 : head_start);
+}
+
+/* Of the jobs with the highest priority that could run now, but for the one whose turn it is. */
+struct candidates {
+    struct job *least_served, *longest_waiting;
+    int count;
+};
+
+static struct candidates survey(const struct server *server)
+{
+    struct candidates found = {0};
+    struct admission admission;
+    bool has_newcomer[2] = {false, false}; /* By `brief`. A later one of the same kind would lose to it. */
+    take_stock(server, &admission);
+    for (size_t at = 0; at < server->jobs.count + server->replays.count; at++) {
+        struct job *job = job_at(server, at);
+        int64_t priority = found.count ? found.least_served->spec.priority : INT64_MIN;
+        if (job == server->scheduler.job || job == server->active || job->has_thread || job_is_committed(job) ||
+            job->spec.priority < priority)
+            continue;
+        bool outranks = job->spec.priority > priority || found.count == 0;
+        if (!job->admitted && ((!outranks && has_newcomer[job->demand.brief]) || !may_start(server, &admission, job)))
+            continue;
+        if (outranks) {
+            found = (struct candidates){job, job, 0};
+            has_newcomer[0] = has_newcomer[1] = false;
+        }
+        found.count++;
+        has_newcomer[job->demand.brief] |= !job->admitted;
+        if (seniority(job) < seniority(found.least_served))
+            found.least_served = job;
+        if (job->waiting_since < found.longest_waiting->waiting_since)
+            found.longest_waiting = job;
+    }
+    return found;
+}
+
+struct job *scheduler_begin_turn(struct server *server)
+{
+    struct scheduler *scheduler = &server->scheduler;
+    struct candidates found = survey(server);
+    if (found.count == 0)
+        return NULL;
+    scheduler->others_wait = found.count > 1;
+    scheduler->repays = scheduler->others_wait && scheduler->owed_seconds >= most_owed;
+    scheduler->started = clock_seconds();
+    scheduler->job = scheduler->repays ? found.longest_waiting : found.least_served;
+    scheduler->job->admitted = true;
+    scheduler->job->references++;
+    return scheduler->job;
+}
+
+double scheduler_turn_left(struct server *server)
+{
+    const struct scheduler *scheduler = &server->scheduler;
+    const struct job *job = scheduler->job;
+    const struct job *rival = server->jobs.count + server->replays.count > 1 ? survey(server).least_served : NULL;
+    if (!rival || rival->spec.priority != job->spec.priority)
+        return rival && rival->spec.priority > job->spec.priority ? 0 : INFINITY;
+    /* Turns double in length, so that jobs of one size seldom change places. */
+    double length =
+        fmin(2 * seniority(rival) + shortest_turn - seniority(job), (most_owed - scheduler->owed_seconds) / owed_rate);
+    if (scheduler->repays)
+        length = rival->served_seconds == 0 ? shortest_repayment : scheduler->owed_seconds;
+    return fmax(scheduler->started + length - clock_seconds(), 0);
+}
+
+void scheduler_end_turn(struct server *server)
+{
+    struct scheduler *scheduler = &server->scheduler;
+    struct job *job = scheduler->job;
+    job->waiting_since = clock_seconds();
+    double seconds = job->waiting_since - scheduler->started;
+    job->served_seconds += seconds;
+    double owed = scheduler->owed_seconds + (scheduler->others_wait && !scheduler->repays ? owed_rate : -1) * seconds;
+    scheduler->owed_seconds = fmin(fmax(owed, 0), most_owed);
+    scheduler->job = NULL;
+    job_release(server, job);
+}

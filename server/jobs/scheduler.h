@@ -1,0 +1,30 @@
+/* Decides whose turn it is on the workers, and when that turn is over. For the runner alone, with the server's mutex.
+ *
+ * Higher priority goes first. Among equals, the job that has had the least time does, and a quarter of the time goes
+ * to whichever has waited longest. A job has turns only once it is admitted, which it is while the jobs in progress fit
+ * the devices' memory together. */
+#ifndef HALOD_SERVER_JOBS_SCHEDULER_H
+#define HALOD_SERVER_JOBS_SCHEDULER_H
+
+#include "server/job.h"
+
+struct scheduler {
+    double owed_seconds; /* To the jobs that others have overtaken. */
+    /* The present turn. */
+    struct job *job;
+    double started;
+    bool repays, others_wait;
+};
+
+/* Works out what a planned job asks of the workers. It needs no mutex. */
+struct job_demand scheduler_estimate(const struct job *job, const struct job_array *arrays);
+
+/* NULL if no job can run. Else scheduler_end_turn follows, and the job lasts until then. */
+struct job *scheduler_begin_turn(struct server *server);
+
+/* The seconds after which to ask again, unless there is news; 0 if another job is due. */
+double scheduler_turn_left(struct server *server);
+
+void scheduler_end_turn(struct server *server);
+
+#endif
