@@ -1,5 +1,6 @@
 """What every benchmark needs: a halod to call, the copy to compare with, and fair timing."""
 
+import copy
 import ctypes
 import http.client
 import json
@@ -58,11 +59,12 @@ class Report:
 class Halod:
     """A server of our own, called on one kept-alive connection."""
 
-    def __init__(self, *flags: str) -> None:
+    def __init__(self, *flags: str, program: str | Path = PROGRAM, env: Mapping[str, str] | None = None) -> None:
         self.home = tempfile.TemporaryDirectory()
         server_file = Path(self.home.name) / "server.json"
         own = ["--listen", "127.0.0.1:0", "--server-file", str(server_file), "--data-dir", self.home.name]
-        self.process = subprocess.Popen([PROGRAM, "serve", "--log-level", "warning", *own, *flags])
+        words = [str(program), "serve", "--log-level", "warning", *own, *flags]
+        self.process = subprocess.Popen(words, env={**os.environ, **(env or {})})
         self._until(server_file.exists)
         self.address = json.loads(server_file.read_text())["url"].removeprefix("http://")
         self.connection = http.client.HTTPConnection(self.address)
@@ -82,6 +84,12 @@ class Halod:
         self.process.terminate()
         self.process.wait()
         self.home.cleanup()
+
+    def another_client(self) -> "Halod":
+        """The same server on a connection of its own, for another thread."""
+        client = copy.copy(self)
+        client.connection = http.client.HTTPConnection(self.address)
+        return client
 
     def fetch(self, method: str, path: str, body: bytes | None = None) -> bytes:
         if time.monotonic() - self.last_call > 30:  # The server closes idle connections.
@@ -120,9 +128,15 @@ class Halod:
     def pids(self) -> list[int]:
         return [self.process.pid] + [worker["pid"] for worker in self.call("GET", "/v1/cluster")["workers"]]
 
+    def _bytes(self, field: str, pids: list[int] | None) -> int:
+        lines = (line for pid in pids or self.pids() for line in Path(f"/proc/{pid}/status").read_text().splitlines())
+        return sum(int(line.split()[1]) * 1024 for line in lines if line.startswith(field))
+
     def peak_bytes(self) -> int:
-        lines = (line for pid in self.pids() for line in Path(f"/proc/{pid}/status").read_text().splitlines())
-        return sum(int(line.split()[1]) * 1024 for line in lines if line.startswith("VmHWM"))
+        return self._bytes("VmHWM", None)
+
+    def resident_bytes(self, pids: list[int] | None = None) -> int:
+        return self._bytes("VmRSS", pids)
 
     def cpu_seconds(self, pids: list[int] | None = None) -> float:
         threads = (path for pid in pids or self.pids() for path in Path(f"/proc/{pid}/task").glob("*/schedstat"))
@@ -151,11 +165,11 @@ class Copy:
         return ways[Race(ways, 7).winner()]
 
     def _way(self, streams: int, writes: bool = True) -> Contender:
-        def copy() -> None:
+        def once() -> None:
             if self.library.copy_bytes(self.target if writes else None, self.source, self.size, streams):
                 raise RuntimeError("cannot start the copy's threads")
 
-        return lambda: timed(copy)
+        return lambda: timed(once)
 
     def __enter__(self) -> "Copy":
         return self

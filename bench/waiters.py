@@ -6,7 +6,6 @@ import resource
 import socket
 import statistics
 import time
-from pathlib import Path
 
 from harness import Halod, Json, Report, timed
 
@@ -14,11 +13,6 @@ TINY: tuple[Json, ...] = ({"op": "fill", "shape": [8, 8], "value": 1}, {"op": "m
 LONG: list[Json] = [{"op": "random", "shape": [4000, 4000]}, {"op": "mean", "repeat": 1_000_000}, {"op": "stats"}]
 PROBES = 2000
 BATCH = 50  # Jobs in the queue at once. Each holds about 12 kB, which is not the growth that is looked for.
-
-
-def resident_bytes(halod: Halod) -> int:
-    lines = (line for pid in halod.pids() for line in Path(f"/proc/{pid}/status").read_text().splitlines())
-    return sum(int(line.split()[1]) * 1024 for line in lines if line.startswith("VmRSS"))
 
 
 def send_get(halod: Halod, path: str) -> socket.socket:
@@ -73,9 +67,9 @@ def run_jobs(halod: Halod, count: int) -> None:
 def measure_memory(report: Report, count: int) -> None:
     with Halod("--workers", "2") as halod:
         seconds = timed(lambda: run_jobs(halod, count // 10))
-        early = resident_bytes(halod)
+        early = halod.resident_bytes()
         seconds += timed(lambda: run_jobs(halod, count - count // 10))
-        late = resident_bytes(halod)
+        late = halod.resident_bytes()
         if f'halod_jobs_ended_total{{state="succeeded"}} {count}\n'.encode() not in halod.fetch("GET", "/metrics"):
             raise RuntimeError("not every job succeeded")
     report.row(

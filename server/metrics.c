@@ -38,8 +38,14 @@ static struct snapshot take_snapshot(struct server *server)
                            .arrays = (int64_t)server->arrays.named.count,
                            .unstored = server->arrays.pinned_recipes,
                            .workers_lost = server->cluster.workers_lost};
-    for (size_t i = 0; i < server->jobs.count; i++)
-        ++*(server->jobs.items[i]->state == JOB_QUEUED ? &now.queued : &now.running);
+    /* Autoscalers read `queued` as the jobs that wait for the workers, which all but one of those that take turns do. */
+    bool workers_taken = false;
+    for (size_t i = 0; i < server->jobs.count; i++) {
+        const struct job *job = server->jobs.items[i];
+        bool takes_turns = job->state == JOB_RUNNING && !job->has_thread && !job_is_committed(job);
+        ++*(job->state == JOB_QUEUED || (takes_turns && workers_taken) ? &now.queued : &now.running);
+        workers_taken |= takes_turns;
+    }
     for (size_t i = 0; i < server->arrays.named.count; i++)
         now.array_bytes += array_bytes(server->arrays.named.items[i]);
     pthread_mutex_unlock(&server->mutex);

@@ -35,6 +35,7 @@ def test_equals_share_the_time_and_a_lower_priority_gets_none(halod):
     for job_id in equals * 2:
         await_progress(halod, job_id)
     assert halod.job(low)["progress"] == progress
+    assert 'halod_jobs{state="queued"} 2\nhalod_jobs{state="running"} 1\n' in halod.expect("GET", "/metrics").text
     for job_id in equals:
         halod.cancel(job_id)
     await_progress(halod, low)
