@@ -148,7 +148,9 @@ class Bench:
                 time.sleep(random.uniform(0.01, 0.05))
                 times.append(timed(lambda: halod.run(MAIN, input="small", output="y", overwrite=True, durable=False)))
         p99 = statistics.quantiles(times, n=100)[-1]
-        result = f"median {statistics.median(times) * 1e3:.1f} ms, p99 {p99 * 1e3:.1f} ms, most {max(times) * 1e3:.1f} ms"
+        result = (
+            f"median {statistics.median(times) * 1e3:.1f} ms, p99 {p99 * 1e3:.1f} ms, most {max(times) * 1e3:.1f} ms"
+        )
         self.report.row(f"64 x 64 job behind {behind}", result, "p99 under 50 ms", p99 < 0.05)
 
     def latency(self) -> None:
@@ -188,12 +190,17 @@ class Bench:
             ("a median of 101", noise(side // 8), {"op": "median", "size": 101}, rounds),
             ("a 64 x 64 job", noise(64), MAIN, 100 * rounds),
         ]
-        with self.server(workers=workers) as ours, self.server(workers=workers, program=self.options.baseline) as theirs:
+        with (
+            self.server(workers=workers) as ours,
+            self.server(workers=workers, program=self.options.baseline) as theirs,
+        ):
             for name, source, step, count in cases:
                 for halod in (ours, theirs):
                     halod.call("DELETE", "/v1/arrays/result")
                     halod.run(source, output="x", overwrite=True, durable=False)
-                race = Race({"ours": ours.contender(step, input="x"), "theirs": theirs.contender(step, input="x")}, count)
+                race = Race(
+                    {"ours": ours.contender(step, input="x"), "theirs": theirs.contender(step, input="x")}, count
+                )
                 more = race.speed("theirs", "ours") - 1
                 result = f"{race.seconds('ours') * 1e3:.2f} ms against {race.seconds('theirs') * 1e3:.2f}: {more:+.1%}"
                 self.report.row(f"{name} alone, against the baseline", result, "within 2%", more <= 0.02)
@@ -257,7 +264,9 @@ class Soak:
             (source, steps), priority = self.jobs[which], int(random.random() < 0.1)
             try:
                 checksum = random.choice(self.ways)(client, f"c{number}", steps, input=source, priority=priority)
-                outcomes["cancelled" if not checksum else "right" if checksum == self.checksums[which] else "wrong"] += 1
+                outcomes[
+                    "cancelled" if not checksum else "right" if checksum == self.checksums[which] else "wrong"
+                ] += 1
             except RuntimeError as error:
                 print(error)
                 outcomes["failed"] += 1
@@ -294,7 +303,9 @@ class Soak:
             thirds = samples[-2 * third :][:third], samples[-third:]
             middle, last = (statistics.median(sample[at] for sample in part) for part in thirds)
             result = f"{middle / 1e6:,.0f} MB, {last / 1e6:,.0f} MB"
-            report.row(f"memory of {whose}, in the middle third and the last", result, "within 10%", last <= 1.1 * middle)
+            report.row(
+                f"memory of {whose}, in the middle third and the last", result, "within 10%", last <= 1.1 * middle
+            )
 
 
 MEASURES: dict[str, Callable[[Bench], None]] = {

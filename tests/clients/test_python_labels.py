@@ -22,7 +22,7 @@ def test_labels_go_up_and_filter_the_lists(client):
     stem = f"{fresh_name()}."
     labels = {"run": stem, "note": "a=b & c"}
     x = client.upload(np.ones(4), stem + "x", labels=labels, ttl="1h")
-    y = x.mean().persist(stem + "y", labels={"run": stem}, ttl=60)
+    y = x.mean(size=3).persist(stem + "y", labels={"run": stem}, ttl=60)
     assert (x.labels, x.describe()["ttl"], y.describe()["ttl"]) == (labels, 3600, 60)
     assert [array.name for array in client.arrays(prefix=stem)] == [x.name, y.name]
     assert [(array.name, array.shape) for array in client.arrays(labels=labels)] == [(x.name, (4,))]

@@ -11,6 +11,7 @@ import pytest
 from cases import random_pipeline, strip_jobs
 from harness import GPUS, MEAN, PROGRAM, STATS, Halod, environment
 from kernel_jobs import KERNEL_JOBS
+from turns import run_interrupted
 
 pytestmark = pytest.mark.skipif(not os.environ.get("HALOD_TEST_HARDWARE"), reason="needs a real GPU")
 WORKERS = max(len(GPUS), 3)
@@ -61,6 +62,18 @@ def test_stats_are_exact_with_as_many_cells_as_a_thread_may_take(tmp_path, singl
     with Halod(tmp_path, 1, "--block-dir=none") as halod:
         halod.run(*source, output="x")
         assert halod.run(STATS, input="x")["result"] == single.run(*source, STATS)["result"]
+
+
+@pytest.mark.parametrize("workers", [1, WORKERS])
+@pytest.mark.parametrize(
+    "step", [{"op": "median", "size": 101}, {"op": "gaussian", "sigma": 1000}, MEAN | {"repeat": 300}]
+)
+def test_turns_change_no_bit_of_a_long_pass(tmp_path, workers, step):
+    with Halod(tmp_path, workers, "--block-dir=none") as halod:
+        halod.run({"op": "random", "shape": [9001, 8003], "dtype": "float32"}, output="x")
+        halod.run(step, input="x", output="alone")
+        run_interrupted(halod, step, input="x", output="shared")
+        assert halod.checksum(input="shared") == halod.checksum(input="alone")
 
 
 def ucx_with_cuda():

@@ -1,12 +1,10 @@
 """Passes that pause on simulated GPUs."""
 
-import os
-import signal
-
 import pytest
 from harness import MEAN
+from naive import assert_same
 from simulated import Simulated, needs_simulator
-from turns import ENDLESS_PASS, SMALL, await_progress, await_start, hold_midway, run_interrupted
+from turns import hold_midway, run_interrupted
 
 pytestmark = needs_simulator
 
@@ -23,16 +21,13 @@ def test_turns_between_exchanges_change_no_bit(tmp_path, single, path):
 
 
 @pytest.mark.release_only
-def test_a_small_job_overtakes_a_long_pass_which_outlives_a_worker(tmp_path):
-    with Simulated(tmp_path, 2, "--device-memory-limit=60MB") as halod:
-        long = await_start(halod, halod.submit(*ENDLESS_PASS))
-        await_progress(halod, long)
-        assert halod.run(*SMALL)["result"]["sum"] == 192
-        busy = halod.occupy()
-        os.kill(halod.workers()[0]["pid"], signal.SIGKILL)
-        halod.cancel(busy)
-        assert halod.run(*SMALL)["result"]["sum"] == 192
-        assert halod.cancel(long)["state"] == "cancelled"
+def test_a_costly_pass_is_cut_finer_after_a_pause(tmp_path, single):
+    source, step = {"op": "random", "shape": [190, 230], "dtype": "uint8", "high": 255}, {"op": "median", "size": 101}
+    with Simulated(tmp_path, 1) as halod:
+        halod.upload(single.make(source), "x", durable="false")
+        job, _ = run_interrupted(halod, step, CHECKSUM, input="x", output="y", durable=False)
+        assert job["result"]["checksum"] == single.checksum(source, step)
+        assert_same(halod.download("y"), single.make(source, step))
 
 
 @pytest.mark.release_only
@@ -41,6 +36,8 @@ def test_a_paused_pass_gives_up_its_slabs_and_goes_on(tmp_path, single):
     filler = {"op": "fill", "shape": [4000, 3000], "value": 1}
     with Simulated(tmp_path, 1, "--device-memory-limit=110MB") as halod:
         halod.upload(single.make(source), "x", durable="false")
+        halod.run(step, input="x", output="y", durable=False)  # Else it would pause while its kernel compiles.
+        halod.delete("y")
         job_id, busy = hold_midway(halod, step, input="x", output="y", overwrite=True, durable=False)
         assert halod.run(filler, output="filler", durable=False, priority=2)["metrics"]["spilled_bytes"] > 0
         halod.cancel(busy)

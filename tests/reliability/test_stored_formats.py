@@ -2,7 +2,8 @@
 
 format-2 was left by a kill of two workers' server: it has stored arrays, arrays that only recipes keep (one from an
 input that has lost its name), and a queued job.
-format-2-files and format-3 have the same arrays, imported from files, and the first a store that was exported."""
+format-2-files and format-3 have the same arrays, imported from files, and the first a store that was exported.
+format-4 was left by a kill: it has labels and a ttl on a stored array, on an ended job and on a queued one."""
 
 import json
 import shutil
@@ -69,6 +70,16 @@ def test_what_was_imported_exports_rightly(tmp_path, fixture):
         assert ome["multiscales"][0]["datasets"][0]["coordinateTransformations"][0]["scale"] == [1, 0.25, 0.5]
         assert [channel["label"] for channel in ome["omero"]["channels"]] == ["DAPI", "GFP"]
         np.testing.assert_array_equal(Image.open(convert(halod, "picture", "png")), cells[0])
+
+
+def test_format_4_keeps_labels_and_ttl(tmp_path):
+    unpack("format-4", tmp_path)
+    with Halod(tmp_path, 1, KEEP_JOBS) as halod:
+        assert halod.ended("job-000002")["state"] == "succeeded"
+        assert [job["id"] for job in halod.get("/v1/jobs", label="run=7")["jobs"]] == ["job-000002", "job-000001"]
+        arrays = halod.get("/v1/arrays", label="run=7")["arrays"]
+        assert [(array["id"], array["ttl"]) for array in arrays] == [("queued", 60), ("uploaded", 7200)]
+        np.testing.assert_array_equal(halod.download("queued"), np.arange(6).reshape(2, 3).T)
 
 
 @pytest.mark.parametrize("number, advice", [(1, "use another --data-dir"), (1000, "upgrade halod")])

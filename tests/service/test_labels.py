@@ -31,7 +31,11 @@ def test_arrays_are_listed_by_prefix_and_labels(halod):
 
     assert endings() == ["", "1", "2", "3", "4", "5"]
     assert endings(label="run=7") == ["1", "2", "4", "5"]
-    assert (endings(label="run=7,team=ocean"), endings(label="team=océan=1"), endings(label="run=")) == (["2"], ["4"], [])
+    assert (endings(label="run=7,team=ocean"), endings(label="team=océan=1"), endings(label="run=")) == (
+        ["2"],
+        ["4"],
+        [],
+    )
     assert [halod.get(f"/v1/arrays/{stem}{n}")["labels"] for n in (1, 3)] == [{"team": "land", "run": "7"}, {}]
     halod.delete(*neighbours, *listed(halod, "arrays", prefix=stem))
 

@@ -1,9 +1,10 @@
 """Brings jobs to pause in the middle of a pass."""
 
-import itertools
-import time
+import os
+import signal
+from contextlib import contextmanager
 
-from harness import STATS, eventually
+from harness import ENDLESS, STATS, eventually
 
 SMALL = ({"op": "fill", "shape": [8, 8], "value": 3}, {"op": "mean"}, STATS)
 ENDLESS_PASS = ({"op": "random", "shape": [4_000_000, 4_000_000]}, STATS)
@@ -19,29 +20,39 @@ def await_progress(halod, job_id):
     eventually(lambda: halod.job(job_id)["progress"] > before)
 
 
+@contextmanager
+def workers_stopped(halod):
+    pids = [worker["pid"] for worker in halod.workers()]
+    for pid in pids:
+        os.kill(pid, signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        for pid in pids:
+            os.kill(pid, signal.SIGCONT)
+
+
 def hold_midway(halod, *steps, **fields):
-    """Gives a job that has done a part of its work, and the job of a higher priority that keeps it from the rest.
-    If it ends too soon for that, it is submitted again."""
-    job_id = halod.submit(*steps, **fields)
-    for attempt in range(200):
-        await_start(halod, job_id)
-        time.sleep(0.001 * (attempt % 20))
-        busy = halod.occupy()
+    """Gives a job of one pass that has paused in it, and the job of a higher priority that keeps it from going on.
+    The workers find the pass and the request to pause together, so their speed hardly matters."""
+    for _ in range(50):
+        with workers_stopped(halod):
+            job_id = await_start(halod, halod.submit(*steps, **fields))
+            busy = halod.submit(*ENDLESS, STATS, priority=1)
+        await_start(halod, busy)
         job = halod.job(job_id)
-        if 0 < job["progress"] < 1 and not job["done"]:
+        if job["metrics"]["compute_seconds"] > 0 and job["progress"] < 1:
             return job_id, busy
+        assert halod.cancel(job_id)["state"] != "failed", halod.job(job_id)["error"]
         halod.cancel(busy)
-        if job["progress"] > 0 or job["done"]:
-            assert halod.ended(job_id)["state"] == "succeeded", halod.job(job_id)["error"]
-            job_id = halod.submit(*steps, **fields)
     raise AssertionError("the job never paused")
 
 
-def run_interrupted(halod, *steps, intruders=(SMALL,), **fields):
+def run_interrupted(halod, *steps, **fields):
     """Runs a job while urgent ones keep coming. Gives it, and the result of each of those."""
     job_id, results = halod.submit(*steps, **fields), []
-    for intruder in itertools.cycle(intruders):
-        results.append(halod.run(*intruder, priority=1)["result"])
+    while True:
+        results.append(halod.run(*SMALL, priority=1)["result"])
         if (job := halod.job(job_id))["done"]:
             assert job["state"] == "succeeded", job["error"]
             return job, results
