@@ -93,6 +93,10 @@ static bool fits_beside_paused(const struct run *run)
     const struct memory *memory = &run->executor->memory;
     const struct memory_tier *device = &memory->tiers[TIER_DEVICE];
     const struct pass *pass = run->order.pass;
+    /* A GPU moves blocks between tiers and into ranges, and would wait for ever for one that a paused pass pins. */
+    for (const struct run *other = run->executor->paused; other; other = other->next)
+        if (memory->device->memory_kind != MEMORY_HOST && other->sweep && sweep_pins_blocks(other->sweep))
+            return false;
     struct region slab = layout_slab(run->order.results, run->executor->rank);
     double pinned = (double)(device->used - device->idle), limit = (double)device->limit;
     double need = (double)region_cells(&slab) * (double)pass_widest_cell(pass) *

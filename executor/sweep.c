@@ -511,6 +511,14 @@ struct status sweep_continue(struct sweep *sweep, bool *paused)
     return takes_whole_slabs(sweep) ? cut_anew(sweep) : status;
 }
 
+bool sweep_pins_blocks(const struct sweep *sweep)
+{
+    for (int64_t i = sweep->landed; i < sweep->submitted; i++)
+        if (sweep->flights[i % FLIGHTS].leases.pinned.count > 0)
+            return true;
+    return false;
+}
+
 struct status sweep_unpin(struct sweep *sweep, bool *done)
 {
     struct status status = status_ok();

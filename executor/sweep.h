@@ -38,6 +38,9 @@ bool sweep_should_pause(const struct sweep *sweep);
 /* For a paused sweep: takes back the batches that have finished. `done` says that it pins no memory any more. */
 struct status sweep_unpin(struct sweep *sweep, bool *done);
 
+/* Whether its batches in flight keep single blocks from moving. */
+bool sweep_pins_blocks(const struct sweep *sweep);
+
 /* Of the whole command, from 0 to 1. */
 double sweep_progress(const struct sweep *sweep);
 

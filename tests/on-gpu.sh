@@ -26,5 +26,5 @@ export HALOD_TEST_GPUS HALOD_TEST_UCX HALOD_KERNEL_CACHE
 
 # Most of the time goes to compiling, so several servers share the card.
 HALOD_TEST_HARDWARE=1 python3 -m pytest -rsf --numprocesses "$((($(nproc) + 2) / 3))" --dist worksteal \
-    tests/gpu/test_hardware.py tests/service --ignore=tests/service/test_openapi.py "$@"
+    tests/gpu/test_{hardware,device_arrays}.py tests/service --ignore=tests/service/test_openapi.py "$@"
 (($# > 0)) || python3 bench/gpu.py

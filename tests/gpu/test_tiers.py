@@ -57,8 +57,21 @@ def test_a_slab_of_many_blocks_is_one_launch_again_after_it_has_spilled(tmp_path
 
         halod.upload(single.make(source), "x", durable="false")
         assert launches() == ["cellwise"]
-        halod.run({"op": "fill", "shape": [4000, 3000], "value": 1}, output="filler", durable=False)
+        for filler in ("a", "b"):
+            halod.run({"op": "fill", "shape": [2000, 3000], "value": 1}, output=filler, durable=False)
         eventually(lambda: residence(halod, "x") != "device")
-        halod.delete("filler", "y")
+        halod.delete("a", "b", "y")
         assert "copy_words" in launches() and launches() == ["cellwise"]
         assert halod.checksum(input="y") == single.checksum(source, step)
+
+
+@pytest.mark.parametrize("pins, host_limit", [(1, "50MB"), (0, "1GB")])
+def test_a_pass_streams_what_does_not_fit_on_the_device(tmp_path, single, pins, host_limit):
+    source = {"op": "random", "shape": [2100, 3003]}
+    steps = [{"op": "slice", "region": "::-1"}, {"op": "map", "code": "x[1, 0] - x[0, -1]"}]
+    flags = ["--device-memory-limit=70MB", f"--memory-limit={host_limit}"]
+    with Simulated(tmp_path, 1, *flags, pins_memory=pins) as halod:
+        halod.upload(single.make(source), "x", durable="false")
+        halod.run(*steps, input="x", output="y", durable=False)
+        assert residence(halod, "y") != "device" and halod.workers()[0]["memory"]["device"]["used"] <= 70_000_000
+        assert_same(halod.download("y"), single.make(source, *steps))

@@ -71,7 +71,7 @@ enum memory_space simulated_space(const void *address, size_t size)
     if (!pages[page].start || size > (size_t)max64(pages[page].end - (const char *)address, 0))
         return SPACE_NONE;
     for (size_t at = PAGE - (uintptr_t)address % PAGE; pages[page].reserved && at < size; at += PAGE)
-        if (!pages[page + 1 + at / PAGE].start)
+        if (!pages[page + ((uintptr_t)address % PAGE + at) / PAGE].start)
             return SPACE_NONE;
     /* halod's pools tell ASan which parts of their chunks are handed out. */
     if (size > 0 &&

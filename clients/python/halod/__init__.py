@@ -19,6 +19,8 @@ from .errors import (
     Unavailable,
 )
 from .job import Job
+from .lending.halo_slab import HaloSlab
+from .lending.loans import Shard
 from .local import LocalCluster
 from .tracing import index
 
@@ -33,6 +35,7 @@ __all__ = [
     "DeadlineExceeded",
     "FailedPrecondition",
     "HalodError",
+    "HaloSlab",
     "InternalError",
     "InvalidArgument",
     "Job",
@@ -40,6 +43,7 @@ __all__ = [
     "NotFound",
     "PermissionDenied",
     "ResourceExhausted",
+    "Shard",
     "Unauthenticated",
     "Unavailable",
     "index",

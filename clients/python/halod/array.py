@@ -7,18 +7,21 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from types import EllipsisType
-from typing import TYPE_CHECKING, Any, SupportsIndex, cast, overload
+from typing import TYPE_CHECKING, Any, SupportsIndex, TypeVar, cast, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from . import holes, labels, mapping, notebook, transfer
+from . import download, holes, labels, mapping, notebook, transfer
 from .connection import Response
 from .errors import InvalidArgument
 from .expression import Node
 from .form import Axis, Form, Term, as_region, keeps_type, region_text
 from .formulas import Formula
 from .job import Job
+from .lending import dlpack, loans
+from .lending.loans import Shard
+from .lending.transfers import LEAST_BYTES
 from .operators import Operators
 from .progress import reporting
 from .steps import Filters, MapOptions
@@ -29,6 +32,8 @@ if TYPE_CHECKING:
     from typing_extensions import Self, Unpack
 
     from .client import Client
+
+_Out = TypeVar("_Out")
 
 _MOST_STEPS = 255  # Of the 256 in a job, which leaves room for a sink.
 _HOLE_IN_MASK = 255
@@ -246,12 +251,15 @@ class Array(Filters, Operators):
         request = self._request(made)
         return self.client.run(request | fields | {"steps": [*request["steps"], sink]})
 
-    def _persist(self, made: dict[int, "Array"], name: str | None, fields: Json) -> "Array":
+    def _store(self, made: dict[int, "Array"], name: str | None, fields: Json) -> Stored:
         stored = self.client._reserve(name)
         durable = self.client._durability(stored, fields.get("durable"))
         request = self._request(made) | given(ttl=stored.ttl) | given(**fields)
         self.client.run(request | {"output": stored.name, "durable": durable})
-        resident = self.client._resident(stored)
+        return stored
+
+    def _persist(self, made: dict[int, "Array"], name: str | None, fields: Json) -> "Array":
+        resident = self.client._resident(self._store(made, name, fields))
         resident._is_mask = self._is_mask
         return resident
 
@@ -281,24 +289,72 @@ class Array(Filters, Operators):
     def _for_output(self) -> "Array":
         return self.astype(np.uint8, nodata=_HOLE_IN_MASK) if self._is_mask else self
 
-    def _for_download(self) -> tuple["Array", str | None]:
+    def _for_download(self) -> tuple[Stored, str | None]:
         """A resident array, and a region of it. A slice of a resident array needs no job."""
         origin = self._origin
         if origin is not None and origin._stored and [step["op"] for step in self._steps] == ["slice"]:
-            return origin, self._steps[0]["region"]
-        return self.persist(), None
+            return origin._stored, self._steps[0]["region"]
+        return self._stored or self._store({}, None, {}), None
 
-    def compute(self, out: NDArray[Any] | None = None) -> NDArray[Any]:
-        """Runs the chain, and streams its result into a new NumPy array, or into `out`. Holes are NaN in floats, and
-        masked in integers and bool."""
+    @overload
+    def compute(self, out: None = None) -> NDArray[Any]: ...
+    @overload
+    def compute(self, out: _Out) -> _Out: ...
+    def compute(self, out: Any = None) -> Any:
+        """Runs the chain, and streams its result into a new NumPy array, or into `out`, which may also be a tensor or
+        an array on a GPU. Holes are NaN in floats, and masked in NumPy's integers and bool."""
+        if dlpack.is_foreign(out):
+            return self._compute_foreign(out)
         if self._is_mask:
             if out is not None and out.dtype != bool:
                 raise InvalidArgument(f"it is {out.dtype}, and the array is bool", "out")
             return holes.as_truths(self._for_output().compute(None if out is None else out.view(np.uint8)), out)
-        resident, region = self._for_download()
-        path = with_query(route("arrays", resident._resident_name(), "/data"), region=region)
+        stored, region = self._for_download()
         with reporting(self.client.progress, "download") as report:
-            return self.client._connection.request("GET", path, partial(transfer.read_array, out=out, report=report))
+            if region is None and (self._known_form is None or self.nbytes >= LEAST_BYTES):
+                return download.to_numpy(self.client._lenders, stored.name, out, report)
+            return download.over_http(self.client._lenders, stored.name, region, out, report)
+
+    def _compute_foreign(self, out: _Out, spent: Stored | None = None) -> _Out:
+        """Deleting the result, and `spent`, costs no time while the GPU copies."""
+        cells = self._for_sharing()
+        stored = cells._stored or cells._store({}, None, {})
+
+        def release() -> None:
+            for temporary in (spent, None if cells._stored else stored):
+                if temporary:
+                    temporary.release()
+
+        download.to_dlpack(self.client._lenders, stored.name, out, release)
+        return out
+
+    def _for_sharing(self) -> "Array":
+        """Other libraries have no masked bool, so a comparison with a hole is false there."""
+        return (
+            cast(Array, self._for_output().astype(np.uint8, nodata=None) == 1).astype(bool) if self._is_mask else self
+        )
+
+    def shards(self) -> list[Shard]:
+        """Runs the chain, and borrows each part of its result that a worker on this host holds."""
+        return self._borrow()[0]
+
+    def _borrow(self) -> tuple[list[Shard], int]:
+        cells = self._for_sharing()
+        stored = cells._stored or cells._store({}, None, {})
+        borrowed, count = loans.borrow(self.client._lenders, stored.name)
+        return [Shard(loan) for loan in borrowed], count
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return loans.first_device(self.client._lenders)
+
+    def __dlpack__(self, **options: Any) -> Any:
+        """Runs the chain, and lends its result's own memory, read-only, to from_dlpack."""
+        shards, count = self._borrow()
+        if count > 1:
+            raise BufferError(f"the array is split between {count} workers; use shards(), or compute(out=...)")
+        if not shards:
+            raise BufferError("the array's worker is not on this host, or is in another container; use compute()")
+        return shards[0].__dlpack__(**options)
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         if copy is False:
@@ -322,15 +378,15 @@ class Array(Filters, Operators):
             usual = ", ".join(ends[0] for ends in _EXTENSIONS.values())
             raise InvalidArgument(f"end it in one of {usual}; export() also writes Zarr and ENVI", "path")
         target.parent.mkdir(parents=True, exist_ok=True)
-        resident, region = self._for_output()._for_download()
-        source = with_query(route("arrays", resident._resident_name(), "/data"), format=format, region=region)
+        stored, region = self._for_output()._for_download()
+        source = with_query(route("arrays", stored.name, "/data"), format=format, region=region)
         with reporting(self.client.progress, "download") as report:
             self.client._connection.request("GET", source, partial(transfer.read_to_file, path=target, report=report))
 
     def preview(self, size: int = 512) -> bytes:
         """A PNG of at most `size` pixels a side, reduced on the workers."""
-        resident, region = self._for_download()
-        path = with_query(route("arrays", resident._resident_name(), "/preview.png"), size=size, region=region)
+        stored, region = self._for_download()
+        path = with_query(route("arrays", stored.name, "/preview.png"), size=size, region=region)
         return self.client._connection.request("GET", path, Response.read)
 
     def delete(self) -> None:

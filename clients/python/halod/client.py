@@ -5,20 +5,22 @@ import os
 import uuid
 import weakref
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from . import holes, notebook, transfer
+from . import holes, notebook, transfer, upload
 from .array import Array
-from .connection import Connection
+from .connection import Body, Connection
 from .errors import DeadlineExceeded, HalodError, InvalidArgument, NotFound
 from .form import Axis, Form
 from .job import Job
 from .labels import is_labelled, of_xarray
+from .lending.halo_slab import HaloSlab
+from .lending.lender import Lenders
 from .progress import Progress, reporting
 from .stored import Stored, Temporaries
 from .wire import Json, given, label_text, plain, route, with_query
@@ -37,6 +39,10 @@ def latest_client() -> "Client | None":
         if (client := reference()) is not None:
             return client
     return None
+
+
+def _with_request_id(request: Json) -> Json:
+    return request | {"request_id": request.get("request_id") or str(uuid.uuid4())}
 
 
 class Client:
@@ -83,6 +89,7 @@ class Client:
         address = str(url or os.environ.get("HALOD_URL") or "http://127.0.0.1:8787")
         self._connection = Connection(address, self._token, self._ca_file, timeout, retry_for)
         self._temporaries = Temporaries(self._connection, temporary_ttl)
+        self._lenders = Lenders(self._connection)
         self.progress = progress
         _open_clients.append(weakref.ref(self, _open_clients.remove))
 
@@ -141,18 +148,15 @@ class Client:
         ttl: float | str | None = None,
         request_id: str | None = None,
     ) -> Array:
-        """Streams an array, or a file here in any format that halod reads, to the server. Without a name, it stays
-        there as long as the Array lasts. An xarray array keeps its name, coordinates and attributes."""
+        """Sends the server an array, which may be on a GPU, or a file here in any format that halod reads. Without a
+        name, it stays there as long as the Array lasts. An xarray array keeps its name, coordinates and attributes."""
         if dims is None and isinstance(names := getattr(source, "dims", None), tuple):  # As xarray's are.
             dims = [str(name) for name in names]
         prefix = of_xarray(source, dims or ()) if is_labelled(source) else b""
-        with reporting(self.progress, "upload") as report, ExitStack() as files:
-            if isinstance(source, str | os.PathLike):
-                body = transfer.file_body(files.enter_context(Path(source).expanduser().open("rb")), report)
-            else:
-                cells, nodata = holes.marked(source, nodata)
-                body = transfer.array_body(cells, nodata, report)
-            stored = self._reserve(name)
+        stored = self._reserve(name)
+        durable = self._durability(stored, durable)
+
+        def put(body: Body, buffer: int | None = None) -> Json:
             path = with_query(
                 route("arrays", stored.name, "/data"),
                 dims=dims,
@@ -164,13 +168,42 @@ class Client:
                 labels=len(prefix) or None,
                 split_axis=split_axis,
                 overwrite=overwrite,
-                durable=self._durability(stored, durable),
+                durable=durable,
                 label=label_text(labels),
                 ttl=stored.ttl if ttl is None else ttl,
                 request_id=request_id or str(uuid.uuid4()),
+                buffer=buffer,
             )
             body = transfer.after(prefix, body) if prefix else body
-            return self._resident(stored, self._connection.request("PUT", path, self._connection.read_json, body))
+            return self._connection.request("PUT", path, self._connection.read_json, body)
+
+        with reporting(self.progress, "upload") as report:
+            if isinstance(source, str | os.PathLike):
+                with Path(source).expanduser().open("rb") as file:
+                    return self._resident(stored, put(transfer.file_body(file, report)))
+            cells, nodata = holes.marked(source, nodata)
+            axis = dims.index(split_axis) if dims and isinstance(split_axis, str) and split_axis in dims else split_axis
+            # The server knows a repeated request by its cells, which it sees only in HTTP.
+            lenders = None if request_id else self._lenders
+            is_private = stored.temporary and not durable
+            return self._resident(stored, upload.send_cells(lenders, cells, nodata, axis, is_private, put, report))
+
+    def halo_slab(
+        self,
+        name: str,
+        rank: int,
+        ranks: int,
+        shape: Sequence[int],
+        dtype: Any,
+        *,
+        halo: int,
+        axis: int,
+        timeout: float = 60,
+    ) -> HaloSlab:
+        """Borrows a slab of zeros on this process's GPU: `shape`, and `halo` more cells at both ends of `axis`. Each of
+        `ranks` processes on this host makes the call with the same `name`, and waits up to `timeout` seconds for its
+        neighbours."""
+        return HaloSlab(self._lenders, name, rank, ranks, shape, dtype, halo, axis, timeout)
 
     def _source(self, op: str, shape: int | Sequence[int], dtype: DTypeLike, **fields: Any) -> Array:
         form = Form(tuple(np.atleast_1d(shape).tolist()), np.dtype(np.dtype(dtype).name))
@@ -237,16 +270,21 @@ class Client:
 
     def submit(self, request: Json) -> Job:
         """Queues a job that is written as the API takes it."""
-        request = request | {"request_id": request.get("request_id") or str(uuid.uuid4())}
-        return Job(self._connection, self._connection.call("POST", "/v1/jobs", request), self.progress)
+        return self._submit(_with_request_id(request), None)
+
+    def _submit(self, request: Json, wait: str | None, retry: bool = True) -> Job:
+        document = self._connection.call("POST", with_query("/v1/jobs", wait=wait), request, retry)
+        return Job(self._connection, document, self.progress)
 
     def run(self, request: Json) -> Json:
         """Runs a job to its end, and gives its result. An interrupt cancels it."""
-        job = self.submit(request)
+        request, job = _with_request_id(request), None
         try:
+            job = self._submit(request, None if self.progress else "100ms")  # A quick job then takes one request.
             return job.result()
         except KeyboardInterrupt:
             with suppress(HalodError):
+                job = job or self._submit(request, None, retry=False)  # Its request_id finds the job.
                 self._connection.call("POST", route("jobs", job.id, ":cancel"), retry=False)
             raise
 

@@ -2,6 +2,7 @@
 
 A NumPy array goes to the server and comes back filtered. The server is that of the open Client that was made last, else
 the one at $HALOD_URL, else a LocalCluster that is started for the purpose. A halod.Array gives a lazy halod.Array.
+A CuPy array gives a CuPy array, and a tensor a tensor; their cells stay on the GPU if the workers are on this host.
 
 The result has SciPy's type. An integer result is rounded once and saturates, where SciPy truncates after each axis and
 wraps around. An argument that halod cannot honour raises InvalidArgument, whose `field` names it.

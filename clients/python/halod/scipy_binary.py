@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .array import Array
+from .lending import dlpack
 from .scipy_arguments import BadArgument, BadType, Ints, for_each, mirrored, read_whole, read_window
-from .scipy_call import Call, Cells, Output
+from .scipy_call import Call, Cells, Output, as_cells, is_array
 
 _MOST_REPEATS = 1024  # Between two looks at whether anything still changes.
 
@@ -35,15 +36,16 @@ def iterate_structure(structure: ArrayLike, iterations: int, origin: Ints | None
 
 
 def _truths(name: str, cells: Any) -> Any:
-    cells = cells if isinstance(cells, Array) else np.asarray(cells)
-    if cells.dtype.kind not in "biuf":
+    cells = as_cells(cells)
+    kind = dlpack.type_name(cells.dtype)
+    if not kind.startswith(("bool", "int", "uint", "float", "bfloat")):
         raise BadType(f"it is {cells.dtype}; give bool or real numbers", name)
-    return cells if cells.dtype == bool else cells != 0
+    return cells if kind == "bool" else cells != 0
 
 
 def _call(input: Cells, output: Output, border_value: int, axes: Ints | None) -> Call[Cells]:
     """As in SciPy, only an array as `output` gives another type than bool."""
-    output = output if isinstance(output, np.ndarray | Array) else bool
+    output = output if is_array(output) or isinstance(output, Array) else bool
     return Call(_truths("input", input), output, "constant", bool(border_value), axes)
 
 

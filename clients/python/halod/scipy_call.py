@@ -3,7 +3,7 @@
 import copy
 import re
 from collections.abc import Callable, Sequence
-from typing import Any, Generic, TypeVar, cast
+from typing import Any, Generic, Protocol, TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from .array import Array
 from .errors import InvalidArgument
 from .form import linear_type
+from .lending import dlpack
 from .local import default_client
 from .scipy_arguments import (
     BadArgument,
@@ -30,11 +31,38 @@ from .scipy_arguments import (
 from .tracing import Stencil
 from .wire import Json
 
-Cells = TypeVar("Cells", Array, NDArray[Any])
-Output = DTypeLike | NDArray[Any] | None
+
+class AnyArray(Protocol):
+    """A halod.Array, a tensor, or an array of NumPy's, CuPy's or JAX's."""
+
+    def __dlpack_device__(self) -> Any: ...
+
+
+Cells = TypeVar("Cells", bound=AnyArray)
+Output = DTypeLike | AnyArray | None
 
 _RANK_FILTERS = ("minimum", "maximum", "median", "percentile")
 _MOST_AXES = 5
+_TYPES = {np.dtype(code).name for code in "?bBhHiIqQefd"}
+
+
+def as_cells(cells: Any) -> Any:
+    """Arrays on a GPU, and tensors, stay as they are, so that the result can be of their kind."""
+    if not dlpack.is_foreign(cells):
+        return cells if isinstance(cells, Array) else np.asarray(cells)
+    stays = dlpack.is_tensor(cells) or dlpack.gpu_of(cells) is not None
+    return cells if stays else dlpack.view_of(cells, "input").as_numpy()
+
+
+def is_array(output: object) -> bool:
+    return not isinstance(output, type) and (isinstance(output, np.ndarray) or dlpack.is_foreign(output))
+
+
+def read_type(name: str, dtype: Any) -> np.dtype[Any]:
+    text = dlpack.type_name(dtype)
+    if text not in _TYPES:
+        raise BadType(f"it is {text}; halod holds bool, integers, and float16 to float64", name)
+    return np.dtype(text)
 
 
 class Call(Generic[Cells]):
@@ -43,21 +71,22 @@ class Call(Generic[Cells]):
     def __init__(
         self, input: Cells, output: Output, mode: Modes, cval: float, axes: Ints | None, axes_name: str = "axes"
     ) -> None:
-        self.input: Array | NDArray[Any] = input if isinstance(input, Array) else np.asarray(input)
+        self.input: Any = as_cells(input)
         if not 1 <= self.input.ndim <= _MOST_AXES:
             raise BadArgument(f"it has {self.input.ndim} axes; reshape it to have 1 to {_MOST_AXES}", "input")
         if isinstance(output, Array):
             raise BadArgument("it is a halod.Array, and those never change; use the one that is returned", "output")
-        self.out = output if isinstance(output, np.ndarray) else None
-        dtype = self.input.dtype if output is None else output.dtype if isinstance(output, np.ndarray) else output
-        self.dtype = np.dtype(np.dtype(dtype).name)
-        for name, kind in (("input", self.input.dtype), ("output", self.dtype), ("cval", np.asarray(cval).dtype)):
-            if kind.kind not in "biuf" or kind.itemsize > 8:
-                raise BadType(f"it is {kind}; halod holds bool, integers, and floats of up to 64 bits", name)
+        self.out: Any = output if isinstance(output, np.ndarray) else as_cells(output) if is_array(output) else None
+        input_type = read_type("input", self.input.dtype)
+        self.dtype = (
+            input_type if output is None else read_type("output", output if self.out is None else self.out.dtype)
+        )
+        read_type("cval", np.asarray(cval).dtype)
+        self._uploaded: list[Array] = []  # Shared with this call's copies.
         if self.out is not None and self.out.shape != self.input.shape:
             raise BadArgument(f"its shape is {self.out.shape}, and the input's is {self.input.shape}", "output")
         # What passes between the steps of one filter is not rounded to the output's type.
-        self.working = np.result_type(linear_type(self.input.dtype), linear_type(self.dtype), np.float32)
+        self.working = np.result_type(linear_type(input_type), linear_type(self.dtype), np.float32)
         self.axes = read_axes(axes, self.input.ndim, axes_name)
         self.modes, self.cval = read_modes(mode, self.axes), float(cval)
 
@@ -86,7 +115,9 @@ class Call(Generic[Cells]):
         return "constant" in self.modes and self.cval != 0
 
     def source(self) -> Array:
-        return self.input if isinstance(self.input, Array) else default_client().upload(self.input)
+        if not isinstance(self.input, Array) and not self._uploaded:
+            self._uploaded.append(default_client().upload(self.input))
+        return self._uploaded[0] if self._uploaded else cast(Array, self.input)
 
     def chain(self, array: Array, steps: Sequence[Json], dtype: np.dtype[Any]) -> Array:
         steps = [step for step in steps if step["axes"]]
@@ -100,8 +131,11 @@ class Call(Generic[Cells]):
         result = self.chain(result, [], self.dtype)
         return cast(Cells, result if self.out is None and isinstance(self.input, Array) else self._download(result))
 
-    def _download(self, result: Array) -> NDArray[Any]:
+    def _download(self, result: Array) -> Any:
         try:
+            if dlpack.is_foreign(self.input if self.out is None else self.out):
+                out = dlpack.empty_like(self.input, self.dtype) if self.out is None else self.out
+                return result._compute_foreign(out, self._uploaded.pop()._stored if self._uploaded else None)
             if self.out is None or self.out.dtype.isnative:
                 return result.compute(self.out)
             self.out[...] = result.compute()

@@ -47,14 +47,25 @@ def _pieces(cells: NDArray[Any], mode: str) -> Iterator[memoryview]:
     return (whole[start : start + _PIECE] for start in range(0, len(whole), _PIECE))
 
 
+def _npy_header(shape: tuple[int, ...], dtype: np.dtype[Any], fortran: bool) -> bytes:
+    header = io.BytesIO()
+    npy.write_array_header_1_0(header, {"descr": dtype.str, "fortran_order": fortran, "shape": shape})
+    return header.getvalue()
+
+
+def header_body(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Body:
+    """For cells that the workers have already."""
+    header = _npy_header(shape, dtype, False)
+    return Body(len(header), lambda link: link.sendall(header))
+
+
 def _npy_body(shape: tuple[int, ...], dtype: np.dtype[Any], fortran: bool, parts: Parts, report: Report) -> Body:
     if dtype.kind not in "biuf" or dtype.itemsize > 8:
         raise InvalidArgument(f"the cells are {dtype}; halod holds bool, integers, and floats of up to 64 bits")
-    header, size = io.BytesIO(), math.prod(shape) * dtype.itemsize
-    npy.write_array_header_1_0(header, {"descr": dtype.str, "fortran_order": fortran, "shape": shape})
+    header, size = _npy_header(shape, dtype, fortran), math.prod(shape) * dtype.itemsize
 
     def send(link: socket.socket) -> None:
-        link.sendall(header.getvalue())
+        link.sendall(header)
         sent = 0
         for part in parts():
             for piece in _pieces(part, "readonly"):
@@ -64,7 +75,7 @@ def _npy_body(shape: tuple[int, ...], dtype: np.dtype[Any], fortran: bool, parts
         if sent != size:
             raise InvalidArgument(f"the array gave {sent} bytes, where its shape {shape} promised {size}")
 
-    return Body(header.tell() + size, send)
+    return Body(len(header) + size, send)
 
 
 def _filled(slab: Any, nodata: float | None) -> Any:

@@ -1,0 +1,63 @@
+"""A resident array's cells, brought into the caller's array by the quickest way."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import holes, transfer
+from .errors import InvalidArgument
+from .lending import dlpack, transfers
+from .lending.lender import Lenders
+from .lending.loans import ask_to_lend
+from .progress import Report, silent
+from .wire import Json, route, with_query
+
+
+def _check(array: Json, shape: tuple[int, ...], dtype: object, is_writable: bool) -> None:
+    wanted = tuple(array["shape"])
+    if shape != wanted or dtype != array["dtype"] or not is_writable:
+        raise InvalidArgument(
+            f"it is {dtype} of shape {shape}; give a writable {array['dtype']} of shape {wanted}", "out"
+        )
+
+
+def over_http(
+    lenders: Lenders, name: str, region: str | None, out: NDArray[Any] | None, report: Report
+) -> NDArray[Any]:
+    path = with_query(route("arrays", name, "/data"), region=region)
+    return lenders.connection.request("GET", path, partial(transfer.read_array, out=out, report=report))
+
+
+def to_numpy(lenders: Lenders, name: str, out: NDArray[Any] | None, report: Report) -> NDArray[Any]:
+    """For an array that is large enough to repay a look at the workers."""
+    if not lenders.have_windows():
+        return over_http(lenders, name, None, out, report)
+    offer = ask_to_lend(lenders, name)
+    array = offer["array"]
+    cells = np.empty(array["shape"], array["dtype"]) if out is None else out
+    _check(array, cells.shape, cells.dtype, cells.flags.writeable)
+    if not transfers.download_to_host(lenders, offer, np.asarray(cells), report):
+        return over_http(lenders, name, None, out, report)
+    return cells if array["nodata"] in (None, "NaN") else holes.without_marker(cells, str(array["nodata"]))
+
+
+def to_dlpack(lenders: Lenders, name: str, out: Any, meanwhile: Callable[[], object]) -> None:
+    """Into a tensor, or an array on a GPU."""
+    target = dlpack.view_of(out, "out")
+    if target.gpu is not None and not target.is_dense:
+        raise InvalidArgument(f"its strides are {target.strides} bytes; give a contiguous array in C order", "out")
+    offer = ask_to_lend(lenders, name)
+    _check(offer["array"], target.shape, target.dtype, True)
+    if offer["array"]["nodata"] not in (None, "NaN"):
+        raise InvalidArgument(
+            f"it cannot show the holes that {offer['array']['nodata']} marks; "
+            "first use astype with nodata=numpy.nan, or nodata=None to keep the markers as values",
+            "out",
+        )
+    if target.gpu is None:
+        to_numpy(lenders, name, target.as_numpy(), silent)
+    elif not transfers.download_to_gpu(lenders, offer, target, meanwhile):
+        transfers.from_numpy(target, to_numpy(lenders, name, None, silent))

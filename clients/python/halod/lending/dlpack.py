@@ -1,0 +1,126 @@
+"""DLPack, by which array libraries hand each other memory."""
+
+import ctypes
+import inspect
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from ..errors import InvalidArgument
+from . import cuda
+from .view import View, dense_strides, item_size
+
+_CPU, _CUDA, _CUDA_MANAGED = 1, 2, 13
+_TYPE_CODES = {"int": 0, "uint": 1, "float": 2, "bfloat": 4, "complex": 5, "bool": 6}
+_READ_ONLY = 1
+
+
+class _Tensor(ctypes.Structure):
+    _fields_ = (
+        ("data", ctypes.c_uint64),
+        ("device", ctypes.c_int32 * 2),
+        ("ndim", ctypes.c_int32),
+        ("code", ctypes.c_uint8),
+        ("bits", ctypes.c_uint8),
+        ("lanes", ctypes.c_uint16),
+        ("shape", ctypes.POINTER(ctypes.c_int64)),
+        ("strides", ctypes.POINTER(ctypes.c_int64)),
+        ("offset", ctypes.c_uint64),
+    )
+
+
+class _VersionedTensor(ctypes.Structure):
+    _fields_ = (("header", ctypes.c_uint64 * 3), ("flags", ctypes.c_uint64), ("tensor", _Tensor))
+
+
+_capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
+    ("PyCapsule_GetPointer", ctypes.pythonapi)
+)
+
+
+def device_of(gpu: int | None) -> tuple[int, int]:
+    return (_CPU, 0) if gpu is None else (_CUDA, gpu)
+
+
+def export(
+    view: View, writable: bool, max_version: tuple[int, int] | None, dl_device: Any, copy: bool | None
+) -> object:
+    """NumPy makes the capsule, so that its deleter is C and is safe in any thread. Only the description is changed."""
+    if copy or (dl_device is not None and tuple(dl_device) != device_of(view.gpu)):
+        raise BufferError("halod lends cells where they lie; copy them afterwards, or use compute()")
+    carrier: Any = view.as_numpy().view(f"u{item_size(view.dtype)}")
+    if max_version and max_version[0] >= 1 and np.lib.NumpyVersion(np.__version__) >= "2.1.0":
+        capsule = carrier.__dlpack__(max_version=(1, 0))
+        versioned = _VersionedTensor.from_address(_capsule_pointer(capsule, b"dltensor_versioned"))
+        versioned.flags, tensor = 0 if writable else _READ_ONLY, versioned.tensor
+    else:
+        capsule = carrier.__dlpack__()
+        tensor = _Tensor.from_address(_capsule_pointer(capsule, b"dltensor"))
+    tensor.device[:], tensor.code = device_of(view.gpu), _TYPE_CODES[view.dtype.rstrip("0123456789")]
+    return capsule
+
+
+def gpu_of(source: object) -> int | None:
+    """Where another library's array is. One that cannot say is read by way of NumPy, as a halod.Array is."""
+    if type(source).__module__ == "halod.array":
+        return None
+    with suppress(AttributeError, BufferError, TypeError):
+        kind, number = source.__dlpack_device__()  # type: ignore[attr-defined]
+        return int(number) if kind in (_CUDA, _CUDA_MANAGED) else None
+    return None
+
+
+def is_tensor(source: object) -> bool:
+    return hasattr(source, "new_empty") and hasattr(source, "__dlpack__")
+
+
+def is_foreign(source: object) -> bool:
+    """Whether the array is taken by DLPack: it is a tensor, is on a GPU, or has no other way to NumPy."""
+    if isinstance(source, np.ndarray) or not hasattr(source, "__dlpack__"):
+        return False
+    return is_tensor(source) or gpu_of(source) is not None or not hasattr(source, "__array__")
+
+
+def type_name(dtype: Any) -> str:
+    """Of a type of NumPy's or PyTorch's."""
+    name = str(dtype)
+    return name.removeprefix("torch.") if name.startswith("torch.") or name == "bfloat16" else np.dtype(dtype).name
+
+
+def view_of(source: Any, field: str) -> View:
+    """On a GPU, the default stream waits for what the caller's stream has yet to do."""
+    gpu = gpu_of(source)
+    source = source.detach() if is_tensor(source) else source
+    with cuda.on(gpu):
+        capsule = source.__dlpack__() if gpu is None else source.__dlpack__(stream=cuda.DEFAULT_STREAM)
+    tensor = _Tensor.from_address(_capsule_pointer(capsule, b"dltensor"))
+    kind = next((name for name, code in _TYPE_CODES.items() if code == tensor.code), f"type {tensor.code} of ")
+    dtype, shape = kind if kind == "bool" else f"{kind}{tensor.bits}", tuple(tensor.shape[: tensor.ndim])
+    if kind not in ("bool", "int", "uint", "float") or tensor.bits not in (8, 16, 32, 64) or tensor.lanes != 1:
+        raise InvalidArgument(f"the cells are {dtype}; halod holds bool, integers, and float16 to float64", field)
+    if gpu is None and tensor.device[0] not in (_CPU, 3):  # 3 is pinned memory.
+        raise InvalidArgument("it is on a device that is not CUDA's; copy it to the host", field)
+    steps = tensor.strides[: tensor.ndim] if tensor.strides else None
+    strides = tuple(step * item_size(dtype) for step in steps) if steps else dense_strides(shape, dtype)
+    return View(tensor.data + tensor.offset, shape, strides, dtype, gpu, capsule)
+
+
+def dense_view_of(source: Any, field: str) -> View:
+    """The array's own library gathers scattered cells far faster than the driver would."""
+    view = view_of(source, field)
+    gather = getattr(source, "contiguous", None) or getattr(source, "copy", None)
+    if view.is_dense or gather is None:
+        return view
+    with cuda.on(view.gpu):
+        return view_of(gather(), field)
+
+
+def empty_like(source: Any, dtype: np.dtype[Any]) -> Any:
+    """In C order, of the same library and on the same device."""
+    if is_tensor(source):
+        return source.new_empty(source.shape, dtype=getattr(inspect.getmodule(type(source.dtype)), dtype.name))
+    with cuda.on(gpu_of(source)):
+        if hasattr(source, "__array_function__"):
+            return np.empty_like(source, dtype, order="C")
+        return source.__array_namespace__().empty(source.shape, dtype=dtype, device=source.device)
