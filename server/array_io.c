@@ -95,7 +95,7 @@ struct status array_writer_open(struct server *server, struct array *array, uint
 
 struct status array_writer_finish(struct server *server, struct array *array, struct relay *relay)
 {
-    struct status status = relay_sync(relay);
+    struct status status = relay->about.buffer ? status_ok() : relay_sync(relay);
     pthread_mutex_lock(&server->mutex);
     if (!failed(status) && array->durable)
         status = scribe_store_now(server, array, NULL);

@@ -9,6 +9,7 @@ import weakref
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -68,6 +69,11 @@ class OnGPU:
         transfers.from_numpy(whole, cells)
         first = address.value + seen.ctypes.data - cells.ctypes.data
         self.view = replace(whole, address=first, shape=seen.shape, strides=seen.strides)
+
+        self.shape, self.ndim, self.dtype = seen.shape, seen.ndim, seen.dtype
+
+    def __array_namespace__(self):
+        return SimpleNamespace(empty=lambda shape, dtype: OnGPU(np.empty(shape, dtype)), from_dlpack=lambda lent: lent)
 
     def __dlpack_device__(self):
         return 2, 0
@@ -165,6 +171,18 @@ def test_transfers_and_loans_outlive_a_worker_and_the_server(tmp_path, http_bodi
     assert_same(transfers.to_numpy(lent), cells)
 
 
+@pytest.mark.parametrize("width, least, is_copy", [(2048, 1 << 30, True), (2003, 1, True), (2048, 1, False)])
+def test_a_large_dense_result_of_ndimage_is_handed_over(one, monkeypatch, width, least, is_copy):
+    monkeypatch.setattr(transfers, "LEAST_BYTES_TO_TAKE_OVER", least)
+    cells = sample((1100, width), "float32")
+    with Client(one.url):
+        result = ndimage.uniform_filter(OnGPU(cells), 1, output="float64")
+    assert isinstance(result, OnGPU) == is_copy and not list(one)
+    assert_same(on_host(result), cells.astype("float64"))
+    transfers.from_numpy(dlpack.view_of(result, "result"), np.ones(cells.shape))
+    assert (on_host(result) == 1).all()
+
+
 @pytest.mark.parametrize("axis", [2, 3])
 def test_slabs_exchange_halos_on_the_gpu(one, axis):
     cells = sample((2, 3, 10, 10), "float16")
@@ -192,8 +210,9 @@ def library_array(library, cells):
 
 @needs_hardware
 @pytest.mark.parametrize("library", ["cupy", "torch", "torch-cpu", "jax"])
-def test_ndimage_gives_the_callers_kind_of_array(one, library):
-    cells = sample(LARGE, "float32")
+@pytest.mark.parametrize("shape", [LARGE, (9000, 8192)])
+def test_ndimage_gives_the_callers_kind_of_array(one, library, shape):
+    cells = sample(shape, "float32")
     for function in (
         lambda x: ndimage.gaussian_filter(x, 2),
         lambda x: ndimage.median_filter(x.T[3:], 3),

@@ -251,11 +251,13 @@ class Array(Filters, Operators):
         request = self._request(made)
         return self.client.run(request | fields | {"steps": [*request["steps"], sink]})
 
-    def _store(self, made: dict[int, "Array"], name: str | None, fields: Json) -> Stored:
+    def _store(
+        self, made: dict[int, "Array"], name: str | None, fields: Json, meanwhile: Callable[[], object] | None = None
+    ) -> Stored:
         stored = self.client._reserve(name)
         durable = self.client._durability(stored, fields.get("durable"))
         request = self._request(made) | given(ttl=stored.ttl) | given(**fields)
-        self.client.run(request | {"output": stored.name, "durable": durable})
+        self.client._run(request | {"output": stored.name, "durable": durable}, meanwhile)
         return stored
 
     def _persist(self, made: dict[int, "Array"], name: str | None, fields: Json) -> "Array":
@@ -294,7 +296,10 @@ class Array(Filters, Operators):
         origin = self._origin
         if origin is not None and origin._stored and [step["op"] for step in self._steps] == ["slice"]:
             return origin._stored, self._steps[0]["region"]
-        return self._stored or self._store({}, None, {}), None
+        return self._resident_cells(), None
+
+    def _resident_cells(self) -> Stored:
+        return self._stored or self._store({}, None, {})
 
     @overload
     def compute(self, out: None = None) -> NDArray[Any]: ...
@@ -304,7 +309,9 @@ class Array(Filters, Operators):
         """Runs the chain, and streams its result into a new NumPy array, or into `out`, which may also be a tensor or
         an array on a GPU. Holes are NaN in floats, and masked in NumPy's integers and bool."""
         if dlpack.is_foreign(out):
-            return self._compute_foreign(out)
+            stored = self._for_sharing()._resident_cells()
+            download.to_dlpack(self.client._lenders, stored.name, out)
+            return out
         if self._is_mask:
             if out is not None and out.dtype != bool:
                 raise InvalidArgument(f"it is {out.dtype}, and the array is bool", "out")
@@ -315,18 +322,10 @@ class Array(Filters, Operators):
                 return download.to_numpy(self.client._lenders, stored.name, out, report)
             return download.over_http(self.client._lenders, stored.name, region, out, report)
 
-    def _compute_foreign(self, out: _Out, spent: Stored | None = None) -> _Out:
-        """Deleting the result, and `spent`, costs no time while the GPU copies."""
-        cells = self._for_sharing()
-        stored = cells._stored or cells._store({}, None, {})
-
-        def release() -> None:
-            for temporary in (spent, None if cells._stored else stored):
-                if temporary:
-                    temporary.release()
-
-        download.to_dlpack(self.client._lenders, stored.name, out, release)
-        return out
+    def _compute_like(self, like: Any, meanwhile: Callable[[], object]) -> Any:
+        """Gives an array of the same library as `like`, on its device."""
+        stored = self._for_sharing()._store({}, None, {}, meanwhile)
+        return download.to_new_like(self.client._lenders, stored, like)
 
     def _for_sharing(self) -> "Array":
         """Other libraries have no masked bool, so a comparison with a hole is false there."""
@@ -339,8 +338,7 @@ class Array(Filters, Operators):
         return self._borrow()[0]
 
     def _borrow(self) -> tuple[list[Shard], int]:
-        cells = self._for_sharing()
-        stored = cells._stored or cells._store({}, None, {})
+        stored = self._for_sharing()._resident_cells()
         borrowed, count = loans.borrow(self.client._lenders, stored.name)
         return [Shard(loan) for loan in borrowed], count
 

@@ -4,7 +4,7 @@ import json
 import os
 import uuid
 import weakref
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -278,9 +278,15 @@ class Client:
 
     def run(self, request: Json) -> Json:
         """Runs a job to its end, and gives its result. An interrupt cancels it."""
+        return self._run(request, None)
+
+    def _run(self, request: Json, meanwhile: Callable[[], object] | None) -> Json:
+        """`meanwhile` is called once the job has bound its arrays. Without it, a quick job takes one request."""
         request, job = _with_request_id(request), None
         try:
-            job = self._submit(request, None if self.progress else "100ms")  # A quick job then takes one request.
+            job = self._submit(request, None if self.progress or meanwhile else "100ms")
+            if meanwhile:
+                meanwhile()
             return job.result()
         except KeyboardInterrupt:
             with suppress(HalodError):

@@ -1,6 +1,5 @@
 """A resident array's cells, brought into the caller's array by the quickest way."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -9,10 +8,11 @@ from numpy.typing import NDArray
 
 from . import holes, transfer
 from .errors import InvalidArgument
-from .lending import dlpack, transfers
+from .lending import cuda, dlpack, transfers
 from .lending.lender import Lenders
 from .lending.loans import ask_to_lend
 from .progress import Report, silent
+from .stored import Stored
 from .wire import Json, route, with_query
 
 
@@ -44,20 +44,36 @@ def to_numpy(lenders: Lenders, name: str, out: NDArray[Any] | None, report: Repo
     return cells if array["nodata"] in (None, "NaN") else holes.without_marker(cells, str(array["nodata"]))
 
 
-def to_dlpack(lenders: Lenders, name: str, out: Any, meanwhile: Callable[[], object]) -> None:
-    """Into a tensor, or an array on a GPU."""
-    target = dlpack.view_of(out, "out")
-    if target.gpu is not None and not target.is_dense:
-        raise InvalidArgument(f"its strides are {target.strides} bytes; give a contiguous array in C order", "out")
+def _offer_without_marker(lenders: Lenders, name: str) -> Json:
     offer = ask_to_lend(lenders, name)
+    if (marker := offer["array"]["nodata"]) not in (None, "NaN"):
+        fix = "first use astype with nodata=numpy.nan, or with nodata=None to keep the markers as values"
+        raise InvalidArgument(f"it cannot show the holes that {marker} marks; {fix}", "out")
+    return offer
+
+
+def _fill(lenders: Lenders, offer: Json, out: Any) -> None:
+    target, name = dlpack.view_of(out, "out"), offer["array"]["id"]
     _check(offer["array"], target.shape, target.dtype, True)
-    if offer["array"]["nodata"] not in (None, "NaN"):
-        raise InvalidArgument(
-            f"it cannot show the holes that {offer['array']['nodata']} marks; "
-            "first use astype with nodata=numpy.nan, or nodata=None to keep the markers as values",
-            "out",
-        )
     if target.gpu is None:
         to_numpy(lenders, name, target.as_numpy(), silent)
-    elif not transfers.download_to_gpu(lenders, offer, target, meanwhile):
+    elif not target.is_dense:
+        raise InvalidArgument(f"its strides are {target.strides} bytes; give a contiguous array in C order", "out")
+    elif not transfers.download_to_gpu(lenders, offer, target):
         transfers.from_numpy(target, to_numpy(lenders, name, None, silent))
+
+
+def to_dlpack(lenders: Lenders, name: str, out: Any) -> None:
+    """Into a tensor, or an array on a GPU."""
+    _fill(lenders, _offer_without_marker(lenders, name), out)
+
+
+def to_new_like(lenders: Lenders, stored: Stored, like: Any) -> Any:
+    """An array of the same library as `like`, on its device. `stored` is for nobody else, so it may become that."""
+    offer, gpu = _offer_without_marker(lenders, stored.name), dlpack.gpu_of(like)
+    if gpu is not None and (shard := transfers.take_over(lenders, offer, gpu, stored)):
+        with cuda.on(gpu):
+            return dlpack.library_of(like).from_dlpack(shard)
+    out = dlpack.empty_like(like, np.dtype(offer["array"]["dtype"]))
+    _fill(lenders, offer, out)
+    return out

@@ -28,6 +28,7 @@ from .scipy_arguments import (
     read_modes,
     read_window,
 )
+from .stored import Stored
 from .tracing import Stencil
 from .wire import Json
 
@@ -133,10 +134,9 @@ class Call(Generic[Cells]):
 
     def _download(self, result: Array) -> Any:
         try:
-            if dlpack.is_foreign(self.input if self.out is None else self.out):
-                out = dlpack.empty_like(self.input, self.dtype) if self.out is None else self.out
-                return result._compute_foreign(out, self._uploaded.pop()._stored if self._uploaded else None)
-            if self.out is None or self.out.dtype.isnative:
+            if self.out is None and dlpack.is_foreign(self.input):
+                return result._compute_like(self.input, self._delete_upload)
+            if not isinstance(self.out, np.ndarray) or self.out.dtype.isnative:
                 return result.compute(self.out)
             self.out[...] = result.compute()
             return self.out
@@ -144,6 +144,11 @@ class Call(Generic[Cells]):
             # The caller wrote no steps.
             argument = re.sub(r"^steps\[\d+\]\.|\[.*", "", error.field or "")
             raise BadArgument(error.message, "output" if argument == "out" else argument or None) from None
+
+    def _delete_upload(self) -> None:
+        """It costs no time while the job runs."""
+        for array in self._uploaded:
+            cast(Stored, array._stored).release()
 
     def require_numbers(self) -> None:
         if self.dtype.kind == "b":

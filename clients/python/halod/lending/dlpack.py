@@ -1,7 +1,7 @@
 """DLPack, by which array libraries hand each other memory."""
 
 import ctypes
-import inspect
+import sys
 from contextlib import suppress
 from typing import Any
 
@@ -116,11 +116,19 @@ def dense_view_of(source: Any, field: str) -> View:
         return view_of(gather(), field)
 
 
+def library_of(source: Any) -> Any:
+    """The module with the array's from_dlpack and empty."""
+    if hasattr(source, "__array_namespace__"):
+        return source.__array_namespace__()
+    modules = [sys.modules.get(kind.__module__.partition(".")[0]) for kind in type(source).__mro__]
+    return next(module for module in modules[::-1] if hasattr(module, "from_dlpack"))
+
+
 def empty_like(source: Any, dtype: np.dtype[Any]) -> Any:
     """In C order, of the same library and on the same device."""
+    library = library_of(source)
     if is_tensor(source):
-        return source.new_empty(source.shape, dtype=getattr(inspect.getmodule(type(source.dtype)), dtype.name))
-    with cuda.on(gpu_of(source)):
-        if hasattr(source, "__array_function__"):
-            return np.empty_like(source, dtype, order="C")
-        return source.__array_namespace__().empty(source.shape, dtype=dtype, device=source.device)
+        return source.new_empty(source.shape, dtype=getattr(library, dtype.name))
+    with cuda.on(gpu_of(source)):  # Which is all that CuPy goes by.
+        out = library.empty(source.shape, dtype=dtype)
+    return out if gpu_of(out) == gpu_of(source) else out.to_device(source.device)

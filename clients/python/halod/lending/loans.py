@@ -41,6 +41,7 @@ class Loan:
         self.link, self.terms, self.dtype, self.writable = link, terms, dtype, writable
         self.region: Region = tuple(map(slice, terms["start"], terms["stop"]))
         self.shape = tuple(part.stop - part.start for part in self.region)
+        self.keeps: object = None  # Whatever else has to last as long.
         self._mappings: dict[int | None, Mapping] = {}
         self.end = weakref.finalize(self, _end, link, self._mappings, os.getpid())
         self.end.atexit = False
@@ -77,7 +78,7 @@ class Shard:
         copy: bool | None = None,
     ) -> Any:
         """The cells are complete, so no stream has to wait."""
-        return dlpack.export(self._view, False, max_version, dl_device, copy)
+        return dlpack.export(self._view, self._loan.writable, max_version, dl_device, copy)
 
     def __repr__(self) -> str:
         region = ", ".join(f"{part.start}:{part.stop}" for part in self.region)
@@ -93,10 +94,10 @@ def ask_to_lend(lenders: Lenders, name: str) -> Json:
     return lenders.connection.call("POST", route("arrays", name, ":lend"))
 
 
-def borrow_offered(lenders: Lenders, offer: Json) -> list[Loan]:
+def borrow_offered(lenders: Lenders, offer: Json, writable: bool = False) -> list[Loan]:
     """The shards that are on this host."""
     links = lenders.local_links(offer["lenders"])
-    return [Loan(link, link.call("borrow", array=offer["handle"]), offer["array"]["dtype"], False) for link in links]
+    return [Loan(link, link.call("borrow", array=offer["handle"]), offer["array"]["dtype"], writable) for link in links]
 
 
 def borrow(lenders: Lenders, name: str) -> tuple[list[Loan], int]:

@@ -9,6 +9,7 @@ import os
 import secrets
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -19,10 +20,11 @@ from ..progress import Report
 from ..wire import Json
 from . import cuda
 from .lender import Lenders, Link
-from .loans import Loan, borrow_offered
-from .view import Region, View, item_size, start_copy
+from .loans import Loan, Shard, borrow_offered
+from .view import Region, View, dense_strides, item_size, start_copy
 
 LEAST_BYTES = 16 << 20  # For less than this, HTTP is as quick as windows are.
+LEAST_BYTES_TO_TAKE_OVER = 256 << 20  # A loan holds a socket and whole pages, so smaller results are copied.
 _MOST_THREADS = 8
 
 Put = Callable[[int], Json]  # Makes an array of the buffer with that number.
@@ -170,8 +172,21 @@ def from_numpy(target: View, cells: NDArray[Any]) -> None:
     cuda.synchronize(target.gpu)
 
 
-def download_to_gpu(lenders: Lenders, offer: Json, target: View, meanwhile: Callable[[], object]) -> bool:
-    """`meanwhile` runs beside the copy, once the array's name is no longer needed."""
+def take_over(lenders: Lenders, offer: Json, gpu: int, keeps: object) -> Shard | None:
+    """The memory of an array that nobody else will read, to write to as well, if it lies as a new array would."""
+    if offer["array"]["bytes"] < LEAST_BYTES_TO_TAKE_OVER or len(offer["lenders"]) > 1:
+        return None
+    with suppress(HalodError):
+        uuid = offer["lenders"][0]["gpu"]
+        for loan in borrow_offered(lenders, offer, writable=True) if uuid and cuda.gpu_with_uuid(uuid) == gpu else []:
+            if tuple(loan.terms["strides"]) == dense_strides(loan.shape, loan.dtype):
+                loan.view(gpu)
+                loan.keeps = keeps
+                return Shard(loan)
+    return None
+
+
+def download_to_gpu(lenders: Lenders, offer: Json, target: View) -> bool:
     loans = []
     try:
         if all(lender["gpu"] for lender in offer["lenders"]):
@@ -181,7 +196,6 @@ def download_to_gpu(lenders: Lenders, offer: Json, target: View, meanwhile: Call
         with cuda.on(target.gpu):
             for loan in loans:
                 start_copy(target[loan.region], loan.view(target.gpu))
-        meanwhile()
         return True
     except HalodError:
         return False
