@@ -98,6 +98,8 @@ def test_real_answers_of_every_route_fit_it(halod, description):
     call("GET", "/v1/jobs/{id}/events", job_id)
 
     call("POST", "/v1/arrays:renew", params={"prefix": name})
+    call("POST", "/v1/arrays/{id}:lend", name)
+    call("GET", "/v1/lenders")
     for route in ("/v1/jobs", "/v1/arrays"):
         call("GET", route, params={"page_size": 4})
     for route in ("/v1/cluster", "/v1/openapi.json", "/healthz", "/readyz", "/metrics", "/"):

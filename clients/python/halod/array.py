@@ -350,6 +350,8 @@ class Array(Filters, Operators):
         shards, count = self._borrow()
         if count > 1:
             raise BufferError(f"the array is split between {count} workers; use shards(), or compute(out=...)")
+        if count == 0:
+            raise BufferError("the array has no cells, so there is no memory to lend; use compute()")
         if not shards:
             raise BufferError("the array's worker is not on this host, or is in another container; use compute()")
         return shards[0].__dlpack__(**options)
