@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "api/budget.h"
+#include "api/byte_range.h"
 #include "api/cell_text.h"
 #include "api/routes.h"
 #include "core/ops/filter.h"
@@ -22,16 +23,18 @@ static const char *const format_names[] = {"npy",  "raw", "json", "csv", "tiff",
 
 struct stream {
     struct download *download;
-    size_t header_size;
+    int64_t start; /* The offset in the whole body of the first byte that is sent. */
+    int64_t header_size;
     char header[NPY_WRITTEN_HEADER];
 };
 
 static ssize_t read_stream(void *argument, uint64_t position, char *bytes, size_t most)
 {
     struct stream *stream = argument;
-    size_t from_header = (size_t)max64(min64((int64_t)stream->header_size - (int64_t)position, (int64_t)most), 0), size;
+    int64_t offset = stream->start + (int64_t)position;
+    size_t from_header = (size_t)max64(min64(stream->header_size - offset, (int64_t)most), 0), size;
     if (from_header)
-        memcpy(bytes, stream->header + position, from_header);
+        memcpy(bytes, stream->header + offset, from_header);
     struct status status = download_read(stream->download, bytes + from_header, most - from_header, &size);
     if (!failed(status))
         return (ssize_t)(from_header + size);
@@ -46,22 +49,38 @@ static void close_stream(void *argument)
     free(argument);
 }
 
+static struct MHD_Response *respond_with_stream(const struct stream *stream, int64_t size)
+{
+    struct stream *own = malloc(sizeof *own);
+    if (!own)
+        return NULL;
+    *own = *stream;
+    struct MHD_Response *response =
+        MHD_create_response_from_callback((uint64_t)size, STREAM_BLOCK_BYTES, read_stream, own, close_stream);
+    if (!response)
+        free(own);
+    return response;
+}
+
 static void answer_stream(struct request *request, struct download *download, const struct download_contents *contents,
                           bool as_npy)
 {
-    struct stream *stream = calloc(1, sizeof *stream);
+    struct stream stream = {.download = download};
+    int64_t header_size = as_npy ? (int64_t)npy_header_format(&contents->shape, contents->dtype, stream.header) : 0;
+    int64_t total = header_size + shape_cells(&contents->shape) * dtype_size(contents->dtype);
+    struct byte_range range;
     struct MHD_Response *response = NULL;
-    if (stream) {
-        stream->download = download;
-        stream->header_size = as_npy ? npy_header_format(&contents->shape, contents->dtype, stream->header) : 0;
-        uint64_t size = stream->header_size + (uint64_t)(shape_cells(&contents->shape) * dtype_size(contents->dtype));
-        response = MHD_create_response_from_callback(size, STREAM_BLOCK_BYTES, read_stream, stream, close_stream);
+    if (request_byte_range(request, contents->etag, total, &range) &&
+        request_check(request, download_narrow(download, max64(range.start - header_size, 0),
+                                               max64(range.stop - header_size, 0)))) {
+        stream.start = range.start;
+        stream.header_size = header_size;
+        response = respond_with_stream(&stream, range.stop - range.start);
+        answer_with(request, MHD_HTTP_OK, "application/octet-stream", response);
+        answer_byte_range(request, &range);
     }
-    if (!response) {
+    if (!response)
         download_close(download);
-        free(stream);
-    }
-    answer_with(request, MHD_HTTP_OK, "application/octet-stream", response);
 }
 
 static struct status check_text_fits(const struct shape *shape, bool as_csv)
@@ -83,6 +102,14 @@ static struct status check_text_fits(const struct shape *shape, bool as_csv)
     return status_ok();
 }
 
+/* The budget for unread answers counts only what is sent, so the rest is freed. `size` is not 0. */
+static char *keep_part(char *text, int64_t start, size_t size)
+{
+    memmove(text, text + start, size);
+    char *smaller = realloc(text, size);
+    return smaller ? smaller : text;
+}
+
 static void answer_text(struct request *request, struct download *download, const struct download_contents *contents,
                         bool as_csv)
 {
@@ -95,10 +122,21 @@ static void answer_text(struct request *request, struct download *download, cons
         text = cells_as_text(cells, &contents->shape, contents->dtype, as_csv);
     download_close(download);
     free(cells);
-    answer_bytes(request, MHD_HTTP_OK, as_csv ? "text/csv" : "application/json", text, text ? strlen(text) : 0);
+    struct byte_range range;
+    if (!text)
+        request_check(request, status_no_memory());
+    if (text && request_byte_range(request, contents->etag, (int64_t)strlen(text), &range)) {
+        size = (size_t)(range.stop - range.start);
+        answer_bytes(request, MHD_HTTP_OK, as_csv ? "text/csv" : "application/json", keep_part(text, range.start, size),
+                     size);
+        answer_byte_range(request, &range);
+    } else {
+        free(text);
+    }
     heavy_work_end(count * MOST_TEXT_CELL_BYTES);
 }
 
+/* The file is made anew for each request, and its bytes may differ each time, so parts of it would not fit together. */
 static void answer_file(struct request *request, struct download *download, const char *name)
 {
     const struct format *format = NULL;
@@ -111,6 +149,7 @@ static void answer_file(struct request *request, struct download *download, cons
         close(fd);
     download_close(download);
     answer_with(request, MHD_HTTP_OK, format ? format->media_type : "", response);
+    answer_header(request, MHD_HTTP_HEADER_ACCEPT_RANGES, "none");
 }
 
 static void answer_download(struct request *request, struct download_options options, enum download_format format)

@@ -1,5 +1,6 @@
 #include "server/download.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -23,8 +24,7 @@ struct download {
     bool is_shard;
     enum boundary boundary;
     union cell pad;
-    struct grid chunks;
-    int64_t chunks_fetched;
+    int64_t next, stop; /* The bytes that are still to be fetched, by their offset in the selected cells. */
     size_t held, given;
     char buffer[RELAY_BYTES];
 };
@@ -79,27 +79,64 @@ static struct status fetch_layers(struct download *download, const struct view *
     return status;
 }
 
+/* The longest run of `whole` that starts at its cell `offset` in C order, has at most `most` cells, and is a box. */
+static struct region box_from(const struct region *whole, int64_t offset, int64_t most)
+{
+    struct region box;
+    bool inner_axes_are_whole = true;
+    for (int axis = LAST_AXIS; axis >= 0; axis--) {
+        int64_t extent = region_extent(whole, axis), index = offset % extent;
+        int64_t taken = inner_axes_are_whole ? min64(extent - index, most) : 1;
+        box.start[axis] = whole->start[axis] + index;
+        box.stop[axis] = box.start[axis] + taken;
+        inner_axes_are_whole &= taken == extent;
+        offset /= extent;
+        most /= taken;
+    }
+    return box;
+}
+
 static struct status fetch_chunk(struct download *download)
 {
     download->held = download->given = 0;
-    if (download->chunks_fetched == grid_count(&download->chunks))
+    if (download->next >= download->stop)
         return status_ok();
+    /* A range may start and stop within a cell. */
+    int64_t cell_size = dtype_size(download->layout.dtype), first = download->next / cell_size;
+    int64_t most = min64(ceil_div(download->stop, cell_size) - first, RELAY_BYTES / cell_size);
     struct selection part = download->selection;
-    part.cells = grid_box(&download->chunks, download->chunks_fetched++);
-    struct view chunk = view_dense(download->buffer, &part.cells, dtype_size(download->layout.dtype));
-    download->held = (size_t)view_bytes(&chunk);
+    part.cells = box_from(&download->selection.cells, first, most);
+    struct view chunk = view_dense(download->buffer, &part.cells, cell_size);
+    int64_t start = first * cell_size, stop = min64(start + view_bytes(&chunk), download->stop);
+    download->given = (size_t)(download->next - start);
+    download->held = (size_t)(stop - start);
+    download->next = stop;
     return download->is_shard ? fetch_layers(download, &chunk) : array_reader_read(&download->reader, &part, &chunk);
 }
 
-static struct status bind_array(struct download *download, const struct download_options *options)
+/* Sets `*names_cut` if If-Match has a shard's tag of this array, which only its layout can confirm. */
+static struct status bind_array(struct download *download, const struct download_options *options, bool *names_cut)
 {
     struct server *server = download->server;
     struct array *array;
     struct status status = array_find(&server->arrays, options->id, options->if_match, &array);
-    if (!failed(status))
+    *names_cut =
+        status.code == STATUS_FAILED_PRECONDITION && !options->region && strstr(options->if_match, array->etag) != NULL;
+    if (!failed(status) || *names_cut)
         status = array_reader_open(&download->reader, server, array);
     download->layout = download->reader.relay.about.array.layout;
     return status;
+}
+
+static struct status check_cut(const struct download_options *options, const char *etag)
+{
+    const char *found = strstr(options->if_match, etag);
+    if (found && !isdigit((unsigned char)found[strlen(etag)]))
+        return status_ok();
+    return status_at("If-Match", status_error(STATUS_FAILED_PRECONDITION,
+                                              "the shards of \"%s\" have the etag %s, not %.60s; the number of workers "
+                                              "has changed, so start again",
+                                              options->id, etag, options->if_match));
 }
 
 struct status download_open(struct server *server, const struct download_options *options, struct download **out,
@@ -109,8 +146,9 @@ struct status download_open(struct server *server, const struct download_options
     if (!download)
         return status_no_memory();
     download->server = server;
+    bool names_cut;
     pthread_mutex_lock(&server->mutex);
-    struct status status = bind_array(download, options);
+    struct status status = bind_array(download, options, &names_cut);
     pthread_mutex_unlock(&server->mutex);
     const struct array *array = download->reader.array;
     if (!failed(status))
@@ -121,14 +159,23 @@ struct status download_open(struct server *server, const struct download_options
             .shape = selection_shape(&download->selection, (int)array->info.shape.ndim), .dtype = array->info.dtype};
         contents->marker = array->info.nodata.marker;
         text_copy(contents->etag, sizeof contents->etag, array->etag);
-        download->chunks = grid_of_chunks(&download->selection.cells, RELAY_BYTES / dtype_size(array->info.dtype));
-        status = fetch_chunk(download);
+        if (download->is_shard)
+            text_append(contents->etag, sizeof contents->etag, "-%d", (int)download->layout.ranks);
+        download->stop = region_cells(&download->selection.cells) * dtype_size(array->info.dtype);
+        status = names_cut ? check_cut(options, contents->etag) : status;
     }
     if (failed(status))
         download_close(download);
     else
         *out = download;
     return status;
+}
+
+struct status download_narrow(struct download *download, int64_t start, int64_t stop)
+{
+    download->next = start;
+    download->stop = stop;
+    return fetch_chunk(download);
 }
 
 struct status download_read(struct download *download, char *bytes, size_t most, size_t *size)

@@ -21,13 +21,16 @@ struct download;
 struct download_contents {
     struct shape shape;
     enum dtype dtype;
-    char etag[17];
+    char etag[32]; /* The array's. A shard's cells depend on the number of workers too, so its tag ends in that. */
     struct marker marker;
 };
 
-/* Also fetches the first chunk, so that most failures show before an answer has begun. */
 struct status download_open(struct server *server, const struct download_options *options, struct download **out,
                             struct download_contents *contents);
+
+/* Before download_read: leaves only the bytes with start <= offset < stop. It fetches the first of them, so that most
+ * failures show before an answer has begun. */
+struct status download_narrow(struct download *download, int64_t start, int64_t stop);
 
 /* Gives the next bytes: `most` of them, unless fewer are left. */
 struct status download_read(struct download *download, char *bytes, size_t most, size_t *size);
