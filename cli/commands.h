@@ -20,8 +20,9 @@ extern const char *const bench_short_flags[];
 
 struct embedded;
 
-/* Runs a job on a server of its own, shows its progress on a terminal, and prints it once it has ended. Before that,
- * `prepare`, which may be NULL, gives the server the arrays that the job names. */
+/* Runs a job on a server of its own, and shows its progress on a terminal. Once it has ended, prints it if the
+ * setting `json` is on, and else a line about the file that it wrote. Before the job, `prepare`, which may be NULL,
+ * gives the server the arrays that it names. */
 struct status run_embedded(const struct arguments *arguments, json_t *request,
                            struct status (*prepare)(struct embedded *embedded, json_t *request));
 

@@ -4,6 +4,7 @@
 #include "cli/commands.h"
 #include "cli/help.h"
 #include "cli/local_workers.h"
+#include "cli/terminal.h"
 #include "core/text.h"
 #include "formats/geo/raster.h"
 #include "formats/merging.h"
@@ -52,10 +53,7 @@ static int report(struct status status)
         return 0;
     char line[sizeof status] = "";
     text_append(line, sizeof line, "%s%s%s", status.field, status.field[0] ? ": " : "", status.message);
-    /* A file's name or header may hold anything, and a terminal would obey it. */
-    for (char *letter = line; *letter; letter++)
-        if ((unsigned char)*letter < ' ' || *letter == '\x7f')
-            *letter = '?';
+    terminal_make_safe(line);
     fprintf(stderr, "halod: %s\n", line);
     return status.code == STATUS_INVALID_ARGUMENT ? EXIT_BAD_INPUT : EXIT_FAILED;
 }

@@ -1,10 +1,16 @@
 /* halod run, and the running of one job, which halod smooth and halod map share with it. */
 #include <errno.h>
+#include <limits.h>
 #include <stdlib.h>
 
+#include "cli/backend_choice.h"
 #include "cli/commands.h"
 #include "cli/embedded.h"
+#include "cli/terminal.h"
 #include "core/json_text.h"
+#include "core/meaning/attributes.h"
+#include "core/text.h"
+#include "os/clock.h"
 #include "os/error.h"
 #include "os/file.h"
 
@@ -17,6 +23,24 @@ static struct status print_job(const json_t *job)
     free(text);
     struct status outcome = embedded_outcome(job);
     return printed || failed(outcome) ? outcome : status_from_errno(errno, "cannot print the job");
+}
+
+/* The file is written, so a line that cannot be printed fails nothing. */
+static struct status print_summary(const json_t *job, const struct local_workers *workers, double seconds)
+{
+    struct status outcome = embedded_outcome(job);
+    if (failed(outcome))
+        return outcome;
+    const json_t *steps = JSON_AT(job, "request", "steps");
+    char name[PATH_MAX];
+    text_copy(name, sizeof name, JSON_TEXT(json_array_get(steps, json_array_size(steps) - 1), "uri"));
+    terminal_make_safe(name);
+    printf("Wrote %s in %.*f s, on ", name, seconds < 10 ? 2 : 0, seconds);
+    if (workers->on_gpus && workers->count > 1)
+        printf("%d GPUs\n", workers->count);
+    else
+        puts(workers->on_gpus ? "the GPU" : "the CPU");
+    return outcome;
 }
 
 static void tell_axes(const json_t *job)
@@ -33,8 +57,11 @@ static void tell_axes(const json_t *job)
 struct status run_embedded(const struct arguments *arguments, json_t *request,
                            struct status (*prepare)(struct embedded *embedded, json_t *request))
 {
+    double started = clock_seconds();
+    struct arguments settled = *arguments;
+    settled.settings.backend = backend_for_job(&arguments->settings, request);
     struct embedded embedded;
-    struct status status = embedded_start(arguments, &embedded);
+    struct status status = embedded_start(&settled, &embedded);
     if (failed(status))
         return status;
     json_t *job = NULL;
@@ -43,9 +70,10 @@ struct status run_embedded(const struct arguments *arguments, json_t *request,
     if (!failed(status))
         status = embedded_run(&embedded, request, &job);
     embedded_stop(&embedded);
-    if (!failed(status))
-        status = print_job(job);
     tell_axes(job);
+    if (!failed(status))
+        status =
+            settled.settings.json ? print_job(job) : print_summary(job, &embedded.workers, clock_seconds() - started);
     json_decref(job);
     return status;
 }
@@ -60,8 +88,10 @@ struct status command_run(const struct arguments *arguments)
     if (!failed(status))
         status = status_at(path, json_text_parse(text, size, &request));
     free(text);
+    struct arguments printing = *arguments;
+    printing.settings.json = true;
     if (!failed(status))
-        status = run_embedded(arguments, request, NULL);
+        status = run_embedded(&printing, request, NULL);
     json_decref(request);
     return status;
 }

@@ -87,7 +87,7 @@ def test_a_folder_that_others_can_write_to_is_not_used(tmp_path):
 
 def test_the_default_cache_is_the_users(tmp_path):
     env = variables(1) | {"HALOD_KERNEL_CACHE": "", "XDG_CACHE_HOME": "", "HOME": str(tmp_path)}
-    assert command("run", "-", input=json.dumps({"steps": [SOURCE, STATS]}), env=env).returncode == 0
+    assert command("run", "-", "--backend=cuda", input=json.dumps({"steps": [SOURCE, STATS]}), env=env).returncode == 0
     assert len(list((tmp_path / ".cache/halod/kernels").iterdir())) == 2
 
 
@@ -128,7 +128,8 @@ def test_without_nvrtc_the_devices_and_the_log_say_what_to_install(tmp_path):
     (name,) = (path.name for path in LIBRARIES.glob("libnvrtc.so.*"))
     (tmp_path / name).write_text("no library")
     env = variables() | {"LD_LIBRARY_PATH": f"{tmp_path}:{LIBRARIES}"}
-    ran = command("run", "-", "--log-level=info", input=json.dumps({"steps": [SOURCE, STATS]}), env=env)
+    wants_a_gpu = {"steps": [{"op": "benchmark", "kind": "copy", "max_bytes": 8}]}
+    ran = command("run", "-", "--log-level=info", input=json.dumps(wants_a_gpu), env=env)
     assert ran.returncode == 0 and "the CPU, since" in ran.stderr
     for text in (ran.stderr, command("devices", env=env).stdout):
         assert "install NVIDIA's package cuda-nvrtc-" in text

@@ -13,7 +13,8 @@ from naive import sample
 from simulated import Simulated, gpu_id, needs_simulator, variables
 
 pytestmark = needs_simulator
-JOB = json.dumps({"steps": [{"op": "random", "shape": [9, 9]}, MEAN, STATS]})
+# Any other small job would take the CPU without asking the driver.
+JOB = json.dumps({"steps": [{"op": "benchmark", "kind": "copy", "max_bytes": 8}]})
 
 
 def listed(*flags, env=None, **settings):

@@ -2,6 +2,7 @@ import contextlib
 import json
 import os
 import pty
+import re
 import signal
 import sqlite3
 import subprocess
@@ -28,7 +29,8 @@ def test_smooth_gives_scipys_answer_and_leaves_nothing_else(tmp_path, flags, opt
     cells = sample((20, 30, 40))
     np.save(tmp_path / "in.npy", cells)
     ran = command("smooth", "in.npy", "out.npy", *flags, cwd=tmp_path, env={"TMPDIR": str(tmp_path)})
-    assert (ran.returncode, ran.stderr, json.loads(ran.stdout)["state"]) == (0, "", "succeeded")
+    assert (ran.returncode, ran.stderr) == (0, "")
+    assert re.fullmatch(r"Wrote out\.npy in [\d.]+ s, on (the CPU|the GPU|2 GPUs)\n", ran.stdout)
     assert_near(np.load(tmp_path / "out.npy"), ndimage.uniform_filter(cells, **options), epsilons=64)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["in.npy", "out.npy"]
 
@@ -37,9 +39,18 @@ def test_sigma_alone_means_gaussian_and_holes_keep_their_marker(tmp_path):
     cells = np.full((9, 9), 40, "i2")
     cells[4, 4] = -9999
     np.save(tmp_path / "in.npy", cells)
-    ran = command("smooth", "in.npy", "out.npy", "--sigma", "1,2", "--nodata", "-9999", cwd=tmp_path)
+    ran = command("smooth", "in.npy", "out.npy", "--sigma", "1,2", "--nodata", "-9999", "--json", cwd=tmp_path)
     assert json.loads(ran.stdout)["request"]["steps"][1]["op"] == "gaussian"
     assert_near(np.load(tmp_path / "out.npy"), cells, "f4")
+
+
+def test_a_files_name_stays_on_its_line_and_a_failure_prints_the_job_only_as_json(tmp_path):
+    np.save(tmp_path / "in.npy", np.zeros((300, 300)))
+    assert command("map", "in.npy", "a\n\x1b[2J.npy", "x", cwd=tmp_path).stdout.startswith("Wrote a??[2J.npy in ")
+    words = "smooth", "in.npy", "out.npy", "--op=median", "--repeat=1000000", "--timeout=10ms", "--backend=cpu"
+    plain, as_json = command(*words, cwd=tmp_path), command(*words, cwd=tmp_path, env={"HALOD_JSON": "true"})
+    assert (plain.returncode, plain.stdout, as_json.returncode) == (1, "", 1)
+    assert json.loads(as_json.stdout)["error"]["status"] == "DEADLINE_EXCEEDED"
 
 
 def test_smooth_overwrites_only_when_told(tmp_path):

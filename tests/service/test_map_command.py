@@ -23,7 +23,7 @@ def folder(tmp_path):
 
 def result(folder, name, *words):
     before = set(folder.iterdir())
-    ran = command(name, "in.npy", "out.npy", *words, cwd=folder, env={"TMPDIR": str(folder)})
+    ran = command(name, "--json", "in.npy", "out.npy", *words, cwd=folder, env={"TMPDIR": str(folder)})
     assert (ran.returncode, ran.stderr, json.loads(ran.stdout)["state"]) == (0, "", "succeeded")
     assert set(folder.iterdir()) - before == {folder / "out.npy"}
     return np.load(folder / "out.npy")

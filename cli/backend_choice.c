@@ -1,0 +1,57 @@
+#include "cli/backend_choice.h"
+
+#include <dlfcn.h>
+
+#include "cli/job_estimate.h"
+#include "core/numerics/portable.h"
+#include "os/log.h"
+#include "os/machine.h"
+#include "os/process.h"
+
+/* A GPU's start is the driver, a context and a compile. Files' cells cross the link at about half its best speed. */
+static const double gpu_start_seconds = 1.5, link_bytes_per_second = 25e9;
+
+/* Beside files that take this long to open, a GPU's start is small. */
+static const double planning_seconds = 5;
+
+struct finding {
+    bool has_driver, is_valid;
+    struct job_estimate estimate;
+};
+
+/* In a child, since the driver must not enter the server, and the driver's probe forks before any thread starts. */
+static void find_in_child(const void *request, void *result)
+{
+    struct finding *finding = result;
+    /* Loading the library does not start the driver. Without it there is no choice to make, and no need to plan. */
+    finding->has_driver = dlopen("libcuda.so.1", RTLD_LAZY) != NULL;
+    finding->is_valid = finding->has_driver && !failed(job_estimate(request, &finding->estimate));
+}
+
+static int64_t usable_cpus(const struct settings *settings, const struct machine *machine)
+{
+    int64_t workers = settings->workers > 0 ? settings->workers : machine->numa_nodes;
+    return settings->threads > 0 ? min64(settings->threads * workers, machine->cpus) : machine->cpus;
+}
+
+enum backend backend_for_job(const struct settings *settings, const json_t *request)
+{
+    struct finding finding = {0};
+    struct machine machine;
+    if (settings->backend != BACKEND_AUTO || settings->devices ||
+        !process_ask_child(find_in_child, request, &finding, sizeof finding, planning_seconds) || !finding.has_driver ||
+        finding.estimate.is_benchmark)
+        return settings->backend;
+    /* The server will name the mistake, and needs no GPU for that. */
+    if (!finding.is_valid || failed(machine_inspect(&machine)))
+        return BACKEND_CPU;
+    double on_cpus = finding.estimate.cpu_seconds / (double)usable_cpus(settings, &machine);
+    double on_gpu = gpu_start_seconds + finding.estimate.moved_bytes / link_bytes_per_second;
+    if (on_cpus > on_gpu)
+        return BACKEND_AUTO;
+    log_event(
+        LOG_INFO,
+        "the back end is the CPU, since its arithmetic should take %.2g s, and a GPU's start and transfers %.2g s",
+        on_cpus, on_gpu);
+    return BACKEND_CPU;
+}
