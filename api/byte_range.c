@@ -60,7 +60,8 @@ static void refuse_range(struct request *request, const char *header, int64_t to
 bool request_byte_range(struct request *request, const char *etag, int64_t total, struct byte_range *range)
 {
     *range = (struct byte_range){.stop = total, .total = total};
-    const char *header = request_header(request, MHD_HTTP_HEADER_RANGE);
+    /* Ranges are defined for GET alone. */
+    const char *header = request->is_head ? NULL : request_header(request, MHD_HTTP_HEADER_RANGE);
     /* Content-Range cannot describe a part of an empty body. */
     if (failed(request->status) || !header || strncasecmp(header, UNIT, strlen(UNIT)) != 0 || total == 0 ||
         !is_unchanged(request_header(request, MHD_HTTP_HEADER_IF_RANGE), etag))

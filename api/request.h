@@ -19,7 +19,7 @@ struct request {
     LIST(char) body;
     struct upload *upload;           /* Takes the body in its place, if the route's `begin` opened one. */
     size_t labels_size, labels_held; /* An upload's labels wait in memory, so they count as a body. */
-    bool waits;
+    bool is_head, waits;
     size_t answer_size; /* As the budget has counted it. */
 
     /* The first error is kept, and is the answer. Without one, the answer is `response`. */

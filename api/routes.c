@@ -56,10 +56,11 @@ static bool match_path(struct request *request, const char *pattern, const char 
 void request_route(struct request *request, const char *method, const char *path)
 {
     char allowed[sizeof request->allowed_methods] = "";
+    request->is_head = strcmp(method, "HEAD") == 0;
     for (const struct route *route = routes; route < routes + COUNT_OF(routes); route++) {
         if (!match_path(request, route->path, path))
             continue;
-        if (strcmp(route->method, strcmp(method, "HEAD") == 0 ? "GET" : method) == 0) {
+        if (strcmp(route->method, request->is_head ? "GET" : method) == 0) {
             request->route = route;
             return;
         }

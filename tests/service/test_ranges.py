@@ -83,7 +83,7 @@ def test_each_form_of_the_header(halod, array):
 
 
 def test_head_gives_the_length_and_what_has_no_fixed_bytes_is_sent_whole(halod, array):
-    head = halod.expect("HEAD", f"{array}/data")
+    head = halod.expect("HEAD", f"{array}/data", headers={"Range": "bytes=5-9"})
     assert (head.headers["Accept-Ranges"], int(head.headers["Content-Length"])) == ("bytes", len(as_npy(CELLS)))
     fits = get(halod, f"{array}/data?format=fits", "bytes=5-9")
     assert (fits.status_code, fits.headers["Accept-Ranges"], fits.content[:6]) == (200, "none", b"SIMPLE")
