@@ -8,66 +8,11 @@
 
 #include "core/text.h"
 #include "formats/coder.h"
-#include "formats/halt.h"
 #include "formats/objectstore/http.h"
+#include "formats/objectstore/renewal.h"
 #include "formats/objectstore/xml.h"
-#include "os/clock.h"
-#include "os/log.h"
-#include "os/thread.h"
 
-enum { LIFETIME_SECONDS = 3600, RETRY_SECONDS = 30, EARLY_RENEWAL_SECONDS = 3, FORM_SIZE = 4 * TOKEN_SIZE };
-
-struct kept_keys {
-    pthread_mutex_t mutex;
-    struct bucket_keys keys;
-    time_t renew_at, good_until;
-};
-
-/* Gives new keys, and the seconds for which they are good if that is not LIFETIME_SECONDS. */
-typedef struct status trade(const char *path, const char *role, struct bucket_keys *keys, int64_t *seconds);
-
-struct early_renewal {
-    struct halt halt;
-    double deadline;
-};
-
-static struct status check_early_renewal(struct halt *halt)
-{
-    return clock_seconds() < ((struct early_renewal *)halt)->deadline
-               ? status_ok()
-               : status_error(STATUS_DEADLINE_EXCEEDED, "the token service does not answer");
-}
-
-/* Keys are renewed halfway through their life. While they are good, a renewal that fails holds nobody up for long. */
-static struct status keep_or_renew(struct kept_keys *kept, trade *renew, const char *path, const char *role,
-                                   struct bucket_keys *keys)
-{
-    struct status status = status_ok();
-    pthread_mutex_lock(&kept->mutex);
-    time_t now = time(NULL);
-    if (now >= kept->renew_at || now >= kept->good_until) {
-        int64_t seconds = LIFETIME_SECONDS;
-        bool good = now < kept->good_until;
-        struct early_renewal early = {{check_early_renewal}, clock_seconds() + EARLY_RENEWAL_SECONDS};
-        struct halt *halt = halt_swap(good ? &early.halt : halt_current());
-        *keys = (struct bucket_keys){0};
-        status = renew(path, role, keys, &seconds);
-        halt_swap(halt);
-        seconds = seconds < LIFETIME_SECONDS ? seconds : LIFETIME_SECONDS;
-        if (!failed(status)) {
-            kept->keys = *keys;
-            kept->renew_at = now + seconds / 2;
-            kept->good_until = now + seconds - seconds / 60;
-        } else if (time(NULL) < kept->good_until) {
-            log_event(LOG_WARNING, "the bucket's credentials are not renewed yet: %s", status.message);
-            kept->renew_at = now + RETRY_SECONDS;
-            status = status_ok();
-        }
-    }
-    *keys = kept->keys;
-    pthread_mutex_unlock(&kept->mutex);
-    return status;
-}
+enum { FORM_SIZE = 4 * TOKEN_SIZE };
 
 static void add_field(char form[FORM_SIZE], const char *name, const char *value)
 {

@@ -1,0 +1,49 @@
+#include "formats/objectstore/renewal.h"
+
+#include "formats/halt.h"
+#include "os/clock.h"
+#include "os/log.h"
+
+enum { RETRY_SECONDS = 30, EARLY_RENEWAL_SECONDS = 3 };
+
+struct early_renewal {
+    struct halt halt;
+    double deadline;
+};
+
+static struct status check_early_renewal(struct halt *halt)
+{
+    return clock_seconds() < ((struct early_renewal *)halt)->deadline
+               ? status_ok()
+               : status_error(STATUS_DEADLINE_EXCEEDED, "the token service does not answer");
+}
+
+struct status keep_or_renew(struct kept_keys *kept, trade *renew, const char *source, const char *role,
+                            struct bucket_keys *keys)
+{
+    struct status status = status_ok();
+    pthread_mutex_lock(&kept->mutex);
+    time_t now = time(NULL);
+    if (now >= kept->renew_at || now >= kept->good_until) {
+        int64_t seconds = LIFETIME_SECONDS;
+        bool good = now < kept->good_until;
+        struct early_renewal early = {{check_early_renewal}, clock_seconds() + EARLY_RENEWAL_SECONDS};
+        struct halt *halt = halt_swap(good ? &early.halt : halt_current());
+        *keys = (struct bucket_keys){0};
+        status = renew(source, role, keys, &seconds);
+        halt_swap(halt);
+        seconds = seconds < LIFETIME_SECONDS ? seconds : LIFETIME_SECONDS;
+        if (!failed(status)) {
+            kept->keys = *keys;
+            kept->renew_at = now + seconds / 2;
+            kept->good_until = now + seconds - seconds / 60;
+        } else if (time(NULL) < kept->good_until) {
+            log_event(LOG_WARNING, "the bucket's credentials are not renewed yet: %s", status.message);
+            kept->renew_at = now + RETRY_SECONDS;
+            status = status_ok();
+        }
+    }
+    *keys = kept->keys;
+    pthread_mutex_unlock(&kept->mutex);
+    return status;
+}
