@@ -8,6 +8,7 @@
 #include "core/text.h"
 #include "formats/geo/raster.h"
 #include "formats/merging.h"
+#include "formats/objectstore/vm_credentials.h"
 #include "os/log.h"
 #include "os/process.h"
 #include "transport/transport.h"
@@ -98,6 +99,7 @@ static struct status run_command(const struct command *command, char **argv)
         status = wrong_operands(command, &arguments);
     } else if (!failed(status)) {
         log_configure(arguments.settings.log_level, arguments.settings.log_format, "server");
+        vm_credentials_allow(arguments.settings.vm_credentials);
         status = command->run(&arguments);
     }
     arguments_free(&arguments);

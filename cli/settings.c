@@ -6,6 +6,7 @@
 
 #include "core/links.h"
 #include "core/text.h"
+#include "formats/objectstore/vm_credentials.h"
 #include "os/log.h"
 
 enum { MOST_COUNT = 4096 };
@@ -133,6 +134,8 @@ static const struct setting table[] = {
      .help = "The only place that import and export may touch (none)"},
     {"allow-bucket", "URI", FOR_SERVE | FOR_JOBS, &bucket_kind, AT(allowed_buckets),
      .help = "An s3:// or gs:// prefix that jobs may touch; may be repeated"},
+    {"vm-credentials", "NAME", FOR_HOSTS | FOR_JOBS | FOR_WORKERS, &choice_kind, AT(vm_credentials),
+     "Whose metadata service gives a bucket's keys: none, google or aws (none)", cloud_names},
     {"token-file", "PATH", FOR_HOSTS | FOR_BENCH, &text_kind, AT(token_file),
      .help = "Holds the bearer token that callers and workers need"},
     {"tls-cert", "PATH", FOR_SERVE, &text_kind, AT(tls_cert), .help = "Serve HTTPS with this PEM certificate chain"},

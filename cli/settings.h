@@ -23,6 +23,7 @@ struct settings {
     const char *server_file, *data_dir, *files_root, *token_file, *allowed_users;
     const char *server, *ready_file, *block_dir, *spill_dir, *tls_cert, *tls_key;
     const char *allowed_buckets[MOST_BUCKETS + 1]; /* Ended by NULL. An entry may list several, between commas. */
+    int vm_credentials;
     int64_t worker_port;
     double stop_grace, job_retention;
     bool insecure, stop_with_stdin;

@@ -8,6 +8,7 @@
 #include "core/text.h"
 #include "formats/coder.h"
 #include "formats/objectstore/keys.h"
+#include "formats/objectstore/vm_credentials.h"
 
 enum { DIGEST_BYTES = 32, HEX_DIGEST_SIZE = 2 * DIGEST_BYTES + 1 };
 
@@ -110,6 +111,8 @@ struct status bucket_address(struct web_request *request, const char *uri, const
     struct status status = set_url(request, uri, region, query);
     if (!failed(status))
         status = google ? google_keys(&keys) : aws_keys(&keys);
+    if (!failed(status) && !keys.id[0] && !keys.token[0])
+        status = vm_credentials_get(google ? CLOUD_GOOGLE : CLOUD_AWS, &keys);
     if (failed(status))
         return status;
     /* Google refuses its own headers beside Amazon's, so its HMAC keys go without the condition. */

@@ -199,6 +199,8 @@ static void configure(struct transfer *transfer, struct curl_slist *headers, cha
     curl_easy_setopt(handle, CURLOPT_XFERINFODATA, transfer);
     curl_easy_setopt(handle, CURLOPT_NOPROGRESS, 0L);
     curl_easy_setopt(handle, CURLOPT_TIMEOUT_MS, (long)(1000 * request->seconds));
+    if (request->is_local)
+        curl_easy_setopt(handle, CURLOPT_NOPROXY, "*");
     const char *authorities = getenv("AWS_CA_BUNDLE");
     if (authorities && *authorities)
         curl_easy_setopt(handle, CURLOPT_CAINFO, authorities);
@@ -247,7 +249,7 @@ static struct status try_once(CURL *handle, const struct web_request *request, s
     CURLcode result = curl_easy_perform(handle);
     curl_easy_getinfo(handle, CURLINFO_RESPONSE_CODE, &answer->code);
     curl_easy_setopt(handle, CURLOPT_ERRORBUFFER, NULL);
-    if (answer->code)
+    if (answer->code && !request->is_local)
         ever_answered = true;
     if (result == CURLE_OK || answer->cut_off)
         return check_passing(answer, is_written(&transfer));

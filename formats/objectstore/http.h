@@ -19,6 +19,7 @@ struct web_request {
     size_t room;
     bool commits;            /* Its answer tells whether an export stands, so once it has gone out no halt ends it. */
     bool slow;               /* The store may work on it for minutes, and say nothing. */
+    bool is_local;           /* It goes to this machine's metadata service, and so through no proxy. */
     const char *copy_source; /* The URI of the object that a PUT without a body copies, or NULL. */
     double seconds;          /* For all tries together, if that is to be less than usual. */
 };

@@ -49,7 +49,7 @@ def eventually(condition, seconds=90):
 
 def environment(workers, changes):
     devices = ",".join(itertools.islice(itertools.cycle(GPUS), workers))
-    own = {"HALOD_BACKEND": "cuda" if GPUS else "cpu", "HALOD_DEVICES": devices}
+    own = {"HALOD_BACKEND": "cuda" if GPUS else "cpu", "HALOD_DEVICES": devices, "HALOD_VM_CREDENTIALS": ""}
     return {"HALOD_KERNEL_CACHE": "none"} | os.environ | own | (changes or {})
 
 
