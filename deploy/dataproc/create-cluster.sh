@@ -1,10 +1,11 @@
 #!/usr/bin/env bash
 # Creates a Dataproc cluster of GPU nodes that runs halod. Further arguments go to `gcloud dataproc clusters create`.
 # Usage: create-cluster.sh NAME REGION gs://BUCKET/PREFIX HALOD.deb [FLAG]...
-# Variables: NODES (2), MACHINE (g2-standard-48), GPU (nvidia-l4), GPUS (4, on each node), NFS (HOST:/SHARE)
+# Variables: NODES (2), MACHINE (g2-standard-48), GPU (nvidia-l4), GPUS (4, on each node), NFS (HOST:/SHARE),
+# USER_ID (10001)
 set -euo pipefail
 if (($# < 4)) || [[ $3 != gs://?* || ! -f $4 ]]; then
-    sed -n '2,4s/^# //p' "$0" >&2
+    sed -n '2,5s/^# //p' "$0" >&2
     exit 2
 fi
 name=$1 region=$2 prefix=${3%/} package=$4
@@ -30,5 +31,5 @@ gcloud dataproc clusters create "$name" \
     --scopes=cloud-platform \
     --initialization-actions="gs://goog-dataproc-initialization-actions-$region/gpu/install_gpu_driver.sh,$prefix/setup/init.sh" \
     --initialization-action-timeout=60m \
-    --metadata="halod-package=$prefix/setup/halod.deb,halod-secret=$secret,halod-bucket=$prefix/data/${NFS:+,halod-nfs=$NFS}" \
+    --metadata="halod-package=$prefix/setup/halod.deb,halod-secret=$secret,halod-bucket=$prefix/data/${NFS:+,halod-nfs=$NFS}${USER_ID:+,halod-uid=$USER_ID}" \
     "$@"

@@ -5,6 +5,7 @@
 #   halod-secret    Secret Manager secret that holds the token
 #   halod-nfs       HOST:/SHARE for durable arrays and users' files. Without it, arrays are lost with a node.
 #   halod-bucket    gs:// prefix that jobs may import from and export to
+#   halod-uid       The user halod's id on every node (10001)
 set -euo pipefail
 
 fail() {
@@ -37,6 +38,19 @@ apt_get() {
     fail "apt-get $* failed; a cluster without public addresses needs Cloud NAT to reach Debian's packages"
 }
 
+# Google's GPU action turns MIG on for an A100 or H100 and makes no slices, which leaves CUDA without that device.
+# Slices that someone has made are left alone.
+turn_off_empty_mig() {
+    local index current pending
+    [[ $(nvidia-smi -L) != *MIG-* ]] || return 0
+    while IFS=', ' read -r index current pending; do
+        [[ $current == Enabled || $pending == Enabled ]] || continue
+        nvidia-smi -i "$index" -mig 0 || fail "cannot turn MIG off for GPU $index; see nvidia-smi's error above"
+    done < <(nvidia-smi --query-gpu=index,mig.mode.current,mig.mode.pending --format=csv,noheader)
+    [[ $(nvidia-smi --query-gpu=mig.mode.current --format=csv,noheader) != *Enabled* ]] ||
+        fail "MIG is still on, and the GPUs have no slices; restart this node, and run this action again"
+}
+
 role=$(required dataproc-role Master)
 master=$(required dataproc-master HOST)
 package=$(required halod-package gs://BUCKET/halod.deb)
@@ -44,11 +58,22 @@ secret=$(required halod-secret NAME)
 nfs=$(metadata halod-nfs)
 bucket=$(metadata halod-bucket)
 worker_count=$(metadata dataproc-worker-count)
+uid=$(metadata halod-uid)
+uid=${uid:-10001}
+[[ $uid =~ ^[1-9][0-9]*$ ]] || fail "the metadata halod-uid is \"$uid\"; give a number above 0"
 
 if [[ $role == Master && $(hostname -s) != "${master%%.*}" ]]; then
     echo "halod: the server runs on $master, and not on this standby master"
     exit
 fi
+
+# NFS knows users by number. The package would take each node's first free one, and nodes differ in what they have.
+if ! getent passwd halod >/dev/null; then
+    useradd --uid "$uid" --user-group --home-dir /var/lib/halod --no-create-home --shell /usr/sbin/nologin halod ||
+        fail "cannot add the user halod as $uid; set the metadata halod-uid to a free number"
+fi
+[[ -z $nfs || $(id -u halod) == "$uid" ]] ||
+    fail "the image has the user halod as $(id -u halod), not $uid; set the metadata halod-uid to that"
 
 downloads=$(mktemp -d)
 trap 'rm -rf "$downloads"' EXIT
@@ -58,7 +83,7 @@ apt_get install --no-install-recommends "$downloads/halod.deb" ${nfs:+nfs-common
 
 gcloud secrets versions access latest --secret="$secret" >"$downloads/token"
 install -D -m 0640 -g halod "$downloads/token" /etc/halod/token
-settings=(HALOD_TOKEN_FILE=/etc/halod/token HALOD_STOP_GRACE=80s)
+settings=(HALOD_TOKEN_FILE=/etc/halod/token HALOD_STOP_GRACE=80s HALOD_VM_CREDENTIALS=google)
 
 if [[ -n $nfs ]]; then
     mkdir -p /srv/halod
@@ -82,6 +107,10 @@ fi
 # On a node with an NVIDIA device, a missing driver is an error and no reason to use the CPU.
 if [[ $role != Master ]] && grep -qsx 0x10de /sys/bus/pci/devices/*/vendor; then
     settings+=(HALOD_BACKEND=cuda)
+fi
+
+if nvidia-smi -L &>/dev/null; then
+    turn_off_empty_mig
 fi
 
 printf '%s\n' "${settings[@]}" >/etc/default/halod
