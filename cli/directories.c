@@ -2,8 +2,11 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/vfs.h>
 
+#include "core/list.h"
 #include "os/file.h"
+#include "os/log.h"
 
 struct status choose_data_dir(const struct settings *settings, char directory[PATH_MAX])
 {
@@ -36,4 +39,22 @@ bool choose_kernel_cache(const struct settings *settings, char directory[PATH_MA
     if (cache_home && *cache_home)
         return !failed(path_join(cache_home, "halod/kernels", directory));
     return home && *home && !failed(path_join(home, ".cache/halod/kernels", directory));
+}
+
+void warn_if_catalog_is_remote(const char *data_dir)
+{
+    static const struct {
+        uint32_t magic;
+        const char *name;
+    } remote[] = {{0x6969, "NFS"},        {0xff534d42, "SMB"},  {0xfe534d42, "SMB"},   {0x00c36400, "CephFS"},
+                  {0x0bd00bd0, "Lustre"}, {0x47504653, "GPFS"}, {0x19830326, "BeeGFS"}};
+    struct statfs about;
+    if (statfs(data_dir, &about) != 0)
+        return;
+    for (size_t i = 0; i < COUNT_OF(remote); i++)
+        if ((uint32_t)about.f_type == remote[i].magic)
+            log_event(LOG_WARNING,
+                      "--data-dir \"%s\" is on %s, where the catalog can be corrupted; move it to a disk of this host, "
+                      "and keep --block-dir on the shared volume",
+                      data_dir, remote[i].name);
 }

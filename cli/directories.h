@@ -15,4 +15,7 @@ struct status choose_directory(const struct settings *settings, const char *give
 /* False if compiled kernels are not to be kept, or the user has no home for them. */
 bool choose_kernel_cache(const struct settings *settings, char directory[PATH_MAX]);
 
+/* SQLite's write-ahead log does not work on a network file system. Call this once the directory exists. */
+void warn_if_catalog_is_remote(const char *data_dir);
+
 #endif

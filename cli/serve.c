@@ -90,6 +90,7 @@ static struct status serve(const struct arguments *arguments, const char *token)
         status = server_start(&options, &server);
     if (failed(status))
         return status;
+    warn_if_catalog_is_remote(data_dir);
 
     struct endpoint endpoint = socket_endpoint(http_options.listener);
     struct http *http = NULL;

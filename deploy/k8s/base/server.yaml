@@ -54,7 +54,7 @@ spec:
             periodSeconds: 5
             timeoutSeconds: 5
           resources:
-            requests: {cpu: "1", memory: 2Gi}
+            requests: {cpu: "1", memory: 2Gi, ephemeral-storage: 1Gi}
             limits: {memory: 2Gi}
   # The catalog is SQLite, which needs a disk and not a network file system. Uploads are spooled here too.
   volumeClaimTemplates:

@@ -35,15 +35,23 @@ spec:
             periodSeconds: 5
             timeoutSeconds: 5
           # halod takes 80% of the memory limit. Without a CPU limit it uses all of the node's cores.
+          # A node that runs out of disk first evicts the pods whose logs and /tmp exceed their request.
           resources:
-            requests: {cpu: "3", memory: 12Gi}
+            requests: {cpu: "3", memory: 12Gi, ephemeral-storage: 1Gi}
             limits: {memory: 12Gi}
           volumeMounts:
             - {name: shm, mountPath: /dev/shm}
       volumes:
-        # What outgrows memory spills here.
+        # What outgrows memory spills here. An emptyDir would show halod the node's whole disk as free, and filling that
+        # has the pod evicted. This volume has a size of its own, and goes with the pod.
         - name: data
-          emptyDir: {}
+          ephemeral:
+            volumeClaimTemplate:
+              spec:
+                accessModes: [ReadWriteOnce]
+                resources:
+                  requests:
+                    storage: 200Gi
         # UCX and NCCL pass halos through it, and a container's own has 64 MB.
         - name: shm
           emptyDir: {medium: Memory, sizeLimit: 2Gi}

@@ -1,8 +1,8 @@
 # Amazon EKS, on nodes with four A10G GPUs.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
-resources: [../../base]
-components: [../../components/gpu]
+resources: [../../base, storage-class.yaml]
+components: [../../components/gpu, ../../components/own-disks]
 patches:
   - path: workers.yaml
   # A class of your own for the EFS CSI driver, with access points for user and group 10001.

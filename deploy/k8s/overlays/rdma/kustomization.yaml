@@ -1,4 +1,5 @@
-# Nodes with eight GPUs and InfiniBand or RoCE, whose adapters the RDMA shared device plugin offers.
+# Nodes with eight GPUs and InfiniBand or RoCE, whose adapters the RDMA shared device plugin offers. The cluster
+# needs a default storage class with ReadWriteMany volumes, and a class halod-disk for disks.
 #
 # The exception to Pod Security: workers use the node's network, since the addresses of RoCE and IPoIB are on its
 # interfaces. Only the privileged level admits that. The pods meet every other rule of restricted.
@@ -9,7 +10,7 @@
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources: [../../base]
-components: [../../components/gpu]
+components: [../../components/gpu, ../../components/own-disks]
 patches:
   - path: workers.yaml
   - target: {kind: Namespace}
