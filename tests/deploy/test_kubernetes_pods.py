@@ -1,12 +1,15 @@
 """Runs the rendered pods as a kubelet would: their commands, variables, user, mounts, read-only root and probes."""
 
+import contextlib
 import hashlib
 import os
 import re
 import subprocess
 
+import numpy as np
 import pytest
-from harness import PROGRAM, ROOT
+from cloud import cloud_on
+from harness import PROGRAM, ROOT, STATS, as_npy
 from machines import JOB, Machine, needs_root
 from manifests import OVERLAYS, find, needs_kubectl, render
 from namespaces import Network
@@ -16,14 +19,27 @@ pytestmark = [pytest.mark.release_only, needs_kubectl]
 TOKEN = "sesame"
 
 
+def takes_fs_group(documents):
+    """Whether the shared volume becomes the pods' group's. For Filestore, this is the kubelet's default rule."""
+    claim = find(documents, "PersistentVolumeClaim")["spec"]
+    if "storageClassName" not in claim:
+        return True
+    classes = {d["metadata"]["name"]: d["parameters"] for d in documents if d["kind"] == "StorageClass"}
+    typed = "csi.storage.k8s.io/fstype" in classes.get(claim["storageClassName"], {})
+    return typed and "ReadWriteOnce" in claim["accessModes"] and claim["accessModes"][0] == "ReadWriteMany"
+
+
 class Pod(Machine):
-    def __init__(self, host, home, workload):
+    def __init__(self, host, home, documents, kind, stack):
         super().__init__(host, home, read_only=True)
-        self.spec = workload["spec"]["template"]["spec"]
+        self.spec = find(documents, kind)["spec"]["template"]["spec"]
         (self.container,) = self.spec["containers"]
         assert self.container["securityContext"]["readOnlyRootFilesystem"]
         self.user = self.spec["securityContext"]["runAsUser"]
         self.env = {variable["name"]: variable["value"] for variable in self.container["env"]}
+        self.cloud = stack.enter_context(cloud_on(host))
+        self.cloud.objects["x.npy"] = as_npy(np.ones((40, 40)))
+        self.env |= self.cloud.env | {"HALOD_ALLOW_BUCKET": "gs://data"}
         self.ports = {port["name"]: port["containerPort"] for port in self.container.get("ports", [])}
         volumes = {volume["name"]: volume for volume in self.spec["volumes"]}
         for mount in self.container["volumeMounts"]:
@@ -33,6 +49,8 @@ class Pod(Machine):
             self.mount(source, mount["mountPath"], mount.get("readOnly", False))
             for item in volume.get("secret", {}).get("items", []):
                 self.write(f"{mount['mountPath']}/{item['path']}", TOKEN, volume["secret"]["defaultMode"])
+            if "persistentVolumeClaim" in volume and not takes_fs_group(documents):
+                continue
             for path in (source, *(source.iterdir() if "secret" in volume else ())):
                 os.chown(path, 0, self.spec["securityContext"]["fsGroup"])
             source.chmod(0o2775)
@@ -70,9 +88,10 @@ class Pod(Machine):
 def test_the_pods_serve_drain_and_restart(tmp_path, single, overlay):
     documents = render(overlay)
     service, want = find(documents, "Service"), single.checksum(*JOB["steps"][:-1])
-    with Network(["server", "first", "second"], {"server": service["metadata"]["name"]}) as network:
-        server = Pod(network.hosts[0], tmp_path, find(documents, "StatefulSet"))
-        first, second = (Pod(host, tmp_path, find(documents, "Deployment")) for host in network.hosts[1:])
+    aliases = {"server": service["metadata"]["name"]}
+    with contextlib.ExitStack() as stack, Network(["server", "first", "second"], aliases) as network:
+        server = Pod(network.hosts[0], tmp_path, documents, "StatefulSet", stack)
+        first, second = (Pod(host, tmp_path, documents, "Deployment", stack) for host in network.hosts[1:])
         assert {port["port"] for port in service["spec"]["ports"]} == set(server.ports.values())
         port = server.ports["http"]
 
@@ -102,6 +121,9 @@ def test_the_pods_serve_drain_and_restart(tmp_path, single, overlay):
         }
         server.run_job(port, TOKEN, {"output": "x", "steps": [*JOB["steps"][:-1], {"op": "export", "uri": "x.npy"}]})
         assert server.path("/mnt/files/x.npy").stat().st_size > 300 * 200 * 8
+        if overlay == "gke":
+            server.run_job(port, TOKEN, {"steps": [{"op": "import", "uri": "gs://data/x.npy"}, STATS]})
+        assert [bool(pod.cloud.asked) for pod in (server, first, second)] == [overlay == "gke"] * 3
 
         second.delete()
         assert stored_checksum() == want
@@ -123,6 +145,7 @@ def test_each_variable_is_a_setting_of_its_command_and_a_drain_fits_its_time(ove
         flags = re.findall(r"^  --(?:\[no-\])?([a-z-]+)", usage, re.MULTILINE)
         env = {variable["name"]: variable["value"] for variable in container["env"]}
         assert set(env) <= {"HALOD_" + flag.upper().replace("-", "_") for flag in flags}
+        assert env.get("HALOD_VM_CREDENTIALS") == {"gke": "google", "eks": "aws"}.get(overlay)
         assert int(env["HALOD_STOP_GRACE"].removesuffix("s")) < spec["terminationGracePeriodSeconds"]
 
 
