@@ -24,9 +24,11 @@ for request; do
     [[ -r $request ]] || fail "cannot read the job $request"
 done
 
-gpus=${SLURM_GPUS_ON_NODE:-0}
-workers_on_node=${HALOD_WORKERS:-$((gpus > 0 ? gpus : 1))}
-((gpus == 0)) || export HALOD_BACKEND=${HALOD_BACKEND:-cuda}
+# This script's own count is of all the node's GPUs. A step has only those that were asked for, and counts them itself.
+unset SLURM_GPUS_ON_NODE
+# The last task of a job array has the array's own number, which would name all its tasks.
+this_job=$SLURM_JOB_ID
+[[ -z ${SLURM_ARRAY_JOB_ID:-} ]] || this_job=${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID
 shared=$(mktemp -d "$PWD/.halod-$SLURM_JOB_ID-XXXXXX")
 # The catalog and the spill need a node's own disk.
 scratch=${SLURM_TMPDIR:-${TMPDIR:-/tmp}}/${shared##*/.}
@@ -36,12 +38,18 @@ on_every_node() {
     srun --nodes="$SLURM_JOB_NUM_NODES" --ntasks-per-node=1 --cpu-bind=none "$@"
 }
 
+count_workers() {
+    local gpus=${SLURM_GPUS_ON_NODE:-0}
+    echo "${HALOD_WORKERS:-$((gpus > 0 ? gpus : 1))}"
+}
+
 # A cancelled job can start no further step, so each node clears up after itself. mkdir refuses a name that someone
 # else has taken.
 run_workers() {
     local directory=$1
     mkdir -m 0700 "$directory" || exit
-    "${@:2}" --data-dir="$directory" &
+    ((${SLURM_GPUS_ON_NODE:-0} == 0)) || export HALOD_BACKEND=${HALOD_BACKEND:-cuda}
+    "${@:2}" --workers="$(count_workers)" --data-dir="$directory" &
     trap 'kill $! 2>/dev/null' TERM
     local status
     while wait $!; status=$?; kill -0 $! 2>/dev/null; do :; done
@@ -53,7 +61,7 @@ tear_down() {
     trap '' TERM INT
     [[ -z $server ]] || { kill "$server" && wait "$server"; } 2>/dev/null || true
     # This signals the job's steps, and not this script. srun would answer SIGTERM by killing them.
-    [[ -z $workers ]] || { scancel --signal=TERM "$SLURM_JOB_ID" && wait "$workers"; } 2>/dev/null || true
+    [[ -z $workers ]] || { scancel --signal=TERM "$this_job" && wait "$workers"; } 2>/dev/null || true
     rm -rf "$shared" "$scratch-server"
     # One node's failure has the others killed before they can clear up.
     [[ -z $workers ]] || on_every_node --overlap --immediate=10 rm -rf "$scratch-worker" 2>/dev/null || true
@@ -78,11 +86,12 @@ export HALOD_TOKEN_FILE=$shared/token HALOD_SERVER_FILE=$shared/server.json
 export HALOD_BLOCK_DIR=${HALOD_BLOCK_DIR:-none} HALOD_FILES_ROOT=${HALOD_FILES_ROOT:-$PWD}
 unset HALOD_SERVER
 
+count=$(on_every_node bash -c "$(declare -f count_workers); count_workers" | jq --slurp add)
 mkdir -m 0700 "$scratch-server"
 "$halod" serve --listen=0.0.0.0:0 --workers=0 --backend=cpu --data-dir="$scratch-server" &
 server=$!
-on_every_node --kill-on-bad-exit bash -c "$(declare -f run_workers); run_workers \"\$@\"" bash "$scratch-worker" \
-    "$halod" worker --workers="$workers_on_node" &
+on_every_node --kill-on-bad-exit bash -c "$(declare -f count_workers run_workers); run_workers \"\$@\"" bash \
+    "$scratch-worker" "$halod" worker &
 workers=$!
 
 until [[ -e $HALOD_SERVER_FILE ]]; do
@@ -90,7 +99,6 @@ until [[ -e $HALOD_SERVER_FILE ]]; do
     sleep 0.1
 done
 url=$(jq -r .url "$HALOD_SERVER_FILE")
-count=$((SLURM_JOB_NUM_NODES * workers_on_node))
 until call /v1/cluster:waitForWorkers --data "{\"count\": $count, \"timeout\": 1}" | jq -e '.error == null' >/dev/null; do
     check_running
     ((SECONDS < 600)) || fail "$count workers did not join in ten minutes; check that the nodes reach $url"

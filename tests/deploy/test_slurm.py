@@ -36,6 +36,15 @@ SlurmdPidFile=/run/slurmd.pid
 NodeName=node[0-1] CPUs=2 RealMemory=1000 Gres=gpu:2
 PartitionName=all Nodes=ALL Default=YES
 """
+COUNTS_DEVICES = """#!/bin/bash
+IFS=, read -ra devices <<<"$CUDA_VISIBLE_DEVICES"
+[[ $1 != worker || " $* " == *" --workers=${#devices[@]} "* ]] || { echo "$* sees ${#devices[@]} GPUs"; exit 2; }
+exec halod "$@"
+"""
+ARRAY_TASK = """
+until [ "$SLURM_ARRAY_TASK_ID" = 0 ] || grep -qs "workers on 1 nodes" task-0.log; do sleep 0.05; done
+exec bash halod.sbatch "task-$SLURM_ARRAY_TASK_ID.json"
+"""
 
 
 class Cluster:
@@ -63,11 +72,11 @@ class Cluster:
     def processes(self):
         return {int(pid) for node in self.nodes for pid in ip("netns", "pids", node.host.namespace).split()}
 
-    def submit(self, *requests, **env):
+    def submit(self, *requests, gpus="--gpus-per-node=2", **env):
         names = [f"job {number}.json" for number in range(len(requests))]
         for name, request in zip(names, requests, strict=True):
             (self.work / name).write_text(json.dumps(request))
-        flags = ["--parsable", "--nodes=2", "--gpus-per-node=2"]
+        flags = ["--parsable", "--nodes=2", gpus]
         return self.run("sbatch", *flags, "halod.sbatch", *names, HALOD_BACKEND="cpu", **env).strip()
 
     def log(self, job):
@@ -96,6 +105,31 @@ def test_jobs_run_in_order_on_every_gpu_of_every_node(slurm, single):
     assert outcome["result"]["checksum"] == single.checksum(*JOB["steps"][:-1])
     assert "4 workers on 2 nodes" in slurm.log(job) and (slurm.work / "x.npy").exists()
     assert len(outcome["metrics"]["workers"]) == 4
+
+
+@pytest.mark.parametrize("gpus, count", [("--gpus-per-node=1", 2), ("--gres=gpu:1", 2), ("--gpus=3", 3)])
+def test_asking_for_fewer_gpus_than_a_node_has_starts_that_many_workers(slurm, gpus, count):
+    """A real worker refuses to start if it sees fewer devices than it was asked for."""
+    (slurm.work / "counting").write_text(COUNTS_DEVICES)
+    (slurm.work / "counting").chmod(0o755)
+    job = slurm.submit(JOB, gpus=gpus, HALOD="/work/counting")
+    assert slurm.end(job) == "COMPLETED" and f"{count} workers on 2 nodes" in slurm.log(job), slurm.log(job)
+
+
+def test_the_end_of_one_task_of_an_array_leaves_the_others_alone(slurm):
+    """The last task has the array's own number. It starts halod once the first is at work."""
+    (slurm.work / "task-0.json").write_text(json.dumps({"steps": [*ENDLESS, STATS]}))
+    (slurm.work / "task-1.json").write_text(json.dumps(JOB))
+    flags = ["--parsable", "--array=0-1", "--nodes=1", "--exclusive", "--mem=0", "--output=task-%a.log"]
+    array = slurm.run("sbatch", *flags, "--wrap", ARRAY_TASK, HALOD_BACKEND="cpu", HALOD_THREADS=1).strip()
+    try:
+        eventually(lambda: slurm.run("squeue", "-h", "-j", f"{array}_1", "-t", "all", "-o", "%T") == "COMPLETED\n")
+        assert (slurm.work / f"halod-{array}-1.json").exists()
+        assert "draining" in (slurm.work / "task-1.log").read_text()
+        assert "draining" not in (slurm.work / "task-0.log").read_text()
+    finally:
+        slurm.run("scancel", array)
+    assert slurm.end(f"{array}_0") == "CANCELLED"
 
 
 def test_a_refused_job_fails_the_allocation(slurm):
