@@ -126,6 +126,8 @@ static struct status launch(void *context, int slot, int count, const struct end
     choose_network(workers, server, &variables);
     if (workers->on_gpus)
         place_on_gpu(workers, slot, &command, &variables);
+    /* A UCX with CUDA would start the driver, which the CPU back end may have been chosen to avoid. */
+    add_default(&variables, "UCX_MODULES", workers->on_gpus ? NULL : "^cuda");
     struct status status = command.out_of_memory || variables.out_of_memory
                                ? status_no_memory()
                                : process_spawn_self(command.list.items, variables.list.items, pid);

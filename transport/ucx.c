@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <ucp/api/ucp.h>
+#include <ucs/config/global_opts.h>
 #include <ucs/debug/debug.h>
 
 #include "core/list.h"
@@ -45,6 +46,12 @@ static const ucs_memory_type_t memory_types[] = {[MEMORY_HOST] = UCS_MEMORY_TYPE
 
 void ucx_prepare_process(void)
 {
+    /* UCX warns of the messages that a cancelled job leaves unread, of settings for transports not in use, and of each
+     * signal below that it has not taken. It has read its variables by now, so this process is told directly. */
+    if (!getenv("UCX_LOG_LEVEL")) {
+        setenv("UCX_LOG_LEVEL", "error", 0);
+        ucs_global_opts_set_value("LOG_LEVEL", "error");
+    }
     static const int taken[] = {SIGHUP, SIGILL, SIGSEGV, SIGBUS, SIGFPE};
     for (size_t i = 0; i < COUNT_OF(taken); i++)
         ucs_debug_disable_signal(taken[i]);
@@ -55,13 +62,15 @@ void ucx_prepare_process(void)
     /* Nor would it let one worker copy straight from another. That is safe, since an unfinished send's buffer is not
      * reused until every worker has dropped its links. */
     setenv("UCX_CMA_MEMORY_INVALIDATE", "y", 0);
+    /* Nor would it stage a GPU's memory through the host's in a pipeline, where the network cannot reach the GPU. */
+    setenv("UCX_RNDV_PIPELINE_ERROR_HANDLING", "y", 0);
     /* Fewer system calls for a large message. A receiver's segment must hold a sender's, so they change together. */
     if (!getenv("UCX_TCP_TX_SEG_SIZE") && !getenv("UCX_TCP_RX_SEG_SIZE")) {
         setenv("UCX_TCP_TX_SEG_SIZE", "256K", 0);
         setenv("UCX_TCP_RX_SEG_SIZE", "256K", 0);
     }
-    /* UCX warns of the messages that a cancelled job leaves unread, and of settings for transports not in use. */
-    setenv("UCX_LOG_LEVEL", "error", 0);
+    /* From 1.16, UCX skips a bridge even if it is the interface that leads to the other hosts. */
+    setenv("UCX_TCP_BRIDGE_ENABLE", "y", 0);
 }
 
 static struct status ucx_error(const char *call, ucs_status_t code)

@@ -4,6 +4,7 @@ import configparser
 import json
 import os
 import re
+import shutil
 import subprocess
 
 import pytest
@@ -26,6 +27,9 @@ def deb(tmp_path_factory):
 def test_it_installs_runs_the_main_job_from_its_units_and_leaves_the_data_when_purged(deb, single, tmp_path):
     fields = subprocess.run(["dpkg-deb", "--field", deb], capture_output=True, text=True, check=True).stdout
     assert f"Version: {command('--version').stdout.split()[1]}\n" in fields and "libmicrohttpd" in fields
+    if (PROGRAM.parent / "kernel_headers.c").exists() and shutil.which("micromamba"):
+        listed = subprocess.run(["dpkg-deb", "--contents", deb], capture_output=True, text=True, check=True).stdout
+        assert "/usr/lib/halod/ucx/libuct_cuda.so.0\n" in listed and "libibverbs1" in fields and "libucx" not in fields
     if try_deb(tmp_path).returncode:
         pytest.skip("it needs a mount namespace with overlays")
     ran = try_deb(tmp_path, deb)
@@ -48,6 +52,8 @@ def test_cmake_installs_nothing_outside_its_prefix(tmp_path):
         env = {"LD_LIBRARY_PATH": str(tmp_path), "LD_DEBUG": "libs"}
         ran = subprocess.run([tmp_path / "opt/halod/bin/halod", "devices"], env=env, capture_output=True, text=True)
         assert "simulated GPU" in ran.stdout and re.search(r"calling init: \S*/lib/halod/libnvrtc.so", ran.stderr)
+        own_ucx = re.search(r"calling init: \S*/lib/halod/libucp.so", ran.stderr)
+        assert bool(own_ucx) == (PROGRAM.parent / "ucx").exists()
     version = subprocess.run([tmp_path / "opt/halod/bin/halod", "--version"], capture_output=True, text=True).stdout
     assert re.fullmatch(r"halod \d+\.\d+\.\d+\n", version)
 
