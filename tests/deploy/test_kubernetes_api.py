@@ -1,6 +1,7 @@
 """A real kube-apiserver judges every overlay."""
 
 import contextlib
+import copy
 import shutil
 import socket
 import subprocess
@@ -121,16 +122,43 @@ def test_rdma_breaks_no_rule_of_restricted_but_for_the_nodes_network(kubectl):
     assert apply(kubectl, with_pods(documents), "rdma-without-host").returncode == 0
 
 
-def test_the_manuals_own_overlay_is_accepted(kubectl, tmp_path):
-    mine = shutil.copytree(ROOT / "deploy/k8s", tmp_path / "k8s") / "mine"
+def render_manuals_overlay(folder, blocks):
+    """The first block of YAML is an overlay on gke, and the others add to its patches."""
+    mine = shutil.copytree(ROOT / "deploy/k8s", folder / "k8s") / "mine"
     mine.mkdir(exist_ok=True)
-    (mine / "kustomization.yaml").write_text(
-        (ROOT / "docs/deployment.md").read_text().split("```yaml")[1].split("```")[0]
-    )
-    documents = render(mine)
+    texts = [text.split("```")[0] for text in (ROOT / "docs/deployment.md").read_text().split("```yaml")[1:]]
+    (mine / "kustomization.yaml").write_text("".join(texts[:blocks]))
+    return render(mine)
+
+
+def test_the_manuals_own_overlay_is_accepted(kubectl, tmp_path):
+    documents = render_manuals_overlay(tmp_path, 1)
     (container,) = find(documents, "Deployment")["spec"]["template"]["spec"]["containers"]
     assert (container["image"], container["resources"]["limits"]["nvidia.com/gpu"]) == ("REGISTRY/halod:1", 8)
     assert apply(kubectl, documents, "mine").returncode == 0
+
+
+def test_the_manuals_patch_keeps_a_share_of_another_class(kubectl, tmp_path):
+    claim = find(render("gke"), "PersistentVolumeClaim")
+    existing = claim | {"spec": claim["spec"] | {"storageClassName": "standard-rwx", "accessModes": ["ReadWriteMany"]}}
+    namespace = {"apiVersion": "v1", "kind": "Namespace", "metadata": {}}
+    assert apply(kubectl, [namespace, existing], "old-share").returncode == 0
+    assert "spec is immutable" in apply(kubectl, [claim], "old-share").stderr
+    kept = find(render_manuals_overlay(tmp_path, 2), "PersistentVolumeClaim")
+    assert "unchanged" in apply(kubectl, [kept], "old-share").stdout
+
+
+def test_workloads_without_disks_of_their_own_are_upgraded_once_the_statefulset_is_deleted(kubectl):
+    new = [find(render("cpu"), kind) for kind in ("Namespace", "StatefulSet", "Deployment")]
+    old = copy.deepcopy(new)
+    del old[1]["spec"]["volumeClaimTemplates"][0]["spec"]["storageClassName"]
+    (spill,) = (volume for volume in old[2]["spec"]["template"]["spec"]["volumes"] if volume.pop("ephemeral", None))
+    spill["emptyDir"] = {}
+    assert apply(kubectl, old, "old-disks").returncode == 0
+    assert "updates to statefulset spec" in apply(kubectl, new, "old-disks").stderr
+    assert kubectl("-n", "old-disks", "delete", "statefulset", "halod-server").returncode == 0
+    applied = apply(kubectl, new, "old-disks")
+    assert applied.returncode == 0, applied.stderr
 
 
 def test_a_misspelt_field_would_be_refused(kubectl):
