@@ -95,7 +95,7 @@ def test_files_that_do_not_follow_each_other_are_both_named(halod, second, reaso
 def test_variables_of_different_shapes_keep_compression_and_gain_history(halod, tmp_path, extension):
     write(SEA, tmp_path / "in.nc", encoding={"sst": {"zlib": True}})
     out = tmp_path / "new/folder" / f"out.{extension}"
-    ran = command("smooth", tmp_path / "in.nc", out, "--variable", "sst", "--variable", "depth", "--sigma", 1)
+    ran = command("smooth", tmp_path / "in.nc", out, "--variable", "sst", "--variable", "depth", "--sigma", 1, "--json")
     assert ran.returncode == 0, ran.stderr
     got = dataset(out)
     for name in "sst", "depth":
