@@ -10,6 +10,7 @@ from naive import sample
 from stored import files_of, flip_bit
 
 CELLS = sample((5, 7, 9), "f8")
+ON_CPUS = "--backend=cpu", "--transport=auto"
 
 
 def get(halod, path, ranges=None, **headers):
@@ -104,19 +105,19 @@ def test_if_range_never_mixes_two_versions(halod):
 
 def test_cells_outside_the_range_are_not_read_and_a_new_cut_changes_a_shards_tag(tmp_path):
     cells, shard = sample((6, 50)), "/v1/arrays/x/shards/1/data"
-    with Halod(tmp_path, 3, "--backend=cpu") as halod:
+    with Halod(tmp_path, 3, *ON_CPUS) as halod:
         halod.upload(cells, "x")
         halod.upload(cells, "damaged")
         old = get(halod, shard).headers["ETag"]
         assert get(halod, shard, If_Match=old).ok
     for rank in (0, 2):
         flip_bit(files_of(tmp_path, "damaged")[rank], 0)
-    with Halod(tmp_path, 2, "--backend=cpu") as halod:
+    with Halod(tmp_path, 2, *ON_CPUS) as halod:
         answer = get(halod, shard, "bytes=200-", If_Range=old)
         assert (answer.status_code, answer.content) == (200, as_npy(cells[3:]))
         assert halod.refusal("GET", shard, headers={"If-Match": old})["field"] == "If-Match"
         assert get(halod, shard, If_Match=halod.get("/v1/arrays/x")["etag"]).ok
-    with Halod(tmp_path, 3, "--backend=cpu") as halod:
+    with Halod(tmp_path, 3, *ON_CPUS) as halod:
         path = "/v1/arrays/damaged/data?format=raw"
         assert_part(get(halod, path, "bytes=800-1599"), cells.tobytes(), 800, 1600)
         assert halod.refusal("GET", path)["status"] == "DATA_LOSS"
