@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 
 #include "cli/job_estimate.h"
+#include "core/links.h"
 #include "core/numerics/portable.h"
 #include "os/log.h"
 #include "os/machine.h"
@@ -38,7 +39,7 @@ enum backend backend_for_job(const struct settings *settings, const json_t *requ
 {
     struct finding finding = {0};
     struct machine machine;
-    if (settings->backend != BACKEND_AUTO || settings->devices ||
+    if (settings->backend != BACKEND_AUTO || settings->devices || settings->transport == PREFER_NCCL ||
         !process_ask_child(find_in_child, request, &finding, sizeof finding, planning_seconds) || !finding.has_driver ||
         finding.estimate.is_benchmark)
         return settings->backend;

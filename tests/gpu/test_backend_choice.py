@@ -20,7 +20,7 @@ def blank(path, shape):
 def starts_the_driver(folder, *words, **options):
     """The driver fails to start, and the job then ends at once, so that no case has to do its work."""
     (folder / "cuInit").write_text("100")
-    env = variables(1, faults=folder)
+    env = variables(1, faults=folder) | {"HALOD_TRANSPORT": "auto"}
     ran = command(*words, "--workers=1", "--threads=1", cwd=folder, env=env, **options)
     assert ran.returncode == 0 or "timeout" in ran.stderr, ran.stderr
     return not (folder / "cuInit").exists()
@@ -57,11 +57,17 @@ def test_run_follows_the_same_rule_and_measures_the_gpu(tmp_path, steps, repays)
     assert starts_the_driver(tmp_path, "run", "-", input=json.dumps({"steps": steps, "timeout": "1ms"})) == repays
 
 
+def test_asking_for_nccl_asks_for_gpus(tmp_path):
+    """Several workers on the CPU would refuse it."""
+    job = json.dumps({"steps": [{"op": "random", "shape": [9, 9]}, STATS]})
+    assert starts_the_driver(tmp_path, "run", "-", "--transport=nccl", input=job)
+
+
 @pytest.mark.release_only
 def test_a_named_back_end_or_device_is_obeyed_and_the_bits_are_the_same(tmp_path):
     np.save(tmp_path / "in.npy", sample((20, 30), "f4"))
     for name, flags, place in [("a", [], "CPU"), ("b", ["--backend=cuda"], "GPU"), ("c", ["--devices=0"], "GPU")]:
-        env = variables(1) | {"HALOD_KERNEL_CACHE": str(tmp_path / "kernels")}
+        env = variables(1) | {"HALOD_KERNEL_CACHE": str(tmp_path / "kernels"), "HALOD_TRANSPORT": "auto"}
         ran = command("smooth", "in.npy", f"{name}.npy", *flags, cwd=tmp_path, env=env)
         assert ran.stdout.endswith(f"on the {place}\n"), ran.stderr
         assert_same(np.load(tmp_path / f"{name}.npy"), np.load(tmp_path / "a.npy"))
