@@ -6,6 +6,7 @@
 
 #include "core/links.h"
 #include "core/text.h"
+#include "formats/objectstore/vm_credentials.h"
 #include "os/log.h"
 
 enum { MOST_COUNT = 4096 };
@@ -133,6 +134,8 @@ static const struct setting table[] = {
      .help = "The only place that import and export may touch (none)"},
     {"allow-bucket", "URI", FOR_SERVE | FOR_JOBS, &bucket_kind, AT(allowed_buckets),
      .help = "An s3:// or gs:// prefix that jobs may touch; may be repeated"},
+    {"vm-credentials", "NAME", FOR_HOSTS | FOR_JOBS | FOR_WORKERS, &choice_kind, AT(vm_credentials),
+     "Whose metadata service gives a bucket's keys: none, google or aws (none)", cloud_names},
     {"token-file", "PATH", FOR_HOSTS | FOR_BENCH, &text_kind, AT(token_file),
      .help = "Holds the bearer token that callers and workers need"},
     {"tls-cert", "PATH", FOR_SERVE, &text_kind, AT(tls_cert), .help = "Serve HTTPS with this PEM certificate chain"},
@@ -145,8 +148,8 @@ static const struct setting table[] = {
     {"insecure", NULL, FOR_SERVE, &switch_kind, AT(insecure), .help = "Serve anyone who can connect, without a token"},
     {"allow-users", "LIST", FOR_SERVE, &text_kind, AT(allowed_users),
      .help = "Without a token, also serve these users and @groups of this host"},
-    {"backend", "NAME", FOR_ALL, &choice_kind, AT(backend), "auto, cuda or cpu (auto: CUDA if a device answers)",
-     backend_names},
+    {"backend", "NAME", FOR_ALL, &choice_kind, AT(backend),
+     "auto, cuda or cpu (auto: CUDA, unless one job would not repay its start)", backend_names},
     {"workers", "N", FOR_ALL, &count_kind, AT(workers),
      .help = "Worker processes (one for each GPU, or else NUMA node)"},
     {"devices", "LIST", FOR_ALL | FOR_DEVICES, &text_kind, AT(devices),
@@ -170,7 +173,7 @@ static const struct setting table[] = {
     {"infiniband", NULL, FOR_ALL, &preference_kind, AT(infiniband),
      .help = "Let UCX use InfiniBand and RoCE; --no-infiniband forbids it"},
     {"rdmacm", NULL, FOR_ALL, &preference_kind, AT(rdmacm), .help = "Let UCX use RDMA CM; --no-rdmacm forbids it"},
-    {"json", NULL, FOR_DEVICES, &switch_kind, AT(json), .help = "Print JSON in place of a table"},
+    {"json", NULL, FOR_DEVICES | FOR_JOBS, &switch_kind, AT(json), .help = "Print JSON in place of text for people"},
     {"threads", "N", FOR_ALL, &positive_kind, AT(threads), .help = "For each CPU worker (its share of the CPUs)"},
     {"memory-limit", "SIZE", FOR_ALL, &size_kind, AT(memory_limit),
      .help = "For this host, split between its workers (80% of its memory)"},
