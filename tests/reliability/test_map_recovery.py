@@ -54,7 +54,7 @@ def test_a_replay_and_a_queued_job_use_the_arrays_that_they_were_bound_to(tmp_pa
     with Halod(tmp_path, 2) as halod:
         for name, cells in given.items():
             halod.upload(cells, name)
-        first, busy = halod.submit(step, input="x", output="replayed"), halod.occupy()
+        first, busy = halod.submit(step, input="x", output="replayed", priority=2), halod.occupy()
         queued = halod.submit(step, {"op": "reduce", "how": "max", "axes": [0]}, input="x", output="queued")
         assert halod.job(first)["state"] == "succeeded"
         halod.upload(np.zeros(40), "a", overwrite="true")
