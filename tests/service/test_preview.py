@@ -2,11 +2,9 @@ import io
 
 import numpy as np
 import pytest
-import rasterio
 import xarray
 from naive import sample
 from PIL import Image
-from rasters import raster
 
 
 def preview(halod, name, **query):
@@ -115,6 +113,7 @@ def test_north_is_up_and_east_to_the_right(halod, palette, dims):
 
 
 def test_a_smoothed_scene_keeps_its_colours(halod):
+    rasterio, raster = pytest.importorskip("rasterio"), pytest.importorskip("rasters").raster
     cells = np.broadcast_to(np.array([30, 90, 200], "u1")[:, None, None], (3, 8, 9))
 
     def name_bands(file):
@@ -130,6 +129,7 @@ def test_a_smoothed_scene_keeps_its_colours(halod):
 
 
 def test_indices_get_their_palette(halod):
+    raster = pytest.importorskip("rasters").raster
     colours = {0: (1, 2, 3, 255), 1: (9, 200, 30, 255)}
     path = raster(halod, np.eye(6, dtype="u1"), change=lambda file: file.write_colormap(1, colours))
     pixels, headers = preview(halod, halod.upload(path.read_bytes(), palette="indices"))
