@@ -138,6 +138,9 @@ MORE_CASES = [
     Case(
         "Gaussian, sigma 8", "float32", [GAUSSIAN | {"sigma": 8}], 3.2, lambda module, x: module.gaussian_filter(x, 8)
     ),
+    Case(  # Its 802 multiplications for each cell take 13 copies.
+        "Gaussian, sigma 50", "float32", [GAUSSIAN | {"sigma": 50}], 26, lambda module, x: module.gaussian_filter(x, 50)
+    ),
     Case("Gaussian, sigma 2, `skip`", "float32", [GAUSSIAN | {"nan": "skip"}], 3.2, gaussian_over_holes),
     Case(
         "15 x 15 weights",

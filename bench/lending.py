@@ -70,11 +70,18 @@ def filtering(report: Report) -> None:
     }
     with halod.LocalCluster(program=PROGRAM, backend="cuda", workers=1):
         for name, works in rows.items():
-            race = Race(
-                {who: partial(finished, work) for who, work in works.items()}, ROUNDS if "cuCIM" in works else 3
-            )
-            measured = "; ".join(f"{who} {race.seconds(who) * 1e3:.1f} ms" for who in works)
-            report.row(f"Gaussian of 20,000 x 20,000 float32, {name}", measured, "first", race.winner() == "halod")
+            times = {who: Race({who: partial(finished, work)}, ROUNDS).seconds(who) for who, work in works.items()}
+            measured = "; ".join(f"{who} {seconds * 1e3:.1f} ms" for who, seconds in times.items())
+            is_first = times["halod"] == min(times.values())
+            report.row(f"Gaussian of 20,000 x 20,000 float32, {name}", measured, "first", is_first)
+
+        def after_a_pause(work: Callable[[], object]) -> float:
+            time.sleep(0.1)
+            return finished(work)
+
+        race = Race({who: partial(after_a_pause, work) for who, work in rows["CuPy to CuPy"].items()}, ROUNDS)
+        measured = "; ".join(f"{who} {race.seconds(who) * 1e3:.1f} ms" for who in race.rounds[0])
+        report.row("CuPy to CuPy, after a pause of 0.1 s", measured)
 
 
 def spilling(report: Report) -> None:

@@ -21,6 +21,7 @@ enum kernel_shape {
     SHAPE_LINES,
     SHAPE_DIRECT,
     SHAPE_SEGMENTS,
+    SHAPE_WIDE,
 };
 
 struct kernel_plan {
@@ -35,7 +36,7 @@ struct kernel_plan {
     enum reduction reduction;
     bool stores;
 
-    int axis;                      /* Of a transposition, of lines, of segments, or of a run of bins. */
+    int axis;                      /* Of a transposition, of lines, segments, a wide window, or of a run of bins. */
     int run_cells, runs;           /* The constants of run_cellwise. Bins have the second too. */
     unsigned tile_axes;            /* A bit for each axis along which a tile may be longer than one cell. */
     struct interior_plan interior; /* If a second kernel makes that. */

@@ -61,10 +61,21 @@ static bool takes_lines(const struct op *op, const struct shape *shape)
            shape->extent[axis] * op_cost(op) <= LINE_OPERATIONS && op_boundary(op, axis) != BOUNDARY_WRAP;
 }
 
+/* Whether the op weighs too many cells of one line to spell them out. */
+static bool is_wide(const struct op *op, const struct shape *shape)
+{
+    unsigned axes = stage_axes(&op->stage);
+    if (op->stage.kind != STAGE_CORRELATE || op_is_listed(op) || __builtin_popcount(axes) != 1)
+        return false;
+    int axis = __builtin_ctz(axes);
+    return shape->extent[axis] > LONGEST_LINE && stage_size(&op->stage, axis) - op_tap_count(op) <= WIDE_GAPS;
+}
+
 /* Whether the op needs a kernel in which it is the only window. */
 static bool stands_alone(const struct op *op, const struct shape *shape)
 {
-    return op_is_scanned(op) || takes_lines(op, shape) || (op->stage.kind == STAGE_RANK && !op_is_listed(op));
+    return op_is_scanned(op) || takes_lines(op, shape) || is_wide(op, shape) ||
+           (op->stage.kind == STAGE_RANK && !op_is_listed(op));
 }
 
 static bool has_interior(const struct ops *ops, const struct shape *shape)
@@ -170,6 +181,9 @@ void kernel_choose_shape(struct kernel_plan *kernel, const struct pass_plan *pla
         choose_runs(kernel);
     } else if (op_is_scanned(window) || takes_lines(window, &pass->shape)) {
         kernel->shape = takes_lines(window, &pass->shape) ? SHAPE_LINES : SHAPE_SEGMENTS;
+        kernel->axis = __builtin_ctz(halo.axes);
+    } else if (is_wide(window, &pass->shape)) {
+        kernel->shape = SHAPE_WIDE;
         kernel->axis = __builtin_ctz(halo.axes);
     } else {
         bool tiled = fits_tile(&halo, &pass->shape, tile_room(SHAPE_TILES, &halo, 0));

@@ -183,6 +183,15 @@ static void write_ranking(struct writer *writer, const struct stage *stage)
             add_value(writer, double_bits(stage->percentile)));
 }
 
+static void write_table(struct writer *writer, const struct stage *stage)
+{
+    fprintf(writer->text,
+            "    static constexpr int TAPS = %d;\n"
+            "    static DEVICE const tap *taps(const launch &args)\n    {\n"
+            "        return args.taps + value<int>(args, %d);\n    }\n",
+            (int)stage->taps.count, add_value(writer, (uint64_t)stage->taps.first));
+}
+
 static void write_scaled_filter(struct writer *writer, const struct op *op, bool given)
 {
     bool scales = stage_is_linear(&op->stage) && op->stage.divisor != 1;
@@ -211,6 +220,8 @@ static void write_window(struct writer *writer, const struct op *op, const struc
             by_axis(boundaries).text, padded ? add_value(writer, stage->pad.u64) : -1);
     if (stage->kind == STAGE_RANK)
         write_ranking(writer, stage);
+    if (writer->is_wide)
+        write_table(writer, stage);
     if (op_is_scanned(op))
         fprintf(writer->text, "    using Scan = %s<In>;\n", stage->kind == STAGE_BOX ? "SumScan" : "LeastScan");
     fputs("    template <class At> static DEVICE Out apply(const launch &args, const At &at, Place &place)\n    {\n",
@@ -381,16 +392,20 @@ struct kernel_source kernel_source(const struct pass *pass, const struct kernel_
     general[] = {[SHAPE_CELLWISE] = {"cellwise", "sinks"}, [SHAPE_TRANSPOSE] = {"transpose", "cellwise"},
                  [SHAPE_BINS] = {"bins", "bins"},          [SHAPE_TILES] = {"tiles", "tiles"},
                  [SHAPE_RANKS] = {"ranks", "ranks"},       [SHAPE_LINES] = {"lines", "lines"},
-                 [SHAPE_DIRECT] = {"direct", "tiles"},     [SHAPE_SEGMENTS] = {"segments", "segments"}},
+                 [SHAPE_DIRECT] = {"direct", "tiles"},     [SHAPE_SEGMENTS] = {"segments", "segments"},
+                 [SHAPE_WIDE] = {"wide", "wide"}},
     fast[] = {[INTERIOR_STRIPS] = {"strips", "strips"}, [INTERIOR_PATCHES] = {"patches", "patches"}};
     const struct interior_plan *plan = &kernel->interior;
     const struct template *template = interior ? &fast[plan->kind] : &general[kernel->shape];
     bool patches = interior && plan->kind == INTERIOR_PATCHES;
     struct kernel_source source = {template->name, NULL};
     size_t size;
-    struct writer writer = {open_memstream(&source.text, &size), pass, values,
+    struct writer writer = {open_memstream(&source.text, &size),
+                            pass,
+                            values,
                             .channels = interior ? plan->channels : 0,
-                            .ranks_floats = patches && can_rank_floats(kernel)};
+                            .ranks_floats = patches && can_rank_floats(kernel),
+                            .is_wide = kernel->shape == SHAPE_WIDE};
     if (!writer.text)
         return source;
     if (kernel->source == SOURCE_FILL)
@@ -400,7 +415,7 @@ struct kernel_source kernel_source(const struct pass *pass, const struct kernel_
     fprintf(writer.text, "#include \"gpu/kernels/%s.cuh\"\n\n", template->header);
     write_pass(&writer, kernel,
                interior ? patches && plan->patches.method != PATCH_BY_STAGES
-                        : kernel_scans(kernel) || kernel->shape == SHAPE_RANKS);
+                        : kernel_scans(kernel) || kernel->shape == SHAPE_RANKS || kernel->shape == SHAPE_WIDE);
     if (patches)
         write_patches(&writer, kernel);
     else if (interior)

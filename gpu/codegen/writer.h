@@ -12,6 +12,7 @@ struct writer {
     int value_count;
     int channels;      /* Of an interior kernel. */
     bool ranks_floats; /* A network compares float32 cells as they are, and not their keys. */
+    bool is_wide;      /* The kernel reads the table of taps by itself. */
     bool out_of_memory;
 };
 

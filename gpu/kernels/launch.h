@@ -94,6 +94,14 @@ PORTABLE int64_t segments_shared_bytes(int64_t cell_size, int64_t window)
            ((int64_t)sizeof(struct segment) + 2 * (min64(window, SEGMENT_CHUNK) | 1) * cell_size);
 }
 
+enum {
+    WIDE_RESULTS = 128,
+    WIDE_GAPS = 32,
+    WIDE_PITCH = WIDE_RESULTS + TAP_RUN + WIDE_GAPS - 1, /* Odd, so that a warp's items lie in different banks. */
+    WIDE_TAP_BYTES = TAP_RUN * (sizeof(double) + sizeof(int32_t)),
+    WIDE_SHARED_BYTES = WIDE_TAP_BYTES + WIDE_PITCH * SEGMENTS_IN_BLOCK(1),
+};
+
 enum { RANKS_IN_STEP = 8, MOST_WINDOW_RUNS = 512, RANKS_SPARE_BYTES = 4 * MOST_WINDOW_RUNS + 32 * RANKS_IN_STEP };
 
 /* For each cell of a tile: its key, its slot, its rank, and whether the window has it. */

@@ -153,6 +153,10 @@ static struct status launch_items(const struct run *run)
             ceil_div(floor_mod(run->arguments->origin[plan->axis] - before, size) + counts[plan->axis], size);
         in_block = SEGMENTS_IN_BLOCK(halo.widest);
         geometry.shared_bytes = (unsigned)segments_shared_bytes(halo.widest, size);
+    } else if (plan->shape == SHAPE_WIDE) {
+        counts[plan->axis] = ceil_div(counts[plan->axis], WIDE_RESULTS);
+        in_block = SEGMENTS_IN_BLOCK(kernel_halo(plan).widest);
+        geometry.shared_bytes = WIDE_SHARED_BYTES;
     } else if (plan->shape == SHAPE_LINES) {
         counts[plan->axis] = 1;
     }

@@ -37,7 +37,7 @@ def sources(tmp_path_factory):
 def test_the_sample_has_every_template(sources):
     found = {name for source in sources for name in re.findall(r"run_(\w+)<", source)}
     assert found == set(
-        ["bins", "cellwise", "direct", "lines", "patches", "ranks", "segments", "strips", "tiles", "transpose"]
+        ["bins", "cellwise", "direct", "lines", "patches", "ranks", "segments", "strips", "tiles", "transpose", "wide"]
     )
 
 

@@ -174,7 +174,7 @@ def test_transfers_and_loans_outlive_a_worker_and_the_server(tmp_path, http_bodi
 @pytest.mark.parametrize("width, least, is_copy", [(2048, 1 << 30, True), (2003, 1, True), (2048, 1, False)])
 def test_a_large_dense_result_of_ndimage_is_handed_over(one, monkeypatch, width, least, is_copy):
     monkeypatch.setattr(transfers, "LEAST_BYTES_TO_TAKE_OVER", least)
-    cells = sample((1100, width), "float32")
+    cells = sample((5000 if IS_REAL else 1100, width), "float32")  # Of more than a page.
     with Client(one.url):
         result = ndimage.uniform_filter(OnGPU(cells), 1, output="float64")
     assert isinstance(result, OnGPU) == is_copy and not list(one)

@@ -120,6 +120,19 @@ KERNEL_JOBS = [
     KernelJob(
         "mean around markers", "strips +tiles", PLANE, "int16", {"op": "mean", "size": 5, "dtype": "int16"}, holes=True
     ),
+    KernelJob("very wide Gaussian", "wide wide", (140, 150), "float32", {"op": "gaussian", "sigma": 33}),
+    KernelJob("wide derivative", "wide", (9, 400), "int32", {"op": "gaussian", "sigma": 20, "order": 1, "axes": [1]}),
+    KernelJob(
+        "wide over holes",
+        "wide",
+        (131, 5, 3),
+        "float64",
+        {"op": "gaussian", "sigma": 17, "nan": "skip", "axes": [0]},
+        True,
+    ),
+    KernelJob(
+        "wide weights with gaps", "wide", (700,), "uint8", {"op": "convolve", "weights": weights(300, zeros=0.05)}
+    ),
     KernelJob("long box", "segments segments", WIDE, "float32", {"op": "mean", "size": 101}),
     KernelJob(
         "long box over holes",

@@ -18,6 +18,8 @@ _NOT_FINITE = {"NaN": math.nan, "Infinity": math.inf, "-Infinity": -math.inf}
 
 def plain(value: Any) -> Any:
     """What `json` can write. Integers beyond int64, NaN and the infinities become strings."""
+    if value is None or type(value) is str or (type(value) in (bool, int, float) and abs(value) < 2**63):
+        return value  # Most values are these, and the checks below are slow.
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, Mapping):
