@@ -56,7 +56,7 @@ done
 stage tsan
 build tsan build-tsan OFF --target halod
 UCX_MEM_EVENTS=no run_pytest build-tsan -m "not release_only and not large" --one-in=2 \
-    tests/service/test_{cluster,queue}.py tests/api/test_{events,monitoring}.py \
+    tests/service/test_{cluster,queue,sharing}.py tests/api/test_{events,monitoring}.py \
     tests/cluster/test_joining.py tests/reliability/test_{chaos,damage,restart}.py
 
 stage fuzzers

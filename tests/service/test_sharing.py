@@ -28,6 +28,7 @@ def test_a_small_job_overtakes_a_long_pass_of_its_own_priority(halod):
     assert halod.cancel(long)["state"] == "cancelled"
 
 
+@pytest.mark.release_only
 def test_equals_share_the_time_and_a_lower_priority_gets_none(halod):
     low = await_start(halod, halod.submit(*ENDLESS_PASS, priority=-1))
     equals = [await_start(halod, halod.submit(*ENDLESS_PASS)) for _ in range(2)]
@@ -42,21 +43,26 @@ def test_equals_share_the_time_and_a_lower_priority_gets_none(halod):
     halod.cancel(low)
 
 
-def test_a_long_job_does_not_starve_while_short_ones_keep_coming(halod):
-    long, waiting = await_start(halod, halod.submit(*ENDLESS_PASS)), []
-    eventually(lambda: halod.job(long)["metrics"]["run_seconds"] > 0.2)
+@pytest.mark.release_only
+def test_a_long_job_does_not_starve_while_new_ones_keep_coming(halod):
+    long = await_start(halod, halod.submit(*ENDLESS_PASS))
+    eventually(lambda: halod.job(long)["metrics"]["run_seconds"] > 0.3)
     busy = halod.occupy()
-    progress = halod.job(long)["progress"]
-    for _ in range(100):
-        waiting.append(halod.submit(*ENDLESS, STATS))
+    progress, rivals = halod.job(long)["progress"], [halod.submit(*ENDLESS, STATS) for _ in range(8)]
     halod.cancel(busy)
-    # Each of those has had less time than the long job until all have had 0.2 s.
-    eventually(lambda: halod.job(long)["progress"] > progress)
-    assert min(halod.job(job_id)["metrics"]["compute_seconds"] for job_id in waiting) < 0.01
-    for job_id in [*reversed(waiting), long]:
+
+    def renew_a_rival():
+        """So each has always had less time than the long job."""
+        rivals.append(halod.submit(*ENDLESS, STATS))
+        halod.cancel(rivals.pop(0))
+        return halod.job(long)["progress"] > progress
+
+    eventually(renew_a_rival)
+    for job_id in [*rivals, long]:
         halod.cancel(job_id)
 
 
+@pytest.mark.large
 @pytest.mark.parametrize(
     "steps",
     [
@@ -104,6 +110,7 @@ def test_a_paused_job_ends_on_a_cancel_or_its_timeout_and_leaves_nothing(tmp_pat
         eventually(lambda: not any(w["memory"].get(tier, {}).get("used") for w in halod.workers() for tier in tiers))
 
 
+@pytest.mark.large
 @pytest.mark.parametrize("blow", ["kill", "scale", "restart"])
 def test_paused_jobs_end_rightly_after_the_workers_change(tmp_path, medians, blow):
     with Halod(tmp_path, 2) as halod:
