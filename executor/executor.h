@@ -23,6 +23,7 @@ struct executor {
     int wake_fd;
     atomic_bool aborted;
     struct pause pause;
+    double shared_until; /* Passes that begin before then expect to be paused. */
     _Atomic double progress;
     _Atomic double stalled_since; /* 0 unless the command can only wait for other workers. */
 

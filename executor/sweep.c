@@ -13,9 +13,13 @@ enum {
     RESIDENT_BATCH_FACTOR = 16, /* Batches that take no staging memory can be long, and wake this thread seldom. */
     CHUNKED_BATCH_DIVISOR = 8,
     BLOCKS_READ_AHEAD = 4,
+    PIECE_ALIGNMENT = 128,    /* A GPU's kernels make up to this many results at once along an axis. */
     SHARED_BATCH_DIVISOR = 4, /* Where batches run in order, another job waits for those in flight. */
     PARTS = 3,                /* The interior, and the edge on either side of it. */
 };
+
+/* For this long after a pause more small jobs are likely, so passes start with short batches. */
+static const double shared_seconds = 2;
 
 /* Slabs are held in ranges if they leave this share of the device for halos and other work. */
 static const double spare_share = 1.0 / 32;
@@ -38,7 +42,7 @@ struct sweep {
     struct block_home *held[MOST_HELD_SLABS]; /* The slabs that stay in their ranges throughout. */
     size_t held_count;
     bool by_blocks; /* Some array or file has to be taken a block at a time. */
-    bool has_paused, unpinned;
+    bool has_short_batches, unpinned;
     LIST(struct region) leftovers; /* Of a section that is to be cut anew, after a pause. */
     struct region parts[PARTS];
     int part;
@@ -214,6 +218,10 @@ static bool next_piece(struct sweep *sweep)
         int64_t room = memory_room(&sweep->executor->memory) / max64(sweep->operand_count, 1);
         if (!takes_whole_slabs(sweep))
             pass_shrink_pieces(sweep->order->pass, &pieces, room / 6, room / 2);
+        else
+            FOR_EACH_AXIS (axis)
+                if (pieces.step[axis] > PIECE_ALIGNMENT && pieces.step[axis] < region_extent(&pieces.whole, axis))
+                    pieces.step[axis] -= pieces.step[axis] % PIECE_ALIGNMENT;
         sweep->pieces = grid_walk_over(&pieces, &pieces.whole);
     }
     return true;
@@ -254,7 +262,9 @@ static struct status launch(struct sweep *sweep, bool *launched)
     /* Cells then stay in cache from the decoder to the encoder. */
     if (sweep->route.cache && device->memory_kind == MEMORY_HOST)
         wanted /= CHUNKED_BATCH_DIVISOR;
-    while (!failed(status) && flight->cells * cell_size < wanted && flight->cells < sweep->most_cells &&
+    /* A piece of a whole slab is a batch's worth, though it is rounded down. */
+    int64_t most_cells = takes_whole_slabs(sweep) ? ceil_div(sweep->most_cells, 2) : sweep->most_cells;
+    while (!failed(status) && flight->cells * cell_size < wanted && flight->cells < most_cells &&
            has_room_for_task(sweep, flight) && next_piece(sweep))
         status = add_task(sweep, flight);
     if (!failed(status) && flight->tasks.count > 0) {
@@ -485,6 +495,8 @@ struct status sweep_begin(struct executor *executor, const struct sweep_order *o
     point_at_slabs(sweep);
     const struct device *device = executor->device;
     sweep->most_cells = max64(device->batch_work / (device->ops->cost ? device->ops->cost : pass_cost)(order->pass), 1);
+    if ((sweep->has_short_batches = clock_seconds() < executor->shared_until))
+        sweep->most_cells = max64(sweep->most_cells / SHARED_BATCH_DIVISOR, 1);
     sweep->cells = region_cells(&slab);
     sweep->walk.ended = sweep->pieces.ended = true;
     int axis = order->results->split_axis;
@@ -504,9 +516,12 @@ struct status sweep_continue(struct sweep *sweep, bool *paused)
     *paused = false;
     if (!failed(status))
         status = drive(sweep, paused);
-    if (!*paused || sweep->has_paused || sweep->executor->device->ops->prefer)
+    if (!*paused || sweep->executor->device->ops->prefer)
         return status;
-    sweep->has_paused = true;
+    sweep->executor->shared_until = clock_seconds() + shared_seconds;
+    if (sweep->has_short_batches)
+        return status;
+    sweep->has_short_batches = true;
     sweep->most_cells = max64(sweep->most_cells / SHARED_BATCH_DIVISOR, 1);
     return takes_whole_slabs(sweep) ? cut_anew(sweep) : status;
 }

@@ -185,11 +185,14 @@ static void write_ranking(struct writer *writer, const struct stage *stage)
 
 static void write_table(struct writer *writer, const struct stage *stage)
 {
+    const struct tap *taps = &writer->pass->taps[stage->taps.first];
+    int axis = __builtin_ctz(stage_axes(stage));
     fprintf(writer->text,
-            "    static constexpr int TAPS = %d;\n"
+            "    static constexpr int TAPS = %d, RISING = %d;\n"
             "    static DEVICE const tap *taps(const launch &args)\n    {\n"
             "        return args.taps + value<int>(args, %d);\n    }\n",
-            (int)stage->taps.count, add_value(writer, (uint64_t)stage->taps.first));
+            (int)stage->taps.count, taps[0].offset[axis] < taps[1].offset[axis],
+            add_value(writer, (uint64_t)stage->taps.first));
 }
 
 static void write_scaled_filter(struct writer *writer, const struct op *op, bool given)

@@ -2,7 +2,8 @@
  * of taps, a block loads what its items need into shared memory, and each thread adds the run to a few neighbouring
  * results, so that one load serves many of them.
  *
- * The stage has TAPS, and taps(args). Their offsets rise, and skip at most WIDE_GAPS cells. */
+ * The stage has TAPS, and taps(args). Their offsets rise if it has RISING, or else fall, and skip at most WIDE_GAPS
+ * cells. */
 #ifndef HALOD_GPU_KERNELS_WIDE_CUH
 #define HALOD_GPU_KERNELS_WIDE_CUH
 
@@ -52,8 +53,8 @@ template <class Pass, int AXIS> struct WideBlock {
 
     DEVICE void fetch(const tap *taps, int count) const
     {
-        int lowest = load<int16_t>(&taps[0].offset[AXIS]);
-        int cells = load<int16_t>(&taps[count - 1].offset[AXIS]) - lowest + WIDE_RESULTS;
+        int lowest = load<int16_t>(&taps[Stage::RISING ? 0 : count - 1].offset[AXIS]);
+        int cells = load<int16_t>(&taps[Stage::RISING ? count - 1 : 0].offset[AXIS]) - lowest + WIDE_RESULTS;
         if (int(threadIdx.x) < count) {
             weight(threadIdx.x) = Number<T>(load<double>(&taps[threadIdx.x].weight));
             distance(threadIdx.x) = load<int16_t>(&taps[threadIdx.x].offset[AXIS]) - lowest;
@@ -78,7 +79,7 @@ template <class Pass, int AXIS> struct WideBlock {
     /* Takes N taps that lie side by side. */
     template <int N> DEVICE void add_taps(int first, T (&sums)[OWN]) const
     {
-        int at = own_first + distance(first);
+        int at = own_first + distance(Stage::RISING ? first : first + N - 1);
         T cells[OWN + N - 1];
         UNROLLED
         for (int n = 0; n < OWN + N - 1; n++)
@@ -88,7 +89,7 @@ template <class Pass, int AXIS> struct WideBlock {
             Number<T> factor = weight(first + t);
             UNROLLED
             for (int n = 0; n < OWN; n++)
-                sums[n] = fused(factor, cells[n + t], sums[n]);
+                sums[n] = fused(factor, cells[n + (Stage::RISING ? t : N - 1 - t)], sums[n]);
         }
     }
 
@@ -101,7 +102,8 @@ template <class Pass, int AXIS> struct WideBlock {
             sums[n] = T(-0.0);
         ROLLED
         for (int first = 0; first < count; first += GROUP) {
-            if (first + GROUP <= count && distance(first + GROUP - 1) - distance(first) == GROUP - 1) {
+            if (first + GROUP <= count &&
+                distance(first + GROUP - 1) - distance(first) == (Stage::RISING ? GROUP - 1 : 1 - GROUP)) {
                 add_taps<GROUP>(first, sums);
                 continue;
             }
