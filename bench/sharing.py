@@ -4,6 +4,7 @@ It needs only Python and a built halod, and exits with 1 if a target is missed.
 """
 
 import argparse
+import math
 import os
 import random
 import signal
@@ -185,10 +186,10 @@ class Bench:
             return
         side, workers, rounds = 40_000 if self.on_gpu else 16_000, self.options.workers, self.options.rounds
         cases: list[tuple[str, Json, Json, int]] = [
-            ("the main job", noise(side, "float64"), MAIN, 5 * rounds),
+            ("the main job", noise(side, "float64"), MAIN, 7 * rounds),
             ("it with `repeat` 100", noise(side // 4, "float64"), {**MAIN, "repeat": 100}, rounds),
             ("a median of 101", noise(side // 8), {"op": "median", "size": 101}, rounds),
-            ("a 64 x 64 job", noise(64), MAIN, 100 * rounds),
+            ("a 64 x 64 job", noise(64), MAIN, 300 * rounds),
         ]
         with (
             self.server(workers=workers) as ours,
@@ -198,11 +199,11 @@ class Bench:
                 for halod in (ours, theirs):
                     halod.call("DELETE", "/v1/arrays/result")
                     halod.run(source, output="x", overwrite=True, durable=False)
-                race = Race(
-                    {"ours": ours.contender(step, input="x"), "theirs": theirs.contender(step, input="x")}, count
-                )
-                more = race.speed("theirs", "ours") - 1
-                result = f"{race.seconds('ours') * 1e3:.2f} ms against {race.seconds('theirs') * 1e3:.2f}: {more:+.1%}"
+                new, old = (halod.contender(step, input="x") for halod in (ours, theirs))
+                race = Race({"new": new, "old": old, "old again": old, "new again": new}, count)
+                # Each goes first and second, which matters for a short job.
+                more = math.sqrt(race.speed("old again", "new") * race.speed("old", "new again")) - 1
+                result = f"{race.seconds('new again') * 1e3:.2f} ms: {more:+.1%}"
                 self.report.row(f"{name} alone, against the baseline", result, "within 2%", more <= 0.02)
 
     def soak(self) -> None:
@@ -323,7 +324,7 @@ def main() -> None:
     parser.add_argument("--baseline", metavar="PROGRAM", help="another build of halod, which `alone` compares with")
     parser.add_argument("--workers", type=int, default=1, help="the soak always has two")
     parser.add_argument("--probes", type=int, default=500, help="small jobs behind each long one")
-    parser.add_argument("--rounds", type=int, default=9, help="of a long job alone; short ones take more")
+    parser.add_argument("--rounds", type=int, default=5, help="of a long job alone; short ones take more")
     parser.add_argument("--minutes", type=float, default=10, help="of the soak")
     options = parser.parse_args()
     if unknown := set(options.measures) - set(MEASURES):
