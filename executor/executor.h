@@ -31,7 +31,8 @@ struct executor {
     struct transport *transport;  /* The one in use. */
     enum memory_place link_place; /* Of the buffers that it takes. */
     int rank, ranks;
-    struct run *paused; /* The first of the passes that wait for their next turn. */
+    struct run *paused;  /* The first of the passes that wait for their next turn. */
+    double shared_until; /* On clock_seconds. Until then, new passes make short batches. */
     /* Buffers of an exchange that was cut short, which a peer may still touch; by place. */
     struct view_list quarantine[2];
 };

@@ -20,6 +20,9 @@ enum {
 /* Slabs are held in ranges if they leave this share of the device for halos and other work. */
 static const double spare_share = 1.0 / 32;
 
+/* For this long after a pause, a new pass expects one too. */
+static const double shared_seconds = 2;
+
 /* A batch, with all that it points to. */
 struct flight {
     struct batch batch;
@@ -38,7 +41,7 @@ struct sweep {
     struct block_home *held[MOST_HELD_SLABS]; /* The slabs that stay in their ranges throughout. */
     size_t held_count;
     bool by_blocks; /* Some array or file has to be taken a block at a time. */
-    bool has_paused, unpinned;
+    bool has_short_batches, unpinned;
     LIST(struct region) leftovers; /* Of a section that is to be cut anew, after a pause. */
     struct region parts[PARTS];
     int part;
@@ -236,6 +239,12 @@ static bool has_room_for_task(const struct sweep *sweep, const struct flight *fl
            memory_within(&sweep->executor->memory, 0.5, 2 * (int64_t)BLOCK_BYTES);
 }
 
+/* The next piece is taken to be as large as the last. */
+static bool has_time_for_task(const struct sweep *sweep, const struct flight *flight)
+{
+    return flight->tasks.count == 0 || flight->cells + region_cells(&sweep->pieces.piece) <= sweep->most_cells;
+}
+
 /* Submits a batch, if there is room for one and work to put in it. */
 static struct status launch(struct sweep *sweep, bool *launched)
 {
@@ -254,7 +263,7 @@ static struct status launch(struct sweep *sweep, bool *launched)
     /* Cells then stay in cache from the decoder to the encoder. */
     if (sweep->route.cache && device->memory_kind == MEMORY_HOST)
         wanted /= CHUNKED_BATCH_DIVISOR;
-    while (!failed(status) && flight->cells * cell_size < wanted && flight->cells < sweep->most_cells &&
+    while (!failed(status) && flight->cells * cell_size < wanted && has_time_for_task(sweep, flight) &&
            has_room_for_task(sweep, flight) && next_piece(sweep))
         status = add_task(sweep, flight);
     if (!failed(status) && flight->tasks.count > 0) {
@@ -457,6 +466,16 @@ static struct status cut_anew(struct sweep *sweep)
     return status_ok();
 }
 
+/* False if they stay as they are. */
+static bool shorten_batches(struct sweep *sweep)
+{
+    if (sweep->has_short_batches || sweep->executor->device->ops->prefer)
+        return false;
+    sweep->has_short_batches = true;
+    sweep->most_cells = max64(sweep->most_cells / SHARED_BATCH_DIVISOR, 1);
+    return true;
+}
+
 struct status sweep_begin(struct executor *executor, const struct sweep_order *order, struct reply *reply,
                           struct sweep **out)
 {
@@ -485,6 +504,8 @@ struct status sweep_begin(struct executor *executor, const struct sweep_order *o
     point_at_slabs(sweep);
     const struct device *device = executor->device;
     sweep->most_cells = max64(device->batch_work / (device->ops->cost ? device->ops->cost : pass_cost)(order->pass), 1);
+    if (clock_seconds() < executor->shared_until)
+        shorten_batches(sweep);
     sweep->cells = region_cells(&slab);
     sweep->walk.ended = sweep->pieces.ended = true;
     int axis = order->results->split_axis;
@@ -504,11 +525,10 @@ struct status sweep_continue(struct sweep *sweep, bool *paused)
     *paused = false;
     if (!failed(status))
         status = drive(sweep, paused);
-    if (!*paused || sweep->has_paused || sweep->executor->device->ops->prefer)
+    if (!*paused)
         return status;
-    sweep->has_paused = true;
-    sweep->most_cells = max64(sweep->most_cells / SHARED_BATCH_DIVISOR, 1);
-    return takes_whole_slabs(sweep) ? cut_anew(sweep) : status;
+    sweep->executor->shared_until = clock_seconds() + shared_seconds;
+    return shorten_batches(sweep) && takes_whole_slabs(sweep) ? cut_anew(sweep) : status;
 }
 
 bool sweep_pins_blocks(const struct sweep *sweep)

@@ -2,7 +2,6 @@
 
 import pytest
 from harness import MEAN
-from naive import assert_same
 from simulated import Simulated, needs_simulator
 from turns import hold_midway, run_interrupted
 
@@ -22,12 +21,17 @@ def test_turns_between_exchanges_change_no_bit(tmp_path, single, path):
 
 @pytest.mark.release_only
 def test_a_costly_pass_is_cut_finer_after_a_pause(tmp_path, single):
+    """Alone it takes four launches, of which two are in flight at a time."""
     source, step = {"op": "random", "shape": [190, 230], "dtype": "uint8", "high": 255}, {"op": "median", "size": 101}
-    with Simulated(tmp_path, 1) as halod:
+    listing = tmp_path / "launches"
+    with Simulated(tmp_path, 1, launches=listing) as halod:
         halod.upload(single.make(source), "x", durable="false")
-        job, _ = run_interrupted(halod, step, CHECKSUM, input="x", output="y", durable=False)
-        assert job["result"]["checksum"] == single.checksum(source, step)
-        assert_same(halod.download("y"), single.make(source, step))
+        checksum = halod.checksum(step, input="x")
+        assert listing.read_text().count("ranks") == 4
+        job_id, busy = hold_midway(halod, step, CHECKSUM, input="x")
+        halod.cancel(busy)
+        assert halod.ended(job_id)["result"]["checksum"] == checksum == single.checksum(source, step)
+        assert listing.read_text().count("ranks") >= 4 + 2 + 6
 
 
 @pytest.mark.release_only
