@@ -6,6 +6,9 @@
 #include "formats/halt.h"
 #include "os/clock.h"
 
+/* For this long after a pause, a new pass expects one too. */
+static const double shared_seconds = 2;
+
 struct run {
     struct halt halt; /* First, so that it leads to the rest. Its files' threads go on while others have their turn. */
     struct executor *executor;
@@ -211,6 +214,7 @@ static struct status take_turn(struct run *run, double started, struct reply *re
     run->account = (struct reply){0};
     run->next = executor->paused;
     executor->paused = run;
+    executor->shared_until = clock_seconds() + shared_seconds;
     return status;
 }
 

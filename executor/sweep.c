@@ -20,9 +20,6 @@ enum {
 /* Slabs are held in ranges if they leave this share of the device for halos and other work. */
 static const double spare_share = 1.0 / 32;
 
-/* For this long after a pause, a new pass expects one too. */
-static const double shared_seconds = 2;
-
 /* A batch, with all that it points to. */
 struct flight {
     struct batch batch;
@@ -525,10 +522,7 @@ struct status sweep_continue(struct sweep *sweep, bool *paused)
     *paused = false;
     if (!failed(status))
         status = drive(sweep, paused);
-    if (!*paused)
-        return status;
-    sweep->executor->shared_until = clock_seconds() + shared_seconds;
-    return shorten_batches(sweep) && takes_whole_slabs(sweep) ? cut_anew(sweep) : status;
+    return *paused && shorten_batches(sweep) && takes_whole_slabs(sweep) ? cut_anew(sweep) : status;
 }
 
 bool sweep_pins_blocks(const struct sweep *sweep)

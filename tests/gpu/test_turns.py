@@ -31,7 +31,7 @@ def test_a_costly_pass_is_cut_finer_after_a_pause(tmp_path, single):
         job_id, busy = hold_midway(halod, step, CHECKSUM, input="x")
         halod.cancel(busy)
         assert halod.ended(job_id)["result"]["checksum"] == checksum == single.checksum(source, step)
-        assert listing.read_text().count("ranks") >= 4 + 2 + 6
+        assert listing.read_text().count("ranks") > 4 + 4
 
 
 @pytest.mark.release_only

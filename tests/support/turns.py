@@ -2,6 +2,7 @@
 
 import os
 import signal
+import time
 from contextlib import contextmanager
 
 from harness import ENDLESS, STATS, eventually
@@ -35,9 +36,10 @@ def workers_stopped(halod):
 def hold_midway(halod, *steps, **fields):
     """Gives a job of one pass that has paused in it, and the job of a higher priority that keeps it from going on.
     The workers find the pass and the request to pause together, so their speed hardly matters."""
-    for _ in range(50):
+    for attempt in range(1, 50):
         with workers_stopped(halod):
-            job_id = await_start(halod, halod.submit(*steps, **fields))
+            job_id = halod.submit(*steps, **fields)
+            time.sleep(0.01 * attempt)  # Its start cannot be awaited, since the server may need the workers first.
             busy = halod.submit(*ENDLESS, STATS, priority=1)
         await_start(halod, busy)
         job = halod.job(job_id)
