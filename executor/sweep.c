@@ -18,9 +18,6 @@ enum {
     PARTS = 3,                /* The interior, and the edge on either side of it. */
 };
 
-/* For this long after a pause more small jobs are likely, so passes start with short batches. */
-static const double shared_seconds = 2;
-
 /* Slabs are held in ranges if they leave this share of the device for halos and other work. */
 static const double spare_share = 1.0 / 32;
 
@@ -218,10 +215,10 @@ static bool next_piece(struct sweep *sweep)
         int64_t room = memory_room(&sweep->executor->memory) / max64(sweep->operand_count, 1);
         if (!takes_whole_slabs(sweep))
             pass_shrink_pieces(sweep->order->pass, &pieces, room / 6, room / 2);
-        else
-            FOR_EACH_AXIS (axis)
-                if (pieces.step[axis] > PIECE_ALIGNMENT && pieces.step[axis] < region_extent(&pieces.whole, axis))
-                    pieces.step[axis] -= pieces.step[axis] % PIECE_ALIGNMENT;
+        FOR_EACH_AXIS (axis)
+            if (takes_whole_slabs(sweep) && pieces.step[axis] > PIECE_ALIGNMENT &&
+                pieces.step[axis] < region_extent(&pieces.whole, axis))
+                pieces.step[axis] -= pieces.step[axis] % PIECE_ALIGNMENT;
         sweep->pieces = grid_walk_over(&pieces, &pieces.whole);
     }
     return true;
@@ -244,6 +241,12 @@ static bool has_room_for_task(const struct sweep *sweep, const struct flight *fl
            memory_within(&sweep->executor->memory, 0.5, 2 * (int64_t)BLOCK_BYTES);
 }
 
+/* The next piece is taken to be as large as the last. */
+static bool has_time_for_task(const struct sweep *sweep, const struct flight *flight)
+{
+    return flight->tasks.count == 0 || flight->cells + region_cells(&sweep->pieces.piece) <= sweep->most_cells;
+}
+
 /* Submits a batch, if there is room for one and work to put in it. */
 static struct status launch(struct sweep *sweep, bool *launched)
 {
@@ -262,9 +265,7 @@ static struct status launch(struct sweep *sweep, bool *launched)
     /* Cells then stay in cache from the decoder to the encoder. */
     if (sweep->route.cache && device->memory_kind == MEMORY_HOST)
         wanted /= CHUNKED_BATCH_DIVISOR;
-    /* A piece of a whole slab is a batch's worth, though it is rounded down. */
-    int64_t most_cells = takes_whole_slabs(sweep) ? ceil_div(sweep->most_cells, 2) : sweep->most_cells;
-    while (!failed(status) && flight->cells * cell_size < wanted && flight->cells < most_cells &&
+    while (!failed(status) && flight->cells * cell_size < wanted && has_time_for_task(sweep, flight) &&
            has_room_for_task(sweep, flight) && next_piece(sweep))
         status = add_task(sweep, flight);
     if (!failed(status) && flight->tasks.count > 0) {
@@ -467,6 +468,16 @@ static struct status cut_anew(struct sweep *sweep)
     return status_ok();
 }
 
+/* False if they stay as they are. */
+static bool shorten_batches(struct sweep *sweep)
+{
+    if (sweep->has_short_batches || sweep->executor->device->ops->prefer)
+        return false;
+    sweep->has_short_batches = true;
+    sweep->most_cells = max64(sweep->most_cells / SHARED_BATCH_DIVISOR, 1);
+    return true;
+}
+
 struct status sweep_begin(struct executor *executor, const struct sweep_order *order, struct reply *reply,
                           struct sweep **out)
 {
@@ -495,8 +506,8 @@ struct status sweep_begin(struct executor *executor, const struct sweep_order *o
     point_at_slabs(sweep);
     const struct device *device = executor->device;
     sweep->most_cells = max64(device->batch_work / (device->ops->cost ? device->ops->cost : pass_cost)(order->pass), 1);
-    if ((sweep->has_short_batches = clock_seconds() < executor->shared_until))
-        sweep->most_cells = max64(sweep->most_cells / SHARED_BATCH_DIVISOR, 1);
+    if (clock_seconds() < executor->shared_until)
+        shorten_batches(sweep);
     sweep->cells = region_cells(&slab);
     sweep->walk.ended = sweep->pieces.ended = true;
     int axis = order->results->split_axis;
@@ -516,14 +527,7 @@ struct status sweep_continue(struct sweep *sweep, bool *paused)
     *paused = false;
     if (!failed(status))
         status = drive(sweep, paused);
-    if (!*paused || sweep->executor->device->ops->prefer)
-        return status;
-    sweep->executor->shared_until = clock_seconds() + shared_seconds;
-    if (sweep->has_short_batches)
-        return status;
-    sweep->has_short_batches = true;
-    sweep->most_cells = max64(sweep->most_cells / SHARED_BATCH_DIVISOR, 1);
-    return takes_whole_slabs(sweep) ? cut_anew(sweep) : status;
+    return *paused && shorten_batches(sweep) && takes_whole_slabs(sweep) ? cut_anew(sweep) : status;
 }
 
 bool sweep_pins_blocks(const struct sweep *sweep)
