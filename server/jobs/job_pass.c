@@ -191,7 +191,7 @@ void job_pass_discard(struct server *server, struct job *job)
 struct status job_pass_run(struct server *server, struct job *job, struct summary *summary)
 {
     struct cluster *cluster = &server->cluster;
-    struct status status = status_ok();
+    struct status status;
     double started = clock_seconds();
     if (job->pass) {
         command_start(cluster, MESSAGE_RESUME, &job->pass->id, sizeof job->pass->id, NULL, 0);

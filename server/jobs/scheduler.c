@@ -39,15 +39,16 @@ static double plan_work(const struct plan *plan)
 struct job_demand scheduler_estimate(const struct job *job, const struct job_array *arrays)
 {
     double work = 0, read_bytes = 0, made_bytes = 0;
+    bool is_benchmark = job->plan.benchmark.rows;
+    for (size_t i = 0; i < job->arrays.count; i++)
+        read_bytes += (double)shape_cells(&arrays[i].info.shape) * (double)dtype_size(arrays[i].info.dtype);
     for (const struct plan *plan = &job->plan; plan; plan = plan->next) {
         work += plan_work(plan);
         made_bytes = fmax(made_bytes, (double)plan_peak_bytes(plan, job->spec.output[0]));
     }
-    for (size_t i = 0; i < job->arrays.count; i++)
-        read_bytes += (double)shape_cells(&arrays[i].info.shape) * (double)dtype_size(arrays[i].info.dtype);
+    bool brief = work <= BRIEF_WORK && !is_benchmark;
     /* A slice reads little of its input. */
-    return (struct job_demand){.bytes = fmin(read_bytes, CELL_WORK * work) + made_bytes,
-                               .brief = work <= BRIEF_WORK && !job->plan.benchmark.rows};
+    return (struct job_demand){.bytes = fmin(read_bytes, CELL_WORK * work) + made_bytes, .brief = brief};
 }
 
 struct admission {
