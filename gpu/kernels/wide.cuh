@@ -15,7 +15,6 @@ template <class Pass, int AXIS> struct WideBlock {
     static constexpr int ITEMS = SEGMENTS_IN_BLOCK(sizeof(T)), OWN = WIDE_RESULTS * ITEMS / BLOCK_THREADS, GROUP = 16;
     /* To move cells, SHARING threads take an item. A warp's cells are then adjacent in memory. */
     static constexpr int SHARING = AXIS == LAST_AXIS ? WARP : BLOCK_THREADS / ITEMS;
-    static constexpr int LOADS = SHARING == 8 ? 16 : 8; /* That a thread has in flight. */
 
     const launch &args;
     int moved_item = AXIS == LAST_AXIS ? threadIdx.x / WARP : threadIdx.x % ITEMS;
@@ -69,19 +68,10 @@ template <class Pass, int AXIS> struct WideBlock {
                 return;
             }
             const char *in = address_of(args.in, moved(first, AXIS, moved_cell));
-            ROLLED
-            for (int n = moved_cell; n < cells; n += LOADS * SHARING) {
-                typename Pass::In inputs[LOADS] = {};
-                UNROLLED
-                for (int i = 0; i < LOADS; i++, in += SHARING * args.in.stride[AXIS])
-                    if (n + i * SHARING < cells)
-                        inputs[i] = load<typename Pass::In>(in);
-                UNROLLED
-                for (int i = 0; i < LOADS; i++) {
-                    Place place = {moved(first, AXIS, n + i * SHARING), true, {}, 0};
-                    if (n + i * SHARING < cells)
-                        cell(item, n + i * SHARING) = Pass::load(args, inputs[i], place);
-                }
+            PARTLY_UNROLLED
+            for (int n = moved_cell; n < cells; n += SHARING, in += SHARING * args.in.stride[AXIS]) {
+                Place place = {moved(first, AXIS, n), true, {}, 0};
+                cell(item, n) = Pass::load(args, load<typename Pass::In>(in), place);
             }
         });
     }

@@ -174,7 +174,7 @@ def test_transfers_and_loans_outlive_a_worker_and_the_server(tmp_path, http_bodi
 @pytest.mark.parametrize("width, least, is_copy", [(2048, 1 << 30, True), (2003, 1, True), (2048, 1, False)])
 def test_a_large_dense_result_of_ndimage_is_handed_over(one, monkeypatch, width, least, is_copy):
     monkeypatch.setattr(transfers, "LEAST_BYTES_TO_TAKE_OVER", least)
-    cells = sample((5000 if IS_REAL else 1100, width), "float32")  # Of more than a page.
+    cells = sample((17000 if IS_REAL else 1100, width), "float32")  # Enough pages to be lent in place.
     with Client(one.url):
         result = ndimage.uniform_filter(OnGPU(cells), 1, output="float64")
     assert isinstance(result, OnGPU) == is_copy and not list(one)
@@ -240,7 +240,7 @@ def test_a_spilled_slab_of_more_words_than_a_launch_counts_is_lent_whole(tmp_pat
     with serving(tmp_path, 1, "--device-memory-limit=6GB") as (_, client):
         tensor = torch.randint(0, 255, (50001, 50001), dtype=torch.uint8, device="cuda")
         array, others = client.upload(tensor), [client.upload(tensor + 1) for _ in range(2)]
-        assert array.describe()["shards"][0]["residence"] != "device" and others
+        eventually(lambda: others and array.describe()["shards"][0]["residence"] != "device")
         assert torch.equal(torch.from_dlpack(array), tensor)
 
 
