@@ -46,7 +46,7 @@ for preset in release asan; do
     selection=(-m "not release_only and not slow_to_simulate" --one-in=4)
     # The simulator is slow under ASan, where tests/gpu has just run seeded jobs with every filter.
     [[ $preset == release ]] ||
-        selection=(-m "not release_only and not large" --one-in=12 --ignore=tests/service/test_{filters,queue}.py
+        selection=(-m "not release_only and not large" --one-in=12 --ignore=tests/service/test_{filters,queue,sharing}.py
             --ignore=tests/service/test_{filter_options,map,reduce}.py)
     stage "$preset, on simulated GPUs over $transport"
     LD_LIBRARY_PATH=$PWD/$directory/tests/simulated HALOD_SIMULATED_DEVICES=4 HALOD_TEST_GPUS=0,1,2,3 \

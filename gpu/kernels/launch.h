@@ -98,7 +98,7 @@ enum {
     WIDE_RESULTS = 128,
     WIDE_GAPS = 32,
     WIDE_PITCH = WIDE_RESULTS + TAP_RUN + WIDE_GAPS - 1, /* Odd, so that a warp's items lie in different banks. */
-    WIDE_TAP_BYTES = TAP_RUN * (sizeof(double) + sizeof(int32_t)),
+    WIDE_TAP_BYTES = TAP_RUN * (int)(sizeof(double) + sizeof(int32_t)),
     WIDE_SHARED_BYTES = WIDE_TAP_BYTES + WIDE_PITCH * SEGMENTS_IN_BLOCK(1),
 };
 
