@@ -73,6 +73,7 @@ struct cluster {
     struct status link_error; /* Why the workers could not reach each other, the last time that they tried. */
     int64_t epoch;            /* Moves on whenever a worker comes or goes. */
     double started_at;        /* Of the last command. */
+    double busy_at;           /* When a worker last did more at the command than wait. */
     double aborted_at;        /* 0 unless the current command was aborted. */
     struct status abort_reason;
     enum { COMMAND_RUNS, COMMAND_HOLDS, COMMAND_PAUSES } pausing;

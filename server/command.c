@@ -107,10 +107,14 @@ static int count_working(const struct roster *roster, double stalled_seconds)
 bool command_wait(struct cluster *cluster, double seconds)
 {
     const struct roster *roster = cluster->roster;
+    bool was_busy = count_working(roster, 0) > count_working(roster, stall_seconds / 2);
     if (count_working(roster, 0) > 0)
         spin_wait_until(&cluster->news, cluster->mutex, cluster->started_at, clock_seconds() + seconds);
+    /* When a slow worker ends, the others have waited long for it, and need a moment to take its halos. */
+    cluster->busy_at = was_busy ? clock_seconds() : cluster->busy_at;
     int working = count_working(roster, 0);
-    if (working > 0 && cluster->aborted_at == 0 && count_working(roster, stall_seconds) == working) {
+    if (working > 0 && cluster->aborted_at == 0 && count_working(roster, stall_seconds) == working &&
+        clock_seconds() > cluster->busy_at + stall_seconds / 4) {
         cluster->abort_reason = status_error(
             STATUS_UNAVAILABLE, "no halo has come for %g s; check the network between the workers", stall_seconds);
         command_abort(cluster);

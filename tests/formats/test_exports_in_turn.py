@@ -1,5 +1,6 @@
 """An export's work on files and buckets holds up neither other jobs nor its own cancel."""
 
+import os
 import threading
 
 import pytest
@@ -28,7 +29,8 @@ def serve(home, bucket):
 
 
 def drafts(home):
-    return list(home.rglob(".halod-draft-*"))
+    """Unlike rglob, os.walk passes over a folder that is removed meanwhile."""
+    return [name for _, folders, files in os.walk(home) for name in folders + files if name.startswith(".halod-draft-")]
 
 
 def test_other_jobs_run_while_an_upload_stalls(tmp_path):
