@@ -66,8 +66,10 @@ struct status version_of_tree(const char *path, uint64_t *version)
     FTS *tree = fts_open((char *[]){(char *)path, NULL}, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR, NULL);
     if (!tree)
         return status_no_memory();
-    /* Directories count too, so that a chunk which came and went shows. */
-    for (const FTSENT *entry; !failed(status = halt_check()) && (entry = fts_read(tree));)
+    /* Directories count too, so that a chunk which came and went shows. The read comes before the check, since glibc
+     * leaks a tree that is closed unread. */
+    status = status_ok();
+    for (const FTSENT *entry; (entry = fts_read(tree)) && !failed(status = halt_check());)
         if (entry->fts_info != FTS_DP && entry->fts_info != FTS_NS)
             *version += hash_of(entry->fts_statp);
     fts_close(tree);
