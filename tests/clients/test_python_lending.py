@@ -109,22 +109,24 @@ def test_a_loan_outlives_its_worker_and_the_server(tmp_path):
 
 def test_a_forked_child_neither_ends_a_loan_nor_prolongs_it(tmp_path):
     code = """
-import os, signal
+import os
 kept = np.from_dlpack(client.full((999, 999), 1.0))
 if os.fork() == 0:
     del kept
     os._exit(0)
 os.wait()
-signal.signal(signal.SIGUSR1, lambda *_: globals().pop("kept"))
 hold = os.pipe()
 if os.fork() == 0:
     os.close(hold[1])
     os.read(hold[0], 1)
     os._exit(0)
+print("ready", flush=True)
+input()
+del kept
 """
     with Halod(tmp_path, 1) as halod, borrower(halod.url, code) as process:
         eventually(lambda: 999 * 999 * 8 <= memory_used(halod) < 999 * 999 * 9)
-        process.send_signal(signal.SIGUSR1)
+        print(file=process.stdin, flush=True)
         eventually(lambda: memory_used(halod) == 0)
 
 
