@@ -79,7 +79,7 @@ class OnGPU:
         return 2, 0
 
     def __dlpack__(self, stream=None):
-        return dlpack.export(replace(self.view, owner=self), True, None, None, None)
+        return dlpack.export(replace(self.view, owner=self), True)
 
 
 def on_host(array):

@@ -16,14 +16,6 @@ from .stored import Stored
 from .wire import Json, route, with_query
 
 
-def _check(array: Json, shape: tuple[int, ...], dtype: object, is_writable: bool) -> None:
-    wanted = tuple(array["shape"])
-    if shape != wanted or dtype != array["dtype"] or not is_writable:
-        raise InvalidArgument(
-            f"it is {dtype} of shape {shape}; give a writable {array['dtype']} of shape {wanted}", "out"
-        )
-
-
 def over_http(
     lenders: Lenders, name: str, region: str | None, out: NDArray[Any] | None, report: Report
 ) -> NDArray[Any]:
@@ -38,7 +30,7 @@ def to_numpy(lenders: Lenders, name: str, out: NDArray[Any] | None, report: Repo
     offer = ask_to_lend(lenders, name)
     array = offer["array"]
     cells = np.empty(array["shape"], array["dtype"]) if out is None else out
-    _check(array, cells.shape, cells.dtype, cells.flags.writeable)
+    transfer.check_out(cells, tuple(array["shape"]), np.dtype(array["dtype"]))
     if not transfers.download_to_host(lenders, offer, np.asarray(cells), report):
         return over_http(lenders, name, None, out, report)
     return cells if array["nodata"] in (None, "NaN") else holes.without_marker(cells, str(array["nodata"]))
@@ -53,14 +45,14 @@ def _offer_without_marker(lenders: Lenders, name: str) -> Json:
 
 
 def _fill(lenders: Lenders, offer: Json, out: Any) -> None:
-    target, name = dlpack.view_of(out, "out"), offer["array"]["id"]
-    _check(offer["array"], target.shape, target.dtype, True)
+    target, array = dlpack.view_of(out, "out"), offer["array"]
+    transfer.check_out(target.as_numpy(), tuple(array["shape"]), np.dtype(array["dtype"]))
     if target.gpu is None:
-        to_numpy(lenders, name, target.as_numpy(), silent)
+        to_numpy(lenders, array["id"], target.as_numpy(), silent)
     elif not target.is_dense:
         raise InvalidArgument(f"its strides are {target.strides} bytes; give a contiguous array in C order", "out")
     elif not transfers.download_to_gpu(lenders, offer, target):
-        transfers.from_numpy(target, to_numpy(lenders, name, None, silent))
+        transfers.from_numpy(target, to_numpy(lenders, array["id"], None, silent))
 
 
 def to_dlpack(lenders: Lenders, name: str, out: Any) -> None:

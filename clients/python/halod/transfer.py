@@ -138,6 +138,13 @@ def _fill(response: Response, piece: memoryview) -> None:
         piece = piece[count:]
 
 
+def check_out(out: NDArray[Any], shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
+    if out.shape != shape or out.dtype != dtype or not out.flags.writeable:
+        raise InvalidArgument(
+            f"it is {out.dtype} of shape {out.shape}; give a writable {dtype} of shape {shape}", "out"
+        )
+
+
 def read_array(response: Response, out: NDArray[Any] | None, report: Report) -> NDArray[Any]:
     preamble = memoryview(bytearray(10))
     _fill(response, preamble)
@@ -146,10 +153,7 @@ def read_array(response: Response, out: NDArray[Any] | None, report: Report) -> 
     shape, _, dtype = npy.read_array_header_1_0(io.BytesIO(bytes(preamble[8:]) + bytes(header)))
     if out is None:
         out = np.empty(shape, dtype)
-    elif out.shape != shape or out.dtype != dtype or not out.flags.writeable:
-        raise InvalidArgument(
-            f"it is {out.dtype} of shape {out.shape}; give a writable {dtype} of shape {shape}", "out"
-        )
+    check_out(out, shape, dtype)
     received = 0
     for piece in _pieces(np.asarray(out), "writeonly"):
         _fill(response, piece)

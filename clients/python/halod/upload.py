@@ -26,11 +26,7 @@ def send_cells(
     """`put` makes the request, with a body and a buffer's number, and gives the new array's description."""
     split = given(split_axis=split_axis)
     if dlpack.is_foreign(cells):
-        view = (
-            dlpack.dense_view_of(cells, "source")
-            if dlpack.gpu_of(cells) is not None
-            else dlpack.view_of(cells, "source")
-        )
+        view = dlpack.view_to_copy(cells, "source")
         if lenders and view.gpu is not None and view.is_dense:
             header = transfer.header_body(view.shape, np.dtype(view.dtype))
             if array := transfers.upload_from_gpu(lenders, view, split, lambda buffer: put(header, buffer), is_private):

@@ -44,9 +44,17 @@ def device_of(gpu: int | None) -> tuple[int, int]:
 
 
 def export(
-    view: View, writable: bool, max_version: tuple[int, int] | None, dl_device: Any, copy: bool | None
+    view: View,
+    writable: bool,
+    *,
+    stream: int | None = None,
+    max_version: tuple[int, int] | None = None,
+    dl_device: Any = None,
+    copy: bool | None = None,
 ) -> object:
-    """NumPy makes the capsule, so that its deleter is C and is safe in any thread. Only the description is changed."""
+    """Takes the keywords of __dlpack__. The cells are complete, so no stream has to wait.
+
+    NumPy makes the capsule, so that its deleter is C and is safe in any thread. Only the description is changed."""
     if copy or (dl_device is not None and tuple(dl_device) != device_of(view.gpu)):
         raise BufferError("halod lends cells where they lie; copy them afterwards, or use compute()")
     carrier: Any = view.as_numpy().view(f"u{item_size(view.dtype)}")
@@ -106,11 +114,11 @@ def view_of(source: Any, field: str) -> View:
     return View(tensor.data + tensor.offset, shape, strides, dtype, gpu, capsule)
 
 
-def dense_view_of(source: Any, field: str) -> View:
-    """The array's own library gathers scattered cells far faster than the driver would."""
+def view_to_copy(source: Any, field: str) -> View:
+    """On a GPU, the array's own library first gathers scattered cells, far faster than the driver would."""
     view = view_of(source, field)
     gather = getattr(source, "contiguous", None) or getattr(source, "copy", None)
-    if view.is_dense or gather is None:
+    if view.gpu is None or view.is_dense or gather is None:
         return view
     with cuda.on(view.gpu):
         return view_of(gather(), field)

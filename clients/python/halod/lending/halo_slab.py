@@ -80,7 +80,7 @@ class HaloSlab:
         inner = tuple(map(int, shape))
         _check(rank, ranks, inner, halo, axis)
         self._name, self._rank, self._timeout = name, rank, timeout
-        self._axis, self._halo, self._dtype = axis % len(inner), halo, _type_name(dtype)
+        self._axis, self._dtype = axis % len(inner), _type_name(dtype)
         self.shape = tuple(size + 2 * halo * (n == self._axis) for n, size in enumerate(inner))
         self.inside = tuple(slice(halo, -halo) if n == self._axis else slice(None) for n in range(len(inner)))
         self._neighbours: dict[int, socket.socket] = {}
@@ -218,12 +218,5 @@ class HaloSlab:
     def __dlpack_device__(self) -> tuple[int, int]:
         return dlpack.device_of(self._gpu)
 
-    def __dlpack__(
-        self,
-        *,
-        stream: int | None = None,
-        max_version: tuple[int, int] | None = None,
-        dl_device: Any = None,
-        copy: bool | None = None,
-    ) -> Any:
-        return dlpack.export(self._open_view(), True, max_version, dl_device, copy)
+    def __dlpack__(self, **options: Any) -> Any:
+        return dlpack.export(self._open_view(), True, **options)

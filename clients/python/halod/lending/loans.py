@@ -3,7 +3,6 @@
 import os
 import weakref
 from contextlib import suppress
-from functools import cached_property
 from typing import Any
 
 from ..errors import HalodError, NotFound, Unavailable
@@ -11,7 +10,7 @@ from ..wire import Json, route
 from . import cuda, dlpack
 from .lender import Lenders, Link
 from .mappings import Mapping, map_loan
-from .view import Region, View
+from .view import Region, View, shape_of
 
 _TRIES = 4
 
@@ -40,7 +39,7 @@ class Loan:
     def __init__(self, link: Link, terms: Json, dtype: str, writable: bool) -> None:
         self.link, self.terms, self.dtype, self.writable = link, terms, dtype, writable
         self.region: Region = tuple(map(slice, terms["start"], terms["stop"]))
-        self.shape = tuple(part.stop - part.start for part in self.region)
+        self.shape = shape_of(self.region)
         self.keeps: object = None  # Whatever else has to last as long.
         self._mappings: dict[int | None, Mapping] = {}
         self.end = weakref.finalize(self, _end, link, self._mappings, os.getpid())
@@ -62,23 +61,11 @@ class Shard:
         self._loan = loan
         self.region, self.shape = loan.region, loan.shape
 
-    @cached_property
-    def _view(self) -> View:
-        return self._loan.view(gpu_of_worker(self._loan.link.lender))
-
     def __dlpack_device__(self) -> tuple[int, int]:
         return dlpack.device_of(gpu_of_worker(self._loan.link.lender))
 
-    def __dlpack__(
-        self,
-        *,
-        stream: int | None = None,
-        max_version: tuple[int, int] | None = None,
-        dl_device: Any = None,
-        copy: bool | None = None,
-    ) -> Any:
-        """The cells are complete, so no stream has to wait."""
-        return dlpack.export(self._view, self._loan.writable, max_version, dl_device, copy)
+    def __dlpack__(self, **options: Any) -> Any:
+        return dlpack.export(self._loan.view(gpu_of_worker(self._loan.link.lender)), self._loan.writable, **options)
 
     def __repr__(self) -> str:
         region = ", ".join(f"{part.start}:{part.stop}" for part in self.region)

@@ -21,7 +21,7 @@ from ..wire import Json
 from . import cuda
 from .lender import Lenders, Link
 from .loans import Loan, Shard, borrow_offered
-from .view import Region, View, dense_strides, item_size, start_copy
+from .view import Region, View, dense_strides, item_size, shape_of, start_copy
 
 LEAST_BYTES = 16 << 20  # For less than this, HTTP is as quick as windows are.
 LEAST_BYTES_TO_TAKE_OVER = 256 << 20  # A loan holds a socket and whole pages, so smaller results are copied.
@@ -51,7 +51,7 @@ def _through_windows(
     slabs: Sequence[tuple[Callable[[], Link], Region]], dtype: np.dtype[Any], move: Move, report: Report
 ) -> None:
     """One thread copies far more slowly than the bus does, so several share each slab."""
-    total = sum(math.prod(part.stop - part.start for part in slab) for _, slab in slabs) * dtype.itemsize
+    total = sum(math.prod(shape_of(slab)) for _, slab in slabs) * dtype.itemsize
     threads = min(_MOST_THREADS, len(os.sched_getaffinity(0)), total // LEAST_BYTES + 1)
     shares, moved = -(-threads // len(slabs)), [0]
 
@@ -64,7 +64,7 @@ def _through_windows(
             window = np.frombuffer(memory, dtype)
             chunks = list(_chunks(slab, window.size))
             for region in chunks[len(chunks) * share // shares : len(chunks) * (share + 1) // shares]:
-                shape = [part.stop - part.start for part in region]
+                shape = shape_of(region)
                 corners = {"start": [part.start for part in region], "stop": [part.stop for part in region]}
                 move(link, window[: math.prod(shape)].reshape(shape), region, corners)
                 moved[0] += math.prod(shape) * dtype.itemsize

@@ -18,6 +18,10 @@ def item_size(dtype: str) -> int:
     return 2 if dtype == "bfloat16" else np.dtype(dtype).itemsize
 
 
+def shape_of(region: Region) -> tuple[int, ...]:
+    return tuple(part.stop - part.start for part in region)
+
+
 def dense_strides(shape: tuple[int, ...], dtype: str) -> tuple[int, ...]:
     return tuple(item_size(dtype) * math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
 
@@ -37,7 +41,7 @@ class View:
 
     def __getitem__(self, region: Region) -> "View":
         offset = sum(part.start * stride for part, stride in zip(region, self.strides, strict=True))
-        return replace(self, address=self.address + offset, shape=tuple(part.stop - part.start for part in region))
+        return replace(self, address=self.address + offset, shape=shape_of(region))
 
     @property
     def is_dense(self) -> bool:
