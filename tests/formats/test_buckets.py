@@ -18,7 +18,7 @@ import tifffile
 import xarray
 import zarr
 from astropy.io import fits
-from harness import ENDLESS, MEAN, STATS, Halod, command, eventually, fresh_name
+from harness import ENDLESS, MEAN, STATS, Halod, command, drafts, eventually, fresh_name
 from naive import assert_same, sample
 from rasters import without_history
 from test_zarr import failure, load, save, sea
@@ -153,7 +153,7 @@ def test_single_files_there_and_back(cloud, store, suffix, write, read):
     cloud.run(load(f"s3://data/open/in.{suffix}"), MEAN, save(f"s3://data/open/out.{suffix}"))
     np.testing.assert_array_equal(read(store.files / f"out.{suffix}"), cloud.filter(cells, MEAN))
     assert cloud.refuse(ENDLESS[0], save(f"s3://data/open/out.{suffix}"))["status"] == "ALREADY_EXISTS"
-    assert not [*cloud.home.rglob(".halod-draft-*"), *cloud.home.rglob("halod-scratch-*")]
+    eventually(lambda: not drafts(cloud.home))
 
 
 @pytest.mark.parametrize("options", [{"zarr_format": 2}, {"shards": (8, 20)}])
@@ -208,10 +208,10 @@ def test_a_cancel_takes_back_an_upload_that_hangs(cloud, store, suffix, shape, h
     eventually(hanging.is_set)
     cloud.cancel(job_id)
     assert cloud.ended(job_id)["state"] == "cancelled"
+    eventually(lambda: not drafts(cloud.home))
     assert sum(held in path for path in requested(store, "PUT")) == 1
     assert not (store.files / name).is_file() and not objects(store.files / name)
     assert any("uploadId" in path for path in requested(store, "DELETE")) == (suffix == "npy")
-    assert not list(cloud.home.rglob(".halod-draft-*"))
 
 
 def test_a_cancel_ends_an_import_that_hangs_and_costs_no_worker(cloud, store):

@@ -1,10 +1,9 @@
 """An export's work on files and buckets holds up neither other jobs nor its own cancel."""
 
-import os
 import threading
 
 import pytest
-from harness import Halod, eventually
+from harness import Halod, drafts, eventually
 from memory_bucket import MemoryBucket
 from naive import assert_same
 from turns import SMALL
@@ -26,11 +25,6 @@ class Stall:
 
 def serve(home, bucket):
     return Halod(home, 1, "--allow-bucket=s3://data", env=bucket.env)
-
-
-def drafts(home):
-    """Unlike rglob, os.walk passes over a folder that is removed meanwhile."""
-    return [name for _, folders, files in os.walk(home) for name in folders + files if name.startswith(".halod-draft-")]
 
 
 def test_other_jobs_run_while_an_upload_stalls(tmp_path):

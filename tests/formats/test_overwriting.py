@@ -226,7 +226,7 @@ def test_an_input_that_changes_while_it_is_read_fails_the_job(tmp_path, change):
             np.save(path, -CELLS) if change == "file" else zarr.create_array(path, data=-CELLS, overwrite=True)
         os.kill(worker, signal.SIGCONT)
         assert "changed while it was read" in halod.ended(job_id)["error"]["message"]
-        assert list(halod.files.iterdir()) == [path]
+        eventually(lambda: list(halod.files.iterdir()) == [path])
 
 
 def test_the_next_command_removes_a_killed_ones_leavings_and_not_a_live_ones(tmp_path):

@@ -9,7 +9,7 @@ import xarray
 import zarr
 from astropy.io import fits
 from astropy.wcs import WCS
-from harness import MEAN, Halod, command, eventually, fresh_name
+from harness import MEAN, Halod, command, drafts, eventually, fresh_name
 from naive import assert_same, sample
 from rasterio.windows import Window
 from rasters import without_history
@@ -42,7 +42,7 @@ def test_a_large_upload_of_unknown_length_is_spooled_and_leaves_nothing(halod):
     assert_same(halod.download(name), cells)
     assert_same(tifffile.imread(as_tiff(halod, name)), cells)
     halod.delete(name)
-    assert not list(halod.home.rglob("halod-scratch-*"))
+    eventually(lambda: not drafts(halod.home))
 
 
 def test_an_upload_takes_a_variable_and_new_names(halod, tmp_path):
@@ -147,7 +147,7 @@ def test_a_conversion_by_one_writer_stops_for_a_cancel_a_timeout_and_sigterm(tmp
         halod.cancel(job_id)
         assert halod.ended(job_id)["state"] == "cancelled"
         assert halod.ended(converting(timeout=0.5))["error"]["status"] == "DEADLINE_EXCEEDED"
-        assert not list(halod.files.iterdir())
+        eventually(lambda: not list(halod.files.iterdir()))
         job_id = converting()
     assert not list(halod.files.iterdir())
     (halod.files / "slow.csv").write_text("someone else's")

@@ -364,7 +364,7 @@ def test_an_export_survives_the_loss_of_a_worker_while_another_has_written_its_p
             os.kill(victim, signal.SIGKILL)
         assert halod.ended(job_id)["state"] == "succeeded"
         assert_same(zarr.open_array(halod.files / "out.zarr")[...], halod.make(*steps))
-        assert [path.name for path in halod.files.iterdir()] == ["out.zarr"]
+        eventually(lambda: [path.name for path in halod.files.iterdir()] == ["out.zarr"])
 
 
 @pytest.mark.release_only

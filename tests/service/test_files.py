@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from harness import ENDLESS, MEAN, STATS, Halod, eventually, fresh_name
+from harness import ENDLESS, MEAN, STATS, Halod, drafts, eventually, fresh_name
 from naive import DTYPES, assert_same, sample
 
 
@@ -36,6 +36,7 @@ def test_an_export_appears_whole_or_not_at_all(tmp_path):
         job_id = halod.submit(*ENDLESS, save("out.npy", overwrite=True))
         eventually(lambda: halod.job(job_id)["progress"] > 0)
         halod.cancel(job_id)
+        eventually(lambda: not drafts(tmp_path))
         assert [(path.name, path.read_text()) for path in halod.files.iterdir()] == [("out.npy", "precious")]
 
 

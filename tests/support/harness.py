@@ -47,6 +47,13 @@ def eventually(condition, seconds=90):
     return outcome
 
 
+def drafts(home):
+    """The drafts of exports and the scratch files under `home`. A failed export's draft may outlast its job.
+    Unlike rglob, os.walk passes over a folder that is removed meanwhile."""
+    names = (name for _, folders, files in os.walk(home) for name in folders + files)
+    return [name for name in names if name.startswith((".halod-draft-", "halod-scratch-"))]
+
+
 def environment(workers, changes):
     devices = ",".join(itertools.islice(itertools.cycle(GPUS), workers))
     own = {"HALOD_BACKEND": "cuda" if GPUS else "cpu", "HALOD_DEVICES": devices, "HALOD_VM_CREDENTIALS": ""}
