@@ -45,7 +45,7 @@ halod_layer(formats halod_os PkgConfig::expat PkgConfig::libxxhash PkgConfig::gn
 halod_layer(protocol halod_os PkgConfig::gnutls)
 halod_layer(store halod_os PkgConfig::libxxhash)
 halod_layer(transport halod_os PkgConfig::ucx)
-halod_layer(executor halod_formats halod_protocol halod_store halod_transport)
+halod_layer(worker halod_formats halod_protocol halod_store halod_transport)
 halod_layer(server halod_formats halod_protocol halod_store PkgConfig::sqlite3)
 halod_layer(api halod_server PkgConfig::libmicrohttpd)
 
@@ -55,7 +55,7 @@ include(cmake/cuda.cmake)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
 add_executable(halod ${cli_sources})
-target_link_libraries(halod halod_api halod_cpu halod_executor halod_gpu PkgConfig::libcurl)
+target_link_libraries(halod halod_api halod_cpu halod_worker halod_gpu PkgConfig::libcurl)
 
 function(halod_kernels isa)
   set(sources cpu/kernels/${isa}.c cpu/kernels/${isa}_keys.c)

@@ -3,7 +3,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "core/text.h"
+#include "core/base/text.h"
 #include "os/users.h"
 
 /* A name that an outsider has pointed at 127.0.0.1 would make a foreign page look like our own. */

@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "core/status.h"
+#include "core/base/status.h"
 
 /* Work that cannot take more than this need not wait its turn. */
 enum { LIGHT_WORK_BYTES = 32 << 20 };

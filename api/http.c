@@ -11,8 +11,8 @@
 #include "api/refusal.h"
 #include "api/tls.h"
 #include "api/traffic.h"
-#include "core/json_text.h"
-#include "core/text.h"
+#include "core/base/json_text.h"
+#include "core/base/text.h"
 #include "os/clock.h"
 
 enum {

@@ -2,7 +2,7 @@
 #ifndef HALOD_API_PICTURE_H
 #define HALOD_API_PICTURE_H
 
-#include "server/preview.h"
+#include "server/transfer/preview.h"
 
 /* The values that take the first and the last colour. */
 struct colour_range {

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "api/request.h"
-#include "core/text.h"
+#include "core/base/text.h"
 
 enum { LONGEST_WAIT = 3600, DEFAULT_PAGE_SIZE = 100, LARGEST_PAGE_SIZE = 1000 };
 

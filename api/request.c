@@ -6,8 +6,8 @@
 #include <string.h>
 
 #include "api/budget.h"
-#include "core/json_text.h"
-#include "core/text.h"
+#include "core/base/json_text.h"
+#include "core/base/text.h"
 
 bool request_check(struct request *request, struct status status)
 {

@@ -4,9 +4,9 @@
 
 #include <microhttpd.h>
 
-#include "core/list.h"
+#include "core/base/list.h"
 #include "server/server.h"
-#include "server/upload.h"
+#include "server/transfer/upload.h"
 
 enum { PATH_PART_SIZE = 160 };
 

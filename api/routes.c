@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "core/text.h"
+#include "core/base/text.h"
 
 static const struct route routes[] = {
     {"POST", "/v1/jobs", NAMES("wait"), .answer = create_job, .creates = true},

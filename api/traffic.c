@@ -4,7 +4,7 @@
 #include <pthread.h>
 
 #include "api/budget.h"
-#include "core/text.h"
+#include "core/base/text.h"
 #include "os/log.h"
 #include "server/metrics.h"
 

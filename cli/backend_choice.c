@@ -3,11 +3,11 @@
 #include <dlfcn.h>
 
 #include "cli/job_estimate.h"
-#include "core/links.h"
 #include "core/numerics/portable.h"
 #include "os/log.h"
 #include "os/machine.h"
 #include "os/process.h"
+#include "protocol/links.h"
 
 /* A GPU's start is the driver, a context and a compile. Files' cells cross the link at about half its best speed. */
 static const double gpu_start_seconds = 1.5, link_bytes_per_second = 25e9;

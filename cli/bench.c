@@ -7,9 +7,9 @@
 #include "cli/commands.h"
 #include "cli/embedded.h"
 #include "cli/http_client.h"
-#include "core/job_spec.h"
-#include "core/json_text.h"
-#include "core/text.h"
+#include "core/base/json_text.h"
+#include "core/base/text.h"
+#include "core/ops/job_spec.h"
 #include "os/error.h"
 #include "os/process.h"
 
@@ -127,7 +127,7 @@ static struct status print_heading(const struct bench *bench)
         return status;
     printf("# halod " HALOD_VERSION " %s nWorkers %" PRId64 " minBytes %" PRId64 " maxBytes %" PRId64 " step: %" PRId64
            "(factor) validation: 1\n#\n# Using devices\n",
-           benchmark_kind_names[sweep->kind], bench->workers, sweep->min_bytes, benchmark_order(sweep, 0).last_bytes,
+           benchmark_kind_names[sweep->kind], bench->workers, sweep->min_bytes, benchmark_row_at(sweep, 0).last_bytes,
            sweep->factor);
     const json_t *workers = json_object_get(cluster, "workers");
     for (size_t i = 0; i < json_array_size(workers); i++)
@@ -162,7 +162,7 @@ static struct status print_row(struct bench *bench, json_t *result)
     return fflush(stdout) == 0 ? status_ok() : status_from_errno(errno, "cannot print the table");
 }
 
-static struct status run_row(struct bench *bench, const struct benchmark_order *order)
+static struct status run_row(struct bench *bench, const struct benchmark_row *order)
 {
     json_t *job = NULL, *request = json_pack("{s[{ss ss sI sI sI sI}]}", "steps", "op", "benchmark", "kind",
                                              benchmark_kind_names[order->kind], "min_bytes", (json_int_t)order->bytes,
@@ -182,7 +182,7 @@ static struct status run_row(struct bench *bench, const struct benchmark_order *
 static struct status run_sweep(struct bench *bench)
 {
     for (int64_t row = 0; row < bench->sweep.rows; row++) {
-        struct benchmark_order order = benchmark_order(&bench->sweep, row);
+        struct benchmark_row order = benchmark_row_at(&bench->sweep, row);
         struct status status = process_await_stop_signal(0)
                                    ? status_error(STATUS_CANCELLED, "the benchmark was cancelled")
                                    : run_row(bench, &order);

@@ -3,8 +3,8 @@
 
 #include "cli/commands.h"
 #include "cli/gpus.h"
-#include "core/json_text.h"
-#include "core/text.h"
+#include "core/base/json_text.h"
+#include "core/base/text.h"
 #include "transport/transport.h"
 
 struct findings {

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <sys/vfs.h>
 
-#include "core/list.h"
+#include "core/base/list.h"
 #include "os/file.h"
 #include "os/log.h"
 

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "cli/progress.h"
-#include "core/json_text.h"
+#include "core/base/json_text.h"
 #include "os/directory.h"
 #include "os/file.h"
 #include "os/process.h"

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/json_text.h"
-#include "core/text.h"
+#include "core/base/json_text.h"
+#include "core/base/text.h"
 
 static json_t *read_scalar(const char *text)
 {

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <strings.h>
 
-#include "core/text.h"
+#include "core/base/text.h"
 #include "os/log.h"
 #include "os/process.h"
 

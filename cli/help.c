@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "core/list.h"
+#include "core/base/list.h"
 
 static const char serve_help[] = "Examples:\n"
                                  "  # On this host alone, with the dashboard at http://localhost:8787\n"

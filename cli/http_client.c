@@ -5,10 +5,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/json_text.h"
-#include "core/list.h"
-#include "core/text.h"
-#include "core/unicode.h"
+#include "core/base/json_text.h"
+#include "core/base/list.h"
+#include "core/base/text.h"
+#include "core/base/unicode.h"
 #include "os/file.h"
 
 enum { LONGEST_TOKEN = 4096, CONNECT_MILLISECONDS = 10000, HEALTH_SECONDS = 3 };

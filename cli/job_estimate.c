@@ -3,10 +3,10 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "core/json_text.h"
+#include "core/base/json_text.h"
 #include "core/meaning/attributes.h"
-#include "core/variables.h"
-#include "server/file_patterns.h"
+#include "core/ops/variables.h"
+#include "server/files/file_patterns.h"
 
 enum { SAMPLED_FILES = 2, RANDOM_OPERATIONS = 16, MOST_PASSES_WALKED = 4 * MAX_PASS_STAGES };
 

@@ -4,7 +4,7 @@
 
 #include <jansson.h>
 
-#include "core/status.h"
+#include "core/base/status.h"
 
 struct job_estimate {
     double cpu_seconds; /* Of arithmetic on one CPU. Decoding and encoding cost the same with a GPU. */

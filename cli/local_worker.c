@@ -7,10 +7,10 @@
 #include "cli/commands.h"
 #include "cli/directories.h"
 #include "cli/local_workers.h"
-#include "core/text.h"
+#include "core/base/text.h"
 #include "cpu/cpu_device.h"
-#include "executor/worker.h"
 #include "os/log.h"
+#include "worker/worker.h"
 
 static struct status run_on_cpu(const struct settings *settings, struct worker_options options)
 {

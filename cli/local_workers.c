@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "core/text.h"
+#include "core/base/text.h"
 #include "cpu/kernels.h"
 #include "os/file.h"
 #include "os/log.h"

@@ -4,9 +4,9 @@
 #include "cli/commands.h"
 #include "cli/embedded.h"
 #include "cli/file_job.h"
-#include "core/json_text.h"
+#include "core/base/json_text.h"
+#include "core/base/text.h"
 #include "core/meaning/attributes.h"
-#include "core/text.h"
 
 /* Adds NAME=VALUE to the step's `field`, and releases `value`, which is NULL if the text after the = is not one. */
 static struct status bind_name(json_t *step, const char *field, const char *binding, json_t *value, const char *example)

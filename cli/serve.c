@@ -9,7 +9,7 @@
 #include "cli/directories.h"
 #include "cli/http_client.h"
 #include "cli/local_workers.h"
-#include "core/text.h"
+#include "core/base/text.h"
 #include "os/clock.h"
 #include "os/file.h"
 #include "os/log.h"

@@ -4,10 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/links.h"
-#include "core/text.h"
+#include "core/base/text.h"
 #include "formats/objectstore/vm_credentials.h"
 #include "os/log.h"
+#include "protocol/links.h"
 
 enum { MOST_COUNT = 4096 };
 

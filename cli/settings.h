@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-#include "core/list.h"
+#include "core/base/list.h"
 #include "os/socket.h"
 
 /* Which commands take a flag. FOR_JOIN is halod worker, and FOR_WORKERS the processes that it and the server start. */

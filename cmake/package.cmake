@@ -1,6 +1,6 @@
 # What `cmake --install` installs, and the .deb that CPack makes of it.
 include(GNUInstallDirs)
-set(packaging ${PROJECT_SOURCE_DIR}/packaging)
+set(packaging ${PROJECT_SOURCE_DIR}/deploy/debian)
 set(CMAKE_SKIP_INSTALL_ALL_DEPENDENCY ON) # Nothing but the program is installed, so the tests need not be built.
 
 if(NOT CMAKE_CROSSCOMPILING AND NOT HALOD_SANITIZE)
@@ -56,5 +56,5 @@ if(HALOD_GDAL_FILE)
 endif()
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS ca-certificates)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
-file(GLOB CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${packaging}/debian/*)
+file(GLOB CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${packaging}/control/*)
 include(CPack)

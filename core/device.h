@@ -5,10 +5,10 @@
 #include <stdatomic.h>
 #include <stddef.h>
 
-#include "core/pass.h"
-#include "core/status.h"
-#include "core/summary.h"
-#include "core/view.h"
+#include "core/array/view.h"
+#include "core/base/status.h"
+#include "core/numerics/summary.h"
+#include "core/plan/pass.h"
 
 /* Views that do not overlap. */
 struct view_set {

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "core/list.h"
+#include "core/base/list.h"
 
 enum {
     /* Rows without a window along them merge with the axis before, and so may be shorter. */
@@ -153,7 +153,7 @@ static bool rotate_tasks(struct arrangement *arrangement, size_t count)
 
 static bool takes_axes_in_turn(const struct stage *stage)
 {
-    return (stage->kind == STAGE_BOX || stage->kind == STAGE_SEPARABLE || stage->kind == STAGE_LEAST) &&
+    return (stage->kind == STAGE_BOX || stage->kind == STAGE_SEPARABLE || stage->kind == STAGE_MINIMUM) &&
            stage->taps.count == 0 && !stage_is_box3x3(stage);
 }
 

@@ -1,7 +1,7 @@
 /* Makes a source that merges bins. Vectors run across a strip of bins, or along a bin that has lanes. */
-#include "core/grid.h"
-#include "core/list.h"
-#include "core/nodata.h"
+#include "core/array/grid.h"
+#include "core/array/nodata.h"
+#include "core/base/list.h"
 #include "cpu/stages.h"
 
 enum { MODE_STRIP = 64, SHORTEST_STRIP = 16 };
@@ -99,7 +99,7 @@ static void take_cells(struct merging *merging, const void *cells, int64_t count
         merging->workspace->kernels->convert(converted, cells, &merging->conversion, count);
         cells = converted;
     }
-    if (merging->bins->statistic >= STATISTIC_LEAST)
+    if (merging->bins->statistic >= STATISTIC_MINIMUM)
         take_keys(merging, cells, count);
     else
         merging->waiting[merging->waiting_count++] = cells;
@@ -144,7 +144,7 @@ static void begin_strip(struct merging *merging, int64_t count)
     struct moment_strip *moments = &merging->buffers->moments;
     double *words[] = {moments->count, moments->sum, moments->squares, moments->centre};
     merging->taken = 0;
-    if (merging->bins->statistic >= STATISTIC_LEAST)
+    if (merging->bins->statistic >= STATISTIC_MINIMUM)
         memset(merging->buffers->results, 0xff, (size_t)(count * dtype_size(merging->bins->dtype)));
     else
         for (int w = 0; w < statistic_words(merging->bins->statistic); w++)
@@ -162,7 +162,7 @@ static void take_bin_in_lanes(struct merging *merging, const struct region *cell
              index[LAST_AXIS] += BIN_STRIP * merging->step)
             take_row(merging, index, min64(BIN_STRIP, (stop - index[LAST_AXIS]) / merging->step));
     } while (region_advance(cells, LAST_AXIS, index));
-    for (int distance = BIN_LANES / 2; distance > 0 && merging->bins->statistic < STATISTIC_LEAST; distance /= 2)
+    for (int distance = BIN_LANES / 2; distance > 0 && merging->bins->statistic < STATISTIC_MINIMUM; distance /= 2)
         for (int i = 0; i < distance; i++)
             moment_strip_set(moments, i,
                              moments_join(moment_strip_get(moments, i, merging->centred),
@@ -215,7 +215,7 @@ static void put_results(const struct merging *merging, const struct view *out, c
         merging->by_width->mode(&(struct tap_rows){(char *)buffers->results, merging->planes, .rows = 1,
                                                    .length = count, .offsets = offsets, .count = merging->taken,
                                                    .stage = &skipping});
-    } else if (merging->bins->statistic < STATISTIC_LEAST) {
+    } else if (merging->bins->statistic < STATISTIC_MINIMUM) {
         merging->workspace->kernels->finish_moments(buffers->results, &buffers->moments, merging->bins->statistic,
                                                     count);
     }
@@ -278,11 +278,11 @@ static bool take_scratch(struct merging *merging, const struct task *task, const
 bool merge_bins(struct workspace *workspace, const struct bins *bins, const struct task *task, const struct view *out)
 {
     struct region positions = bins_of_results(bins, &out->region), cells = bins_cells(bins, &positions);
-    struct view unturned = *out;
-    unturned.region = remap_unturned(&bins->order, &out->region);
+    struct view untransposed = *out;
+    untransposed.region = remap_untransposed(&bins->order, &out->region);
     for (int axis = 0; axis < MAX_AXES && bins->order.active; axis++)
-        unturned.stride[bins->order.axis[axis]] = out->stride[axis];
-    bool on_keys = bins->statistic >= STATISTIC_LEAST;
+        untransposed.stride[bins->order.axis[axis]] = out->stride[axis];
+    bool on_keys = bins->statistic >= STATISTIC_MINIMUM;
     struct merging merging = {.workspace = workspace,
                               .bins = bins,
                               .rekeying = {.kind = STAGE_TO_KEYS, .keying = bins->keying},
@@ -301,6 +301,6 @@ bool merge_bins(struct workspace *workspace, const struct bins *bins, const stru
     struct grid strips = {positions, {1, 1, 1, 1, 1}};
     strips.step[merging.axis] = merging.in_lanes ? 1 : merging.planes ? MODE_STRIP : BIN_STRIP;
     for (struct grid_walk walk = grid_walk_over(&strips, &positions); grid_walk_next(&walk);)
-        merge_strip(&merging, &unturned, walk.piece);
+        merge_strip(&merging, &untransposed, walk.part);
     return true;
 }

@@ -1,5 +1,5 @@
 /* The stages that take one axis after another: box sums, separable weights, and the least of a box. */
-#include "core/grid.h"
+#include "core/array/grid.h"
 #include "core/numerics/box.h"
 #include "cpu/short_rows.h"
 #include "cpu/stages.h"
@@ -81,13 +81,13 @@ static bool scan_turned(const struct axis_step *step, box_kernel *kernel, struct
         scan_segments(kernel, rows, across, &turned_in, &turned_out);
         struct view results = view_swap_axes(&turned_out, across, LAST_AXIS);
         /* A turn writes a line here and a line there, which only a cache takes well. */
-        struct view unturned;
-        if (!workspace_view(step->workspace, SCRATCH_C, &part, in.cell_size, &unturned))
+        struct view untransposed;
+        if (!workspace_view(step->workspace, SCRATCH_C, &part, in.cell_size, &untransposed))
             return false;
-        copy_cells(step->workspace->kernels, &step->workspace->prefetcher, step->stream ? &unturned : &out, &results,
-                   &part);
+        copy_cells(step->workspace->kernels, &step->workspace->prefetcher, step->stream ? &untransposed : &out,
+                   &results, &part);
         if (step->stream)
-            stream_cells(step->workspace->kernels, &out, &unturned);
+            stream_cells(step->workspace->kernels, &out, &untransposed);
     }
     return true;
 }
@@ -156,9 +156,9 @@ static bool by_taps(const struct axis_step *step, tap_kernel *kernel, const stru
     return true;
 }
 
-static bool weigh_along(const struct axis_step *step, const struct tap *taps, int64_t count)
+static bool correlate_along(const struct axis_step *step, const struct tap *taps, int64_t count)
 {
-    return by_taps(step, kernels_for(step->workspace->kernels, step->stage->dtype)->weigh, taps, count);
+    return by_taps(step, kernels_for(step->workspace->kernels, step->stage->dtype)->correlate, taps, count);
 }
 
 /* Adding a term is the same, bit for bit, as a fused multiply-add with a weight of 1. */
@@ -166,13 +166,13 @@ static bool sum_axis(const struct axis_step *step)
 {
     if (step->size > BOX_DIRECT_MOST)
         return by_segments(step, kernels_for(step->workspace->kernels, step->stage->dtype)->box_segmented);
-    return weigh_along(step, NULL, step->size);
+    return correlate_along(step, NULL, step->size);
 }
 
-static bool weigh_axis(const struct axis_step *step)
+static bool correlate_axis(const struct axis_step *step)
 {
     struct tap_span taps = step->stage->axis_taps[step->axis];
-    return weigh_along(step, taps.count ? step->workspace->taps + taps.first : NULL, taps.count);
+    return correlate_along(step, taps.count ? step->workspace->taps + taps.first : NULL, taps.count);
 }
 
 static bool least_axis(const struct axis_step *step)
@@ -207,12 +207,12 @@ static bool run_unfolded(axis_runner *run, const struct axis_step *whole)
     struct region layer = region_with(&step.out.region, axis, 0, 1);
     struct grid pieces = grid_of_chunks(&layer, max64(PIECE_BYTES / depth, SHORTEST_PIECE_BYTES) / step.in.cell_size);
     for (struct grid_walk walk = grid_walk_over(&pieces, &layer); grid_walk_next(&walk);) {
-        struct region results = region_with(&walk.piece, axis, 0, extent),
-                      windows = region_with(&walk.piece, axis, -before, depth - before);
+        struct region results = region_with(&walk.part, axis, 0, extent),
+                      windows = region_with(&walk.part, axis, -before, depth - before);
         if (!workspace_view(step.workspace, SCRATCH_UNFOLDED, &windows, step.in.cell_size, &step.in))
             return false;
         struct row_walk rows;
-        row_walk_begin(&rows, &step.in, &whole->in, &walk.piece);
+        row_walk_begin(&rows, &step.in, &whole->in, &walk.part);
         for (int64_t index = -before; index < depth - before; index++) {
             int64_t inside = boundary_index(boundary, index, extent);
             const char *from = whole->in.data + (inside < 0 ? extent : inside) * whole->in.stride[axis];
@@ -268,7 +268,7 @@ bool stage_box(struct workspace *workspace, const struct stage *stage, const str
 bool stage_separable(struct workspace *workspace, const struct stage *stage, const struct view *in,
                      const struct view *out)
 {
-    return each_axis(weigh_axis, workspace, stage, in, out);
+    return each_axis(correlate_axis, workspace, stage, in, out);
 }
 
 bool stage_least(struct workspace *workspace, const struct stage *stage, const struct view *in, const struct view *out)

@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "core/grid.h"
+#include "core/array/grid.h"
+#include "cpu/compute_pool.h"
 #include "cpu/stages.h"
-#include "cpu/team.h"
 #include "cpu/tile.h"
 #include "os/memory_pool.h"
 #include "os/shared_memory.h"
@@ -16,7 +16,7 @@ struct cpu_device {
     struct device device;
     struct memory_pool pool;
     const struct kernels *kernels;
-    struct team *team;
+    struct compute_pool *threads;
     atomic_int_fast64_t last_version;
 };
 
@@ -70,29 +70,29 @@ static struct status copy(struct device *device, enum copy_direction direction, 
 
 static struct status submit(struct device *device, struct batch *batch)
 {
-    return team_submit(cpu_of(device)->team, batch);
+    return compute_pool_submit(cpu_of(device)->threads, batch);
 }
 
 static bool finished(struct device *device, struct batch *batch, struct status *outcome)
 {
-    return team_finished(cpu_of(device)->team, batch, outcome);
+    return compute_pool_finished(cpu_of(device)->threads, batch, outcome);
 }
 
 static void abandon(struct device *device, const struct pass *pass)
 {
-    team_abandon(cpu_of(device)->team, pass);
+    compute_pool_abandon(cpu_of(device)->threads, pass);
 }
 
 static void prefer(struct device *device, const struct pass *pass)
 {
-    team_prefer(cpu_of(device)->team, pass);
+    compute_pool_prefer(cpu_of(device)->threads, pass);
 }
 
 static void close_device(struct device *device)
 {
     struct cpu_device *cpu = cpu_of(device);
-    if (cpu->team)
-        team_stop(cpu->team);
+    if (cpu->threads)
+        compute_pool_stop(cpu->threads);
     if (device->wake_fd >= 0)
         close(device->wake_fd);
     memory_pool_destroy(&cpu->pool);
@@ -125,7 +125,7 @@ struct status cpu_device_open(const struct cpu_options *options, struct device *
     memory_pool_init(&cpu->pool, &host_memory, options->memory_limit);
     status = event_open(&cpu->device.wake_fd);
     if (!failed(status))
-        status = team_start(options->threads, kernels, cpu->device.wake_fd, &cpu->team);
+        status = compute_pool_start(options->threads, kernels, cpu->device.wake_fd, &cpu->threads);
     if (failed(status))
         close_device(&cpu->device);
     else

@@ -3,10 +3,10 @@
 #ifndef HALOD_CPU_KERNELS_H
 #define HALOD_CPU_KERNELS_H
 
+#include "core/base/status.h"
 #include "core/numerics/random.h"
-#include "core/stage.h"
-#include "core/status.h"
-#include "core/summary.h"
+#include "core/numerics/summary.h"
+#include "core/plan/stage.h"
 #include "cpu/machine.h"
 
 /* Windows along one axis for `width` adjacent cells. Result i is of `size` rows from row i of `in`. */
@@ -39,7 +39,7 @@ struct tap_rows {
     int64_t count;
     double divisor; /* 0 for none. */
     const struct stage *stage;
-    /* For each tap: how many taps, from it on, are of adjacent cells. Only `weigh` needs it. */
+    /* For each tap: how many taps, from it on, are of adjacent cells. Only `correlate` needs it. */
     const int32_t *adjacent;
     struct prefetcher *prefetcher;
     bool stream;
@@ -125,7 +125,7 @@ struct real_kernels {
     box_kernel *box_segmented;
     void (*mean3x3)(const struct stencil_rows *rows);
     void (*means)(const struct means_strip *strip);
-    tap_kernel *weigh, *spread;
+    tap_kernel *correlate, *stddev;
     /* `operand` may be NULL. */
     void (*arithmetic)(void *out, const void *cells, const void *operand, const struct stage *stage, int64_t length);
     /* At most SKIP3X3_BYTES of a 3 x 3 box that leaves missing cells out. `in` is the first window's first cell. */

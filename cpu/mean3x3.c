@@ -1,6 +1,6 @@
 /* The main job's stage. It hands the kernel pointers to rows where they lie, in blocks, halos or scratch, so no cell
  * is copied and the boundary costs nothing. */
-#include "core/grid.h"
+#include "core/array/grid.h"
 #include "cpu/stages.h"
 
 enum { ROWS_PER_CALL = 64 };
@@ -123,16 +123,16 @@ bool stage_means(struct workspace *workspace, const struct stage *stage, int ste
         workspace_bytes(workspace, SCRATCH_A, (strips.step[ROW_AXIS] + 2 * (int64_t)steps) * (int64_t)sizeof *rows);
     struct locator locator = {stage, in, NULL};
     for (struct grid_walk walk = grid_walk_over(&strips, &strips.whole); grid_walk_next(&walk);) {
-        struct region windows = walk.piece;
+        struct region windows = walk.part;
         for (int step = 0; step < steps; step++)
             windows = stage_windows(stage, &windows);
         if (!rows || !find_strip(workspace, &locator, &windows, out->cell_size, rows))
             return false;
         struct means_strip strip = {rows,
-                                    view_at(out, walk.piece.start),
+                                    view_at(out, walk.part.start),
                                     out->stride[ROW_AXIS],
                                     strips.step[ROW_AXIS],
-                                    region_extent(&walk.piece, LAST_AXIS),
+                                    region_extent(&walk.part, LAST_AXIS),
                                     steps,
                                     workspace->streaming};
         kernels_for(workspace->kernels, stage->dtype)->means(&strip);

@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
-#include "core/list.h"
-#include "core/view.h"
+#include "core/array/view.h"
+#include "core/base/list.h"
 
 /* The first values are the cells of the box around all the windows, layer by layer along the axis. Pair p then makes
  * the next two: the lesser and the greater of its own. */

@@ -3,7 +3,7 @@
 #ifndef HALOD_CPU_PREFETCHER_H
 #define HALOD_CPU_PREFETCHER_H
 
-#include "core/view.h"
+#include "core/array/view.h"
 
 enum { CACHE_LINE = 64, PREFETCH_CREDIT = 1 << 16 };
 

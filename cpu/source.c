@@ -68,7 +68,7 @@ void gather_cells(struct workspace *workspace, const struct view *views, size_t 
 
 static struct view wrapped_piece(const struct view *view, const struct wrap_walk *walk)
 {
-    struct view piece = view_part(view, &walk->piece);
+    struct view piece = view_part(view, &walk->part);
     piece.region = walk->inside;
     return piece;
 }

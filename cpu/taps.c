@@ -63,9 +63,9 @@ bool stage_of_taps(struct workspace *workspace, const struct stage *stage, const
 {
     const struct real_kernels *reals = kernels_for(workspace->kernels, stage->dtype);
     const struct key_kernels *keys = kernels_for_keys(workspace->kernels, in->cell_size);
-    tap_kernel *kernel = stage->kind == STAGE_CORRELATE ? reals->weigh
-                         : stage->kind == STAGE_SPREAD  ? reals->spread
-                         : stage->kind == STAGE_LEAST   ? keys->least
+    tap_kernel *kernel = stage->kind == STAGE_CORRELATE ? reals->correlate
+                         : stage->kind == STAGE_STDDEV  ? reals->stddev
+                         : stage->kind == STAGE_MINIMUM ? keys->least
                          : stage->kind == STAGE_MODE    ? keys->mode
                                                         : keys->rank;
     struct tap_rows rows = {.count = stage->taps.count,

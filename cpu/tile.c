@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
-#include "core/nodata.h"
-#include "core/tiling.h"
+#include "core/array/nodata.h"
+#include "core/plan/tiling.h"
 #include "cpu/stages.h"
 
 enum {
@@ -232,7 +232,7 @@ static bool apply_stage(const struct tile *tile, int s, const struct view *in, c
 static bool apply_to_inputs(const struct tile *tile, const struct view *out)
 {
     for (struct wrap_walk walk = wrap_walk_over(&tile->pass->shape, &out->region); wrap_walk_next(&walk);) {
-        struct view piece = view_part(out, &walk.piece);
+        struct view piece = view_part(out, &walk.part);
         piece.region = walk.inside;
         for (size_t i = 0; i < tile->task->input_count; i++) {
             struct region shared = region_intersect(&tile->task->inputs[i].region, &piece.region);

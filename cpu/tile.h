@@ -2,8 +2,8 @@
 #ifndef HALOD_CPU_TILE_H
 #define HALOD_CPU_TILE_H
 
+#include "core/array/grid.h"
 #include "core/device.h"
-#include "core/grid.h"
 #include "cpu/workspace.h"
 
 /* Roughly, the CPU's operations for each result. */

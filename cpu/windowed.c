@@ -4,7 +4,7 @@
 
 bool is_complete(const struct workspace *workspace, const struct stage *stage)
 {
-    bool on_keys = stage->kind == STAGE_LEAST || stage->kind == STAGE_RANK;
+    bool on_keys = stage->kind == STAGE_MINIMUM || stage->kind == STAGE_RANK;
     return on_keys &&
            (!stage->can_miss || (!workspace->saw_greatest_key && stage->pad.u64 != dtype_all_ones(stage->dtype)));
 }
@@ -21,7 +21,7 @@ static windowed_stage *way_for(const struct stage *stage)
         return stage_percentile;
     if (stage->taps.count > 0)
         return stage_of_taps_on_long_rows;
-    return stage->kind == STAGE_BOX ? stage_box : stage->kind == STAGE_LEAST ? stage_least : stage_separable;
+    return stage->kind == STAGE_BOX ? stage_box : stage->kind == STAGE_MINIMUM ? stage_least : stage_separable;
 }
 
 static bool prepare_and_run(struct workspace *workspace, const struct stage *stage, enum arithmetic preparation,

@@ -2,7 +2,7 @@
 #ifndef HALOD_CPU_WORKSPACE_H
 #define HALOD_CPU_WORKSPACE_H
 
-#include "core/view.h"
+#include "core/array/view.h"
 #include "cpu/arrangement.h"
 #include "cpu/kernels.h"
 #include "cpu/network.h"

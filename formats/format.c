@@ -2,8 +2,8 @@
 
 #include <strings.h>
 
-#include "core/list.h"
-#include "core/text.h"
+#include "core/base/list.h"
+#include "core/base/text.h"
 
 /* In the order in which they are tried on a file's first bytes. */
 static const struct format *const formats[] = {&npy_format,    &zarr_format, &zarr2_format, &tiff_format, &cog_format,

@@ -1,15 +1,16 @@
 /* Users' file formats, behind one reader and one writer interface. A format fills in one of three ways to read and
- * one of three ways to write; formats/reader.h and formats/draft.h make them all look alike to the rest of halod. */
+ * one of three ways to write; formats/read/reader.h and formats/write/draft.h make them all look alike to the rest of
+ * halod. */
 #ifndef HALOD_FORMATS_FORMAT_H
 #define HALOD_FORMATS_FORMAT_H
 
 #include <jansson.h>
 
-#include "core/array_info.h"
-#include "core/file_ref.h"
-#include "core/view.h"
-#include "formats/byte_source.h"
-#include "formats/coder.h"
+#include "core/array/array_info.h"
+#include "core/array/file_ref.h"
+#include "core/array/view.h"
+#include "formats/io/byte_source.h"
+#include "formats/io/coder.h"
 #include "formats/packing.h"
 
 enum {
@@ -32,7 +33,7 @@ struct array_file {
     bool is_draft;      /* Set by the caller. */
     bool has_others;    /* The file has more arrays, and the format cannot merge. */
     json_t *companions; /* The paths of the other files that it reads, as keys; released as `attributes` is. */
-    /* A format gives its cells as they are stored, and formats/decoding.h makes values of them by these. */
+    /* A format gives its cells as they are stored, and formats/read/decoding.h makes values of them by these. */
     bool is_packed; /* Else `packing` is not used, and `info.nodata` is. */
     struct packing packing;
     bool has_mask;
@@ -69,12 +70,12 @@ struct file_plan {
 };
 
 /* Gives a single writer the cells, in any order. */
-struct cell_supply {
-    struct status (*read)(const struct cell_supply *supply, const struct view *into);
-    const struct cell_supply *next; /* Of the plan's next variable. */
+struct cell_source {
+    struct status (*read)(const struct cell_source *supply, const struct view *into);
+    const struct cell_source *next; /* Of the plan's next variable. */
 };
 
-struct export_order;
+struct export_request;
 struct merge;
 struct publication;
 
@@ -117,7 +118,7 @@ struct format {
     struct pyramid (*pyramid)(const struct file_plan *plan);
 
     /* With a single writer: the server calls this once the workers are done. `path` is new. The caller syncs it. */
-    struct status (*write_whole)(const char *path, const struct file_plan *plan, const struct cell_supply *cells);
+    struct status (*write_whole)(const char *path, const struct file_plan *plan, const struct cell_source *cells);
 
     /* Else the server creates the file; the workers, maybe on several hosts, and then the server open it and write
      * parts of it at the same time; and the server completes it (may be NULL). The caller syncs it. */
@@ -130,9 +131,9 @@ struct format {
     struct status (*complete)(const char *path, const struct file_plan *plan);
 
     /* For a target that exists. Each may be NULL. */
-    struct status (*merge)(struct byte_source *old, const struct merge *merge);     /* See formats/merging.h. */
+    struct status (*merge)(struct byte_source *old, const struct merge *merge);     /* See formats/write/merging.h. */
     struct status (*fit_target)(struct file_ref *target, const json_t *attributes); /* At submission. */
-    struct status (*plan_moves)(struct publication *publication, const char *path, const struct export_order *order);
+    struct status (*plan_moves)(struct publication *publication, const char *path, const struct export_request *order);
 };
 
 extern const struct format npy_format, zarr_format, zarr2_format, tiff_format, cog_format, netcdf_format, fits_format,

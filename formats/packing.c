@@ -2,7 +2,7 @@
 
 #include <float.h>
 
-#include "core/text.h"
+#include "core/base/text.h"
 
 enum { BATCH = 1024 };
 

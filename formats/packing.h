@@ -2,8 +2,8 @@
 #ifndef HALOD_FORMATS_PACKING_H
 #define HALOD_FORMATS_PACKING_H
 
-#include "core/nodata.h"
-#include "core/view.h"
+#include "core/array/nodata.h"
+#include "core/array/view.h"
 
 enum { MAX_MARKERS = 8 };
 

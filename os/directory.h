@@ -6,7 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "core/status.h"
+#include "core/base/status.h"
 
 /* Brings the directory's entries to the disk. */
 struct status directory_sync(const char *path);

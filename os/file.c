@@ -13,8 +13,8 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-#include "core/list.h"
-#include "core/text.h"
+#include "core/base/list.h"
+#include "core/base/text.h"
 #include "os/directory.h"
 #include "os/error.h"
 

@@ -7,7 +7,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-#include "core/status.h"
+#include "core/base/status.h"
 
 struct file {
     int fd;

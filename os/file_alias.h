@@ -1,7 +1,7 @@
 #ifndef HALOD_OS_FILE_ALIAS_H
 #define HALOD_OS_FILE_ALIAS_H
 
-#include "core/text.h"
+#include "core/base/text.h"
 #include "os/file.h"
 
 /* A name for an open file, for a library that takes only names. It leads to that file whatever has become of its path,

@@ -5,7 +5,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-#include "core/status.h"
+#include "core/base/status.h"
 
 /* The helper's only descriptors: a socket to its parent, a file to work on, and memory that the two share. */
 enum { HELPER_SOCKET = 3, HELPER_FILE, HELPER_MEMORY };

@@ -4,7 +4,7 @@
 #include <netdb.h>
 #include <string.h>
 
-#include "core/text.h"
+#include "core/base/text.h"
 #include "os/socket.h"
 
 static bool numeric_address(const struct ifaddrs *entry, char text[NI_MAXHOST])

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "core/text.h"
+#include "core/base/text.h"
 #include "os/clock.h"
 
 enum { MESSAGE_SIZE = 640, ESCAPED_SIZE = 6 * MESSAGE_SIZE };

@@ -2,7 +2,7 @@
 #ifndef HALOD_OS_LOG_H
 #define HALOD_OS_LOG_H
 
-#include "core/status.h"
+#include "core/base/status.h"
 
 enum log_level { LOG_DEBUG, LOG_INFO, LOG_WARNING, LOG_ERROR };
 enum log_format { LOG_TEXT, LOG_JSON };

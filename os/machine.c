@@ -7,7 +7,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "core/text.h"
+#include "core/base/text.h"
 #include "os/error.h"
 
 /* Reads up to two numbers from a file's first line; "max" and absent ones are left as -1. */

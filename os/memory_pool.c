@@ -2,8 +2,8 @@
 
 #include <sys/mman.h>
 
+#include "core/base/text.h"
 #include "core/numerics/portable.h"
-#include "core/text.h"
 
 #ifdef __SANITIZE_ADDRESS__
 #include <sanitizer/asan_interface.h>
@@ -49,7 +49,7 @@ void memory_pool_init(struct memory_pool *pool, const struct memory_source *sour
 static void give_up_idle_chunks(struct memory_pool *pool)
 {
     struct pool_range chunk;
-    while (pool_remove_idle_chunk(&pool->pool, &chunk)) {
+    while (range_pool_remove_idle_chunk(&pool->pool, &chunk)) {
         ASAN_UNPOISON_MEMORY_REGION(chunk.start, chunk.size);
         pool->source.give_up(pool->source.context, chunk.start, chunk.size);
     }
@@ -58,7 +58,7 @@ static void give_up_idle_chunks(struct memory_pool *pool)
 void memory_pool_destroy(struct memory_pool *pool)
 {
     give_up_idle_chunks(pool);
-    pool_destroy(&pool->pool);
+    range_pool_destroy(&pool->pool);
     pthread_mutex_destroy(&pool->mutex);
 }
 
@@ -69,7 +69,7 @@ static struct status add_chunk(struct memory_pool *pool, size_t least)
     struct status status = pool->source.obtain(pool->source.context, size, &chunk);
     if (failed(status))
         return status;
-    if (!pool_add_chunk(&pool->pool, chunk, size)) {
+    if (!range_pool_add_chunk(&pool->pool, chunk, size)) {
         pool->source.give_up(pool->source.context, chunk, size);
         return status_no_memory();
     }
@@ -128,7 +128,7 @@ static struct status take(struct memory_pool *pool, size_t size, void **memory)
     int64_t room = room_in(pool);
     if ((int64_t)size > room)
         return memory_pool_refusal(pool);
-    if ((*memory = pool_take(&pool->pool, size)))
+    if ((*memory = range_pool_take(&pool->pool, size)))
         return status_ok();
     size_t usual = (size_t)max64(min64((int64_t)pool->source.chunk_bytes, room), (int64_t)size);
     struct status status = add_chunk(pool, usual);
@@ -137,7 +137,7 @@ static struct status take(struct memory_pool *pool, size_t size, void **memory)
         give_up_idle_chunks(pool);
         status = add_chunk(pool, size);
     }
-    return failed(status) || (*memory = pool_take(&pool->pool, size)) ? status : status_no_memory();
+    return failed(status) || (*memory = range_pool_take(&pool->pool, size)) ? status : status_no_memory();
 }
 
 struct status memory_pool_take(struct memory_pool *pool, size_t size, void **memory)
@@ -155,6 +155,6 @@ void memory_pool_give_back(struct memory_pool *pool, void *memory, size_t size)
 {
     ASAN_POISON_MEMORY_REGION(memory, size);
     pthread_mutex_lock(&pool->mutex);
-    pool_give_back(&pool->pool, memory, size);
+    range_pool_give_back(&pool->pool, memory, size);
     pthread_mutex_unlock(&pool->mutex);
 }

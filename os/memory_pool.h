@@ -6,8 +6,8 @@
 #include <pthread.h>
 #include <stdint.h>
 
-#include "core/pool.h"
-#include "core/status.h"
+#include "core/base/range_pool.h"
+#include "core/base/status.h"
 
 struct memory_source {
     /* `size` is a multiple of 2 MiB. */
@@ -24,7 +24,7 @@ extern const struct memory_source host_memory;
 struct memory_pool {
     pthread_mutex_t mutex;
     struct memory_source source;
-    struct pool pool;
+    struct range_pool pool;
     int64_t limit, reserved;
 };
 

@@ -12,7 +12,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "core/list.h"
+#include "core/base/list.h"
 #include "os/clock.h"
 #include "os/error.h"
 #include "os/socket.h"

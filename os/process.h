@@ -4,7 +4,7 @@
 
 #include <sys/types.h>
 
-#include "core/status.h"
+#include "core/base/status.h"
 
 /* Both lists end with NULL. `variables`, as NAME=value, override this process's. The child shares stderr and the
  * process group, and no other descriptor. */

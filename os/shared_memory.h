@@ -4,7 +4,7 @@
 
 #include <stddef.h>
 
-#include "core/status.h"
+#include "core/base/status.h"
 
 /* The memory is zero at first. */
 struct status shared_memory_create(size_t size, void **memory);

@@ -4,7 +4,7 @@
 
 #include <pthread.h>
 
-#include "core/status.h"
+#include "core/base/status.h"
 
 /* `name` shows in top and perf. With `thread` NULL, nobody has to join it. */
 struct status thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument);

@@ -6,7 +6,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "core/text.h"
+#include "core/base/text.h"
 #include "os/error.h"
 
 struct status unix_socket_listen(const char *name, int *fd)

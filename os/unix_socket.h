@@ -5,7 +5,7 @@
 
 #include <stddef.h>
 
-#include "core/status.h"
+#include "core/base/status.h"
 
 enum { MOST_FDS_IN_PACKET = 16 };
 

@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "core/text.h"
+#include "core/base/text.h"
 #include "os/socket_owner.h"
 
 enum { NAME_SIZE = 256, RECORD_BYTES = 64 << 10, MOST_GROUPS = 4096 };

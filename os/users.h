@@ -2,7 +2,7 @@
 #ifndef HALOD_OS_USERS_H
 #define HALOD_OS_USERS_H
 
-#include "core/status.h"
+#include "core/base/status.h"
 
 /* `allowed` lists users by name or number, and groups as @NAME, between commas. Refuses one that does not exist. */
 struct status users_check_list(const char *allowed);

@@ -12,17 +12,17 @@
 #ifndef HALOD_PROTOCOL_MESSAGES_H
 #define HALOD_PROTOCOL_MESSAGES_H
 
-#include "core/array_info.h"
-#include "core/benchmark.h"
+#include "core/array/array_info.h"
+#include "core/array/file_ref.h"
+#include "core/array/layout.h"
+#include "core/array/selection.h"
+#include "core/array/stored_copy.h"
 #include "core/device.h"
-#include "core/file_ref.h"
-#include "core/layout.h"
-#include "core/links.h"
-#include "core/plan.h"
-#include "core/selection.h"
-#include "core/stored_copy.h"
-#include "core/summary.h"
+#include "core/numerics/summary.h"
+#include "core/plan/benchmark.h"
+#include "core/plan/plan.h"
 #include "os/socket.h"
+#include "protocol/links.h"
 
 enum message_type {
     /* The handshake on every connection. These numbers and bodies never change. */
@@ -157,7 +157,7 @@ struct run_command {
         output;                     /* `output` has the layout of the results even without a key. */
     struct file_ref import, export; /* `export` is a draft that the server has created. */
     struct manifest_bytes manifest;
-    struct benchmark_order benchmark; /* With it, the rest is not used. */
+    struct benchmark_row benchmark; /* With it, the rest is not used. */
 };
 
 struct run_metrics {

@@ -4,7 +4,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 declare -A layer=([core]=0 [os]=1 [cpu]=2 [formats]=2 [gpu]=2 [protocol]=2 [store]=2 [transport]=2
-    [executor]=3 [server]=3 [api]=4 [cli]=5 [tests]=6)
+    [worker]=3 [server]=3 [api]=4 [cli]=5 [tests]=6)
 status=0
 while IFS=: read -r file line; do
     from=${file%%/*}

@@ -1,8 +1,8 @@
 /* Requests about all the jobs or arrays that a filter picks. */
 #include <sched.h>
 
-#include "core/json_text.h"
-#include "core/label_set.h"
+#include "core/base/json_text.h"
+#include "core/base/label_set.h"
 #include "server/arrays/expiry.h"
 #include "server/state.h"
 

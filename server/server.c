@@ -2,13 +2,13 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "formats/scratch.h"
+#include "formats/io/scratch.h"
 #include "os/clock.h"
 #include "os/directory.h"
 #include "os/file.h"
 #include "os/spin.h"
 #include "os/thread.h"
-#include "server/scribe.h"
+#include "server/arrays/write_back.h"
 
 static struct status open_data_dir(struct server *server, const struct server_options *options)
 {
@@ -59,9 +59,9 @@ struct status server_start(const struct server_options *options, struct server *
     if (!server)
         return status_no_memory();
     pthread_mutex_init(&server->mutex, NULL);
-    condition_init(&server->scribe_due);
+    condition_init(&server->write_back_due);
     server->lock_fd = server->spill_dir.lock_fd = -1;
-    server->arrays.holdings.cluster = &server->cluster;
+    server->arrays.placements.cluster = &server->cluster;
     struct status status = user_files_open(&server->files, options);
     if (!failed(status))
         status = open_data_dir(server, options);
@@ -72,7 +72,7 @@ struct status server_start(const struct server_options *options, struct server *
     if (!failed(status))
         status = start_cluster(server, options);
     if (!failed(status))
-        status = thread_start(&server->scribe, "scribe", scribe_run, server);
+        status = thread_start(&server->write_back, "write_back", write_back_run, server);
     if (!failed(status))
         status = thread_start(&server->runner, "runner", run_jobs, server);
     if (failed(status))
@@ -87,7 +87,7 @@ void server_interrupt(struct server *server)
     pthread_mutex_lock(&server->mutex);
     server->cluster.stopping = true;
     spin_broadcast(&server->cluster.news);
-    pthread_cond_signal(&server->scribe_due);
+    pthread_cond_signal(&server->write_back_due);
     for (size_t i = 0; i < server->jobs.count; i++)
         spin_broadcast(&server->jobs.items[i]->has_ended);
     pthread_mutex_unlock(&server->mutex);
@@ -97,9 +97,9 @@ static void join_threads(struct server *server)
 {
     if (server->runner)
         pthread_join(server->runner, NULL);
-    if (server->scribe)
-        pthread_join(server->scribe, NULL);
-    server->runner = server->scribe = 0;
+    if (server->write_back)
+        pthread_join(server->write_back, NULL);
+    server->runner = server->write_back = 0;
 }
 
 void server_flush(struct server *server, double seconds)
@@ -107,7 +107,7 @@ void server_flush(struct server *server, double seconds)
     double deadline = clock_seconds() + seconds;
     join_threads(server);
     pthread_mutex_lock(&server->mutex);
-    scribe_flush(server, deadline);
+    write_back_flush(server, deadline);
     pthread_mutex_unlock(&server->mutex);
 }
 
@@ -151,7 +151,7 @@ struct status server_check_block_room(const struct server *server, const struct 
     /* A small array is not worth a call to a file system that may be far away. */
     int64_t bytes = array_bytes(array);
     int64_t room = array->durable && bytes > BLOCK_BYTES ? directory_free_bytes(server->block_dir) : bytes;
-    if (bytes <= room + server->arrays.holdings.unwanted_bytes)
+    if (bytes <= room + server->arrays.placements.unwanted_bytes)
         return status_ok();
     return status_error(STATUS_RESOURCE_EXHAUSTED,
                         "array \"%s\" needs %s and the block directory has %s free; delete arrays, choose a larger "

@@ -6,8 +6,8 @@
 #include <jansson.h>
 #include <sys/types.h>
 
-#include "core/links.h"
 #include "os/socket.h"
+#include "protocol/links.h"
 
 /* Starts the process of local worker `slot` of `count`, which is to join at `server`. */
 struct worker_launcher {

@@ -2,13 +2,13 @@
 #ifndef HALOD_SERVER_STATE_H
 #define HALOD_SERVER_STATE_H
 
-#include "server/arrays.h"
-#include "server/catalog.h"
-#include "server/cluster.h"
-#include "server/job.h"
+#include "server/arrays/arrays.h"
+#include "server/catalog/catalog.h"
+#include "server/cluster/cluster.h"
+#include "server/files/user_files.h"
+#include "server/jobs/job.h"
 #include "server/jobs/scheduler.h"
 #include "server/totals.h"
-#include "server/user_files.h"
 #include "store/spill_dir.h"
 
 struct server {
@@ -27,9 +27,9 @@ struct server {
     LIST(struct draft_removal *) removals;
     int64_t last_removal, reshards;
     struct totals totals;
-    double settle_at; /* When the runner is next to bring all cells to the present roster; 0 for no need. */
-    pthread_t runner, scribe;
-    pthread_cond_t scribe_due;
+    double settle_at; /* When the runner is next to bring all cells to the present membership; 0 for no need. */
+    pthread_t runner, write_back;
+    pthread_cond_t write_back_due;
     char block_dir[PATH_MAX]; /* This catalog's folder there; empty if no array is durable. */
     struct spill_dir spill_dir;
     int lock_fd;
@@ -53,7 +53,7 @@ double runner_tend(struct server *server);
 /* RESOURCE_EXHAUSTED if the array is durable, and the block directory has no room for it. */
 struct status server_check_block_room(const struct server *server, const struct array *array);
 
-/* Has the runner bring all cells to the present roster. */
+/* Has the runner bring all cells to the present membership. */
 void server_settle_soon(struct server *server);
 
 /* The thread that runs the jobs. Its argument is the server. */

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "core/text.h"
+#include "core/base/text.h"
 #include "os/directory.h"
 #include "os/file.h"
 
@@ -32,13 +32,13 @@ static void name_slab(const char *directory, const struct stored_copy *copy, int
     text_append(path, PATH_MAX, "%s/%.16s-%lld%s", directory, copy->name, (long long)rank, suffix);
 }
 
-struct piece copy_piece(const char *directory, const struct stored_copy *copy, int64_t rank,
-                        const int64_t index[MAX_AXES])
+struct disk_block copy_disk_block(const char *directory, const struct stored_copy *copy, int64_t rank,
+                                  const int64_t index[MAX_AXES])
 {
     struct grid blocks = blocks_of(copy);
     struct region slab = layout_slab(&copy->layout, rank), positions = grid_positions(&blocks, &slab), block;
-    struct piece piece = {.seed = strtoull(copy->name, NULL, 16) + ((uint64_t)rank << 48),
-                          .cell_size = dtype_size(copy->layout.dtype)};
+    struct disk_block piece = {.seed = strtoull(copy->name, NULL, 16) + ((uint64_t)rank << 48),
+                               .cell_size = dtype_size(copy->layout.dtype)};
     int64_t slot = 0, largest = piece.cell_size;
     FOR_EACH_AXIS (axis) {
         int64_t position = index[axis] / blocks.step[axis];
@@ -47,7 +47,7 @@ struct piece copy_piece(const char *directory, const struct stored_copy *copy, i
         slot = slot * region_extent(&positions, axis) + position - positions.start[axis];
         largest *= min64(blocks.step[axis], region_extent(&slab, axis));
     }
-    piece.offset = slot * piece_room(largest);
+    piece.offset = slot * disk_block_room(largest);
     piece.region = region_intersect(&block, &slab);
     name_slab(directory, copy, rank, piece.path);
     return piece;
@@ -63,14 +63,14 @@ struct status copy_read(const char *directory, const struct stored_copy *copy, c
         struct region slab = layout_slab(&copy->layout, rank), wanted = region_intersect(&slab, &bounds);
         for (struct grid_walk walk = grid_walk_over(&blocks, &wanted); !failed(status) && grid_walk_next(&walk);) {
             struct selection part = *selection;
-            part.cells = selection_within(selection, &walk.piece);
+            part.cells = selection_within(selection, &walk.part);
             if (region_empty(&part.cells))
                 continue;
-            struct piece piece = copy_piece(directory, copy, rank, walk.piece.start);
+            struct disk_block piece = copy_disk_block(directory, copy, rank, walk.part.start);
             if (into)
-                status = piece_read(&piece, &part, into);
+                status = disk_block_read(&piece, &part, into);
             else
-                piece_read_ahead(&piece);
+                disk_block_read_ahead(&piece);
         }
     }
     return status;

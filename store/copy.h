@@ -2,17 +2,17 @@
 #ifndef HALOD_STORE_COPY_H
 #define HALOD_STORE_COPY_H
 
-#include "core/stored_copy.h"
-#include "store/piece.h"
+#include "core/array/stored_copy.h"
+#include "store/disk_block.h"
 
 /* Names a copy that workers with this layout are to write. */
 struct stored_copy copy_new(const struct layout *layout);
 
 /* Where the slab of `rank` keeps its part of the block that holds the cell at `index`. */
-struct piece copy_piece(const char *directory, const struct stored_copy *copy, int64_t rank,
-                        const int64_t index[MAX_AXES]);
+struct disk_block copy_disk_block(const char *directory, const struct stored_copy *copy, int64_t rank,
+                                  const int64_t index[MAX_AXES]);
 
-/* As piece_read, for any cells of the array. With `into` NULL, it only reads ahead. */
+/* As disk_block_read, for any cells of the array. With `into` NULL, it only reads ahead. */
 struct status copy_read(const char *directory, const struct stored_copy *copy, const struct selection *selection,
                         const struct view *into);
 

@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "core/text.h"
+#include "core/base/text.h"
 #include "os/clock.h"
 #include "os/directory.h"
 #include "os/file.h"
@@ -75,9 +75,9 @@ void spill_dir_close(struct spill_dir *directory)
     close(directory->lock_fd);
 }
 
-struct piece spill_dir_piece(const struct spill_dir *directory, uint64_t number, const struct view *cells)
+struct disk_block spill_dir_disk_block(const struct spill_dir *directory, uint64_t number, const struct view *cells)
 {
-    struct piece piece = {.seed = number << 32, .region = cells->region, .cell_size = cells->cell_size};
+    struct disk_block piece = {.seed = number << 32, .region = cells->region, .cell_size = cells->cell_size};
     text_append(piece.path, sizeof piece.path, "%s/%llu", directory->path, (unsigned long long)number);
     return piece;
 }

@@ -2,7 +2,7 @@
 #ifndef HALOD_STORE_SPILL_DIR_H
 #define HALOD_STORE_SPILL_DIR_H
 
-#include "store/piece.h"
+#include "store/disk_block.h"
 
 struct spill_dir {
     char path[PATH_MAX];
@@ -14,6 +14,6 @@ struct status spill_dir_open(const char *parent, struct spill_dir *directory);
 void spill_dir_close(struct spill_dir *directory);
 
 /* The piece that has file `number` to itself. */
-struct piece spill_dir_piece(const struct spill_dir *directory, uint64_t number, const struct view *cells);
+struct disk_block spill_dir_disk_block(const struct spill_dir *directory, uint64_t number, const struct view *cells);
 
 #endif

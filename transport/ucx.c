@@ -10,8 +10,8 @@
 #include <ucs/config/global_opts.h>
 #include <ucs/debug/debug.h>
 
-#include "core/list.h"
-#include "core/text.h"
+#include "core/base/list.h"
+#include "core/base/text.h"
 #include "os/clock.h"
 #include "os/thread.h"
 

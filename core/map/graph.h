@@ -3,7 +3,7 @@
 #ifndef HALOD_CORE_MAP_GRAPH_H
 #define HALOD_CORE_MAP_GRAPH_H
 
-#include "core/list.h"
+#include "core/base/list.h"
 #include "core/map/node.h"
 
 enum { MOST_OPERATIONS = 20000, NO_NODE = -1 };

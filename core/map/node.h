@@ -3,7 +3,7 @@
 #ifndef HALOD_CORE_MAP_NODE_H
 #define HALOD_CORE_MAP_NODE_H
 
-#include "core/region.h"
+#include "core/array/region.h"
 
 /* X(kind, its function in core/numerics/functions.h, its number of arguments, roughly its instructions) */
 #define NODE_FUNCTIONS(X)                     \

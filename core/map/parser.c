@@ -5,8 +5,8 @@
 #include <stdarg.h>
 #include <stdlib.h>
 
+#include "core/base/text.h"
 #include "core/map/tokens.h"
-#include "core/text.h"
 
 // NOLINTBEGIN(misc-no-recursion): as deep as MOST_NESTING.
 

@@ -2,8 +2,8 @@
 #ifndef HALOD_CORE_MAP_PARSER_H
 #define HALOD_CORE_MAP_PARSER_H
 
+#include "core/base/status.h"
 #include "core/map/graph.h"
-#include "core/status.h"
 
 enum { MOST_OFFSET = 4095 };
 

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/text.h"
+#include "core/base/text.h"
 
 struct status token_error(const struct tokens *tokens, const struct token *token, const char *message)
 {

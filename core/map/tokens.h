@@ -4,8 +4,8 @@
 
 #include <jansson.h>
 
-#include "core/list.h"
-#include "core/status.h"
+#include "core/base/list.h"
+#include "core/base/status.h"
 
 enum { MOST_CODE_BYTES = 1 << 20, MOST_NESTING = 100, LONGEST_NAME = 63 };
 

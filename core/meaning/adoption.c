@@ -1,6 +1,6 @@
 #include "core/meaning/adoption.h"
 
-#include "core/json_text.h"
+#include "core/base/json_text.h"
 #include "core/meaning/coordinates.h"
 #include "core/meaning/place.h"
 

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "core/json_text.h"
+#include "core/base/json_text.h"
 #include "core/meaning/cards.h"
 #include "core/meaning/coordinates.h"
 #include "core/meaning/place.h"

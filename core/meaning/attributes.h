@@ -23,8 +23,8 @@
 
 #include <jansson.h>
 
-#include "core/array_info.h"
-#include "core/remap.h"
+#include "core/array/array_info.h"
+#include "core/array/remap.h"
 
 /* What a slice, a transposition or a merge does to one axis of its input. */
 struct axis_fate {

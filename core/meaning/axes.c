@@ -2,7 +2,7 @@
 
 #include <strings.h>
 
-#include "core/list.h"
+#include "core/base/list.h"
 #include "core/meaning/coordinates.h"
 #include "core/meaning/place.h"
 

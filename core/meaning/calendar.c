@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <strings.h>
 
-#include "core/list.h"
+#include "core/base/list.h"
 #include "core/meaning/units.h"
 #include "core/numerics/portable.h"
 

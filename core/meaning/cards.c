@@ -3,7 +3,7 @@
 #include <ctype.h>
 #include <stdlib.h>
 
-#include "core/list.h"
+#include "core/base/list.h"
 
 enum { CARD_LENGTH = 80, KEYWORD_LENGTH = 8, VALUE_AT = 10 };
 

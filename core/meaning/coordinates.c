@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "core/json_text.h"
+#include "core/base/json_text.h"
 
 enum { MOST_LISTED_VALUES = 200000 };
 

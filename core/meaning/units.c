@@ -5,8 +5,8 @@
 #include <string.h>
 #include <strings.h>
 
-#include "core/list.h"
-#include "core/text.h"
+#include "core/base/list.h"
+#include "core/base/text.h"
 
 /* Case matters in a symbol. A word may have any, and an s at its end. */
 static const struct {

@@ -13,7 +13,7 @@
 enum { BIN_LANES = 16, BIN_LANES_FROM = 64 };
 
 /* The last two work on keys. */
-enum statistic { STATISTIC_SUM, STATISTIC_MEAN, STATISTIC_STDDEV, STATISTIC_LEAST, STATISTIC_MODE };
+enum statistic { STATISTIC_SUM, STATISTIC_MEAN, STATISTIC_STDDEV, STATISTIC_MINIMUM, STATISTIC_MODE };
 
 /* Of the cells that are not missing. For a standard deviation, `sum` and `squares` are of their distances from
  * `centre`, so that an offset costs no accuracy. */

@@ -9,8 +9,8 @@
 #ifndef HALOD_CORE_NUMERICS_TAPS_H
 #define HALOD_CORE_NUMERICS_TAPS_H
 
+#include "core/array/region.h"
 #include "core/numerics/box.h"
-#include "core/region.h"
 
 /* A cell of a window, by its distance from the result's. */
 struct tap {
@@ -20,29 +20,29 @@ struct tap {
 
 enum { TAP_RUN = 128 };
 
-PORTABLE void spread_take_first(double *count, double *sum, double value, bool skips)
+PORTABLE void stddev_take_first(double *count, double *sum, double value, bool skips)
 {
     bool counts = !skips || value == value;
     *count += counts ? 1 : 0;
     *sum += counts ? value : 0;
 }
 
-PORTABLE void spread_take_second(double *distances, double *squares, double value, double mean, bool skips)
+PORTABLE void stddev_take_second(double *distances, double *squares, double value, double mean, bool skips)
 {
     double distance = !skips || value == value ? value - mean : 0;
     *distances += distance;
     *squares += distance * distance;
 }
 
-PORTABLE double spread_of_variance(double variance)
+PORTABLE double stddev_of_variance(double variance)
 {
     return sqrt(variance < 0 ? 0 : variance);
 }
 
 /* The distances' sum takes out what the mean was rounded by. NaN if no cell counted. */
-PORTABLE double spread_result(double count, double distances, double squares)
+PORTABLE double stddev_result(double count, double distances, double squares)
 {
-    return spread_of_variance((squares - distances * distances / count) / count);
+    return stddev_of_variance((squares - distances * distances / count) / count);
 }
 
 #endif

@@ -1,5 +1,5 @@
 /* The `benchmark` step's fields, and the rows that follow from them. */
-#include "core/benchmark.h"
+#include "core/plan/benchmark.h"
 
 #include <inttypes.h>
 
@@ -53,17 +53,17 @@ static int64_t bytes_of_row(const struct benchmark *benchmark, int64_t row)
     return bytes;
 }
 
-struct benchmark_order benchmark_order(const struct benchmark *benchmark, int64_t row)
+struct benchmark_row benchmark_row_at(const struct benchmark *benchmark, int64_t row)
 {
     if (benchmark->rows == 0)
-        return (struct benchmark_order){0};
+        return (struct benchmark_row){0};
     int64_t bytes = bytes_of_row(benchmark, row), iterations = benchmark->iterations;
     /* Enough to steady the mean, and few enough that a slow link's sweep ends in seconds. */
     if (iterations < 0)
         iterations = max64(min64((512 << 20) / bytes, 100), 3);
-    return (struct benchmark_order){benchmark->kind, bytes, iterations,
-                                    benchmark->warmup < 0 ? ceil_div(iterations, 10) : benchmark->warmup,
-                                    bytes_of_row(benchmark, benchmark->rows - 1)};
+    return (struct benchmark_row){benchmark->kind, bytes, iterations,
+                                  benchmark->warmup < 0 ? ceil_div(iterations, 10) : benchmark->warmup,
+                                  bytes_of_row(benchmark, benchmark->rows - 1)};
 }
 
 double benchmark_bus_factor(enum benchmark_kind kind, int ranks)

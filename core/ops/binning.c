@@ -71,11 +71,11 @@ static void add_levels(struct planner *planner, struct bins level, const int64_t
         array->shape.extent[LAST_AXIS] *= level.words_out;
         if (!more && dropped)
             level.order = drop_axes(array, dropped);
-        planner_add(planner,
-                    (struct stage){.kind = STAGE_REMAP,
-                                   .dtype = level.statistic < STATISTIC_LEAST ? DTYPE_FLOAT64 : key_dtype(level.dtype),
-                                   .remapped_shape = array->shape,
-                                   .bins = level});
+        planner_add(planner, (struct stage){.kind = STAGE_REMAP,
+                                            .dtype = level.statistic < STATISTIC_MINIMUM ? DTYPE_FLOAT64
+                                                                                         : key_dtype(level.dtype),
+                                            .remapped_shape = array->shape,
+                                            .bins = level});
         level.words_in = level.words_out;
         level.marker.set = false;
         level.keying = keying_for(&(struct array_info){.dtype = array->dtype}, false, false);
@@ -85,8 +85,8 @@ static void add_levels(struct planner *planner, struct bins level, const int64_t
 static void add_merge(struct fields *step, struct planner *planner, enum how how, const int64_t sizes[MAX_AXES],
                       unsigned dropped)
 {
-    static const enum statistic statistics[] = {STATISTIC_MEAN,  STATISTIC_SUM,   STATISTIC_STDDEV,
-                                                STATISTIC_LEAST, STATISTIC_LEAST, STATISTIC_MODE};
+    static const enum statistic statistics[] = {STATISTIC_MEAN,    STATISTIC_SUM,     STATISTIC_STDDEV,
+                                                STATISTIC_MINIMUM, STATISTIC_MINIMUM, STATISTIC_MODE};
     struct plan *plan = planner->plan;
     const struct array_info cells = plan->result;
     /* A float32 cannot hold the sum of a long axis of integers. */

@@ -70,5 +70,5 @@ void lower_stddev(struct fields *step, struct planner *planner)
     struct filter filter = filter_read_linear(step, planner);
     filter_read_window(&filter, true);
     filter_begin_linear(&filter);
-    filter_end_linear(&filter, filter_stage(&filter, STAGE_SPREAD), NULL, 0);
+    filter_end_linear(&filter, filter_stage(&filter, STAGE_STDDEV), NULL, 0);
 }

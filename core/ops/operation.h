@@ -2,9 +2,9 @@
 #ifndef HALOD_CORE_OPS_OPERATION_H
 #define HALOD_CORE_OPS_OPERATION_H
 
-#include "core/fields.h"
-#include "core/job_spec.h"
+#include "core/base/fields.h"
 #include "core/meaning/attributes.h"
+#include "core/ops/job_spec.h"
 
 enum { MAX_REPEAT = 1000000, MAX_WINDOW = 8191, MAX_TAPS = 65536, MOST_MODE_CELLS = 4096 };
 

@@ -95,7 +95,7 @@ static void add_stages(struct filter *filter, enum stage_kind kind, bool reverse
     if (!can_miss)
         filter->missing = MISSING_PROPAGATE;
     struct stage rekeying = {.kind = STAGE_TO_KEYS, .dtype = key_dtype(cells.dtype)};
-    rekeying.keying = keying_for(&cells, reversed, kind == STAGE_LEAST && filter->missing == MISSING_PROPAGATE);
+    rekeying.keying = keying_for(&cells, reversed, kind == STAGE_MINIMUM && filter->missing == MISSING_PROPAGATE);
     uint64_t cval = isnan(filter->cval) ? rekeying.keying.missing_bits : cell_bits(cells.dtype, filter->cval);
     planner_add(planner, rekeying);
 
@@ -119,7 +119,7 @@ static void lower_extreme(struct fields *step, struct planner *planner, bool gre
 {
     struct filter filter = filter_read(step, planner, planner->plan->result.dtype);
     filter_read_window(&filter, false);
-    add_stages(&filter, STAGE_LEAST, greatest, 0);
+    add_stages(&filter, STAGE_MINIMUM, greatest, 0);
 }
 
 void lower_minimum(struct fields *step, struct planner *planner)

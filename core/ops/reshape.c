@@ -1,5 +1,5 @@
 /* The steps that move cells. */
-#include "core/array_remap.h"
+#include "core/meaning/array_remap.h"
 #include "core/ops/operation.h"
 
 void planner_add_remap(struct fields *step, struct planner *planner, struct remap remap, int ndim,

@@ -1,6 +1,6 @@
 #include "cpu/kernels.h"
 
-#include "core/text.h"
+#include "core/base/text.h"
 
 const struct kernels *const *kernels_supported(void)
 {

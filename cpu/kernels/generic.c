@@ -55,9 +55,9 @@ PLAIN_TURN(8)
 
 const struct kernels kernels_generic = {
     .name = "generic",
-    .f32 = {box_segmented_f32, mean3x3_f32, means_f32, weigh_f32, spread_f32, arithmetic_f32, skip3x3_f32, map_f32,
+    .f32 = {box_segmented_f32, mean3x3_f32, means_f32, correlate_f32, stddev_f32, arithmetic_f32, skip3x3_f32, map_f32,
             take_moments_f32},
-    .f64 = {box_segmented_f64, mean3x3_f64, means_f64, weigh_f64, spread_f64, arithmetic_f64, skip3x3_f64, map_f64,
+    .f64 = {box_segmented_f64, mean3x3_f64, means_f64, correlate_f64, stddev_f64, arithmetic_f64, skip3x3_f64, map_f64,
             take_moments_f64},
     .keys = key_kernels_generic,
     .turn = {turn_1, turn_2, turn_4, turn_8},

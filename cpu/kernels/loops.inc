@@ -4,7 +4,7 @@
 #include "core/numerics/taps.h"
 #include "cpu/kernels/hints.h"
 
-enum { SPREAD_STRIP = 128 };
+enum { STDDEV_STRIP = 128 };
 
 #define CALL_FOR_DTYPE(dtype, ...)                \
     switch (dtype) {                              \

@@ -180,7 +180,7 @@ static void NAME(mode)(const struct tap_rows *rows)
     }
 }
 
-#include "cpu/kernels/loops_least.inc"
+#include "cpu/kernels/loops_minimum.inc"
 #include "cpu/kernels/loops_rank.inc"
 
 #undef key

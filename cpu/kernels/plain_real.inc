@@ -67,7 +67,7 @@ static void NAME(means)(const struct means_strip *strip)
     }
 }
 
-static void NAME(weigh)(const struct tap_rows *rows)
+static void NAME(correlate)(const struct tap_rows *rows)
 {
     for (int64_t row = 0; row < rows->rows; row++) {
         for (int64_t i = 0; i < rows->length; i++) {

@@ -20,7 +20,7 @@ typedef float floats __attribute__((vector_size(VECTOR_BYTES), aligned(4), may_a
 typedef double doubles __attribute__((vector_size(VECTOR_BYTES), aligned(8), may_alias));
 typedef uint64_t words __attribute__((vector_size(VECTOR_BYTES), aligned(8), may_alias));
 
-enum { DOUBLE_LANES = VECTOR_BYTES / 8, WEIGH_VECTORS = 8 };
+enum { DOUBLE_LANES = VECTOR_BYTES / 8, CORRELATE_VECTORS = 8 };
 
 #define real float
 #define reals floats
@@ -37,22 +37,22 @@ enum { DOUBLE_LANES = VECTOR_BYTES / 8, WEIGH_VECTORS = 8 };
 #define cell uint8_t
 #define SIDE 16
 #define NAME(name) name##_1
-#include "cpu/kernels/vector_turn.inc"
+#include "cpu/kernels/vector_transpose.inc"
 
 #define cell uint16_t
 #define SIDE 8
 #define NAME(name) name##_2
-#include "cpu/kernels/vector_turn.inc"
+#include "cpu/kernels/vector_transpose.inc"
 
 #define cell uint32_t
 #define SIDE (VECTOR_BYTES / 4)
 #define NAME(name) name##_4
-#include "cpu/kernels/vector_turn.inc"
+#include "cpu/kernels/vector_transpose.inc"
 
 #define cell uint64_t
 #define SIDE (VECTOR_BYTES / 8)
 #define NAME(name) name##_8
-#include "cpu/kernels/vector_turn.inc"
+#include "cpu/kernels/vector_transpose.inc"
 
 #include "cpu/kernels/vector_convert.inc"
 #include "cpu/kernels/vector_random.inc"
@@ -80,9 +80,9 @@ static void end_streaming(void)
 
 const struct kernels KERNELS = {
     .name = KERNELS_NAME,
-    .f32 = {box_segmented_f32, mean3x3_f32, means_f32, weigh_f32, spread_f32, arithmetic_f32, skip3x3_f32, map_f32,
+    .f32 = {box_segmented_f32, mean3x3_f32, means_f32, correlate_f32, stddev_f32, arithmetic_f32, skip3x3_f32, map_f32,
             take_moments_f32},
-    .f64 = {box_segmented_f64, mean3x3_f64, means_f64, weigh_f64, spread_f64, arithmetic_f64, skip3x3_f64, map_f64,
+    .f64 = {box_segmented_f64, mean3x3_f64, means_f64, correlate_f64, stddev_f64, arithmetic_f64, skip3x3_f64, map_f64,
             take_moments_f64},
     .keys = KEY_KERNELS,
     .turn = {turn_1, turn_2, turn_4, turn_8},

@@ -8,9 +8,9 @@
 
 #include "cpu/kernels/loops_real.inc"
 #include "cpu/kernels/vector_box.inc"
+#include "cpu/kernels/vector_correlate.inc"
 #include "cpu/kernels/vector_mean3x3.inc"
 #include "cpu/kernels/vector_means.inc"
-#include "cpu/kernels/vector_weigh.inc"
 
 #undef real
 #undef reals

@@ -1,6 +1,6 @@
 #include <stdlib.h>
 
-#include "core/json_text.h"
+#include "core/base/json_text.h"
 #include "core/meaning/place.h"
 #include "formats/cf/cf.h"
 

@@ -9,12 +9,12 @@ struct cached {
     struct held_chunk held;
     struct array_file *file;
     struct region region; /* The cells that it has; a thread may be changing `held.cells`. */
-    bool unread;          /* Given to the crew, and not collected. */
+    bool unread;          /* Given to the pool, and not collected. */
 };
 
 struct chunk_cache {
     struct chunk_table table;
-    struct crew *crew;
+    struct io_pool *pool;
     int64_t budget;
     int64_t ahead, most_ahead; /* Unread chunks. */
 };
@@ -23,13 +23,13 @@ struct status chunk_cache_new(struct array_file *file, bool remote, int64_t budg
 {
     struct chunk_cache *cache = calloc(1, sizeof *cache);
     struct status status =
-        cache ? crew_new(remote ? CREW_AWAITS_NETWORK : CREW_COMPUTES, &cache->crew) : status_no_memory();
+        cache ? io_pool_new(remote ? IO_AWAITS_NETWORK : IO_COMPUTES, &cache->pool) : status_no_memory();
     if (!cache || failed(status)) {
         free(cache);
         return status;
     }
     chunk_table_init(&cache->table, file);
-    cache->most_ahead = chunks_for_crew(&cache->table, cache->crew, budget);
+    cache->most_ahead = chunks_for_pool(&cache->table, cache->pool, budget);
     cache->budget = max64(budget, 2 * cache->table.chunk_bytes + budget / 4);
     *out = cache;
     return status;
@@ -39,7 +39,7 @@ static struct status collect(struct chunk_cache *cache, struct cached *cached)
 {
     if (!cached->unread)
         return status_ok();
-    struct status status = crew_await(cache->crew, &cached->held.errand);
+    struct status status = io_pool_await(cache->pool, &cached->held.task);
     cached->unread = false;
     cache->ahead--;
     return status;
@@ -55,7 +55,7 @@ void chunk_cache_free(struct chunk_cache *cache)
 {
     if (!cache)
         return;
-    crew_free(cache->crew);
+    io_pool_free(cache->pool);
     while (cache->table.oldest)
         drop(cache, cache->table.oldest);
     chunk_table_destroy(&cache->table);
@@ -71,9 +71,9 @@ static struct cached *find(struct chunk_cache *cache, int64_t number, const stru
     return (struct cached *)held;
 }
 
-static struct status decode(struct errand *errand, struct coder *coder)
+static struct status decode(struct io_task *task, struct coder *coder)
 {
-    struct cached *cached = (struct cached *)errand;
+    struct cached *cached = (struct cached *)task;
     return cached->file->format->read_chunk(cached->file, coder, &cached->held.cells);
 }
 
@@ -100,9 +100,9 @@ static struct cached *start_decoding(struct chunk_cache *cache, const struct gri
     cached->file = cache->table.file;
     cached->region = region_intersect(&region, &walk->grid.whole);
     cached->unread = true;
-    cached->held.errand.run = decode;
+    cached->held.task.run = decode;
     cache->ahead++;
-    crew_give(cache->crew, &cached->held.errand);
+    io_pool_submit(cache->pool, &cached->held.task);
     return cached;
 }
 
@@ -112,7 +112,7 @@ static bool look_ahead(struct chunk_cache *cache, struct grid_walk *walk)
     while (cache->ahead < cache->most_ahead) {
         if (!grid_walk_next(walk))
             return true;
-        if (!find(cache, chunk_number(walk), &walk->piece) && !start_decoding(cache, walk))
+        if (!find(cache, chunk_number(walk), &walk->part) && !start_decoding(cache, walk))
             break;
     }
     return false;
@@ -130,7 +130,7 @@ struct status chunk_cache_read(struct chunk_cache *cache, const struct view *int
     while (grid_walk_next(&walk)) {
         if (!scout.started || (!scout.ended && chunk_number(&scout) < chunk_number(&walk)))
             scout = walk;
-        struct cached *cached = find(cache, chunk_number(&walk), &walk.piece);
+        struct cached *cached = find(cache, chunk_number(&walk), &walk.part);
         if (!cached && !(cached = start_decoding(cache, &walk)))
             return status_no_memory();
         if (cached->unread)
@@ -140,7 +140,7 @@ struct status chunk_cache_read(struct chunk_cache *cache, const struct view *int
             drop(cache, &cached->held);
             return status;
         }
-        view_copy(into, &cached->held.cells, &walk.piece);
+        view_copy(into, &cached->held.cells, &walk.part);
         chunk_table_touch(&cache->table, &cached->held);
     }
     return status_ok();

@@ -4,7 +4,7 @@
 #include <sys/mman.h>
 
 enum { CACHE_LINE = 64, HUGE_PAGE = 2 << 20, BOOKKEEPING_BYTES = 512 };
-enum { BYTES_FOR_EACH_THREAD = 4 << 20, MOST_CHUNKS_FOR_CREW = 1024 };
+enum { BYTES_FOR_EACH_THREAD = 4 << 20, MOST_CHUNKS_FOR_POOL = 1024 };
 
 void chunk_table_init(struct chunk_table *table, struct array_file *file)
 {
@@ -22,10 +22,10 @@ void chunk_table_destroy(struct chunk_table *table)
     free(table->spare_buffers.items);
 }
 
-int64_t chunks_for_crew(const struct chunk_table *table, const struct crew *crew, int64_t budget)
+int64_t chunks_for_pool(const struct chunk_table *table, const struct io_pool *pool, int64_t budget)
 {
-    int64_t wanted = crew_threads(crew) * ceil_div(BYTES_FOR_EACH_THREAD, table->chunk_bytes) + 1;
-    return max64(min64(min64(wanted, MOST_CHUNKS_FOR_CREW), budget / 2 / table->chunk_bytes), 1);
+    int64_t wanted = io_pool_threads(pool) * ceil_div(BYTES_FOR_EACH_THREAD, table->chunk_bytes) + 1;
+    return max64(min64(min64(wanted, MOST_CHUNKS_FOR_POOL), budget / 2 / table->chunk_bytes), 1);
 }
 
 int64_t chunk_number(const struct grid_walk *walk)
@@ -78,9 +78,9 @@ static void *take_buffer(struct chunk_table *table, int64_t bytes)
     if (bytes == table->chunk_bytes && table->spare_buffers.count > 0)
         return table->spare_buffers.items[--table->spare_buffers.count];
     void *buffer = NULL;
-    size_t alignment = bytes >= HUGE_PAGE                      ? HUGE_PAGE
-                       : bytes >= 16 * (int64_t)BULK_ALIGNMENT ? BULK_ALIGNMENT
-                                                               : CACHE_LINE;
+    size_t alignment = bytes >= HUGE_PAGE                        ? HUGE_PAGE
+                       : bytes >= 16 * (int64_t)DIRECT_ALIGNMENT ? DIRECT_ALIGNMENT
+                                                                 : CACHE_LINE;
     if (posix_memalign(&buffer, alignment, (size_t)bytes) != 0)
         return NULL;
     if (bytes >= HUGE_PAGE)

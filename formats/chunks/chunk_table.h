@@ -2,16 +2,16 @@
 #ifndef HALOD_FORMATS_CHUNKS_CHUNK_TABLE_H
 #define HALOD_FORMATS_CHUNKS_CHUNK_TABLE_H
 
-#include "core/grid.h"
-#include "core/list.h"
-#include "formats/crew.h"
+#include "core/array/grid.h"
+#include "core/base/list.h"
 #include "formats/format.h"
+#include "formats/io/io_pool.h"
 
 enum { CHUNK_BUCKETS = 1 << 12 };
 
 /* A user's own struct starts with this one. */
 struct held_chunk {
-    struct errand errand;
+    struct io_task task;
     int64_t number;
     struct view cells;
     void *buffer;
@@ -33,8 +33,8 @@ void chunk_table_init(struct chunk_table *table, struct array_file *file);
 /* The chunks must have been freed. */
 void chunk_table_destroy(struct chunk_table *table);
 
-/* How many chunks keep the crew busy, as far as half of `budget` bytes holds them; at least one. */
-int64_t chunks_for_crew(const struct chunk_table *table, const struct crew *crew, int64_t budget);
+/* How many chunks keep the pool busy, as far as half of `budget` bytes holds them; at least one. */
+int64_t chunks_for_pool(const struct chunk_table *table, const struct io_pool *pool, int64_t budget);
 
 /* The number of the chunk that a walk over the table's grid is at, and its region, which may reach past the array. */
 int64_t chunk_number(const struct grid_walk *walk);

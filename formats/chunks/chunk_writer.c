@@ -7,7 +7,7 @@
 
 #include "formats/cells.h"
 #include "formats/chunks/chunk_table.h"
-#include "formats/halt.h"
+#include "formats/io/cancel_token.h"
 #include "os/error.h"
 
 struct growing {
@@ -21,7 +21,7 @@ struct growing {
 
 struct chunk_writer {
     struct chunk_table table; /* Of the unfinished chunks. */
-    struct crew *crew;        /* The first level's. */
+    struct io_pool *pool;     /* The first level's. */
     struct chunk_writer *coarser;
     struct halving halving;
     struct conversion remarking;
@@ -39,7 +39,7 @@ struct chunk_writer {
 static void begin_level(struct chunk_writer *writer, struct array_file *file, const char *draft, int64_t budget)
 {
     chunk_table_init(&writer->table, file);
-    writer->most_queued = chunks_for_crew(&writer->table, writer->crew, budget);
+    writer->most_queued = chunks_for_pool(&writer->table, writer->pool, budget);
     writer->budget = budget;
     writer->fragments.fd = -1;
     text_copy(writer->draft, sizeof writer->draft, draft);
@@ -50,7 +50,7 @@ struct status chunk_writer_new(struct array_file *file, const char *draft, int v
                                const struct conversion *remarking, int64_t budget, struct chunk_writer **out)
 {
     struct chunk_writer *writer = calloc(1, sizeof *writer);
-    struct status status = writer ? crew_new(CREW_AWAITS_DISK, &writer->crew) : status_no_memory();
+    struct status status = writer ? io_pool_new(IO_AWAITS_DISK, &writer->pool) : status_no_memory();
     if (!writer || failed(status)) {
         free(writer);
         return status;
@@ -71,7 +71,7 @@ struct status chunk_writer_add_level(struct chunk_writer *writer, struct array_f
     if (!coarser)
         return status_no_memory();
     writer->halving = *halving;
-    coarser->crew = writer->crew;
+    coarser->pool = writer->pool;
     coarser->variable = writer->variable;
     coarser->level = writer->level + 1;
     if (dtype_is_float(halving->dtype))
@@ -108,7 +108,7 @@ void chunk_writer_free(struct chunk_writer *writer)
 {
     if (!writer)
         return;
-    crew_free(writer->crew);
+    io_pool_free(writer->pool);
     for (struct chunk_writer *coarser; writer; writer = coarser) {
         while (writer->first_queued)
             free_first_queued(writer);
@@ -128,8 +128,8 @@ static struct status collect(struct chunk_writer *writer, int64_t most)
 {
     struct status status = status_ok();
     while (writer->first_queued && !failed(status) &&
-           (writer->queued > most || crew_is_done(writer->crew, &writer->first_queued->held.errand))) {
-        status = crew_await(writer->crew, &writer->first_queued->held.errand);
+           (writer->queued > most || io_pool_is_done(writer->pool, &writer->first_queued->held.task))) {
+        status = io_pool_await(writer->pool, &writer->first_queued->held.task);
         if (!failed(status) && writer->coarser)
             status = chunk_writer_write(writer->coarser, &writer->first_queued->halved);
         free_first_queued(writer);
@@ -137,9 +137,9 @@ static struct status collect(struct chunk_writer *writer, int64_t most)
     return status;
 }
 
-static struct status encode(struct errand *errand, struct coder *coder)
+static struct status encode(struct io_task *task, struct coder *coder)
 {
-    struct growing *chunk = (struct growing *)errand;
+    struct growing *chunk = (struct growing *)task;
     struct array_file *file = chunk->writer->table.file;
     struct region inside = region_intersect(&chunk->held.cells.region, &chunk->writer->table.grid.whole);
     struct view cells = view_part(&chunk->held.cells, &inside);
@@ -161,8 +161,8 @@ static struct status queue(struct chunk_writer *writer, struct growing *chunk)
     *(writer->first_queued ? &writer->last_queued->next_queued : &writer->first_queued) = chunk;
     writer->last_queued = chunk;
     writer->queued++;
-    chunk->held.errand.run = encode;
-    crew_give(writer->crew, &chunk->held.errand);
+    chunk->held.task.run = encode;
+    io_pool_submit(writer->pool, &chunk->held.task);
     return collect(writer, writer->most_queued);
 }
 
@@ -230,12 +230,12 @@ struct status chunk_writer_write(struct chunk_writer *writer, const struct view 
             status = begin_chunk(writer, &walk, &chunk);
         if (!chunk)
             break;
-        view_copy(&chunk->held.cells, cells, &walk.piece);
+        view_copy(&chunk->held.cells, cells, &walk.part);
         chunk_table_touch(&writer->table, &chunk->held);
-        chunk->cells_lacking -= region_cells(&walk.piece);
+        chunk->cells_lacking -= region_cells(&walk.part);
         if (chunk->cells_lacking == 0)
             status = queue(writer, chunk);
-        else if (!LIST_APPEND(chunk->parts, walk.piece))
+        else if (!LIST_APPEND(chunk->parts, walk.part))
             status = status_no_memory();
     }
     return status;
@@ -291,7 +291,7 @@ static struct status list_fragments(struct gathering *gathering, const char *nam
         if (failed(status))
             break;
         struct grid_walk walk = grid_walk_over(&table->grid, &fragment.region);
-        if (!grid_walk_next(&walk) || !region_contains(&walk.piece, &fragment.region))
+        if (!grid_walk_next(&walk) || !region_contains(&walk.part, &fragment.region))
             return status_error(STATUS_DATA_LOSS, "\"%.300s\" was changed while the export ran; run it again", path);
         fragment.chunk = chunk_number(&walk);
         fragment.offset += (int64_t)sizeof fragment.region;
@@ -320,7 +320,7 @@ static struct status write_fragments(struct gathering *gathering)
         cells.data = coder_buffer(&writer->spare, 1, size);
         status = cells.data ? file_read_at(&gathering->files.items[fragment->file], cells.data, size, fragment->offset)
                             : status_no_memory();
-        if (!failed(status) && !failed(status = halt_check()))
+        if (!failed(status) && !failed(status = cancel_token_check()))
             status = chunk_writer_write(writer, &cells);
     }
     if (!failed(status) && (writer->table.oldest || writer->fragments.fd >= 0))

@@ -3,8 +3,8 @@
 #ifndef HALOD_FORMATS_CHUNKS_HALVING_H
 #define HALOD_FORMATS_CHUNKS_HALVING_H
 
-#include "core/file_ref.h"
-#include "core/view.h"
+#include "core/array/file_ref.h"
+#include "core/array/view.h"
 
 struct halving {
     struct pyramid pyramid;

@@ -5,8 +5,8 @@
 #ifndef HALOD_FORMATS_COLLECTION_COLLECTION_H
 #define HALOD_FORMATS_COLLECTION_COLLECTION_H
 
-#include "core/plan.h"
-#include "formats/reader.h"
+#include "core/plan/plan.h"
+#include "formats/read/reader.h"
 
 enum { MOST_COLLECTION_FILES = 100000 };
 
@@ -22,7 +22,7 @@ struct file_list {
 };
 
 /* From two files or more, sets the plan's `result`, `attributes`, `manifest` and `companions`. The `import` says how
- * to read each, and becomes the collection's. Heeds a halt. */
+ * to read each, and becomes the collection's. Heeds the cancel token. */
 struct status collection_survey(const struct file_list *list, struct plan *plan);
 
 /* `ref` and the manifest outlive the reader. */

@@ -1,7 +1,7 @@
 /* Whether a file fits the first of its collection. */
 #include <stdarg.h>
 
-#include "core/json_text.h"
+#include "core/base/json_text.h"
 #include "formats/collection/survey.h"
 
 struct status misfit(const struct part *a, const struct part *b, const char *format, ...)

@@ -1,7 +1,7 @@
 /* From parts that have been arranged to the array's type, its holes, its chunks and its manifest. */
 #include <stdlib.h>
 
-#include "core/coverage.h"
+#include "core/array/coverage.h"
 #include "formats/collection/survey.h"
 #include "formats/objectstore/bucket.h"
 

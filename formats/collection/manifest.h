@@ -2,7 +2,7 @@
 #ifndef HALOD_FORMATS_COLLECTION_MANIFEST_H
 #define HALOD_FORMATS_COLLECTION_MANIFEST_H
 
-#include "core/file_ref.h"
+#include "core/array/file_ref.h"
 
 struct member {
     struct region region; /* Its cells in the array. */

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "formats/chunks/chunk_table.h"
-#include "formats/open_cache.h"
+#include "formats/read/open_cache.h"
 #include "os/thread.h"
 
 /* A file that keeps a helper process counts as this many. */
@@ -141,7 +141,7 @@ static struct status read_chunks(struct array_file *file, struct coder *coder, c
         struct view chunk = view_dense(NULL, &region, into->cell_size);
         chunk.data = coder_buffer(coder, MEMBER_CHUNK_BUFFER, (size_t)view_bytes(&chunk));
         if (!failed(status = chunk.data ? file->format->read_chunk(file, coder, &chunk) : status_no_memory()))
-            view_copy(into, &chunk, &walk.piece);
+            view_copy(into, &chunk, &walk.part);
     }
     return status;
 }

@@ -4,7 +4,7 @@
 #define HALOD_FORMATS_COLLECTION_OPEN_FILES_H
 
 #include "formats/collection/manifest.h"
-#include "formats/reader.h"
+#include "formats/read/reader.h"
 
 /* The coder's other buffers are the member's own. */
 enum { MEMBER_CHUNK_BUFFER = 5, COLLECTION_BUFFER };

@@ -1,7 +1,7 @@
 /* A collection as a file with chunks, each of which is painted from the members that it meets. */
 #include <stdlib.h>
 
-#include "core/coverage.h"
+#include "core/array/coverage.h"
 #include "formats/collection/collection.h"
 #include "formats/collection/open_files.h"
 

@@ -4,9 +4,9 @@
 #include <stdlib.h>
 
 #include "core/meaning/place.h"
-#include "formats/crew.h"
-#include "formats/open_cache.h"
-#include "formats/version.h"
+#include "formats/io/io_pool.h"
+#include "formats/io/version.h"
+#include "formats/read/open_cache.h"
 
 enum { LONGEST_NAME = 90, READ_FIRST = 2 };
 
@@ -235,8 +235,8 @@ static struct status read_parts(const struct file_list *list, struct survey *sur
         survey->parts[i].name = name + max64((int64_t)strlen(name) - LONGEST_NAME, 0);
     }
     struct status status = read_first_parts(survey);
-    enum crew_kind kind = is_bucket_uri(list->files.items->path) ? CREW_AWAITS_NETWORK : CREW_COMPUTES;
-    return failed(status) ? status : crew_for_each_as(kind, survey->count - READ_FIRST, read_part, survey);
+    enum io_pool_kind kind = is_bucket_uri(list->files.items->path) ? IO_AWAITS_NETWORK : IO_COMPUTES;
+    return failed(status) ? status : io_pool_for_each_as(kind, survey->count - READ_FIRST, read_part, survey);
 }
 
 struct status collection_survey(const struct file_list *list, struct plan *plan)

@@ -4,7 +4,7 @@
 
 #include "formats/fits/reader.h"
 #include "formats/fits/writer.h"
-#include "formats/isolation.h"
+#include "formats/read/isolation.h"
 
 static bool recognises_fits(const void *head, size_t size)
 {

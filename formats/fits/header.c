@@ -4,10 +4,10 @@
 #ifdef HALOD_HAS_FITS
 #include <stdlib.h>
 
-#include "core/json_text.h"
+#include "core/base/json_text.h"
 #include "core/meaning/coordinates.h"
 #include "formats/fits/writer.h"
-#include "formats/isolation.h"
+#include "formats/read/isolation.h"
 
 enum { MOST_CARDS = MAX_ATTRIBUTE_BYTES / 2 / FITS_CARD };
 

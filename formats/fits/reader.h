@@ -2,7 +2,7 @@
 #ifndef HALOD_FORMATS_FITS_READER_H
 #define HALOD_FORMATS_FITS_READER_H
 
-#include "formats/merging.h"
+#include "formats/write/merging.h"
 
 #ifdef HALOD_HAS_FITS
 #include <fitsio.h>

@@ -6,8 +6,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "core/json_text.h"
-#include "formats/halt.h"
+#include "core/base/json_text.h"
+#include "formats/io/cancel_token.h"
 #include "formats/objectstore/bucket.h"
 #include "os/error.h"
 #include "os/socket.h"
@@ -161,7 +161,7 @@ bool broker_serve(struct broker *broker, int socket)
     struct file_request request = {.kind = FILE_READ};
     char *bytes = NULL;
     for (bool going = true; going;) {
-        struct status halted = halt_check();
+        struct status halted = cancel_token_check();
         if (failed(halted))
             broker->trouble = halted;
         else if (!wait_readable(&socket, 1, 0.1))

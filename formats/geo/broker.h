@@ -5,8 +5,8 @@
 
 #include <jansson.h>
 
-#include "core/file_ref.h"
-#include "formats/byte_source.h"
+#include "core/array/file_ref.h"
+#include "formats/io/byte_source.h"
 
 enum { BROKER_STEP_BYTES = 1 << 20, BROKER_SOURCES = 4 };
 
@@ -28,7 +28,7 @@ struct broker {
     struct status trouble; /* The first refusal or fault. GDAL would take it for a file that is absent. */
 };
 
-/* Serves the helper until it has its own answer. False if it has gone, or on a halt. */
+/* Serves the helper until it has its own answer. False if it has gone, or on a cancel. */
 bool broker_serve(struct broker *broker, int socket);
 void broker_close(struct broker *broker);
 

@@ -3,10 +3,10 @@
 #include <fcntl.h>
 #include <stdlib.h>
 
-#include "core/json_text.h"
+#include "core/base/json_text.h"
 #include "core/meaning/axes.h"
 #include "formats/geo/raster.h"
-#include "formats/supply.h"
+#include "formats/write/cell_source.h"
 
 enum { PICTURE_BANDS = 4, MOST_BANDS = 16384 };
 
@@ -252,7 +252,7 @@ static struct status write_staged(const struct staging *staging, const char *pat
                                                              : status_no_memory();
 }
 
-struct status raster_export(const char *path, const struct file_plan *plan, const struct cell_supply *cells)
+struct status raster_export(const char *path, const struct file_plan *plan, const struct cell_source *cells)
 {
     struct staging staging;
     char staged[PATH_MAX] = "";
@@ -261,8 +261,9 @@ struct status raster_export(const char *path, const struct file_plan *plan, cons
     struct grid boxes = {.whole = shape_region(&plan->info.shape)};
     memcpy(boxes.step, plan->info.shape.extent, sizeof boxes.step);
     if (!failed(status) && !failed(status = file_open_exact(staged, O_WRONLY | O_CREAT | O_EXCL, &staging.file))) {
-        boxes.step[staging.row_axis] = ceil_div(SUPPLY_BYTES / 8, boxes.step[staging.row_axis + 1] * staging.bands);
-        status = supply_boxes(cells, &boxes, dtype_size(plan->info.dtype), stage_box, &staging);
+        boxes.step[staging.row_axis] =
+            ceil_div(CELL_SOURCE_BYTES / 8, boxes.step[staging.row_axis + 1] * staging.bands);
+        status = cell_source_boxes(cells, &boxes, dtype_size(plan->info.dtype), stage_box, &staging);
     }
     if (!failed(status))
         status = write_staged(&staging, path);

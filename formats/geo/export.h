@@ -13,6 +13,6 @@ struct gdal_driver {
 };
 
 struct status raster_check(const struct file_plan *plan);
-struct status raster_export(const char *path, const struct file_plan *plan, const struct cell_supply *cells);
+struct status raster_export(const char *path, const struct file_plan *plan, const struct cell_source *cells);
 
 #endif

@@ -3,8 +3,8 @@
 #ifdef HALOD_HAS_GDAL
 #include <stdlib.h>
 
-#include "core/coverage.h"
-#include "formats/isolation.h"
+#include "core/array/coverage.h"
+#include "formats/read/isolation.h"
 
 static double number_in(const CPLXMLNode *rectangle, const char *name)
 {

@@ -2,7 +2,7 @@
 #ifndef HALOD_FORMATS_GEO_FOOTPRINT_H
 #define HALOD_FORMATS_GEO_FOOTPRINT_H
 
-#include "core/list.h"
+#include "core/base/list.h"
 #include "formats/geo/library.h"
 
 #ifdef HALOD_HAS_GDAL

@@ -5,7 +5,7 @@
 #include <errno.h>
 #include <seccomp.h>
 
-#include "core/list.h"
+#include "core/base/list.h"
 #include "os/error.h"
 #include "os/library.h"
 

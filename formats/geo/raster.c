@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "core/json_text.h"
-#include "core/list.h"
+#include "core/base/json_text.h"
+#include "core/base/list.h"
 #include "core/meaning/place.h"
 #include "formats/cf/cf.h"
 #include "formats/geo/broker.h"

@@ -2,7 +2,7 @@
 #ifndef HALOD_FORMATS_GEO_RASTER_H
 #define HALOD_FORMATS_GEO_RASTER_H
 
-#include "formats/isolation.h"
+#include "formats/read/isolation.h"
 
 #define RASTER_WRITER_COMMAND "write-raster"
 

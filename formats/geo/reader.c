@@ -1,12 +1,12 @@
 /* In a helper: a raster's description, cells and mask, as GDAL reads them. */
 #include "formats/geo/footprint.h"
-#include "formats/isolation.h"
+#include "formats/read/isolation.h"
 
 #ifdef HALOD_HAS_GDAL
 #include <ctype.h>
 #include <stdlib.h>
 
-#include "core/json_text.h"
+#include "core/base/json_text.h"
 #include "core/meaning/coordinates.h"
 #include "core/meaning/place.h"
 

@@ -9,8 +9,8 @@
 #include "os/socket.h"
 
 #ifdef HALOD_HAS_GDAL
-#include "core/json_text.h"
-#include "core/list.h"
+#include "core/base/json_text.h"
+#include "core/base/list.h"
 #include "core/meaning/place.h"
 #include "formats/netcdf/attributes.h"
 

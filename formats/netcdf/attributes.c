@@ -4,8 +4,8 @@
 #include <netcdf_mem.h>
 #include <stdlib.h>
 
-#include "core/json_text.h"
-#include "formats/isolation.h"
+#include "core/base/json_text.h"
+#include "formats/read/isolation.h"
 #include "os/helper.h"
 
 enum { LARGEST_ATTRIBUTE = MAX_ATTRIBUTE_BYTES / 32 };

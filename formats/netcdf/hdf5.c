@@ -4,8 +4,8 @@
 #include <hdf5.h>
 #include <stdlib.h>
 
-#include "formats/isolation.h"
 #include "formats/npy/header.h"
+#include "formats/read/isolation.h"
 
 enum { DEEPEST_GROUP = 32, MOST_OBJECTS = 200000, FILTER_ZSTD = 32015 };
 enum { PACKED_BUFFER = 1, SHUFFLED_BUFFER };

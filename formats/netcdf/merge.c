@@ -8,7 +8,7 @@
 #include <netcdf_filter.h>
 #include <stdlib.h>
 
-#include "core/list.h"
+#include "core/base/list.h"
 #include "formats/netcdf/attributes.h"
 #include "formats/netcdf/classic.h"
 #include "formats/netcdf/hdf5.h"

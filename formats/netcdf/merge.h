@@ -2,7 +2,7 @@
 #ifndef HALOD_FORMATS_NETCDF_MERGE_H
 #define HALOD_FORMATS_NETCDF_MERGE_H
 
-#include "formats/merging.h"
+#include "formats/write/merging.h"
 
 struct status netcdf_merge(struct byte_source *source, const struct merge *merge);
 

@@ -1,10 +1,10 @@
 /* NetCDF and HDF5: formats/netcdf/reader.c reads them in a helper process, and formats/netcdf/writer.c writes. */
 #include <stdlib.h>
 
-#include "formats/isolation.h"
 #include "formats/netcdf/classic.h"
 #include "formats/netcdf/merge.h"
 #include "formats/netcdf/writer.h"
+#include "formats/read/isolation.h"
 
 static bool recognises_netcdf(const void *head, size_t size)
 {

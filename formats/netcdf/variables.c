@@ -3,9 +3,9 @@
 #ifdef HALOD_READS_NETCDF
 #include <stdlib.h>
 
-#include "core/list.h"
-#include "formats/isolation.h"
+#include "core/base/list.h"
 #include "formats/netcdf/attributes.h"
+#include "formats/read/isolation.h"
 
 struct candidate {
     struct netcdf_variable variable;

@@ -8,22 +8,22 @@
 
 #include "core/meaning/place.h"
 #include "formats/netcdf/attributes.h"
-#include "formats/supply.h"
+#include "formats/write/cell_source.h"
 #include "os/error.h"
 #include "os/file_alias.h"
 
 enum { CHUNK_SIDE = 512 };
 
 struct planes {
-    struct cell_supply base;
-    const struct cell_supply *interleaved;
+    struct cell_source base;
+    const struct cell_source *interleaved;
     int64_t bands;
 };
 
 /* Of one variable. */
 struct netcdf_writer {
     const struct file_plan *plan;
-    const struct cell_supply *cells;
+    const struct cell_source *cells;
     struct file_plan planar; /* Those two may be these. */
     struct planes planes;
     json_t *dataset;
@@ -88,7 +88,7 @@ static int define_storage(struct netcdf_writer *writer)
     writer->boxes.whole = whole;
     if (region_empty(&whole))
         return NC_NOERR;
-    writer->boxes = grid_of_chunks(&whole, SUPPLY_BYTES / dtype_size(plan->info.dtype));
+    writer->boxes = grid_of_chunks(&whole, CELL_SOURCE_BYTES / dtype_size(plan->info.dtype));
     if (!compressed && !plan->chunk[LAST_AXIS])
         return NC_NOERR;
     size_t chunk[MAX_AXES];
@@ -216,7 +216,8 @@ static struct status write_file(const char *path, struct netcdf_writer *writers,
     status = write_status(created ? created : define_file(group, writers, count));
     netcdf_unlock();
     for (struct netcdf_writer *writer = writers; writer < writers + count && !failed(status); writer++)
-        status = supply_boxes(writer->cells, &writer->boxes, dtype_size(writer->plan->info.dtype), write_box, writer);
+        status =
+            cell_source_boxes(writer->cells, &writer->boxes, dtype_size(writer->plan->info.dtype), write_box, writer);
     netcdf_lock();
     errno = 0;
     struct status closed = created ? status : write_status(nc_close(group));
@@ -231,13 +232,13 @@ static struct view bands_last(const struct view *planes)
     return view_swap_axes(&swapped, ROW_AXIS, LAST_AXIS);
 }
 
-static struct status read_planes(const struct cell_supply *supply, const struct view *into)
+static struct status read_planes(const struct cell_source *supply, const struct view *into)
 {
-    const struct cell_supply *interleaved = ((const struct planes *)supply)->interleaved;
+    const struct cell_source *interleaved = ((const struct planes *)supply)->interleaved;
     struct view to = bands_last(into);
     struct region rows = to.region;
     int64_t bands = ((const struct planes *)supply)->bands,
-            step = ceil_div(SUPPLY_BYTES / 8, bands * region_extent(&rows, ROW_AXIS));
+            step = ceil_div(CELL_SOURCE_BYTES / 8, bands * region_extent(&rows, ROW_AXIS));
     struct status status = status_ok();
     for (int64_t row = rows.start[ROW_AXIS - 1]; row < rows.stop[ROW_AXIS - 1] && !failed(status); row += step) {
         struct region part = region_with(&rows, ROW_AXIS - 1, row, min64(row + step, rows.stop[ROW_AXIS - 1]));
@@ -252,7 +253,7 @@ static struct status read_planes(const struct cell_supply *supply, const struct 
 }
 
 /* GDAL takes the last two axes for a map's rows and columns, so interleaved bands go before them. */
-static void begin_variable(struct netcdf_writer *writer, const struct file_plan *plan, const struct cell_supply *cells)
+static void begin_variable(struct netcdf_writer *writer, const struct file_plan *plan, const struct cell_source *cells)
 {
     int row_axis, column_axis;
     *writer = (struct netcdf_writer){.plan = plan, .cells = cells};
@@ -272,7 +273,7 @@ static void begin_variable(struct netcdf_writer *writer, const struct file_plan 
     writer->dataset = cf_dataset(writer->plan, true, false);
 }
 
-struct status netcdf_write(const char *path, const struct file_plan *plan, const struct cell_supply *cells)
+struct status netcdf_write(const char *path, const struct file_plan *plan, const struct cell_source *cells)
 {
     struct netcdf_writer writers[MOST_VARIABLES];
     size_t count = 0;

@@ -5,6 +5,6 @@
 #include "formats/netcdf/library.h"
 
 struct status netcdf_check(const struct file_plan *plan);
-struct status netcdf_write(const char *path, const struct file_plan *plan, const struct cell_supply *cells);
+struct status netcdf_write(const char *path, const struct file_plan *plan, const struct cell_source *cells);
 
 #endif

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "core/text.h"
+#include "core/base/text.h"
 
 static const char magic[6] = "\x93NUMPY";
 

@@ -2,7 +2,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 
-#include "core/grid.h"
+#include "core/array/grid.h"
 #include "formats/format.h"
 #include "formats/npy/header.h"
 #include "os/file.h"

@@ -5,8 +5,8 @@
 #include <string.h>
 #include <time.h>
 
-#include "core/text.h"
-#include "formats/coder.h"
+#include "core/base/text.h"
+#include "formats/io/coder.h"
 #include "formats/objectstore/keys.h"
 #include "formats/objectstore/vm_credentials.h"
 

@@ -4,10 +4,10 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "core/base/text.h"
 #include "core/numerics/portable.h"
-#include "core/text.h"
-#include "formats/crew.h"
-#include "formats/halt.h"
+#include "formats/io/cancel_token.h"
+#include "formats/io/io_pool.h"
 #include "formats/objectstore/access.h"
 #include "formats/objectstore/xml.h"
 
@@ -184,10 +184,10 @@ struct status object_copy(const char *from, const char *to)
 
 static struct status take_back(const char *uri, const char *query)
 {
-    struct halt *halt = halt_swap(NULL);
+    struct cancel_token *cancel_token = cancel_token_swap(NULL);
     struct status status =
         tell(&(struct web_request){.method = "DELETE", .seconds = take_back_seconds}, uri, query, false);
-    halt_swap(halt);
+    cancel_token_swap(cancel_token);
     return status.code == STATUS_NOT_FOUND ? status_ok() : status;
 }
 
@@ -271,7 +271,7 @@ static struct status upload_in_parts(const struct file *file, int64_t size, cons
         return status;
     url_append(upload.query, sizeof upload.query, id, "");
     upload.etags = calloc((size_t)upload.count, sizeof *upload.etags);
-    status = upload.etags ? crew_for_each((size_t)upload.count, send_part, &upload) : status_no_memory();
+    status = upload.etags ? io_pool_for_each((size_t)upload.count, send_part, &upload) : status_no_memory();
     if (upload.etags && !failed(status))
         status = join_parts(&upload, kind, in_doubt);
     if (failed(status))
@@ -313,9 +313,9 @@ static struct status settle_doubt(const struct file *file, int64_t size, const c
                                   bool *in_doubt)
 {
     bool same = false;
-    struct halt *halt = halt_swap(NULL);
+    struct cancel_token *cancel_token = cancel_token_swap(NULL);
     struct status status = has_same_bytes(file, size, uri, &same);
-    halt_swap(halt);
+    cancel_token_swap(cancel_token);
     /* Who may not read has only that sign to go by. */
     bool unreadable = status.code == STATUS_PERMISSION_DENIED;
     same |= unreadable && (failure.code == STATUS_ALREADY_EXISTS || failure.code == STATUS_NOT_FOUND);

@@ -2,7 +2,7 @@
 #ifndef HALOD_FORMATS_BUCKET_H
 #define HALOD_FORMATS_BUCKET_H
 
-#include "core/list.h"
+#include "core/base/list.h"
 #include "os/file.h"
 
 enum { ETAG_SIZE = 128, SCHEME_LENGTH = 5, LONGEST_KEY = 1024 };
@@ -33,7 +33,7 @@ struct status object_read(const char *uri, struct object_range *range);
 /* Whether the object is there. PERMISSION_DENIED may also mean that it is not, in a bucket that may not be listed. */
 struct status object_exists(const char *uri, bool *found);
 
-/* A piece of a store may still appear after a halt. */
+/* A piece of a store may still appear after a cancel. */
 enum upload_kind { UPLOAD_NEW, UPLOAD_OVER, UPLOAD_PIECE };
 
 /* The object appears whole or not at all. `*in_doubt` says whether an earlier upload of this file may have made it, and
@@ -45,7 +45,7 @@ struct status object_copy(const char *from, const char *to);
 
 struct status object_delete(const char *uri);
 
-/* The same after a failure or a halt, so it gives up within seconds. */
+/* The same after a failure or a cancel, so it gives up within seconds. */
 struct status object_take_back(const char *uri);
 
 struct name_list {

@@ -7,10 +7,10 @@
 #include <string.h>
 #include <strings.h>
 
+#include "core/base/text.h"
 #include "core/numerics/portable.h"
-#include "core/text.h"
-#include "formats/coder.h"
-#include "formats/halt.h"
+#include "formats/io/cancel_token.h"
+#include "formats/io/coder.h"
 #include "formats/objectstore/xml.h"
 #include "os/clock.h"
 #include "os/thread.h"
@@ -85,7 +85,7 @@ struct transfer {
     struct web_answer *answer;
     int64_t sent;
     curl_off_t moved; /* Bytes, both ways. */
-    double moved_at, halted_at;
+    double moved_at, cancelled_at;
     struct status status; /* Of our own side. */
 };
 
@@ -168,11 +168,11 @@ static int watch(void *argument, curl_off_t to_receive, curl_off_t received, cur
         return 1;
     }
     bool written = is_written(transfer);
-    struct status status = written && request->commits ? status_ok() : halt_check();
+    struct status status = written && request->commits ? status_ok() : cancel_token_check();
     if (!failed(status))
         return 0;
-    transfer->halted_at = transfer->halted_at > 0 ? transfer->halted_at : clock_seconds();
-    if (written && clock_seconds() < transfer->halted_at + grace_seconds)
+    transfer->cancelled_at = transfer->cancelled_at > 0 ? transfer->cancelled_at : clock_seconds();
+    if (written && clock_seconds() < transfer->cancelled_at + grace_seconds)
         return 0;
     transfer->status = status;
     return 1;
@@ -266,7 +266,7 @@ static void pause_about(double seconds, double deadline)
     char digit[2];
     random_hex(digit, sizeof digit);
     double until = fmin(clock_seconds() + seconds * (16 + (double)strtol(digit, NULL, 16)) / 32, deadline);
-    for (double left; (left = until - clock_seconds()) > 0 && !failed(halt_check());)
+    for (double left; (left = until - clock_seconds()) > 0 && !failed(cancel_token_check());)
         clock_sleep(fmin(left, first_pause_seconds));
 }
 
@@ -279,7 +279,7 @@ static struct status send_with_retries(CURL *handle, const struct web_request *r
         parse_integer(given, &most_tries);
     double first_failure = 0, pause = first_pause_seconds;
     for (int64_t tries = 1;; tries++) {
-        struct status status = halt_check();
+        struct status status = cancel_token_check();
         if (!failed(status))
             status = try_once(handle, request, headers, answer);
         first_failure = tries == 1 ? clock_seconds() : first_failure;

@@ -17,7 +17,7 @@ struct web_request {
     /* The body of a good answer goes here if this is set, and what there is no room for is cut off. */
     void *into;
     size_t room;
-    bool commits;            /* Its answer tells whether an export stands, so once it has gone out no halt ends it. */
+    bool commits;            /* Its answer tells whether an export stands, so once it has gone out no cancel ends it. */
     bool slow;               /* The store may work on it for minutes, and say nothing. */
     bool is_local;           /* It goes to this machine's metadata service, and so through no proxy. */
     const char *copy_source; /* The URI of the object that a PUT without a body copies, or NULL. */
@@ -33,7 +33,7 @@ struct web_answer {
     char etag[ETAG_SIZE], content_range[80], region[64];
 };
 
-/* Fails only if no answer came, or none but "try again", or on a halt. Redirections are not followed. */
+/* Fails only if no answer came, or none but "try again", or on a cancel. Redirections are not followed. */
 struct status web_send(struct web_request *request, struct web_answer *answer);
 
 bool web_add_header(struct web_request *request, const char *name, const char *value);

@@ -2,7 +2,7 @@
 #ifndef HALOD_FORMATS_BUCKET_KEYS_H
 #define HALOD_FORMATS_BUCKET_KEYS_H
 
-#include "core/status.h"
+#include "core/base/status.h"
 
 enum { KEY_SIZE = 256, TOKEN_SIZE = 8192 };
 

@@ -3,7 +3,7 @@
 #include <string.h>
 #include <xxhash.h>
 
-#include "core/text.h"
+#include "core/base/text.h"
 #include "formats/objectstore/access.h"
 #include "formats/objectstore/xml.h"
 

@@ -1,19 +1,19 @@
 #include "formats/objectstore/renewal.h"
 
-#include "formats/halt.h"
+#include "formats/io/cancel_token.h"
 #include "os/clock.h"
 #include "os/log.h"
 
 enum { RETRY_SECONDS = 30, EARLY_RENEWAL_SECONDS = 3 };
 
 struct early_renewal {
-    struct halt halt;
+    struct cancel_token cancel_token;
     double deadline;
 };
 
-static struct status check_early_renewal(struct halt *halt)
+static struct status check_early_renewal(struct cancel_token *cancel_token)
 {
-    return clock_seconds() < ((struct early_renewal *)halt)->deadline
+    return clock_seconds() < ((struct early_renewal *)cancel_token)->deadline
                ? status_ok()
                : status_error(STATUS_DEADLINE_EXCEEDED, "the token service does not answer");
 }
@@ -28,10 +28,10 @@ struct status keep_or_renew(struct kept_keys *kept, trade *renew, const char *so
         int64_t seconds = LIFETIME_SECONDS;
         bool good = now < kept->good_until;
         struct early_renewal early = {{check_early_renewal}, clock_seconds() + EARLY_RENEWAL_SECONDS};
-        struct halt *halt = halt_swap(good ? &early.halt : halt_current());
+        struct cancel_token *cancel_token = cancel_token_swap(good ? &early.cancel_token : cancel_token_current());
         *keys = (struct bucket_keys){0};
         status = renew(source, role, keys, &seconds);
-        halt_swap(halt);
+        cancel_token_swap(cancel_token);
         seconds = seconds < LIFETIME_SECONDS ? seconds : LIFETIME_SECONDS;
         if (!failed(status)) {
             kept->keys = *keys;

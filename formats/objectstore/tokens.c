@@ -6,8 +6,8 @@
 #include <string.h>
 #include <time.h>
 
-#include "core/text.h"
-#include "formats/coder.h"
+#include "core/base/text.h"
+#include "formats/io/coder.h"
 #include "formats/objectstore/http.h"
 #include "formats/objectstore/renewal.h"
 #include "formats/objectstore/xml.h"

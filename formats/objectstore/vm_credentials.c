@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/base/text.h"
 #include "core/meaning/attributes.h"
 #include "core/numerics/portable.h"
-#include "core/text.h"
 #include "formats/objectstore/http.h"
 #include "formats/objectstore/renewal.h"
 

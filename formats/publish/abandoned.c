@@ -84,7 +84,7 @@ static struct status settle(struct publication *publication, const char *path)
         return status;
     if (is_halfway(publication)) {
         log_event(LOG_WARNING, "finishing an interrupted export to \"%s\"", publication->target);
-        status = publication_apply(publication, halt_current());
+        status = publication_apply(publication, cancel_token_current());
     }
     if (failed(status) && publication->state != PUBLICATION_STAGED)
         return status;

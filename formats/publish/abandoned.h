@@ -3,7 +3,7 @@
 #ifndef HALOD_FORMATS_PUBLISH_ABANDONED_H
 #define HALOD_FORMATS_PUBLISH_ABANDONED_H
 
-#include "core/status.h"
+#include "core/base/status.h"
 
 /* Marks a draft as a command's, and as in use while `*fd` is open. */
 struct status draft_claim(const char *draft, int *fd);

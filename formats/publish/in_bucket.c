@@ -4,8 +4,8 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
-#include "core/text.h"
-#include "formats/crew.h"
+#include "core/base/text.h"
+#include "formats/io/io_pool.h"
 #include "formats/publish/moves.h"
 #include "formats/zarr/store.h"
 #include "os/log.h"
@@ -91,7 +91,7 @@ static struct status send_for(struct requests *requests, const struct keys *keys
     if (start >= stop)
         return status_ok();
     requests->keys = keys->list.names.items + start;
-    return crew_for_each(stop - start, send_one, requests);
+    return io_pool_for_each(stop - start, send_one, requests);
 }
 
 static struct status send_rank(struct requests requests, const struct keys *keys, int rank)
@@ -233,7 +233,7 @@ static struct status check_staged(struct publication *publication, const char *s
 }
 
 static struct status swap_store(struct publication *publication, const struct move *move, const struct keys *keys,
-                                struct halt *late)
+                                struct cancel_token *late)
 {
     char aside[PATH_MAX];
     struct keys old = {0};
@@ -244,9 +244,9 @@ static struct status swap_store(struct publication *publication, const struct mo
         status = check_staged(publication, aside, keys->list.names.items[keys->list.names.count - 1]);
     if (!failed(status))
         status = list_old(move->to, strrchr(aside, '/') + 1, keys, &old);
-    if (!failed(status) && !failed(status = halt_check())) {
+    if (!failed(status) && !failed(status = cancel_token_check())) {
         publication->begun = true;
-        halt_swap(late);
+        cancel_token_swap(late);
         status = remove_marks(deletes, &old);
     }
     if (!failed(status))
@@ -257,16 +257,16 @@ static struct status swap_store(struct publication *publication, const struct mo
     return status;
 }
 
-/* Metadata that landed after it was taken back would stand for chunks that are gone, so no halt ends its upload. */
+/* Metadata that landed after it was taken back would stand for chunks that are gone, so no cancel ends its upload. */
 static struct status finish_store(struct publication *publication, const struct move *move, const struct keys *keys)
 {
     bool resumed = publication->begun;
-    struct status status = halt_check();
+    struct status status = cancel_token_check();
     if (!failed(status) && resumed && keys->start[RANK_INNER_MARK] > 0)
         status = check_staged(publication, move->to, keys->list.names.items[0]);
     if (failed(status))
         return status;
-    halt_swap(NULL);
+    cancel_token_swap(NULL);
     for (int rank = RANK_INNER_MARK; rank < RANKS && !failed(status); rank++)
         status = send_rank((struct requests){.send = upload, .from = move->from, .to = move->to}, keys, rank);
     publication->begun = resumed || !failed(status) ||
@@ -285,7 +285,7 @@ static struct status remove_store(const struct move *move)
     return status;
 }
 
-static struct status apply(struct publication *publication, struct move *move, struct halt *late)
+static struct status apply(struct publication *publication, struct move *move, struct cancel_token *late)
 {
     struct status status;
     if (move->kind == MOVE_FILE) {

@@ -10,7 +10,7 @@ struct mover {
     struct status (*prepare)(const struct publication *publication, struct move *move);
     struct status (*stage)(const struct publication *publication, struct move *move); /* May be NULL. */
     /* Sets `begun` before it changes the target, and clears it if it has undone all that the publication did. */
-    struct status (*apply)(struct publication *publication, struct move *move, struct halt *late);
+    struct status (*apply)(struct publication *publication, struct move *move, struct cancel_token *late);
     void (*clean)(const struct publication *publication, const struct move *move); /* May be NULL. */
 };
 

@@ -73,7 +73,7 @@ static struct status rename_store(const struct move *move, const char *aside)
                        : status_from_errno(errno == ENOTEMPTY ? EEXIST : errno, "cannot create \"%s\"", move->to);
 }
 
-static struct status apply(struct publication *publication, struct move *move, struct halt *late)
+static struct status apply(struct publication *publication, struct move *move, struct cancel_token *late)
 {
     (void)late;
     char aside[PATH_MAX + 16], folder[PATH_MAX];

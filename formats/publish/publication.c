@@ -6,10 +6,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "core/json_text.h"
-#include "formats/merging.h"
+#include "core/base/json_text.h"
+#include "formats/io/version.h"
 #include "formats/publish/moves.h"
-#include "formats/version.h"
+#include "formats/write/merging.h"
 #include "os/directory.h"
 #include "os/error.h"
 
@@ -76,7 +76,7 @@ struct status publication_rely_on(struct publication *publication, const char *p
     return failed(status) || LIST_APPEND(publication->premises, premise) ? status : status_no_memory();
 }
 
-static struct status plan_file(struct publication *publication, const char *path, const struct export_order *order)
+static struct status plan_file(struct publication *publication, const char *path, const struct export_request *order)
 {
     const struct file_ref *target = order->target;
     char merged[PATH_MAX] = "";
@@ -156,7 +156,7 @@ static struct status change_state(struct publication *publication, enum publicat
     return directory_sync(publication->draft);
 }
 
-struct status publication_stage(const char *draft, const char *path, const struct export_order *order,
+struct status publication_stage(const char *draft, const char *path, const struct export_request *order,
                                 struct publication **out)
 {
     const struct format *format = NULL;
@@ -184,7 +184,7 @@ struct status publication_stage(const char *draft, const char *path, const struc
 
 struct status publication_commit(struct publication *publication)
 {
-    struct status status = halt_check();
+    struct status status = cancel_token_check();
     for (size_t i = 0; i < publication->premises.count && !failed(status); i++) {
         const struct premise *premise = &publication->premises.items[i];
         uint64_t version;
@@ -196,17 +196,17 @@ struct status publication_commit(struct publication *publication)
     return failed(status) ? status : change_state(publication, PUBLICATION_COMMITTED);
 }
 
-struct status publication_apply(struct publication *publication, struct halt *late)
+struct status publication_apply(struct publication *publication, struct cancel_token *late)
 {
     if (publication->state == PUBLICATION_PUBLISHED)
         return status_ok();
-    struct halt *halt = halt_current();
+    struct cancel_token *cancel_token = cancel_token_current();
     struct status status = status_ok();
     for (size_t i = 0; i < publication->moves.count && !failed(status); i++) {
-        halt_swap(publication->begun ? late : halt);
+        cancel_token_swap(publication->begun ? late : cancel_token);
         status = mover_of(publication)->apply(publication, &publication->moves.items[i], late);
     }
-    halt_swap(halt);
+    cancel_token_swap(cancel_token);
     if (!failed(status))
         return change_state(publication, PUBLICATION_PUBLISHED);
     if (!publication->begun)
@@ -280,13 +280,13 @@ struct status publication_load(const char *draft, struct publication **out)
 void publication_discard(struct publication *publication)
 {
     const struct mover *mover = mover_of(publication);
-    struct halt *halt = halt_swap(NULL);
+    struct cancel_token *cancel_token = cancel_token_swap(NULL);
     /* A committed journal must not outlast what it moves. */
     if (publication->state == PUBLICATION_COMMITTED)
         change_state(publication, PUBLICATION_STAGED);
     for (size_t i = 0; mover->clean && i < publication->moves.count; i++)
         mover->clean(publication, &publication->moves.items[i]);
-    halt_swap(halt);
+    cancel_token_swap(cancel_token);
     path_remove(publication->draft);
 }
 

@@ -8,9 +8,9 @@
 #ifndef HALOD_FORMATS_PUBLISH_PUBLICATION_H
 #define HALOD_FORMATS_PUBLISH_PUBLICATION_H
 
-#include "core/list.h"
-#include "formats/draft.h"
-#include "formats/halt.h"
+#include "core/base/list.h"
+#include "formats/io/cancel_token.h"
+#include "formats/write/draft.h"
 
 enum publication_state { PUBLICATION_STAGED, PUBLICATION_COMMITTED, PUBLICATION_PUBLISHED };
 
@@ -42,16 +42,16 @@ struct publication {
 /* Refuses a target that exists, unless it may be overwritten and is of the same kind: a file, or a Zarr store. */
 struct status publish_check(const struct file_ref *target);
 
-/* Does all that leaves the target as it is, for the finished file at `path`. Heeds a halt. Whatever comes of it, `*out`
- * is the caller's, and may be NULL. */
-struct status publication_stage(const char *draft, const char *path, const struct export_order *order,
+/* Does all that leaves the target as it is, for the finished file at `path`. Heeds the cancel token. Whatever comes of
+ * it, `*out` is the caller's, and may be NULL. */
+struct status publication_stage(const char *draft, const char *path, const struct export_request *order,
                                 struct publication **out);
 
 struct status publication_commit(struct publication *publication);
 
 /* Makes the moves that are left. After an error the state is PUBLICATION_STAGED if the target is as it was. The
- * thread's halt is heeded for as long as that holds, and `late`, which may be NULL, from then on. */
-struct status publication_apply(struct publication *publication, struct halt *late);
+ * thread's cancel token is heeded for as long as that holds, and `late`, which may be NULL, from then on. */
+struct status publication_apply(struct publication *publication, struct cancel_token *late);
 
 /* NULL if the draft has no journal, or is not this user's. */
 struct status publication_load(const char *draft, struct publication **out);

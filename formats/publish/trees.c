@@ -6,7 +6,7 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
-#include "formats/crew.h"
+#include "formats/io/io_pool.h"
 #include "formats/publish/moves.h"
 #include "formats/zarr/store.h"
 #include "os/error.h"
@@ -108,7 +108,7 @@ struct status tree_sync(const char *root, const char *model)
     struct status status = tree_list(root, true, &syncing.entries);
     /* Many at a time, so that they share the file system's commits. */
     if (!failed(status))
-        status = crew_for_each(syncing.entries.names.count, sync_entry, &syncing);
+        status = io_pool_for_each(syncing.entries.names.count, sync_entry, &syncing);
     name_list_free(&syncing.entries);
     return status;
 }

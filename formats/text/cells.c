@@ -6,7 +6,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "core/text.h"
+#include "core/base/text.h"
 
 enum { LONGEST_NUMBER = 400 };
 

@@ -91,7 +91,7 @@ static struct status check_grid(const struct file_plan *plan)
     return status_ok();
 }
 
-static struct status write_grid(const char *path, const struct file_plan *plan, const struct cell_supply *cells)
+static struct status write_grid(const char *path, const struct file_plan *plan, const struct cell_source *cells)
 {
     return text_write_file(path, &plan->info, true, cells);
 }

@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <unicode/ustring.h>
 
+#include "core/base/text.h"
 #include "core/numerics/portable.h"
-#include "core/text.h"
-#include "formats/halt.h"
+#include "formats/io/cancel_token.h"
 
 size_t text_from_head(const void *head, size_t size, char *text, size_t room)
 {
@@ -36,7 +36,7 @@ bool text_stream_refill(struct text_stream *stream)
 {
     char bytes[TEXT_STEP_BYTES];
     int32_t size = (int32_t)min64(sizeof bytes, stream->source->size - stream->offset), mark = 0;
-    if (size > 0 && !failed(stream->status) && !failed(stream->status = halt_check()))
+    if (size > 0 && !failed(stream->status) && !failed(stream->status = cancel_token_check()))
         stream->status = byte_source_read(stream->source, bytes, (size_t)size, stream->offset);
     if (size == 0 || failed(stream->status))
         return false;

@@ -2,9 +2,9 @@
 #ifndef HALOD_FORMATS_TEXT_STREAM_H
 #define HALOD_FORMATS_TEXT_STREAM_H
 
-#include "core/list.h"
-#include "core/unicode.h"
-#include "formats/byte_source.h"
+#include "core/base/list.h"
+#include "core/base/unicode.h"
+#include "formats/io/byte_source.h"
 
 enum { TEXT_END = -1, TEXT_STEP_BYTES = 1 << 15, MAX_LINE_BYTES = 64 << 20 };
 

@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "formats/supply.h"
+#include "formats/write/cell_source.h"
 
 enum { CELLS_AT_A_TIME = 1 << 18 };
 
@@ -94,7 +94,7 @@ static struct status put_box(void *context, const struct view *box)
 }
 
 struct status text_write_file(const char *path, const struct array_info *info, bool as_csv,
-                              const struct cell_supply *cells)
+                              const struct cell_source *cells)
 {
     struct text_writer writer = {.info = info, .as_csv = as_csv};
     struct status status = file_open_exact(path, O_WRONLY | O_CREAT | O_EXCL, &writer.file);
@@ -102,7 +102,7 @@ struct status text_write_file(const char *path, const struct array_info *info, b
         status = shape_cells(&info->shape) ? put_text(&writer, "[[[[[", (size_t)info->shape.ndim)
                                            : put_text(&writer, "[]\n", 3);
     if (!failed(status))
-        status = supply_in_order(cells, info, CELLS_AT_A_TIME, put_box, &writer);
+        status = cell_source_in_order(cells, info, CELLS_AT_A_TIME, put_box, &writer);
     file_close(&writer.file);
     return status;
 }

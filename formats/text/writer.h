@@ -9,6 +9,6 @@ struct short_text text_of_cell(enum dtype dtype, uint64_t bits, bool as_csv);
 
 /* Neither form has a place for `nodata`, so missing cells are written as NaN. */
 struct status text_write_file(const char *path, const struct array_info *info, bool as_csv,
-                              const struct cell_supply *cells);
+                              const struct cell_source *cells);
 
 #endif

@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "formats/bulk.h"
-#include "formats/crew.h"
+#include "formats/io/direct_write.h"
+#include "formats/io/io_pool.h"
 #include "formats/tiff/draft.h"
 
 enum { SPAN_BYTES = 4 << 20, FRAME_BYTES = 4 };
@@ -146,7 +146,7 @@ static struct status copy_span(void *context, size_t index, struct coder *coder)
     for (int number = 0; number < cog->level_count && !failed(status); number++)
         status = fill_span(&span, &cog->levels[number]);
     if (!failed(status))
-        status = bulk_write(&file, span.bytes, (size_t)(span.stop - start), start);
+        status = direct_write(&file, span.bytes, (size_t)(span.stop - start), start);
     file_close(&file);
     return status;
 }
@@ -160,7 +160,7 @@ static struct status write_cog(struct cog *cog, const char *path)
         lay_out(cog, true);
     struct status status = file_open_exact(path, O_WRONLY | O_CREAT | O_EXCL, &cog->file);
     if (failed(status) || failed(status = file_reserve(&cog->file, cog->size)) ||
-        failed(status = crew_for_each_as(CREW_AWAITS_DISK, (size_t)ceil_div(cog->size, SPAN_BYTES), copy_span, cog)) ||
+        failed(status = io_pool_for_each_as(IO_AWAITS_DISK, (size_t)ceil_div(cog->size, SPAN_BYTES), copy_span, cog)) ||
         failed(status = tiff_write_header(&cog->file, cog->big, cog->first_directory)))
         return status;
     status = file_write_at(&cog->file, cog->ghost.text, strlen(cog->ghost.text), cog->big ? 16 : 8);

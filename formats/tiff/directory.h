@@ -2,7 +2,7 @@
 #ifndef HALOD_FORMATS_TIFF_DIRECTORY_H
 #define HALOD_FORMATS_TIFF_DIRECTORY_H
 
-#include "core/list.h"
+#include "core/base/list.h"
 #include "formats/tiff/handle.h"
 
 struct tiff_entry {

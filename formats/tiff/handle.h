@@ -4,11 +4,11 @@
 
 #include <tiffio.h>
 
-/* formats/coder.h has a name of its own that libtiff also defines. */
+/* formats/io/coder.h has a name of its own that libtiff also defines. */
 enum { TIFF_ZSTD = COMPRESSION_ZSTD };
 #undef COMPRESSION_ZSTD
 
-#include "formats/byte_source.h"
+#include "formats/io/byte_source.h"
 
 /* For one thread at a time. */
 struct tiff_handle {

@@ -2,7 +2,7 @@
 #ifndef HALOD_FORMATS_TIFF_LAYOUT_H
 #define HALOD_FORMATS_TIFF_LAYOUT_H
 
-#include "core/array_info.h"
+#include "core/array/array_info.h"
 
 enum tiff_role { TIFF_PLANE, TIFF_ROW, TIFF_COLUMN, TIFF_SAMPLE, TIFF_ROLES };
 

@@ -3,7 +3,7 @@
 #ifndef HALOD_FORMATS_TIFF_MODEL_H
 #define HALOD_FORMATS_TIFF_MODEL_H
 
-#include "formats/open_cache.h"
+#include "formats/read/open_cache.h"
 #include "formats/tiff/pages.h"
 
 /* Reads all but the attributes and the packing, for a file without masks or sidecars. False if GDAL must look at it

@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "core/json_text.h"
+#include "core/base/json_text.h"
 #include "core/meaning/coordinates.h"
 #include "formats/tiff/meaning.h"
 #include "formats/tiff/pages.h"

@@ -2,7 +2,7 @@
 #ifndef HALOD_FORMATS_TIFF_PAGES_H
 #define HALOD_FORMATS_TIFF_PAGES_H
 
-#include "core/list.h"
+#include "core/base/list.h"
 #include "formats/format.h"
 #include "formats/tiff/handle.h"
 #include "formats/tiff/layout.h"

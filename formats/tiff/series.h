@@ -2,7 +2,7 @@
 #ifndef HALOD_FORMATS_TIFF_SERIES_H
 #define HALOD_FORMATS_TIFF_SERIES_H
 
-#include "core/file_ref.h"
+#include "core/array/file_ref.h"
 #include "formats/tiff/layout.h"
 
 enum { MAX_SERIES_AXES = 16 };

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <strings.h>
 
-#include "formats/bulk.h"
+#include "formats/io/direct_write.h"
 #include "formats/tiff/draft.h"
 #include "formats/tiff/meaning.h"
 #include "formats/tiff/predictor.h"

@@ -4,10 +4,10 @@
 #include <iconv.h>
 #include <stdlib.h>
 
-#include "core/grid.h"
-#include "core/json_text.h"
+#include "core/array/grid.h"
+#include "core/base/json_text.h"
 #include "formats/cf/cf.h"
-#include "formats/upgrade.h"
+#include "formats/read/upgrade.h"
 #include "formats/zarr/chunks.h"
 
 enum { BASE64_LETTERS = 12, MOST_COORDINATE_CHUNKS = 10000, MOST_TEXT_BYTES = 1 << 20 };
@@ -148,13 +148,13 @@ static struct status read_cells(struct zarr_chunks *chunks, void *cells)
     struct view all = view_dense(cells, &grid.whole, dtype_size(array->dtype));
     struct status status = status_ok();
     for (struct grid_walk walk = grid_walk_over(&grid, &grid.whole); !failed(status) && grid_walk_next(&walk);) {
-        struct region region = walk.piece;
+        struct region region = walk.part;
         FOR_EACH_AXIS (axis)
             region.stop[axis] = region.start[axis] + grid.step[axis];
         struct view chunk = view_dense(coder_buffer(&coder, 2, (size_t)(region_cells(&region) * all.cell_size)),
                                        &region, all.cell_size);
         if (!failed(status = chunk.data ? zarr_chunks_read(chunks, &coder, &chunk) : status_no_memory()))
-            view_copy(&all, &chunk, &walk.piece);
+            view_copy(&all, &chunk, &walk.part);
     }
     coder_free(&coder);
     return status;

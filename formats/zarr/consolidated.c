@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 
-#include "core/json_text.h"
+#include "core/base/json_text.h"
 #include "formats/cf/cf.h"
 #include "formats/zarr/node.h"
 

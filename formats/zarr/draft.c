@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-#include "core/grid.h"
-#include "formats/bulk.h"
+#include "core/array/grid.h"
+#include "formats/io/direct_write.h"
 #include "formats/zarr/chunks.h"
 #include "formats/zarr/writer.h"
 #include "os/error.h"
@@ -50,7 +50,7 @@ struct status zarr_put_value(const char *root, const char *key, const void *byte
     struct file file;
     struct status status = create_value(root, key, &file);
     if (!failed(status))
-        status = bulk_write(&file, bytes, size, 0);
+        status = direct_write(&file, bytes, size, 0);
     file_close(&file);
     return status;
 }
@@ -106,7 +106,7 @@ static struct status append(struct shard_file *shard, const char *bytes, size_t 
         step = (size_t)min64((int64_t)size, OUTPUT_BYTES - held);
         memcpy(shard->pending + held, bytes, step);
         if ((shard->size += (int64_t)step) % OUTPUT_BYTES == 0)
-            status = bulk_write(&shard->file, shard->pending, OUTPUT_BYTES, shard->size - OUTPUT_BYTES);
+            status = direct_write(&shard->file, shard->pending, OUTPUT_BYTES, shard->size - OUTPUT_BYTES);
     }
     return status;
 }
@@ -127,8 +127,8 @@ static struct status fill_shard(const struct zarr_draft *draft, struct coder *co
         const void *bytes = "";
         size_t size = 0;
         entry[0] = entry[1] = UINT64_MAX; /* Absent. */
-        if (!region_holds(&whole, walk.piece.start) ||
-            failed(status = encode(draft, coder, cells, &walk.piece, &bytes, &size)))
+        if (!region_holds(&whole, walk.part.start) ||
+            failed(status = encode(draft, coder, cells, &walk.part, &bytes, &size)))
             continue;
         entry[0] = (uint64_t)shard->size;
         entry[1] = size;
@@ -139,7 +139,7 @@ static struct status fill_shard(const struct zarr_draft *draft, struct coder *co
     memcpy(entry, &(uint32_t){zarr_crc32c((unsigned char *)index, index_bytes)}, CRC_BYTES);
     status = append(shard, (char *)index, index_bytes + CRC_BYTES);
     int64_t rest = shard->size % OUTPUT_BYTES;
-    return failed(status) ? status : bulk_write(&shard->file, shard->pending, (size_t)rest, shard->size - rest);
+    return failed(status) ? status : direct_write(&shard->file, shard->pending, (size_t)rest, shard->size - rest);
 }
 
 static struct status write_value(const struct zarr_draft *draft, struct coder *coder, const struct view *cells,
@@ -169,7 +169,7 @@ struct status zarr_write_chunk(struct array_file *file, struct coder *coder, con
     memcpy(values.step, draft->array.shard, sizeof values.step);
     struct status status = status_ok();
     for (struct grid_walk walk = grid_walk_over(&values, &values.whole); !failed(status) && grid_walk_next(&walk);)
-        if (region_holds(&whole, walk.piece.start))
-            status = write_value(draft, coder, chunk, &walk.piece);
+        if (region_holds(&whole, walk.part.start))
+            status = write_value(draft, coder, chunk, &walk.part);
     return status;
 }

@@ -4,7 +4,7 @@
 
 #include "core/meaning/attributes.h"
 #include "formats/publish/moves.h"
-#include "formats/reader.h"
+#include "formats/read/reader.h"
 #include "formats/zarr/consolidated.h"
 #include "formats/zarr/node.h"
 
@@ -49,14 +49,14 @@ static bool is_made_from_place(const struct file_ref *target, const char *name)
                      name) >= 0;
 }
 
-static bool is_variable(const struct export_order *order, const char *name)
+static bool is_variable(const struct export_request *order, const char *name)
 {
     while (order && strcmp(name, order->target->variable) != 0)
         order = order->next;
     return order;
 }
 
-static bool is_coordinate(const struct export_order *order, const char *name)
+static bool is_coordinate(const struct export_request *order, const char *name)
 {
     while (order && !JSON_AT(order->attributes, "coordinates", name) &&
            !(json_object_get(order->attributes, "geotiff") && is_made_from_place(order->target, name)))
@@ -64,7 +64,7 @@ static bool is_coordinate(const struct export_order *order, const char *name)
     return order;
 }
 
-static struct status site_open(const struct export_order *order, struct site *site)
+static struct status site_open(const struct export_request *order, struct site *site)
 {
     const struct file_ref *target = order->target;
     *site = (struct site){.store.directory = -1, .members = json_object()};
@@ -102,7 +102,7 @@ struct status zarr_fit_target(struct file_ref *target, const json_t *attributes)
 {
     struct site site;
     int version = 0;
-    struct status status = site_open(&(struct export_order){.target = target, .attributes = attributes}, &site);
+    struct status status = site_open(&(struct export_request){.target = target, .attributes = attributes}, &site);
     /* A group that stays, and is no image, has nowhere to list the levels. */
     if (site.others.names.count > 0 && !is_level(&site.root, target->variable))
         target->pyramid.levels = 1;
@@ -120,7 +120,7 @@ static struct status does_not_fit(const struct file_ref *target, const char *wha
                         target->path, what, name);
 }
 
-static struct status check_dimensions(const struct site *site, const struct export_order *order)
+static struct status check_dimensions(const struct site *site, const struct export_request *order)
 {
     const struct array_info *info = order->info;
     struct status status = status_ok();
@@ -188,7 +188,7 @@ static struct status add_member(struct publication *publication, const char *pat
                                                                                                  : status_no_memory();
 }
 
-static struct status plan_member(struct publication *publication, const char *path, const struct export_order *order,
+static struct status plan_member(struct publication *publication, const char *path, const struct export_request *order,
                                  const struct site *site, const char *name, struct metadata_change *change)
 {
     bool is_new_level = change->image && lists_level(change->image, name);
@@ -200,7 +200,7 @@ static struct status plan_member(struct publication *publication, const char *pa
                                                                  : add_member(publication, path, name, false, change);
 }
 
-static struct status plan_members(struct publication *publication, const char *path, const struct export_order *order,
+static struct status plan_members(struct publication *publication, const char *path, const struct export_request *order,
                                   const struct site *site, struct metadata_change *change)
 {
     struct zarr_store draft;
@@ -212,7 +212,7 @@ static struct status plan_members(struct publication *publication, const char *p
     change->image = order->target->pyramid.levels > 1 ? json_incref(zarr_multiscale(root.attrs)) : NULL;
     zarr_node_free(&root);
     zarr_store_close(&draft);
-    for (const struct export_order *own = order; own && !failed(status); own = own->next)
+    for (const struct export_request *own = order; own && !failed(status); own = own->next)
         if (!failed(status = check_dimensions(site, own)))
             status = add_member(publication, path, own->target->variable, false, change);
     for (size_t i = 0; i < made.names.count && !failed(status); i++)
@@ -249,7 +249,7 @@ static struct status plan_loose_members(struct publication *publication, const c
     return status;
 }
 
-struct status zarr_plan_moves(struct publication *publication, const char *path, const struct export_order *order)
+struct status zarr_plan_moves(struct publication *publication, const char *path, const struct export_request *order)
 {
     const struct file_ref *target = order->target;
     struct metadata_change change = {

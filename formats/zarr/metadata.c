@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "core/list.h"
+#include "core/base/list.h"
 
 enum { MOST_CHUNKS_IN_SHARD = 1 << 20 };
 

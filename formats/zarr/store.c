@@ -8,10 +8,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "core/json_text.h"
+#include "core/base/json_text.h"
+#include "core/base/text.h"
+#include "core/base/unicode.h"
 #include "core/numerics/portable.h"
-#include "core/text.h"
-#include "core/unicode.h"
 #include "os/error.h"
 
 enum { USUAL_JSON_BYTES = 64 << 10, MOST_JSON_BYTES = 16 << 20, MOST_JSON_DEPTH = 24 };

@@ -10,8 +10,8 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-#include "core/list.h"
-#include "core/text.h"
+#include "core/base/list.h"
+#include "core/base/text.h"
 #include "os/error.h"
 #include "os/file.h"
 

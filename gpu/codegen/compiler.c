@@ -7,9 +7,9 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-#include "core/list.h"
+#include "core/base/list.h"
+#include "core/base/text.h"
 #include "core/numerics/portable.h"
-#include "core/text.h"
 #include "os/library.h"
 #include "os/log.h"
 

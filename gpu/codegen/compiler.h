@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <xxhash.h>
 
-#include "core/status.h"
+#include "core/base/status.h"
 
 /* What the driver loads: machine code, or PTX for a GPU that is newer than the compiler. Free `bytes` with free. */
 struct kernel_image {

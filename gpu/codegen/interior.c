@@ -64,7 +64,7 @@ static struct problem problem_of(const struct ops *ops, const struct shape *shap
         problem.has_pairs |= op->gives_pairs;
         /* It works in float64. */
         problem.cell_registers =
-            op->stage.kind == STAGE_SPREAD ? (int)max64(problem.cell_registers, 2) : problem.cell_registers;
+            op->stage.kind == STAGE_STDDEV ? (int)max64(problem.cell_registers, 2) : problem.cell_registers;
         problem.has_rank |= op->stage.kind == STAGE_RANK;
     }
     return problem;
@@ -247,7 +247,7 @@ static bool plan_patches(struct problem *problem, struct interior_plan *plan)
     const struct halo *halo = &problem->halo;
     const struct stage *stage = &first_window(problem->ops)->stage;
     struct patch_plan *patches = &plan->patches;
-    bool by_taps = (stage->kind == STAGE_CORRELATE || stage->kind == STAGE_LEAST) && stage->taps.count > 0;
+    bool by_taps = (stage->kind == STAGE_CORRELATE || stage->kind == STAGE_MINIMUM) && stage->taps.count > 0;
     *patches = (struct patch_plan){PATCH_BY_STAGES, {1, 1, 1, 1, 1}, .stack_axis = -1};
     if (halo->windows == 1 && problem->has_rank && stage->taps.count <= MOST_NETWORK_TAPS)
         patches->method = PATCH_BY_NETWORK;

@@ -2,7 +2,7 @@
 #ifndef HALOD_GPU_CODEGEN_NETWORK_H
 #define HALOD_GPU_CODEGEN_NETWORK_H
 
-#include "core/list.h"
+#include "core/base/list.h"
 #include "gpu/codegen/interior.h"
 
 enum gate_kind {

@@ -2,7 +2,7 @@
 
 enum {
     LONGEST_LISTED_LEAST = 33, /* Segments cost about as much as this many comparisons. */
-    MOST_LISTED_SPREAD = 49,
+    MOST_LISTED_STDDEV = 49,
     MOST_LISTED_TAPS = 128,
 };
 
@@ -27,11 +27,11 @@ struct tap op_tap(const struct pass *pass, const struct op *op, int number)
 bool op_is_listed(const struct op *op)
 {
     static const int most[STAGE_KINDS] = {
-        [STAGE_BOX] = BOX_DIRECT_MOST,    [STAGE_CORRELATE] = MOST_LISTED_TAPS, [STAGE_SPREAD] = MOST_LISTED_SPREAD,
-        [STAGE_LEAST] = MOST_LISTED_TAPS, [STAGE_RANK] = NETWORK_MOST,          [STAGE_MODE] = MOST_LISTED_SPREAD};
+        [STAGE_BOX] = BOX_DIRECT_MOST,      [STAGE_CORRELATE] = MOST_LISTED_TAPS, [STAGE_STDDEV] = MOST_LISTED_STDDEV,
+        [STAGE_MINIMUM] = MOST_LISTED_TAPS, [STAGE_RANK] = NETWORK_MOST,          [STAGE_MODE] = MOST_LISTED_STDDEV};
     if (op->stage.kind == STAGE_MAP)
         return true;
-    bool least_of_box = op->stage.kind == STAGE_LEAST && op->stage.taps.count == 0;
+    bool least_of_box = op->stage.kind == STAGE_MINIMUM && op->stage.taps.count == 0;
     return op_tap_count(op) <= (least_of_box ? LONGEST_LISTED_LEAST : most[op->stage.kind]);
 }
 
@@ -47,7 +47,7 @@ int op_cost(const struct op *op)
         return op->stage.code.cost;
     if (!op_has_window(op))
         return op->is_rim ? 0 : kind == STAGE_CONVERT && !dtype_is_float(op->stage.dtype) ? 20 : 3;
-    int for_tap = kind >= STAGE_RANK ? 10 : kind == STAGE_SPREAD ? 8 : 1 + op->gives_pairs;
+    int for_tap = kind >= STAGE_RANK ? 10 : kind == STAGE_STDDEV ? 8 : 1 + op->gives_pairs;
     return op_tap_count(op) * for_tap + (op->stage.divisor > 9 ? 8 : 0);
 }
 

@@ -2,7 +2,7 @@
 #ifndef HALOD_GPU_CODEGEN_OPS_H
 #define HALOD_GPU_CODEGEN_OPS_H
 
-#include "core/pass.h"
+#include "core/plan/pass.h"
 
 /* A stage that a kernel can take as it is: a box or a separable filter has one axis, a linear filter leaves no cell
  * out, and the rim is an op of its own. */

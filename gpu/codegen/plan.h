@@ -3,8 +3,8 @@
 #ifndef HALOD_GPU_CODEGEN_PLAN_H
 #define HALOD_GPU_CODEGEN_PLAN_H
 
-#include "core/list.h"
-#include "core/status.h"
+#include "core/base/list.h"
+#include "core/base/status.h"
 #include "gpu/codegen/interior.h"
 #include "gpu/kernels/launch.h"
 

@@ -154,7 +154,7 @@ static void write_taps(struct writer *writer, const struct op *op)
 static void write_filter(struct writer *writer, const struct op *op)
 {
     static const char *const functions[STAGE_KINDS] = {[STAGE_BOX] = "plain_sum", [STAGE_CORRELATE] = "weighted_sum",
-                                                       [STAGE_SPREAD] = "spread", [STAGE_LEAST] = "least",
+                                                       [STAGE_STDDEV] = "spread", [STAGE_MINIMUM] = "least",
                                                        [STAGE_RANK] = "ranked",   [STAGE_MODE] = "commonest"};
     const struct stage *stage = &op->stage;
     bool skips = stage->missing != MISSING_PROPAGATE;
@@ -165,7 +165,7 @@ static void write_filter(struct writer *writer, const struct op *op)
     }
     fprintf(writer->text, "%s(", functions[stage->kind]);
     write_taps(writer, op);
-    if (stage->kind == STAGE_SPREAD)
+    if (stage->kind == STAGE_STDDEV)
         fprintf(writer->text, ", %d", skips);
     if (stage->kind == STAGE_MODE)
         fprintf(writer->text, ", %d, %d", stage->can_miss, skips);
@@ -307,7 +307,7 @@ static void write_bins(struct writer *writer, const struct kernel_plan *kernel)
             type_of(bins->dtype), type_of(kernel->input_dtype), by_axis(sizes).text, by_axis(order).text,
             bins->statistic, bins->words_in, bins->words_out, bins->can_miss, bins_have_lanes(bins) ? BIN_LANES : 1,
             kernel->runs, kernel->axis);
-    bool on_keys = bins->statistic >= STATISTIC_LEAST;
+    bool on_keys = bins->statistic >= STATISTIC_MINIMUM;
     struct conversion conversion = {
         .from = bins->dtype, .to = on_keys ? bins->dtype : DTYPE_FLOAT64, .from_marker = bins->marker};
     struct op ops[] = {{.stage = {.kind = STAGE_CONVERT, .conversion = conversion}},

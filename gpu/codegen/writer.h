@@ -2,7 +2,7 @@
 #ifndef HALOD_GPU_CODEGEN_WRITER_H
 #define HALOD_GPU_CODEGEN_WRITER_H
 
-#include "core/text.h"
+#include "core/base/text.h"
 #include "gpu/codegen/plan.h"
 
 struct writer {

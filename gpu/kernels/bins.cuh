@@ -109,7 +109,7 @@ template <class Bins, bool WHOLE> struct Bin {
     {
         if constexpr (Bins::STATISTIC == STATISTIC_MODE) {
             return commonest(*this, Bins::CAN_MISS, true);
-        } else if constexpr (Bins::STATISTIC == STATISTIC_LEAST) {
+        } else if constexpr (Bins::STATISTIC == STATISTIC_MINIMUM) {
             Cell found = least(*this);
             UNROLLED
             for (int distance = Bins::LANES / 2; distance > 0; distance /= 2)

@@ -3,8 +3,8 @@
 #define HALOD_GPU_KERNELS_LAUNCH_H
 
 #include "core/numerics/random.h"
+#include "core/numerics/summary.h"
 #include "core/numerics/taps.h"
-#include "core/summary.h"
 
 enum {
     WARP = 32,

@@ -247,11 +247,11 @@ template <class T> DEVICE Pair<T> scaled(Pair<T> pair, double divisor)
 template <class Taps, class T = typename Taps::Cell> DEVICE T spread(const Taps &taps, bool skips)
 {
     double count = 0, mean = 0, distances = 0, squares = 0;
-    taps.each([&](int, T cell) { spread_take_first(&count, &mean, cell, skips); });
+    taps.each([&](int, T cell) { stddev_take_first(&count, &mean, cell, skips); });
     auto per_cell = [&](double total) { return skips ? total / count : quotient(total, Taps::COUNT); };
     mean = per_cell(mean);
-    taps.each([&](int, T cell) { spread_take_second(&distances, &squares, cell, mean, skips); });
-    return T(spread_of_variance(per_cell(squares - per_cell(distances * distances))));
+    taps.each([&](int, T cell) { stddev_take_second(&distances, &squares, cell, mean, skips); });
+    return T(stddev_of_variance(per_cell(squares - per_cell(distances * distances))));
 }
 
 template <class Key> OFTEN Key lesser(Key a, Key b)

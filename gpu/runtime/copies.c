@@ -1,6 +1,6 @@
 /* Copies of views with any strides. One kernel does them all, and reaches pinned memory over the bus by itself. Other
  * host memory goes through two pinned buffers: the host fills or drains one while the device is at the other. */
-#include "core/grid.h"
+#include "core/array/grid.h"
 #include "gpu/runtime/modules.h"
 
 enum { BUFFER_BYTES = 4 << 20, LEAST_TURN_BYTES = 256 << 10, MOST_COPY_CELLS = 1 << 28 };
@@ -135,7 +135,7 @@ static struct status relay_copies(struct relay *relay, const struct copy *copies
     for (const struct copy *copy = copies; copy < copies + count; copy++) {
         struct grid chunks = grid_of_chunks(&copy->to.region, turn_bytes / copy->to.cell_size);
         for (struct grid_walk walk = grid_walk_over(&chunks, &chunks.whole); !failed(status) && grid_walk_next(&walk);)
-            status = relay_chunk(relay, copy, &walk.piece, turn_bytes);
+            status = relay_chunk(relay, copy, &walk.part, turn_bytes);
     }
     for (int i = 0; i < 2 && !failed(status); i++)
         status = swap_buffers(relay);
@@ -148,7 +148,7 @@ static struct status launch_in_chunks(struct gpu *gpu, CUstream stream, const st
     struct grid chunks = grid_of_chunks(&copy->to.region, MOST_COPY_CELLS);
     struct status status = status_ok();
     for (struct grid_walk walk = grid_walk_over(&chunks, &chunks.whole); !failed(status) && grid_walk_next(&walk);)
-        status = launch_once(gpu, stream, &(struct copy){view_part(&copy->to, &walk.piece), copy->from}, 1);
+        status = launch_once(gpu, stream, &(struct copy){view_part(&copy->to, &walk.part), copy->from}, 1);
     return status;
 }
 

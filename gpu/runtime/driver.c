@@ -3,7 +3,7 @@
 #include <dlfcn.h>
 #include <stdio.h>
 
-#include "core/list.h"
+#include "core/base/list.h"
 #include "os/library.h"
 
 struct driver driver;

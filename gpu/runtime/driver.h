@@ -5,7 +5,7 @@
 
 #include <cuda.h>
 
-#include "core/status.h"
+#include "core/base/status.h"
 
 #if CUDA_VERSION < 13000
 #define cuDeviceGetUuid cuDeviceGetUuid_v2 /* The first version gives a MIG slice its GPU's UUID. */

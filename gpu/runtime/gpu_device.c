@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "core/grid.h"
+#include "core/array/grid.h"
 #include "gpu/runtime/modules.h"
 #include "os/log.h"
 #include "os/thread.h"

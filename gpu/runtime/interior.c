@@ -1,5 +1,5 @@
 /* Finds the results that strips or patches can make, and launches those kernels. */
-#include "core/grid.h"
+#include "core/array/grid.h"
 #include "gpu/codegen/shapes.h"
 #include "gpu/runtime/run.h"
 
@@ -150,8 +150,8 @@ static struct status launch_strips(const struct run *run, const struct region *i
     chunks.step[LAST_AXIS] = MOST_CELLS;
     struct status status = status_ok();
     for (struct grid_walk walk = grid_walk_over(&chunks, interior); !failed(status) && grid_walk_next(&walk);) {
-        run_set_region(run, &walk.piece);
-        int64_t counts[MAX_AXES], skew = cells_past_line(run, &walk.piece);
+        run_set_region(run, &walk.part);
+        int64_t counts[MAX_AXES], skew = cells_past_line(run, &walk.part);
         FOR_EACH_AXIS (axis)
             counts[axis] = axis == strips->axis || axis == LAST_AXIS ? 1 : arguments->extent[axis];
         arguments->items = items_of(counts);
@@ -181,8 +181,8 @@ static struct status launch_patches(const struct run *run, const struct region *
     for (struct grid_walk walk = grid_walk_over(&chunks, &items); !failed(status) && grid_walk_next(&walk);) {
         int64_t counts[MAX_AXES];
         FOR_EACH_AXIS (axis) {
-            counts[axis] = region_extent(&walk.piece, axis);
-            run->arguments->patches.first_item[axis] = walk.piece.start[axis];
+            counts[axis] = region_extent(&walk.part, axis);
+            run->arguments->patches.first_item[axis] = walk.part.start[axis];
         }
         run->arguments->items = items_of(counts);
         int64_t blocks =

@@ -1,6 +1,6 @@
 #include <string.h>
 
-#include "core/text.h"
+#include "core/base/text.h"
 #include "gpu/runtime/gpu.h"
 
 enum { OLDEST_CAPABILITY = 75 };

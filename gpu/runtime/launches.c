@@ -1,6 +1,6 @@
 #include "gpu/runtime/launches.h"
 
-#include "core/grid.h"
+#include "core/array/grid.h"
 #include "gpu/codegen/shapes.h"
 #include "gpu/runtime/run.h"
 
@@ -226,10 +226,10 @@ static struct status launch_tiles(const struct run *run, const struct region *bo
         struct grid chunks = grid_of_chunks(&boxes[i], MOST_CELLS);
         for (struct grid_walk walk = grid_walk_over(&chunks, &boxes[i]); !failed(status) && grid_walk_next(&walk);) {
             struct tiled_box *box = &arguments->tiles.boxes[arguments->tiles.count++];
-            int64_t cells = choose_tile(run, &halo, room.most_cells, wanted, &walk.piece, box->tile), blocks = 1;
+            int64_t cells = choose_tile(run, &halo, room.most_cells, wanted, &walk.part, box->tile), blocks = 1;
             FOR_EACH_AXIS (axis) {
-                box->start[axis] = walk.piece.start[axis] - arguments->origin[axis];
-                box->extent[axis] = (int32_t)region_extent(&walk.piece, axis);
+                box->start[axis] = walk.part.start[axis] - arguments->origin[axis];
+                box->extent[axis] = (int32_t)region_extent(&walk.part, axis);
                 blocks *= ceil_div(box->extent[axis], box->tile[axis]);
             }
             box->first_block = geometry.blocks[0];
@@ -252,7 +252,7 @@ static struct status launch_general(const struct run *run, const struct region *
     for (int i = 0; i < count; i++) {
         struct grid chunks = grid_of_chunks(&boxes[i], MOST_CELLS);
         for (struct grid_walk walk = grid_walk_over(&chunks, &boxes[i]); !failed(status) && grid_walk_next(&walk);) {
-            run_set_region(run, &walk.piece);
+            run_set_region(run, &walk.part);
             status = run->plan->shape == SHAPE_CELLWISE ? launch_cellwise(run) : launch_items(run);
         }
     }

@@ -2,7 +2,7 @@
  * that is the kind that UCX can share between processes. */
 #include <errno.h>
 
-#include "core/text.h"
+#include "core/base/text.h"
 #include "gpu/runtime/gpu.h"
 #include "os/clock.h"
 #include "os/error.h"

@@ -4,7 +4,7 @@
 #ifndef HALOD_GPU_RUNTIME_PAGES_H
 #define HALOD_GPU_RUNTIME_PAGES_H
 
-#include "core/view.h"
+#include "core/array/view.h"
 #include "gpu/runtime/driver.h"
 
 struct gpu;

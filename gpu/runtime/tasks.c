@@ -3,7 +3,7 @@
  * A task that needs scratch is cut into parts that fit it. */
 #include <stdlib.h>
 
-#include "core/tiling.h"
+#include "core/plan/tiling.h"
 #include "gpu/runtime/program.h"
 
 enum { SHORTEST_PITCHED_ROW = 256, ROW_ALIGNMENT = 128, ALIGNED_CELLS = WORD_BYTES, NO_SCRATCH = -1 };
@@ -186,7 +186,7 @@ static struct view wrapped_part(const struct view *view, const struct wrap_walk 
 {
     if (!view->data)
         return *view;
-    struct view piece = view_part(view, &walk->piece);
+    struct view piece = view_part(view, &walk->part);
     piece.region = walk->inside;
     return view_part(&piece, inside);
 }
@@ -300,7 +300,7 @@ struct status program_run(struct gpu *gpu, struct program *program, const struct
     struct grid parts = pass_tiles(part.pass, &task->region, most, most);
     struct status status = status_ok();
     for (struct grid_walk walk = grid_walk_over(&parts, &parts.whole); !failed(status) && grid_walk_next(&walk);) {
-        trace(&part, &walk.piece);
+        trace(&part, &walk.part);
         for (size_t k = 0; k < count && !failed(status); k++)
             status = run_kernel(&part, k);
     }

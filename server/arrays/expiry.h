@@ -2,7 +2,7 @@
 #ifndef HALOD_SERVER_ARRAYS_EXPIRY_H
 #define HALOD_SERVER_ARRAYS_EXPIRY_H
 
-#include "server/arrays.h"
+#include "server/arrays/arrays.h"
 
 /* Counts its ttl from now, if it has one. */
 void array_renew(struct array *array);

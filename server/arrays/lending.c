@@ -1,23 +1,23 @@
 #include "server/arrays/lending.h"
 
-#include "server/array_io.h"
+#include "server/transfer/array_io.h"
 
 static const double ready_seconds = 30;
 
 /* With a layout, only the workers that have cells of it. */
-static json_t *describe_lenders(const struct roster *roster, const struct layout *layout)
+static json_t *describe_lenders(const struct membership *membership, const struct layout *layout)
 {
     json_t *list = json_array();
-    for (int rank = 0; rank < roster->size; rank++) {
-        const struct worker_description *worker = &roster->members[rank]->description;
+    for (int rank = 0; rank < membership->size; rank++) {
+        const struct worker_description *worker = &membership->members[rank]->description;
         struct region slab = layout ? layout_slab(layout, rank) : (struct region){0};
         if (layout && region_empty(&slab))
             continue;
         const struct lender_address *lender = &worker->lender;
         const char *gpu = worker->memory_kind == MEMORY_HOST ? NULL : worker->abilities.device_id;
-        if (json_array_append_new(list, json_pack("{ss ss ss ss ss? sb}", "worker", roster->members[rank]->id, "socket",
-                                                  lender->socket, "key", lender->key, "proof", lender->proof, "gpu",
-                                                  gpu, "windows", lender->has_windows)) != 0) {
+        if (json_array_append_new(list, json_pack("{ss ss ss ss ss? sb}", "worker", membership->members[rank]->id,
+                                                  "socket", lender->socket, "key", lender->key, "proof", lender->proof,
+                                                  "gpu", gpu, "windows", lender->has_windows)) != 0) {
             json_decref(list);
             return NULL;
         }
@@ -32,7 +32,7 @@ struct status server_list_lenders(struct server *server, json_t **list)
     if (!failed(status))
         status = cluster_await_ready(&server->cluster, ready_seconds);
     if (!failed(status))
-        *list = json_pack("{so}", "lenders", describe_lenders(server->cluster.roster, NULL));
+        *list = json_pack("{so}", "lenders", describe_lenders(server->cluster.membership, NULL));
     pthread_mutex_unlock(&server->mutex);
     return status;
 }
@@ -52,8 +52,9 @@ struct status server_lend_array(struct server *server, const char *id, const cha
         pthread_mutex_lock(&server->mutex);
     }
     if (!failed(status))
-        *answer = json_pack("{so sI so}", "array", array_describe(&server->arrays, array), "handle",
-                            (json_int_t)cells->key, "lenders", describe_lenders(reader.relay.roster, &cells->layout));
+        *answer =
+            json_pack("{so sI so}", "array", array_describe(&server->arrays, array), "handle", (json_int_t)cells->key,
+                      "lenders", describe_lenders(reader.relay.membership, &cells->layout));
     array_reader_close(&reader);
     pthread_mutex_unlock(&server->mutex);
     return status;

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "os/clock.h"
-#include "server/benchmark.h"
+#include "server/jobs/benchmark.h"
 
 /* Repeats of one pass go in one command until it takes about this long. */
 static const double command_seconds = 0.25;
@@ -11,8 +11,8 @@ static const double command_seconds = 0.25;
 struct job_pass {
     uint64_t id;
     struct plan_cursor start;
-    struct holding *reads[1 + MOST_OPERANDS], *results;
-    struct benchmark_order benchmark;
+    struct placement *reads[1 + MOST_OPERANDS], *results;
+    struct benchmark_row benchmark;
     int64_t times;
     int32_t keep_as;
     bool exports;
@@ -21,19 +21,19 @@ struct job_pass {
 };
 
 /* An array may give up its cells during a pause, so the pass holds them too. */
-static struct shard_ref will_read(struct holding **slot, struct holding *cells)
+static struct shard_ref will_read(struct placement **slot, struct placement *cells)
 {
-    *slot = cells ? holding_share(cells) : NULL;
-    return holding_ref(cells);
+    *slot = cells ? placement_share(cells) : NULL;
+    return placement_ref(cells);
 }
 
 static struct status next_command(struct server *server, struct job *job, struct run_command *command)
 {
-    struct holding **reads = job->pass->reads, **results = &job->pass->results;
+    struct placement **reads = job->pass->reads, **results = &job->pass->results;
     const struct plan *plan = plan_of_variable(&job->plan, job->variable);
     bool first = job->cursor.passes_done == 0;
     command->input = will_read(reads, first && job->spec.input[0] ? job->arrays.items[0]->cells : job->cells);
-    command->benchmark = benchmark_order(&plan->benchmark, job->cursor.passes_done);
+    command->benchmark = benchmark_row_at(&plan->benchmark, job->cursor.passes_done);
     command->times = plan_next_pass(plan, &job->cursor, job->most_times, &command->pass);
     bool last = plan_finished(plan, &job->cursor);
     for (int i = 0; i < pass_operand_count(&command->pass, command->pass.stage_count); i++) {
@@ -46,7 +46,7 @@ static struct status next_command(struct server *server, struct job *job, struct
     if (plan_will_remap(plan, &job->cursor))
         split_axis = (int)max64(command->input.layout.split_axis, shape_first_axis(&command->pass.shape));
     command->output.layout =
-        (struct layout){command->pass.shape, pass_dtype(&command->pass), split_axis, server->cluster.roster->size};
+        (struct layout){command->pass.shape, pass_dtype(&command->pass), split_axis, server->cluster.membership->size};
     if (first) {
         command->import = plan->import;
         command->manifest = plan->manifest;
@@ -57,8 +57,8 @@ static struct status next_command(struct server *server, struct job *job, struct
     }
     if ((last && !job->output) || command->benchmark.bytes)
         return status_ok();
-    *results = holding_new(&server->arrays.holdings, command->output.layout, last && job->output->durable);
-    command->output = holding_ref(*results);
+    *results = placement_new(&server->arrays.placements, command->output.layout, last && job->output->durable);
+    command->output = placement_ref(*results);
     return *results ? status_ok() : status_no_memory();
 }
 
@@ -83,23 +83,23 @@ static void add_worker_metrics(struct job *job, const struct member *member, siz
 }
 
 /* A job's times are those of an average worker; its bytes are those of all. */
-static void collect_replies(const struct roster *roster, struct job *job, struct summary *summary)
+static void collect_replies(const struct membership *membership, struct job *job, struct summary *summary)
 {
-    for (int rank = 0; rank < roster->size; rank++) {
-        const struct member *member = roster->members[rank];
-        add_metrics(&job->metrics, &member->reply.metrics, 1.0 / roster->size);
+    for (int rank = 0; rank < membership->size; rank++) {
+        const struct member *member = membership->members[rank];
+        add_metrics(&job->metrics, &member->reply.metrics, 1.0 / membership->size);
         add_worker_metrics(job, member, (size_t)rank);
         summary_merge(summary, &member->reply.summary);
     }
 }
 
-static void keep_results(struct holdings *holdings, struct job *job, const struct job_pass *pass)
+static void keep_results(struct placements *placements, struct job *job, const struct job_pass *pass)
 {
-    holding_release(holdings, &job->cells);
-    job->cells = pass->results ? holding_share(pass->results) : NULL;
+    placement_release(placements, &job->cells);
+    job->cells = pass->results ? placement_share(pass->results) : NULL;
     if (pass->keep_as) {
-        holding_release(holdings, &job->kept[-pass->keep_as - 1]);
-        job->kept[-pass->keep_as - 1] = pass->results ? holding_share(pass->results) : NULL;
+        placement_release(placements, &job->kept[-pass->keep_as - 1]);
+        job->kept[-pass->keep_as - 1] = pass->results ? placement_share(pass->results) : NULL;
     }
 }
 
@@ -149,8 +149,8 @@ void job_pass_free(struct server *server, struct job *job)
     if (!pass)
         return;
     for (size_t i = 0; i < COUNT_OF(pass->reads); i++)
-        holding_release(&server->arrays.holdings, &pass->reads[i]);
-    holding_release(&server->arrays.holdings, &pass->results);
+        placement_release(&server->arrays.placements, &pass->reads[i]);
+    placement_release(&server->arrays.placements, &pass->results);
     free(pass);
     job->pass = NULL;
     job->progress_at_stake = 0;
@@ -204,7 +204,7 @@ struct status job_pass_run(struct server *server, struct job *job, struct summar
     await_replies(server);
     server->running = NULL;
     status = command_outcome(cluster);
-    collect_replies(cluster->roster, job, &pass->summary);
+    collect_replies(cluster->membership, job, &pass->summary);
     pass->seconds += clock_seconds() - started;
     bool paused = command_paused(cluster);
     if (!failed(status))
@@ -215,7 +215,7 @@ struct status job_pass_run(struct server *server, struct job *job, struct summar
         discard_on_workers(server, pass);
     if (!failed(status) && pass->benchmark.bytes)
         status = benchmark_add_row(cluster, job, &pass->benchmark);
-    keep_results(&server->arrays.holdings, job, pass);
+    keep_results(&server->arrays.placements, job, pass);
     *summary = pass->summary;
     job->try_seconds += pass->seconds;
     double fitting = command_seconds / fmax(pass->seconds, 1e-6) * (double)pass->times;

@@ -5,7 +5,7 @@
 #include "os/spin.h"
 #include "os/thread.h"
 
-struct errand {
+struct io_task {
     struct server *server;
     struct job *job;
     job_step *step;
@@ -13,26 +13,26 @@ struct errand {
     int64_t reshards;
 };
 
-static void carry_out(const struct errand *errand)
+static void carry_out(const struct io_task *task)
 {
-    struct server *server = errand->server;
-    errand->step(server, errand->job, errand->status);
-    errand->job->has_thread = false;
-    job_release(server, errand->job);
+    struct server *server = task->server;
+    task->step(server, task->job, task->status);
+    task->job->has_thread = false;
+    job_release(server, task->job);
     server->job_threads--;
     /* The job's cells were passed over, and may keep a worker from leaving. */
-    if (server->reshards != errand->reshards)
+    if (server->reshards != task->reshards)
         server_settle_soon(server);
     spin_broadcast(&server->cluster.news);
 }
 
 static void *work(void *argument)
 {
-    struct errand errand = *(struct errand *)argument;
+    struct io_task task = *(struct io_task *)argument;
     free(argument);
-    pthread_mutex_lock(&errand.server->mutex);
-    carry_out(&errand);
-    pthread_mutex_unlock(&errand.server->mutex);
+    pthread_mutex_lock(&task.server->mutex);
+    carry_out(&task);
+    pthread_mutex_unlock(&task.server->mutex);
     return NULL;
 }
 
@@ -45,12 +45,12 @@ void job_thread_run(struct server *server, struct job *job, job_step *step, stru
     job->has_thread = true;
     job->references++;
     server->job_threads++;
-    struct errand errand = {server, job, step, status, server->reshards}, *copy = malloc(sizeof *copy);
+    struct io_task task = {server, job, step, status, server->reshards}, *copy = malloc(sizeof *copy);
     if (copy)
-        *copy = errand;
+        *copy = task;
     if (copy && !failed(thread_start(NULL, "job", work, copy)))
         return;
     /* Other jobs then wait, but none fails. */
     free(copy);
-    carry_out(&errand);
+    carry_out(&task);
 }

@@ -1,6 +1,6 @@
 #include "server/jobs/scheduler.h"
 
-#include "formats/reader.h"
+#include "formats/read/reader.h"
 #include "os/clock.h"
 #include "server/jobs/file_order.h"
 
@@ -60,13 +60,13 @@ struct admission {
 
 static void take_stock(const struct server *server, struct admission *admission)
 {
-    const struct roster *roster = server->cluster.roster;
+    const struct membership *membership = server->cluster.membership;
     admission->count = admission->with_threads = 0;
     admission->refused = NULL;
-    admission->workers = roster->size;
+    admission->workers = membership->size;
     admission->memory = 1;
-    for (int rank = 0; rank < roster->size; rank++)
-        admission->memory += (double)roster->members[rank]->description.memory_limit;
+    for (int rank = 0; rank < membership->size; rank++)
+        admission->memory += (double)membership->members[rank]->description.memory_limit;
     for (size_t at = 0; at < server->jobs.count + server->replays.count; at++) {
         const struct job *job = job_at(server, at);
         admission->with_threads += job->has_thread;
@@ -105,7 +105,7 @@ static bool has_room(const struct server *server, const struct admission *admiss
         return false;
     /* It would fail for want of spill space that others are about to give back. */
     return taken == 0 ||
-           !failed(holdings_check_room(&server->arrays.holdings, (int64_t)fmin(job->demand.bytes, 0x1p60), true));
+           !failed(placements_check_room(&server->arrays.placements, (int64_t)fmin(job->demand.bytes, 0x1p60), true));
 }
 
 static bool may_start(const struct server *server, struct admission *admission, struct job *job)

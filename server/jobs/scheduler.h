@@ -6,7 +6,7 @@
 #ifndef HALOD_SERVER_JOBS_SCHEDULER_H
 #define HALOD_SERVER_JOBS_SCHEDULER_H
 
-#include "server/job.h"
+#include "server/jobs/job.h"
 
 struct scheduler {
     double owed_seconds; /* To the jobs that others have overtaken. */

@@ -20,7 +20,7 @@ GCLOUD = """case "$1 $2" in
 esac
 """
 # Installing the package runs its own script, which adds the user if there is none.
-APT_GET = 'case "$*" in *halod.deb*) sh /packaging/debian/postinst configure ;; esac\n'
+APT_GET = 'case "$*" in *halod.deb*) sh /packaging/control/postinst configure ;; esac\n'
 # Each line of /gpus is a GPU's index, MIG mode, and mode after a restart. A GPU in /busy keeps its mode until then.
 NVIDIA_SMI = """case "$*" in
 -L) cat /listed ;;
@@ -38,7 +38,7 @@ def node(host, home, metadata):
     (home / "cloud/bucket/setup").mkdir(parents=True, exist_ok=True)
     machine.mount(ROOT / "deploy/dataproc", "/source", read_only=True)
     machine.write("/etc/fstab", "")
-    machine.mount(ROOT / "packaging", "/packaging", read_only=True)
+    machine.mount(ROOT / "deploy/debian", "/packaging", read_only=True)
     # The master has more services, and so its first free system user is another.
     services = "hive:x:999:999::/:/bin/false\n" if metadata.get("dataproc-role") == "Master" else ""
     machine.write("/etc/passwd", "root:x:0:0::/root:/bin/sh\n" + services)
@@ -88,7 +88,7 @@ def start_unit(machine, stack):
         call.split()[-1] for call in calls(machine) if call.startswith(("systemctl enable", "systemctl restart"))
     }
     unit = configparser.ConfigParser(interpolation=None, strict=False)
-    unit.read(ROOT / f"packaging/{name}.service")
+    unit.read(ROOT / f"deploy/debian/{name}.service")
     service = unit["Service"]
     lines = [
         *service["Environment"].split(),

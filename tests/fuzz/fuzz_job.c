@@ -1,6 +1,6 @@
 /* A job's body, from its JSON to its passes. */
-#include "core/json_text.h"
-#include "core/variables.h"
+#include "core/base/json_text.h"
+#include "core/ops/variables.h"
 #include "tests/fuzz/fuzzing.h"
 
 enum { MOST_PASSES = 50 };

@@ -1,7 +1,7 @@
 /* A map's code, from its text to its passes. The input's first byte chooses the array and the other fields. */
-#include "core/job_spec.h"
-#include "core/json_text.h"
-#include "core/text.h"
+#include "core/base/json_text.h"
+#include "core/base/text.h"
+#include "core/ops/job_spec.h"
 #include "tests/fuzz/fuzzing.h"
 
 enum { MOST_PASSES = 20 };

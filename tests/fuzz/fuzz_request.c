@@ -1,7 +1,7 @@
 /* A request's path, query and headers. The input is lines: the method, the path, then NAME=VALUE for each parameter and
  * NAME:VALUE for each header. The two functions below stand in for libmicrohttpd's, which does the splitting. */
 #include "api/access.h"
-#include "core/text.h"
+#include "core/base/text.h"
 #include "tests/fuzz/fuzzing.h"
 
 static struct pair {

@@ -1,9 +1,9 @@
 /* The parsers of short values: numbers, sizes, durations, addresses, names, markers and regions. */
 #include <math.h>
 
-#include "core/array_info.h"
-#include "core/json_text.h"
-#include "core/selection.h"
+#include "core/array/array_info.h"
+#include "core/array/selection.h"
+#include "core/base/json_text.h"
 #include "os/socket.h"
 #include "tests/fuzz/fuzzing.h"
 

@@ -2,9 +2,9 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "formats/draft.h"
-#include "formats/reader.h"
-#include "formats/scratch.h"
+#include "formats/io/scratch.h"
+#include "formats/read/reader.h"
+#include "formats/write/draft.h"
 #include "tests/fuzz/fuzzing.h"
 
 enum { MOST_FILES = 24, MOST_CELLS = 512, MOST_CHUNK_CELLS = 1 << 16 };
@@ -55,7 +55,7 @@ static void write_metadata(const char *root, const struct array_file *file, bool
     file_ref_describe(&target, &file->info, NULL);
     char draft[PATH_MAX];
     if (!failed(path_for_draft(root, draft))) {
-        draft_create(draft, &(struct export_order){&target, &file->info, file->attributes, NULL, NULL});
+        draft_create(draft, &(struct export_request){&target, &file->info, file->attributes, NULL, NULL});
         path_remove(draft);
     }
 }

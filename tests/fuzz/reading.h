@@ -4,8 +4,8 @@
 
 #include <sys/mman.h>
 
-#include "core/grid.h"
-#include "formats/isolation.h"
+#include "core/array/grid.h"
+#include "formats/read/isolation.h"
 #include "tests/fuzz/fuzzing.h"
 
 enum { MOST_CELLS_READ = 1 << 16 };

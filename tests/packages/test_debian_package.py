@@ -60,7 +60,7 @@ def test_cmake_installs_nothing_outside_its_prefix(tmp_path):
 
 def test_a_refused_worker_is_started_again_and_each_unit_has_time_to_stop():
     server, worker = units = [configparser.ConfigParser(interpolation=None) for _ in range(2)]
-    server.read(ROOT / "packaging/halod.service")
-    worker.read(ROOT / "packaging/halod-worker.service")
+    server.read(ROOT / "deploy/debian/halod.service")
+    worker.read(ROOT / "deploy/debian/halod-worker.service")
     assert worker["Service"]["Restart"] == "on-failure" and "RestartPreventExitStatus" not in worker["Service"]
     assert [unit["Service"]["TimeoutStopSec"] for unit in units] == ["10min"] * 2

@@ -17,7 +17,7 @@ def flags_of(name):
 
 def completions(*words):
     script = 'source "$0"; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); _halod "$1"; echo "${COMPREPLY[*]}"'
-    line = ["bash", "-c", script, ROOT / "packaging/completion.bash", PROGRAM, *words]
+    line = ["bash", "-c", script, ROOT / "deploy/debian/completion.bash", PROGRAM, *words]
     return subprocess.run(line, capture_output=True, text=True, check=True).stdout.split()
 
 
@@ -55,4 +55,4 @@ def test_examples_and_the_units_settings_name_real_flags():
         assert set(re.findall(r"--[a-z-]+", examples)) <= set(flags_of(name))
     variables = {f"HALOD_{flag[2:].upper().replace('-', '_')}" for flag in flags_of("serve") | flags_of("worker")}
     for file in ("halod.default", "halod.service", "halod-worker.service"):
-        assert set(re.findall(r"HALOD_\w+", (ROOT / "packaging" / file).read_text())) <= variables
+        assert set(re.findall(r"HALOD_\w+", (ROOT / "deploy/debian" / file).read_text())) <= variables

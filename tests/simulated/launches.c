@@ -6,7 +6,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "core/list.h"
+#include "core/base/list.h"
 #include "tests/simulated/simulator.h"
 
 enum { MOST_ARGUMENT_BYTES = 4096 };

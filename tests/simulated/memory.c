@@ -7,7 +7,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "core/list.h"
+#include "core/base/list.h"
 #include "core/numerics/portable.h"
 #include "tests/simulated/simulator.h"
 

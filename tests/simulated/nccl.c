@@ -8,7 +8,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "core/list.h"
+#include "core/base/list.h"
 #include "os/file.h"
 #include "tests/simulated/simulator.h"
 

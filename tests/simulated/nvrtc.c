@@ -13,8 +13,8 @@
 #include <unistd.h>
 #include <xxhash.h>
 
-#include "core/list.h"
-#include "core/text.h"
+#include "core/base/list.h"
+#include "core/base/text.h"
 #include "os/clock.h"
 #include "os/embed.h"
 #include "os/file.h"

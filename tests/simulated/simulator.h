@@ -6,7 +6,7 @@
 #include <cuda.h>
 #include <stdatomic.h>
 
-#include "core/status.h"
+#include "core/base/status.h"
 #include "tests/simulated/threads.h"
 
 /* devices.c */

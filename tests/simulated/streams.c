@@ -4,7 +4,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-#include "core/list.h"
+#include "core/base/list.h"
 #include "os/clock.h"
 #include "os/thread.h"
 #include "tests/simulated/simulator.h"

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "core/list.h"
+#include "core/base/list.h"
 #include "gpu/kernels/launch.h"
 #include "tests/simulated/simulator.h"
 

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <ucp/api/ucp.h>
 
-#include "core/list.h"
+#include "core/base/list.h"
 #include "tests/simulated/simulator.h"
 
 #define REAL(name) ((__typeof__(name) *)dlsym(RTLD_NEXT, #name))

@@ -2,7 +2,7 @@
  * It needs no library, so that it can be built for another processor and run under emulation. */
 #include <stdio.h>
 
-#include "core/list.h"
+#include "core/base/list.h"
 #include "core/numerics/taps.h"
 #include "cpu/kernels.h"
 #include "tests/unit/dice.h"
@@ -190,19 +190,19 @@ static struct tap_rows pick_taps(struct dice *dice, enum dtype dtype, int64_t mo
     return rows;
 }
 
-static enum dtype try_weigh(struct dice *dice, const struct kernels *kernels, char *out)
+static enum dtype try_correlate(struct dice *dice, const struct kernels *kernels, char *out)
 {
     enum dtype dtype = pick_real(dice);
     struct tap_rows rows = pick_taps(dice, dtype, 3 * (int64_t)TAP_RUN, out);
-    kernels_for(kernels, dtype)->weigh(&rows);
+    kernels_for(kernels, dtype)->correlate(&rows);
     return dtype;
 }
 
-static enum dtype try_spread(struct dice *dice, const struct kernels *kernels, char *out)
+static enum dtype try_stddev(struct dice *dice, const struct kernels *kernels, char *out)
 {
     enum dtype dtype = pick_real(dice);
     struct tap_rows rows = pick_taps(dice, dtype, 40, out);
-    kernels_for(kernels, dtype)->spread(&rows);
+    kernels_for(kernels, dtype)->stddev(&rows);
     return dtype;
 }
 
@@ -381,8 +381,8 @@ static const struct {
     {"checksum", try_checksum},
     {"summarize", try_summarize},
     {"arithmetic", try_arithmetic},
-    {"weigh", try_weigh},
-    {"spread", try_spread},
+    {"correlate", try_correlate},
+    {"stddev", try_stddev},
     {"keys", try_keys},
     {"turn", try_turn},
     {"skip3x3", try_skip3x3},

@@ -1,8 +1,8 @@
 /* What halod reads from people and from its host, and how it keeps memory. */
 #include "tests/unit/unit.h"
 
-#include "core/pool.h"
-#include "core/text.h"
+#include "core/base/range_pool.h"
+#include "core/base/text.h"
 #include "os/file.h"
 #include "os/machine.h"
 #include "tests/unit/dice.h"
@@ -69,27 +69,27 @@ TEST(a_pool_never_hands_out_a_byte_twice_and_merges_what_comes_back)
 {
     enum { SLOTS = 40, SIZE = 64 << 10 };
     static _Alignas(POOL_ALIGNMENT) unsigned char memory[SIZE];
-    struct pool pool = {0};
+    struct range_pool pool = {0};
     struct pool_range taken[SLOTS] = {0};
     struct dice dice = {0};
-    assert_true(pool_add_chunk(&pool, memory, SIZE));
+    assert_true(range_pool_add_chunk(&pool, memory, SIZE));
     for (int turn = 0; turn < 5000 + SLOTS; turn++) {
         int slot = turn < 5000 ? (int)dice_between(&dice, 0, SLOTS - 1) : turn - 5000;
         struct pool_range *range = &taken[slot];
         if (range->start) {
             for (size_t i = 0; i < range->size; i++)
                 assert_true(range->start[i] == slot);
-            pool_give_back(&pool, range->start, range->size);
+            range_pool_give_back(&pool, range->start, range->size);
             range->start = NULL;
         } else if (turn < 5000) {
             range->size = (size_t)dice_between(&dice, 1, 5000);
-            range->start = pool_take(&pool, range->size);
+            range->start = range_pool_take(&pool, range->size);
             if (range->start)
                 memset(range->start, slot, range->size);
         }
     }
-    assert_ptr_equal(pool_take(&pool, SIZE), memory);
-    pool_destroy(&pool);
+    assert_ptr_equal(range_pool_take(&pool, SIZE), memory);
+    range_pool_destroy(&pool);
 }
 
 int main(void)

@@ -1,9 +1,9 @@
 #include "tests/unit/unit.h"
 
-#include "core/list.h"
+#include "core/base/list.h"
 #include "core/numerics/boundary.h"
 #include "core/numerics/random.h"
-#include "core/summary.h"
+#include "core/numerics/summary.h"
 #include "tests/unit/dice.h"
 
 TEST(boundaries_extend_as_numpy_pad_does)

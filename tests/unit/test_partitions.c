@@ -1,8 +1,8 @@
 /* Slabs, blocks and transfers, against a count of every single cell. */
 #include "tests/unit/unit.h"
 
-#include "core/transfer.h"
-#include "core/view.h"
+#include "core/array/view.h"
+#include "core/plan/transfer.h"
 #include "tests/unit/dice.h"
 
 enum { MOST_CELLS = 1 << 15, MOST_RANKS = 6, SEEDS = 600 };
@@ -113,9 +113,9 @@ TEST(blocks_of_huge_arrays_are_bounded_and_cover_a_slab)
         struct region slab = layout_slab(&layout, 1);
         int64_t cells = 0;
         for (struct grid_walk walk = grid_walk_over(&blocks, &slab); grid_walk_next(&walk);) {
-            assert_true(region_contains(&slab, &walk.piece));
-            assert_in_range(region_cells(&walk.piece) * 8, 1, BLOCK_BYTES);
-            cells += region_cells(&walk.piece);
+            assert_true(region_contains(&slab, &walk.part));
+            assert_in_range(region_cells(&walk.part) * 8, 1, BLOCK_BYTES);
+            cells += region_cells(&walk.part);
         }
         assert_int_equal(cells, region_cells(&slab));
     }

@@ -5,8 +5,8 @@
 #include <nccl.h>
 #include <stdlib.h>
 
-#include "core/list.h"
-#include "core/text.h"
+#include "core/base/list.h"
+#include "core/base/text.h"
 #include "os/library.h"
 #include "os/thread.h"
 #include "transport/transport.h"

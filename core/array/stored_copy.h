@@ -1,0 +1,15 @@
+#ifndef HALOD_CORE_ARRAY_STORED_COPY_H
+#define HALOD_CORE_ARRAY_STORED_COPY_H
+
+#include "core/array/layout.h"
+
+enum { COPY_NAME_SIZE = 17 };
+
+/* An array's cells in the block directory, as one file for each slab of the workers that wrote them. */
+struct stored_copy {
+    char name[COPY_NAME_SIZE]; /* Random, so no two attempts share one. Empty for no copy. */
+    struct layout layout;
+    int64_t block[MAX_AXES]; /* A block's extent, which a later release may choose differently. */
+};
+
+#endif

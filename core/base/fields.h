@@ -1,0 +1,61 @@
+/* Reads the fields of a JSON object in a request. The first error is kept and later ones are dropped, so a caller
+ * reads every field and checks `status` once. After an error, and for an absent or null field, a reader returns its
+ * fallback. */
+#ifndef HALOD_CORE_BASE_FIELDS_H
+#define HALOD_CORE_BASE_FIELDS_H
+
+#include <jansson.h>
+#include <stdint.h>
+
+#include "core/array/array_info.h"
+#include "core/base/text.h"
+
+struct fields {
+    json_t *object;
+    char path[24]; /* Of the object, such as "steps[2]." */
+    struct status status;
+};
+
+/* A value, with the path that an error about it should name. `value` is NULL if it is absent. */
+struct field {
+    struct fields *owner;
+    json_t *value;
+    char path[92];
+};
+
+struct field field_get(struct fields *fields, const char *name);
+
+/* As field_get, and an error if it is absent. `example` shows a valid value. */
+struct field field_require(struct fields *fields, const char *name, const char *example);
+
+/* Item `index` if the field is a list, else the field itself. */
+struct field field_item(struct field field, size_t index);
+
+/* Refuses any field that is in neither list. The lists end with NULL; `more` may be NULL. */
+void fields_allow(struct fields *fields, const char *const *names, const char *const *more);
+
+void field_fail(struct field field, const char *format, ...) PRINTF_LIKE(2);
+
+/* Keeps `status` as the field's error, if it is one. */
+void field_check(struct field field, struct status status);
+
+/* The value as JSON, shortened, for messages. */
+struct short_text field_shown(struct field field);
+
+int64_t field_integer(struct field field, int64_t fallback, int64_t least, int64_t most);
+double field_number(struct field field, double fallback); /* NaN and the infinities too. */
+double field_finite(struct field field, double fallback);
+bool field_boolean(struct field field, bool fallback);
+const char *field_string(struct field field, const char *fallback);
+double field_duration(struct field field, double fallback);
+
+/* A position in `names`. */
+int field_choice(struct field field, int fallback, const char *const *names);
+
+/* Reads "nodata" for cells of `dtype`, where null means none. False if the field is absent. */
+bool field_nodata(struct fields *fields, enum dtype dtype, struct nodata *nodata);
+
+/* The internal number of an axis given by number or name. */
+int field_axis(struct field field, int fallback, const struct array_info *info);
+
+#endif

@@ -1,0 +1,58 @@
+/* Reading a file in helper processes. HDF5, CFITSIO and GDAL crash, or spin for ever, on some corrupt files; that must
+ * fail one job, and not the server or a worker. None of them runs on two threads at once, but several helpers do. */
+#ifndef HALOD_FORMATS_READ_ISOLATION_H
+#define HALOD_FORMATS_READ_ISOLATION_H
+
+#include "formats/format.h"
+
+#define ISOLATED_READER_COMMAND "read-file"
+
+/* What `halod read-file` does. Gives its exit status. */
+int isolated_reader_main(void);
+
+/* These run only in a helper, and have just `name` and the functions that read. Nothing closes their files. */
+extern const struct format netcdf_reader, fits_reader, gdal_reader;
+
+/* What GDAL is to open, and how. */
+struct gdal_order {
+    char name[PATH_MAX], drivers[2][16];
+    char siblings[4096];         /* The names beside it, each ended by a NUL; none if they are not known. */
+    char dims[3][DIM_NAME_SIZE]; /* Of bands, rows and columns. */
+    bool interleaved;            /* Else bands come first, and it has chunks. */
+};
+
+/* In a helper, before it looks at a file of this size. */
+void isolated_begin(int64_t file_bytes);
+
+/* In a helper, while it opens a file. Two seconds of CPU time in one place are taken for a loop, so a reader calls this
+ * when it has come further, with the seconds that its next step may need beyond those. */
+void isolated_progress(double seconds);
+
+/* In a helper: reads a chunk by a function that takes only dense regions within the array. */
+struct status isolated_read_part(struct array_file *file, struct coder *coder, const struct view *chunk,
+                                 struct status (*read)(struct array_file *, const struct view *));
+
+/* A format's struct starts with this one. */
+struct isolated_file {
+    struct array_file base;
+    struct isolation *isolation;
+};
+
+/* Sets `file->base` as `reader` does. The source must be on a disk, but for GDAL. Close the file even after an error.
+ */
+struct status isolated_open(struct isolated_file *file, const struct format *reader, struct byte_source *source,
+                            const struct read_options *options);
+void isolated_close(struct isolated_file *file);
+
+/* Gives a file that was allocated by itself, and may be NULL; or after an error frees it. */
+struct status isolated_hand_over(struct isolated_file *file, struct status status, struct array_file **out);
+
+/* `turn` is the caller's coder's number. */
+struct status isolation_read_mask(struct isolation *isolation, int turn, const struct view *into);
+
+/* For a struct format. */
+void isolated_free(struct array_file *file);
+struct status isolated_read(struct array_file *file, const struct view *into);
+struct status isolated_read_chunk(struct array_file *file, struct coder *coder, struct view *chunk);
+
+#endif

@@ -1,0 +1,144 @@
+#include "formats/read/open_cache.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+#include "core/base/json_text.h"
+#include "core/base/text.h"
+#include "formats/io/listing.h"
+
+enum { KEPT_FOLDERS = 8, MOST_MODELS = 64 };
+
+struct idle_helper {
+    char reader[16];
+    struct helper helper;
+};
+
+struct open_cache {
+    pthread_mutex_t mutex;
+    struct listed_folder {
+        char path[PATH_MAX];
+        struct name_list names; /* Sorted. */
+        bool is_known;
+    } folders[KEPT_FOLDERS];
+    unsigned folders_listed;
+    LIST(struct idle_helper) helpers;
+    struct raster_model models[MOST_MODELS];
+    int model_count;
+};
+
+struct open_cache *open_cache_new(void)
+{
+    struct open_cache *cache = calloc(1, sizeof *cache);
+    if (cache)
+        pthread_mutex_init(&cache->mutex, NULL);
+    return cache;
+}
+
+void open_cache_free(struct open_cache *cache)
+{
+    if (!cache)
+        return;
+    for (int i = 0; i < KEPT_FOLDERS; i++)
+        name_list_free(&cache->folders[i].names);
+    for (size_t i = 0; i < cache->helpers.count; i++)
+        helper_stop(&cache->helpers.items[i].helper);
+    for (int i = 0; i < cache->model_count; i++) {
+        json_decref(cache->models[i].attributes);
+        free(cache->models[i].metadata);
+    }
+    free(cache->helpers.items);
+    pthread_mutex_destroy(&cache->mutex);
+    free(cache);
+}
+
+static int by_bytes(const void *a, const void *b)
+{
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+static bool comes_before(const void *name, const void *start)
+{
+    return strcmp(name, start) < 0;
+}
+
+static const struct listed_folder *list(struct open_cache *cache, const char *path)
+{
+    for (int i = 0; i < KEPT_FOLDERS; i++)
+        if (strcmp(cache->folders[i].path, path) == 0)
+            return &cache->folders[i];
+    struct listed_folder *folder = &cache->folders[cache->folders_listed++ % KEPT_FOLDERS];
+    name_list_free(&folder->names);
+    folder->names = (struct name_list){0};
+    text_copy(folder->path, sizeof folder->path, path);
+    folder->is_known = !failed(folder_list(path, &folder->names));
+    if (folder->names.names.count > 0)
+        qsort(folder->names.names.items, folder->names.names.count, sizeof(char *), by_bytes);
+    return folder;
+}
+
+bool open_cache_list(struct open_cache *cache, const char *folder, const char *start, struct name_list *endings)
+{
+    pthread_mutex_lock(&cache->mutex);
+    const struct listed_folder *listed = list(cache, folder);
+    bool whole = listed->is_known;
+    char *const *names = listed->names.names.items;
+    for (size_t at = LIST_SEARCH(listed->names.names, comes_before, start);
+         whole && at < listed->names.names.count && strncmp(names[at], start, strlen(start)) == 0; at++)
+        whole = name_list_add(endings, names[at] + strlen(start));
+    pthread_mutex_unlock(&cache->mutex);
+    return whole;
+}
+
+bool open_cache_take_helper(struct open_cache *cache, const char *reader, struct helper *helper)
+{
+    pthread_mutex_lock(&cache->mutex);
+    size_t at = 0;
+    while (at < cache->helpers.count && strcmp(cache->helpers.items[at].reader, reader) != 0)
+        at++;
+    bool found = at < cache->helpers.count;
+    if (found) {
+        *helper = cache->helpers.items[at].helper;
+        LIST_REMOVE(cache->helpers, at);
+    }
+    pthread_mutex_unlock(&cache->mutex);
+    return found;
+}
+
+void open_cache_keep_helper(struct open_cache *cache, const char *reader, struct helper *helper)
+{
+    struct idle_helper idle = {.helper = *helper};
+    text_copy(idle.reader, sizeof idle.reader, reader);
+    pthread_mutex_lock(&cache->mutex);
+    bool kept = LIST_APPEND(cache->helpers, idle);
+    pthread_mutex_unlock(&cache->mutex);
+    if (!kept)
+        helper_stop(helper);
+    *helper = (struct helper){0};
+}
+
+const struct raster_model *open_cache_find_model(struct open_cache *cache, uint64_t key)
+{
+    const struct raster_model *found = NULL;
+    pthread_mutex_lock(&cache->mutex);
+    for (int i = 0; i < cache->model_count && !found; i++)
+        found = cache->models[i].key == key ? &cache->models[i] : NULL;
+    pthread_mutex_unlock(&cache->mutex);
+    return found;
+}
+
+void open_cache_add_model(struct open_cache *cache, const struct raster_model *model)
+{
+    struct raster_model own = *model;
+    own.attributes = json_duplicate(model->attributes);
+    own.metadata = strdup(model->metadata);
+    pthread_mutex_lock(&cache->mutex);
+    bool kept = own.attributes && own.metadata && cache->model_count < MOST_MODELS;
+    if (kept)
+        cache->models[cache->model_count++] = own;
+    pthread_mutex_unlock(&cache->mutex);
+    if (!kept) {
+        json_decref(own.attributes);
+        free(own.metadata);
+    }
+}

@@ -1,0 +1,40 @@
+/* What the files of one collection share as they are opened, so that the ten thousandth costs little: the names in
+ * their folders, running helpers, and what GDAL has said of rasters with the same tags. Any thread may call these. */
+#ifndef HALOD_FORMATS_READ_OPEN_CACHE_H
+#define HALOD_FORMATS_READ_OPEN_CACHE_H
+
+#include <jansson.h>
+
+#include "formats/objectstore/bucket.h"
+#include "formats/packing.h"
+#include "os/helper.h"
+
+struct open_cache;
+
+struct open_cache *open_cache_new(void);        /* NULL if out of memory. */
+void open_cache_free(struct open_cache *cache); /* Takes NULL too. Its files must have been closed. */
+
+/* Adds what follows `start` in the names that begin with it in `folder`, which ends with a slash. False if they cannot
+ * be listed. */
+bool open_cache_list(struct open_cache *cache, const char *folder, const char *start, struct name_list *endings);
+
+/* A helper that waits for its next file. The first is false if there is none, and the second takes it over. */
+bool open_cache_take_helper(struct open_cache *cache, const char *reader, struct helper *helper);
+void open_cache_keep_helper(struct open_cache *cache, const char *reader, struct helper *helper);
+
+/* A GeoTIFF that GDAL has described, which stands for all whose tags have the same key. */
+struct raster_model {
+    uint64_t key;
+    json_t *attributes;
+    struct packing packing;
+    double tagged[6]; /* The transform as its tags spell it. */
+    char *metadata;   /* GDAL's tag. */
+};
+
+/* NULL if there is none. It lasts as long as the cache. */
+const struct raster_model *open_cache_find_model(struct open_cache *cache, uint64_t key);
+
+/* Copies it, if there is room. */
+void open_cache_add_model(struct open_cache *cache, const struct raster_model *model);
+
+#endif

@@ -1,0 +1,30 @@
+/* An export into a file of several variables replaces one, and keeps the others. The old file may be corrupt, so a
+ * helper process reads it (see formats/read/isolation.h). */
+#ifndef HALOD_FORMATS_WRITE_MERGING_H
+#define HALOD_FORMATS_WRITE_MERGING_H
+
+#include "formats/write/draft.h"
+
+#define MERGING_COMMAND "merge-file"
+
+struct merge {
+    char format[16];
+    char old[PATH_MAX], made[PATH_MAX], merged[PATH_MAX]; /* The target, the export, and where the two together go. */
+    char replaced[VARIABLE_SIZE];                         /* Empty for the one that an import would take. */
+    int later_variables;                                  /* Each replaces its namesake beside that one. */
+    char history[HISTORY_SIZE];
+};
+
+bool merge_is_due(const struct file_ref *target);
+
+/* Leaves `merged` empty if the target has nothing to keep. Heeds the cancel token. */
+struct status merge_with_target(const char *draft, const char *path, const struct export_request *order,
+                                char merged[PATH_MAX]);
+
+/* What `halod merge-file` does. Gives its exit status. */
+int merging_main(void);
+
+/* In the helper, before a step that moves this many bytes. */
+void merge_progress(int64_t bytes);
+
+#endif

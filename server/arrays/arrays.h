@@ -1,0 +1,136 @@
+/* Arrays and their names. An array never changes; a name moves from one to the next, and an array lives until the last
+ * job or download that uses it is done. Needs the server's mutex. */
+#ifndef HALOD_SERVER_ARRAYS_ARRAYS_H
+#define HALOD_SERVER_ARRAYS_ARRAYS_H
+
+#include "core/base/list.h"
+#include "server/arrays/placement.h"
+#include "server/catalog/catalog.h"
+
+enum array_state {
+    ARRAY_RESERVED, /* A job or an upload is making it. */
+    ARRAY_WHOLE,
+    ARRAY_ABANDONED, /* It will never be made. */
+};
+
+enum { ETAG_SIZE = 17 };
+
+/* How a computed array can be made again. */
+struct recipe {
+    json_t *text; /* As the catalog has it; NULL for none. */
+    /* While the recipe is all that keeps the array, it is pinned: its inputs then outlive their names. */
+    bool pinned;
+    LIST(struct array *) inputs;
+    /* What it would take to make the array from stored ones. */
+    int64_t depth, stored_bytes;
+    double seconds;
+};
+
+struct array {
+    char id[ARRAY_ID_SIZE], etag[ETAG_SIZE];
+    enum array_state state;
+    struct array_info info;
+    json_t *attributes; /* NULL for none. The array owns a reference. */
+    int split_axis;
+    int64_t order;    /* Of two arrays for one name, the one that was asked for later wins. */
+    int64_t producer; /* The number of the job that makes it; 0 for an upload. */
+    int64_t create_time;
+    json_t *labels;      /* NULL for none. The array owns a reference. */
+    double ttl, expires; /* Seconds, or 0 for none; and on clock_seconds. */
+    int64_t expire_time;
+    int references, pinning_references; /* The second counts those that need no cells. */
+    bool durable, recorded;
+
+    /* A whole array has at least one of the next three, unless it is lost. */
+    struct placement *cells;
+    struct copy_record *copy; /* Stored; and if there are cells, theirs. */
+    struct recipe recipe;
+    struct job *replay;
+    struct status failure; /* Why there are no cells: for ever if it is DATA_LOSS, else until `retry_after`. */
+    double retry_after, store_after;
+    struct array *previous, *next;
+};
+
+struct unwanted_record {
+    char etag[ETAG_SIZE];
+};
+
+struct array_table {
+    struct placements placements;
+    struct catalog *catalog;
+    LIST(struct array *) named; /* By id. */
+    LIST(struct array *) reserved;
+    struct array *oldest, *newest; /* All, with a name or without. */
+    int64_t last_order, pinned_recipes;
+    /* For write-back. */
+    LIST(struct unwanted_record) unwanted;
+    bool unsynced;
+};
+
+/* Adds an array with one reference and nothing else. NULL if out of memory. */
+struct array *array_new(struct array_table *table);
+
+struct array *array_share(struct array *array);
+
+/* For walks over all arrays that let go of the mutex: takes a reference to the array after `array`, or with NULL to the
+ * first, and releases `array`. */
+struct array *array_walk(struct array_table *table, struct array *array);
+
+/* Whether it has a name or not. NULL if there is none. */
+struct array *array_with_etag(const struct array_table *table, const char *etag);
+
+/* The array that has this name now, or NULL. */
+struct array *array_named(const struct array_table *table, const char *id);
+
+/* As array_named, with errors for an absent array and for an `if_match` (which may be NULL) that it fails. */
+struct status array_find(const struct array_table *table, const char *id, const char *if_match, struct array **array);
+
+/* What a job that is submitted now means by `id`: a job's output to come, or the array. NULL if there is neither. */
+struct array *array_bound_to(const struct array_table *table, const char *id);
+
+struct status array_not_found(const char *id);
+
+/* Lets go of cells that a lost worker has left incomplete. An error if the array cannot be had: DATA_LOSS for ever, and
+ * any other for now. */
+struct status array_review(struct array_table *table, struct array *array);
+
+/* As array_review, and gives a stored array cells with the present membership, which is not empty. */
+struct status array_attach(struct array_table *table, struct array *array);
+
+/* Gives a new array with one reference. It ends in array_publish or array_abandon. */
+struct status array_reserve(struct array_table *table, const char *id, bool overwrite, struct array **array);
+
+/* Writes what array_publish is about to do, within a transaction of the caller's. */
+struct status array_record_publication(struct array_table *table, struct array *array);
+
+void array_publish(struct array_table *table, struct array *array);
+void array_abandon(struct array_table *table, struct array *array);
+
+/* Lets go of its cells, its copy and its recipe. */
+void array_clear(struct array_table *table, struct array *array);
+
+/* Takes NULL too. */
+void array_release(struct array_table *table, struct array *array);
+
+/* Needs room in `named`. */
+void array_name(struct array_table *table, struct array *array);
+
+struct status array_delete(struct array_table *table, struct array *array);
+
+/* The position in `named` of the first array whose id sorts after `id`. */
+size_t array_position_after(const struct array_table *table, const char *id);
+
+static inline int64_t array_bytes(const struct array *array)
+{
+    return shape_cells(&array->info.shape) * dtype_size(array->info.dtype);
+}
+
+/* An object with `shape`, `dtype` and `dims`. */
+json_t *array_info_describe(const struct array_info *info);
+
+json_t *array_describe(const struct array_table *table, const struct array *array);
+
+/* Leaves the catalog and the stored copies as they are. */
+void array_table_free(struct array_table *table);
+
+#endif

@@ -1,0 +1,17 @@
+/* An array's labels: its name, attributes and coordinates, as xarray has them. A client sends them before an upload's
+ * cells, and may ask for them later. */
+#ifndef HALOD_SERVER_ARRAYS_LABELS_H
+#define HALOD_SERVER_ARRAYS_LABELS_H
+
+#include "core/array/array_info.h"
+#include "server/server.h"
+
+enum { MOST_LABEL_BYTES = 120 << 20 };
+
+/* Makes an array's `attributes` of their JSON. */
+struct status labels_parse(const char *text, size_t size, const struct array_info *info, json_t **attributes);
+
+/* With the values of every coordinate, and those that a place on the map gives. `if_match` may be NULL. */
+struct status server_get_labels(struct server *server, const char *id, const char *if_match, json_t **labels);
+
+#endif

@@ -1,0 +1,112 @@
+#include "server/arrays/recipe.h"
+
+#include <stdlib.h>
+
+#include "core/base/json_text.h"
+#include "os/log.h"
+#include "server/catalog/array_record.h"
+#include "server/jobs/job.h"
+
+/* Past these, a job waits for its output to be written, so that x = f(x) in a loop stays bounded. */
+enum { MOST_DEPTH = 64, MOST_SECONDS = 60, MOST_BYTES_FACTOR = 4, BYTES_ALWAYS_ALLOWED = 1 << 30 };
+
+struct status recipe_write(const struct job *job, double seconds)
+{
+    if (job->plan.import.path[0])
+        return status_ok();
+    json_t *steps = json_duplicate(json_object_get(job->request, "steps")), *inputs = json_array();
+    /* A replay only makes the array. */
+    if (job->plan.reduction != REDUCTION_NONE || job->plan.export.path[0])
+        json_array_remove(steps, json_array_size(steps) - 1);
+    bool listed = true;
+    for (size_t i = 0; i < job->arrays.count; i++)
+        listed &= json_array_append_new(inputs, json_string(job->arrays.items[i]->etag)) == 0;
+    job->output->recipe.text = json_pack("{si s{ss* ss so} so sf}", "numerics", NUMERICS_VERSION, "job", "input",
+                                         job->spec.input[0] ? job->spec.input : NULL, "output", job->spec.output,
+                                         "steps", steps, "inputs", inputs, "seconds", seconds);
+    return listed && job->output->recipe.text ? status_ok() : status_no_memory();
+}
+
+static void count_costs(struct recipe *recipe)
+{
+    recipe->depth = 1;
+    recipe->stored_bytes = 0;
+    recipe->seconds = json_number_value(json_object_get(recipe->text, "seconds"));
+    for (size_t i = 0; i < recipe->inputs.count; i++) {
+        const struct array *input = recipe->inputs.items[i];
+        const struct recipe *before = input->recipe.pinned ? &input->recipe : NULL;
+        recipe->depth = max64(recipe->depth, before ? before->depth + 1 : 1);
+        recipe->seconds += before ? before->seconds : 0;
+        recipe->stored_bytes =
+            min64(recipe->stored_bytes + (before ? before->stored_bytes : array_bytes(input)), INT64_MAX / 4);
+    }
+}
+
+struct status recipe_pin(struct array_table *table, struct array *array)
+{
+    struct recipe *recipe = &array->recipe;
+    const json_t *etags = json_object_get(recipe->text, "inputs");
+    if (recipe->pinned)
+        return status_ok();
+    if (json_integer_value(json_object_get(recipe->text, "numerics")) != NUMERICS_VERSION)
+        return status_error(STATUS_DATA_LOSS, "array \"%s\" has no recipe; upload or compute it again", array->id);
+    if (!LIST_RESERVE(recipe->inputs, json_array_size(etags) + 1))
+        return status_no_memory();
+    recipe->pinned = true;
+    table->pinned_recipes++;
+    for (size_t i = 0; i < json_array_size(etags); i++) {
+        struct array *input = array_with_etag(table, json_string_value(json_array_get(etags, i)));
+        if (!input || input->failure.code == STATUS_DATA_LOSS) {
+            recipe_unpin(table, array);
+            return status_error(STATUS_DATA_LOSS, "what array \"%s\" was computed from is gone; compute it again",
+                                array->id);
+        }
+        input->pinning_references++;
+        recipe->inputs.items[recipe->inputs.count++] = array_share(input);
+    }
+    count_costs(recipe);
+    return status_ok();
+}
+
+void recipe_unpin(struct array_table *table, struct array *array)
+{
+    struct recipe *recipe = &array->recipe;
+    table->pinned_recipes -= recipe->pinned;
+    while (recipe->inputs.count > 0) {
+        struct array *input = recipe->inputs.items[--recipe->inputs.count];
+        input->pinning_references--;
+        array_release(table, input);
+    }
+    free(recipe->inputs.items);
+    *recipe = (struct recipe){.text = recipe->text};
+}
+
+bool recipe_suffices(const struct array *array)
+{
+    const struct recipe *recipe = &array->recipe;
+    for (size_t i = 0; i < recipe->inputs.count; i++)
+        if (!recipe->inputs.items[i]->durable)
+            return false;
+    return recipe->pinned && recipe->depth <= MOST_DEPTH && recipe->seconds <= MOST_SECONDS &&
+           recipe->stored_bytes <= max64(MOST_BYTES_FACTOR * array_bytes(array), BYTES_ALWAYS_ALLOWED);
+}
+
+struct status array_mend(struct array_table *table, struct array *array, struct status damage)
+{
+    if (!array->cells || array->cells->key != damage.damaged_key)
+        return status_ok();
+    struct status status = array->durable ? recipe_pin(table, array) : damage;
+    if (status.code == STATUS_DATA_LOSS)
+        status = status_error(STATUS_DATA_LOSS, "array \"%s\" is damaged (%.200s); upload or compute it again",
+                              array->id, damage.message);
+    if (failed(status)) {
+        log_event(LOG_ERROR, "%s", status.message);
+        return status;
+    }
+    log_event(LOG_WARNING, "array \"%s\" is damaged, and is computed again: %s", array->id, damage.message);
+    placement_release(&table->placements, &array->cells);
+    copy_release(&table->placements, &array->copy);
+    /* If this fails, a restart finds the damage again. */
+    array_record_write(table, array);
+    return status;
+}

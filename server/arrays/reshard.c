@@ -1,0 +1,142 @@
+#include "server/arrays/reshard.h"
+
+#include <stdlib.h>
+
+#include "os/clock.h"
+#include "os/log.h"
+#include "server/arrays/recipe.h"
+#include "server/transfer/relay.h"
+
+static const double retry_seconds = 5;
+
+static struct status carry_block(struct relay *from, struct relay *to, const struct region *block, char *buffer)
+{
+    int64_t cell_size = dtype_size(from->about.array.layout.dtype);
+    struct grid chunks = grid_of_chunks(block, RELAY_BYTES / cell_size);
+    struct status status = status_ok();
+    for (struct grid_walk walk = grid_walk_over(&chunks, block); !failed(status) && grid_walk_next(&walk);) {
+        struct selection selection = selection_of_region(&walk.part);
+        struct view cells = view_dense(buffer, &walk.part, cell_size);
+        status = relay_read(from, &selection, &cells);
+        if (!failed(status))
+            status = relay_write(to, &cells);
+    }
+    return status;
+}
+
+static struct status carry(struct server *server, struct relay *from, struct relay *to)
+{
+    char *buffer = malloc(RELAY_BYTES);
+    struct grid blocks = layout_blocks(&from->about.array.layout);
+    pthread_mutex_unlock(&server->mutex);
+    struct status status = buffer ? relay_create(to) : status_no_memory();
+    for (struct grid_walk walk = grid_walk_over(&blocks, &blocks.whole); !failed(status) && grid_walk_next(&walk);) {
+        status = carry_block(from, to, &walk.part, buffer);
+        pthread_mutex_lock(&server->mutex);
+        status = failed(status) ? status : runner_check_stop(server);
+        pthread_mutex_unlock(&server->mutex);
+    }
+    if (!failed(status))
+        status = relay_sync(to);
+    pthread_mutex_lock(&server->mutex);
+    free(buffer);
+    return status;
+}
+
+/* While new workers take over from old ones on the same host, each set may use all of its memory. */
+static bool would_crowd_host(const struct server *server, const struct placement *cells)
+{
+    const struct worker_description *about = &cells->membership->members[0]->description;
+    return server->cluster.launcher.shares_host && !about->remote && cells->membership->members[0]->draining &&
+           server->arrays.placements.unstored_bytes > about->memory_limit / 4 * cells->membership->size;
+}
+
+/* `*slot` stays as it is if it has changed, or has been stored, meanwhile. */
+static struct status move(struct server *server, struct placement **slot)
+{
+    struct placements *placements = &server->arrays.placements;
+    struct placement *old = *slot;
+    if (!old || placement_follow_membership(placements, old))
+        return status_ok();
+    struct relay from = {0}, to = {0};
+    struct placement *fresh = placement_new(placements, old->layout, old->copy != NULL);
+    struct status status = fresh ? relay_prepare(&from, placements, old) : status_no_memory();
+    if (!failed(status))
+        status = relay_prepare(&to, placements, fresh);
+    to.about.cold = would_crowd_host(server, old);
+    if (!failed(status))
+        status = carry(server, &from, &to);
+    if (!failed(status) && *slot == old && !(old->copy && old->copy->stored)) {
+        placement_release(placements, slot);
+        *slot = placement_share(fresh);
+    }
+    relay_close(&from);
+    relay_close(&to);
+    placement_release(placements, &fresh);
+    return status;
+}
+
+struct status reshard_array(struct server *server, struct array *array)
+{
+    struct array_table *table = &server->arrays;
+    struct status status = array_attach(table, array);
+    if (failed(status) || !array->cells || array->cells->membership == server->cluster.membership)
+        return status;
+    status = move(server, &array->cells);
+    if (status.code == STATUS_DATA_LOSS && failed(status = array_mend(table, array, status))) {
+        array->failure = status;
+        placement_release(&table->placements, &array->cells);
+    }
+    return failed(status) ? status : array_attach(table, array);
+}
+
+struct status reshard_job(struct server *server, struct job *job)
+{
+    struct status status = status_ok();
+    for (int slot = -1; slot < KEPT_SLOTS && !failed(status); slot++) {
+        struct placement **cells = slot < 0 ? &job->cells : &job->kept[slot];
+        if (*cells && placement_lost_member(*cells))
+            job_reset(server, job);
+        status = move(server, cells);
+    }
+    return status;
+}
+
+static void try_again_after(struct server *server, struct status status)
+{
+    if (!failed(status) || status.code == STATUS_DATA_LOSS || server->cluster.stopping)
+        return;
+    log_event(LOG_WARNING, "some cells stay where they are for now: %s", status.message);
+    server->settle_at = clock_seconds() + retry_seconds;
+}
+
+static void settle_array(struct server *server, struct array *array)
+{
+    struct array_table *table = &server->arrays;
+    if (array->cells && array->copy && !placement_follow_membership(&table->placements, array->cells))
+        placement_release(&table->placements, &array->cells);
+    struct status status = array_review(table, array);
+    if (!failed(status) && array->cells && server->cluster.membership->size > 0)
+        status = reshard_array(server, array);
+    if (!failed(status) && array_needs_replay(array) && array_named(table, array->id) == array)
+        status = replay_start(server, array, INT64_MIN);
+    try_again_after(server, status);
+}
+
+void reshard_all(struct server *server)
+{
+    struct array_table *table = &server->arrays;
+    server->settle_at = 0;
+    server->reshards++;
+    for (struct array *array = NULL; (array = array_walk(table, array));)
+        if (array->state == ARRAY_WHOLE && server->cluster.linked)
+            settle_array(server, array);
+    for (size_t at = 0; at < server->jobs.count + server->replays.count && server->cluster.membership->size > 0; at++) {
+        struct job *job = job_at(server, at);
+        if (job->has_thread || job->pass)
+            continue;
+        job->references++;
+        try_again_after(server, reshard_job(server, job));
+        job_release(server, job);
+    }
+}

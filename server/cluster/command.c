@@ -1,0 +1,167 @@
+/* One command to every worker of the membership, and their replies. */
+#include <sys/socket.h>
+
+#include "os/clock.h"
+#include "os/spin.h"
+#include "os/thread.h"
+#include "protocol/channel.h"
+#include "server/cluster/cluster.h"
+
+static const double abort_seconds = 60, stopping_abort_seconds = 3, stall_seconds = 20;
+
+/* Hanging up is how a worker is given up: its thread then reports the loss. */
+static void tell(struct member *member, enum message_type type, const void *body, size_t size, const void *tail,
+                 size_t tail_size)
+{
+    if (failed(channel_send(member->fd, type, body, size, tail, tail_size)))
+        shutdown(member->fd, SHUT_RDWR);
+}
+
+void command_start(struct cluster *cluster, enum message_type type, const void *body, size_t size, const void *tail,
+                   size_t tail_size)
+{
+    const struct membership *membership = cluster->membership;
+    bool whole = true;
+    for (int rank = 0; rank < membership->size; rank++)
+        whole &= !membership->members[rank]->lost;
+    cluster->started_at = clock_seconds();
+    cluster->aborted_at = 0;
+    cluster->abort_reason = status_ok();
+    cluster->pausing = COMMAND_RUNS;
+    cluster->furthest = (struct exchange_round){0};
+    for (int rank = 0; rank < membership->size; rank++) {
+        struct member *member = membership->members[rank];
+        /* The workers that are left have to forget a pass too. */
+        member->working = whole || (type == MESSAGE_DISCARD && !member->lost);
+        member->holds = false;
+        member->load.progress = member->load.stalled_seconds = 0;
+        if (member->working)
+            tell(member, type, body, size, tail, tail_size);
+        else
+            member->reply = (struct reply){.status = status_error(STATUS_UNAVAILABLE, "a worker was lost")};
+    }
+}
+
+static void tell_working(const struct membership *membership, enum message_type type, const void *body, size_t size)
+{
+    for (int rank = 0; rank < membership->size; rank++)
+        if (membership->members[rank]->working)
+            tell(membership->members[rank], type, body, size, NULL, 0);
+}
+
+void command_abort(struct cluster *cluster)
+{
+    if (cluster->aborted_at > 0)
+        return;
+    cluster->aborted_at = clock_seconds();
+    tell_working(cluster->membership, MESSAGE_ABORT, NULL, 0);
+}
+
+static void name_last_round(struct cluster *cluster)
+{
+    cluster->pausing = COMMAND_PAUSES;
+    tell_working(cluster->membership, MESSAGE_PAUSE, &cluster->furthest, sizeof cluster->furthest);
+}
+
+void command_pause(struct cluster *cluster)
+{
+    if (cluster->pausing != COMMAND_RUNS)
+        return;
+    cluster->pausing = COMMAND_HOLDS;
+    /* A lone worker has no rounds to agree on. */
+    if (cluster->membership->size == 1)
+        name_last_round(cluster);
+    else
+        tell_working(cluster->membership, MESSAGE_HOLD, NULL, 0);
+}
+
+void command_note_position(struct cluster *cluster, struct member *member, const struct exchange_round *begun)
+{
+    member->holds = true;
+    if (round_is_after(begun, &cluster->furthest))
+        cluster->furthest = *begun;
+    bool all_hold = cluster->pausing == COMMAND_HOLDS;
+    for (int rank = 0; all_hold && rank < cluster->membership->size; rank++)
+        all_hold = cluster->membership->members[rank]->holds;
+    if (all_hold)
+        name_last_round(cluster);
+}
+
+bool command_paused(const struct cluster *cluster)
+{
+    bool paused = false;
+    for (int rank = 0; rank < cluster->membership->size; rank++)
+        paused |= cluster->membership->members[rank]->reply.paused;
+    return paused;
+}
+
+/* The workers that are at the command, and have waited for others for at least that long. */
+static int count_working(const struct membership *membership, double stalled_seconds)
+{
+    int count = 0;
+    for (int rank = 0; rank < membership->size; rank++)
+        count +=
+            membership->members[rank]->working && membership->members[rank]->load.stalled_seconds >= stalled_seconds;
+    return count;
+}
+
+bool command_wait(struct cluster *cluster, double seconds)
+{
+    const struct membership *membership = cluster->membership;
+    bool was_busy = count_working(membership, 0) > count_working(membership, stall_seconds / 2);
+    if (count_working(membership, 0) > 0)
+        spin_wait_until(&cluster->news, cluster->mutex, cluster->started_at, clock_seconds() + seconds);
+    /* When a slow worker ends, the others have waited long for it, and need a moment to take its halos. */
+    cluster->busy_at = was_busy ? clock_seconds() : cluster->busy_at;
+    int working = count_working(membership, 0);
+    if (working > 0 && cluster->aborted_at == 0 && count_working(membership, stall_seconds) == working &&
+        clock_seconds() > cluster->busy_at + stall_seconds / 4) {
+        cluster->abort_reason = status_error(
+            STATUS_UNAVAILABLE, "no halo has come for %g s; check the network between the workers", stall_seconds);
+        command_abort(cluster);
+    }
+    if (cluster->aborted_at > 0 &&
+        clock_seconds() > cluster->aborted_at + (cluster->stopping ? stopping_abort_seconds : abort_seconds))
+        for (int rank = 0; rank < membership->size; rank++)
+            if (membership->members[rank]->working)
+                shutdown(membership->members[rank]->fd, SHUT_RDWR);
+    return working == 0;
+}
+
+/* An abort follows from a failure elsewhere, and a broken link may. */
+static int blame(const struct member *member)
+{
+    switch (member->reply.status.code) {
+    case STATUS_OK:
+        return 0;
+    case STATUS_CANCELLED:
+        return 1;
+    case STATUS_UNAVAILABLE:
+        return member->lost ? 3 : 2;
+    default:
+        return 4;
+    }
+}
+
+struct status command_outcome(struct cluster *cluster)
+{
+    const struct member *cause = cluster->membership->members[0];
+    for (int rank = 1; rank < cluster->membership->size; rank++)
+        if (blame(cluster->membership->members[rank]) > blame(cause))
+            cause = cluster->membership->members[rank];
+    /* Messages may be left on the links, where the next command would take them for its own. */
+    if (failed(cause->reply.status))
+        cluster->linked = false;
+    bool aborted = cause->reply.status.code == STATUS_CANCELLED;
+    return aborted && failed(cluster->abort_reason) ? cluster->abort_reason : cause->reply.status;
+}
+
+double command_progress(const struct cluster *cluster)
+{
+    double sum = 0;
+    for (int rank = 0; rank < cluster->membership->size; rank++) {
+        const struct member *member = cluster->membership->members[rank];
+        sum += member->working ? member->load.progress : member->reply.paused ? member->reply.progress : 1;
+    }
+    return sum / cluster->membership->size;
+}

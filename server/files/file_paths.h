@@ -1,0 +1,20 @@
+/* From what a job calls a file to a path that it may touch. */
+#ifndef HALOD_SERVER_FILES_FILE_PATHS_H
+#define HALOD_SERVER_FILES_FILE_PATHS_H
+
+#include "server/files/user_files.h"
+
+/* The path without links, or the object's URI; an error if it is not under the files root or in an allowed bucket. Only
+ * its last part need not exist. */
+struct status path_locate(const struct user_files *files, const char *uri, char path[PATH_MAX]);
+
+/* The same for an export, whose folders need not exist either. Sets `path` and `existing`. */
+struct status path_locate_target(const struct user_files *files, const char *uri, struct file_ref *target);
+
+/* As in struct file_ref. */
+size_t path_reach(const struct user_files *files, const char *path);
+
+/* Sets what the file, whose path has been located, may refer to. */
+void path_set_reach(const struct user_files *files, struct file_ref *file);
+
+#endif

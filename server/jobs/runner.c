@@ -1,0 +1,128 @@
+/* Runs the jobs, one command at a time. It pauses a pass when another job's turn has come, and follows a change of
+ * workers between two commands. */
+#include "os/clock.h"
+#include "os/spin.h"
+#include "os/thread.h"
+#include "server/arrays/recipe.h"
+#include "server/arrays/reshard.h"
+#include "server/jobs/job_pass.h"
+#include "server/jobs/job_run.h"
+
+/* The job itself, or the replay that it has to wait for. One that cannot go on is chosen too, and then fails. */
+static struct job *next_for(struct server *server, struct job *job)
+{
+    for (size_t i = 0; job && i < job->arrays.count && !failed(job_check_arrays(server, job));) {
+        struct array *array = job->arrays.items[i++];
+        if (array_needs_replay(array) && !failed(replay_start(server, array, INT64_MIN))) {
+            job = array->replay;
+            i = 0;
+        }
+    }
+    return job;
+}
+
+/* A job that needs no turn: it has been stopped, or has only its export left to finish. */
+static struct job *due_to_end(const struct server *server, double *quiet_seconds)
+{
+    for (size_t at = 0; at < server->jobs.count; at++) {
+        struct job *job = server->jobs.items[at];
+        if (job->has_thread || job == server->active)
+            continue;
+        if (job_is_committed(job) ? (*quiet_seconds = fmin(*quiet_seconds, job->retry_at - clock_seconds())) <= 0
+                                  : failed(job->stop))
+            return job;
+    }
+    return NULL;
+}
+
+static double advance(struct server *server, struct job *job)
+{
+    server->active = job;
+    job_advance(server, job);
+    server->active = NULL;
+    return 0;
+}
+
+/* False if no job has a paused pass. */
+static bool discard_a_pass(struct server *server)
+{
+    for (size_t at = 0; at < server->jobs.count + server->replays.count; at++) {
+        if (job_at(server, at)->pass) {
+            job_pass_discard(server, job_at(server, at));
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Gives the seconds for which there is nothing to do. */
+static double take_turn(struct server *server)
+{
+    struct cluster *cluster = &server->cluster;
+    double quiet_seconds = jobs_enforce_timeouts(server);
+    struct job *job = due_to_end(server, &quiet_seconds);
+    if (job)
+        return advance(server, job);
+    if (failed(cluster->fault))
+        return quiet_seconds;
+    /* A pass is cut for the workers that began it. */
+    if (cluster->changed && discard_a_pass(server))
+        return 0;
+    if (!cluster->linked) {
+        server->settle_at = clock_seconds();
+        if (cluster->epoch != catalog_epoch(server->catalog))
+            catalog_set_epoch(server->catalog, cluster->epoch);
+        return fmin(cluster_link(cluster), quiet_seconds);
+    }
+    if (server->settle_at > 0 && clock_seconds() >= server->settle_at) {
+        reshard_all(server);
+        return 0;
+    }
+    if (replays_prune(server, false))
+        return 0;
+    if (cluster->membership->size == 0 || !(job = scheduler_begin_turn(server)))
+        return quiet_seconds;
+    advance(server, job->pass ? job : next_for(server, job));
+    scheduler_end_turn(server);
+    return 0;
+}
+
+double runner_tend(struct server *server)
+{
+    double quiet_seconds = jobs_enforce_timeouts(server), left = scheduler_turn_left(server);
+    if (!due_to_end(server, &quiet_seconds) && left > 0)
+        return fmin(quiet_seconds, left);
+    command_pause(&server->cluster);
+    return quiet_seconds > 0 ? quiet_seconds : 1;
+}
+
+struct status runner_check_stop(struct server *server)
+{
+    jobs_enforce_timeouts(server);
+    return server->active && failed(server->active->stop) ? server->active->stop : server_check_open(server);
+}
+
+void server_settle_soon(struct server *server)
+{
+    server->settle_at = clock_seconds();
+    spin_broadcast(&server->cluster.news);
+}
+
+void *run_jobs(void *argument)
+{
+    struct server *server = argument;
+    pthread_mutex_lock(&server->mutex);
+    for (double worked_at = 0; !server->cluster.stopping;) {
+        double quiet_seconds = take_turn(server);
+        if (quiet_seconds > 0)
+            spin_wait_until(&server->cluster.news, &server->mutex, worked_at, clock_seconds() + quiet_seconds);
+        else
+            worked_at = clock_seconds();
+    }
+    while (discard_a_pass(server))
+        continue;
+    while (server->job_threads > 0)
+        pthread_cond_wait(&server->cluster.news, &server->mutex);
+    pthread_mutex_unlock(&server->mutex);
+    return NULL;
+}

@@ -1,0 +1,210 @@
+/* From a request to a job in the queue. */
+#include <stdlib.h>
+
+#include "core/base/json_text.h"
+#include "core/ops/variables.h"
+#include "server/jobs/queue_room.h"
+#include "server/state.h"
+
+enum { MAX_QUEUED_JOBS = 10000 };
+
+static struct status bind_array(struct server *server, struct job *job, const char *id, const char *field)
+{
+    struct array *array = array_bound_to(&server->arrays, id);
+    if (!array)
+        return status_at(field, array_not_found(id));
+    if (!LIST_APPEND(job->arrays, array))
+        return status_no_memory();
+    array->references++;
+    return status_ok();
+}
+
+static struct status bind_arrays(struct server *server, struct job *job)
+{
+    struct status status = job->spec.input[0] ? bind_array(server, job, job->spec.input, "input") : status_ok();
+    for (size_t step = 0; step < json_array_size(json_object_get(job->request, "steps")) && !failed(status); step++) {
+        struct step_operand operands[MOST_OPERANDS];
+        size_t count = job_step_operands(job->request, step, operands);
+        for (size_t i = 0; i < count && !failed(status); i++)
+            status = bind_array(server, job, operands[i].id, operands[i].field);
+    }
+    return status;
+}
+
+static bool still_bound(const struct server *server, const struct job *job)
+{
+    for (size_t i = 0; i < job->arrays.count; i++)
+        if (job->arrays.items[i] != array_bound_to(&server->arrays, job->arrays.items[i]->id))
+            return false;
+    return true;
+}
+
+struct status job_plan(struct server *server, struct job *job, bool may_read_files)
+{
+    struct job_array *infos = calloc(job->arrays.count + 1, sizeof *infos);
+    if (!infos)
+        return status_no_memory();
+    const json_t *attributes = job->spec.input[0] ? job->arrays.items[0]->attributes : NULL;
+    if (attributes && !(job->plan.attributes = json_duplicate(attributes))) {
+        free(infos);
+        return status_no_memory();
+    }
+    for (size_t i = 0; i < job->arrays.count; i++)
+        infos[i] = (struct job_array){job->arrays.items[i]->info, json_incref(job->arrays.items[i]->attributes)};
+    struct file_access files = user_files_access(&server->files);
+    if (job->spec.input[0])
+        job->spec.split_axis = job->arrays.items[0]->split_axis;
+    if (may_read_files)
+        pthread_mutex_unlock(&server->mutex);
+    struct status status = job_spec_plan_variables(job->request, &job->spec, infos, &files, &job->plan);
+    job->held_bytes = queue_weigh(job);
+    if (!failed(status))
+        job->demand = scheduler_estimate(job, infos);
+    if (may_read_files)
+        pthread_mutex_lock(&server->mutex);
+    for (size_t i = 0; i < job->arrays.count; i++)
+        json_decref(infos[i].attributes);
+    free(infos);
+    return status;
+}
+
+/* Planning writes into the steps, and not into their windows, which may be large and so are shared. */
+static json_t *copy_to_plan(json_t *request)
+{
+    json_t *copy = json_copy(request), *steps = json_object_get(request, "steps");
+    json_t *own_steps = json_is_array(steps) ? json_array() : NULL;
+    for (size_t i = 0; i < json_array_size(steps); i++)
+        json_array_append_new(own_steps, json_copy(json_array_get(steps, i)));
+    if ((json_is_array(steps) && json_object_set_new(copy, "steps", own_steps) != 0) || !json_equal(copy, request)) {
+        json_decref(copy);
+        return NULL;
+    }
+    return copy;
+}
+
+/* Binds the names and plans the steps. If a name has moved on by then, it starts again. */
+static struct status plan_job(struct server *server, json_t *request, struct job *job)
+{
+    for (;;) {
+        struct status status = job_spec_read(job->request, &job->spec);
+        if (!failed(status))
+            status = bind_arrays(server, job);
+        if (!failed(status))
+            status = job_plan(server, job, true);
+        if (failed(status) || still_bound(server, job))
+            return status;
+        job_release_arrays(server, job);
+        plan_free(&job->plan);
+        json_decref(job->request);
+        if (!(job->request = copy_to_plan(request)))
+            return status_no_memory();
+    }
+}
+
+struct status job_reserve_output(struct server *server, struct job *job, bool overwrite)
+{
+    if (!job->spec.output[0])
+        return status_ok();
+    struct status status = array_reserve(&server->arrays, job->spec.output, overwrite, &job->output);
+    if (failed(status))
+        return status_at("output", status);
+    job->output->info = job->plan.result;
+    job->output->attributes = json_incref(job->plan.attributes);
+    job->output->split_axis = job->spec.split_axis;
+    job->output->producer = job->number;
+    job->output->durable = job->spec.durable && server->block_dir[0];
+    job->output->ttl = job->spec.ttl;
+    const json_t *labels = json_object_get(job->request, "labels");
+    return !json_is_object(labels) || (job->output->labels = json_duplicate(labels)) ? status : status_no_memory();
+}
+
+/* Checks what can be known of the job's chances, and reserves its output. */
+static struct status admit(struct server *server, struct job *job)
+{
+    struct status status = server_check_open(server);
+    if (!failed(status) && server->jobs.count >= MAX_QUEUED_JOBS)
+        status = status_at("queue", status_error(STATUS_RESOURCE_EXHAUSTED,
+                                                 "the queue is full with %d jobs; wait for some to end, or cancel some",
+                                                 MAX_QUEUED_JOBS));
+    if (!failed(status))
+        status = queue_check_room(server, job);
+    if (!failed(status))
+        status = job_check_arrays(server, job);
+    if (!failed(status))
+        status = status_at(
+            job->spec.output[0] ? "output" : "steps",
+            placements_check_room(&server->arrays.placements, plan_peak_bytes(&job->plan, job->spec.output[0]), false));
+    if (!failed(status) && !LIST_RESERVE(server->jobs, 1))
+        status = status_no_memory();
+    return failed(status) ? status : job_reserve_output(server, job, job->spec.overwrite);
+}
+
+static struct status queue_new_job(struct server *server, struct job *job, const struct receipt *receipt)
+{
+    job->number = catalog_next_job_number(server->catalog);
+    struct status status = admit(server, job);
+    if (failed(status))
+        return status;
+    json_t *document = job_describe(server, job), *notes = job_notes(job, EXPORT_DRAFTING);
+    status = catalog_add_job(server->catalog, job->number, notes, document, receipt);
+    json_decref(notes);
+    json_decref(document);
+    if (!failed(status))
+        job_enqueue(server, job);
+    return status;
+}
+
+static struct status read_receipt(const json_t *request, struct receipt *receipt)
+{
+    receipt->request_id = json_string_value(json_object_get(request, "request_id"));
+    if (!receipt->request_id)
+        return status_ok();
+    char *canonical = json_dumps(request, JSON_COMPACT | JSON_SORT_KEYS);
+    if (!canonical)
+        return status_no_memory();
+    receipt->fingerprint = XXH3_128bits(canonical, strlen(canonical));
+    free(canonical);
+    return request_id_check(receipt->request_id);
+}
+
+/* Sets `*document` if this request was made before. */
+static struct status find_repeat(struct server *server, const struct receipt *receipt, struct patience patience,
+                                 json_t **document)
+{
+    struct status status = catalog_find_answer(server->catalog, receipt, document);
+    const char *id = json_string_value(json_object_get(*document, "id"));
+    struct job *job = id ? job_find(server, job_number(id)) : NULL;
+    if (job) {
+        json_decref(*document);
+        if (!(*document = job_await(server, job, patience)))
+            return status_no_memory();
+    }
+    return status;
+}
+
+struct status server_submit(struct server *server, json_t *request, struct patience patience, json_t **document)
+{
+    *document = NULL;
+    struct receipt receipt = {0};
+    struct status status = read_receipt(request, &receipt);
+    struct job *job = failed(status) ? NULL : job_new(copy_to_plan(request));
+    if (!job) {
+        json_decref(request);
+        return failed(status) ? status : status_no_memory();
+    }
+    pthread_mutex_lock(&server->mutex);
+    status = find_repeat(server, &receipt, patience, document);
+    if (!failed(status) && !*document) {
+        struct status planned = plan_job(server, request, job);
+        /* Its twin may have come while it was planned. */
+        status = find_repeat(server, &receipt, patience, document);
+        if (!failed(status) && !*document)
+            status = failed(planned) ? planned : queue_new_job(server, job, &receipt);
+        if (!failed(status) && !*document)
+            *document = job_await(server, job, patience);
+    }
+    job_release(server, job);
+    json_decref(request);
+    pthread_mutex_unlock(&server->mutex);
+    return failed(status) || *document ? server_vouch(server, status, document) : status_no_memory();
+}

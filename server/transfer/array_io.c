@@ -1,0 +1,104 @@
+#include "server/transfer/array_io.h"
+
+#include "os/clock.h"
+#include "os/thread.h"
+#include "server/arrays/expiry.h"
+#include "server/arrays/recipe.h"
+#include "server/arrays/write_back.h"
+
+enum { MOST_TRIES = 4 };
+
+static const double ready_seconds = 30, notice_seconds = 0.2;
+
+static struct status await_cells(struct server *server, struct array *array)
+{
+    for (;;) {
+        struct status status = array_review(&server->arrays, array);
+        if (failed(status) || (array->cells && !placement_lost_member(array->cells)))
+            return status;
+        status = server_check_open(server);
+        if (!failed(status))
+            status = cluster_await_ready(&server->cluster, ready_seconds);
+        if (!failed(status))
+            status = array_attach(&server->arrays, array);
+        if (!failed(status) && array_needs_replay(array) && !failed(status = replay_start(server, array, INT64_MAX)))
+            condition_wait_until(&server->cluster.news, &server->mutex, clock_seconds() + 1);
+        if (failed(status))
+            return status;
+    }
+}
+
+static struct status connect_reader(struct array_reader *reader)
+{
+    relay_close(&reader->relay);
+    struct status status = await_cells(reader->server, reader->array);
+    return failed(status) ? status
+                          : relay_prepare(&reader->relay, &reader->server->arrays.placements, reader->array->cells);
+}
+
+struct status array_reader_open(struct array_reader *reader, struct server *server, struct array *array)
+{
+    *reader = (struct array_reader){.server = server, .array = array_share(array)};
+    return connect_reader(reader);
+}
+
+void array_reader_close(struct array_reader *reader)
+{
+    relay_close(&reader->relay);
+    if (reader->array) {
+        array_renew(reader->array);
+        array_release(&reader->server->arrays, reader->array);
+    }
+    reader->array = NULL;
+}
+
+struct status array_reader_read(struct array_reader *reader, const struct selection *selection, const struct view *into)
+{
+    struct server *server = reader->server;
+    for (int tries = 1;; tries++) {
+        struct status status = relay_read(&reader->relay, selection, into);
+        if (status.code != STATUS_UNAVAILABLE && status.code != STATUS_DATA_LOSS)
+            return status;
+        if (tries == MOST_TRIES)
+            return status_at(NULL, status);
+        /* The loss of a worker may show here before it does on its own connection. */
+        if (status.code == STATUS_UNAVAILABLE)
+            clock_sleep(notice_seconds * tries);
+        pthread_mutex_lock(&server->mutex);
+        status = status.code == STATUS_DATA_LOSS ? array_mend(&server->arrays, reader->array, status) : status_ok();
+        if (!failed(status))
+            status = connect_reader(reader);
+        pthread_mutex_unlock(&server->mutex);
+        if (failed(status))
+            return status;
+    }
+}
+
+struct status array_writer_open(struct server *server, struct array *array, uint64_t buffer, struct relay *relay)
+{
+    struct placements *placements = &server->arrays.placements;
+    struct layout layout = {array->info.shape, array->info.dtype, array->split_axis, 0};
+    pthread_mutex_lock(&server->mutex);
+    struct status status = cluster_await_ready(&server->cluster, ready_seconds);
+    if (!failed(status))
+        status = status_at("body", placements_check_room(placements, array_bytes(array), true));
+    if (!failed(status))
+        status = status_at("body", server_check_block_room(server, array));
+    if (!failed(status))
+        status = (array->cells = placement_new(placements, layout, array->durable))
+                     ? relay_prepare(relay, placements, array->cells)
+                     : status_no_memory();
+    pthread_mutex_unlock(&server->mutex);
+    relay->about.buffer = buffer;
+    return failed(status) ? status : relay_create(relay);
+}
+
+struct status array_writer_finish(struct server *server, struct array *array, struct relay *relay)
+{
+    struct status status = relay->about.buffer ? status_ok() : relay_sync(relay);
+    pthread_mutex_lock(&server->mutex);
+    if (!failed(status) && array->durable)
+        status = write_back_store_now(server, array, NULL);
+    pthread_mutex_unlock(&server->mutex);
+    return status;
+}

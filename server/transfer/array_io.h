@@ -1,0 +1,30 @@
+/* An array's cells to and from the workers, for uploads and downloads. */
+#ifndef HALOD_SERVER_TRANSFER_ARRAY_IO_H
+#define HALOD_SERVER_TRANSFER_ARRAY_IO_H
+
+#include "server/state.h"
+#include "server/transfer/relay.h"
+
+/* All zero is closed. */
+struct array_reader {
+    struct server *server;
+    struct array *array;
+    struct relay relay;
+};
+
+/* These two need the server's mutex. Opening waits, if it must, for workers and for a replay. */
+struct status array_reader_open(struct array_reader *reader, struct server *server, struct array *array);
+void array_reader_close(struct array_reader *reader);
+
+/* As relay_read, without the mutex. It carries on past a lost worker or a damaged block if the array does. */
+struct status array_reader_read(struct array_reader *reader, const struct selection *selection,
+                                const struct view *into);
+
+/* Has the workers make room for a reserved array, or take its cells from a client's `buffer` if that is not 0. Without
+ * the mutex. */
+struct status array_writer_open(struct server *server, struct array *array, uint64_t buffer, struct relay *relay);
+
+/* Returns once the cells have arrived, and if the array is durable, are on the disk. Without the mutex. */
+struct status array_writer_finish(struct server *server, struct array *array, struct relay *relay);
+
+#endif

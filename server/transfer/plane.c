@@ -1,0 +1,121 @@
+#include "server/transfer/plane.h"
+
+#include "core/base/list.h"
+#include "core/meaning/axes.h"
+#include "core/meaning/place.h"
+#include "formats/cf/cf.h"
+
+static int64_t extent_of(const struct selection *selection, int axis)
+{
+    return selection->dropped[axis] ? 0 : region_extent(&selection->cells, axis);
+}
+
+/* The last two axes that are too long to be channels. Failing that, the last that have a choice of cells. */
+static void choose_by_shape(const struct array_info *info, const struct selection *selection, struct plane *plane)
+{
+    static const int64_t longer_than[] = {MOST_CHANNELS, 1, 0};
+    int chosen[2] = {-1, -1}, count = 0;
+    for (size_t round = 0; round < COUNT_OF(longer_than); round++)
+        for (int axis = LAST_AXIS; axis >= shape_first_axis(&info->shape); axis--)
+            if (count < 2 && axis != chosen[0] && axis != plane->channel &&
+                extent_of(selection, axis) > longer_than[round])
+                chosen[count++] = axis;
+    plane->down = (int)min64(chosen[0], chosen[1]);
+    plane->across = (int)max64(chosen[0], chosen[1]);
+}
+
+/* Has the selection go along the axis by rising indices, or by falling ones. */
+static void direct(struct selection *selection, int axis, bool rising)
+{
+    if ((selection->step[axis] > 0) == rising)
+        return;
+    selection->start[axis] += (extent_of(selection, axis) - 1) * selection->step[axis];
+    selection->step[axis] = -selection->step[axis];
+}
+
+/* Coordinates that are merely called x and y may count a photograph's pixels. */
+static bool is_on_map(const json_t *attributes, const json_t *place, const char *row_dim)
+{
+    return json_object_get(attributes, "geotiff") || json_object_get(place, "crs") ||
+           json_object_get(place, "mapping") || role_of(attributes, row_dim) == AXIS_NORTH;
+}
+
+static double gcp_north(const json_t *points, size_t index)
+{
+    return json_number_value(json_array_get(json_array_get(points, index), 3));
+}
+
+static bool choose_by_place(const struct array_info *info, const json_t *attributes, struct selection *selection,
+                            struct plane *plane)
+{
+    json_t *place = cf_place(attributes, info), *points = json_object_get(place, "gcps");
+    int axes[2];
+    double t[6];
+    bool is_shown = place_axes(place, info, &axes[1], &axes[0]) && is_on_map(attributes, place, info->dims[axes[1]]) &&
+                    extent_of(selection, axes[0]) > 1 && extent_of(selection, axes[1]) > 1;
+    /* Longitudes wrap, so control points tell only which end is the northern one. */
+    if (!place_transform(place, t))
+        memcpy(t, (double[]){1, 0, 0, 0, gcp_north(points, json_array_size(points) - 1) - gcp_north(points, 0), 0},
+               sizeof t);
+    json_decref(place);
+    if (!is_shown)
+        return false;
+    int northward = fabs(t[4]) >= fabs(t[3]);
+    plane->down = axes[northward];
+    plane->across = axes[!northward];
+    direct(selection, plane->down, t[3 + northward] <= 0);
+    direct(selection, plane->across, t[!northward] >= 0);
+    return true;
+}
+
+static void choose_named_colours(const struct array_info *info, const json_t *attributes, struct selection *selection,
+                                 struct plane *plane)
+{
+    const char *dim = json_string_value(json_array_get(JSON_AT(attributes, "coordinates", "band_colour", "dims"), 0));
+    int axis = axis_named(info, dim);
+    int64_t at[3] = {-1, -1, -1};
+    for (int64_t i = axis < 0 ? 0 : min64(extent_of(selection, axis), UINT16_MAX); i-- > 0;) {
+        const json_t *role =
+            coordinate_item(attributes, "band_colour", dim, selection->start[axis] + i * selection->step[axis]);
+        int colour = find_name(NAMES("red", "green", "blue"), JSON_TEXT(role, NULL));
+        if (colour >= 0)
+            at[colour] = i;
+    }
+    int64_t first = min64(min64(at[0], at[1]), at[2]), count = max64(max64(at[0], at[1]), at[2]) - first + 1;
+    if (first < 0 || count > MOST_CHANNELS)
+        return;
+    plane->channel = axis;
+    selection->start[axis] += first * selection->step[axis];
+    selection->cells.stop[axis] = count;
+    for (int colour = 0; colour < 3; colour++)
+        plane->colours[colour] = at[colour] - first;
+}
+
+/* A last axis of three or four that nothing describes, of bytes or with the name of channels. */
+static bool ends_in_colours(const struct array_info *info, const json_t *attributes, const struct selection *selection)
+{
+    int kept = 0;
+    for (int axis = shape_first_axis(&info->shape); axis < MAX_AXES; axis++)
+        kept += !selection->dropped[axis];
+    int64_t last = extent_of(selection, LAST_AXIS);
+    return array_has_dims(info) && kept == 3 && last >= 3 && last <= MOST_CHANNELS &&
+           (info->dtype == DTYPE_UINT8 || role_of(attributes, info->dims[LAST_AXIS]) == AXIS_CHANNEL);
+}
+
+struct plane plane_choose(const struct array_info *info, const json_t *attributes, struct selection *selection)
+{
+    struct plane plane = {-1, -1, -1, {0, 1, 2}};
+    choose_named_colours(info, attributes, selection, &plane);
+    if (!choose_by_place(info, attributes, selection, &plane)) {
+        choose_by_shape(info, selection, &plane);
+        /* The first row of a FITS image is its lowest. */
+        if (json_object_get(attributes, "fits") && plane.down == ROW_AXIS)
+            direct(selection, plane.down, false);
+    }
+    if (plane.channel == plane.down || plane.channel == plane.across)
+        plane.channel = -1;
+    if (plane.channel < 0 && plane.down != LAST_AXIS && plane.across != LAST_AXIS &&
+        ends_in_colours(info, attributes, selection))
+        plane.channel = LAST_AXIS;
+    return plane;
+}

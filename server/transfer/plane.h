@@ -1,0 +1,21 @@
+/* Which of an array's axes a picture of it shows, which way round, and in which colours. */
+#ifndef HALOD_SERVER_TRANSFER_PLANE_H
+#define HALOD_SERVER_TRANSFER_PLANE_H
+
+#include <jansson.h>
+
+#include "core/array/array_info.h"
+#include "core/array/selection.h"
+
+enum { MOST_CHANNELS = 4 };
+
+struct plane {
+    int down, across, channel; /* Internal axes, or -1. */
+    int64_t colours[3];        /* Where red, green and blue are among the selected channels. */
+};
+
+/* Turns the selection so that north is up and east to the right, and narrows it to the channels that have colours.
+ * `attributes` may be NULL. */
+struct plane plane_choose(const struct array_info *info, const json_t *attributes, struct selection *selection);
+
+#endif

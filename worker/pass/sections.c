@@ -1,0 +1,130 @@
+#include "worker/pass/sections.h"
+
+enum {
+    SECTION_BYTES = 4 << 20,
+    MOST_SECTION_BYTES = 32 << 20,
+    REACHES_IN_SECTION = 16, /* In a thinner one, the halo is much of the work. */
+};
+
+static int64_t box_bytes(const struct grid *grid, int64_t cell_size)
+{
+    FOR_EACH_AXIS (axis)
+        cell_size *= grid->step[axis];
+    return cell_size;
+}
+
+static struct grid plan_sections(const struct pass *pass, const struct reader *import)
+{
+    struct grid grid = reader_sections(import, SECTION_BYTES);
+    FOR_EACH_AXIS (axis) {
+        int64_t reach = pass_reach(pass, axis), extent = grid.whole.stop[axis];
+        while (grid.step[axis] < min64(REACHES_IN_SECTION * reach, extent) &&
+               2 * box_bytes(&grid, dtype_size(pass->source.dtype)) <= MOST_SECTION_BYTES)
+            grid.step[axis] *= 2;
+        if (grid.step[axis] < extent)
+            grid.whole.start[axis] = -(reach % grid.step[axis]);
+    }
+    return grid;
+}
+
+/* Narrows the panels, which stay whole multiples of `unit`, until a band of chunks fits the writer's memory. */
+static void narrow_panels(struct grid *panels, const int64_t unit[MAX_AXES], const struct writer *export)
+{
+    const int64_t *chunk = export->file->chunk;
+    /* The first axis along which a chunk may have to wait for the next unit. */
+    int first = 0;
+    while (first < LAST_AXIS && (chunk[first] == 1 || panels->whole.stop[first] <= max64(chunk[first], unit[first])))
+        first++;
+    for (;;) {
+        double band_bytes = (double)dtype_size(export->file->info.dtype);
+        int widest = -1;
+        FOR_EACH_AXIS (axis) {
+            int64_t step = axis < first ? min64(unit[axis], panels->step[axis]) : panels->step[axis];
+            int64_t chunks = axis == first ? 1 : ceil_div(step, chunk[axis]);
+            band_bytes *= (double)(chunks * chunk[axis]);
+            if (chunks > 1 && step > unit[axis] && (widest < 0 || step > panels->step[widest]))
+                widest = axis;
+        }
+        if (widest < 0 || band_bytes <= 0.8 * (double)export->budget)
+            return;
+        panels->step[widest] = ceil_div(ceil_div(panels->step[widest], unit[widest]), 2) * unit[widest];
+    }
+}
+
+struct route route_over(const struct region *region, const struct pass *pass, const struct reader *import,
+                        const struct writer *export)
+{
+    struct route route = {.pass = pass, .cache = import ? import->cache : NULL};
+    struct grid sections = {.whole = shape_region(&pass->shape)};
+    if (route.cache)
+        sections = plan_sections(pass, import);
+    struct grid panels = sections;
+    FOR_EACH_AXIS (axis)
+        panels.step[axis] = max64(region_extent(&panels.whole, axis), 1);
+    if (export && export->chunks)
+        narrow_panels(&panels, route.cache ? sections.step : export->file->chunk, export);
+    route.now.panel = grid_walk_over(&panels, region);
+    route.now.section = (struct grid_walk){.grid = route.cache ? sections : panels, .ended = true};
+    route.ahead = route.now;
+    route.ahead_expected = true;
+    return route;
+}
+
+static bool advance(struct route_place *place)
+{
+    while (!grid_walk_next(&place->section)) {
+        if (!grid_walk_next(&place->panel))
+            return false;
+        struct grid sections = place->section.grid;
+        place->section = grid_walk_over(&sections, &place->panel.part);
+    }
+    return true;
+}
+
+static void retire_section(const struct route *route)
+{
+    const struct region *section = &route->now.section.part;
+    int64_t keep_from[MAX_AXES];
+    FOR_EACH_AXIS (axis) {
+        bool last = section->stop[axis] == route->now.panel.part.stop[axis];
+        keep_from[axis] = last ? INT64_MAX : section->stop[axis] - pass_reach(route->pass, axis);
+    }
+    struct pass_inputs inputs;
+    pass_inputs(route->pass, section, &inputs);
+    for (int i = 0; i < inputs.count; i++)
+        chunk_cache_retire(route->cache, &inputs.regions[i], keep_from);
+}
+
+/* Has the chunks of the next sections decoded meanwhile, as far as there is room. */
+static void look_ahead(struct route *route)
+{
+    if (--route->lead < 0) {
+        route->ahead = route->now;
+        route->lead = 0;
+        route->ahead_expected = false;
+    }
+    for (;;) {
+        struct pass_inputs inputs = {0};
+        if (!route->ahead_expected)
+            pass_inputs(route->pass, &route->ahead.section.part, &inputs);
+        for (int i = 0; i < inputs.count; i++)
+            if (!chunk_cache_expect(route->cache, &inputs.regions[i]))
+                return;
+        route->ahead_expected = !advance(&route->ahead);
+        if (route->ahead_expected)
+            return;
+        route->lead++;
+    }
+}
+
+bool route_next(struct route *route, struct region *section)
+{
+    if (route->cache && !route->now.section.ended)
+        retire_section(route);
+    if (!advance(&route->now))
+        return false;
+    if (route->cache)
+        look_ahead(route);
+    *section = route->now.section.part;
+    return true;
+}
