@@ -36,13 +36,13 @@ struct task {
     struct view destination; /* Pinned memory that `output` is then copied to; `data` is NULL for none. */
 };
 
-/* A pass as a GPU has compiled it. */
-struct program;
+/* A pass's kernels on a GPU. */
+struct compiled_pass;
 
 /* Tasks that may run in any order. The caller keeps all that it points to unchanged until it has finished. */
 struct batch {
     const struct pass *pass;
-    struct program *program; /* NULL unless the device has `prepare`. */
+    struct compiled_pass *compiled; /* NULL unless the device has `prepare`. */
     const struct task *tasks;
     size_t task_count;
     const struct copy *fetches;
@@ -53,9 +53,9 @@ struct batch {
 /* Pinned memory counts as within the device. */
 enum copy_direction { COPY_TO_DEVICE, COPY_TO_HOST, COPY_WITHIN_DEVICE };
 
-/* Pinned memory is the host's, and both can touch it. A range is device memory for a whole slab, which no link to
- * another worker will touch, and which may be vacated in parts. Shared memory is whole pages of the device's, which
- * other processes can map. */
+/* Pinned memory is the host's, and the device can reach it too. A range is device memory for a whole slab, which no
+ * link to another worker will touch, and which may be vacated in parts. Shared memory is whole pages of the device's,
+ * which other processes can map. */
 enum memory_place { IN_DEVICE, IN_PINNED, IN_RANGE, IN_SHARED };
 
 struct shared_pages {
@@ -103,12 +103,13 @@ struct device_ops {
     struct status (*mark_halos)(struct device *device);
     struct status (*halos_done)(struct device *device, bool *done);
 
-    /* Starts to compile a pass, whose tasks all have an output if it `stores`. The pass must outlive the program. Even
-     * after an error, a program that is not NULL has to be forgotten. */
-    struct status (*prepare)(struct device *device, const struct pass *pass, bool stores, struct program **program);
-    /* Whether that has ended, which also signals `wake_fd`; if so, `outcome` says how it went. */
-    bool (*prepared)(struct device *device, struct program *program, struct status *outcome);
-    void (*forget)(struct device *device, struct program *program);
+    /* Starts to compile a pass, whose tasks all have an output if it `stores`. The pass must outlive the result. Even
+     * after an error, `compiled` has to be forgotten unless it is NULL. */
+    struct status (*prepare)(struct device *device, const struct pass *pass, bool stores,
+                             struct compiled_pass **compiled);
+    /* Whether the compile has ended, which also signals `wake_fd`; if so, `outcome` says how it went. */
+    bool (*prepared)(struct device *device, struct compiled_pass *compiled, struct status *outcome);
+    void (*forget)(struct device *device, struct compiled_pass *compiled);
 
     /* These four may be called from any thread. */
 

@@ -11,7 +11,7 @@ enum {
     INLINE_CELLS = 1 << 15,    /* Waking a thread takes longer than this many cells do. */
     INLINE_COST = 16,          /* At up to this many operations each. */
     BUSY_INLINE_FACTOR = 64,   /* Threads that are in another pass's tiles take far longer to come. */
-    LONG_TILE_WORK = 1 << 28,  /* Such a tile gains nothing from being fetched early. */
+    LONG_TILE_WORK = 1 << 28,  /* A tile of this many operations gains nothing from being fetched early. */
     STREAMING_BYTES = 8 << 20, /* A smaller result may still be in cache when the next pass wants it. */
 };
 
@@ -33,9 +33,9 @@ struct tiled_batch {
     struct tiled_task tasks[];
 };
 
-struct member {
+struct compute_thread {
     struct compute_pool *pool;
-    pthread_t thread;
+    pthread_t id;
     const struct pass *pass; /* Whose tiles it is in; NULL while it is idle. */
     struct workspace workspace;
 };
@@ -47,7 +47,7 @@ struct compute_pool {
     bool stopping;
     int wake_fd, size;
     struct workspace caller_workspace;
-    struct member members[];
+    struct compute_thread threads[];
 };
 
 struct claim {
@@ -125,21 +125,21 @@ static struct tiled_batch **bring_forward(struct compute_pool *pool, const struc
 
 static void *work(void *argument)
 {
-    struct member *member = argument;
-    struct compute_pool *pool = member->pool;
+    struct compute_thread *thread = argument;
+    struct compute_pool *pool = thread->pool;
     pthread_mutex_lock(&pool->mutex);
     while (!pool->stopping) {
         struct tiled_batch *tiled = pool->queue;
-        member->pass = tiled ? tiled->batch->pass : NULL;
+        thread->pass = tiled ? tiled->batch->pass : NULL;
         if (!tiled) {
             pthread_cond_wait(&pool->work_arrived, &pool->mutex);
             continue;
         }
         tiled->threads_inside++;
         pthread_mutex_unlock(&pool->mutex);
-        bool exhausted = run_tiles(tiled, &member->workspace);
+        bool exhausted = run_tiles(tiled, &thread->workspace);
         pthread_mutex_lock(&pool->mutex);
-        summary_merge(&tiled->batch->summary, &member->workspace.summary);
+        summary_merge(&tiled->batch->summary, &thread->workspace.summary);
         if (exhausted && tiled->queued)
             dequeue(pool, tiled);
         if (--tiled->threads_inside == 0 && !tiled->queued)
@@ -149,20 +149,20 @@ static void *work(void *argument)
     return NULL;
 }
 
-struct status compute_pool_start(int threads, const struct kernels *kernels, int wake_fd, struct compute_pool **out)
+struct status compute_pool_start(int size, const struct kernels *kernels, int wake_fd, struct compute_pool **out)
 {
-    struct compute_pool *pool = calloc(1, sizeof *pool + (size_t)threads * sizeof(struct member));
+    struct compute_pool *pool = calloc(1, sizeof *pool + (size_t)size * sizeof(struct compute_thread));
     if (!pool)
         return status_no_memory();
     pthread_mutex_init(&pool->mutex, NULL);
     condition_init(&pool->work_arrived);
     pool->wake_fd = wake_fd;
     pool->caller_workspace.kernels = kernels;
-    for (; pool->size < threads; pool->size++) {
-        struct member *member = &pool->members[pool->size];
-        member->pool = pool;
-        member->workspace.kernels = kernels;
-        struct status status = thread_start(&member->thread, "compute", work, member);
+    for (; pool->size < size; pool->size++) {
+        struct compute_thread *thread = &pool->threads[pool->size];
+        thread->pool = pool;
+        thread->workspace.kernels = kernels;
+        struct status status = thread_start(&thread->id, "compute", work, thread);
         if (failed(status)) {
             compute_pool_stop(pool);
             return status;
@@ -179,8 +179,8 @@ void compute_pool_stop(struct compute_pool *pool)
     pthread_cond_broadcast(&pool->work_arrived);
     pthread_mutex_unlock(&pool->mutex);
     for (int i = 0; i < pool->size; i++) {
-        pthread_join(pool->members[i].thread, NULL);
-        workspace_free(&pool->members[i].workspace);
+        pthread_join(pool->threads[i].id, NULL);
+        workspace_free(&pool->threads[i].workspace);
     }
     workspace_free(&pool->caller_workspace);
     free(pool);
@@ -197,7 +197,7 @@ static bool is_busy_with_other(struct compute_pool *pool, const struct pass *pas
     pthread_mutex_lock(&pool->mutex);
     bool busy = false;
     for (int i = 0; i < pool->size; i++)
-        busy |= pool->members[i].pass && pool->members[i].pass != pass;
+        busy |= pool->threads[i].pass && pool->threads[i].pass != pass;
     pthread_mutex_unlock(&pool->mutex);
     return busy;
 }

@@ -46,7 +46,7 @@ static void release(struct device *device, enum memory_place place, void *memory
     memory_pool_reserve(&cpu_of(device)->pool, -(int64_t)size);
 }
 
-/* One file holds it all, so it counts as one page. No two allocations have the same file. */
+/* Shared memory on the host is one file, so it counts as one page. No two allocations have the same file. */
 static bool find_pages(struct device *device, enum memory_place place, void *memory, size_t size,
                        struct shared_pages *pages)
 {

@@ -8,7 +8,7 @@
  * To pause a pass, the server sends HOLD, takes the furthest POSITION, and sends that in PAUSE. Each worker goes on to
  * that round of the exchanges and replies, so no message is left on the links, and other commands may use them.
  *
- * For each upload, download or stored copy, the server opens a data connection to each worker that it involves. */
+ * For each upload, download or write-back, the server opens a data connection to each worker that it involves. */
 #ifndef HALOD_PROTOCOL_MESSAGES_H
 #define HALOD_PROTOCOL_MESSAGES_H
 
@@ -40,7 +40,7 @@ enum message_type {
     MESSAGE_OPEN_LINKS,    /* struct open_links */
     MESSAGE_CONNECT_LINKS, /* For each rank: a uint64_t size, then its link address. */
     MESSAGE_RUN,           /* struct run_command, then the import's manifest, and the pass's taps and nodes */
-    MESSAGE_RESUME,        /* The uint64_t id of a RUN that paused. A worker that has done its part just replies. */
+    MESSAGE_RESUME,        /* The uint64_t id of a RUN that paused. A worker that has finished it just replies. */
     MESSAGE_DISCARD,       /* The same, for one that will not go on. */
     /* Server to worker, at any time. */
     MESSAGE_HOLD,  /* Empty. The last command is to begin no further round. */
@@ -109,7 +109,7 @@ struct worker_description {
 struct worker_load {
     int64_t memory_used, host_used, spill_used, spill_free;
     double progress;        /* Of the command that is running, from 0 to 1. */
-    double stalled_seconds; /* For which it has only waited for other workers. */
+    double stalled_seconds; /* How long it has only waited for other workers. */
 };
 
 struct residence {
@@ -137,16 +137,16 @@ struct shard_ref {
 /* Every worker goes through the rounds of a command in this order, and skips those in which it has no part. All zero
  * comes before the first. */
 struct exchange_round {
-    int64_t time, exchange; /* Which repeat of the pass, and which of its arrays, from 1. */
-    int64_t round, group;   /* As in struct transfer. */
+    int64_t repeat, array; /* Which repeat of the pass, from 0, and which of its arrays, from 1. */
+    int64_t round, group;  /* As in struct transfer. */
 };
 
 static inline bool round_is_after(const struct exchange_round *a, const struct exchange_round *b)
 {
-    return a->time != b->time           ? a->time > b->time
-           : a->exchange != b->exchange ? a->exchange > b->exchange
-           : a->round != b->round       ? a->round > b->round
-                                        : a->group > b->group;
+    return a->repeat != b->repeat ? a->repeat > b->repeat
+           : a->array != b->array ? a->array > b->array
+           : a->round != b->round ? a->round > b->round
+                                  : a->group > b->group;
 }
 
 struct run_command {

@@ -37,9 +37,9 @@ struct disk_block copy_disk_block(const char *directory, const struct stored_cop
 {
     struct grid blocks = blocks_of(copy);
     struct region slab = layout_slab(&copy->layout, rank), positions = grid_positions(&blocks, &slab), block;
-    struct disk_block piece = {.seed = strtoull(copy->name, NULL, 16) + ((uint64_t)rank << 48),
-                               .cell_size = dtype_size(copy->layout.dtype)};
-    int64_t slot = 0, largest = piece.cell_size;
+    struct disk_block on_disk = {.seed = strtoull(copy->name, NULL, 16) + ((uint64_t)rank << 48),
+                                 .cell_size = dtype_size(copy->layout.dtype)};
+    int64_t slot = 0, largest = on_disk.cell_size;
     FOR_EACH_AXIS (axis) {
         int64_t position = index[axis] / blocks.step[axis];
         block.start[axis] = position * blocks.step[axis];
@@ -47,10 +47,10 @@ struct disk_block copy_disk_block(const char *directory, const struct stored_cop
         slot = slot * region_extent(&positions, axis) + position - positions.start[axis];
         largest *= min64(blocks.step[axis], region_extent(&slab, axis));
     }
-    piece.offset = slot * disk_block_room(largest);
-    piece.region = region_intersect(&block, &slab);
-    name_slab(directory, copy, rank, piece.path);
-    return piece;
+    on_disk.offset = slot * disk_block_room(largest);
+    on_disk.region = region_intersect(&block, &slab);
+    name_slab(directory, copy, rank, on_disk.path);
+    return on_disk;
 }
 
 struct status copy_read(const char *directory, const struct stored_copy *copy, const struct selection *selection,
@@ -66,11 +66,11 @@ struct status copy_read(const char *directory, const struct stored_copy *copy, c
             part.cells = selection_within(selection, &walk.part);
             if (region_empty(&part.cells))
                 continue;
-            struct disk_block piece = copy_disk_block(directory, copy, rank, walk.part.start);
+            struct disk_block on_disk = copy_disk_block(directory, copy, rank, walk.part.start);
             if (into)
-                status = disk_block_read(&piece, &part, into);
+                status = disk_block_read(&on_disk, &part, into);
             else
-                disk_block_read_ahead(&piece);
+                disk_block_read_ahead(&on_disk);
         }
     }
     return status;

@@ -1,4 +1,5 @@
-/* The files of a stored copy. A slab's file has a slot for each block that the slab meets, with one piece in it. */
+/* The files of a stored copy. A slab's file has a slot for each block that the slab meets, with one disk block in it.
+ */
 #ifndef HALOD_STORE_COPY_H
 #define HALOD_STORE_COPY_H
 

@@ -10,9 +10,9 @@
 /* The window stays in cache between the system's copy, the checksum and our copy. */
 enum { PAGE = 4096, WINDOW = 64 * PAGE, SUM_BYTES = sizeof(uint64_t), GAP_WORTH_READING = 2 * PAGE };
 
-/* An open piece, and a window on its bytes. */
+/* An open block, and a buffer that holds a window on its bytes. */
 struct cursor {
-    const struct disk_block *piece;
+    const struct disk_block *block;
     struct file file;
     int64_t bytes, start, stop;
     char *window;
@@ -24,9 +24,9 @@ static int64_t sums_size(int64_t cell_bytes)
     return ceil_div(cell_bytes, PAGE) * SUM_BYTES;
 }
 
-static int64_t bytes_of(const struct disk_block *piece)
+static int64_t bytes_of(const struct disk_block *block)
 {
-    return region_cells(&piece->region) * piece->cell_size;
+    return region_cells(&block->region) * block->cell_size;
 }
 
 int64_t disk_block_room(int64_t cell_bytes)
@@ -34,12 +34,12 @@ int64_t disk_block_room(int64_t cell_bytes)
     return round_up(cell_bytes + sums_size(cell_bytes), PAGE);
 }
 
-static struct status cursor_open(struct cursor *cursor, const struct disk_block *piece, int flags)
+static struct status cursor_open(struct cursor *cursor, const struct disk_block *block, int flags)
 {
-    *cursor = (struct cursor){.piece = piece, .file.fd = -1, .bytes = bytes_of(piece)};
+    *cursor = (struct cursor){.block = block, .file.fd = -1, .bytes = bytes_of(block)};
     cursor->window = malloc((size_t)min64(cursor->bytes, WINDOW));
     cursor->sums = malloc((size_t)sums_size(cursor->bytes));
-    return cursor->window && cursor->sums ? file_open_own(piece->path, flags, &cursor->file) : status_no_memory();
+    return cursor->window && cursor->sums ? file_open_own(block->path, flags, &cursor->file) : status_no_memory();
 }
 
 static struct status cursor_close(struct cursor *cursor, struct status status)
@@ -53,7 +53,7 @@ static struct status cursor_close(struct cursor *cursor, struct status status)
 static uint64_t page_sum(const struct cursor *cursor, int64_t at)
 {
     return htole64(XXH3_64bits_withSeed(cursor->window + (at - cursor->start), (size_t)min64(PAGE, cursor->stop - at),
-                                        cursor->piece->seed + (uint64_t)(cursor->piece->offset + at)));
+                                        cursor->block->seed + (uint64_t)(cursor->block->offset + at)));
 }
 
 static void sum_window(struct cursor *cursor)
@@ -66,12 +66,12 @@ static struct status read_window(struct cursor *cursor, int64_t start, int64_t s
 {
     cursor->start = start;
     cursor->stop = min64(min64(stop, start + WINDOW), cursor->bytes);
-    return file_read_at(&cursor->file, cursor->window, (size_t)(cursor->stop - start), cursor->piece->offset + start);
+    return file_read_at(&cursor->file, cursor->window, (size_t)(cursor->stop - start), cursor->block->offset + start);
 }
 
 static struct status write_sums(struct cursor *cursor)
 {
-    int64_t offset = cursor->piece->offset;
+    int64_t offset = cursor->block->offset;
     struct status status =
         file_write_at(&cursor->file, cursor->sums, (size_t)sums_size(cursor->bytes), offset + cursor->bytes);
     file_start_flush(&cursor->file, offset, disk_block_room(cursor->bytes));
@@ -83,7 +83,7 @@ static struct status flush_window(struct cursor *cursor)
     int64_t start = cursor->start;
     sum_window(cursor);
     cursor->start = cursor->stop;
-    return file_write_at(&cursor->file, cursor->window, (size_t)(cursor->stop - start), cursor->piece->offset + start);
+    return file_write_at(&cursor->file, cursor->window, (size_t)(cursor->stop - start), cursor->block->offset + start);
 }
 
 static struct status append(struct cursor *cursor, const char *bytes, int64_t size)
@@ -111,7 +111,7 @@ struct run_walk {
     int64_t origin, run, runs_in_row;
 };
 
-/* `stored` has no memory: its first cell is `origin` bytes into the piece. */
+/* `stored` has no memory: its first cell is `origin` bytes into the block. */
 static struct run_walk run_walk_over(const struct view *cells, const struct view *stored, int64_t origin)
 {
     struct run_walk walk = {.origin = origin, .run = -1};
@@ -135,10 +135,10 @@ static bool run_walk_next(struct run_walk *walk)
     return true;
 }
 
-static struct run_walk runs_of(const struct disk_block *piece, const struct selection *selection,
+static struct run_walk runs_of(const struct disk_block *block, const struct selection *selection,
                                const struct view *cells)
 {
-    struct view whole = view_dense(NULL, &piece->region, piece->cell_size), stored = whole;
+    struct view whole = view_dense(NULL, &block->region, block->cell_size), stored = whole;
     int64_t first[MAX_AXES];
     stored.region = selection->cells;
     FOR_EACH_AXIS (axis) {
@@ -148,12 +148,12 @@ static struct run_walk runs_of(const struct disk_block *piece, const struct sele
     return run_walk_over(cells, &stored, view_offset(&whole, first));
 }
 
-struct status disk_block_write(const struct disk_block *piece, const struct view *cells)
+struct status disk_block_write(const struct disk_block *block, const struct view *cells)
 {
     struct cursor cursor;
-    struct selection all = selection_of_region(&piece->region);
-    struct status status = cursor_open(&cursor, piece, O_WRONLY | O_CREAT);
-    for (struct run_walk runs = runs_of(piece, &all, cells); !failed(status) && run_walk_next(&runs);)
+    struct selection all = selection_of_region(&block->region);
+    struct status status = cursor_open(&cursor, block, O_WRONLY | O_CREAT);
+    for (struct run_walk runs = runs_of(block, &all, cells); !failed(status) && run_walk_next(&runs);)
         status = append(&cursor, runs.memory, runs.size);
     return cursor_close(&cursor, failed(status) ? status : write_sums(&cursor));
 }
@@ -175,81 +175,82 @@ static int64_t run_length(const struct region *part, const struct region *whole)
     return cells;
 }
 
-bool disk_block_wants_transposing(const struct disk_block *piece, const struct region *part)
+bool disk_block_wants_transposing(const struct disk_block *block, const struct region *part)
 {
-    struct region turned_part = reversed(part), turned_whole = reversed(&piece->region);
-    int64_t run = run_length(part, &piece->region);
-    return run * piece->cell_size < PAGE && run_length(&turned_part, &turned_whole) > 4 * run;
+    struct region transposed_part = reversed(part), transposed_whole = reversed(&block->region);
+    int64_t run = run_length(part, &block->region);
+    return run * block->cell_size < PAGE && run_length(&transposed_part, &transposed_whole) > 4 * run;
 }
 
-static struct status write_runs(const struct disk_block *piece, const struct view *cells)
+static struct status write_runs(const struct disk_block *block, const struct view *cells)
 {
     struct file file;
     struct selection part = selection_of_region(&cells->region);
-    struct status status = file_open_own(piece->path, O_WRONLY | O_CREAT, &file);
-    for (struct run_walk runs = runs_of(piece, &part, cells); !failed(status) && run_walk_next(&runs);)
-        status = file_write_at(&file, runs.memory, (size_t)runs.size, piece->offset + runs.offset);
+    struct status status = file_open_own(block->path, O_WRONLY | O_CREAT, &file);
+    for (struct run_walk runs = runs_of(block, &part, cells); !failed(status) && run_walk_next(&runs);)
+        status = file_write_at(&file, runs.memory, (size_t)runs.size, block->offset + runs.offset);
     file_close(&file);
     return status;
 }
 
-struct status disk_block_write_part(const struct disk_block *piece, const struct view *cells, bool turned)
+struct status disk_block_write_part(const struct disk_block *block, const struct view *cells, bool transposed)
 {
-    if (!turned)
-        return write_runs(piece, cells);
-    struct disk_block turned_piece = *piece;
-    turned_piece.region = reversed(&piece->region);
+    if (!transposed)
+        return write_runs(block, cells);
+    struct disk_block transposed_block = *block;
+    transposed_block.region = reversed(&block->region);
     struct view from = view_reversed(cells, MAX_AXES), dense = view_dense(NULL, &from.region, from.cell_size);
     if (!(dense.data = malloc((size_t)view_bytes(&dense))))
         return status_no_memory();
     view_copy(&dense, &from, &from.region);
-    struct status status = write_runs(&turned_piece, &dense);
+    struct status status = write_runs(&transposed_block, &dense);
     free(dense.data);
     return status;
 }
 
-static struct status turn_back(const struct disk_block *piece)
+static struct status transpose_back(const struct disk_block *block)
 {
-    size_t bytes = (size_t)bytes_of(piece);
+    size_t bytes = (size_t)bytes_of(block);
     char *buffers = malloc(2 * bytes);
     if (!buffers)
         return status_no_memory();
     struct file file;
-    struct status status = file_open_own(piece->path, O_RDONLY, &file);
+    struct status status = file_open_own(block->path, O_RDONLY, &file);
     if (!failed(status))
-        status = file_read_at(&file, buffers, bytes, piece->offset);
+        status = file_read_at(&file, buffers, bytes, block->offset);
     file_close(&file);
     if (!failed(status)) {
-        struct region turned = reversed(&piece->region);
-        struct view stored = view_dense(buffers, &turned, piece->cell_size), found = view_reversed(&stored, MAX_AXES);
-        struct view cells = view_dense(buffers + bytes, &piece->region, piece->cell_size);
-        view_copy(&cells, &found, &piece->region);
-        status = disk_block_write(piece, &cells);
+        struct region transposed = reversed(&block->region);
+        struct view stored = view_dense(buffers, &transposed, block->cell_size),
+                    found = view_reversed(&stored, MAX_AXES);
+        struct view cells = view_dense(buffers + bytes, &block->region, block->cell_size);
+        view_copy(&cells, &found, &block->region);
+        status = disk_block_write(block, &cells);
     }
     free(buffers);
     return status;
 }
 
-struct status disk_block_seal(const struct disk_block *piece, bool turned)
+struct status disk_block_seal(const struct disk_block *block, bool transposed)
 {
-    if (turned)
-        return turn_back(piece);
+    if (transposed)
+        return transpose_back(block);
     struct cursor cursor;
-    struct status status = cursor_open(&cursor, piece, O_RDWR);
+    struct status status = cursor_open(&cursor, block, O_RDWR);
     while (!failed(status) && cursor.stop < cursor.bytes &&
            !failed(status = read_window(&cursor, cursor.stop, cursor.bytes)))
         sum_window(&cursor);
     return cursor_close(&cursor, failed(status) ? status : write_sums(&cursor));
 }
 
-/* Moves the window to `at`, and takes in what else is wanted before `horizon`. */
+/* Moves the window to `at`, and reads on as far as `horizon`, since those bytes are wanted next. */
 static struct status fetch(struct cursor *cursor, int64_t at, int64_t horizon)
 {
     struct status status = read_window(cursor, at / PAGE * PAGE, round_up(horizon, PAGE));
     for (int64_t page = cursor->start; page < cursor->stop && !failed(status); page += PAGE)
         if (cursor->sums[page / PAGE] != page_sum(cursor, page))
-            return status_error(STATUS_DATA_LOSS, "\"%.250s\" fails its checksum at byte %lld", cursor->piece->path,
-                                (long long)cursor->piece->offset + page);
+            return status_error(STATUS_DATA_LOSS, "\"%.250s\" fails its checksum at byte %lld", cursor->block->path,
+                                (long long)cursor->block->offset + page);
     return status;
 }
 
@@ -273,14 +274,14 @@ static struct status copy_out(struct cursor *cursor, const struct run_walk *run)
     return status_ok();
 }
 
-struct status disk_block_read(const struct disk_block *piece, const struct selection *selection,
+struct status disk_block_read(const struct disk_block *block, const struct selection *selection,
                               const struct view *into)
 {
     struct cursor cursor;
-    struct status status = cursor_open(&cursor, piece, O_RDONLY);
+    struct status status = cursor_open(&cursor, block, O_RDONLY);
     if (!failed(status))
-        status = file_read_at(&cursor.file, cursor.sums, (size_t)sums_size(cursor.bytes), piece->offset + cursor.bytes);
-    for (struct run_walk runs = runs_of(piece, selection, into); !failed(status) && run_walk_next(&runs);) {
+        status = file_read_at(&cursor.file, cursor.sums, (size_t)sums_size(cursor.bytes), block->offset + cursor.bytes);
+    for (struct run_walk runs = runs_of(block, selection, into); !failed(status) && run_walk_next(&runs);) {
         if (runs.offset >= cursor.start && runs.offset + runs.size <= cursor.stop)
             memcpy(runs.memory, cursor.window + (runs.offset - cursor.start), (size_t)runs.size);
         else
@@ -291,10 +292,10 @@ struct status disk_block_read(const struct disk_block *piece, const struct selec
     return cursor_close(&cursor, status);
 }
 
-void disk_block_read_ahead(const struct disk_block *piece)
+void disk_block_read_ahead(const struct disk_block *block)
 {
     struct file file;
-    if (!failed(file_open_own(piece->path, O_RDONLY, &file)))
-        file_start_fetch(&file, piece->offset, disk_block_room(bytes_of(piece)));
+    if (!failed(file_open_own(block->path, O_RDONLY, &file)))
+        file_start_fetch(&file, block->offset, disk_block_room(bytes_of(block)));
     file_close(&file);
 }

@@ -16,25 +16,25 @@ struct disk_block {
     int64_t cell_size;
 };
 
-/* The room that a piece with this many bytes of cells takes. */
+/* The room that a block with this many bytes of cells takes. */
 int64_t disk_block_room(int64_t cell_bytes);
 
-/* `cells` covers the piece exactly. */
-struct status disk_block_write(const struct disk_block *piece, const struct view *cells);
+/* `cells` covers the block exactly. */
+struct status disk_block_write(const struct disk_block *block, const struct view *cells);
 
-/* Whether parts like this one would be written a few bytes at a time, unless the piece is put together `turned`. */
-bool disk_block_wants_transposing(const struct disk_block *piece, const struct region *part);
+/* Whether parts like this one would be written a few bytes at a time, unless the block is put together `transposed`. */
+bool disk_block_wants_transposing(const struct disk_block *block, const struct region *part);
 
-/* Writes part of a piece, which cannot be read until all of it is written and disk_block_seal has added the checksums.
- * Until then, a `turned` piece lies in Fortran order. */
-struct status disk_block_write_part(const struct disk_block *piece, const struct view *cells, bool turned);
-struct status disk_block_seal(const struct disk_block *piece, bool turned);
+/* Writes part of a block, which cannot be read until all of it is written and disk_block_seal has added the checksums.
+ * Until then, a `transposed` block lies in Fortran order. */
+struct status disk_block_write_part(const struct disk_block *block, const struct view *cells, bool transposed);
+struct status disk_block_seal(const struct disk_block *block, bool transposed);
 
-/* Reads the selected cells, which are all in the piece, into a view that is indexed as `selection->cells` is.
+/* Reads the selected cells, which are all in the block, into a view that is indexed as `selection->cells` is.
  * DATA_LOSS if they are missing or damaged. */
-struct status disk_block_read(const struct disk_block *piece, const struct selection *selection,
+struct status disk_block_read(const struct disk_block *block, const struct selection *selection,
                               const struct view *into);
 
-void disk_block_read_ahead(const struct disk_block *piece);
+void disk_block_read_ahead(const struct disk_block *block);
 
 #endif

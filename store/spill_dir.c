@@ -18,7 +18,8 @@ static struct status lock(const char *directory, int *fd)
     return failed(status) ? status : file_lock(path, fd);
 }
 
-/* The lock is kept until the directory is gone, so that a process which has only just made it cannot settle in. */
+/* The lock is kept until the directory is gone, so that a process which has only just made it cannot start to use it.
+ */
 static bool remove_if_abandoned(const char *path, const char *name, void *context)
 {
     (void)context;
@@ -77,7 +78,7 @@ void spill_dir_close(struct spill_dir *directory)
 
 struct disk_block spill_dir_disk_block(const struct spill_dir *directory, uint64_t number, const struct view *cells)
 {
-    struct disk_block piece = {.seed = number << 32, .region = cells->region, .cell_size = cells->cell_size};
-    text_append(piece.path, sizeof piece.path, "%s/%llu", directory->path, (unsigned long long)number);
-    return piece;
+    struct disk_block block = {.seed = number << 32, .region = cells->region, .cell_size = cells->cell_size};
+    text_append(block.path, sizeof block.path, "%s/%llu", directory->path, (unsigned long long)number);
+    return block;
 }

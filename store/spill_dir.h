@@ -13,7 +13,7 @@ struct spill_dir {
 struct status spill_dir_open(const char *parent, struct spill_dir *directory);
 void spill_dir_close(struct spill_dir *directory);
 
-/* The piece that has file `number` to itself. */
+/* The block that has file `number` to itself. */
 struct disk_block spill_dir_disk_block(const struct spill_dir *directory, uint64_t number, const struct view *cells);
 
 #endif

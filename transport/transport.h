@@ -20,7 +20,7 @@ struct link_address {
 };
 
 /* Between two workers, the nth send matches the nth receive. */
-struct parcel {
+struct link_message {
     void *data;
     size_t size;
     enum memory_kind memory_kind;
@@ -35,9 +35,9 @@ struct transport_ops {
     struct status (*open)(struct transport *transport, int rank, int ranks, struct link_address *address);
     /* Takes every rank's address. The links are up once `progress` says that it is done. */
     struct status (*connect)(struct transport *transport, const struct link_address *addresses);
-    /* Starts parcels, once those before them are done. Their memory is the transport's until `progress` says that they
+    /* Starts messages, once those before them are done. Their memory is the transport's until `progress` says that they
      * are done; if it never does, until every worker has been through `close`. */
-    struct status (*start)(struct transport *transport, const struct parcel *parcels, size_t count);
+    struct status (*start)(struct transport *transport, const struct link_message *messages, size_t count);
     /* As `start`: replaces 64-bit integers on the device by their sums over all ranks. NULL if it cannot. */
     struct status (*start_sum)(struct transport *transport, void *integers, size_t count);
     /* After an error, only `close` and `open` make the transport useful again. */

@@ -59,10 +59,11 @@ void ucx_prepare_process(void)
     setenv("UCX_DEBUG_SIGNO", "0", 0);
     /* Without this, asking to hear of dead peers makes UCX give up shared memory for TCP. */
     setenv("UCX_MM_ERROR_HANDLING", "y", 0);
-    /* Nor would it let one worker copy straight from another. That is safe, since an unfinished send's buffer is not
-     * reused until every worker has dropped its links. */
+    /* Without this, UCX would not let one worker copy straight from another. That is safe, since an unfinished send's
+     * buffer is not reused until every worker has dropped its links. */
     setenv("UCX_CMA_MEMORY_INVALIDATE", "y", 0);
-    /* Nor would it stage a GPU's memory through the host's in a pipeline, where the network cannot reach the GPU. */
+    /* Without this, UCX would not stage a GPU's memory through the host's in a pipeline, where the network cannot reach
+     * the GPU. */
     setenv("UCX_RNDV_PIPELINE_ERROR_HANDLING", "y", 0);
     /* Fewer system calls for a large message. A receiver's segment must hold a sender's, so they change together. */
     if (!getenv("UCX_TCP_TX_SEG_SIZE") && !getenv("UCX_TCP_RX_SEG_SIZE")) {
@@ -223,14 +224,15 @@ static struct status connect_links(struct transport *transport, const struct lin
     return status_ok();
 }
 
-static ucs_status_ptr_t post(struct ucx *ucx, const struct parcel *parcel)
+static ucs_status_ptr_t post(struct ucx *ucx, const struct link_message *message)
 {
     /* Told where the memory is, UCX need not ask the driver for each message. */
     ucp_request_param_t plain = {.op_attr_mask = UCP_OP_ATTR_FIELD_MEMORY_TYPE,
-                                 .memory_type = memory_types[parcel->memory_kind]};
-    if (parcel->incoming)
-        return ucp_tag_recv_nbx(ucx->worker, parcel->data, parcel->size, (ucp_tag_t)parcel->peer, UINT64_MAX, &plain);
-    struct link *link = &ucx->links[parcel->peer];
+                                 .memory_type = memory_types[message->memory_kind]};
+    if (message->incoming)
+        return ucp_tag_recv_nbx(ucx->worker, message->data, message->size, (ucp_tag_t)message->peer, UINT64_MAX,
+                                &plain);
+    struct link *link = &ucx->links[message->peer];
     /* Without the peer error mode, a dead peer hangs large sends or aborts the survivor. */
     ucp_ep_params_t params = {.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS | UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE |
                                             UCP_EP_PARAM_FIELD_ERR_HANDLER,
@@ -240,16 +242,16 @@ static ucs_status_ptr_t post(struct ucx *ucx, const struct parcel *parcel)
     ucs_status_t code = link->endpoint ? UCS_OK : ucp_ep_create(ucx->worker, &params, &link->endpoint);
     if (code != UCS_OK)
         return UCS_STATUS_PTR(code); // NOLINT(performance-no-int-to-ptr): UCX's convention.
-    return ucp_tag_send_nbx(link->endpoint, parcel->data, parcel->size, (ucp_tag_t)ucx->rank, &plain);
+    return ucp_tag_send_nbx(link->endpoint, message->data, message->size, (ucp_tag_t)ucx->rank, &plain);
 }
 
-static struct status start(struct transport *transport, const struct parcel *parcels, size_t count)
+static struct status start(struct transport *transport, const struct link_message *messages, size_t count)
 {
     struct ucx *ucx = ucx_of(transport);
     if (!LIST_RESERVE(ucx->pending, count))
         return status_no_memory();
     for (size_t i = 0; i < count && !failed(ucx->fault); i++) {
-        struct pending pending = {post(ucx, &parcels[i]), parcels[i].peer, parcels[i].incoming};
+        struct pending pending = {post(ucx, &messages[i]), messages[i].peer, messages[i].incoming};
         if (UCS_PTR_IS_ERR(pending.request))
             note_fault(ucx, pending.peer, UCS_PTR_STATUS(pending.request));
         else if (pending.request)
@@ -286,7 +288,7 @@ static void wait_for_work(struct transport *transport, const int *fds, int count
     enum { FREE_POLLS = 3 };
     int watched[4] = {-1};
     memcpy(watched + 1, fds, (size_t)count * sizeof *fds);
-    /* Not every transport signals that a full queue has room again, so a wait with parcels in flight is short. */
+    /* Not every transport signals that a full queue has room again, so a wait with messages in flight is short. */
     double seconds = ucx->pending.count && !failed(ucx->fault) ? 0.002 : 1;
     if (ucx->worker && ucp_worker_arm(ucx->worker) == UCS_OK) {
         watched[0] = ucx->event_fd;

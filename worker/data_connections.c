@@ -1,4 +1,5 @@
-/* Data connections: the server's uploads and downloads. Each has a thread, so they go on while a job runs. */
+#include "worker/data_connections.h"
+
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -6,13 +7,12 @@
 #include "os/thread.h"
 #include "protocol/channel.h"
 #include "store/copy.h"
-#include "worker/state.h"
 
-/* Short, so that the server can put a copy aside for a job. */
+/* Write-back goes in short steps, so that the server can interrupt it for a job. */
 static const double store_step_seconds = 0.05;
 
 struct connection {
-    struct executor *executor;
+    struct worker *worker;
     int fd;
     struct message_header header;
     struct data_subject about;
@@ -30,27 +30,26 @@ static struct status send_outcome(struct connection *connection, struct status o
 
 static struct status create_shard(struct connection *connection)
 {
-    struct executor *executor = connection->executor;
+    struct worker *worker = connection->worker;
     const struct data_subject *about = &connection->about;
     struct shard *shard = NULL;
     struct status status = about->buffer
-                               ? loan_adopt(&executor->lender.loans, about->buffer, &about->array, about->rank, &shard)
-                               : shard_create(&executor->memory, &about->array, about->rank, &shard);
+                               ? loan_adopt(&worker->lender.loans, about->buffer, &about->array, about->rank, &shard)
+                               : shard_create(&worker->memory, &about->array, about->rank, &shard);
     if (shard && !about->buffer) {
-        shard->home.cold = about->cold;
-        status = shard->home.cold ? status : shard_expect_cells(shard);
+        shard->slab.cold = about->cold;
+        status = shard->slab.cold ? status : shard_expect_cells(shard);
     }
     if (!failed(status))
-        status = shard_table_add(&executor->shards, shard);
+        status = shard_table_add(&worker->shards, shard);
     shard_release(shard);
     return send_outcome(connection, status, 0);
 }
 
 static struct status find_shard(struct connection *connection, struct shard **shard)
 {
-    struct executor *executor = connection->executor;
-    return shard_table_find(&executor->shards, &executor->memory, &connection->about.array, connection->about.rank,
-                            shard);
+    struct worker *worker = connection->worker;
+    return shard_table_find(&worker->shards, &worker->memory, &connection->about.array, connection->about.rank, shard);
 }
 
 static struct status open_shard(struct connection *connection)
@@ -72,7 +71,7 @@ static struct status copy_cells(struct connection *connection, const struct sele
     struct view buffer = view_dense(connection->cells, &selection->cells, dtype_size(shard->layout.dtype));
     struct region bounds = selection_bounds(selection);
     *bytes = (size_t)view_bytes(&buffer);
-    if (*bytes > CHUNK_BYTES || !region_contains(&shard->home.slab, &bounds))
+    if (*bytes > CHUNK_BYTES || !region_contains(&shard->slab.region, &bounds))
         status = status_error(STATUS_INTERNAL, "a region request does not fit the worker's slab");
     for (struct grid_walk walk = shard_walk(shard, &bounds); !failed(status) && grid_walk_next(&walk);) {
         struct selection part = *selection;
@@ -114,11 +113,11 @@ static struct status read_region(struct connection *connection)
     return send_outcome(connection, status, bytes);
 }
 
-/* The shard is let go meanwhile, so that a long sync does not keep the memory of one that is dropped. */
+/* This holds no reference during the sync, which may be long, so a dropped shard frees its memory at once. */
 static struct status sync_shard(struct connection *connection)
 {
     const struct data_subject *about = &connection->about;
-    struct status synced = copy_sync_slab(connection->executor->block_dir, &about->array.copy, about->rank);
+    struct status synced = copy_sync_slab(connection->worker->block_dir, &about->array.copy, about->rank);
     struct shard *shard;
     struct status status = find_shard(connection, &shard);
     if (failed(status))
@@ -172,7 +171,7 @@ static struct status serve_request(struct connection *connection)
 static void *serve_connection(void *argument)
 {
     struct connection *connection = argument;
-    struct status status = channel_admit(connection->fd, connection->executor->secret);
+    struct status status = channel_admit(connection->fd, connection->worker->secret);
     if (!failed(status))
         status = channel_expect(connection->fd, MESSAGE_SUBJECT, &connection->header, &connection->about,
                                 sizeof connection->about);
@@ -197,8 +196,8 @@ static void *accept_connections(void *argument)
     for (int fd; !failed(socket_accept(listener->fd, &fd));) {
         struct connection *connection = calloc(1, sizeof *connection);
         if (connection)
-            *connection = (struct connection){.executor = listener->executor, .fd = fd};
-        if (!connection || failed(thread_start(NULL, "regions", serve_connection, connection))) {
+            *connection = (struct connection){.worker = listener->worker, .fd = fd};
+        if (!connection || failed(thread_start(NULL, "data", serve_connection, connection))) {
             close(fd);
             free(connection);
         }
@@ -207,12 +206,12 @@ static void *accept_connections(void *argument)
     return NULL;
 }
 
-struct status executor_serve_regions(struct executor *executor, int listener)
+struct status data_connections_serve(struct worker *worker, int listener)
 {
     struct connection *listening = calloc(1, sizeof *listening);
     if (!listening)
         return status_no_memory();
-    *listening = (struct connection){.executor = executor, .fd = listener};
+    *listening = (struct connection){.worker = worker, .fd = listener};
     struct status status = thread_start(NULL, "accept", accept_connections, listening);
     if (failed(status))
         free(listening);

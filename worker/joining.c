@@ -6,22 +6,11 @@
 #include "core/base/text.h"
 #include "formats/io/io_pool.h"
 #include "formats/io/scratch.h"
-#include "os/clock.h"
 #include "os/directory.h"
 #include "os/file.h"
 #include "protocol/channel.h"
-
-struct worker_load executor_load(const struct executor *executor)
-{
-    const struct memory *memory = &executor->memory;
-    double stalled_since = executor->stalled_since;
-    return (struct worker_load){.memory_used = memory->tiers[TIER_DEVICE].used,
-                                .host_used = memory->tiers[TIER_HOST].used,
-                                .spill_used = memory->scratch_bytes,
-                                .spill_free = executor->spill_free,
-                                .progress = executor->progress,
-                                .stalled_seconds = stalled_since > 0 ? clock_seconds() - stalled_since : 0};
-}
+#include "worker/data_connections.h"
+#include "worker/links.h"
 
 /* The server has made its folder there, so finding that shows that the volume is shared. */
 static struct status find_block_dir(const struct worker_options *options, const struct welcome *welcome,
@@ -36,18 +25,18 @@ static struct status find_block_dir(const struct worker_options *options, const 
                           parent);
 }
 
-static struct worker_description describe(const struct executor *executor, const struct worker_options *options)
+static struct worker_description describe(const struct worker *worker, const struct worker_options *options)
 {
-    const struct device *device = executor->device;
+    const struct device *device = worker->device;
     struct stat spill = {0};
-    stat(executor->memory.spill_dir.path, &spill);
+    stat(worker->memory.spill_dir.path, &spill);
     struct worker_description description = {.slot = options->slot,
                                              .pid = getpid(),
                                              .remote = options->remote,
-                                             .lender = executor->lender.address,
+                                             .lender = worker->lender.address,
                                              .memory_kind = device->memory_kind,
                                              .memory_limit = device->memory_limit,
-                                             .host_limit = executor->memory.tiers[TIER_HOST].limit,
+                                             .host_limit = worker->memory.tiers[TIER_HOST].limit,
                                              .spill_volume = spill.st_dev};
     text_copy(description.abilities.device_id, sizeof description.abilities.device_id, options->device_id);
     text_copy(description.adapter, sizeof description.adapter, options->adapter);
@@ -58,7 +47,7 @@ static struct worker_description describe(const struct executor *executor, const
     return description;
 }
 
-static struct status introduce(struct executor *executor, const struct worker_options *options,
+static struct status introduce(struct worker *worker, const struct worker_options *options,
                                const struct welcome *welcome, int fd)
 {
     /* The server reaches this worker at the address by which this worker reached the server. */
@@ -67,27 +56,27 @@ static struct status introduce(struct executor *executor, const struct worker_op
     local.port = 0;
     struct status status = socket_listen(&local, &listener);
     if (!failed(status))
-        status = executor_serve_regions(executor, listener);
+        status = data_connections_serve(worker, listener);
     if (!failed(status))
-        status = lender_start(&executor->lender, &executor->memory, &executor->shards);
-    struct worker_description description = describe(executor, options);
+        status = lender_start(&worker->lender, &worker->memory, &worker->shards);
+    struct worker_description description = describe(worker, options);
     struct transport_options links = {
-        .device = executor->device, .adapter = options->adapter, .wants_tcp = options->wants_tcp};
+        .device = worker->device, .adapter = options->adapter, .wants_tcp = options->wants_tcp};
     if (options->interface)
         text_copy(links.interface, sizeof links.interface, options->interface);
     else if (!welcome->any_address || !host_is_loopback(local.host))
         socket_interface_of(local.host, links.interface, sizeof links.interface);
     if (!failed(status))
-        status = executor_create_links(executor, &links, &description.abilities);
+        status = links_create(worker, &links, &description.abilities);
     if (failed(status))
         return status;
     description.data_endpoint = socket_endpoint(listener);
-    executor->spill_free = directory_free_bytes(executor->memory.spill_dir.path);
-    struct worker_load load = executor_load(executor);
+    worker->spill_free = directory_free_bytes(worker->memory.spill_dir.path);
+    struct worker_load load = worker_measure_load(worker);
     return channel_send(fd, MESSAGE_JOIN, &description, sizeof description, &load, sizeof load);
 }
 
-struct status executor_join(struct executor *executor, const struct worker_options *options, int *fd)
+struct status worker_join(struct worker *worker, const struct worker_options *options, int *fd)
 {
     struct message_header header;
     struct welcome welcome = {0};
@@ -97,19 +86,18 @@ struct status executor_join(struct executor *executor, const struct worker_optio
     if (!failed(status))
         status = channel_expect(*fd, MESSAGE_WELCOME, &header, &welcome, sizeof welcome);
     if (!failed(status))
-        status = find_block_dir(options, &welcome, executor->block_dir);
+        status = find_block_dir(options, &welcome, worker->block_dir);
     if (!failed(status))
-        status = memory_open(&executor->memory, executor->device, options->host_limit, options->spill_dir,
-                             executor->block_dir);
+        status =
+            memory_open(&worker->memory, worker->device, options->host_limit, options->spill_dir, worker->block_dir);
     if (failed(status))
         return status;
-    scratch_set_directory(executor->memory.spill_dir.path);
+    scratch_set_directory(worker->memory.spill_dir.path);
     if (options->threads > 0)
         io_pool_set_size(options->threads);
-    text_copy(executor->secret, sizeof executor->secret,
-              welcome.data_secret[0] ? welcome.data_secret : options->secret);
-    executor->serial = welcome.serial;
+    text_copy(worker->secret, sizeof worker->secret, welcome.data_secret[0] ? welcome.data_secret : options->secret);
+    worker->serial = welcome.serial;
     socket_set_timeout(*fd, 0);
     socket_watch_peer(*fd, SILENCE_SECONDS + 5);
-    return introduce(executor, options, &welcome, *fd);
+    return introduce(worker, options, &welcome, *fd);
 }

@@ -4,9 +4,7 @@
 #include "worker/state.h"
 #include "worker/worker.h"
 
-/* Connects to the server, makes the executor's memory and links, and introduces the worker. */
-struct status executor_join(struct executor *executor, const struct worker_options *options, int *fd);
-
-struct worker_load executor_load(const struct executor *executor);
+/* Connects to the server, sets up the worker's memory and links, and sends JOIN. */
+struct status worker_join(struct worker *worker, const struct worker_options *options, int *fd);
 
 #endif

@@ -1,7 +1,7 @@
 /* Runs a batch on the compute stream, and finds out when it is done. */
 #include <stdlib.h>
 
-#include "gpu/runtime/program.h"
+#include "gpu/runtime/compiled_pass.h"
 #include "os/clock.h"
 #include "os/thread.h"
 
@@ -40,10 +40,10 @@ static struct status clear_summary(struct gpu *gpu, struct running_batch *runnin
 }
 
 /* Has later work on `next` wait for what is in `first` now. */
-static struct status hand_over(struct gpu *gpu, CUstream first, CUstream next)
+static struct status order_streams(struct gpu *gpu, CUstream first, CUstream next)
 {
-    struct status status = GPU_CALL(gpu, cuEventRecord, gpu->handover, first);
-    return failed(status) ? status : GPU_CALL(gpu, cuStreamWaitEvent, next, gpu->handover, 0);
+    struct status status = GPU_CALL(gpu, cuEventRecord, gpu->stream_order, first);
+    return failed(status) ? status : GPU_CALL(gpu, cuStreamWaitEvent, next, gpu->stream_order, 0);
 }
 
 /* While one task computes, the next one's cells come over the bus and the last one's results go back. */
@@ -55,22 +55,22 @@ static struct status enqueue_tasks(struct gpu *gpu, const struct batch *batch, s
     for (const struct task *task = batch->tasks; task < batch->tasks + batch->task_count && !failed(status); task++) {
         if (task->fetch_count > 0 &&
             !failed(status = gpu_launch_copies(gpu, gpu->fetch_stream, batch->fetches + fetched, task->fetch_count)))
-            status = hand_over(gpu, gpu->fetch_stream, gpu->compute_stream);
+            status = order_streams(gpu, gpu->fetch_stream, gpu->compute_stream);
         fetched += task->fetch_count;
         if (!failed(status))
-            status = program_run(gpu, batch->program, task, summary);
+            status = gpu_run_task(gpu, batch->compiled, task, summary);
         if (!failed(status) && task->destination.data &&
-            !failed(status = hand_over(gpu, gpu->compute_stream, gpu->return_stream)))
+            !failed(status = order_streams(gpu, gpu->compute_stream, gpu->return_stream)))
             status = gpu_launch_copies(gpu, gpu->return_stream, &(struct copy){task->destination, task->output}, 1);
         returns |= task->destination.data != NULL;
     }
-    return failed(status) || !returns ? status : hand_over(gpu, gpu->return_stream, gpu->compute_stream);
+    return failed(status) || !returns ? status : order_streams(gpu, gpu->return_stream, gpu->compute_stream);
 }
 
 static struct status enqueue(struct gpu *gpu, struct running_batch *running, const struct batch *batch)
 {
     CUstream stream = gpu->compute_stream;
-    struct status status = batch->program->needs_summary ? clear_summary(gpu, running) : status_ok();
+    struct status status = batch->compiled->needs_summary ? clear_summary(gpu, running) : status_ok();
     if (!failed(status))
         status = enqueue_tasks(gpu, batch, running->on_device);
     if (!failed(status) && running->pinned)
@@ -104,7 +104,7 @@ struct status gpu_submit(struct device *device, struct batch *batch)
     return status;
 }
 
-/* Sees that the caller's next wait ends in time. */
+/* Makes sure that the caller's next wait ends by the time the batch does. */
 static void arrange_wake(struct gpu *gpu, struct running_batch *running)
 {
     if (!running->calls_back && clock_seconds() > running->polled_until)

@@ -1,9 +1,9 @@
 /* Copies of views with any strides. One kernel does them all, and reaches pinned memory over the bus by itself. Other
- * host memory goes through two pinned buffers: the host fills or drains one while the device is at the other. */
+ * host memory goes through two pinned buffers: the host fills or drains one while the device works on the other. */
 #include "core/array/grid.h"
 #include "gpu/runtime/modules.h"
 
-enum { BUFFER_BYTES = 4 << 20, LEAST_TURN_BYTES = 256 << 10, MOST_COPY_CELLS = 1 << 28 };
+enum { BUFFER_BYTES = 4 << 20, LEAST_STAGED_BYTES = 256 << 10, MOST_COPY_CELLS = 1 << 28 };
 
 struct status copier_open(struct gpu *gpu, struct copier *copier, int priority)
 {
@@ -61,84 +61,84 @@ struct status gpu_launch_copies(struct gpu *gpu, CUstream stream, const struct c
     return status;
 }
 
-/* The copies that go through one buffer. */
-struct turn {
+/* The copies that go through one of the two buffers. */
+struct staged {
     struct copy on_device[COPIES_IN_LAUNCH], on_host[COPIES_IN_LAUNCH];
     size_t count;
     int64_t bytes;
 };
 
-struct relay {
+struct double_buffer {
     struct gpu *gpu;
     struct copier *copier;
     bool to_device;
-    struct turn turns[2];
+    struct staged staged[2];
     int current;
 };
 
-static void copy_on_host(const struct turn *turn)
+static void copy_on_host(const struct staged *staged)
 {
-    for (size_t i = 0; i < turn->count; i++)
-        view_copy(&turn->on_host[i].to, &turn->on_host[i].from, &turn->on_host[i].to.region);
+    for (size_t i = 0; i < staged->count; i++)
+        view_copy(&staged->on_host[i].to, &staged->on_host[i].from, &staged->on_host[i].to.region);
 }
 
 /* Gives the device the current buffer, and takes the other one back from it. */
-static struct status swap_buffers(struct relay *relay)
+static struct status swap_buffers(struct double_buffer *pair)
 {
-    struct copier *copier = relay->copier;
-    struct turn *turn = &relay->turns[relay->current];
-    if (relay->to_device)
-        copy_on_host(turn);
-    struct status status = gpu_launch_copies(relay->gpu, copier->stream, turn->on_device, turn->count);
-    if (!failed(status) && turn->count > 0)
-        status = GPU_CALL(relay->gpu, cuEventRecord, copier->events[relay->current], copier->stream);
-    relay->current = !relay->current;
-    turn = &relay->turns[relay->current];
-    if (!failed(status) && turn->count > 0)
-        status = GPU_WAIT(relay->gpu, cuEventSynchronize, copier->events[relay->current]);
-    if (!failed(status) && !relay->to_device)
-        copy_on_host(turn);
-    turn->count = 0;
-    turn->bytes = 0;
+    struct copier *copier = pair->copier;
+    struct staged *staged = &pair->staged[pair->current];
+    if (pair->to_device)
+        copy_on_host(staged);
+    struct status status = gpu_launch_copies(pair->gpu, copier->stream, staged->on_device, staged->count);
+    if (!failed(status) && staged->count > 0)
+        status = GPU_CALL(pair->gpu, cuEventRecord, copier->events[pair->current], copier->stream);
+    pair->current = !pair->current;
+    staged = &pair->staged[pair->current];
+    if (!failed(status) && staged->count > 0)
+        status = GPU_WAIT(pair->gpu, cuEventSynchronize, copier->events[pair->current]);
+    if (!failed(status) && !pair->to_device)
+        copy_on_host(staged);
+    staged->count = 0;
+    staged->bytes = 0;
     return status;
 }
 
-static struct status relay_chunk(struct relay *relay, const struct copy *copy, const struct region *chunk,
-                                 int64_t turn_bytes)
+static struct status stage_chunk(struct double_buffer *pair, const struct copy *copy, const struct region *chunk,
+                                 int64_t staged_bytes)
 {
     struct view pinned = view_dense(NULL, chunk, copy->to.cell_size);
-    struct turn *turn = &relay->turns[relay->current];
-    if (turn->count == COPIES_IN_LAUNCH || turn->bytes + view_bytes(&pinned) > turn_bytes) {
-        struct status status = swap_buffers(relay);
+    struct staged *staged = &pair->staged[pair->current];
+    if (staged->count == COPIES_IN_LAUNCH || staged->bytes + view_bytes(&pinned) > staged_bytes) {
+        struct status status = swap_buffers(pair);
         if (failed(status))
             return status;
-        turn = &relay->turns[relay->current];
+        staged = &pair->staged[pair->current];
     }
-    pinned.data = relay->copier->buffers[relay->current] + turn->bytes;
-    turn->bytes += round_up(view_bytes(&pinned), WORD_BYTES);
+    pinned.data = pair->copier->buffers[pair->current] + staged->bytes;
+    staged->bytes += round_up(view_bytes(&pinned), WORD_BYTES);
     struct copy into_buffer = {pinned, copy->from}, out_of_buffer = {view_part(&copy->to, chunk), pinned};
-    turn->on_host[turn->count] = relay->to_device ? into_buffer : out_of_buffer;
-    turn->on_device[turn->count++] = relay->to_device ? out_of_buffer : into_buffer;
+    staged->on_host[staged->count] = pair->to_device ? into_buffer : out_of_buffer;
+    staged->on_device[staged->count++] = pair->to_device ? out_of_buffer : into_buffer;
     return status_ok();
 }
 
-static struct status relay_copies(struct relay *relay, const struct copy *copies, size_t count)
+static struct status copy_through_buffers(struct double_buffer *pair, const struct copy *copies, size_t count)
 {
     struct status status = status_ok();
     for (int i = 0; i < 2 && !failed(status); i++)
-        if (!relay->copier->buffers[i])
-            status = memory_pool_take(&relay->gpu->pinned, BUFFER_BYTES, (void **)&relay->copier->buffers[i]);
+        if (!pair->copier->buffers[i])
+            status = memory_pool_take(&pair->gpu->pinned, BUFFER_BYTES, (void **)&pair->copier->buffers[i]);
     int64_t bytes = 0;
     for (size_t i = 0; i < count; i++)
         bytes += region_cells(&copies[i].to.region) * copies[i].to.cell_size;
-    int64_t turn_bytes = max64(min64(bytes / 4, BUFFER_BYTES), LEAST_TURN_BYTES);
+    int64_t staged_bytes = max64(min64(bytes / 4, BUFFER_BYTES), LEAST_STAGED_BYTES);
     for (const struct copy *copy = copies; copy < copies + count; copy++) {
-        struct grid chunks = grid_of_chunks(&copy->to.region, turn_bytes / copy->to.cell_size);
+        struct grid chunks = grid_of_chunks(&copy->to.region, staged_bytes / copy->to.cell_size);
         for (struct grid_walk walk = grid_walk_over(&chunks, &chunks.whole); !failed(status) && grid_walk_next(&walk);)
-            status = relay_chunk(relay, copy, &walk.part, turn_bytes);
+            status = stage_chunk(pair, copy, &walk.part, staged_bytes);
     }
     for (int i = 0; i < 2 && !failed(status); i++)
-        status = swap_buffers(relay);
+        status = swap_buffers(pair);
     return status;
 }
 
@@ -158,14 +158,15 @@ struct status gpu_copy(struct device *device, enum copy_direction direction, con
     struct status status = count ? gpu_attach(device) : status_ok();
     if (count == 0 || failed(status))
         return status;
-    struct copier *copier = direction == COPY_WITHIN_DEVICE ? &gpu->packer : &gpu->mover;
+    struct copier *copier = direction == COPY_WITHIN_DEVICE ? &gpu->within_device : &gpu->with_host;
     pthread_mutex_lock(&copier->mutex);
     if (direction == COPY_WITHIN_DEVICE && count == 1 && region_cells(&copies->to.region) > MOST_COPY_CELLS)
         status = launch_in_chunks(gpu, copier->stream, copies);
     else if (direction == COPY_WITHIN_DEVICE)
         status = gpu_launch_copies(gpu, copier->stream, copies, count);
     else
-        status = relay_copies(&(struct relay){gpu, copier, direction == COPY_TO_DEVICE, .current = 0}, copies, count);
+        status = copy_through_buffers(&(struct double_buffer){gpu, copier, direction == COPY_TO_DEVICE, .current = 0},
+                                      copies, count);
     /* Also after a failure: the caller will free what earlier launches may still be writing. */
     struct status waited = GPU_WAIT(gpu, cuStreamSynchronize, copier->stream);
     pthread_mutex_unlock(&copier->mutex);

@@ -1,7 +1,7 @@
 /* What the parts of the CUDA back end share.
  *
  * Batches run on one stream, halos are packed on a second and moved by NCCL on a third, both of high priority, and
- * uploads and downloads take a fourth. None waits for another: the executor hands memory from one to the next only
+ * uploads and downloads take a fourth. None waits for another: the worker hands memory from one to the next only
  * after the host has seen the work on it end. Two more carry a batch's spilled cells, one in each direction. */
 #ifndef HALOD_GPU_RUNTIME_GPU_H
 #define HALOD_GPU_RUNTIME_GPU_H
@@ -27,7 +27,7 @@ struct copier {
 /* The most that a kernel needs at once: its input, its results, the cells that a filter puts back, and an operand. */
 enum { SCRATCH_BUFFERS = 4 };
 
-/* Each comes in sizes that are a step apart, so that small jobs leave a shared card its memory. */
+/* Each scratch buffer comes in several sizes, so that small jobs take little of a shared card. */
 enum { SCRATCH_SIZES = 3, SCRATCH_STEP = 16 };
 
 struct gpu {
@@ -38,8 +38,8 @@ struct gpu {
     int multiprocessors;
     int shared_bytes; /* The most that a block may ask for. */
     CUstream compute_stream, fetch_stream, return_stream;
-    CUevent halos_moved, handover;
-    struct copier packer, mover;
+    CUevent halos_moved, stream_order;
+    struct copier within_device, with_host;
 
     struct kernel_cache kernel_cache;
     LIST(struct module *) modules;
@@ -50,12 +50,12 @@ struct gpu {
     struct page_space space;
     struct memory_pool cells, pinned;
     int64_t chunk_bytes;    /* What `cells` has from the driver. */
-    int64_t room_for_cells; /* What they could have in all, when the driver was last asked. */
+    int64_t room_for_cells; /* What cells could have in all, when the driver was last asked. */
     struct memory_pool own; /* Tables and scratch, which the limit does not count. */
     FILE *allocation_log;
     char
         *scratch[SCRATCH_BUFFERS][SCRATCH_SIZES]; /* For what one launch leaves for the next; made when first needed. */
-    int64_t scratch_bytes;                        /* Of the largest. */
+    int64_t scratch_bytes;                        /* The largest size. */
 };
 
 static inline struct gpu *gpu_of(struct device *device)
@@ -64,6 +64,8 @@ static inline struct gpu *gpu_of(struct device *device)
 }
 
 struct status gpu_facts_read(CUdevice device, struct gpu_facts *gpu);
+
+/* calls.c */
 
 /* The error names the call and the device. If it has ruined the context, the device is marked as broken. */
 struct status gpu_check(struct gpu *gpu, const char *call, CUresult result);
@@ -104,10 +106,10 @@ struct status gpu_copy(struct device *device, enum copy_direction direction, con
 /* Does not wait. */
 struct status gpu_launch_copies(struct gpu *gpu, CUstream stream, const struct copy *copies, size_t count);
 
-/* program.c */
-struct status gpu_prepare(struct device *device, const struct pass *pass, bool stores, struct program **out);
-bool gpu_prepared(struct device *device, struct program *program, struct status *outcome);
-void gpu_forget(struct device *device, struct program *program);
+/* compiled_pass.c */
+struct status gpu_prepare(struct device *device, const struct pass *pass, bool stores, struct compiled_pass **out);
+bool gpu_prepared(struct device *device, struct compiled_pass *compiled, struct status *outcome);
+void gpu_forget(struct device *device, struct compiled_pass *compiled);
 
 /* batches.c */
 struct status gpu_submit(struct device *device, struct batch *batch);

@@ -1,4 +1,4 @@
-/* The context, its streams, and what becomes of the driver's errors. */
+/* Opens and closes the device: its context, its streams, and its table of operations. */
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -8,58 +8,6 @@
 #include "os/thread.h"
 
 enum { MOST_COMPILERS = 4 };
-
-static struct status describe(struct gpu *gpu, const char *call, CUresult result)
-{
-    bool full = result == CUDA_ERROR_OUT_OF_MEMORY;
-    return status_error(gpu->device.broken ? STATUS_UNAVAILABLE
-                        : full             ? STATUS_RESOURCE_EXHAUSTED
-                                           : STATUS_INTERNAL,
-                        "%s on %s (%s)%s", driver_describe(call, result).text, gpu->facts.name, gpu->facts.id,
-                        full ? "; delete arrays, or stop the other programs that use it" : "");
-}
-
-struct status gpu_check(struct gpu *gpu, const char *call, CUresult result)
-{
-    if (result == CUDA_SUCCESS)
-        return status_ok();
-    /* An error is sticky if every later call returns it too. */
-    CUresult later = gpu->compute_stream ? driver.cuStreamQuery(gpu->compute_stream) : CUDA_SUCCESS;
-    if (later != CUDA_SUCCESS && later != CUDA_ERROR_NOT_READY)
-        gpu->device.broken = true;
-    return describe(gpu, call, result);
-}
-
-struct status gpu_check_wait(struct gpu *gpu, const char *call, CUresult result)
-{
-    if (result == CUDA_SUCCESS)
-        return status_ok();
-    gpu->device.broken = true;
-    return describe(gpu, call, result);
-}
-
-struct status gpu_attach(struct device *device)
-{
-    return GPU_WAIT(gpu_of(device), cuCtxSetCurrent, gpu_of(device)->context);
-}
-
-static void wake_host(void *device)
-{
-    event_signal(((struct device *)device)->wake_fd);
-}
-
-/* The driver does not call back after an error in the context. The executor's next poll sees that error. */
-struct status gpu_wake_after(struct gpu *gpu, CUstream stream)
-{
-    return GPU_CALL(gpu, cuLaunchHostFunc, stream, wake_host, &gpu->device);
-}
-
-struct status gpu_query(struct gpu *gpu, CUevent event, bool *done)
-{
-    CUresult result = driver.cuEventQuery(event);
-    *done = result != CUDA_ERROR_NOT_READY;
-    return *done ? gpu_check_wait(gpu, "cuEventQuery", result) : status_ok();
-}
 
 static struct status mark_halos(struct device *device)
 {
@@ -73,7 +21,7 @@ static struct status halos_done(struct device *device, bool *done)
     return gpu_query(gpu_of(device), gpu_of(device)->halos_moved, done);
 }
 
-/* A launch cannot be recalled, so the executor keeps batches short. */
+/* A launch cannot be recalled, so the worker keeps batches short. */
 static void abandon(struct device *device, const struct pass *pass)
 {
     (void)device;
@@ -135,10 +83,10 @@ static struct status open_streams(struct gpu *gpu)
     if (!failed(status))
         status = GPU_CALL(gpu, cuStreamCreateWithPriority, &gpu->return_stream, CU_STREAM_NON_BLOCKING, highest);
     if (!failed(status))
-        status = GPU_CALL(gpu, cuEventCreate, &gpu->handover, CU_EVENT_DISABLE_TIMING);
+        status = GPU_CALL(gpu, cuEventCreate, &gpu->stream_order, CU_EVENT_DISABLE_TIMING);
     if (!failed(status))
-        status = copier_open(gpu, &gpu->packer, highest);
-    return failed(status) ? status : copier_open(gpu, &gpu->mover, (lowest + highest) / 2);
+        status = copier_open(gpu, &gpu->within_device, highest);
+    return failed(status) ? status : copier_open(gpu, &gpu->with_host, (lowest + highest) / 2);
 }
 
 /* UCX and NCCL expect the primary context. */

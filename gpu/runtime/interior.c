@@ -1,7 +1,7 @@
-/* Finds the results that strips or patches can make, and launches those kernels. */
+#include "gpu/runtime/interior.h"
+
 #include "core/array/grid.h"
 #include "gpu/codegen/shapes.h"
-#include "gpu/runtime/run.h"
 
 enum {
     MOST_ROWS_OF_BLOCKS = 65535,
@@ -52,13 +52,13 @@ static void keep_within(struct region *region, int axis, int64_t start, int64_t 
 }
 
 /* The results that no boundary or rim touches, and whose loads all lie in the input. */
-static struct region away_from_edges(const struct run *run, const struct region *region)
+static struct region away_from_edges(const struct launcher *launcher, const struct region *region)
 {
-    const struct kernel_plan *plan = run->plan;
-    const struct region *held = &run->views->in.region;
+    const struct kernel_plan *plan = launcher->plan;
+    const struct region *held = &launcher->views->in.region;
     struct region interior = *region;
     FOR_EACH_AXIS (axis) {
-        int64_t before = 0, after = 0, extent = run->arguments->array_extent[axis];
+        int64_t before = 0, after = 0, extent = launcher->arguments->array_extent[axis];
         bool is_whole = plan->interior.kind == INTERIOR_PATCHES && plan->interior.patches.whole_axes >> axis & 1;
         for (const struct op *op = plan->ops.items + plan->ops.count; op-- > plan->ops.items;) {
             const struct stage *stage = &op->stage;
@@ -79,19 +79,20 @@ static struct region away_from_edges(const struct run *run, const struct region 
 }
 
 /* How many cells lie between the start of a cache line of the output and the region's first. */
-static int64_t cells_past_line(const struct run *run, const struct region *region)
+static int64_t cells_past_line(const struct launcher *launcher, const struct region *region)
 {
-    return (int64_t)((uintptr_t)view_at(&run->views->out, region->start) % CACHE_LINE) / run->views->out.cell_size;
+    return (int64_t)((uintptr_t)view_at(&launcher->views->out, region->start) % CACHE_LINE) /
+           launcher->views->out.cell_size;
 }
 
 /* Narrows a region of the array until its rows are whole, aligned words. False if nothing is left. */
-static bool trim_to_words(const struct run *run, struct region *region)
+static bool trim_to_words(const struct launcher *launcher, struct region *region)
 {
-    const struct interior_plan *plan = &run->plan->interior;
+    const struct interior_plan *plan = &launcher->plan->interior;
     int axis = row_axis_of(plan);
     for (int step = 0; step < 2 * plan->cells && !region_empty(region); step++) {
         struct region rows = interleaved(plan->channels, *region);
-        if (cells_past_line(run, &rows) % plan->cells != 0)
+        if (cells_past_line(launcher, &rows) % plan->cells != 0)
             region->start[axis]++;
         else if (region_extent(&rows, LAST_AXIS) % plan->cells != 0)
             region->stop[axis]--;
@@ -101,10 +102,10 @@ static bool trim_to_words(const struct run *run, struct region *region)
     return false;
 }
 
-static bool can_make(const struct run *run, const struct region *rows)
+static bool can_make(const struct launcher *launcher, const struct region *rows)
 {
-    const struct interior_plan *plan = &run->plan->interior;
-    struct ops ops = kernel_ops(run->plan);
+    const struct interior_plan *plan = &launcher->plan->interior;
+    struct ops ops = kernel_ops(launcher->plan);
     struct halo halo = halo_of(&ops, plan->channels);
     int64_t extent[MAX_AXES];
     FOR_EACH_AXIS (axis) {
@@ -114,33 +115,33 @@ static bool can_make(const struct run *run, const struct region *rows)
         /* The rows of the halo must be aligned too, even where there is one row of results. */
         extent[axis] = region_extent(rows, axis) + halo_span(&halo, axis);
     }
-    run_set_region(run, rows);
-    return run_is_aligned(run, plan->cells, extent);
+    launcher_set_region(launcher, rows);
+    return launcher_is_aligned(launcher, plan->cells, extent);
 }
 
 /* A tall strip reads few rows twice, but a small array needs short ones to keep the device busy. */
-static int64_t strip_height(const struct run *run, const struct region *interior, int64_t block_width)
+static int64_t strip_height(const struct launcher *launcher, const struct region *interior, int64_t block_width)
 {
-    const struct interior_plan *plan = &run->plan->interior;
+    const struct interior_plan *plan = &launcher->plan->interior;
     const struct strip_plan *strips = &plan->strips;
-    struct ops ops = kernel_ops(run->plan);
+    struct ops ops = kernel_ops(launcher->plan);
     struct halo halo = halo_of(&ops, plan->channels);
     int64_t span = halo_span(&halo, strips->axis),
             lag = span - (stage_size(&first_window(&ops)->stage, strips->axis) - 1);
     if (!strips->loops)
         return strips->unroll - lag;
-    int64_t blocks = (int64_t)run->gpu->multiprocessors * RESIDENT_WARPS / plan->warps * WAVES_OF_STRIPS;
+    int64_t blocks = (int64_t)launcher->gpu->multiprocessors * RESIDENT_WARPS / plan->warps * WAVES_OF_STRIPS;
     int64_t height = min64(max64(region_cells(interior) / block_width / blocks, 2 * span + 1), strips->tallest);
     return round_up(height + lag, strips->unroll) - lag;
 }
 
-static struct status launch_strips(const struct run *run, const struct region *interior)
+static struct status launch_strips(const struct launcher *launcher, const struct region *interior)
 {
-    const struct interior_plan *plan = &run->plan->interior;
+    const struct interior_plan *plan = &launcher->plan->interior;
     const struct strip_plan *strips = &plan->strips;
-    struct launch *arguments = run->arguments;
+    struct launch *arguments = launcher->arguments;
     int64_t block_width = (int64_t)plan->warps * (WARP * plan->cells - (strips->shuffles ? 2 * plan->margin : 0));
-    int64_t height = strip_height(run, interior, block_width);
+    int64_t height = strip_height(launcher, interior, block_width);
     /* CUDA limits the rows and layers of a grid of blocks. */
     struct region layers = region_with(interior, strips->axis, 0, 1);
     layers = region_with(&layers, LAST_AXIS, 0, 1);
@@ -150,8 +151,8 @@ static struct status launch_strips(const struct run *run, const struct region *i
     chunks.step[LAST_AXIS] = MOST_CELLS;
     struct status status = status_ok();
     for (struct grid_walk walk = grid_walk_over(&chunks, interior); !failed(status) && grid_walk_next(&walk);) {
-        run_set_region(run, &walk.part);
-        int64_t counts[MAX_AXES], skew = cells_past_line(run, &walk.part);
+        launcher_set_region(launcher, &walk.part);
+        int64_t counts[MAX_AXES], skew = cells_past_line(launcher, &walk.part);
         FOR_EACH_AXIS (axis)
             counts[axis] = axis == strips->axis || axis == LAST_AXIS ? 1 : arguments->extent[axis];
         arguments->items = items_of(counts);
@@ -162,49 +163,51 @@ static struct status launch_strips(const struct run *run, const struct region *i
                                      arguments->items.count},
                                     (unsigned)plan->warps * WARP,
                                     0};
-        status = run_launch(run, geometry);
+        status = launcher_launch(launcher, geometry);
     }
     return status;
 }
 
-static struct status launch_patches(const struct run *run, const struct region *interior)
+static struct status launch_patches(const struct launcher *launcher, const struct region *interior)
 {
-    const struct interior_plan *plan = &run->plan->interior;
+    const struct interior_plan *plan = &launcher->plan->interior;
     const struct patch_plan *patches = &plan->patches;
     struct region items = {0};
     FOR_EACH_AXIS (axis)
         items.stop[axis] = ceil_div(region_extent(interior, axis),
                                     (int64_t)patches->extent[axis] * (axis == patches->stack_axis ? plan->warps : 1));
-    run_set_region(run, interior);
+    launcher_set_region(launcher, interior);
     struct grid chunks = grid_of_chunks(&items, MOST_CELLS);
     struct status status = status_ok();
     for (struct grid_walk walk = grid_walk_over(&chunks, &items); !failed(status) && grid_walk_next(&walk);) {
         int64_t counts[MAX_AXES];
         FOR_EACH_AXIS (axis) {
             counts[axis] = region_extent(&walk.part, axis);
-            run->arguments->patches.first_item[axis] = walk.part.start[axis];
+            launcher->arguments->patches.first_item[axis] = walk.part.start[axis];
         }
-        run->arguments->items = items_of(counts);
+        launcher->arguments->items = items_of(counts);
         int64_t blocks =
-            ceil_div(run->arguments->items.count, (int64_t)WARP * (patches->stack_axis < 0 ? plan->warps : 1));
-        status = run_launch(run, (struct geometry){{(unsigned)blocks, 1, 1}, (unsigned)plan->warps * WARP, 0});
+            ceil_div(launcher->arguments->items.count, (int64_t)WARP * (patches->stack_axis < 0 ? plan->warps : 1));
+        status =
+            launcher_launch(launcher, (struct geometry){{(unsigned)blocks, 1, 1}, (unsigned)plan->warps * WARP, 0});
     }
     return status;
 }
 
-struct status interior_run(struct run run, const struct region *region, struct region *made)
+struct status interior_run(struct launcher launcher, const struct region *region, struct region *made)
 {
-    const struct interior_plan *plan = &run.plan->interior;
-    struct kernel_views views = *run.views;
-    struct region inner = away_from_edges(&run, region);
+    const struct interior_plan *plan = &launcher.plan->interior;
+    struct kernel_views views = *launcher.views;
+    struct region inner = away_from_edges(&launcher, region);
     bool has_channels = inner.start[LAST_AXIS] == 0 && inner.stop[LAST_AXIS] == plan->channels;
     *made = (struct region){0};
-    run.views = &views;
-    if ((plan->channels && !has_channels) || !interleave_views(plan->channels, &views) || !trim_to_words(&run, &inner))
+    launcher.views = &views;
+    if ((plan->channels && !has_channels) || !interleave_views(plan->channels, &views) ||
+        !trim_to_words(&launcher, &inner))
         return status_ok();
     struct region rows = interleaved(plan->channels, inner);
-    if (!can_make(&run, &rows))
+    if (!can_make(&launcher, &rows))
         return status_ok();
     *made = inner;
-    return plan->kind == INTERIOR_STRIPS ? launch_strips(&run, &rows) : launch_patches(&run, &rows);
+    return plan->kind == INTERIOR_STRIPS ? launch_strips(&launcher, &rows) : launch_patches(&launcher, &rows);
 }

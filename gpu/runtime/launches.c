@@ -2,7 +2,7 @@
 
 #include "core/array/grid.h"
 #include "gpu/codegen/shapes.h"
-#include "gpu/runtime/run.h"
+#include "gpu/runtime/interior.h"
 
 enum {
     RESIDENT_BLOCKS = 8,  /* On a multiprocessor. */
@@ -10,66 +10,6 @@ enum {
     TILE_ROW_COST = WARP, /* A short row wastes about this many cells of its cache lines. */
     TILE_ROW_MULTIPLE = 16,
 };
-
-struct status run_launch(const struct run *run, struct geometry geometry)
-{
-    return module_launch(run->gpu, run->module, run->gpu->compute_stream, geometry, run->arguments,
-                         sizeof *run->arguments);
-}
-
-static struct strided strided_from(const struct view *view, const struct region *region)
-{
-    struct strided cells = {view->data ? view_at(view, region->start) : NULL, {0}};
-    memcpy(cells.stride, view->stride, sizeof cells.stride);
-    return cells;
-}
-
-void run_set_region(const struct run *run, const struct region *region)
-{
-    struct launch *arguments = run->arguments;
-    const struct bins *bins = run->plan->bins;
-    struct region positions = bins ? bins_of_results(bins, region) : *region;
-    arguments->held = bins ? bins_cells(bins, &positions) : run->views->in.region;
-    arguments->in = strided_from(&run->views->in, bins ? &arguments->held : region);
-    arguments->out = strided_from(&run->views->out, region);
-    for (int i = 0; i < MOST_OPERANDS; i++)
-        arguments->operands[i] = strided_from(&run->views->operands[i], region);
-    FOR_EACH_AXIS (axis) {
-        arguments->origin[axis] = region->start[axis];
-        arguments->extent[axis] = region_extent(region, axis);
-    }
-}
-
-/* The multiplier is 2^(31 + shift) / value, rounded up, which is exact for every number below 2^31. */
-struct items items_of(const int64_t counts[MAX_AXES])
-{
-    struct items items = {.count = 1};
-    FOR_EACH_AXIS (axis) {
-        uint32_t value = (uint32_t)counts[axis], shift = value > 1 ? 32 - (uint32_t)__builtin_clz(value - 1) : 0;
-        items.along[axis] = (struct divisor){value, (uint32_t)ceil_div(INT64_C(1) << (31 + shift), value), shift};
-        items.count *= value;
-    }
-    return items;
-}
-
-static bool is_aligned(const struct strided *in_memory, int64_t cell_size, int cells, const int64_t extent[MAX_AXES])
-{
-    uint64_t bits = (uintptr_t)in_memory->data;
-    for (int axis = 0; axis < LAST_AXIS; axis++)
-        bits |= extent[axis] > 1 ? (uint64_t)in_memory->stride[axis] : 0;
-    return !in_memory->data ||
-           (in_memory->stride[LAST_AXIS] == cell_size && bits % (uint64_t)min64(cells * cell_size, WORD_BYTES) == 0);
-}
-
-bool run_is_aligned(const struct run *run, int cells, const int64_t extent[MAX_AXES])
-{
-    const struct launch *arguments = run->arguments;
-    bool aligned = is_aligned(&arguments->in, kernel_input_size(run->plan), cells, extent) &&
-                   is_aligned(&arguments->out, kernel_output_size(run->plan), cells, extent);
-    for (int i = 0; i < run->plan->operand_count; i++)
-        aligned &= is_aligned(&arguments->operands[i], dtype_size(run->plan->operand_dtypes[i]), cells, extent);
-    return aligned;
-}
 
 static bool needs_indices(const struct kernel_plan *plan)
 {
@@ -80,13 +20,13 @@ static bool needs_indices(const struct kernel_plan *plan)
 }
 
 /* Makes rows that follow each other in all memory one long row. */
-static void merge_rows(const struct run *run)
+static void merge_rows(const struct launcher *launcher)
 {
-    struct launch *arguments = run->arguments;
-    bool numbered = run->plan->source == SOURCE_RANDOM || run->plan->reduction == REDUCTION_CHECKSUM;
+    struct launch *arguments = launcher->arguments;
+    bool numbered = launcher->plan->source == SOURCE_RANDOM || launcher->plan->reduction == REDUCTION_CHECKSUM;
     const int64_t *strides[3 + MOST_OPERANDS] = {arguments->in.stride, arguments->out.stride};
     int count = 2;
-    for (int i = 0; i < run->plan->operand_count; i++)
+    for (int i = 0; i < launcher->plan->operand_count; i++)
         strides[count++] = arguments->operands[i].stride;
     if (numbered)
         strides[count++] = arguments->cellwise.number_stride;
@@ -99,18 +39,18 @@ static void merge_rows(const struct run *run)
     }
 }
 
-static struct status launch_cellwise(const struct run *run)
+static struct status launch_cellwise(const struct launcher *launcher)
 {
-    struct launch *arguments = run->arguments;
-    const struct kernel_plan *plan = run->plan;
+    struct launch *arguments = launcher->arguments;
+    const struct kernel_plan *plan = launcher->plan;
     arguments->cellwise.first_number = 0;
     for (int64_t axis = LAST_AXIS, stride = 1; axis >= 0; stride *= arguments->array_extent[axis--]) {
         arguments->cellwise.number_stride[axis] = stride;
         arguments->cellwise.first_number += arguments->origin[axis] * stride;
     }
     if (!needs_indices(plan))
-        merge_rows(run);
-    arguments->cellwise.aligned = run_is_aligned(run, plan->run_cells, arguments->extent);
+        merge_rows(launcher);
+    arguments->cellwise.aligned = launcher_is_aligned(launcher, plan->run_cells, arguments->extent);
     int64_t counts[MAX_AXES], in_item = (int64_t)plan->run_cells * plan->runs, spacing = 1;
     memcpy(counts, arguments->extent, sizeof counts);
     while (spacing < WARP && spacing * in_item < counts[LAST_AXIS])
@@ -119,21 +59,21 @@ static struct status launch_cellwise(const struct run *run)
     arguments->cellwise.spacing = (uint32_t)spacing;
     arguments->items = items_of(counts);
     int64_t blocks = ceil_div(arguments->items.count, BLOCK_THREADS);
-    /* A sink's blocks stay as long as they may, since each ends with atomics on the same few words. */
+    /* A reduction uses as few blocks as it can, since each ends with atomics on the same few words. */
     if (plan->reduction != REDUCTION_NONE)
-        blocks = max64(min64(blocks, (int64_t)run->gpu->multiprocessors * RESIDENT_BLOCKS),
+        blocks = max64(min64(blocks, (int64_t)launcher->gpu->multiprocessors * RESIDENT_BLOCKS),
                        ceil_div(blocks, (1 << SUMMED_CELLS_BITS) / in_item));
     unsigned shared_bytes = plan->reduction == REDUCTION_STATS ? 2 * sizeof(struct exact_sum) : 0;
-    return run_launch(run, (struct geometry){{(unsigned)blocks, 1, 1}, BLOCK_THREADS, shared_bytes});
+    return launcher_launch(launcher, (struct geometry){{(unsigned)blocks, 1, 1}, BLOCK_THREADS, shared_bytes});
 }
 
-/* The kernels that number their items, other than the cellwise one. */
-static struct status launch_items(const struct run *run)
+/* For the kernels that give each thread or block a numbered item, other than the cellwise one. */
+static struct status launch_items(const struct launcher *launcher)
 {
-    const struct kernel_plan *plan = run->plan;
+    const struct kernel_plan *plan = launcher->plan;
     struct geometry geometry = {{0, 1, 1}, BLOCK_THREADS, 0};
     int64_t counts[MAX_AXES], in_block = BLOCK_THREADS;
-    memcpy(counts, run->arguments->extent, sizeof counts);
+    memcpy(counts, launcher->arguments->extent, sizeof counts);
     if (plan->shape == SHAPE_TRANSPOSE) {
         counts[plan->axis] = ceil_div(counts[plan->axis], TRANSPOSE_SIDE);
         counts[LAST_AXIS] = ceil_div(counts[LAST_AXIS], TRANSPOSE_SIDE);
@@ -141,16 +81,16 @@ static struct status launch_items(const struct run *run)
         in_block = 1;
     } else if (plan->shape == SHAPE_BINS) {
         int64_t words = plan->bins->words_out;
-        counts[LAST_AXIS] = ceil_div(run->arguments->origin[LAST_AXIS] % words + counts[LAST_AXIS], words);
+        counts[LAST_AXIS] = ceil_div(launcher->arguments->origin[LAST_AXIS] % words + counts[LAST_AXIS], words);
         counts[plan->axis] = ceil_div(counts[plan->axis], plan->runs);
         in_block /= (bins_have_lanes(plan->bins) ? BIN_LANES : 1);
         FOR_EACH_AXIS (axis)
-            run->arguments->bins.size[axis] = (int32_t)plan->bins->size[axis];
+            launcher->arguments->bins.size[axis] = (int32_t)plan->bins->size[axis];
     } else if (plan->shape == SHAPE_SEGMENTS) {
         struct halo halo = kernel_halo(plan);
         int64_t before = halo.before[plan->axis], size = before + halo.after[plan->axis] + 1;
         counts[plan->axis] =
-            ceil_div(floor_mod(run->arguments->origin[plan->axis] - before, size) + counts[plan->axis], size);
+            ceil_div(floor_mod(launcher->arguments->origin[plan->axis] - before, size) + counts[plan->axis], size);
         in_block = SEGMENTS_IN_BLOCK(halo.widest);
         geometry.shared_bytes = (unsigned)segments_shared_bytes(halo.widest, size);
     } else if (plan->shape == SHAPE_WIDE) {
@@ -160,18 +100,19 @@ static struct status launch_items(const struct run *run)
     } else if (plan->shape == SHAPE_LINES) {
         counts[plan->axis] = 1;
     }
-    run->arguments->items = items_of(counts);
-    geometry.blocks[0] = (unsigned)ceil_div(run->arguments->items.count, in_block);
-    return run_launch(run, geometry);
+    launcher->arguments->items = items_of(counts);
+    geometry.blocks[0] = (unsigned)ceil_div(launcher->arguments->items.count, in_block);
+    return launcher_launch(launcher, geometry);
 }
 
 /* Halves the axis where that wastes least, until the tile fits and there are enough of them. Gives its cells, with the
  * halo. */
-static int64_t choose_tile(const struct run *run, const struct halo *halo, int64_t most_cells, int64_t wanted,
+static int64_t choose_tile(const struct launcher *launcher, const struct halo *halo, int64_t most_cells, int64_t wanted,
                            const struct region *box, int32_t tile[MAX_AXES])
 {
     FOR_EACH_AXIS (axis)
-        tile[axis] = run->plan->tile_axes & 1U << axis ? (int32_t)min64(region_extent(box, axis), MOST_TILE_CELLS) : 1;
+        tile[axis] =
+            launcher->plan->tile_axes & 1U << axis ? (int32_t)min64(region_extent(box, axis), MOST_TILE_CELLS) : 1;
     for (;;) {
         double results = 1, cells = 1, best_ratio = 0;
         int best = -1;
@@ -193,40 +134,40 @@ static int64_t choose_tile(const struct run *run, const struct halo *halo, int64
 }
 
 /* A tile takes long to set up, so they are as large as leaves enough of them to fill the device. */
-static int64_t results_for_tile(const struct run *run, const struct region *boxes, int count)
+static int64_t results_for_tile(const struct launcher *launcher, const struct region *boxes, int count)
 {
-    struct ops ops = kernel_ops(run->plan);
+    struct ops ops = kernel_ops(launcher->plan);
     int64_t cells = 0, largest = LARGEST_TILE;
     for (int i = 0; i < count; i++)
         cells += region_cells(&boxes[i]);
     /* The more cells a tile of ranks has, the longer each takes to sort, and the longer is a walk along them. */
-    if (run->plan->shape == SHAPE_RANKS)
+    if (launcher->plan->shape == SHAPE_RANKS)
         largest = max64(4 * (int64_t)op_tap_count(first_window(&ops)), LARGEST_TILE / 2);
-    return max64(min64(cells / (4 * (int64_t)run->gpu->multiprocessors), largest), BLOCK_THREADS);
+    return max64(min64(cells / (4 * (int64_t)launcher->gpu->multiprocessors), largest), BLOCK_THREADS);
 }
 
-static struct status flush_tiles(const struct run *run, struct geometry *geometry)
+static struct status flush_tiles(const struct launcher *launcher, struct geometry *geometry)
 {
-    struct status status = geometry->blocks[0] ? run_launch(run, *geometry) : status_ok();
+    struct status status = geometry->blocks[0] ? launcher_launch(launcher, *geometry) : status_ok();
     *geometry = (struct geometry){{0, 1, 1}, BLOCK_THREADS, 0};
-    run->arguments->tiles.count = 0;
+    launcher->arguments->tiles.count = 0;
     return status;
 }
 
 /* Several boxes share a launch. */
-static struct status launch_tiles(const struct run *run, const struct region *boxes, int count)
+static struct status launch_tiles(const struct launcher *launcher, const struct region *boxes, int count)
 {
-    struct launch *arguments = run->arguments;
-    struct halo halo = kernel_halo(run->plan);
-    struct tile_room room = tile_room(run->plan->shape, &halo, run->gpu->shared_bytes);
-    int64_t wanted = results_for_tile(run, boxes, count);
+    struct launch *arguments = launcher->arguments;
+    struct halo halo = kernel_halo(launcher->plan);
+    struct tile_room room = tile_room(launcher->plan->shape, &halo, launcher->gpu->shared_bytes);
+    int64_t wanted = results_for_tile(launcher, boxes, count);
     struct geometry geometry = {0};
-    struct status status = flush_tiles(run, &geometry);
+    struct status status = flush_tiles(launcher, &geometry);
     for (int i = 0; i < count; i++) {
         struct grid chunks = grid_of_chunks(&boxes[i], MOST_CELLS);
         for (struct grid_walk walk = grid_walk_over(&chunks, &boxes[i]); !failed(status) && grid_walk_next(&walk);) {
             struct tiled_box *box = &arguments->tiles.boxes[arguments->tiles.count++];
-            int64_t cells = choose_tile(run, &halo, room.most_cells, wanted, &walk.part, box->tile), blocks = 1;
+            int64_t cells = choose_tile(launcher, &halo, room.most_cells, wanted, &walk.part, box->tile), blocks = 1;
             FOR_EACH_AXIS (axis) {
                 box->start[axis] = walk.part.start[axis] - arguments->origin[axis];
                 box->extent[axis] = (int32_t)region_extent(&walk.part, axis);
@@ -236,30 +177,30 @@ static struct status launch_tiles(const struct run *run, const struct region *bo
             geometry.blocks[0] += (unsigned)blocks;
             geometry.shared_bytes = (unsigned)max64(geometry.shared_bytes, cells * room.for_cell + room.spare);
             if (arguments->tiles.count == MOST_BOXES || geometry.blocks[0] >= MOST_CELLS)
-                status = flush_tiles(run, &geometry);
+                status = flush_tiles(launcher, &geometry);
         }
     }
-    return failed(status) ? status : flush_tiles(run, &geometry);
+    return failed(status) ? status : flush_tiles(launcher, &geometry);
 }
 
-static struct status launch_general(const struct run *run, const struct region *boxes, int count)
+static struct status launch_general(const struct launcher *launcher, const struct region *boxes, int count)
 {
-    if (run->plan->shape == SHAPE_TILES || run->plan->shape == SHAPE_RANKS) {
-        run_set_region(run, boxes);
-        return launch_tiles(run, boxes, count);
+    if (launcher->plan->shape == SHAPE_TILES || launcher->plan->shape == SHAPE_RANKS) {
+        launcher_set_region(launcher, boxes);
+        return launch_tiles(launcher, boxes, count);
     }
     struct status status = status_ok();
     for (int i = 0; i < count; i++) {
         struct grid chunks = grid_of_chunks(&boxes[i], MOST_CELLS);
         for (struct grid_walk walk = grid_walk_over(&chunks, &boxes[i]); !failed(status) && grid_walk_next(&walk);) {
-            run_set_region(run, &walk.part);
-            status = run->plan->shape == SHAPE_CELLWISE ? launch_cellwise(run) : launch_items(run);
+            launcher_set_region(launcher, &walk.part);
+            status = launcher->plan->shape == SHAPE_CELLWISE ? launch_cellwise(launcher) : launch_items(launcher);
         }
     }
     return status;
 }
 
-static struct status launch_frame(const struct run *run, struct region rest, const struct region *interior)
+static struct status launch_frame(const struct launcher *launcher, struct region rest, const struct region *interior)
 {
     struct region frame[MOST_BOXES];
     int count = 0;
@@ -270,17 +211,17 @@ static struct status launch_frame(const struct run *run, struct region rest, con
             frame[count++] = region_with(&rest, axis, interior->stop[axis], rest.stop[axis]);
         rest = region_with(&rest, axis, interior->start[axis], interior->stop[axis]);
     }
-    return count > 0 ? launch_general(run, frame, count) : status_ok();
+    return count > 0 ? launch_general(launcher, frame, count) : status_ok();
 }
 
 struct status kernel_run(struct gpu *gpu, struct kernel *kernel, const struct kernel_views *views,
                          const struct region *region)
 {
-    struct run run = {gpu, kernel->plan, kernel->general.module, &kernel->general.arguments, views};
-    struct run fast = {gpu, kernel->plan, kernel->interior.module, &kernel->interior.arguments, views};
+    struct launcher launcher = {gpu, kernel->plan, kernel->general.module, &kernel->general.arguments, views};
+    struct launcher fast = {gpu, kernel->plan, kernel->interior.module, &kernel->interior.arguments, views};
     struct region interior = {0};
     struct status status = fast.module ? interior_run(fast, region, &interior) : status_ok();
     if (failed(status))
         return status;
-    return region_empty(&interior) ? launch_general(&run, region, 1) : launch_frame(&run, *region, &interior);
+    return region_empty(&interior) ? launch_general(&launcher, region, 1) : launch_frame(&launcher, *region, &interior);
 }

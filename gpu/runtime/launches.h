@@ -7,7 +7,7 @@
 /* A kernel_plan, compiled. */
 struct kernel {
     const struct kernel_plan *plan;
-    struct compiled {
+    struct variant {
         struct module *module;
         struct launch arguments; /* With all that is the same in every launch. */
     } general, interior;         /* The second has no module unless the plan has an interior. */

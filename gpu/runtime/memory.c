@@ -23,7 +23,8 @@ static struct status obtain_device(void *gpu, size_t size, void **chunk)
     return status;
 }
 
-/* Cells can spill and a launch's own memory cannot, so cells leave room for that on a device that others use too. */
+/* Cells can spill but scratch memory cannot, so on a device that other programs use too, cells leave room for scratch.
+ */
 static struct status free_for_cells(struct gpu *gpu, int64_t *bytes)
 {
     size_t free_bytes = 0, total = 0;
@@ -44,7 +45,7 @@ static struct status find_excess(struct gpu *gpu, int64_t size, int64_t *excess,
     return status;
 }
 
-/* Pages and the pool both keep memory that is idle, and each gives that up before the other takes more than is left. */
+/* Pages and the pool both keep idle memory. When one of them needs more than is left, the other gives up its own. */
 static struct status make_room(struct gpu *gpu, int64_t size, bool for_pages)
 {
     int64_t excess;
@@ -136,7 +137,7 @@ struct status gpu_memory_open(struct gpu *gpu, const struct gpu_options *options
     memory_pool_init(&gpu->own, &(struct memory_source){obtain_device, give_up_device, gpu, 2 << 20, ""}, INT64_MAX);
     memory_pool_init(&gpu->pinned, &(struct memory_source){obtain_pinned, give_up_pinned, gpu, 16 << 20, ""},
                      INT64_MAX);
-    /* Together they take at most a third of what the default limit leaves free. */
+    /* Together the scratch buffers take at most a third of what the default limit leaves free. */
     int64_t share = min64(gpu->facts.memory, options->memory_limit) / 16 / SCRATCH_BUFFERS;
     gpu->scratch_bytes = max64(min64(share, MOST_SCRATCH_BYTES), LEAST_SCRATCH_BYTES);
     if (options->allocation_log) {

@@ -146,7 +146,7 @@ bool module_ready(struct gpu *gpu, struct module *module, struct status *outcome
     if (module->has_compiler && !module->compiled)
         return false;
     join_compiler(module);
-    /* A failure is told once, so that the next job tries again. */
+    /* A failure is reported once, so that the next job tries again. */
     *outcome = module->status;
     module->status = status_ok();
     if (!failed(*outcome) && !module->image.bytes)

@@ -3,7 +3,7 @@
 #include "gpu/runtime/gpu.h"
 
 enum {
-    LARGEST_PAGE = 64 << 20, /* The driver's time goes by the page. */
+    LARGEST_PAGE = 64 << 20, /* The driver takes as long to map a small page as a large one. */
     FEWEST_PAGES = 1000,     /* Within the limit, so that rounding a range up to pages wastes little. */
     ADDRESSES_FOR_EACH_BYTE = 8,
 };

@@ -1,6 +1,6 @@
 /* Memory for whole slabs: one stretch of addresses, into which pages of device memory are mapped as ranges of it are
  * taken. A page stays mapped when it is let go, so the next array of that size costs no call of the driver, and it
- * moves if it is needed elsewhere, so free memory is never in too many pieces. The caller does the locking. */
+ * moves if it is needed elsewhere, so free memory never fragments. The caller does the locking. */
 #ifndef HALOD_GPU_RUNTIME_PAGES_H
 #define HALOD_GPU_RUNTIME_PAGES_H
 

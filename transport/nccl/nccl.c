@@ -86,19 +86,19 @@ static struct status connect_links(struct transport *transport, const struct lin
                  library.ncclCommInitRankConfig(&nccl->communicator, nccl->ranks, nccl->id, nccl->rank, &config));
 }
 
-static struct status start(struct transport *transport, const struct parcel *parcels, size_t count)
+static struct status start(struct transport *transport, const struct link_message *messages, size_t count)
 {
     struct nccl *nccl = nccl_of(transport);
     cudaStream_t stream = nccl->device->halo_stream;
     if (failed(check(nccl, "ncclGroupStart", library.ncclGroupStart())))
         return nccl->fault;
-    for (const struct parcel *parcel = parcels; parcel < parcels + count && !failed(nccl->fault); parcel++) {
-        if (parcel->incoming)
+    for (const struct link_message *message = messages; message < messages + count && !failed(nccl->fault); message++) {
+        if (message->incoming)
             check(nccl, "ncclRecv",
-                  library.ncclRecv(parcel->data, parcel->size, ncclUint8, parcel->peer, nccl->communicator, stream));
+                  library.ncclRecv(message->data, message->size, ncclUint8, message->peer, nccl->communicator, stream));
         else
             check(nccl, "ncclSend",
-                  library.ncclSend(parcel->data, parcel->size, ncclUint8, parcel->peer, nccl->communicator, stream));
+                  library.ncclSend(message->data, message->size, ncclUint8, message->peer, nccl->communicator, stream));
     }
     nccl->phase = POSTING;
     return check(nccl, "ncclGroupEnd", library.ncclGroupEnd());

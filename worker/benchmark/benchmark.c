@@ -1,5 +1,5 @@
-/* Times a collective, and then runs it once more on a spoilt target and checks all that arrives. Every worker can work
- * out what any other's source holds. */
+/* Times a collective, and then runs it once more on a target full of wrong words, and checks all that arrives. Every
+ * worker can work out what any other's source holds. */
 #include "worker/benchmark/benchmark.h"
 
 #include <stdlib.h>
@@ -9,37 +9,37 @@
 #include "os/clock.h"
 #include "worker/benchmark/collectives.h"
 
-enum { WORD = sizeof(uint64_t), PIECE_BYTES = 1 << 20, ALL_RANKS = -1 };
+enum { WORD = sizeof(uint64_t), CHECKED_BYTES = 1 << 20, ALL_RANKS = -1 };
 
-enum action { WRITE, SPOIL, CHECK };
+enum action { WRITE, CORRUPT, CHECK };
 
 struct trial {
     struct collective collective;
-    const struct benchmark_row *order;
-    uint64_t *expected; /* A piece, and the words that it starts and ends in. */
+    const struct benchmark_row *row;
+    uint64_t *expected; /* One chunk, rounded out to whole words. */
     char *found;
     int64_t wrong;
 };
 
 /* Memory on the device that is to hold the source of `origin` from `origin_at` on, or the sum of all sources. */
-struct stretch {
+struct span {
     char *data;
     int64_t size;
     int origin;
     int64_t origin_at;
 };
 
-/* Terms are whole numbers whose sum is exact in any order, and shows a term that is missing or doubled. */
+/* Terms are whole numbers whose sum is exact in any order, and shows a missing or doubled term. */
 static uint64_t expected_word(const struct trial *trial, int origin, int64_t index)
 {
-    const struct executor *executor = trial->collective.executor;
-    if (trial->order->kind != BENCHMARK_ALL_REDUCE)
+    const struct worker *worker = trial->collective.worker;
+    if (trial->row->kind != BENCHMARK_ALL_REDUCE)
         return checksum_term((uint64_t)origin, (uint64_t)index);
-    uint64_t bits = checksum_term(0, (uint64_t)index), ranks = (uint64_t)executor->ranks;
+    uint64_t bits = checksum_term(0, (uint64_t)index), ranks = (uint64_t)worker->ranks;
     uint64_t base = (bits & 0xffffff) + 1, slope = (bits >> 48) + 1;
     uint64_t value =
         origin == ALL_RANKS ? ranks * base + ranks * (ranks - 1) / 2 * slope : base + (uint64_t)origin * slope;
-    return collective_sums_in_place(executor) ? value : double_bits((double)value);
+    return collective_sums_in_place(worker) ? value : double_bits((double)value);
 }
 
 static int64_t count_wrong(const char *found, const char *expected, int64_t size, int64_t cell_size)
@@ -51,58 +51,58 @@ static int64_t count_wrong(const char *found, const char *expected, int64_t size
     return wrong;
 }
 
-static struct status visit(struct trial *trial, struct stretch stretch, enum action action)
+static struct status visit(struct trial *trial, struct span span, enum action action)
 {
-    struct executor *executor = trial->collective.executor;
-    struct device *device = executor->device;
+    struct worker *worker = trial->collective.worker;
+    struct device *device = worker->device;
     struct status status = status_ok();
-    for (int64_t at = 0; at < stretch.size && !failed(status); at += PIECE_BYTES) {
-        int64_t size = min64(stretch.size - at, PIECE_BYTES), first = (stretch.origin_at + at) / WORD;
+    for (int64_t at = 0; at < span.size && !failed(status); at += CHECKED_BYTES) {
+        int64_t size = min64(span.size - at, CHECKED_BYTES), first = (span.origin_at + at) / WORD;
         for (int64_t i = 0; i < size / WORD + 2; i++)
-            trial->expected[i] = expected_word(trial, stretch.origin, first + i) ^ (action == SPOIL ? UINT64_MAX : 0);
-        char *expected = (char *)trial->expected + stretch.origin_at % WORD;
-        struct view on_device = view_of_row(stretch.data + at, size, 1);
+            trial->expected[i] = expected_word(trial, span.origin, first + i) ^ (action == CORRUPT ? UINT64_MAX : 0);
+        char *expected = (char *)trial->expected + span.origin_at % WORD;
+        struct view on_device = view_of_row(span.data + at, size, 1);
         if (action == CHECK) {
             struct copy back = {view_of_row(trial->found, size, 1), on_device};
             status = device->ops->copy(device, COPY_TO_HOST, &back, 1);
             if (!failed(status))
                 trial->wrong +=
-                    count_wrong(trial->found, expected, size, trial->order->kind == BENCHMARK_ALL_REDUCE ? WORD : 1);
+                    count_wrong(trial->found, expected, size, trial->row->kind == BENCHMARK_ALL_REDUCE ? WORD : 1);
         } else {
             status =
                 device->ops->copy(device, COPY_TO_DEVICE, &(struct copy){on_device, view_of_row(expected, size, 1)}, 1);
         }
         /* A peer may still need an answer to the last message. */
         if (!failed(status))
-            status = executor_progress(executor, &(bool){false});
+            status = links_progress(worker, &(bool){false});
         if (!failed(status))
-            status = executor_check_abort(executor);
+            status = worker_check_abort(worker);
     }
     return status;
 }
 
 /* Part `index` of what the collective leaves in its target. False once there are no more. */
-static bool target_stretch(const struct trial *trial, int index, struct stretch *stretch)
+static bool target_span(const struct trial *trial, int index, struct span *span)
 {
-    int rank = trial->collective.executor->rank, ranks = trial->collective.executor->ranks;
-    int64_t bytes = trial->order->bytes, start = share_start(bytes, rank, ranks);
-    *stretch = (struct stretch){trial->collective.target, bytes, rank, 0};
-    switch (trial->order->kind) {
+    int rank = trial->collective.worker->rank, ranks = trial->collective.worker->ranks;
+    int64_t bytes = trial->row->bytes, start = share_start(bytes, rank, ranks);
+    *span = (struct span){trial->collective.target, bytes, rank, 0};
+    switch (trial->row->kind) {
     case BENCHMARK_COPY:
         break;
     case BENCHMARK_SENDRECV:
     case BENCHMARK_HALO:
-        stretch->origin = (int)floor_mod(rank + (index ? 1 : -1), ranks);
-        stretch->origin_at = index ? bytes : 0;
-        stretch->data += stretch->origin_at;
-        return index < 1 + (trial->order->kind == BENCHMARK_HALO);
+        span->origin = (int)floor_mod(rank + (index ? 1 : -1), ranks);
+        span->origin_at = index ? bytes : 0;
+        span->data += span->origin_at;
+        return index < 1 + (trial->row->kind == BENCHMARK_HALO);
     case BENCHMARK_ALL_REDUCE:
-        stretch->size = round_up(bytes, WORD);
-        stretch->origin = ALL_RANKS;
+        span->size = round_up(bytes, WORD);
+        span->origin = ALL_RANKS;
         break;
     case BENCHMARK_ALL_TO_ALL:
-        *stretch = (struct stretch){stretch->data + index * ceil_div(bytes, ranks),
-                                    share_start(bytes, rank + 1, ranks) - start, index, start};
+        *span = (struct span){span->data + index * ceil_div(bytes, ranks), share_start(bytes, rank + 1, ranks) - start,
+                              index, start};
         return index < ranks;
     }
     return index == 0;
@@ -110,26 +110,26 @@ static bool target_stretch(const struct trial *trial, int index, struct stretch 
 
 static struct status visit_target(struct trial *trial, enum action action)
 {
-    const struct executor *executor = trial->collective.executor;
-    bool in_place = trial->order->kind == BENCHMARK_ALL_REDUCE && collective_sums_in_place(executor);
+    const struct worker *worker = trial->collective.worker;
+    bool in_place = trial->row->kind == BENCHMARK_ALL_REDUCE && collective_sums_in_place(worker);
     struct status status = status_ok();
-    struct stretch stretch;
-    for (int index = 0; !failed(status) && target_stretch(trial, index, &stretch); index++) {
-        if (in_place && action == SPOIL)
-            stretch.origin = executor->rank;
-        status = visit(trial, stretch, in_place && action == SPOIL ? WRITE : action);
+    struct span span;
+    for (int index = 0; !failed(status) && target_span(trial, index, &span); index++) {
+        if (in_place && action == CORRUPT)
+            span.origin = worker->rank;
+        status = visit(trial, span, in_place && action == CORRUPT ? WRITE : action);
     }
     return status;
 }
 
 static struct status iterate(struct trial *trial, int64_t times)
 {
-    const struct benchmark_row *order = trial->order;
-    struct executor *executor = trial->collective.executor;
+    const struct benchmark_row *row = trial->row;
+    struct worker *worker = trial->collective.worker;
     struct status status = status_ok();
     for (int64_t time = 0; time < times && !failed(status); time++) {
-        status = collective_run(&trial->collective, order->kind);
-        executor->progress = executor->progress + 1 / (double)(order->warmup + order->iterations + 2);
+        status = collective_run(&trial->collective, row->kind);
+        worker->progress = worker->progress + 1 / (double)(row->warmup + row->iterations + 2);
     }
     return status;
 }
@@ -137,45 +137,44 @@ static struct status iterate(struct trial *trial, int64_t times)
 static struct status measure(struct trial *trial, double *seconds)
 {
     struct collective *collective = &trial->collective;
-    const struct benchmark_row *order = trial->order;
-    int64_t size = collective_sizes(collective->executor, order->kind, order->bytes).source;
-    struct status status =
-        visit(trial, (struct stretch){collective->source, size, collective->executor->rank, 0}, WRITE);
-    /* The first touch of a page is not the link's doing. */
+    const struct benchmark_row *row = trial->row;
+    int64_t size = collective_sizes(collective->worker, row->kind, row->bytes).source;
+    struct status status = visit(trial, (struct span){collective->source, size, collective->worker->rank, 0}, WRITE);
+    /* The target's pages are touched first, so that their faults are not timed. */
     if (!failed(status))
-        status = visit_target(trial, SPOIL);
+        status = visit_target(trial, CORRUPT);
     if (!failed(status))
-        status = iterate(trial, order->warmup);
+        status = iterate(trial, row->warmup);
     if (!failed(status))
         status = collective_barrier(collective);
     double started = clock_seconds();
     if (!failed(status))
-        status = iterate(trial, order->iterations);
-    *seconds = (clock_seconds() - started) / (double)order->iterations;
-    /* One who went on to check would keep its slower neighbours waiting, on their clock. */
+        status = iterate(trial, row->iterations);
+    *seconds = (clock_seconds() - started) / (double)row->iterations;
+    /* A worker that began its check now would delay slower neighbours, which are still timing. */
     return failed(status) ? status : collective_barrier(collective);
 }
 
-static struct status check_room(const struct executor *executor, const struct benchmark_row *order)
+static struct status check_room(const struct worker *worker, const struct benchmark_row *row)
 {
-    struct collective_sizes sizes = collective_sizes(executor, order->kind, order->last_bytes);
-    int64_t needed = sizes.source + sizes.target + sizes.scratch, limit = executor->device->memory_limit;
+    struct collective_sizes sizes = collective_sizes(worker, row->kind, row->last_bytes);
+    int64_t needed = sizes.source + sizes.target + sizes.scratch, limit = worker->device->memory_limit;
     if (needed <= limit)
         return status_ok();
     return status_error(
         STATUS_RESOURCE_EXHAUSTED,
         "%s of %s needs %s on each worker, and w%d has %s; end the sweep earlier, or raise the memory limit",
-        benchmark_kind_names[order->kind], format_size(order->last_bytes).text, format_size(needed).text,
-        executor->rank, format_size(limit).text);
+        benchmark_kind_names[row->kind], format_size(row->last_bytes).text, format_size(needed).text, worker->rank,
+        format_size(limit).text);
 }
 
-static struct status run_trial(struct executor *executor, struct trial *trial, struct benchmark_outcome *outcome)
+static struct status run_trial(struct worker *worker, struct trial *trial, struct benchmark_outcome *outcome)
 {
-    struct status status = collective_open(executor, trial->order->kind, trial->order->bytes, &trial->collective);
+    struct status status = collective_open(worker, trial->row->kind, trial->row->bytes, &trial->collective);
     if (!failed(status))
         status = measure(trial, &outcome->seconds);
     if (!failed(status))
-        status = visit_target(trial, SPOIL);
+        status = visit_target(trial, CORRUPT);
     if (!failed(status))
         status = iterate(trial, 1);
     if (!failed(status))
@@ -185,13 +184,13 @@ static struct status run_trial(struct executor *executor, struct trial *trial, s
     return status;
 }
 
-struct status executor_benchmark(struct executor *executor, const struct benchmark_row *order, struct reply *reply)
+struct status benchmark_run_row(struct worker *worker, const struct benchmark_row *row, struct reply *reply)
 {
     struct trial trial = {
-        .order = order, .expected = calloc(PIECE_BYTES / WORD + 2, WORD), .found = malloc(PIECE_BYTES)};
-    struct status status = check_room(executor, order);
+        .row = row, .expected = calloc(CHECKED_BYTES / WORD + 2, WORD), .found = malloc(CHECKED_BYTES)};
+    struct status status = check_room(worker, row);
     if (!failed(status))
-        status = trial.expected && trial.found ? run_trial(executor, &trial, &reply->benchmark) : status_no_memory();
+        status = trial.expected && trial.found ? run_trial(worker, &trial, &reply->benchmark) : status_no_memory();
     reply->metrics.halo_bytes = trial.collective.bytes_sent;
     free(trial.expected);
     free(trial.found);

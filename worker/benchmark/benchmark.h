@@ -4,6 +4,6 @@
 #include "worker/state.h"
 
 /* This worker's part in one row of a benchmark. */
-struct status executor_benchmark(struct executor *executor, const struct benchmark_row *order, struct reply *reply);
+struct status benchmark_run_row(struct worker *worker, const struct benchmark_row *row, struct reply *reply);
 
 #endif

@@ -2,18 +2,18 @@
 #ifndef HALOD_WORKER_BENCHMARK_COLLECTIVES_H
 #define HALOD_WORKER_BENCHMARK_COLLECTIVES_H
 
-#include "worker/state.h"
+#include "worker/links.h"
 
 struct collective {
-    struct executor *executor;
+    struct worker *worker;
     int64_t bytes;
     char *source, *target, *scratch; /* On the device. */
     char *staging;                   /* Pinned; NULL where the links take the device's memory. */
-    struct leg *legs;
-    struct parcel *parcels;
+    struct device_message *planned;
+    struct link_message *messages;
     int64_t bytes_sent;
     struct pass pass; /* What the device does to a row: a copy, or the sum of two. */
-    struct program *program;
+    struct compiled_pass *compiled;
 };
 
 /* The bytes in each buffer. */
@@ -21,10 +21,10 @@ struct collective_sizes {
     int64_t source, target, scratch, staging;
 };
 
-struct collective_sizes collective_sizes(const struct executor *executor, enum benchmark_kind kind, int64_t bytes);
+struct collective_sizes collective_sizes(const struct worker *worker, enum benchmark_kind kind, int64_t bytes);
 
 /* Close it whatever this returns. After a failure its buffers stay in quarantine, since a peer may still touch them. */
-struct status collective_open(struct executor *executor, enum benchmark_kind kind, int64_t bytes,
+struct status collective_open(struct worker *worker, enum benchmark_kind kind, int64_t bytes,
                               struct collective *collective);
 void collective_close(struct collective *collective, struct status outcome);
 
@@ -38,7 +38,7 @@ struct status collective_run(struct collective *collective, enum benchmark_kind 
 
 /* Whether all_reduce is the transport's own, which adds up `target` in place, as integers. If not, words are float64.
  */
-bool collective_sums_in_place(const struct executor *executor);
+bool collective_sums_in_place(const struct worker *worker);
 
 /* Returns once every worker has called it. It overwrites `scratch`. */
 struct status collective_barrier(struct collective *collective);

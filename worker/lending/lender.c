@@ -80,7 +80,8 @@ static struct status find_shard(struct borrower *borrower, struct shard **shard)
     struct shard_ref ref = {.key = (uint64_t)read_integer(borrower, "array", 1, INT64_MAX)};
     if (failed(borrower->request.status))
         return borrower->request.status;
-    return failed(shard_table_find(lender->shards, lender->loans.memory, &ref, 0, shard)) ? shard_gone() : status_ok();
+    return failed(shard_table_find(lender->shards, lender->loans.memory, &ref, 0, shard)) ? shard_gone_error()
+                                                                                          : status_ok();
 }
 
 static struct status borrow_array(struct borrower *borrower)
@@ -193,13 +194,13 @@ static struct status read_into_window(struct borrower *borrower)
     struct shard *shard = NULL;
     struct view window;
     struct status status = find_shard(borrower, &shard);
-    if (shard && !failed(status = view_window(borrower, &shard->home.slab, shard->home.cell_size, &window)))
+    if (shard && !failed(status = view_window(borrower, &shard->slab.region, shard->slab.cell_size, &window)))
         status = shard_read(shard, &window);
     shard_release(shard);
     return status;
 }
 
-static struct status carry_out(struct borrower *borrower)
+static struct status execute(struct borrower *borrower)
 {
     enum { NO_LOAN, LOAN, EITHER };
     static const char *const names[] = {"borrow", "create", "join", "pages", "window", "write", "read", NULL};
@@ -235,7 +236,7 @@ static struct status serve_request(struct borrower *borrower)
     borrower->fd_count = 0;
     struct status outcome = json_text_parse(packet, size, &borrower->request.object);
     if (!failed(outcome))
-        outcome = carry_out(borrower);
+        outcome = execute(borrower);
     json_t *answer = json_pack("{ss* so* so*}", "proof", borrower->admitted ? borrower->lender->address.proof : NULL,
                                "error", failed(outcome) ? json_from_status(outcome) : NULL, "result", borrower->answer);
     char *text = answer ? json_text_format(answer) : NULL;

@@ -31,7 +31,7 @@ void loan_end(struct loan_table *table, struct loan *loan)
     if (!is_last)
         return;
     if (loan->shard)
-        slab_let_go(table->memory, &loan->shard->home);
+        slab_let_go(table->memory, &loan->shard->slab);
     else if (loan->cells.data)
         memory_give_back_shared(table->memory, &loan->cells);
     shard_release(loan->shard);
@@ -56,9 +56,9 @@ static struct status publish(struct loan_table *table, struct loan *loan, struct
 static void lend_range(struct memory *memory, struct loan *loan, struct shard *shard)
 {
     struct device *device = memory->device;
-    const struct view *cells = slab_cells(&shard->home);
+    const struct view *cells = slab_cells(&shard->slab);
     if (!device->ops->find_pages(device, IN_RANGE, cells->data, (size_t)view_bytes(cells), &loan->pages)) {
-        slab_let_go(memory, &shard->home);
+        slab_let_go(memory, &shard->slab);
         return;
     }
     shard->references++;
@@ -88,13 +88,13 @@ static struct status take_own_memory(struct memory *memory, struct loan *loan)
 
 struct status loan_of_shard(struct loan_table *table, struct shard *shard, struct loan **out)
 {
-    if ((*out = join(table, false, shard->home.key)))
+    if ((*out = join(table, false, shard->slab.key)))
         return status_ok();
     struct loan *loan = malloc(sizeof *loan);
     if (!loan)
         return status_no_memory();
-    *loan = (struct loan){.id = shard->home.key, .layout = shard->layout, .rank = shard->home.rank, .borrowers = 1};
-    if (slab_hold_in_place(table->memory, &shard->home))
+    *loan = (struct loan){.id = shard->slab.key, .layout = shard->layout, .rank = shard->slab.rank, .borrowers = 1};
+    if (slab_hold_in_place(table->memory, &shard->slab))
         lend_range(table->memory, loan, shard);
     struct status status = loan->shard ? status_ok() : take_own_memory(table->memory, loan);
     if (!failed(status) && !loan->shard)
@@ -105,9 +105,9 @@ struct status loan_of_shard(struct loan_table *table, struct shard *shard, struc
 static struct status hold_blank_range(struct shard *shard, bool *held)
 {
     const double spare_share = 0.125;
-    struct block_home *home = &shard->home;
+    struct slab *slab = &shard->slab;
     *held = false;
-    return slab_wants_range(shard->memory, home) ? slabs_hold(shard->memory, &home, 1, spare_share, held) : status_ok();
+    return slab_wants_range(shard->memory, slab) ? slabs_hold(shard->memory, &slab, 1, spare_share, held) : status_ok();
 }
 
 /* A slab that a job would hold in a range gets that range now, so that an upload need not copy it again. */
@@ -171,21 +171,21 @@ static struct status make_shard(struct memory *memory, const struct loan *loan, 
     if (loan->shard) {
         *out = loan->shard;
         (*out)->references++;
-        (*out)->home.key = ref->key;
-        (*out)->home.copy = ref->copy;
+        (*out)->slab.key = ref->key;
+        (*out)->slab.copy = ref->copy;
         return status_ok();
     }
     struct status status = shard_create(memory, ref, loan->rank, out);
     if (failed(status))
         return status;
-    struct block_home *home = &(*out)->home;
+    struct slab *slab = &(*out)->slab;
     bool held;
     status = hold_blank_range(*out, &held);
     if (!held)
         return failed(status) ? status : copy_into_blocks(*out, &loan->cells);
     status = memory->device->ops->copy(memory->device, COPY_WITHIN_DEVICE,
-                                       &(struct copy){*slab_cells(home), loan->cells}, 1);
-    slab_let_go(memory, home);
+                                       &(struct copy){*slab_cells(slab), loan->cells}, 1);
+    slab_let_go(memory, slab);
     return status;
 }
 

@@ -9,12 +9,12 @@
 void block_adopt(struct memory *memory, struct block *block, const struct view *cells)
 {
     pthread_mutex_lock(&memory->mutex);
-    spill_relocate(memory, block, TIER_DEVICE, cells);
-    spill_offer(memory, block);
+    tier_move_block(memory, block, TIER_DEVICE, cells);
+    tier_add_idle(memory, block);
     pthread_mutex_unlock(&memory->mutex);
 }
 
-static void lock_when_still(struct memory *memory, const struct block *block, bool saving_too)
+static void lock_when_settled(struct memory *memory, const struct block *block, bool saving_too)
 {
     pthread_mutex_lock(&memory->mutex);
     while (block->moving || (saving_too && block->saving))
@@ -23,12 +23,12 @@ static void lock_when_still(struct memory *memory, const struct block *block, bo
 
 void block_destroy(struct memory *memory, struct block *block)
 {
-    lock_when_still(memory, block, true);
+    lock_when_settled(memory, block, true);
     if (block->tier != TIER_DISK && block->pins == 0)
-        spill_withdraw(memory, block);
-    /* An intact range goes all at once. */
+        tier_remove_idle(memory, block);
+    /* An intact range is freed as a whole, by slab_destroy. */
     if (!block->range || !block->range->intact)
-        spill_free_cells(memory, block);
+        tier_free_block(memory, block);
     pthread_mutex_unlock(&memory->mutex);
     if (block->file) {
         unlink(spill_dir_disk_block(&memory->spill_dir, block->file, &block->cells).path);
@@ -36,13 +36,13 @@ void block_destroy(struct memory *memory, struct block *block)
     }
 }
 
-void block_shed(struct memory *memory, struct block *block)
+void block_evict(struct memory *memory, struct block *block)
 {
     pthread_mutex_lock(&memory->mutex);
     bool shares_memory = block->range && block->range->intact;
     if (block->tier != TIER_DISK && !shares_memory && block->pins == 0 && !block->moving && !block->saving) {
-        spill_withdraw(memory, block);
-        spill_relocate(memory, block, TIER_DISK, NULL);
+        tier_remove_idle(memory, block);
+        tier_move_block(memory, block, TIER_DISK, NULL);
     }
     pthread_mutex_unlock(&memory->mutex);
 }
@@ -50,11 +50,11 @@ void block_shed(struct memory *memory, struct block *block)
 static struct status read_disk_to_host(struct memory *memory, const struct block *block,
                                        const struct selection *selection, const struct view *into)
 {
-    struct disk_block piece = spill_dir_disk_block(&memory->spill_dir, block->file, &block->cells);
-    struct status status = block->file ? disk_block_read(&piece, selection, into)
-                                       : copy_read(memory->block_dir, &block->home->copy, selection, into);
+    struct disk_block on_disk = spill_dir_disk_block(&memory->spill_dir, block->file, &block->cells);
+    struct status status = block->file ? disk_block_read(&on_disk, selection, into)
+                                       : copy_read(memory->block_dir, &block->slab->copy, selection, into);
     if (status.code == STATUS_DATA_LOSS)
-        status.damaged_key = block->home->key;
+        status.damaged_key = block->slab->key;
     return status;
 }
 
@@ -94,7 +94,7 @@ static struct status read_from(struct memory *memory, const struct block *block,
 static void pin_where_it_is(struct memory *memory, struct block *block)
 {
     if (block->pins++ == 0)
-        spill_withdraw(memory, block);
+        tier_remove_idle(memory, block);
 }
 
 /* Into `range`, or if that is NULL into memory of its own. Lets go of the mutex meanwhile. */
@@ -103,7 +103,7 @@ static struct status bring_to_device(struct memory *memory, struct block *block,
     struct view cells = range ? view_part(&range->whole.cells, &block->cells.region) : block->cells;
     struct selection all = selection_of_region(&cells.region);
     if (block->tier != TIER_DISK)
-        spill_withdraw(memory, block);
+        tier_remove_idle(memory, block);
     block->moving = true;
     pthread_mutex_unlock(&memory->mutex);
     struct status status = range ? status_ok() : memory_take(memory, TIER_DEVICE, &cells);
@@ -111,15 +111,15 @@ static struct status bring_to_device(struct memory *memory, struct block *block,
         status = read_from(memory, block, block->tier, &all, &cells, TIER_DEVICE);
     pthread_mutex_lock(&memory->mutex);
     if (!failed(status)) {
-        spill_relocate(memory, block, TIER_DEVICE, &cells);
+        tier_move_block(memory, block, TIER_DEVICE, &cells);
         block->range = range;
         if (range)
-            range->members++;
+            range->block_count++;
     } else if (!range) {
-        memory_give_back(memory, TIER_DEVICE, &cells);
+        tier_give_back(memory, TIER_DEVICE, &cells);
     }
     if (block->tier != TIER_DISK)
-        spill_offer(memory, block);
+        tier_add_idle(memory, block);
     block->moving = false;
     pthread_cond_broadcast(&memory->block_settled);
     return status;
@@ -127,7 +127,7 @@ static struct status bring_to_device(struct memory *memory, struct block *block,
 
 struct status block_move_into_range(struct memory *memory, struct block *block)
 {
-    struct slab_range *range = block->home->range;
+    struct slab_range *range = block->slab->range;
     pthread_mutex_lock(&memory->mutex);
     while (block->range != range && (block->moving || block->saving || block->pins > 0))
         pthread_cond_wait(&memory->block_settled, &memory->mutex);
@@ -160,8 +160,8 @@ static struct status place_in_host(struct memory *memory, struct block *block)
     struct status status = memory_take(memory, TIER_HOST, &cells);
     pthread_mutex_lock(&memory->mutex);
     if (!failed(status)) {
-        spill_relocate(memory, block, TIER_HOST, &cells);
-        spill_offer(memory, block);
+        tier_move_block(memory, block, TIER_HOST, &cells);
+        tier_add_idle(memory, block);
         memory->spilled_bytes += region_cells(&cells.region) * cells.cell_size;
     }
     block->moving = false;
@@ -169,11 +169,11 @@ static struct status place_in_host(struct memory *memory, struct block *block)
     return status;
 }
 
-/* Half of the host's tier stays free to move, for the blocks that the device has to give up. */
+/* At most half of the host's tier is pinned, so that the device can always spill into the rest. */
 struct status block_pin_in_host(struct memory *memory, struct block *block, bool for_writing, bool *pinned)
 {
     const struct memory_tier *host = &memory->tiers[TIER_HOST];
-    lock_when_still(memory, block, for_writing);
+    lock_when_settled(memory, block, for_writing);
     bool has_room = host->used - host->idle + view_bytes(&block->cells) <= host->limit / 2;
     bool is_blank = block->tier == TIER_DISK && !block->saved;
     struct status status = is_blank && for_writing && has_room ? place_in_host(memory, block) : status_ok();
@@ -190,7 +190,7 @@ static void unpin(struct memory *memory, struct block *block)
 {
     if (--block->pins > 0)
         return;
-    spill_offer(memory, block);
+    tier_add_idle(memory, block);
     pthread_cond_broadcast(&memory->block_settled);
 }
 
@@ -204,13 +204,13 @@ void block_unpin(struct memory *memory, struct block *block)
 struct status block_read(struct memory *memory, struct block *block, const struct selection *selection,
                          const struct view *into, enum tier tier)
 {
-    lock_when_still(memory, block, false);
+    lock_when_settled(memory, block, false);
     enum tier from = block->tier;
     if (from != TIER_DISK)
         pin_where_it_is(memory, block);
     /* Another thread may load a block that is on the disk, so its state is read now. */
     struct block as_found = *block;
-    /* In a range it may hold much more memory than its own, so one who needs room waits for it. */
+    /* A pinned block in a range may keep far more memory than its own, so a thread that needs room should wait. */
     memory->tiers[TIER_DEVICE].leaving += as_found.range != NULL;
     pthread_mutex_unlock(&memory->mutex);
     struct status status = read_from(memory, &as_found, from, selection, into, tier);
@@ -231,16 +231,16 @@ void block_read_ahead(struct memory *memory, struct block *block)
     if (as_found.tier != TIER_DISK || !as_found.saved)
         return;
     struct selection all = selection_of_region(&as_found.cells.region);
-    struct disk_block piece = spill_dir_disk_block(&memory->spill_dir, as_found.file, &as_found.cells);
+    struct disk_block on_disk = spill_dir_disk_block(&memory->spill_dir, as_found.file, &as_found.cells);
     if (as_found.file)
-        disk_block_read_ahead(&piece);
+        disk_block_read_ahead(&on_disk);
     else
-        copy_read(memory->block_dir, &as_found.home->copy, &all, NULL);
+        copy_read(memory->block_dir, &as_found.slab->copy, &all, NULL);
 }
 
 struct status block_save(struct memory *memory, struct block *block)
 {
-    lock_when_still(memory, block, true);
+    lock_when_settled(memory, block, true);
     struct status status = block->saved               ? status_ok()
                            : block->tier == TIER_DISK ? status_error(STATUS_CANCELLED, "the array was deleted")
                                                       : spill_save(memory, block);
@@ -251,15 +251,15 @@ struct status block_save(struct memory *memory, struct block *block)
 static struct status fill_on_disk(struct memory *memory, struct block *block, const struct view *cells, bool first,
                                   bool last)
 {
-    struct disk_block piece = spill_disk_block(memory, block);
+    struct disk_block on_disk = spill_disk_block(memory, block);
     if (first)
-        block->turned = disk_block_wants_transposing(&piece, &cells->region);
-    struct status status = disk_block_write_part(&piece, cells, block->turned);
-    if (failed(status) || !last || failed(status = disk_block_seal(&piece, block->turned)))
+        block->transposed = disk_block_wants_transposing(&on_disk, &cells->region);
+    struct status status = disk_block_write_part(&on_disk, cells, block->transposed);
+    if (failed(status) || !last || failed(status = disk_block_seal(&on_disk, block->transposed)))
         return status;
     pthread_mutex_lock(&memory->mutex);
     block->saved = true;
-    block->home->in_tier[TIER_DISK]++;
+    block->slab->in_tier[TIER_DISK]++;
     memory->moves++;
     pthread_mutex_unlock(&memory->mutex);
     return status;
@@ -273,7 +273,7 @@ struct status block_fill(struct memory *memory, struct block *block, const struc
     block->filled += region_cells(&cells->region);
     bool last = block->filled == region_cells(&block->cells.region);
     struct status status = status_ok();
-    if (first && !block->home->cold &&
+    if (first && !block->slab->cold &&
         (last || block->range || memory_within(memory, 0.5, view_bytes(&block->cells) + 2 * (int64_t)BLOCK_BYTES)))
         status = block_pin(memory, block, true);
     if (failed(status))
@@ -285,5 +285,5 @@ struct status block_fill(struct memory *memory, struct block *block, const struc
     if (failed(status) || !last)
         return status;
     block_unpin(memory, block);
-    return block->home->copy.name[0] ? block_save(memory, block) : status;
+    return block->slab->copy.name[0] ? block_save(memory, block) : status;
 }

@@ -1,7 +1,6 @@
-/* Decides which blocks a batch keeps on the device, and of which it copies a part. */
-#include <stdlib.h>
+#include "worker/memory/leases.h"
 
-#include "worker/memory/block.h"
+#include <stdlib.h>
 
 enum { BATCHES_OF_STAGING = 6 }; /* Two batches in flight, each way, and the tasks by which they overshoot. */
 
@@ -18,8 +17,8 @@ static struct status lease_in_host(struct memory *memory, struct leases *leases,
                                    const struct region *region, struct view *staged)
 {
     bool pinned = false;
-    *staged = view_pitched(NULL, region, block->home->cell_size);
-    if (!memory->device->can_pin || block->home->count <= 1)
+    *staged = view_pitched(NULL, region, block->slab->cell_size);
+    if (!memory->device->can_pin || block->slab->count <= 1)
         return status_ok();
     if (!LIST_RESERVE(leases->pinned, 1))
         return status_no_memory();
@@ -31,7 +30,7 @@ static struct status lease_in_host(struct memory *memory, struct leases *leases,
     return memory_take_listed(memory, &leases->staging, staged);
 }
 
-/* Results take the device's free memory first. They do not push other blocks out, which would cost the same copy. */
+/* Results use the device's free memory, and then the host's. To push other blocks out would cost the same copy. */
 struct status lease_output(struct memory *memory, struct leases *leases, struct block *block, struct task *task)
 {
     const struct memory_tier *device = &memory->tiers[TIER_DEVICE];

@@ -37,43 +37,14 @@ struct status memory_open(struct memory *memory, struct device *device, int64_t 
     return failed(status) ? status : thread_start(NULL, "spill", spill_write_behind, memory);
 }
 
-static struct status allocate(struct memory *memory, enum tier tier, enum memory_place place, size_t size, void **data)
-{
-    return tier == TIER_HOST ? memory_pool_take(&memory->host, size, data)
-                             : memory->device->ops->allocate(memory->device, place, size, data);
-}
-
-static struct status take(struct memory *memory, enum tier tier, enum memory_place place, struct view *view)
-{
-    struct memory_tier *in = &memory->tiers[tier];
-    int64_t size = view_bytes(view);
-    void *data = NULL;
-    struct status status = status_ok();
-    bool made_room = size <= in->limit;
-    for (bool refused = false; !failed(status); refused = true) {
-        if (made_room && (refused || in->used + size > in->limit))
-            status = spill_one(memory, tier, &made_room);
-        if (failed(status) || (made_room && in->used + size > in->limit))
-            continue;
-        struct status taken = allocate(memory, tier, place, (size_t)size, &data);
-        if (taken.code != STATUS_RESOURCE_EXHAUSTED || !made_room) {
-            status = taken;
-            break;
-        }
-    }
-    view->data = failed(status) ? NULL : data;
-    in->used += view->data ? size : 0;
-    return status;
-}
-
 struct status memory_take(struct memory *memory, enum tier tier, struct view *view)
 {
-    return take(memory, tier, IN_DEVICE, view);
+    return spill_allocate(memory, tier, IN_DEVICE, view);
 }
 
 struct status memory_take_range(struct memory *memory, struct view *view)
 {
-    return take(memory, TIER_DEVICE, IN_RANGE, view);
+    return spill_allocate(memory, TIER_DEVICE, IN_RANGE, view);
 }
 
 static struct view whole_pages(const struct memory *memory, const struct view *view)
@@ -85,7 +56,7 @@ static struct view whole_pages(const struct memory *memory, const struct view *v
 struct status memory_take_shared(struct memory *memory, struct view *view)
 {
     struct view pages = whole_pages(memory, view);
-    struct status status = take(memory, TIER_DEVICE, IN_SHARED, &pages);
+    struct status status = spill_allocate(memory, TIER_DEVICE, IN_SHARED, &pages);
     view->data = pages.data;
     memory->held += failed(status) ? 0 : view_bytes(&pages);
     return status;
@@ -97,18 +68,6 @@ void memory_give_back_shared(struct memory *memory, const struct view *view)
     memory->device->ops->release(memory->device, IN_SHARED, pages.data, (size_t)view_bytes(&pages));
     memory->held -= view_bytes(&pages);
     memory->tiers[TIER_DEVICE].used -= view_bytes(&pages);
-}
-
-void memory_give_back(struct memory *memory, enum tier tier, struct view *view)
-{
-    if (!view->data)
-        return;
-    if (tier == TIER_HOST)
-        memory_pool_give_back(&memory->host, view->data, (size_t)view_bytes(view));
-    else
-        memory->device->ops->release(memory->device, IN_DEVICE, view->data, (size_t)view_bytes(view));
-    memory->tiers[tier].used -= view_bytes(view);
-    view->data = NULL;
 }
 
 struct status memory_take_listed(struct memory *memory, struct view_list *list, struct view *view)
@@ -131,7 +90,7 @@ void memory_give_back_list(struct memory *memory, struct view_list *list)
     for (size_t i = 0; i < list->views.count; i++) {
         struct view *view = &list->views.items[i];
         if (list->place == IN_DEVICE)
-            memory_give_back(memory, TIER_DEVICE, view);
+            tier_give_back(memory, TIER_DEVICE, view);
         else
             memory->device->ops->release(memory->device, IN_PINNED, view->data, (size_t)view_bytes(view));
     }

@@ -16,8 +16,8 @@ struct block;
 struct memory_tier {
     int64_t limit;
     atomic_int_fast64_t used;
-    atomic_int_fast64_t idle;      /* In the blocks that could move down. */
-    struct block *oldest, *newest; /* Of those. */
+    atomic_int_fast64_t idle;      /* The bytes of the blocks that could move down. */
+    struct block *oldest, *newest; /* The ends of the list of those blocks. */
     int leaving;                   /* Blocks that are being written or moved down. */
 };
 
@@ -30,9 +30,10 @@ struct memory {
     pthread_mutex_t mutex; /* For the tiers' lists and every block's state. */
     pthread_cond_t block_settled, writer_due;
     struct memory_tier tiers[TIER_DISK];
-    bool pressed;
-    atomic_int_fast64_t held; /* In the ranges that are pinned, and in shared memory. */
-    atomic_uint_fast64_t last_file, moves;
+    bool under_pressure;      /* Blocks are being evicted, so the spill thread saves the next ones early. */
+    atomic_int_fast64_t held; /* The bytes of pinned ranges and of shared memory. */
+    atomic_uint_fast64_t last_file;
+    atomic_uint_fast64_t moves; /* Rises when a block changes tier, so that the server is told. */
     atomic_int_fast64_t scratch_bytes, spilled_bytes;
 };
 
@@ -43,7 +44,7 @@ struct status memory_open(struct memory *memory, struct device *device, int64_t 
 /* Gives a dense or pitched view its `data`. */
 struct status memory_take(struct memory *memory, enum tier tier, struct view *view);
 
-/* The same for a slab's range on the device, which spill_free_range gives back. */
+/* The same for a slab's range on the device, which range_free gives back. */
 struct status memory_take_range(struct memory *memory, struct view *view);
 
 /* The same for a dense view that other processes are to map. It cannot spill. */
@@ -55,9 +56,6 @@ static inline enum copy_direction memory_host_direction(const struct memory *mem
 {
     return memory->device->can_pin ? COPY_WITHIN_DEVICE : unpinned;
 }
-
-/* Does nothing for a view without data. */
-void memory_give_back(struct memory *memory, enum tier tier, struct view *view);
 
 /* The device's memory for blocks and buffers: its limit, less what is `held`. */
 static inline int64_t memory_room(const struct memory *memory)

@@ -16,10 +16,10 @@ struct status shard_create(struct memory *memory, const struct shard_ref *ref, i
     struct shard *shard = malloc(sizeof *shard + (size_t)count * sizeof(struct block));
     if (!shard)
         return status_no_memory();
-    *shard = (struct shard){.home = {.key = ref->key,
+    *shard = (struct shard){.slab = {.key = ref->key,
                                      .copy = ref->copy,
                                      .rank = rank,
-                                     .slab = slab,
+                                     .region = slab,
                                      .grid = grid,
                                      .cell_size = dtype_size(ref->layout.dtype),
                                      .count = count,
@@ -30,20 +30,20 @@ struct status shard_create(struct memory *memory, const struct shard_ref *ref, i
                             .stored = ref->stored,
                             .memory = memory};
     if (ref->stored)
-        block_home_list(&shard->home, true);
+        slab_list_blocks(&shard->slab, true);
     memory->moves += ref->stored;
     *out = shard;
     return status_ok();
 }
 
-/* An upload goes at its client's pace, so it leaves half of the device to others. */
+/* A slow client may keep the range pinned for long, so an upload leaves half of the device to others. */
 struct status shard_expect_cells(struct shard *shard)
 {
-    struct block_home *home = &shard->home;
+    struct slab *slab = &shard->slab;
     bool held = false;
     struct status status =
-        slab_wants_range(shard->memory, home) ? slabs_hold(shard->memory, &home, 1, 0.5, &held) : status_ok();
-    shard->cells_to_come = held ? region_cells(&home->slab) : 0;
+        slab_wants_range(shard->memory, slab) ? slabs_hold(shard->memory, &slab, 1, 0.5, &held) : status_ok();
+    shard->cells_to_come = held ? region_cells(&slab->region) : 0;
     return status;
 }
 
@@ -51,31 +51,31 @@ struct status shard_fill(struct shard *shard, const struct grid_walk *walk, cons
 {
     struct status status = block_fill(shard->memory, shard_block(shard, walk), cells);
     if (!failed(status) && shard->cells_to_come > 0 && (shard->cells_to_come -= region_cells(&cells->region)) == 0)
-        slab_let_go(shard->memory, &shard->home);
+        slab_let_go(shard->memory, &shard->slab);
     return status;
 }
 
-struct status shard_gone(void)
+struct status shard_gone_error(void)
 {
     return status_error(STATUS_NOT_FOUND, "the array was deleted, replaced or moved meanwhile; ask for it again");
 }
 
-/* A dropped shard loses its blocks at once, so what was read of it counts only if it is still there afterwards. */
+/* A dropped shard loses its blocks at once, so a read is valid only if the shard has not been dropped by its end. */
 struct status shard_read(struct shard *shard, const struct view *into)
 {
     struct memory *memory = shard->memory;
     struct status status = status_ok();
-    if (slab_hold_in_place(memory, &shard->home)) {
-        struct copy copy = {*into, *slab_cells(&shard->home)};
+    if (slab_hold_in_place(memory, &shard->slab)) {
+        struct copy copy = {*into, *slab_cells(&shard->slab)};
         status = memory->device->ops->copy(memory->device, COPY_WITHIN_DEVICE, &copy, 1);
-        slab_let_go(memory, &shard->home);
+        slab_let_go(memory, &shard->slab);
         return status;
     }
     for (struct grid_walk walk = shard_walk(shard, &into->region); !failed(status) && grid_walk_next(&walk);) {
         struct selection part = selection_of_region(&walk.part);
         status = block_read(memory, shard_block(shard, &walk), &part, into, TIER_DEVICE);
     }
-    return shard->dropped ? shard_gone() : status;
+    return shard->dropped ? shard_gone_error() : status;
 }
 
 struct stray_slab {
@@ -99,11 +99,11 @@ static void discard_slab(const struct shard *shard)
 {
     struct stray_slab *slab = malloc(sizeof *slab);
     if (slab)
-        *slab = (struct stray_slab){shard->memory->block_dir, shard->home.copy, shard->home.rank};
+        *slab = (struct stray_slab){shard->memory->block_dir, shard->slab.copy, shard->slab.rank};
     if (slab && !failed(thread_start(NULL, "discard", remove_later, slab)))
         return;
     free(slab);
-    copy_remove_slab(shard->memory->block_dir, &shard->home.copy, shard->home.rank);
+    copy_remove_slab(shard->memory->block_dir, &shard->slab.copy, shard->slab.rank);
 }
 
 void shard_release(struct shard *shard)
@@ -111,25 +111,25 @@ void shard_release(struct shard *shard)
     if (!shard || --shard->references > 0)
         return;
     bool written = false;
-    slab_destroy(shard->memory, &shard->home);
-    for (int64_t i = 0; shard->home.listed && i < shard->home.count; i++)
+    slab_destroy(shard->memory, &shard->slab);
+    for (int64_t i = 0; shard->slab.listed && i < shard->slab.count; i++)
         written |= shard->blocks[i].saved || shard->blocks[i].filled;
-    if (written && shard->home.copy.name[0] && !shard->stored)
+    if (written && shard->slab.copy.name[0] && !shard->stored)
         discard_slab(shard);
     free(shard);
 }
 
 struct grid_walk shard_walk(const struct shard *shard, const struct region *region)
 {
-    struct region owned = region_intersect(&shard->home.slab, region);
-    return grid_walk_over(&shard->home.grid, &owned);
+    struct region owned = region_intersect(&shard->slab.region, region);
+    return grid_walk_over(&shard->slab.grid, &owned);
 }
 
 static struct block *listed_blocks(struct shard *shard)
 {
-    if (!shard->home.listed) {
+    if (!shard->slab.listed) {
         pthread_mutex_lock(&shard->memory->mutex);
-        block_home_list(&shard->home, false);
+        slab_list_blocks(&shard->slab, false);
         pthread_mutex_unlock(&shard->memory->mutex);
     }
     return shard->blocks;
@@ -146,7 +146,7 @@ struct status shard_write_out(struct shard *shard, double seconds, bool *whole)
     double deadline = clock_seconds() + seconds;
     struct status status = status_ok();
     struct block *blocks = listed_blocks(shard);
-    int64_t count = shard->home.count, next = shard->blocks_stored;
+    int64_t count = shard->slab.count, next = shard->blocks_stored;
     while (next < count && !shard->dropped && !failed(status = block_save(shard->memory, &blocks[next]))) {
         shard->blocks_stored = ++next;
         if (clock_seconds() > deadline)
@@ -158,7 +158,7 @@ struct status shard_write_out(struct shard *shard, double seconds, bool *whole)
 
 static bool has_lower_key(const void *shard, const void *key)
 {
-    return ((const struct shard *)shard)->home.key < *(const uint64_t *)key;
+    return ((const struct shard *)shard)->slab.key < *(const uint64_t *)key;
 }
 
 /* The position of the first shard whose key is not below `key`. */
@@ -169,13 +169,13 @@ static size_t position_of(const struct shard_table *table, uint64_t key)
 
 static struct shard *shard_at(const struct shard_table *table, size_t at, uint64_t key)
 {
-    return at < table->shards.count && table->shards.items[at]->home.key == key ? table->shards.items[at] : NULL;
+    return at < table->shards.count && table->shards.items[at]->slab.key == key ? table->shards.items[at] : NULL;
 }
 
 /* Needs room in the list. */
 static void insert(struct shard_table *table, struct shard *shard)
 {
-    size_t at = position_of(table, shard->home.key);
+    size_t at = position_of(table, shard->slab.key);
     shard->references++;
     LIST_INSERT(table->shards, at, shard);
 }
@@ -216,9 +216,9 @@ struct residence *shard_table_residences(struct shard_table *table, size_t *coun
     struct residence *away = calloc(table->shards.count + 1, sizeof *away);
     *count = 0;
     for (size_t i = 0; away && i < table->shards.count; i++) {
-        const struct block_home *home = &table->shards.items[i]->home;
-        if (home->in_tier[TIER_HOST] + home->in_tier[TIER_DISK] > 0)
-            away[(*count)++] = (struct residence){home->key, home->in_tier[TIER_DISK] > 0};
+        const struct slab *slab = &table->shards.items[i]->slab;
+        if (slab->in_tier[TIER_HOST] + slab->in_tier[TIER_DISK] > 0)
+            away[(*count)++] = (struct residence){slab->key, slab->in_tier[TIER_DISK] > 0};
     }
     pthread_mutex_unlock(&table->mutex);
     return away;
@@ -234,8 +234,8 @@ void shard_table_drop(struct shard_table *table, uint64_t key)
         LIST_REMOVE(table->shards, at);
     }
     pthread_mutex_unlock(&table->mutex);
-    /* A writer may be held up by the disk, and the next job should not have to take fresh memory meanwhile. */
+    /* Write-back may hold a reference while it waits for the disk. The next job should get this memory at once. */
     if (shard && shard->references > 1)
-        slab_shed(shard->memory, &shard->home);
+        slab_evict(shard->memory, &shard->slab);
     shard_release(shard);
 }

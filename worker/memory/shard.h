@@ -8,16 +8,16 @@
 #include "worker/memory/slab_range.h"
 
 struct shard {
-    struct block_home home;
+    struct slab slab;
     struct layout layout;
     struct region positions; /* Of the slab's blocks in the grid. */
     atomic_int references;
-    atomic_bool stored; /* Its home's copy has all of the slab. */
+    atomic_bool stored; /* The stored copy has all of the slab. */
     atomic_bool dropped;
     atomic_int_fast64_t blocks_stored;
     /* After a failed sync the system has forgotten which pages it did not write, so a second would prove nothing. */
     atomic_int sync_failed;
-    int64_t cells_to_come; /* Of an upload that holds the slab in a range. */
+    int64_t cells_to_come; /* What an upload has yet to write before it unpins the range. */
     struct memory *memory;
     struct block blocks[];
 };
@@ -35,7 +35,7 @@ struct status shard_fill(struct shard *shard, const struct grid_walk *walk, cons
 struct status shard_read(struct shard *shard, const struct view *into);
 
 /* The error for an array that was dropped while a client read it. */
-struct status shard_gone(void);
+struct status shard_gone_error(void);
 
 /* Takes NULL too. */
 void shard_release(struct shard *shard);

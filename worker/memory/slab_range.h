@@ -11,34 +11,34 @@
 enum { MOST_HELD_SLABS = MOST_OPERANDS + 2 }; /* With the input and the output. */
 
 /* Whether the slab would gain by a range. */
-bool slab_wants_range(const struct memory *memory, const struct block_home *home);
+bool slab_wants_range(const struct memory *memory, const struct slab *slab);
 
 /* Whether all of it lies in one now. */
-bool slab_is_in_range(struct memory *memory, const struct block_home *home);
+bool slab_is_in_range(struct memory *memory, const struct slab *slab);
 
 /* Brings each of these slabs into a range and pins it, if together they leave `spare_share` of the device to other
  * work; or else does so for none. A slab whose blocks have never been asked for is blank. */
-struct status slabs_hold(struct memory *memory, struct block_home *const *homes, size_t count, double spare_share,
+struct status slabs_hold(struct memory *memory, struct slab *const *slabs, size_t count, double spare_share,
                          bool *held);
 
 /* Whether passes could still run if that much more were pinned. */
 bool slab_leaves_room_for_jobs(const struct memory *memory, int64_t bytes);
 
 /* Pins the slab if all of it lies in a range now, and that leaves room for jobs. Any thread may call it. */
-bool slab_hold_in_place(struct memory *memory, struct block_home *home);
+bool slab_hold_in_place(struct memory *memory, struct slab *slab);
 
-void slab_let_go(struct memory *memory, struct block_home *home);
+void slab_let_go(struct memory *memory, struct slab *slab);
 
-/* While it is held. */
-static inline const struct view *slab_cells(const struct block_home *home)
+/* Valid while the slab is held. */
+static inline const struct view *slab_cells(const struct slab *slab)
 {
-    return &home->range->whole.cells;
+    return &slab->range->whole.cells;
 }
 
-/* Gives back the memory of every block that is not in use. What the disk lacks of them is lost. */
-void slab_shed(struct memory *memory, struct block_home *home);
+/* Frees the memory of every block that is not in use, without saving it. */
+void slab_evict(struct memory *memory, struct slab *slab);
 
 /* Frees the slab's memory and scratch files, once nobody else can reach it. */
-void slab_destroy(struct memory *memory, struct block_home *home);
+void slab_destroy(struct memory *memory, struct slab *slab);
 
 #endif

@@ -18,17 +18,17 @@ struct packing {
     struct leases leases;
 };
 
-static struct status finish_packing(struct executor *executor, struct packing *packing, struct status status)
+static struct status finish_packing(struct worker *worker, struct packing *packing, struct status status)
 {
     if (!failed(status))
-        status = executor->device->ops->copy(executor->device, COPY_WITHIN_DEVICE, packing->copies.items,
-                                             packing->copies.count);
-    leases_end(&executor->memory, &packing->leases);
+        status =
+            worker->device->ops->copy(worker->device, COPY_WITHIN_DEVICE, packing->copies.items, packing->copies.count);
+    leases_end(&worker->memory, &packing->leases);
     packing->copies.count = 0;
     return status;
 }
 
-static struct status pack_one(struct executor *executor, const struct exchange *exchange, struct packing *packing,
+static struct status pack_one(struct worker *worker, const struct exchange *exchange, struct packing *packing,
                               const struct selection *selection, const struct view *buffer)
 {
     if (exchange->whole)
@@ -43,17 +43,16 @@ static struct status pack_one(struct executor *executor, const struct exchange *
         if (region_empty(&part.cells))
             continue;
         struct copy copy = {.to = view_part(buffer, &part.cells)};
-        status =
-            lease_cells(&executor->memory, &packing->leases, shard_block(exchange->input, &walk), &part, &copy.from);
+        status = lease_cells(&worker->memory, &packing->leases, shard_block(exchange->input, &walk), &part, &copy.from);
         if (!failed(status) && !LIST_APPEND(packing->copies, copy))
             status = status_no_memory();
-        if (!memory_within(&executor->memory, 0.5, 0))
-            status = finish_packing(executor, packing, status);
+        if (!memory_within(&worker->memory, 0.5, 0))
+            status = finish_packing(worker, packing, status);
     }
     return status;
 }
 
-static struct status pack(struct executor *executor, struct exchange *exchange, const struct transfer *transfers,
+static struct status pack(struct worker *worker, struct exchange *exchange, const struct transfer *transfers,
                           size_t count)
 {
     struct packing packing = {0};
@@ -64,48 +63,48 @@ static struct status pack(struct executor *executor, struct exchange *exchange, 
         struct selection selection = remap_selection(&exchange->remap, &transfers[i].region);
         const struct view *buffer = &exchange->packed.views.items[packed++];
         exchange->bytes_sent += view_bytes(buffer);
-        status = pack_one(executor, exchange, &packing, &selection, buffer);
+        status = pack_one(worker, exchange, &packing, &selection, buffer);
     }
-    status = finish_packing(executor, &packing, status);
+    status = finish_packing(worker, &packing, status);
     free(packing.copies.items);
     return status;
 }
 
-static struct status start_round(struct executor *executor, struct exchange *exchange)
+static struct status start_round(struct worker *worker, struct exchange *exchange)
 {
     const struct transfer *transfers = exchange->plan.transfers.items + exchange->next;
     size_t count = count_group(exchange);
-    struct parcel *parcels = calloc(count, sizeof *parcels);
-    struct status status = parcels ? status_ok() : status_no_memory();
+    struct link_message *messages = calloc(count, sizeof *messages);
+    struct status status = messages ? status_ok() : status_no_memory();
     /* The links may have been made anew during a pause. */
-    exchange->packed.place = exchange->arriving.place = executor->link_place;
-    for (size_t i = 0; parcels && i < count && !failed(status); i++) {
+    exchange->packed.place = exchange->arriving.place = worker->link_place;
+    for (size_t i = 0; messages && i < count && !failed(status); i++) {
         const struct transfer *transfer = &transfers[i];
         struct region untransposed = remap_untransposed(&exchange->remap, &transfer->region);
         struct view buffer = view_dense(NULL, &untransposed, exchange->cell_size);
-        status = memory_take_listed(&executor->memory, transfer->incoming ? &exchange->arriving : &exchange->packed,
-                                    &buffer);
-        parcels[i] = executor_parcel(executor, &buffer, transfer->peer, transfer->incoming);
+        status =
+            memory_take_listed(&worker->memory, transfer->incoming ? &exchange->arriving : &exchange->packed, &buffer);
+        messages[i] = links_message(worker, &buffer, transfer->peer, transfer->incoming);
     }
     if (!failed(status))
-        status = pack(executor, exchange, transfers, count);
+        status = pack(worker, exchange, transfers, count);
     if (!failed(status)) {
         exchange->next += count;
         exchange->in_flight = true;
-        status = executor->transport->ops->start(executor->transport, parcels, count);
+        status = worker->transport->ops->start(worker->transport, messages, count);
     }
-    free(parcels);
+    free(messages);
     return status;
 }
 
-/* Makes ghosts of what has arrived. */
-static struct status end_round(struct executor *executor, struct exchange *exchange)
+/* Turns the buffers that have arrived into ghost blocks. */
+static struct status end_round(struct worker *worker, struct exchange *exchange)
 {
-    struct memory *memory = &executor->memory;
+    struct memory *memory = &worker->memory;
     struct view_list *arrived = &exchange->arriving, unpinned = {0};
     size_t count = arrived->views.count;
     if (exchange->in_flight)
-        executor->stalled_since = 0;
+        worker->stalled_since = 0;
     exchange->in_flight = false;
     memory_give_back_list(memory, &exchange->packed);
     if (count == 0)
@@ -119,14 +118,14 @@ static struct status end_round(struct executor *executor, struct exchange *excha
             status = memory_take_listed(memory, &unpinned, &copies[i].to);
         }
         if (!failed(status))
-            status = executor->device->ops->copy(executor->device, COPY_WITHIN_DEVICE, copies, count);
+            status = worker->device->ops->copy(worker->device, COPY_WITHIN_DEVICE, copies, count);
         free(copies);
         memory_give_back_list(memory, arrived);
         arrived = &unpinned;
     }
     for (size_t i = 0; i < arrived->views.count; i++) {
         struct block *ghost = &exchange->ghosts[exchange->ghost_count++];
-        block_init(ghost, &exchange->ghost_home, &arrived->views.items[i], false);
+        block_init(ghost, &exchange->ghost_slab, &arrived->views.items[i], false);
         block_adopt(memory, ghost, &arrived->views.items[i]);
     }
     arrived->views.count = 0;
@@ -134,16 +133,16 @@ static struct status end_round(struct executor *executor, struct exchange *excha
     return status;
 }
 
-struct status exchange_begin(struct executor *executor, struct exchange *exchange, const struct pass *pass,
+struct status exchange_begin(struct worker *worker, struct exchange *exchange, const struct pass *pass,
                              const struct layout *input_layout, struct shard *input, const struct layout *results)
 {
     *exchange =
         (struct exchange){.input = input, .remap = pass->source.remap, .cell_size = dtype_size(input_layout->dtype)};
     exchange->results = shape_region(pass_input_shape(pass));
     exchange->broadcast_axes = pass->source.broadcast_axes;
-    exchange->ghost_home.cell_size = exchange->cell_size;
+    exchange->ghost_slab.cell_size = exchange->cell_size;
     struct status status =
-        plan_transfers(pass, input_layout, results, executor->rank, executor->least_memory, &exchange->plan);
+        plan_transfers(pass, input_layout, results, worker->rank, worker->least_memory, &exchange->plan);
     size_t count = exchange->plan.transfers.count;
     for (size_t i = 0; i < count; i++)
         if (exchange->plan.transfers.items[i].incoming)
@@ -153,18 +152,18 @@ struct status exchange_begin(struct executor *executor, struct exchange *exchang
                : status_no_memory();
 }
 
-struct status exchange_progress(struct executor *executor, struct exchange *exchange)
+struct status exchange_progress(struct worker *worker, struct exchange *exchange)
 {
     for (;;) {
         bool round_done;
-        struct status status = executor_progress(executor, &round_done);
+        struct status status = links_progress(worker, &round_done);
         if (failed(status) || !round_done)
             return status;
-        status = end_round(executor, exchange);
+        status = end_round(worker, exchange);
         if (failed(status) || exchange_done(exchange) ||
-            !pause_lets_begin(&executor->pause, exchange_next_round(exchange)))
+            !pause_lets_begin(&worker->pause, exchange_next_round(exchange)))
             return status;
-        status = start_round(executor, exchange);
+        status = start_round(worker, exchange);
         if (failed(status))
             return status;
     }
@@ -178,22 +177,23 @@ bool exchange_done(const struct exchange *exchange)
 struct exchange_round exchange_next_round(const struct exchange *exchange)
 {
     const struct transfer *next = &exchange->plan.transfers.items[exchange->next];
-    return (struct exchange_round){exchange->time, exchange->number, next->round, next->group};
+    return (struct exchange_round){exchange->repeat, exchange->number, next->round, next->group};
 }
 
-static struct status lease_turned(struct executor *executor, const struct exchange *exchange, struct block *block,
-                                  const struct selection *selection, struct leases *leases, struct input_views *inputs)
+static struct status lease_transposed(struct worker *worker, const struct exchange *exchange, struct block *block,
+                                      const struct selection *selection, struct leases *leases,
+                                      struct input_views *inputs)
 {
     struct view view;
     if (region_empty(&selection->cells))
         return status_ok();
-    struct status status = lease_cells(&executor->memory, leases, block, selection, &view);
+    struct status status = lease_cells(&worker->memory, leases, block, selection, &view);
     return failed(status) || LIST_APPEND(inputs->views, remap_transpose(&exchange->remap, &view)) ? status
                                                                                                   : status_no_memory();
 }
 
-static struct status lease_region(struct executor *executor, const struct exchange *exchange,
-                                  const struct region *region, struct leases *leases, struct input_views *inputs)
+static struct status lease_region(struct worker *worker, const struct exchange *exchange, const struct region *region,
+                                  struct leases *leases, struct input_views *inputs)
 {
     struct selection wanted = remap_selection(&exchange->remap, region);
     struct status status = status_ok();
@@ -202,7 +202,7 @@ static struct status lease_region(struct executor *executor, const struct exchan
         for (struct grid_walk walk = shard_walk(exchange->input, &bounds); !failed(status) && grid_walk_next(&walk);) {
             struct selection part = wanted;
             part.cells = selection_within(&wanted, &walk.part);
-            status = lease_turned(executor, exchange, shard_block(exchange->input, &walk), &part, leases, inputs);
+            status = lease_transposed(worker, exchange, shard_block(exchange->input, &walk), &part, leases, inputs);
         }
     }
     for (size_t i = 0; i < exchange->ghost_count && !failed(status); i++) {
@@ -210,7 +210,7 @@ static struct status lease_region(struct executor *executor, const struct exchan
         if (region_empty(&shared))
             continue;
         struct selection part = selection_of_region(&shared);
-        status = lease_turned(executor, exchange, &exchange->ghosts[i], &part, leases, inputs);
+        status = lease_transposed(worker, exchange, &exchange->ghosts[i], &part, leases, inputs);
     }
     return status;
 }
@@ -226,13 +226,13 @@ static struct status add_whole(const struct exchange *exchange, struct input_vie
     return LIST_APPEND(inputs->views, remap_transpose(&exchange->remap, &view)) ? status_ok() : status_no_memory();
 }
 
-struct status exchange_lease(struct executor *executor, const struct exchange *exchange,
-                             const struct pass_inputs *needed, struct leases *leases, struct input_views *inputs)
+struct status exchange_lease(struct worker *worker, const struct exchange *exchange, const struct pass_inputs *needed,
+                             struct leases *leases, struct input_views *inputs)
 {
     size_t first = inputs->views.count;
     struct status status = exchange->whole ? add_whole(exchange, inputs) : status_ok();
     for (int i = 0; i < needed->count && !failed(status); i++)
-        status = lease_region(executor, exchange, &needed->regions[i], leases, inputs);
+        status = lease_region(worker, exchange, &needed->regions[i], leases, inputs);
     for (size_t i = first; i < inputs->views.count; i++) {
         for (unsigned axes = exchange->broadcast_axes; axes; axes &= axes - 1) {
             inputs->views.items[i].stride[__builtin_ctz(axes)] = 0;
@@ -242,10 +242,10 @@ struct status exchange_lease(struct executor *executor, const struct exchange *e
     return status;
 }
 
-void exchange_read_ahead(struct executor *executor, const struct exchange *exchange, const struct region *region)
+void exchange_read_ahead(struct worker *worker, const struct exchange *exchange, const struct region *region)
 {
     enum { THINNEST_WORTHWHILE = 16 };
-    if (!exchange->input || exchange->input->home.in_tier[TIER_DISK] == 0)
+    if (!exchange->input || exchange->input->slab.in_tier[TIER_DISK] == 0)
         return;
     struct selection wanted = remap_selection(&exchange->remap, region);
     struct region bounds = selection_bounds(&wanted);
@@ -253,28 +253,28 @@ void exchange_read_ahead(struct executor *executor, const struct exchange *excha
         struct block *block = shard_block(exchange->input, &walk);
         struct region part = selection_within(&wanted, &walk.part);
         if (region_cells(&part) * THINNEST_WORTHWHILE >= region_cells(&block->cells.region))
-            block_read_ahead(&executor->memory, block);
+            block_read_ahead(&worker->memory, block);
     }
 }
 
-static void quarantine(struct executor *executor, struct view_list *buffers)
+static void quarantine(struct worker *worker, struct view_list *buffers)
 {
-    /* Without memory for the list they stay taken for ever, which is safe. */
+    /* If the list cannot grow, a buffer is never freed, which is safe. */
     for (size_t i = 0; i < buffers->views.count; i++)
-        (void)LIST_APPEND(executor->quarantine[buffers->place].views, buffers->views.items[i]);
+        (void)LIST_APPEND(worker->quarantine[buffers->place].views, buffers->views.items[i]);
     buffers->views.count = 0;
 }
 
-void exchange_end(struct executor *executor, struct exchange *exchange)
+void exchange_end(struct worker *worker, struct exchange *exchange)
 {
     if (exchange->in_flight) {
-        quarantine(executor, &exchange->arriving);
-        quarantine(executor, &exchange->packed);
+        quarantine(worker, &exchange->arriving);
+        quarantine(worker, &exchange->packed);
     }
     for (size_t i = 0; i < exchange->ghost_count; i++)
-        block_destroy(&executor->memory, &exchange->ghosts[i]);
+        block_destroy(&worker->memory, &exchange->ghosts[i]);
     free(exchange->ghosts);
-    memory_give_back_list(&executor->memory, &exchange->arriving);
-    memory_give_back_list(&executor->memory, &exchange->packed);
+    memory_give_back_list(&worker->memory, &exchange->arriving);
+    memory_give_back_list(&worker->memory, &exchange->packed);
     transfer_list_free(&exchange->plan);
 }

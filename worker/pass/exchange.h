@@ -3,7 +3,8 @@
 #define HALOD_WORKER_PASS_EXCHANGE_H
 
 #include "core/plan/transfer.h"
-#include "worker/state.h"
+#include "worker/links.h"
+#include "worker/memory/leases.h"
 
 /* All zero is an exchange with nothing to do. */
 struct exchange {
@@ -14,11 +15,11 @@ struct exchange {
     unsigned broadcast_axes;
     int64_t cell_size;
     struct transfer_list plan;
-    size_t next;          /* The first transfer that has not started. */
-    int64_t time, number; /* As in struct exchange_round. The caller sets them. */
+    size_t next;            /* The first transfer that has not started. */
+    int64_t repeat, number; /* As in struct exchange_round. The caller sets them. */
     bool in_flight;
-    struct block_home ghost_home;
-    struct block *ghosts; /* The cells from other workers, untransposed. They spill as an array's blocks do. */
+    struct slab ghost_slab;
+    struct block *ghosts; /* The cells from other workers, not yet transposed. They spill as any blocks do. */
     size_t ghost_count;
     struct view_list packed;   /* What this round sends. */
     struct view_list arriving; /* What it receives; in pinned memory, only on its way to the device. */
@@ -27,10 +28,10 @@ struct exchange {
 
 /* `input` may be NULL if this worker holds none of it. One exchange runs at a time, from its first exchange_progress.
  * Call exchange_end whatever this returns. */
-struct status exchange_begin(struct executor *executor, struct exchange *exchange, const struct pass *pass,
+struct status exchange_begin(struct worker *worker, struct exchange *exchange, const struct pass *pass,
                              const struct layout *input_layout, struct shard *input, const struct layout *results);
 
-struct status exchange_progress(struct executor *executor, struct exchange *exchange);
+struct status exchange_progress(struct worker *worker, struct exchange *exchange);
 bool exchange_done(const struct exchange *exchange);
 
 /* The first round that has not started, of an exchange that has one. */
@@ -42,12 +43,12 @@ struct input_views {
 
 /* Adds views of what the array has in the `needed` regions, indexed as the pass is: among this worker's cells, and the
  * ghosts that have come. Along an axis that broadcasts, they span the whole shape. */
-struct status exchange_lease(struct executor *executor, const struct exchange *exchange,
-                             const struct pass_inputs *needed, struct leases *leases, struct input_views *inputs);
+struct status exchange_lease(struct worker *worker, const struct exchange *exchange, const struct pass_inputs *needed,
+                             struct leases *leases, struct input_views *inputs);
 
-/* Has the disk start on this worker's blocks in `region`. */
-void exchange_read_ahead(struct executor *executor, const struct exchange *exchange, const struct region *region);
+/* Starts reading from the disk this worker's blocks in `region`. */
+void exchange_read_ahead(struct worker *worker, const struct exchange *exchange, const struct region *region);
 
-void exchange_end(struct executor *executor, struct exchange *exchange);
+void exchange_end(struct worker *worker, struct exchange *exchange);
 
 #endif

@@ -1,5 +1,5 @@
-/* Where the running command is to pause. The control thread says it, and the command thread asks: see
- * protocol/messages.h. */
+/* Where the running command is to pause. The control thread sets that, and the command thread checks it.
+ * protocol/messages.h explains how the workers agree on the place. */
 #ifndef HALOD_WORKER_PASS_PAUSE_H
 #define HALOD_WORKER_PASS_PAUSE_H
 
@@ -21,9 +21,10 @@ struct exchange_round pause_hold(struct pause *pause);
 
 void pause_after(struct pause *pause, struct exchange_round last);
 
-/* If so, the round counts as begun. */
+/* Whether the round may begin. If so, it counts as begun. */
 bool pause_lets_begin(struct pause *pause, struct exchange_round round);
 
+/* Whether the workers have agreed to pause before this round. */
 bool pause_comes_before(struct pause *pause, struct exchange_round round);
 
 #endif

@@ -1,60 +1,20 @@
-/* The RUN command: compiles the pass, finds the input, opens the files, and sweeps as many times as it says. It may
- * pause on the way, and go on after other commands. */
+#include "worker/pass/run.h"
+
 #include <stdlib.h>
 
-#include "formats/io/cancel_token.h"
 #include "os/clock.h"
+#include "worker/links.h"
 #include "worker/pass/sweep.h"
 
-/* For this long after a pause, a new pass expects one too. */
+/* For this long after a pause, new passes make short batches, since they too are likely to be paused. */
 static const double shared_seconds = 2;
 
-struct run {
-    struct cancel_token
-        cancel_token; /* First, so that it leads to the rest. Its files' threads go on while others have their turn. */
-    struct executor *executor;
-    atomic_bool has_turn, discarded;
-    struct run *next;
-    struct run_command *command;
-    struct sweep_order order;
-    bool opened;
-    struct sweep *sweep;  /* NULL before the first, and between two. */
-    struct reply account; /* What the server has yet to hear, with any failure during a pause. */
-};
-
-static struct status await_news(struct executor *executor)
-{
-    /* A peer that is ready sooner may be sending. A fault of the links lasts, so the exchange reports it. */
-    executor_progress(executor, &(bool){false});
-    executor_wait(executor);
-    return executor_check_abort(executor);
-}
-
-struct status executor_prepare(struct executor *executor, const struct pass *pass, bool stores,
-                               struct program **program)
-{
-    struct device *device = executor->device;
-    *program = NULL;
-    if (!device->ops->prepare)
-        return status_ok();
-    struct status status = device->ops->prepare(device, pass, stores, program);
-    while (!failed(status) && !device->ops->prepared(device, *program, &status))
-        status = await_news(executor);
-    return status;
-}
-
-void executor_forget(struct executor *executor, struct program *program)
-{
-    if (program)
-        executor->device->ops->forget(executor->device, program);
-}
-
 /* A worker whose slab is empty may have no shard. */
-static struct status find_shard(struct executor *executor, const struct shard_ref *ref, struct shard **shard)
+static struct status find_shard(struct worker *worker, const struct shard_ref *ref, struct shard **shard)
 {
-    struct region owned = ref->key ? layout_slab(&ref->layout, executor->rank) : (struct region){0};
+    struct region owned = ref->key ? layout_slab(&ref->layout, worker->rank) : (struct region){0};
     return region_empty(&owned) ? status_ok()
-                                : shard_table_find(&executor->shards, &executor->memory, ref, executor->rank, shard);
+                                : shard_table_find(&worker->shards, &worker->memory, ref, worker->rank, shard);
 }
 
 static struct status check_cancel_token(struct cancel_token *cancel_token)
@@ -62,17 +22,17 @@ static struct status check_cancel_token(struct cancel_token *cancel_token)
     struct run *run = (struct run *)cancel_token;
     if (run->discarded)
         return status_error(STATUS_CANCELLED, "the pass was discarded");
-    return run->has_turn ? executor_check_abort(run->executor) : status_ok();
+    return run->has_turn ? worker_check_abort(run->worker) : status_ok();
 }
 
-/* Whether no paused pass pins memory any more. Each takes back what the device has finished. */
-static bool unpin_paused(struct executor *executor)
+/* Has each paused run take back its finished batches. True once none of them pins any memory. */
+static bool unpin_paused(struct worker *worker)
 {
     bool all_done = true;
-    for (struct run *run = executor->paused; run; run = run->next) {
+    for (struct run *run = worker->paused; run; run = run->next) {
         bool done = true;
         struct cancel_token *cancel_token = cancel_token_swap(&run->cancel_token);
-        if (run->sweep && failed(run->account.status = sweep_unpin(run->sweep, &done))) {
+        if (run->sweep && failed(run->unreported.status = sweep_unpin(run->sweep, &done))) {
             sweep_end(run->sweep);
             run->sweep = NULL;
             done = true;
@@ -83,47 +43,46 @@ static bool unpin_paused(struct executor *executor)
     return all_done;
 }
 
-struct status executor_clear_device(struct executor *executor)
+struct status runs_leave_device(struct worker *worker)
 {
     struct status status = status_ok();
-    while (!failed(status) && !unpin_paused(executor))
-        status = await_news(executor);
+    while (!failed(status) && !unpin_paused(worker))
+        status = worker_await_event(worker);
     return status;
 }
 
-/* Paused passes keep their batches and their slabs if they pin little, or if this pass needs little. */
+/* Paused runs may keep their batches and slabs if they pin little, or if this run needs little. */
 static bool fits_beside_paused(const struct run *run)
 {
-    const struct memory *memory = &run->executor->memory;
+    const struct memory *memory = &run->worker->memory;
     const struct memory_tier *device = &memory->tiers[TIER_DEVICE];
-    const struct pass *pass = run->order.pass;
-    /* A GPU moves blocks between tiers and into ranges, and would wait for ever for one that a paused pass pins. */
-    for (const struct run *other = run->executor->paused; other; other = other->next)
+    const struct pass *pass = &run->command->pass;
+    /* On a GPU this run may have to move a block, and would wait for ever for one that a paused run pins. */
+    for (const struct run *other = run->worker->paused; other; other = other->next)
         if (memory->device->memory_kind != MEMORY_HOST && other->sweep && sweep_pins_blocks(other->sweep))
             return false;
-    struct region slab = layout_slab(run->order.results, run->executor->rank);
+    struct region slab = layout_slab(&run->command->output.layout, run->worker->rank);
     double pinned = (double)(device->used - device->idle), limit = (double)device->limit;
     double need = (double)region_cells(&slab) * (double)pass_widest_cell(pass) *
                   (2 + pass_operand_count(pass, pass->stage_count));
     return (memory->held == 0 && pinned <= limit / 16) || pinned + 4 * need <= 0.75 * limit;
 }
 
-/* Waits for the compiler, and for the memory that paused passes have pinned. */
+/* Waits for the compiler, and for the memory that paused runs have pinned. */
 static struct status await_device(struct run *run, bool *paused)
 {
-    struct executor *executor = run->executor;
-    struct device *device = executor->device;
+    struct worker *worker = run->worker;
+    struct device *device = worker->device;
     struct status status = status_ok();
     while (!failed(status)) {
-        bool compiled =
-            run->opened || !run->order.program || device->ops->prepared(device, run->order.program, &status);
-        if (failed(status) || (compiled && (!executor->paused || fits_beside_paused(run) || unpin_paused(executor))))
+        bool compiled = run->opened || !run->compiled || device->ops->prepared(device, run->compiled, &status);
+        if (failed(status) || (compiled && (!worker->paused || fits_beside_paused(run) || unpin_paused(worker))))
             break;
         *paused = run->sweep ? sweep_should_pause(run->sweep)
-                             : pause_comes_before(&executor->pause, (struct exchange_round){.exchange = 1});
+                             : pause_comes_before(&worker->pause, (struct exchange_round){.array = 1});
         if (*paused)
             break;
-        status = await_news(executor);
+        status = worker_await_event(worker);
     }
     return status;
 }
@@ -131,50 +90,46 @@ static struct status await_device(struct run *run, bool *paused)
 static struct status open_arrays_and_files(struct run *run)
 {
     const struct run_command *command = run->command;
-    struct sweep_order *order = &run->order;
     run->opened = true;
-    struct status status = open_files(command, run->executor->device, &order->import, &order->export);
-    for (int i = 0; i < pass_operand_count(order->pass, order->pass->stage_count) && !failed(status); i++) {
-        order->operand_layouts[i] = &command->operands[i].layout;
-        status = find_shard(run->executor, &command->operands[i], &order->operands[i]);
-    }
-    order->input_layout = command->input.key ? &command->input.layout : NULL;
-    return failed(status) ? status : find_shard(run->executor, &command->input, &order->input);
+    struct status status = open_files(command, run->worker->device, &run->import, &run->export);
+    for (int i = 0; i < pass_operand_count(&command->pass, command->pass.stage_count) && !failed(status); i++)
+        status = find_shard(run->worker, &command->operands[i], &run->operands[i]);
+    run->input_layout = command->input.key ? &command->input.layout : NULL;
+    return failed(status) ? status : find_shard(run->worker, &command->input, &run->input);
 }
 
 static struct status sweep_repeatedly(struct run *run, bool *paused)
 {
-    struct executor *executor = run->executor;
+    struct worker *worker = run->worker;
     const struct run_command *command = run->command;
-    struct sweep_order *order = &run->order;
     struct status status = status_ok();
-    for (; order->time < order->times; order->time++) {
+    for (; run->repeat < command->times; run->repeat++) {
         if (!run->sweep && command->output.key)
-            status = shard_create(&executor->memory, &command->output, executor->rank, &order->output);
+            status = shard_create(&worker->memory, &command->output, worker->rank, &run->output);
         if (!run->sweep && !failed(status))
-            status = sweep_begin(executor, order, &run->account, &run->sweep);
+            status = sweep_begin(run, &run->sweep);
         if (failed(status) || failed(status = sweep_continue(run->sweep, paused)) || *paused)
             return status;
         sweep_end(run->sweep);
         run->sweep = NULL;
-        shard_release(order->input);
-        order->input = order->output;
-        order->output = NULL;
-        order->input_layout = &command->output.layout;
+        shard_release(run->input);
+        run->input = run->output;
+        run->output = NULL;
+        run->input_layout = &command->output.layout;
     }
-    return order->input ? shard_table_add(&executor->shards, order->input) : status;
+    return run->input ? shard_table_add(&worker->shards, run->input) : status;
 }
 
 static struct status close_run(struct run *run, struct status status)
 {
-    struct sweep_order *order = &run->order;
     sweep_end(run->sweep);
-    shard_release(order->input);
-    shard_release(order->output);
+    shard_release(run->input);
+    shard_release(run->output);
     for (int i = 0; i < MOST_OPERANDS; i++)
-        shard_release(order->operands[i]);
-    executor_forget(run->executor, order->program);
-    return close_files(status, order->import, order->export, &run->account.metrics);
+        shard_release(run->operands[i]);
+    if (run->compiled)
+        run->worker->device->ops->forget(run->worker->device, run->compiled);
+    return close_files(status, run->import, run->export, &run->unreported.metrics);
 }
 
 static void free_run(struct run *run)
@@ -185,11 +140,11 @@ static void free_run(struct run *run)
 
 static struct status take_turn(struct run *run, double started, struct reply *reply)
 {
-    struct executor *executor = run->executor;
-    int64_t spilled = executor->memory.spilled_bytes;
+    struct worker *worker = run->worker;
+    int64_t spilled = worker->memory.spilled_bytes;
     struct cancel_token *cancel_token = cancel_token_swap(&run->cancel_token);
     run->has_turn = true;
-    struct status status = run->account.status;
+    struct status status = run->unreported.status;
     bool paused = false;
     if (!failed(status))
         status = await_device(run, &paused);
@@ -202,9 +157,9 @@ static struct status take_turn(struct run *run, double started, struct reply *re
         status = close_run(run, status);
     run->has_turn = false;
     cancel_token_swap(cancel_token);
-    reply->summary = run->account.summary;
-    reply->metrics = run->account.metrics;
-    reply->metrics.spilled_bytes = executor->memory.spilled_bytes - spilled;
+    reply->summary = run->unreported.summary;
+    reply->metrics = run->unreported.metrics;
+    reply->metrics.spilled_bytes = worker->memory.spilled_bytes - spilled;
     reply->metrics.compute_seconds =
         fmax(clock_seconds() - started - reply->metrics.halo_seconds - reply->metrics.io_seconds, 0);
     if (!reply->paused) {
@@ -212,37 +167,35 @@ static struct status take_turn(struct run *run, double started, struct reply *re
         return status;
     }
     reply->progress = run->sweep ? sweep_progress(run->sweep) : 0;
-    run->account = (struct reply){0};
-    run->next = executor->paused;
-    executor->paused = run;
-    executor->shared_until = clock_seconds() + shared_seconds;
+    run->unreported = (struct reply){0};
+    run->next = worker->paused;
+    worker->paused = run;
+    worker->shared_until = clock_seconds() + shared_seconds;
     return status;
 }
 
-struct status executor_run(struct executor *executor, struct run_command *command, struct reply *reply)
+struct status run_start(struct worker *worker, struct run_command *command, struct reply *reply)
 {
     double started = clock_seconds();
-    struct device *device = executor->device;
+    struct device *device = worker->device;
     struct run *run = calloc(1, sizeof *run);
     if (!run) {
         free(command);
         return status_no_memory();
     }
     run->cancel_token.check = check_cancel_token;
-    run->executor = executor;
+    run->worker = worker;
     run->command = command;
-    run->order =
-        (struct sweep_order){.pass = &command->pass, .results = &command->output.layout, .times = command->times};
     if (device->ops->prepare)
-        run->account.status = device->ops->prepare(device, &command->pass,
-                                                   command->output.key || command->export.path[0], &run->order.program);
+        run->unreported.status = device->ops->prepare(device, &command->pass,
+                                                      command->output.key || command->export.path[0], &run->compiled);
     return take_turn(run, started, reply);
 }
 
-/* Takes the paused pass with that id off the list, or with 0 any. NULL if there is none. */
-static struct run *take_paused(struct executor *executor, uint64_t id)
+/* Takes the paused run with that id off the list, or with 0 any. NULL if there is none. */
+static struct run *take_paused(struct worker *worker, uint64_t id)
 {
-    struct run **link = &executor->paused;
+    struct run **link = &worker->paused;
     while (*link && id && (*link)->command->id != id)
         link = &(*link)->next;
     struct run *run = *link;
@@ -251,19 +204,19 @@ static struct run *take_paused(struct executor *executor, uint64_t id)
     return run;
 }
 
-struct status executor_resume(struct executor *executor, uint64_t id, struct reply *reply)
+struct status run_resume(struct worker *worker, uint64_t id, struct reply *reply)
 {
-    struct device *device = executor->device;
-    struct run *run = take_paused(executor, id);
-    executor->progress = !run ? 1 : run->sweep ? sweep_progress(run->sweep) : 0;
+    struct device *device = worker->device;
+    struct run *run = take_paused(worker, id);
+    worker->progress = !run ? 1 : run->sweep ? sweep_progress(run->sweep) : 0;
     if (run && device->ops->prefer)
-        device->ops->prefer(device, run->order.pass);
+        device->ops->prefer(device, &run->command->pass);
     return run ? take_turn(run, clock_seconds(), reply) : status_ok();
 }
 
-void executor_discard(struct executor *executor, uint64_t id)
+void run_discard(struct worker *worker, uint64_t id)
 {
-    for (struct run *run; (run = take_paused(executor, id));) {
+    for (struct run *run; (run = take_paused(worker, id));) {
         run->discarded = true;
         close_run(run, check_cancel_token(&run->cancel_token));
         free_run(run);

@@ -3,7 +3,7 @@
 enum {
     SECTION_BYTES = 4 << 20,
     MOST_SECTION_BYTES = 32 << 20,
-    REACHES_IN_SECTION = 16, /* In a thinner one, the halo is much of the work. */
+    REACHES_IN_SECTION = 16, /* In a thinner section, the halo is much of the work. */
 };
 
 static int64_t box_bytes(const struct grid *grid, int64_t cell_size)
@@ -51,26 +51,26 @@ static void narrow_panels(struct grid *panels, const int64_t unit[MAX_AXES], con
     }
 }
 
-struct route route_over(const struct region *region, const struct pass *pass, const struct reader *import,
-                        const struct writer *export)
+struct section_walk section_walk_over(const struct region *region, const struct pass *pass, const struct reader *import,
+                                      const struct writer *export)
 {
-    struct route route = {.pass = pass, .cache = import ? import->cache : NULL};
+    struct section_walk walk = {.pass = pass, .cache = import ? import->cache : NULL};
     struct grid sections = {.whole = shape_region(&pass->shape)};
-    if (route.cache)
+    if (walk.cache)
         sections = plan_sections(pass, import);
     struct grid panels = sections;
     FOR_EACH_AXIS (axis)
         panels.step[axis] = max64(region_extent(&panels.whole, axis), 1);
     if (export && export->chunks)
-        narrow_panels(&panels, route.cache ? sections.step : export->file->chunk, export);
-    route.now.panel = grid_walk_over(&panels, region);
-    route.now.section = (struct grid_walk){.grid = route.cache ? sections : panels, .ended = true};
-    route.ahead = route.now;
-    route.ahead_expected = true;
-    return route;
+        narrow_panels(&panels, walk.cache ? sections.step : export->file->chunk, export);
+    walk.now.panel = grid_walk_over(&panels, region);
+    walk.now.section = (struct grid_walk){.grid = walk.cache ? sections : panels, .ended = true};
+    walk.ahead = walk.now;
+    walk.ahead_expected = true;
+    return walk;
 }
 
-static bool advance(struct route_place *place)
+static bool advance(struct section_position *place)
 {
     while (!grid_walk_next(&place->section)) {
         if (!grid_walk_next(&place->panel))
@@ -81,50 +81,50 @@ static bool advance(struct route_place *place)
     return true;
 }
 
-static void retire_section(const struct route *route)
+static void retire_section(const struct section_walk *walk)
 {
-    const struct region *section = &route->now.section.part;
+    const struct region *section = &walk->now.section.part;
     int64_t keep_from[MAX_AXES];
     FOR_EACH_AXIS (axis) {
-        bool last = section->stop[axis] == route->now.panel.part.stop[axis];
-        keep_from[axis] = last ? INT64_MAX : section->stop[axis] - pass_reach(route->pass, axis);
+        bool last = section->stop[axis] == walk->now.panel.part.stop[axis];
+        keep_from[axis] = last ? INT64_MAX : section->stop[axis] - pass_reach(walk->pass, axis);
     }
     struct pass_inputs inputs;
-    pass_inputs(route->pass, section, &inputs);
+    pass_inputs(walk->pass, section, &inputs);
     for (int i = 0; i < inputs.count; i++)
-        chunk_cache_retire(route->cache, &inputs.regions[i], keep_from);
+        chunk_cache_retire(walk->cache, &inputs.regions[i], keep_from);
 }
 
 /* Has the chunks of the next sections decoded meanwhile, as far as there is room. */
-static void look_ahead(struct route *route)
+static void look_ahead(struct section_walk *walk)
 {
-    if (--route->lead < 0) {
-        route->ahead = route->now;
-        route->lead = 0;
-        route->ahead_expected = false;
+    if (--walk->lead < 0) {
+        walk->ahead = walk->now;
+        walk->lead = 0;
+        walk->ahead_expected = false;
     }
     for (;;) {
         struct pass_inputs inputs = {0};
-        if (!route->ahead_expected)
-            pass_inputs(route->pass, &route->ahead.section.part, &inputs);
+        if (!walk->ahead_expected)
+            pass_inputs(walk->pass, &walk->ahead.section.part, &inputs);
         for (int i = 0; i < inputs.count; i++)
-            if (!chunk_cache_expect(route->cache, &inputs.regions[i]))
+            if (!chunk_cache_expect(walk->cache, &inputs.regions[i]))
                 return;
-        route->ahead_expected = !advance(&route->ahead);
-        if (route->ahead_expected)
+        walk->ahead_expected = !advance(&walk->ahead);
+        if (walk->ahead_expected)
             return;
-        route->lead++;
+        walk->lead++;
     }
 }
 
-bool route_next(struct route *route, struct region *section)
+bool section_walk_next(struct section_walk *walk, struct region *section)
 {
-    if (route->cache && !route->now.section.ended)
-        retire_section(route);
-    if (!advance(&route->now))
+    if (walk->cache && !walk->now.section.ended)
+        retire_section(walk);
+    if (!advance(&walk->now))
         return false;
-    if (route->cache)
-        look_ahead(route);
-    *section = route->now.section.part;
+    if (walk->cache)
+        look_ahead(walk);
+    *section = walk->now.section.part;
     return true;
 }

@@ -3,33 +3,12 @@
 #ifndef HALOD_WORKER_PASS_SWEEP_H
 #define HALOD_WORKER_PASS_SWEEP_H
 
-#include "worker/pass/file_cells.h"
-#include "worker/state.h"
+#include "worker/pass/run.h"
 
-struct sweep_order {
-    const struct pass *pass;
-    struct program *program;
-    const struct layout *results;
-    /* Cells come from a resident array, from a file, or from the pass itself. */
-    const struct layout *input_layout;
-    struct shard *input;
-    struct reader *import;
-    const struct layout *operand_layouts[MOST_OPERANDS];
-    struct shard *operands[MOST_OPERANDS];
-    /* Results go to any of these, and to the pass's reduction. */
-    struct shard *output;
-    struct writer *export;
-    int64_t time, times; /* Which of the command's repeats this is, from 0. */
-};
+/* Starts the run's present repeat. The run must outlive the sweep. Call sweep_end whatever this returns. */
+struct status sweep_begin(struct run *run, struct sweep **out);
 
-struct sweep;
-
-/* The sweep adds to the metrics and the summary of `reply`, which must outlive it, as `order` must. Call sweep_end
- * whatever this returns. */
-struct status sweep_begin(struct executor *executor, const struct sweep_order *order, struct reply *reply,
-                          struct sweep **out);
-
-/* Goes on to the end, or to a pause. A paused sweep leaves its batches with the device, which so is never idle. */
+/* Goes on to the end, or to a pause. A paused sweep leaves its batches running, so the device is never idle. */
 struct status sweep_continue(struct sweep *sweep, bool *paused);
 
 /* Whether the server has asked for a pause, and the sweep has done the rounds that come before it. */
@@ -41,7 +20,7 @@ struct status sweep_unpin(struct sweep *sweep, bool *done);
 /* Whether its batches in flight keep single blocks from moving. */
 bool sweep_pins_blocks(const struct sweep *sweep);
 
-/* Of the whole command, from 0 to 1. */
+/* How much of the whole run is done, from 0 to 1. */
 double sweep_progress(const struct sweep *sweep);
 
 /* Takes NULL too. */

@@ -1,10 +1,10 @@
-/* A pass's compiled kernels, and a task's way through them. */
-#ifndef HALOD_GPU_RUNTIME_PROGRAM_H
-#define HALOD_GPU_RUNTIME_PROGRAM_H
+/* A pass's compiled kernels, and the running of a task on them. */
+#ifndef HALOD_GPU_RUNTIME_COMPILED_PASS_H
+#define HALOD_GPU_RUNTIME_COMPILED_PASS_H
 
 #include "gpu/runtime/launches.h"
 
-struct program {
+struct compiled_pass {
     struct pass_plan plan;
     struct tap *taps;   /* On the device, or NULL if no kernel reads the table. */
     bool needs_summary; /* It reduces, or may find holes that it cannot mark. */
@@ -12,6 +12,7 @@ struct program {
 };
 
 /* Puts a task's launches on the compute stream. `summary` is on the device. */
-struct status program_run(struct gpu *gpu, struct program *program, const struct task *task, struct summary *summary);
+struct status gpu_run_task(struct gpu *gpu, struct compiled_pass *compiled, const struct task *task,
+                           struct summary *summary);
 
 #endif
