@@ -1,5 +1,5 @@
 /* What the parts of the simulated driver share, and what it lends to the stand-ins for NVRTC, NCCL and UCX.
- * docs/gpu.md says what it enforces, and lists its settings. */
+ * README.md, in this folder, says what it enforces, and lists its settings. */
 #ifndef HALOD_TESTS_SIMULATED_SIMULATOR_H
 #define HALOD_TESTS_SIMULATED_SIMULATOR_H
 
