@@ -1,5 +1,15 @@
 """Measures halod's links beside ucx_perftest, a job's fixed cost, and the reference job across a link with delay. It
-needs root, for network namespaces, and Debian's iproute2 and ucx-utils. bench/scaling.py reads what it saves."""
+needs root, for network namespaces, 6 GB of memory, and Debian's iproute2 and ucx-utils. scaling.py reads what it saves.
+
+links      ucx_perftest sends one way. sendrecv moves as much in both directions at once on the same cores, and the
+           ratio counts one direction. Over TCP on one machine the cores set the speed, so a ratio of 0.5 is as many
+           bytes for each core as ucx_perftest moves. halod's defaults for UCX bear on this: it lets one process copy
+           straight from another while it watches for dead peers, and it sends TCP in segments of 256 KiB.
+fixed      A 3 x 3 mean of 128 x 32 cells, on workers that all share the machine's cores. The server's share is its CPU
+           time for that job and for deleting the result.
+reference  The 3 x 3 mean in float64. The server and one worker are on one host, and the second worker is behind a
+           delay line (delay_line.c), which is there at zero delay too.
+"""
 
 import argparse
 import functools
@@ -137,7 +147,7 @@ SUITES = {"links": measure_links, "fixed": measure_fixed, "reference": measure_r
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"any of {', '.join(SUITES)} (all)")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--quick", action="store_true", help="small sizes, which only show that it works")

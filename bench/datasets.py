@@ -1,4 +1,9 @@
-"""Whole datasets, a Gaussian with sigma 2: GeoTIFF tiles to a COG, OME-Zarr to a pyramid, and ten times the files."""
+"""Whole datasets, a Gaussian with sigma 2: GeoTIFF tiles to a COG, OME-Zarr to a pyramid, and ten times the files.
+
+The tiles are Deflate float32, and their peer is gdalbuildvrt, rioxarray with Dask, and gdal_translate. The stack is
+zstd uint16, and its peer is dask-image with ome-zarr. Each peer writes the same levels and compression as halod. Times
+are taken as in files.py, and memory is the sum over all processes.
+"""
 
 import argparse
 import math

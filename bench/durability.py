@@ -1,4 +1,8 @@
-"""Arrays larger than memory, and what durability costs. docs/performance.md gives the method."""
+"""Arrays larger than memory, and what durability costs.
+
+Runs from disk to disk start from a cold page cache. The copy beside them is dd, and both it and halod are timed until a
+sync. harness.py has the rules that all benchmarks share.
+"""
 
 import os
 import shutil

@@ -1,4 +1,7 @@
-"""File to file, a Gaussian with sigma 2: zstd Zarr and tiled Deflate GeoTIFF, beside Dask with dask-image."""
+"""File to file, a Gaussian with sigma 2: zstd Zarr and tiled Deflate GeoTIFF, beside Dask with dask-image.
+
+Each runs once, on the same cores. halod's time includes its start and a sync, and Dask's includes neither.
+"""
 
 import argparse
 import os

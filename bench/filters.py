@@ -1,4 +1,13 @@
-"""Every filter beside OpenCV, SciPy, Dask with dask-image, and Halide. docs/performance.md gives the method."""
+"""Every filter beside OpenCV, SciPy, Dask with dask-image, and Halide.
+
+- OpenCV has its threads on, and writes into a buffer that exists. It still runs boxes and medians on one thread.
+- dask-image runs on threads. It and SciPy would take minutes a round, so they are timed on a part of the array, and
+  scaled up. For a + a.T, Dask is given its best of three chunk shapes.
+- Halide is given its best of four tiled, vectorised, parallel schedules.
+
+halod's answers are checked against OpenCV's and Halide's. A time beside peers is the median of 3 rounds, or of 2 for
+volumes. harness.py has the rules that all benchmarks share.
+"""
 
 import io
 import math

@@ -1,6 +1,8 @@
 """halod on this node's first GPU, beside a copy within its memory, and CuPy, cuCIM and JAX where they are installed.
 
-halod's times run from the request to its answer. It exits with 1 if a target is missed.
+halod's times run from the request to its answer. The peers' are calls within this process, on at most 2 GiB, scaled up.
+It prints each measure beside its target, and exits with 1 if one is missed. The part main_jobs is the race, whose table
+comes last, in the form that docs/performance.md holds.
 """
 
 import argparse
@@ -14,8 +16,20 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import chart
 import numpy as np
-from gpu_cases import CASES, FULL_SIDE, GAUSSIAN, MAIN, MORE_CASES, MOST_MAP_COPIES, Case, map_peers_of, peers_of
+from gpu_cases import (
+    CASES,
+    FULL_SIDE,
+    GAUSSIAN,
+    MAIN,
+    MORE_CASES,
+    MOST_MAP_COPIES,
+    Case,
+    installed,
+    map_peers_of,
+    peers_of,
+)
 from harness import Contender, Halod, Json, Race, Report, timed
 from map_cases import MAP_CASES
 from reducing import measure_reducing
@@ -66,6 +80,8 @@ class Bench:
         seconds = Race({"copy": self.copy.of(2 * 10**12)}, rounds).seconds("copy")
         print(f"{self.worker['device']}: a copy moves {4 / seconds:.2f} TB/s. Arrays are {side:,} cells a side.\n")
         self.report = Report()
+        self.times: dict[str, dict[str, float]] = {}  # In seconds, by job and then by contender.
+        self.copies: dict[str, float] = {}
 
     def server(self, *flags: str) -> Halod:
         return Halod("--backend=cuda", f"--kernel-cache={self.cache.name}", *(flags or ["--workers=1"]))
@@ -89,6 +105,7 @@ class Bench:
         race = Race({"halod": job, "copy": self.copy.of(moved_bytes // 2)}, self.rounds)
         copies = race.speed("copy", "halod")
         times = {who: Race({who: peer}, self.rounds).seconds(who) for who, peer in peers().items()}
+        self.times[name], self.copies[name] = {"halod": race.seconds("halod")} | times, copies
         others = "".join(f"; {who} {seconds * 1e3:.1f} ms" for who, seconds in times.items())
         self.report.row(
             name,
@@ -101,11 +118,16 @@ class Bench:
         with self.server() as halod:
             for case in cases:
                 self.fill(halod, case.dtype, *case.shape_at(self.side))
-                name, peers = f"{case.name}, {case.dtype}", partial(peers_of, case, self.side)
-                self.compare(halod, name, case.steps, case.bytes_at(self.side), case.most_copies, peers)
+                peers = partial(peers_of, case, self.side)
+                self.compare(halod, case.title, case.steps, case.bytes_at(self.side), case.most_copies, peers)
 
     def main_jobs(self) -> None:
         self.compare_cases(CASES)
+
+    def race_table(self) -> str:
+        """Of what `main_jobs` has measured."""
+        setting = f"{self.worker['device']}, {self.side:,} x {self.side:,} cells"
+        return chart.format_table(setting, {case.title: self.times[case.title] for case in CASES}, self.copies)
 
     def filters(self) -> None:
         self.compare_cases(MORE_CASES)
@@ -195,12 +217,21 @@ def main() -> int:
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(PARTS))
     parser.add_argument("--side", type=int, default=FULL_SIDE, help="lower it for a card with less than 64 GB")
     parser.add_argument("--rounds", type=int, default=9)
+    parser.add_argument("--chart", action="store_true", help="draw the race into docs/race.svg, with matplotlib")
     options = parser.parse_args()
     if unknown := set(options.parts) - set(PARTS):
         parser.error(f"there is no part {unknown.pop()}")
+    parts = options.parts or list(PARTS)
+    if options.chart and not ("main_jobs" in parts and installed("matplotlib")):
+        parser.error("--chart needs the part main_jobs, and matplotlib")
     bench = Bench(options.side, options.rounds)
-    for name in options.parts or PARTS:
+    for name in parts:
         PARTS[name](bench)
+    if "main_jobs" in parts:
+        table = bench.race_table()
+        print(f"\n{table}")
+        if options.chart:
+            chart.draw(chart.parse_table(table), chart.CHART)
     return int(bench.report.missed > 0)
 
 

@@ -37,6 +37,10 @@ class Case:
     is_portable: bool = False  # `ndimage` uses no module, so JAX can compile it too.
     peers_bytes: int = 2**31  # CuPy slows down from 2 GiB, so the peers get a smaller array, and their time is scaled.
 
+    @property
+    def title(self) -> str:
+        return f"{self.name}, {self.dtype}"
+
     def shape_at(self, side: int) -> list[int]:
         """With the cells in proportion to the square of `side`. Channels stay."""
         scale = (side / FULL_SIDE) ** (2 / sum(length > 4 for length in self.shape))

@@ -1,4 +1,12 @@
-"""What every benchmark needs: a halod to call, the copy to compare with, and fair timing."""
+"""What every benchmark needs: a halod to call, the copy to compare with, and fair timing.
+
+- halod's time runs from the HTTP request to its answer, on a warm server, with the input resident and the result left
+  resident. The last result is deleted first, so the pool supplies pages that have been touched.
+- Beside a peer the result is not durable, since the peer's is not, and it would be written during the peer's turn.
+- Contenders take turns. A time is the median of the rounds, 7 unless a benchmark says otherwise, and a ratio is the
+  median of the ratios within a round.
+- Peak memory is the sum of VmHWM over the server and its workers.
+"""
 
 import copy
 import ctypes

@@ -1,4 +1,10 @@
-"""The main job beside a copy and beside Dask. docs/performance.md gives the method."""
+"""The main job beside a copy and beside Dask.
+
+The copy is the fastest of memcpy and of streaming stores in 1, 2, 4 and 8 streams, on huge pages, with one pinned
+thread for each core (copy.c). Beside it halod's result is durable. Dask is given its best of three schedulers and seven
+chunk shapes, on a persisted array, and halod's answer is checked against Dask's. A time is the median of 21 rounds, or
+of 2,100 for small jobs; the streamed job runs once. harness.py has the rules that all benchmarks share.
+"""
 
 import io
 import time

@@ -1,4 +1,8 @@
-"""Users' stencils beside `numba.stencil` and Dask with Numba; `reduce` and `coarsen` beside reading."""
+"""Users' stencils beside `numba.stencil` and Dask with Numba; `reduce` and `coarsen` beside reading.
+
+Numba and Dask get 10 of the 100 steps of heat and a quarter of the bilateral filter's rows, and their times are scaled
+up.
+"""
 
 import io
 from collections.abc import Callable

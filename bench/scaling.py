@@ -1,5 +1,22 @@
 """A model of the reference job's time. It prints how well that fits the runs that bench/cluster.py has saved, and then
-projects it to clusters of GPUs. docs/scaling.md explains it."""
+projects it to clusters of GPUs. For a square array of side S in float64, on N workers:
+
+    time = fixed(N) + 2 x latency + 16 S^2 / (N x memory bandwidth) + 2 x 8 S / link speed
+
+fixed(N)  The request, the catalog, and one command and one reply for each worker. Only this term grows with N.
+latency   The command's way out and the reply's way back. The halo's own trips pass while the interior is computed.
+memory    Each cell is read once and written once.
+link      One row for each neighbour, of which a worker has two at most, since an array is cut into slabs. It overlaps
+          with the interior too, so this term is an upper bound.
+
+No input is fitted to the runs that the model is checked against: memory bandwidth comes from the copy benchmark, link
+speed from sendrecv, latency from a byte's round trip, and the fixed cost from a small job.
+
+The projection's GPU and network are assumptions, and it takes the kernel to run at the speed of a copy, as it does on
+one card. On a real cluster each worker has cores of its own, so only the server's part of the fixed cost should add
+up; the last column adds up all of it, as happens on one small machine. Both extend a straight line from 64 workers.
+For your own cluster, give it what halod bench copy and halod bench sendrecv measure at their largest sizes.
+"""
 
 import argparse
 import json
@@ -80,7 +97,7 @@ def print_projection(fixed: Sequence[Json], gpu: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("measurements", nargs="?", type=Path, default=SAVED)
     parser.add_argument(
         "--memory-bandwidth", type=float, default=1600, help="busbw of halod bench copy, in GB/s (1600)"
