@@ -6,9 +6,8 @@ from dataclasses import dataclass
 
 from harness import ROOT
 
-ALL_PAGES = sorted(
-    str(path.relative_to(ROOT)) for pattern in ("*.md", "docs/**/*.md", "deploy/**/*.md") for path in ROOT.glob(pattern)
-)
+PATTERNS = "*.md", "docs/**/*.md", "deploy/**/*.md", "tests/*/README.md"
+ALL_PAGES = sorted(str(path.relative_to(ROOT)) for pattern in PATTERNS for path in ROOT.glob(pattern))
 FENCE = re.compile(r"^ *```(\w*)\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)
 
 

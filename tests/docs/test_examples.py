@@ -12,13 +12,15 @@ import numpy as np
 import pytest
 import rasterio
 import sample_files
+import tifffile
 from halod import Client
 from harness import PROGRAM, ROOT, Halod, command
 from manual import blocks_of, text_of
+from scipy import ndimage
 
 pytestmark = pytest.mark.release_only
 
-NAMES = "api dask datasets deployment file-types formats gpu install map operations python scaling security storage"
+NAMES = "api dask deployment file-types formats install map operations python recipes running security"
 PAGES = [f"docs/{name}.md" for name in NAMES.split()]
 
 # The page's server is running already, so another only shows that it can start with those flags.
@@ -133,12 +135,20 @@ def test_a_pages_examples_work(page, tmp_path):
 def test_the_readme_does_what_it_says(tmp_path):
     with desk_for(text_of("README.md"), tmp_path) as desk:
         follow("README.md", desk)
-        reference = {"op": "random", "shape": [200, 200], "seed": 1}, {"op": "mean", "boundary": "rim"}
-        assert desk.server.checksum(input="smoothed") == desk.server.checksum(*reference)
         with rasterio.open(desk.folder / "dem.tif") as rough, rasterio.open(desk.folder / "smooth.tif") as smooth:
             assert (smooth.crs, smooth.transform, smooth.nodata) == (rough.crs, rough.transform, rough.nodata)
             before, after = rough.read(1, masked=True), smooth.read(1, masked=True)
         assert np.array_equal(before.mask, after.mask) and after.min() > 300 and after.std() < before.std() / 4
+
+
+def test_the_tour_needs_no_files_and_does_what_it_says(tmp_path):
+    with desk_for("", tmp_path) as desk:
+        follow("docs/tour.md", desk)
+        reference = {"op": "random", "shape": [200, 200], "seed": 1}, {"op": "mean", "boundary": "rim"}
+        assert desk.server.checksum(input="smoothed") == desk.server.checksum(*reference)
+        noise, hills, detail = (tifffile.imread(desk.folder / f"{name}.tif") for name in ("noise", "hills", "detail"))
+        np.testing.assert_allclose(hills, ndimage.gaussian_filter(noise, 8), rtol=1e-13)
+        np.testing.assert_allclose(detail, hills - ndimage.gaussian_filter(hills, 20), rtol=0, atol=1e-13)
 
 
 @pytest.mark.parametrize("name", ["run", "smooth", "map", "bench", "devices"])

@@ -28,3 +28,15 @@ def test_the_guide_for_dask_names_real_flags():
     known = set(re.findall(r"--[a-z-]+", command("serve", "--help").stdout))
     named = set(re.findall(r"--[a-z][a-z-]+", text_of("docs/dask.md")))
     assert named - known == {"--scheduler-file"}
+
+
+def test_the_readme_leads_to_every_page():
+    linked = set(re.findall(r"\]\((docs/[\w-]+\.md)\)", text_of("README.md")))
+    assert linked == {page for page in ALL_PAGES if page.startswith("docs/")}
+
+
+def test_the_page_on_running_names_real_flags():
+    """It leaves the full list to --help."""
+    helps = "".join(command(name, "--help").stdout for name in ("serve", "worker", "smooth", "bench"))
+    named = set(re.findall(r"--[a-z][a-z-]+", text_of("docs/running.md")))
+    assert named - set(re.findall(r"--[a-z-]+", helps)) <= {"--help"}
