@@ -1,5 +1,12 @@
-/* The files of a stored copy. A slab's file has a slot for each block that the slab meets, with one disk block in it.
- */
+/* The files of a stored copy. BLOCK_DIR/ID/NAME-K.slab holds slab K, where ID is the catalog's. Of n slabs along a
+ * split axis of length L, slab K has the indices from floor(KL / n) up to floor((K + 1)L / n). An empty slab has no
+ * file.
+ *
+ * The file has a slot for each block that meets the slab, in C order. A slot holds one disk block: the cells that the
+ * block and the slab share, little-endian and in C order, and then 8 little-endian bytes of checksum for each 4,096
+ * bytes of cells. That is XXH3-64, seeded with NAME (as a hexadecimal number) + K x 2^48 + those bytes' offset in the
+ * file. Every slot has the room of the largest disk block that there could be, rounded up to 4,096 bytes: along each
+ * axis, the lesser of the block's extent and the slab's. */
 #ifndef HALOD_STORE_COPY_H
 #define HALOD_STORE_COPY_H
 

@@ -1,5 +1,5 @@
 /* A box of cells on the disk. They lie in C order without gaps, and are followed by an 8-byte checksum for each page
- * of 4,096 bytes, so that a thin part can be read and checked without the rest. docs/storage.md has the format.
+ * of 4,096 bytes, so that a thin part can be read and checked without the rest. store/copy.h has the format.
  * All views are of host memory. */
 #ifndef HALOD_STORE_DISK_BLOCK_H
 #define HALOD_STORE_DISK_BLOCK_H
