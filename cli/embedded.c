@@ -66,7 +66,7 @@ struct status embedded_run(struct embedded *embedded, json_t *request, json_t **
         json_t *earlier = *job;
         const char *id = json_string_value(json_object_get(earlier, "id"));
         *job = NULL;
-        status = server_fault(server);
+        status = server_start_error(server);
         if (!failed(status))
             status = process_await_stop_signal(0) ? server_cancel_job(server, id, job)
                                                   : server_get_job(server, id, redraw_interval, job);

@@ -43,9 +43,9 @@ static struct status announce(const struct settings *settings, struct endpoint e
 static struct status serve_until_told(struct server *server)
 {
     for (bool ready = false;;) {
-        struct status fault = server_fault(server);
-        if (failed(fault))
-            return fault;
+        struct status start_error = server_start_error(server);
+        if (failed(start_error))
+            return start_error;
         if (!ready && (ready = !failed(server_await_ready(server, 0))))
             log_event(LOG_INFO, "ready for jobs");
         if (process_await_stop_signal(ready ? 3600 : 0.1)) {

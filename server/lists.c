@@ -3,7 +3,6 @@
 
 #include "core/base/json_text.h"
 #include "core/base/label_set.h"
-#include "server/arrays/expiry.h"
 #include "server/state.h"
 
 /* Of text. A page ends with the item that passes it. In memory that takes many times as much. */

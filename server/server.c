@@ -86,7 +86,7 @@ void server_interrupt(struct server *server)
 {
     pthread_mutex_lock(&server->mutex);
     server->cluster.stopping = true;
-    spin_broadcast(&server->cluster.news);
+    spin_broadcast(&server->cluster.wakeup);
     pthread_cond_signal(&server->write_back_due);
     for (size_t i = 0; i < server->jobs.count; i++)
         spin_broadcast(&server->jobs.items[i]->has_ended);
@@ -122,7 +122,7 @@ void server_stop(struct server *server)
             job_release(server, server->jobs.items[i]);
         server->jobs.count = 0;
         while (server->removals.count > 0)
-            pthread_cond_wait(&server->cluster.news, &server->mutex);
+            pthread_cond_wait(&server->cluster.wakeup, &server->mutex);
         array_table_free(&server->arrays);
         pthread_mutex_unlock(&server->mutex);
         cluster_stop(&server->cluster);

@@ -51,7 +51,7 @@ void server_stop(struct server *server);
 struct status server_await_ready(struct server *server, double seconds);
 
 /* Why the workers could not start, if they could not. The server is then of no use. */
-struct status server_fault(struct server *server);
+struct status server_start_error(struct server *server);
 
 json_t *server_describe_cluster(struct server *server);
 int server_worker_port(const struct server *server);

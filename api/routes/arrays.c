@@ -1,5 +1,5 @@
 #include "api/routes.h"
-#include "server/arrays/labels.h"
+#include "server/transfer/xarray_labels.h"
 
 static const char *if_match(const struct request *request)
 {

@@ -5,10 +5,9 @@
 #include "core/base/text.h"
 #include "os/clock.h"
 #include "os/file.h"
-#include "server/arrays/expiry.h"
+#include "os/log.h"
 #include "server/arrays/recipe.h"
-#include "server/catalog/array_record.h"
-#include "server/jobs/job_id.h"
+#include "server/catalog/job_id.h"
 
 static bool is_not_after(const void *array, const void *id)
 {
@@ -69,29 +68,6 @@ struct array *array_bound_to(const struct array_table *table, const char *id)
             latest = array;
     }
     return latest;
-}
-
-struct status array_review(struct array_table *table, struct array *array)
-{
-    const struct member *lost = array->cells && !array->copy ? placement_lost_member(array->cells) : NULL;
-    if (lost && !array->recipe.pinned)
-        array->failure =
-            status_error(STATUS_DATA_LOSS, "part of array \"%s\" was lost with worker %s; upload or compute it again",
-                         array->id, lost->id);
-    if (lost)
-        placement_release(&table->placements, &array->cells);
-    bool holds = array->failure.code == STATUS_DATA_LOSS || clock_seconds() < array->retry_after;
-    return holds && !array->cells ? array->failure : status_ok();
-}
-
-struct status array_attach(struct array_table *table, struct array *array)
-{
-    if (array->cells && !placement_follow_membership(&table->placements, array->cells) && array->copy)
-        placement_release(&table->placements, &array->cells);
-    struct status status = array_review(table, array);
-    if (failed(status) || array->cells || !array->copy)
-        return status;
-    return (array->cells = placement_of_copy(&table->placements, array->copy)) ? status : status_no_memory();
 }
 
 struct array *array_new(struct array_table *table)
@@ -159,18 +135,18 @@ static void end_reservation(struct array_table *table, struct array *array, enum
     array->state = state;
 }
 
-static bool would_win(const struct array *array, const struct array *current)
+bool array_supersedes(const struct array *array, const struct array *current)
 {
     return !current || current->order < array->order;
 }
 
-struct status array_record_publication(struct array_table *table, struct array *array)
+/* The wall clock may jump, so it is only for showing. */
+void array_renew(struct array *array)
 {
-    const struct array *current = array_named(table, array->id);
-    struct status status = array->durable ? array_record_write(table, array) : status_ok();
-    if (!failed(status) && would_win(array, current) && (array->durable || (current && current->durable)))
-        status = catalog_move_name(table->catalog, array->id, array->durable ? array->etag : NULL);
-    return status;
+    if (array->ttl == 0)
+        return;
+    array->expires = clock_seconds() + array->ttl;
+    array->expire_time = clock_wall_micros() + (int64_t)(array->ttl * 1e6);
 }
 
 void array_name(struct array_table *table, struct array *array)
@@ -192,7 +168,7 @@ void array_publish(struct array_table *table, struct array *array)
 {
     end_reservation(table, array, ARRAY_WHOLE);
     struct array *current = array_named(table, array->id);
-    if (!would_win(array, current))
+    if (!array_supersedes(array, current))
         return;
     if (current)
         unname(table, current);
@@ -245,6 +221,26 @@ struct status array_delete(struct array_table *table, struct array *array)
     if (!failed(status))
         unname(table, array);
     return status;
+}
+
+/* The name has one reference, and recipes have theirs. Any other is a job's or a reader's. */
+static bool is_in_use(const struct array *array)
+{
+    return array->references > 1 + array->pinning_references;
+}
+
+void arrays_expire(struct array_table *table)
+{
+    double now = clock_seconds();
+    for (size_t at = table->named.count; at-- > 0;) {
+        struct array *array = table->named.items[at];
+        if (array->ttl == 0 || now < array->expires || is_in_use(array))
+            continue;
+        log_event(LOG_INFO, "array \"%s\" has expired, after %g s without use", array->id, array->ttl);
+        /* A failure is left for the next time. */
+        if (failed(array_delete(table, array)))
+            return;
+    }
 }
 
 void array_table_free(struct array_table *table)

@@ -90,18 +90,11 @@ struct array *array_bound_to(const struct array_table *table, const char *id);
 
 struct status array_not_found(const char *id);
 
-/* Lets go of cells that a lost worker has left incomplete. An error if the array cannot be had: DATA_LOSS for ever, and
- * any other for now. */
-struct status array_review(struct array_table *table, struct array *array);
-
-/* As array_review, and gives a stored array cells with the present membership, which is not empty. */
-struct status array_attach(struct array_table *table, struct array *array);
-
 /* Gives a new array with one reference. It ends in array_publish or array_abandon. */
 struct status array_reserve(struct array_table *table, const char *id, bool overwrite, struct array **array);
 
-/* Writes what array_publish is about to do, within a transaction of the caller's. */
-struct status array_record_publication(struct array_table *table, struct array *array);
+/* Whether publishing `array` takes the name from `current`, which may be NULL. */
+bool array_supersedes(const struct array *array, const struct array *current);
 
 void array_publish(struct array_table *table, struct array *array);
 void array_abandon(struct array_table *table, struct array *array);
@@ -116,6 +109,12 @@ void array_release(struct array_table *table, struct array *array);
 void array_name(struct array_table *table, struct array *array);
 
 struct status array_delete(struct array_table *table, struct array *array);
+
+/* Counts the array's ttl from now, if it has one. */
+void array_renew(struct array *array);
+
+/* Deletes the arrays that have lain unused for their ttl. */
+void arrays_expire(struct array_table *table);
 
 /* The position in `named` of the first array whose id sorts after `id`. */
 size_t array_position_after(const struct array_table *table, const char *id);

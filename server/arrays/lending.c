@@ -2,8 +2,6 @@
 
 #include "server/transfer/array_io.h"
 
-static const double ready_seconds = 30;
-
 /* With a layout, only the workers that have cells of it. */
 static json_t *describe_lenders(const struct membership *membership, const struct layout *layout)
 {
@@ -30,7 +28,7 @@ struct status server_list_lenders(struct server *server, json_t **list)
     pthread_mutex_lock(&server->mutex);
     struct status status = server_check_open(server);
     if (!failed(status))
-        status = cluster_await_ready(&server->cluster, ready_seconds);
+        status = cluster_await_ready(&server->cluster, WORKER_WAIT_SECONDS);
     if (!failed(status))
         *list = json_pack("{so}", "lenders", describe_lenders(server->cluster.membership, NULL));
     pthread_mutex_unlock(&server->mutex);

@@ -2,30 +2,8 @@
 
 #include <stdlib.h>
 
-#include "core/base/json_text.h"
-#include "os/log.h"
-#include "server/catalog/array_record.h"
-#include "server/jobs/job.h"
-
 /* Past these, a job waits for its output to be written, so that x = f(x) in a loop stays bounded. */
 enum { MOST_DEPTH = 64, MOST_SECONDS = 60, MOST_BYTES_FACTOR = 4, BYTES_ALWAYS_ALLOWED = 1 << 30 };
-
-struct status recipe_write(const struct job *job, double seconds)
-{
-    if (job->plan.import.path[0])
-        return status_ok();
-    json_t *steps = json_duplicate(json_object_get(job->request, "steps")), *inputs = json_array();
-    /* A replay only makes the array. */
-    if (job->plan.reduction != REDUCTION_NONE || job->plan.export.path[0])
-        json_array_remove(steps, json_array_size(steps) - 1);
-    bool listed = true;
-    for (size_t i = 0; i < job->arrays.count; i++)
-        listed &= json_array_append_new(inputs, json_string(job->arrays.items[i]->etag)) == 0;
-    job->output->recipe.text = json_pack("{si s{ss* ss so} so sf}", "numerics", NUMERICS_VERSION, "job", "input",
-                                         job->spec.input[0] ? job->spec.input : NULL, "output", job->spec.output,
-                                         "steps", steps, "inputs", inputs, "seconds", seconds);
-    return listed && job->output->recipe.text ? status_ok() : status_no_memory();
-}
 
 static void count_costs(struct recipe *recipe)
 {
@@ -89,24 +67,4 @@ bool recipe_suffices(const struct array *array)
             return false;
     return recipe->pinned && recipe->depth <= MOST_DEPTH && recipe->seconds <= MOST_SECONDS &&
            recipe->stored_bytes <= max64(MOST_BYTES_FACTOR * array_bytes(array), BYTES_ALWAYS_ALLOWED);
-}
-
-struct status array_mend(struct array_table *table, struct array *array, struct status damage)
-{
-    if (!array->cells || array->cells->key != damage.damaged_key)
-        return status_ok();
-    struct status status = array->durable ? recipe_pin(table, array) : damage;
-    if (status.code == STATUS_DATA_LOSS)
-        status = status_error(STATUS_DATA_LOSS, "array \"%s\" is damaged (%.200s); upload or compute it again",
-                              array->id, damage.message);
-    if (failed(status)) {
-        log_event(LOG_ERROR, "%s", status.message);
-        return status;
-    }
-    log_event(LOG_WARNING, "array \"%s\" is damaged, and is computed again: %s", array->id, damage.message);
-    placement_release(&table->placements, &array->cells);
-    copy_release(&table->placements, &array->copy);
-    /* If this fails, a restart finds the damage again. */
-    array_record_write(table, array);
-    return status;
 }

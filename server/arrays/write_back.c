@@ -5,10 +5,10 @@
 #include "os/clock.h"
 #include "os/log.h"
 #include "os/thread.h"
-#include "server/arrays/expiry.h"
+#include "server/arrays/data_connections.h"
+#include "server/arrays/fallback.h"
 #include "server/arrays/recipe.h"
-#include "server/catalog/array_record.h"
-#include "server/transfer/relay.h"
+#include "server/arrays/record.h"
 #include "store/copy.h"
 
 /* Many results are overwritten within moments, and a copy should not slow a job that has just come. */

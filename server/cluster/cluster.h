@@ -25,8 +25,8 @@ struct member {
     LIST(int) data_fds; /* Which its loss hangs up, so that nobody waits on them. */
     /* Its part in the current command. */
     bool working;
-    bool holds;        /* It has said how far it has come, and waits to hear where to pause. */
-    double replied_at; /* Its own thread alone uses this. */
+    bool sent_position; /* It has said how far it has come, and waits to hear where to pause. */
+    double replied_at;  /* Its own thread alone uses this. */
     struct reply reply;
     void *reply_tail;
     size_t reply_tail_size;
@@ -39,7 +39,7 @@ struct membership {
 };
 
 /* A process that the server keeps running on its own host. */
-struct local {
+struct local_process {
     int slot, count;
     pid_t pid; /* 0 once it has been collected. */
     enum { LOCAL_ABSENT, LOCAL_STARTING, LOCAL_JOINED } state;
@@ -51,8 +51,8 @@ struct local {
 
 struct cluster {
     pthread_mutex_t *mutex;
-    pthread_cond_t news;       /* A reply, a change of members, or work for the runner. */
-    pthread_cond_t keeper_due; /* A local worker has to be started or collected, or the server stops. */
+    pthread_cond_t wakeup;         /* A reply, a change of members, or work for the runner. */
+    pthread_cond_t supervisor_due; /* A local worker has to be started or collected, or the server stops. */
     struct worker_launcher launcher;
     enum link_preference preference;
     enum link_way way;
@@ -63,70 +63,83 @@ struct cluster {
     struct endpoint endpoint;
     int listener, connections;
     LIST(struct member *) members; /* Those that are connected, in the order of ranks. */
-    LIST(struct local) locals;
+    LIST(struct local_process) local_processes;
     struct membership *membership; /* Who runs the commands. It may be empty. */
-    pthread_t acceptor, keeper;
+    pthread_t acceptor, supervisor;
     bool stopping, closing, linked, was_ready;
     bool changed; /* The membership is out of date, or not yet linked. */
     double changed_at;
-    struct status fault;      /* Why the server's own workers could not start. */
-    struct status link_error; /* Why the workers could not reach each other, the last time that they tried. */
-    int64_t epoch;            /* Moves on whenever a worker comes or goes. */
-    double started_at;        /* Of the last command. */
-    double busy_at;           /* When a worker last did more at the command than wait. */
-    double aborted_at;        /* 0 unless the current command was aborted. */
+    struct status start_error; /* Why the server's own workers could not start. */
+    struct status link_error;  /* Why the workers could not reach each other, the last time that they tried. */
+    int64_t epoch;             /* Moves on whenever a worker comes or goes. */
+    double started_at;         /* Of the last command. */
+    double busy_at;            /* When a worker last did more at the command than wait. */
+    double aborted_at;         /* 0 unless the current command was aborted. */
     struct status abort_reason;
     enum { COMMAND_RUNS, COMMAND_HOLDS, COMMAND_PAUSES } pausing;
     struct exchange_round furthest; /* That any worker is known to have begun. */
     int64_t last_serial, workers_lost;
 };
 
-/* Takes in workers, starts the local ones, and replaces any of those that is lost. `welcome` says where blocks are.
- * Call cluster_stop even after an error. */
+/* Starts to accept workers, starts the local ones, and replaces any of those that is lost. `welcome` tells each worker
+ * where the block directory is. Call cluster_stop even after an error. */
 struct status cluster_start(struct cluster *cluster, pthread_mutex_t *mutex, const struct server_options *options,
                             const struct welcome *welcome, int64_t epoch);
 void cluster_stop(struct cluster *cluster);
-
-void cluster_note_change(struct cluster *cluster);
 
 static inline bool cluster_ready(const struct cluster *cluster)
 {
     return !cluster->changed && cluster->membership->size > 0;
 }
 
-/* UNAVAILABLE once `seconds` are up, and at once if no worker is on its way. */
+/* How long an upload, a download or a loan waits for the workers. */
+enum { WORKER_WAIT_SECONDS = 30 };
+
+/* UNAVAILABLE once `seconds` are up, and at once if no worker has joined or is starting. */
 struct status cluster_await_ready(struct cluster *cluster, double seconds);
 
-/* Has the arrays leave a member. */
+/* control_connections.c */
+
+/* The thread that accepts workers. Its argument is the cluster. */
+void *cluster_accept_workers(void *argument);
+
+/* supervisor.c */
+
+/* Sets the number of local workers. */
+struct status supervisor_scale(struct cluster *cluster, int count);
+
+/* The thread that starts them and reaps them. Its argument is the cluster. */
+void *supervisor_run(void *argument);
+
+/* After that thread has ended: gives the processes a moment to exit, and kills those that have not. */
+void supervisor_finish(struct cluster *cluster);
+
+/* Matches a worker that has joined to its process. False if the server has started no such process. */
+bool supervisor_admit(struct cluster *cluster, struct member *member);
+void supervisor_note_loss(struct cluster *cluster, const struct member *member);
+
+/* Whether a local worker has yet to join, and has not failed to start too often. */
+bool supervisor_expects_worker(const struct cluster *cluster);
+
+/* membership.c */
+
+bool member_ranks_before(const void *member, const void *other);
+
+/* Leaves the member out of the next membership, so that its arrays move to other workers. */
 void member_drain(struct cluster *cluster, struct member *member);
 void member_release(struct member *member);
 
-/* Local workers. */
+/* Marks the membership as out of date, and wakes the runner to make a new one. */
+void cluster_note_change(struct cluster *cluster);
 
-struct status locals_scale(struct cluster *cluster, int count);
-void *locals_keep(void *cluster);
-void locals_finish(struct cluster *cluster);
-
-/* False if the server has started no such process. */
-bool locals_admit(struct cluster *cluster, struct member *member);
-void locals_lose(struct cluster *cluster, const struct member *member);
-
-/* Whether one is still to come that is worth waiting for. */
-bool locals_expected(const struct cluster *cluster);
-
-/* Memberships. */
-
-/* The order of ranks. */
-bool member_comes_before(const void *member, const void *other);
-
-/* Of the members that are not draining. NULL if out of memory. */
-struct membership *membership_of_members(const struct cluster *cluster);
+/* Lists the connected members that are not draining. NULL if out of memory. */
+struct membership *membership_new(const struct cluster *cluster);
 struct membership *membership_share(struct membership *membership);
 
 /* Takes NULL too. */
 void membership_release(struct membership *membership);
 
-/* Commands, for the runner alone. One worker's failure or loss aborts the command on all. */
+/* command.c. Only the runner gives commands. One worker's failure or loss aborts the command on all. */
 
 void command_start(struct cluster *cluster, enum message_type type, const void *body, size_t size, const void *tail,
                    size_t tail_size);
@@ -135,19 +148,21 @@ void command_abort(struct cluster *cluster);
 /* Asks the workers to pause the pass. They may finish it all the same. */
 void command_pause(struct cluster *cluster);
 
-/* For a worker's own thread, on its POSITION or its reply. */
+/* A worker's control thread calls this with the round that the worker has sent in a POSITION or a reply. */
 void command_note_position(struct cluster *cluster, struct member *member, const struct exchange_round *begun);
 
-/* After the replies: whether any worker has kept a part of the pass for later. */
+/* After the replies: whether any worker has paused the pass, rather than finished it. */
 bool command_paused(const struct cluster *cluster);
 
-/* False if a worker is still at it after `seconds`, or when other news wakes the caller. */
+/* True once all workers have replied. It returns after `seconds`, or sooner if `wakeup` is signalled. */
 bool command_wait(struct cluster *cluster, double seconds);
 
 /* The failure that caused the others, if any. UNAVAILABLE means that another try may succeed. */
 struct status command_outcome(struct cluster *cluster);
 
 double command_progress(const struct cluster *cluster);
+
+/* worker_links.c */
 
 /* Brings the membership up to date and has its workers connect to each other, which they must do after any change and
  * any failed command. Gives the seconds to wait if it is too early for that, else 0. */

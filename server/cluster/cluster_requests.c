@@ -14,12 +14,12 @@ struct status server_await_ready(struct server *server, double seconds)
     return status;
 }
 
-struct status server_fault(struct server *server)
+struct status server_start_error(struct server *server)
 {
     pthread_mutex_lock(&server->mutex);
-    struct status fault = server->cluster.fault;
+    struct status start_error = server->cluster.start_error;
     pthread_mutex_unlock(&server->mutex);
-    return fault;
+    return start_error;
 }
 
 int server_worker_port(const struct server *server)
@@ -40,7 +40,7 @@ struct status server_scale(struct server *server, int64_t workers)
     pthread_mutex_lock(&server->mutex);
     struct status status = server_check_open(server);
     if (!failed(status))
-        status = locals_scale(&server->cluster, (int)workers);
+        status = supervisor_scale(&server->cluster, (int)workers);
     pthread_mutex_unlock(&server->mutex);
     return status;
 }
@@ -56,7 +56,7 @@ struct status server_await_workers(struct server *server, int64_t count, struct 
     double deadline = clock_seconds() + patience.seconds;
     pthread_mutex_lock(&server->mutex);
     while (count_ready(cluster) < count && !cluster->stopping && clock_seconds() < deadline)
-        if (!condition_wait_until(&cluster->news, &server->mutex, fmin(deadline, clock_seconds() + 1)) &&
+        if (!condition_wait_until(&cluster->wakeup, &server->mutex, fmin(deadline, clock_seconds() + 1)) &&
             socket_abandoned(patience.client_fd))
             break;
     struct status status = server_check_open(server);

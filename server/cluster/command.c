@@ -10,8 +10,8 @@
 static const double abort_seconds = 60, stopping_abort_seconds = 3, stall_seconds = 20;
 
 /* Hanging up is how a worker is given up: its thread then reports the loss. */
-static void tell(struct member *member, enum message_type type, const void *body, size_t size, const void *tail,
-                 size_t tail_size)
+static void send_to(struct member *member, enum message_type type, const void *body, size_t size, const void *tail,
+                    size_t tail_size)
 {
     if (failed(channel_send(member->fd, type, body, size, tail, tail_size)))
         shutdown(member->fd, SHUT_RDWR);
@@ -21,9 +21,9 @@ void command_start(struct cluster *cluster, enum message_type type, const void *
                    size_t tail_size)
 {
     const struct membership *membership = cluster->membership;
-    bool whole = true;
+    bool none_lost = true;
     for (int rank = 0; rank < membership->size; rank++)
-        whole &= !membership->members[rank]->lost;
+        none_lost &= !membership->members[rank]->lost;
     cluster->started_at = clock_seconds();
     cluster->aborted_at = 0;
     cluster->abort_reason = status_ok();
@@ -32,21 +32,21 @@ void command_start(struct cluster *cluster, enum message_type type, const void *
     for (int rank = 0; rank < membership->size; rank++) {
         struct member *member = membership->members[rank];
         /* The workers that are left have to forget a pass too. */
-        member->working = whole || (type == MESSAGE_DISCARD && !member->lost);
-        member->holds = false;
+        member->working = none_lost || (type == MESSAGE_DISCARD && !member->lost);
+        member->sent_position = false;
         member->load.progress = member->load.stalled_seconds = 0;
         if (member->working)
-            tell(member, type, body, size, tail, tail_size);
+            send_to(member, type, body, size, tail, tail_size);
         else
             member->reply = (struct reply){.status = status_error(STATUS_UNAVAILABLE, "a worker was lost")};
     }
 }
 
-static void tell_working(const struct membership *membership, enum message_type type, const void *body, size_t size)
+static void send_to_working(const struct membership *membership, enum message_type type, const void *body, size_t size)
 {
     for (int rank = 0; rank < membership->size; rank++)
         if (membership->members[rank]->working)
-            tell(membership->members[rank], type, body, size, NULL, 0);
+            send_to(membership->members[rank], type, body, size, NULL, 0);
 }
 
 void command_abort(struct cluster *cluster)
@@ -54,13 +54,13 @@ void command_abort(struct cluster *cluster)
     if (cluster->aborted_at > 0)
         return;
     cluster->aborted_at = clock_seconds();
-    tell_working(cluster->membership, MESSAGE_ABORT, NULL, 0);
+    send_to_working(cluster->membership, MESSAGE_ABORT, NULL, 0);
 }
 
-static void name_last_round(struct cluster *cluster)
+static void send_pause(struct cluster *cluster)
 {
     cluster->pausing = COMMAND_PAUSES;
-    tell_working(cluster->membership, MESSAGE_PAUSE, &cluster->furthest, sizeof cluster->furthest);
+    send_to_working(cluster->membership, MESSAGE_PAUSE, &cluster->furthest, sizeof cluster->furthest);
 }
 
 void command_pause(struct cluster *cluster)
@@ -70,21 +70,21 @@ void command_pause(struct cluster *cluster)
     cluster->pausing = COMMAND_HOLDS;
     /* A lone worker has no rounds to agree on. */
     if (cluster->membership->size == 1)
-        name_last_round(cluster);
+        send_pause(cluster);
     else
-        tell_working(cluster->membership, MESSAGE_HOLD, NULL, 0);
+        send_to_working(cluster->membership, MESSAGE_HOLD, NULL, 0);
 }
 
 void command_note_position(struct cluster *cluster, struct member *member, const struct exchange_round *begun)
 {
-    member->holds = true;
+    member->sent_position = true;
     if (round_is_after(begun, &cluster->furthest))
         cluster->furthest = *begun;
-    bool all_hold = cluster->pausing == COMMAND_HOLDS;
-    for (int rank = 0; all_hold && rank < cluster->membership->size; rank++)
-        all_hold = cluster->membership->members[rank]->holds;
-    if (all_hold)
-        name_last_round(cluster);
+    bool all_sent = cluster->pausing == COMMAND_HOLDS;
+    for (int rank = 0; all_sent && rank < cluster->membership->size; rank++)
+        all_sent = cluster->membership->members[rank]->sent_position;
+    if (all_sent)
+        send_pause(cluster);
 }
 
 bool command_paused(const struct cluster *cluster)
@@ -110,7 +110,7 @@ bool command_wait(struct cluster *cluster, double seconds)
     const struct membership *membership = cluster->membership;
     bool was_busy = count_working(membership, 0) > count_working(membership, stall_seconds / 2);
     if (count_working(membership, 0) > 0)
-        spin_wait_until(&cluster->news, cluster->mutex, cluster->started_at, clock_seconds() + seconds);
+        spin_wait_until(&cluster->wakeup, cluster->mutex, cluster->started_at, clock_seconds() + seconds);
     /* When a slow worker ends, the others have waited long for it, and need a moment to take its halos. */
     cluster->busy_at = was_busy ? clock_seconds() : cluster->busy_at;
     int working = count_working(membership, 0);
@@ -129,7 +129,7 @@ bool command_wait(struct cluster *cluster, double seconds)
 }
 
 /* An abort follows from a failure elsewhere, and a broken link may. */
-static int blame(const struct member *member)
+static int severity(const struct member *member)
 {
     switch (member->reply.status.code) {
     case STATUS_OK:
@@ -147,7 +147,7 @@ struct status command_outcome(struct cluster *cluster)
 {
     const struct member *cause = cluster->membership->members[0];
     for (int rank = 1; rank < cluster->membership->size; rank++)
-        if (blame(cluster->membership->members[rank]) > blame(cause))
+        if (severity(cluster->membership->members[rank]) > severity(cause))
             cause = cluster->membership->members[rank];
     /* Messages may be left on the links, where the next command would take them for its own. */
     if (failed(cause->reply.status))

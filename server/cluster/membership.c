@@ -1,6 +1,8 @@
 #include <stdlib.h>
 #include <sys/socket.h>
 
+#include "os/clock.h"
+#include "os/spin.h"
 #include "server/cluster/cluster.h"
 
 /* Workers of one host are neighbours, so most halos stay on it. A replacement sorts into the place of the one before.
@@ -19,12 +21,12 @@ static int compare_members(const struct member *a, const struct member *b)
     return a->serial < b->serial ? -1 : 1;
 }
 
-bool member_comes_before(const void *member, const void *other)
+bool member_ranks_before(const void *member, const void *other)
 {
     return compare_members(member, other) < 0;
 }
 
-struct membership *membership_of_members(const struct cluster *cluster)
+struct membership *membership_new(const struct cluster *cluster)
 {
     struct membership *membership = calloc(1, sizeof *membership + cluster->members.count * sizeof(struct member *));
     if (!membership)
@@ -59,6 +61,15 @@ static void dismiss_if_empty(const struct member *member)
 {
     if (member->draining && !member->lost && member->references == 1)
         shutdown(member->fd, SHUT_RDWR);
+}
+
+void cluster_note_change(struct cluster *cluster)
+{
+    cluster->changed = true;
+    cluster->changed_at = clock_seconds();
+    cluster->linked = false;
+    cluster->epoch++;
+    spin_broadcast(&cluster->wakeup);
 }
 
 void member_drain(struct cluster *cluster, struct member *member)

@@ -48,7 +48,7 @@ static void *work(void *argument)
     LIST_REMOVE(server->removals, at);
     forget(removal);
     free(removal);
-    spin_broadcast(&server->cluster.news);
+    spin_broadcast(&server->cluster.wakeup);
     pthread_mutex_unlock(&server->mutex);
     return NULL;
 }
@@ -82,7 +82,7 @@ void draft_removal_await(struct server *server, int64_t number)
         bool recorded = server->removals.items[at]->recorded;
         if (recorded && clock_seconds() >= deadline)
             return;
-        condition_wait_until(&server->cluster.news, &server->mutex, recorded ? deadline : clock_seconds() + 1);
+        condition_wait_until(&server->cluster.wakeup, &server->mutex, recorded ? deadline : clock_seconds() + 1);
     }
 }
 

@@ -8,7 +8,8 @@
 #include "os/log.h"
 #include "os/spin.h"
 #include "os/thread.h"
-#include "server/arrays/expiry.h"
+#include "server/arrays/fallback.h"
+#include "server/arrays/record.h"
 #include "server/jobs/draft_removal.h"
 #include "server/jobs/job_pass.h"
 
@@ -120,7 +121,7 @@ void job_enqueue(struct server *server, struct job *job)
 {
     server->jobs.items[server->jobs.count++] = job;
     job->references++;
-    spin_broadcast(&server->cluster.news);
+    spin_broadcast(&server->cluster.wakeup);
 }
 
 struct job *job_at(const struct server *server, size_t at)
@@ -226,7 +227,7 @@ static bool finish_one(struct server *server, size_t at, struct status outcome)
     spin_broadcast(&job->has_ended);
     /* Others may have waited for its memory or its files. */
     if (server->jobs.count > 0)
-        spin_broadcast(&server->cluster.news);
+        spin_broadcast(&server->cluster.wakeup);
     job_release(server, job);
     return !failed(outcome);
 }
@@ -260,7 +261,7 @@ void job_stop(struct server *server, struct job *job, struct status reason)
     job->stop = reason;
     if (job == server->running)
         command_abort(&server->cluster);
-    spin_broadcast(&server->cluster.news);
+    spin_broadcast(&server->cluster.wakeup);
 }
 
 json_t *job_await(struct server *server, struct job *job, struct patience patience)

@@ -4,7 +4,7 @@
 
 #include "core/ops/job_spec.h"
 #include "server/arrays/arrays.h"
-#include "server/jobs/job_id.h"
+#include "server/catalog/job_id.h"
 
 /* The catalog stores these numbers: only append. */
 enum job_state { JOB_QUEUED, JOB_RUNNING, JOB_SUCCEEDED, JOB_FAILED, JOB_CANCELLED };
@@ -136,6 +136,9 @@ void job_stop(struct server *server, struct job *job, struct status reason);
 
 /* Waits, and then describes the job. */
 json_t *job_await(struct server *server, struct job *job, struct patience patience);
+
+/* Gives the job's output its recipe, unless the job imports. `seconds` is the time that the workers took. */
+struct status job_write_recipe(const struct job *job, double seconds);
 
 /* Has the runner make an array from its recipe, with at least this priority. */
 struct status replay_start(struct server *server, struct array *array, int64_t priority);

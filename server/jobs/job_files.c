@@ -12,7 +12,7 @@
 #include "os/clock.h"
 #include "os/file.h"
 #include "os/log.h"
-#include "server/catalog/array_record.h"
+#include "server/arrays/record.h"
 #include "server/jobs/draft_removal.h"
 
 enum { TRIES_OF_COMMAND = 3, LONGEST_STEP_TEXT = 240 };

@@ -2,12 +2,13 @@
 
 #include "os/clock.h"
 #include "os/log.h"
+#include "server/arrays/fallback.h"
 #include "server/arrays/recipe.h"
-#include "server/arrays/reshard.h"
 #include "server/arrays/write_back.h"
 #include "server/jobs/job_files.h"
 #include "server/jobs/job_pass.h"
 #include "server/jobs/job_thread.h"
+#include "server/jobs/reshard.h"
 
 enum { MOST_TRIES = 3 };
 
@@ -62,7 +63,7 @@ static struct status fill_output(struct server *server, struct job *job, bool *m
     output->cells = placement_share(job->cells);
     if (!output->durable)
         return status_ok();
-    struct status status = recipe_write(job, job->try_seconds);
+    struct status status = job_write_recipe(job, job->try_seconds);
     *must_store = !failed(status) && (failed(recipe_pin(&server->arrays, output)) || !recipe_suffices(output));
     return status;
 }

@@ -23,7 +23,7 @@ static void carry_out(const struct io_task *task)
     /* The job's cells were passed over, and may keep a worker from leaving. */
     if (server->reshards != task->reshards)
         server_settle_soon(server);
-    spin_broadcast(&server->cluster.news);
+    spin_broadcast(&server->cluster.wakeup);
 }
 
 static void *work(void *argument)

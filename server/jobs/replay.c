@@ -8,6 +8,23 @@
 
 static const double retry_seconds = 3;
 
+struct status job_write_recipe(const struct job *job, double seconds)
+{
+    if (job->plan.import.path[0])
+        return status_ok();
+    json_t *steps = json_duplicate(json_object_get(job->request, "steps")), *inputs = json_array();
+    /* A replay only makes the array. */
+    if (job->plan.reduction != REDUCTION_NONE || job->plan.export.path[0])
+        json_array_remove(steps, json_array_size(steps) - 1);
+    bool listed = true;
+    for (size_t i = 0; i < job->arrays.count; i++)
+        listed &= json_array_append_new(inputs, json_string(job->arrays.items[i]->etag)) == 0;
+    job->output->recipe.text = json_pack("{si s{ss* ss so} so sf}", "numerics", NUMERICS_VERSION, "job", "input",
+                                         job->spec.input[0] ? job->spec.input : NULL, "output", job->spec.output,
+                                         "steps", steps, "inputs", inputs, "seconds", seconds);
+    return listed && job->output->recipe.text ? status_ok() : status_no_memory();
+}
+
 static struct status plan_replay(struct server *server, struct job *replay, struct array *array)
 {
     const struct recipe *recipe = &array->recipe;
@@ -34,7 +51,7 @@ struct status replay_start(struct server *server, struct array *array, int64_t p
             return status;
         }
         array->replay = server->replays.items[server->replays.count++] = replay;
-        spin_broadcast(&server->cluster.news);
+        spin_broadcast(&server->cluster.wakeup);
     }
     array->replay->spec.priority = max64(array->replay->spec.priority, priority);
     return status_ok();
@@ -46,7 +63,7 @@ static void remove_replay(struct server *server, size_t at)
     replay->output->replay = NULL;
     LIST_REMOVE(server->replays, at);
     job_release(server, replay);
-    spin_broadcast(&server->cluster.news);
+    spin_broadcast(&server->cluster.wakeup);
 }
 
 void replay_finish(struct server *server, struct job *replay, struct status outcome)

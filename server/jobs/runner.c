@@ -3,10 +3,10 @@
 #include "os/clock.h"
 #include "os/spin.h"
 #include "os/thread.h"
-#include "server/arrays/recipe.h"
-#include "server/arrays/reshard.h"
+#include "server/arrays/fallback.h"
 #include "server/jobs/job_pass.h"
 #include "server/jobs/job_run.h"
+#include "server/jobs/reshard.h"
 
 /* The job itself, or the replay that it has to wait for. One that cannot go on is chosen too, and then fails. */
 static struct job *next_for(struct server *server, struct job *job)
@@ -63,7 +63,7 @@ static double take_turn(struct server *server)
     struct job *job = due_to_end(server, &quiet_seconds);
     if (job)
         return advance(server, job);
-    if (failed(cluster->fault))
+    if (failed(cluster->start_error))
         return quiet_seconds;
     /* A pass is cut for the workers that began it. */
     if (cluster->changed && discard_a_pass(server))
@@ -105,7 +105,7 @@ struct status runner_check_stop(struct server *server)
 void server_settle_soon(struct server *server)
 {
     server->settle_at = clock_seconds();
-    spin_broadcast(&server->cluster.news);
+    spin_broadcast(&server->cluster.wakeup);
 }
 
 void *run_jobs(void *argument)
@@ -115,14 +115,14 @@ void *run_jobs(void *argument)
     for (double worked_at = 0; !server->cluster.stopping;) {
         double quiet_seconds = take_turn(server);
         if (quiet_seconds > 0)
-            spin_wait_until(&server->cluster.news, &server->mutex, worked_at, clock_seconds() + quiet_seconds);
+            spin_wait_until(&server->cluster.wakeup, &server->mutex, worked_at, clock_seconds() + quiet_seconds);
         else
             worked_at = clock_seconds();
     }
     while (discard_a_pass(server))
         continue;
     while (server->job_threads > 0)
-        pthread_cond_wait(&server->cluster.news, &server->mutex);
+        pthread_cond_wait(&server->cluster.wakeup, &server->mutex);
     pthread_mutex_unlock(&server->mutex);
     return NULL;
 }

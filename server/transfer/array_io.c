@@ -2,13 +2,12 @@
 
 #include "os/clock.h"
 #include "os/thread.h"
-#include "server/arrays/expiry.h"
-#include "server/arrays/recipe.h"
+#include "server/arrays/fallback.h"
 #include "server/arrays/write_back.h"
 
 enum { MOST_TRIES = 4 };
 
-static const double ready_seconds = 30, notice_seconds = 0.2;
+static const double notice_seconds = 0.2;
 
 static struct status await_cells(struct server *server, struct array *array)
 {
@@ -18,11 +17,11 @@ static struct status await_cells(struct server *server, struct array *array)
             return status;
         status = server_check_open(server);
         if (!failed(status))
-            status = cluster_await_ready(&server->cluster, ready_seconds);
+            status = cluster_await_ready(&server->cluster, WORKER_WAIT_SECONDS);
         if (!failed(status))
             status = array_attach(&server->arrays, array);
         if (!failed(status) && array_needs_replay(array) && !failed(status = replay_start(server, array, INT64_MAX)))
-            condition_wait_until(&server->cluster.news, &server->mutex, clock_seconds() + 1);
+            condition_wait_until(&server->cluster.wakeup, &server->mutex, clock_seconds() + 1);
         if (failed(status))
             return status;
     }
@@ -79,7 +78,7 @@ struct status array_writer_open(struct server *server, struct array *array, uint
     struct placements *placements = &server->arrays.placements;
     struct layout layout = {array->info.shape, array->info.dtype, array->split_axis, 0};
     pthread_mutex_lock(&server->mutex);
-    struct status status = cluster_await_ready(&server->cluster, ready_seconds);
+    struct status status = cluster_await_ready(&server->cluster, WORKER_WAIT_SECONDS);
     if (!failed(status))
         status = status_at("body", placements_check_room(placements, array_bytes(array), true));
     if (!failed(status))

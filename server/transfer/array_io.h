@@ -2,8 +2,8 @@
 #ifndef HALOD_SERVER_TRANSFER_ARRAY_IO_H
 #define HALOD_SERVER_TRANSFER_ARRAY_IO_H
 
+#include "server/arrays/data_connections.h"
 #include "server/state.h"
-#include "server/transfer/relay.h"
 
 /* All zero is closed. */
 struct array_reader {

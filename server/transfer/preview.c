@@ -5,7 +5,7 @@
 
 #include "server/state.h"
 #include "server/transfer/download.h"
-#include "server/transfer/plane.h"
+#include "server/transfer/preview_axes.h"
 
 enum { MOST_TRIES = 4 };
 

@@ -3,7 +3,7 @@
 #define HALOD_SERVER_TRANSFER_SPOOL_H
 
 #include "formats/read/reader.h"
-#include "server/transfer/relay.h"
+#include "server/arrays/data_connections.h"
 
 /* All zero is an empty one. */
 struct spool {

@@ -8,12 +8,10 @@
 #include "formats/npy/header.h"
 #include "os/clock.h"
 #include "os/log.h"
-#include "server/arrays/expiry.h"
-#include "server/arrays/labels.h"
+#include "server/arrays/record.h"
 #include "server/transfer/array_io.h"
 #include "server/transfer/spool.h"
-
-static const double ready_seconds = 30;
+#include "server/transfer/xarray_labels.h"
 
 enum { SIGNATURE_BYTES = 16, ROOM_CHECK_BYTES = 64 << 20 };
 
@@ -88,7 +86,7 @@ static struct status reserve(struct upload *upload)
     if (!failed(status))
         status = server_check_open(server);
     if (!failed(status))
-        status = cluster_await_ready(&server->cluster, ready_seconds);
+        status = cluster_await_ready(&server->cluster, WORKER_WAIT_SECONDS);
     if (!failed(status))
         status = status_at("body",
                            placements_check_room(&server->arrays.placements, options->size - NPY_LONGEST_HEADER, true));

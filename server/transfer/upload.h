@@ -17,7 +17,7 @@ struct upload_options {
     uint64_t buffer;     /* Unless it is 0, the workers have the cells in it, and the file is an npy header alone. */
     double ttl;          /* 0 for none. */
     int64_t size;        /* Of the file; -1 if it is not known. */
-    int64_t labels_size; /* Of the JSON that comes before it, as in server/arrays/labels.h. */
+    int64_t labels_size; /* Of the JSON that comes before it, as in server/transfer/xarray_labels.h. */
 };
 
 struct upload;

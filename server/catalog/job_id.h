@@ -1,6 +1,6 @@
 /* Jobs are numbered from 1, and job 42 is called "job-000042". */
-#ifndef HALOD_SERVER_JOBS_JOB_ID_H
-#define HALOD_SERVER_JOBS_JOB_ID_H
+#ifndef HALOD_SERVER_CATALOG_JOB_ID_H
+#define HALOD_SERVER_CATALOG_JOB_ID_H
 
 #include <inttypes.h>
 #include <stdio.h>

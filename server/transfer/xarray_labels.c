@@ -1,4 +1,4 @@
-#include "server/arrays/labels.h"
+#include "server/transfer/xarray_labels.h"
 
 #include <stdlib.h>
 

@@ -1,9 +1,10 @@
-#include "server/catalog/array_record.h"
+#include "server/arrays/record.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
 #include "core/base/text.h"
+#include "core/meaning/attributes.h"
 #include "formats/read/upgrade.h"
 #include "server/arrays/recipe.h"
 
@@ -46,22 +47,25 @@ struct status array_record_write(struct array_table *table, struct array *array)
     return status;
 }
 
+struct status array_record_publication(struct array_table *table, struct array *array)
+{
+    const struct array *current = array_named(table, array->id);
+    struct status status = array->durable ? array_record_write(table, array) : status_ok();
+    if (!failed(status) && array_supersedes(array, current) && (array->durable || (current && current->durable)))
+        status = catalog_move_name(table->catalog, array->id, array->durable ? array->etag : NULL);
+    return status;
+}
+
 static int64_t integer_in(const json_t *object, const char *key)
 {
     return json_integer_value(json_object_get(object, key));
 }
 
-static const char *text_in(const json_t *object, const char *key)
-{
-    const char *text = json_string_value(json_object_get(object, key));
-    return text ? text : "";
-}
-
 static bool read_info(const json_t *cells, const json_t *nodata, struct array_info *info)
 {
     const json_t *shape = json_object_get(cells, "shape"), *dims = json_object_get(cells, "dims");
-    int ndim = (int)json_array_size(shape), dtype = find_name(dtype_names, text_in(cells, "dtype"));
-    int origin_dtype = find_name(dtype_names, text_in(nodata, "origin_dtype"));
+    int ndim = (int)json_array_size(shape), dtype = find_name(dtype_names, JSON_TEXT(cells, "dtype"));
+    int origin_dtype = find_name(dtype_names, JSON_TEXT(nodata, "origin_dtype"));
     if (ndim < 1 || ndim > MAX_AXES || dtype < 0 || origin_dtype < 0)
         return false;
     int64_t extents[MAX_AXES];
@@ -82,7 +86,7 @@ static bool read_copy(const json_t *record, const struct array *array, struct co
 {
     struct stored_copy *files = &copy->files;
     *copy = (struct copy_record){.references = 1, .stored = true};
-    text_copy(files->name, sizeof files->name, text_in(record, "name"));
+    text_copy(files->name, sizeof files->name, JSON_TEXT(record, "name"));
     files->layout =
         (struct layout){array->info.shape, array->info.dtype, array->split_axis, integer_in(record, "slabs")};
     bool valid = files->layout.ranks > 0;
@@ -104,8 +108,8 @@ static struct status load(struct array_table *table, const struct array_row *row
     struct array *array = LIST_RESERVE(table->named, 1) ? array_new(table) : NULL;
     if (!array || (json_is_object(copy) && !(array->copy = calloc(1, sizeof *array->copy))))
         return status_no_memory();
-    text_copy(array->id, sizeof array->id, text_in(record, "id"));
-    text_copy(array->etag, sizeof array->etag, text_in(record, "etag"));
+    text_copy(array->id, sizeof array->id, JSON_TEXT(record, "id"));
+    text_copy(array->etag, sizeof array->etag, JSON_TEXT(record, "etag"));
     bool valid = read_info(json_object_get(record, "cells"), json_object_get(record, "nodata"), &array->info);
     array->split_axis = shape_first_axis(&array->info.shape) + (int)integer_in(record, "split_axis");
     valid &= !array->copy || read_copy(copy, array, array->copy);

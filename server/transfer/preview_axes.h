@@ -1,6 +1,6 @@
 /* Which of an array's axes a picture of it shows, which way round, and in which colours. */
-#ifndef HALOD_SERVER_TRANSFER_PLANE_H
-#define HALOD_SERVER_TRANSFER_PLANE_H
+#ifndef HALOD_SERVER_TRANSFER_PREVIEW_AXES_H
+#define HALOD_SERVER_TRANSFER_PREVIEW_AXES_H
 
 #include <jansson.h>
 

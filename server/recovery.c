@@ -5,7 +5,7 @@
 #include "core/base/json_text.h"
 #include "os/directory.h"
 #include "os/file.h"
-#include "server/catalog/array_record.h"
+#include "server/arrays/record.h"
 #include "server/jobs/draft_removal.h"
 #include "server/jobs/job_files.h"
 #include "store/copy.h"

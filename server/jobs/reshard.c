@@ -1,11 +1,11 @@
-#include "server/arrays/reshard.h"
+#include "server/jobs/reshard.h"
 
 #include <stdlib.h>
 
 #include "os/clock.h"
 #include "os/log.h"
-#include "server/arrays/recipe.h"
-#include "server/transfer/relay.h"
+#include "server/arrays/data_connections.h"
+#include "server/arrays/fallback.h"
 
 static const double retry_seconds = 5;
 

@@ -1,7 +1,7 @@
 /* An array's labels: its name, attributes and coordinates, as xarray has them. A client sends them before an upload's
  * cells, and may ask for them later. */
-#ifndef HALOD_SERVER_ARRAYS_LABELS_H
-#define HALOD_SERVER_ARRAYS_LABELS_H
+#ifndef HALOD_SERVER_TRANSFER_XARRAY_LABELS_H
+#define HALOD_SERVER_TRANSFER_XARRAY_LABELS_H
 
 #include "core/array/array_info.h"
 #include "server/server.h"

@@ -1,10 +1,13 @@
 /* A durable array as the catalog keeps it. Needs the server's mutex. */
-#ifndef HALOD_SERVER_CATALOG_ARRAY_RECORD_H
-#define HALOD_SERVER_CATALOG_ARRAY_RECORD_H
+#ifndef HALOD_SERVER_ARRAYS_RECORD_H
+#define HALOD_SERVER_ARRAYS_RECORD_H
 
 #include "server/arrays/arrays.h"
 
 struct status array_record_write(struct array_table *table, struct array *array);
+
+/* Writes what array_publish is about to do, within a transaction of the caller's. */
+struct status array_record_publication(struct array_table *table, struct array *array);
 
 /* Brings back every recorded array, without its cells. Each has one reference for the caller, who lets go of those
  * once the unfinished jobs have taken theirs. */

@@ -17,17 +17,18 @@ static const double join_seconds = 180, restart_pause = 0.5, starting_poll = 0.0
 
 static bool has_slot(const struct cluster *cluster, int slot)
 {
-    for (size_t i = 0; i < cluster->locals.count; i++)
-        if (!cluster->locals.items[i].retired && cluster->locals.items[i].slot == slot)
+    for (size_t i = 0; i < cluster->local_processes.count; i++)
+        if (!cluster->local_processes.items[i].retired && cluster->local_processes.items[i].slot == slot)
             return true;
     return false;
 }
 
-struct status locals_scale(struct cluster *cluster, int count)
+struct status supervisor_scale(struct cluster *cluster, int count)
 {
-    if (!LIST_RESERVE(cluster->locals, (size_t)count + 1))
+    if (!LIST_RESERVE(cluster->local_processes, (size_t)count + 1))
         return status_no_memory();
-    for (struct local *local = cluster->locals.items; local < cluster->locals.items + cluster->locals.count; local++) {
+    for (struct local_process *local = cluster->local_processes.items;
+         local < cluster->local_processes.items + cluster->local_processes.count; local++) {
         if (local->retired || (local->slot < count && (local->count == count || !cluster->launcher.shares_host)))
             continue;
         local->retired = true;
@@ -41,17 +42,19 @@ struct status locals_scale(struct cluster *cluster, int count)
     }
     for (int slot = 0; slot < count; slot++) {
         if (!has_slot(cluster, slot)) {
-            cluster->locals.items[cluster->locals.count++] = (struct local){.slot = slot, .count = count};
+            cluster->local_processes.items[cluster->local_processes.count++] =
+                (struct local_process){.slot = slot, .count = count};
             cluster_note_change(cluster);
         }
     }
-    pthread_cond_signal(&cluster->keeper_due);
+    pthread_cond_signal(&cluster->supervisor_due);
     return status_ok();
 }
 
-bool locals_admit(struct cluster *cluster, struct member *member)
+bool supervisor_admit(struct cluster *cluster, struct member *member)
 {
-    for (struct local *local = cluster->locals.items; local < cluster->locals.items + cluster->locals.count; local++) {
+    for (struct local_process *local = cluster->local_processes.items;
+         local < cluster->local_processes.items + cluster->local_processes.count; local++) {
         if (local->state == LOCAL_STARTING && local->pid == member->description.pid) {
             local->state = LOCAL_JOINED;
             local->member = member;
@@ -62,42 +65,43 @@ bool locals_admit(struct cluster *cluster, struct member *member)
     return false;
 }
 
-void locals_lose(struct cluster *cluster, const struct member *member)
+void supervisor_note_loss(struct cluster *cluster, const struct member *member)
 {
-    for (struct local *local = cluster->locals.items; local < cluster->locals.items + cluster->locals.count; local++) {
+    for (struct local_process *local = cluster->local_processes.items;
+         local < cluster->local_processes.items + cluster->local_processes.count; local++) {
         if (local->member == member) {
             local->state = LOCAL_ABSENT;
             local->member = NULL;
             local->start_after = local->started + restart_pause;
             local->started = clock_seconds();
-            pthread_cond_signal(&cluster->keeper_due);
+            pthread_cond_signal(&cluster->supervisor_due);
         }
     }
 }
 
-bool locals_expected(const struct cluster *cluster)
+bool supervisor_expects_worker(const struct cluster *cluster)
 {
-    for (size_t i = 0; i < cluster->locals.count; i++) {
-        const struct local *local = &cluster->locals.items[i];
+    for (size_t i = 0; i < cluster->local_processes.count; i++) {
+        const struct local_process *local = &cluster->local_processes.items[i];
         if (!local->retired && local->state != LOCAL_JOINED && local->failures < MOST_FAILURES)
             return true;
     }
     return false;
 }
 
-static void fail_to_start(struct cluster *cluster, struct local *local, struct status status)
+static void fail_to_start(struct cluster *cluster, struct local_process *local, struct status status)
 {
     local->state = LOCAL_ABSENT;
     local->failures++;
     local->start_after = clock_seconds() + restart_pause * (local->failures < MOST_FAILURES ? 1 : 20);
     if (cluster->was_ready)
         log_event(LOG_ERROR, "%s", status.message);
-    else if (!failed(cluster->fault))
-        cluster->fault = status;
-    spin_broadcast(&cluster->news);
+    else if (!failed(cluster->start_error))
+        cluster->start_error = status;
+    spin_broadcast(&cluster->wakeup);
 }
 
-static void keep(struct cluster *cluster, struct local *local)
+static void supervise(struct cluster *cluster, struct local_process *local)
 {
     struct process_end end = {.how = "did not join in time"};
     if (local->pid && process_ended(local->pid, &end))
@@ -112,7 +116,7 @@ static void keep(struct cluster *cluster, struct local *local)
     if (local->pid) {
         if (!local->retired || clock_seconds() > local->started + exit_grace)
             kill(local->pid, SIGKILL);
-    } else if (!local->retired && !failed(cluster->fault) && clock_seconds() >= local->start_after) {
+    } else if (!local->retired && !failed(cluster->start_error) && clock_seconds() >= local->start_after) {
         local->state = LOCAL_STARTING;
         local->started = clock_seconds();
         struct status status = cluster->launcher.launch(cluster->launcher.context, local->slot, local->count,
@@ -122,41 +126,41 @@ static void keep(struct cluster *cluster, struct local *local)
     }
 }
 
-void *locals_keep(void *argument)
+void *supervisor_run(void *argument)
 {
     struct cluster *cluster = argument;
     pthread_mutex_lock(cluster->mutex);
     while (!cluster->stopping) {
-        bool settled = true;
-        for (size_t i = 0; i < cluster->locals.count;) {
-            struct local *local = &cluster->locals.items[i];
+        bool all_joined = true;
+        for (size_t i = 0; i < cluster->local_processes.count;) {
+            struct local_process *local = &cluster->local_processes.items[i];
             if (local->state != LOCAL_JOINED) {
-                keep(cluster, local);
-                settled = false;
+                supervise(cluster, local);
+                all_joined = false;
             }
             if (local->retired && local->state == LOCAL_ABSENT && !local->pid)
-                LIST_REMOVE(cluster->locals, i);
+                LIST_REMOVE(cluster->local_processes, i);
             else
                 i++;
         }
-        if (settled)
-            pthread_cond_wait(&cluster->keeper_due, cluster->mutex);
+        if (all_joined)
+            pthread_cond_wait(&cluster->supervisor_due, cluster->mutex);
         else
-            condition_wait_until(&cluster->keeper_due, cluster->mutex, clock_seconds() + starting_poll);
+            condition_wait_until(&cluster->supervisor_due, cluster->mutex, clock_seconds() + starting_poll);
     }
     /* One that has not joined has nothing to lose. */
-    for (size_t i = 0; i < cluster->locals.count; i++)
-        if (cluster->locals.items[i].pid && cluster->locals.items[i].state == LOCAL_STARTING)
-            kill(cluster->locals.items[i].pid, SIGKILL);
+    for (size_t i = 0; i < cluster->local_processes.count; i++)
+        if (cluster->local_processes.items[i].pid && cluster->local_processes.items[i].state == LOCAL_STARTING)
+            kill(cluster->local_processes.items[i].pid, SIGKILL);
     pthread_mutex_unlock(cluster->mutex);
     return NULL;
 }
 
-void locals_finish(struct cluster *cluster)
+void supervisor_finish(struct cluster *cluster)
 {
     double deadline = clock_seconds() + exit_grace;
-    for (size_t i = 0; i < cluster->locals.count; i++)
-        if (cluster->locals.items[i].pid)
-            process_finish(cluster->locals.items[i].pid, deadline - clock_seconds());
-    free(cluster->locals.items);
+    for (size_t i = 0; i < cluster->local_processes.count; i++)
+        if (cluster->local_processes.items[i].pid)
+            process_finish(cluster->local_processes.items[i].pid, deadline - clock_seconds());
+    free(cluster->local_processes.items);
 }

@@ -1,7 +1,7 @@
 /* Has cells follow the membership. What is stored is read again where it is needed; the rest passes through the server.
  * For the runner alone, with the server's mutex, which it lets go of while cells move. */
-#ifndef HALOD_SERVER_ARRAYS_RESHARD_H
-#define HALOD_SERVER_ARRAYS_RESHARD_H
+#ifndef HALOD_SERVER_JOBS_RESHARD_H
+#define HALOD_SERVER_JOBS_RESHARD_H
 
 #include "server/state.h"
 

@@ -84,7 +84,7 @@ static struct status make_links(struct cluster *cluster, enum link_preference pr
     return failed(status) ? status : share_addresses(cluster);
 }
 
-static bool overtaken(const struct cluster *cluster, int64_t epoch)
+static bool is_outdated(const struct cluster *cluster, int64_t epoch)
 {
     return cluster->stopping || epoch != cluster->epoch;
 }
@@ -93,7 +93,8 @@ static struct status link_membership(struct cluster *cluster)
 {
     int64_t epoch = cluster->epoch;
     struct status status = make_links(cluster, cluster->preference);
-    if (!failed(status) || cluster->way != LINK_NCCL || cluster->preference != PREFER_AUTO || overtaken(cluster, epoch))
+    if (!failed(status) || cluster->way != LINK_NCCL || cluster->preference != PREFER_AUTO ||
+        is_outdated(cluster, epoch))
         return status;
     log_event(LOG_WARNING, "halos go over UCX instead: %s", status.message);
     /* If NCCL has never worked here, it is not waited for again. */
@@ -102,13 +103,13 @@ static struct status link_membership(struct cluster *cluster)
 }
 
 /* A host that cannot reach the others must not hold up those that were working. */
-static void turn_away_newcomers(struct cluster *cluster)
+static void drain_new_workers(struct cluster *cluster)
 {
     const struct membership *membership = cluster->membership;
-    bool any_proven = false;
+    bool any_ready = false;
     for (int rank = 0; rank < membership->size; rank++)
-        any_proven |= membership->members[rank]->ready;
-    for (int rank = 0; any_proven && rank < membership->size; rank++) {
+        any_ready |= membership->members[rank]->ready;
+    for (int rank = 0; any_ready && rank < membership->size; rank++) {
         struct member *member = membership->members[rank];
         if (!member->ready && member->description.remote) {
             log_event(LOG_ERROR, "worker %s on %s is turned away", member->id, member->description.host);
@@ -117,19 +118,19 @@ static void turn_away_newcomers(struct cluster *cluster)
     }
 }
 
-static void take_failure(struct cluster *cluster, struct status status)
+static void note_link_failure(struct cluster *cluster, struct status status)
 {
     bool all_local = true;
     for (int rank = 0; rank < cluster->membership->size; rank++)
         all_local &= !cluster->membership->members[rank]->description.remote;
     if (all_local && !cluster->was_ready) {
-        cluster->fault = status;
+        cluster->start_error = status;
         return;
     }
     log_event(LOG_ERROR, "%s", status.message);
     cluster->link_error = status;
     cluster->changed = true;
-    turn_away_newcomers(cluster);
+    drain_new_workers(cluster);
     cluster->changed_at = clock_seconds() + relink_pause;
 }
 
@@ -140,7 +141,8 @@ double cluster_link(struct cluster *cluster)
         for (size_t i = 0; i < cluster->members.count; i++)
             any_remote |= cluster->members.items[i]->description.remote;
         double early = cluster->changed_at + (any_remote ? gather_seconds : 0) - clock_seconds();
-        struct membership *membership = early > 0 || locals_expected(cluster) ? NULL : membership_of_members(cluster);
+        struct membership *membership =
+            early > 0 || supervisor_expects_worker(cluster) ? NULL : membership_new(cluster);
         if (!membership)
             return early > 0 ? early : relink_pause;
         membership_release(cluster->membership);
@@ -149,11 +151,11 @@ double cluster_link(struct cluster *cluster)
     const struct membership *membership = cluster->membership;
     int64_t epoch = cluster->epoch;
     struct status status = membership->size > 0 ? link_membership(cluster) : status_ok();
-    if (overtaken(cluster, epoch))
+    if (is_outdated(cluster, epoch))
         return 0;
-    spin_broadcast(&cluster->news);
+    spin_broadcast(&cluster->wakeup);
     if (failed(status)) {
-        take_failure(cluster, status);
+        note_link_failure(cluster, status);
         return 0;
     }
     if (cluster->changed && membership->size > 1)

@@ -1,4 +1,4 @@
-#include "server/transfer/plane.h"
+#include "server/transfer/preview_axes.h"
 
 #include "core/base/list.h"
 #include "core/meaning/axes.h"

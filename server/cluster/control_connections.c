@@ -5,7 +5,6 @@
 
 #include "core/base/text.h"
 #include "os/clock.h"
-#include "os/file.h"
 #include "os/log.h"
 #include "os/spin.h"
 #include "os/thread.h"
@@ -14,28 +13,20 @@
 #include "server/cluster/cluster.h"
 
 /* So that strangers at the workers' port cannot use up the server's threads. */
-enum { MOST_UNPROVEN = 2048 };
+enum { MOST_UNAUTHENTICATED = 2048 };
 
 struct connection {
     struct cluster *cluster;
     int fd;
 };
 
-void cluster_note_change(struct cluster *cluster)
-{
-    cluster->changed = true;
-    cluster->changed_at = clock_seconds();
-    cluster->linked = false;
-    cluster->epoch++;
-    spin_broadcast(&cluster->news);
-}
-
 static bool admit(struct cluster *cluster, struct member *member)
 {
     const struct worker_description *about = &member->description;
-    if (cluster->stopping || !LIST_RESERVE(cluster->members, 1) || !(about->remote || locals_admit(cluster, member)))
+    if (cluster->stopping || !LIST_RESERVE(cluster->members, 1) ||
+        !(about->remote || supervisor_admit(cluster, member)))
         return false;
-    size_t at = LIST_SEARCH(cluster->members, member_comes_before, member);
+    size_t at = LIST_SEARCH(cluster->members, member_ranks_before, member);
     LIST_INSERT(cluster->members, at, member);
     text_append(member->id, sizeof member->id, "%c%lld", about->remote ? 'r' : 'w',
                 (long long)(about->remote ? member->serial : about->slot));
@@ -58,8 +49,8 @@ static void finish_command(struct cluster *cluster, struct member *member, const
 }
 
 /* Takes `tail` over, and leaves what it replaces in its place. */
-static void take_in(struct cluster *cluster, struct member *member, uint32_t type, const struct reply *reply,
-                    void **tail, size_t tail_size)
+static void apply_message(struct cluster *cluster, struct member *member, uint32_t type, const struct reply *reply,
+                          void **tail, size_t tail_size)
 {
     void *fresh = *tail;
     if (type == MESSAGE_HEARTBEAT) {
@@ -81,7 +72,7 @@ static void take_in(struct cluster *cluster, struct member *member, uint32_t typ
     }
 }
 
-static struct status take_message(struct cluster *cluster, struct member *member)
+static struct status receive_message(struct cluster *cluster, struct member *member)
 {
     struct message_header header;
     struct status status = channel_receive_header(member->fd, &header);
@@ -103,18 +94,18 @@ static struct status take_message(struct cluster *cluster, struct member *member
     if (failed(status))
         return status;
     pthread_mutex_lock(cluster->mutex);
-    take_in(cluster, member, header.type, &reply, &tail, tail_size);
+    apply_message(cluster, member, header.type, &reply, &tail, tail_size);
     pthread_mutex_unlock(cluster->mutex);
     free(tail);
     if (header.type == MESSAGE_REPLY) {
-        spin_broadcast(&cluster->news);
+        spin_broadcast(&cluster->wakeup);
         member->replied_at = clock_seconds();
     }
     spin_until_readable(member->fd, member->replied_at);
     return status;
 }
 
-static void lose(struct cluster *cluster, struct member *member, struct status cause)
+static void note_loss(struct cluster *cluster, struct member *member, struct status cause)
 {
     struct reply reply = {
         .status = status_error(STATUS_UNAVAILABLE, "worker %s was lost: %.300s", member->id, cause.message)};
@@ -134,12 +125,12 @@ static void lose(struct cluster *cluster, struct member *member, struct status c
     while (cluster->members.items[at] != member)
         at++;
     LIST_REMOVE(cluster->members, at);
-    locals_lose(cluster, member);
+    supervisor_note_loss(cluster, member);
     if (!dismissed)
         cluster_note_change(cluster);
 }
 
-static struct status meet(struct cluster *cluster, struct member *member)
+static struct status handshake(struct cluster *cluster, struct member *member)
 {
     struct message_header header;
     struct worker_description *about = &member->description;
@@ -165,7 +156,7 @@ static void *listen_to_worker(void *argument)
     if (member)
         *member = (struct member){.serial = ++cluster->last_serial, .references = 1, .fd = connection.fd};
     pthread_mutex_unlock(cluster->mutex);
-    struct status status = member ? meet(cluster, member) : status_no_memory();
+    struct status status = member ? handshake(cluster, member) : status_no_memory();
     if (failed(status))
         log_event(LOG_WARNING, "refused a worker: %s", status.message);
     pthread_mutex_lock(cluster->mutex);
@@ -175,20 +166,20 @@ static void *listen_to_worker(void *argument)
         spin_allow();
     /* The socket's time limit ends this once heartbeats stop. */
     while (admitted && !failed(status))
-        status = take_message(cluster, member);
+        status = receive_message(cluster, member);
     pthread_mutex_lock(cluster->mutex);
     if (admitted)
-        lose(cluster, member, status);
+        note_loss(cluster, member, status);
     if (member)
         member_release(member);
     close(connection.fd);
     cluster->connections--;
-    spin_broadcast(&cluster->news);
+    spin_broadcast(&cluster->wakeup);
     pthread_mutex_unlock(cluster->mutex);
     return NULL;
 }
 
-static void *accept_workers(void *argument)
+void *cluster_accept_workers(void *argument)
 {
     struct cluster *cluster = argument;
     for (int fd; !failed(socket_accept(cluster->listener, &fd));) {
@@ -196,8 +187,8 @@ static void *accept_workers(void *argument)
         if (connection)
             *connection = (struct connection){cluster, fd};
         pthread_mutex_lock(cluster->mutex);
-        if (connection && (size_t)cluster->connections < cluster->members.count + MOST_UNPROVEN &&
-            !failed(thread_start(NULL, "member", listen_to_worker, connection))) {
+        if (connection && (size_t)cluster->connections < cluster->members.count + MOST_UNAUTHENTICATED &&
+            !failed(thread_start(NULL, "control", listen_to_worker, connection))) {
             cluster->connections++;
         } else {
             close(fd);
@@ -206,87 +197,4 @@ static void *accept_workers(void *argument)
         pthread_mutex_unlock(cluster->mutex);
     }
     return NULL;
-}
-
-static struct status open_listener(struct cluster *cluster, const struct server_options *options)
-{
-    struct endpoint wanted = options->worker_endpoint;
-    if (wanted.host[0]) {
-        channel_secret(options->token, cluster->secret);
-    } else {
-        random_hex(cluster->secret, sizeof cluster->secret);
-        wanted = (struct endpoint){.host = "127.0.0.1"};
-    }
-    /* Without a token, anyone knows the secret. */
-    if (!options->token)
-        random_hex(cluster->welcome.data_secret, sizeof cluster->welcome.data_secret);
-    text_copy(cluster->data_secret, SECRET_SIZE, options->token ? cluster->secret : cluster->welcome.data_secret);
-    struct status status = status_at("--worker-port", socket_listen(&wanted, &cluster->listener));
-    cluster->endpoint = socket_endpoint(cluster->listener);
-    bool any_four = strcmp(cluster->endpoint.host, "0.0.0.0") == 0;
-    cluster->welcome.any_address = any_four || strcmp(cluster->endpoint.host, "::") == 0;
-    if (cluster->welcome.any_address)
-        text_copy(cluster->endpoint.host, sizeof cluster->endpoint.host, any_four ? "127.0.0.1" : "::1");
-    return status;
-}
-
-struct status cluster_start(struct cluster *cluster, pthread_mutex_t *mutex, const struct server_options *options,
-                            const struct welcome *welcome, int64_t epoch)
-{
-    *cluster = (struct cluster){.mutex = mutex,
-                                .launcher = options->launcher,
-                                .preference = options->transport,
-                                .welcome = *welcome,
-                                .checks_users = options->checks_users,
-                                .allowed_users = options->allowed_users,
-                                .listener = -1,
-                                .epoch = epoch};
-    condition_init(&cluster->news);
-    condition_init(&cluster->keeper_due);
-    cluster->membership = membership_of_members(cluster);
-    struct status status = cluster->membership ? locals_scale(cluster, options->workers) : status_no_memory();
-    if (!failed(status))
-        status = open_listener(cluster, options);
-    if (!failed(status))
-        status = thread_start(&cluster->acceptor, "accept", accept_workers, cluster);
-    return failed(status) ? status : thread_start(&cluster->keeper, "keeper", locals_keep, cluster);
-}
-
-void cluster_stop(struct cluster *cluster)
-{
-    pthread_mutex_lock(cluster->mutex);
-    cluster->stopping = cluster->closing = true;
-    pthread_cond_signal(&cluster->keeper_due);
-    /* A worker exits when its connection closes. */
-    for (size_t i = 0; i < cluster->members.count; i++)
-        shutdown(cluster->members.items[i]->fd, SHUT_RDWR);
-    pthread_mutex_unlock(cluster->mutex);
-    shutdown(cluster->listener, SHUT_RDWR);
-    if (cluster->acceptor)
-        pthread_join(cluster->acceptor, NULL);
-    if (cluster->keeper)
-        pthread_join(cluster->keeper, NULL);
-    pthread_mutex_lock(cluster->mutex);
-    while (cluster->connections > 0)
-        pthread_cond_wait(&cluster->news, cluster->mutex);
-    membership_release(cluster->membership);
-    pthread_mutex_unlock(cluster->mutex);
-    locals_finish(cluster);
-    if (cluster->listener >= 0)
-        close(cluster->listener);
-    free(cluster->members.items);
-}
-
-struct status cluster_await_ready(struct cluster *cluster, double seconds)
-{
-    double deadline = clock_seconds() + seconds;
-    while (!cluster_ready(cluster)) {
-        if (cluster->members.count == 0 && !locals_expected(cluster))
-            return status_error(STATUS_UNAVAILABLE, "the server has no workers; start it with --workers 1 or more, or "
-                                                    "join some with halod worker");
-        if (cluster->stopping || failed(cluster->fault) ||
-            !condition_wait_until(&cluster->news, cluster->mutex, deadline))
-            return status_error(STATUS_UNAVAILABLE, "the workers are not ready; see /v1/cluster, and try again");
-    }
-    return status_ok();
 }

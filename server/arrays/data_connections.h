@@ -1,7 +1,7 @@
 /* Carries one array's cells between the server and the workers that hold them, on connections of its own. It blocks,
  * which is its back-pressure, so only relay_prepare and relay_close are called with the server's mutex. */
-#ifndef HALOD_SERVER_TRANSFER_RELAY_H
-#define HALOD_SERVER_TRANSFER_RELAY_H
+#ifndef HALOD_SERVER_ARRAYS_DATA_CONNECTIONS_H
+#define HALOD_SERVER_ARRAYS_DATA_CONNECTIONS_H
 
 #include "server/arrays/placement.h"
 

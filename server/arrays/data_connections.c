@@ -1,4 +1,4 @@
-#include "server/transfer/relay.h"
+#include "server/arrays/data_connections.h"
 
 #include <stdlib.h>
 #include <unistd.h>
