@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "server/state.h"
+#include "server/jobs/job.h"
 
 struct snapshot {
     struct totals totals;

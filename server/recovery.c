@@ -1,4 +1,5 @@
-/* What a server does with the arrays, jobs and files of the one before it. */
+#include "server/recovery.h"
+
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -7,7 +8,8 @@
 #include "os/file.h"
 #include "server/arrays/record.h"
 #include "server/jobs/draft_removal.h"
-#include "server/jobs/job_files.h"
+#include "server/jobs/export.h"
+#include "server/jobs/queue.h"
 #include "store/copy.h"
 
 struct copy_names {

@@ -9,6 +9,9 @@
 #include "os/spin.h"
 #include "os/thread.h"
 #include "server/arrays/write_back.h"
+#include "server/jobs/replay.h"
+#include "server/jobs/runner.h"
+#include "server/recovery.h"
 
 static struct status open_data_dir(struct server *server, const struct server_options *options)
 {
@@ -74,7 +77,7 @@ struct status server_start(const struct server_options *options, struct server *
     if (!failed(status))
         status = thread_start(&server->write_back, "write_back", write_back_run, server);
     if (!failed(status))
-        status = thread_start(&server->runner, "runner", run_jobs, server);
+        status = thread_start(&server->runner, "runner", runner_run, server);
     if (failed(status))
         server_stop(server);
     else
@@ -91,6 +94,14 @@ void server_interrupt(struct server *server)
     for (size_t i = 0; i < server->jobs.count; i++)
         spin_broadcast(&server->jobs.items[i]->has_ended);
     pthread_mutex_unlock(&server->mutex);
+}
+
+bool server_is_stopping(struct server *server)
+{
+    pthread_mutex_lock(&server->mutex);
+    bool stopping = failed(server_check_open(server));
+    pthread_mutex_unlock(&server->mutex);
+    return stopping;
 }
 
 static void join_threads(struct server *server)
@@ -137,24 +148,4 @@ void server_stop(struct server *server)
     free(server->replays.items);
     free(server->removals.items);
     free(server);
-}
-
-struct status server_check_open(const struct server *server)
-{
-    return server->cluster.stopping
-               ? status_error(STATUS_UNAVAILABLE, "the server is stopping; try again once it is back")
-               : status_ok();
-}
-
-struct status server_check_block_room(const struct server *server, const struct array *array)
-{
-    /* A small array is not worth a call to a file system that may be far away. */
-    int64_t bytes = array_bytes(array);
-    int64_t room = array->durable && bytes > BLOCK_BYTES ? directory_free_bytes(server->block_dir) : bytes;
-    if (bytes <= room + server->arrays.placements.unwanted_bytes)
-        return status_ok();
-    return status_error(STATUS_RESOURCE_EXHAUSTED,
-                        "array \"%s\" needs %s and the block directory has %s free; delete arrays, choose a larger "
-                        "--block-dir, or set durable to false",
-                        array->id, format_size(bytes).text, format_size(room).text);
 }

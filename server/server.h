@@ -103,4 +103,10 @@ struct status server_list_arrays(struct server *server, struct list_filter filte
 /* Counts the ttl of those that have one from now. */
 struct status server_renew_arrays(struct server *server, struct list_filter filter, int64_t *count);
 
+/* The present workers, by rank. */
+struct status server_list_lenders(struct server *server, json_t **list);
+
+/* The array, and the workers that hold its shards. `if_match` may be NULL. */
+struct status server_lend_array(struct server *server, const char *id, const char *if_match, json_t **answer);
+
 #endif

@@ -6,10 +6,12 @@
 #include "server/catalog/catalog.h"
 #include "server/cluster/cluster.h"
 #include "server/files/user_files.h"
-#include "server/jobs/job.h"
 #include "server/jobs/scheduler.h"
 #include "server/totals.h"
 #include "store/spill_dir.h"
+
+struct job;
+struct draft_removal;
 
 struct server {
     pthread_mutex_t mutex;
@@ -38,28 +40,10 @@ struct server {
 /* UNAVAILABLE once the server is stopping. */
 struct status server_check_open(const struct server *server);
 
-/* Without the mutex, before `*document` is shown: if it tells of a job's success, waits until that is on the disk.
- * After an error there is no document. */
-struct status server_vouch(struct server *server, struct status status, json_t **document);
-
-/* For the runner's long waits: ends the jobs that are past their timeout, and then fails if the active job is to stop,
- * or the server is. */
-struct status runner_check_stop(struct server *server);
-
-/* While a pass runs: keeps the jobs' timeouts, and pauses the pass if the runner is needed for another job. Gives the
- * seconds after which to call it again, unless there is news. */
-double runner_tend(struct server *server);
-
 /* RESOURCE_EXHAUSTED if the array is durable, and the block directory has no room for it. */
 struct status server_check_block_room(const struct server *server, const struct array *array);
 
 /* Has the runner bring all cells to the present membership. */
 void server_settle_soon(struct server *server);
-
-/* The thread that runs the jobs. Its argument is the server. */
-void *run_jobs(void *argument);
-
-/* Brings back the arrays and the unfinished jobs of the last server, and removes the files that it left half made. */
-struct status server_recover(struct server *server);
 
 #endif

@@ -21,6 +21,11 @@ static void free_body(const struct request *request, struct fields *body)
     heavy_work_end(JSON_SWELLING * (int64_t)request->body.count);
 }
 
+void get_cluster(struct request *request)
+{
+    answer_json(request, MHD_HTTP_OK, server_describe_cluster(request->server));
+}
+
 void wait_for_workers(struct request *request)
 {
     struct fields body = read_body(request, NAMES("count", "timeout"));

@@ -3,7 +3,7 @@
 #ifndef HALOD_SERVER_JOBS_DRAFT_REMOVAL_H
 #define HALOD_SERVER_JOBS_DRAFT_REMOVAL_H
 
-#include "server/state.h"
+#include "server/jobs/job.h"
 
 struct draft_removal {
     struct server *server;

@@ -3,8 +3,8 @@
 #define HALOD_SERVER_JOBS_JOB_H
 
 #include "core/ops/job_spec.h"
-#include "server/arrays/arrays.h"
 #include "server/catalog/job_id.h"
+#include "server/state.h"
 
 /* The catalog stores these numbers: only append. */
 enum job_state { JOB_QUEUED, JOB_RUNNING, JOB_SUCCEEDED, JOB_FAILED, JOB_CANCELLED };
@@ -18,6 +18,19 @@ struct worker_metrics {
 struct job_demand {
     double bytes; /* That it reads and holds at one time. */
     bool brief;   /* Too little work to be worth holding back. */
+};
+
+/* A pass that the workers are running or have paused. */
+struct job_pass {
+    uint64_t id;
+    struct plan_cursor start;
+    struct placement *reads[1 + MOST_OPERANDS], *results;
+    struct benchmark_row benchmark;
+    int64_t times;
+    int32_t keep_as;
+    bool exports;
+    double seconds;
+    struct summary summary;
 };
 
 struct job {
@@ -81,6 +94,10 @@ static inline bool job_has_files(const struct job *job)
 
 json_t *job_describe(const struct server *server, const struct job *job);
 
+/* Call it without the mutex, before showing a job or a list of jobs. If the document may report a success, it waits
+ * until the catalog has that on the disk. A failed `status` passes through. After an error there is no document. */
+struct status job_sync_before_showing(struct server *server, struct status status, json_t **document);
+
 /* The `result` of a job whose last pass gave `summary`. */
 json_t *job_result(const struct plan *plan, const struct summary *summary);
 
@@ -104,18 +121,6 @@ struct status job_plan(struct server *server, struct job *job, bool may_read_fil
 /* Reserves the output, if the job has one. */
 struct status job_reserve_output(struct server *server, struct job *job, bool overwrite);
 
-/* Needs room in the queue. */
-void job_enqueue(struct server *server, struct job *job);
-
-/* Counts through the queue, and then the replays. */
-struct job *job_at(const struct server *server, size_t at);
-
-/* The position in the queue of the first job whose number is not below this. */
-size_t job_position(const struct server *server, int64_t number);
-
-/* The unfinished job of that number, or NULL. */
-struct job *job_find(const struct server *server, int64_t number);
-
 /* The first of the job's arrays that is in `state`, or NULL. */
 const struct array *job_array_in(const struct job *job, enum array_state state);
 
@@ -124,29 +129,15 @@ struct status job_check_arrays(struct server *server, const struct job *job);
 
 void job_release_arrays(struct server *server, struct job *job);
 
+/* Releases what the job's passes have made. */
+void job_release_placements(struct server *server, struct job *job);
+
+void job_free_pass(struct server *server, struct job *job);
+
 /* Forgets what the job has done so far. */
 void job_reset(struct server *server, struct job *job);
 
-/* Takes a job off the queue, and publishes its output if `outcome` is good. If not, the jobs that wait for it fail. A
- * job that has exported stays if its end cannot be recorded. */
-void job_finish(struct server *server, struct job *job, struct status outcome);
-
-/* Ends a job at once, or as soon as its pass or its work on a file has stopped. For a committed job it is too late. */
-void job_stop(struct server *server, struct job *job, struct status reason);
-
-/* Waits, and then describes the job. */
-json_t *job_await(struct server *server, struct job *job, struct patience patience);
-
-/* Gives the job's output its recipe, unless the job imports. `seconds` is the time that the workers took. */
-struct status job_write_recipe(const struct job *job, double seconds);
-
-/* Has the runner make an array from its recipe, with at least this priority. */
-struct status replay_start(struct server *server, struct array *array, int64_t priority);
-
-void replay_finish(struct server *server, struct job *replay, struct status outcome);
-
-/* Ends the replays of arrays that nobody needs any more; or with `all`, of every array. True if it has let go of the
- * mutex, and is to be called again. */
-bool replays_prune(struct server *server, bool all);
+/* Resets the job, and releases its arrays and its output. An output that is not published is abandoned. */
+void job_release_data(struct server *server, struct job *job);
 
 #endif

@@ -1,10 +1,11 @@
-/* The jobs that make arrays again from their recipes. They have no number, and nobody sees them. */
+#include "server/jobs/replay.h"
+
 #include "core/base/json_text.h"
 #include "os/clock.h"
 #include "os/log.h"
 #include "os/spin.h"
 #include "server/arrays/recipe.h"
-#include "server/jobs/job_pass.h"
+#include "server/jobs/pass.h"
 
 static const double retry_seconds = 3;
 

@@ -6,8 +6,17 @@
 #include "os/log.h"
 #include "server/arrays/data_connections.h"
 #include "server/arrays/fallback.h"
+#include "server/jobs/queue.h"
+#include "server/jobs/replay.h"
 
 static const double retry_seconds = 5;
+
+/* Fails if the active job is to stop, or the server is. A move is long, so this also enforces the jobs' timeouts. */
+static struct status check_stop(struct server *server)
+{
+    jobs_enforce_timeouts(server);
+    return server->active && failed(server->active->stop) ? server->active->stop : server_check_open(server);
+}
 
 static struct status carry_block(struct relay *from, struct relay *to, const struct region *block, char *buffer)
 {
@@ -33,7 +42,7 @@ static struct status carry(struct server *server, struct relay *from, struct rel
     for (struct grid_walk walk = grid_walk_over(&blocks, &blocks.whole); !failed(status) && grid_walk_next(&walk);) {
         status = carry_block(from, to, &walk.part, buffer);
         pthread_mutex_lock(&server->mutex);
-        status = failed(status) ? status : runner_check_stop(server);
+        status = failed(status) ? status : check_stop(server);
         pthread_mutex_unlock(&server->mutex);
     }
     if (!failed(status))
@@ -131,7 +140,7 @@ void reshard_all(struct server *server)
     for (struct array *array = NULL; (array = array_walk(table, array));)
         if (array->state == ARRAY_WHOLE && server->cluster.linked)
             settle_array(server, array);
-    for (size_t at = 0; at < server->jobs.count + server->replays.count && server->cluster.membership->size > 0; at++) {
+    for (size_t at = 0; at < job_count(server) && server->cluster.membership->size > 0; at++) {
         struct job *job = job_at(server, at);
         if (job->has_thread || job->pass)
             continue;

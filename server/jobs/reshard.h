@@ -3,7 +3,7 @@
 #ifndef HALOD_SERVER_JOBS_RESHARD_H
 #define HALOD_SERVER_JOBS_RESHARD_H
 
-#include "server/state.h"
+#include "server/jobs/job.h"
 
 /* Afterwards the array's cells are with the present membership, unless it needs a replay. */
 struct status reshard_array(struct server *server, struct array *array);

@@ -1,11 +1,13 @@
-/* Runs the jobs, one command at a time. It pauses a pass when another job's turn has come, and follows a change of
- * workers between two commands. */
+#include "server/jobs/runner.h"
+
 #include "os/clock.h"
 #include "os/spin.h"
 #include "os/thread.h"
 #include "server/arrays/fallback.h"
-#include "server/jobs/job_pass.h"
-#include "server/jobs/job_run.h"
+#include "server/jobs/advance.h"
+#include "server/jobs/pass.h"
+#include "server/jobs/queue.h"
+#include "server/jobs/replay.h"
 #include "server/jobs/reshard.h"
 
 /* The job itself, or the replay that it has to wait for. One that cannot go on is chosen too, and then fails. */
@@ -21,20 +23,6 @@ static struct job *next_for(struct server *server, struct job *job)
     return job;
 }
 
-/* A job that needs no turn: it has been stopped, or has only its export left to finish. */
-static struct job *due_to_end(const struct server *server, double *quiet_seconds)
-{
-    for (size_t at = 0; at < server->jobs.count; at++) {
-        struct job *job = server->jobs.items[at];
-        if (job->has_thread || job == server->active)
-            continue;
-        if (job_is_committed(job) ? (*quiet_seconds = fmin(*quiet_seconds, job->retry_at - clock_seconds())) <= 0
-                                  : failed(job->stop))
-            return job;
-    }
-    return NULL;
-}
-
 static double advance(struct server *server, struct job *job)
 {
     server->active = job;
@@ -46,7 +34,7 @@ static double advance(struct server *server, struct job *job)
 /* False if no job has a paused pass. */
 static bool discard_a_pass(struct server *server)
 {
-    for (size_t at = 0; at < server->jobs.count + server->replays.count; at++) {
+    for (size_t at = 0; at < job_count(server); at++) {
         if (job_at(server, at)->pass) {
             job_pass_discard(server, job_at(server, at));
             return true;
@@ -60,7 +48,7 @@ static double take_turn(struct server *server)
 {
     struct cluster *cluster = &server->cluster;
     double quiet_seconds = jobs_enforce_timeouts(server);
-    struct job *job = due_to_end(server, &quiet_seconds);
+    struct job *job = scheduler_job_to_end(server, &quiet_seconds);
     if (job)
         return advance(server, job);
     if (failed(cluster->start_error))
@@ -87,28 +75,7 @@ static double take_turn(struct server *server)
     return 0;
 }
 
-double runner_tend(struct server *server)
-{
-    double quiet_seconds = jobs_enforce_timeouts(server), left = scheduler_turn_left(server);
-    if (!due_to_end(server, &quiet_seconds) && left > 0)
-        return fmin(quiet_seconds, left);
-    command_pause(&server->cluster);
-    return quiet_seconds > 0 ? quiet_seconds : 1;
-}
-
-struct status runner_check_stop(struct server *server)
-{
-    jobs_enforce_timeouts(server);
-    return server->active && failed(server->active->stop) ? server->active->stop : server_check_open(server);
-}
-
-void server_settle_soon(struct server *server)
-{
-    server->settle_at = clock_seconds();
-    spin_broadcast(&server->cluster.wakeup);
-}
-
-void *run_jobs(void *argument)
+void *runner_run(void *argument)
 {
     struct server *server = argument;
     pthread_mutex_lock(&server->mutex);

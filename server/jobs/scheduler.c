@@ -2,11 +2,10 @@
 
 #include "formats/read/reader.h"
 #include "os/clock.h"
-#include "server/jobs/file_order.h"
+#include "server/jobs/file_conflicts.h"
+#include "server/jobs/queue.h"
 
 enum {
-    CELL_WORK = 8,         /* Moving a cell costs about as much as this many operations. */
-    BRIEF_WORK = 1 << 27,  /* A core does that in some tens of milliseconds. */
     MOST_BRIEF = 8,        /* In progress at one priority. */
     MOST_WITH_THREADS = 8, /* Past this many jobs that wait on files, no other with a file starts. */
     MOST_ADMITTED = 256,
@@ -20,36 +19,6 @@ static const double head_start = 0.01, shortest_turn = 0.01;
 
 /* What an overtaken job earns for each second, when it is paid, and for how long no new job interrupts that. */
 static const double owed_rate = 1.0 / 3, most_owed = 0.1, shortest_repayment = 0.02;
-
-static double plan_work(const struct plan *plan)
-{
-    bool reads_a_part = !plan->import.path[0] && plan->stages.count > 0 && plan->stages.items->kind == STAGE_REMAP;
-    double work = reads_a_part ? 0 : CELL_WORK * (double)shape_cells(&plan->source_shape);
-    for (const struct loop *loop = plan->loops.items; loop < plan->loops.items + plan->loops.count; loop++) {
-        double cost = 0;
-        for (size_t s = 0; s < loop->stage_count; s++) {
-            const struct stage *stage = &plan->stages.items[loop->first_stage + s];
-            cost += (double)(stage->kind == STAGE_REMAP ? CELL_WORK * bins_shrinkage(&stage->bins) : stage_cost(stage));
-        }
-        work += cost * (double)loop->repeat * (double)shape_cells(&loop->shape);
-    }
-    return work;
-}
-
-struct job_demand scheduler_estimate(const struct job *job, const struct job_array *arrays)
-{
-    double work = 0, read_bytes = 0, made_bytes = 0;
-    bool is_benchmark = job->plan.benchmark.rows;
-    for (size_t i = 0; i < job->arrays.count; i++)
-        read_bytes += (double)shape_cells(&arrays[i].info.shape) * (double)dtype_size(arrays[i].info.dtype);
-    for (const struct plan *plan = &job->plan; plan; plan = plan->next) {
-        work += plan_work(plan);
-        made_bytes = fmax(made_bytes, (double)plan_peak_bytes(plan, job->spec.output[0]));
-    }
-    bool brief = work <= BRIEF_WORK && !is_benchmark;
-    /* A slice reads little of its input. */
-    return (struct job_demand){.bytes = fmin(read_bytes, CELL_WORK * work) + made_bytes, .brief = brief};
-}
 
 struct admission {
     const struct job *admitted[MOST_ADMITTED];
@@ -67,7 +36,7 @@ static void take_stock(const struct server *server, struct admission *admission)
     admission->memory = 1;
     for (int rank = 0; rank < membership->size; rank++)
         admission->memory += (double)membership->members[rank]->description.memory_limit;
-    for (size_t at = 0; at < server->jobs.count + server->replays.count; at++) {
+    for (size_t at = 0; at < job_count(server); at++) {
         const struct job *job = job_at(server, at);
         admission->with_threads += job->has_thread;
         if (job->admitted && admission->count < MOST_ADMITTED)
@@ -136,7 +105,7 @@ static struct candidates survey(const struct server *server)
     struct admission admission;
     bool has_newcomer[2] = {false, false}; /* By `brief`. A later one of the same kind would lose to it. */
     take_stock(server, &admission);
-    for (size_t at = 0; at < server->jobs.count + server->replays.count; at++) {
+    for (size_t at = 0; at < job_count(server); at++) {
         struct job *job = job_at(server, at);
         int64_t priority = found.count ? found.least_served->spec.priority : INT64_MIN;
         if (job == server->scheduler.job || job == server->active || job->has_thread || job_is_committed(job) ||
@@ -159,6 +128,19 @@ static struct candidates survey(const struct server *server)
     return found;
 }
 
+struct job *scheduler_job_to_end(const struct server *server, double *quiet_seconds)
+{
+    for (size_t at = 0; at < server->jobs.count; at++) {
+        struct job *job = server->jobs.items[at];
+        if (job->has_thread || job == server->active)
+            continue;
+        if (job_is_committed(job) ? (*quiet_seconds = fmin(*quiet_seconds, job->retry_at - clock_seconds())) <= 0
+                                  : failed(job->stop))
+            return job;
+    }
+    return NULL;
+}
+
 struct job *scheduler_begin_turn(struct server *server)
 {
     struct scheduler *scheduler = &server->scheduler;
@@ -178,7 +160,7 @@ double scheduler_turn_left(struct server *server)
 {
     const struct scheduler *scheduler = &server->scheduler;
     const struct job *job = scheduler->job;
-    const struct job *rival = server->jobs.count + server->replays.count > 1 ? survey(server).least_served : NULL;
+    const struct job *rival = job_count(server) > 1 ? survey(server).least_served : NULL;
     if (!rival || rival->spec.priority != job->spec.priority)
         return rival && rival->spec.priority > job->spec.priority ? 0 : INFINITY;
     /* Turns double in length, so that jobs of one size seldom change places. */

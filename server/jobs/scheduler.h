@@ -6,7 +6,10 @@
 #ifndef HALOD_SERVER_JOBS_SCHEDULER_H
 #define HALOD_SERVER_JOBS_SCHEDULER_H
 
-#include "server/jobs/job.h"
+#include <stdbool.h>
+
+struct job;
+struct server;
 
 struct scheduler {
     double owed_seconds; /* To the jobs that others have overtaken. */
@@ -16,8 +19,9 @@ struct scheduler {
     bool repays, others_wait;
 };
 
-/* Works out what a planned job asks of the workers. It needs no mutex. */
-struct job_demand scheduler_estimate(const struct job *job, const struct job_array *arrays);
+/* Finds a job that needs no turn: it has been stopped, or has only its export left to finish. Lowers `*quiet_seconds`
+ * to the time until such an export is tried again. */
+struct job *scheduler_job_to_end(const struct server *server, double *quiet_seconds);
 
 /* NULL if no job can run. Else scheduler_end_turn follows, and the job lasts until then. */
 struct job *scheduler_begin_turn(struct server *server);

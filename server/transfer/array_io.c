@@ -4,6 +4,7 @@
 #include "os/thread.h"
 #include "server/arrays/fallback.h"
 #include "server/arrays/write_back.h"
+#include "server/jobs/replay.h"
 
 enum { MOST_TRIES = 4 };
 

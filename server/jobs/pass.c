@@ -1,24 +1,12 @@
-#include "server/jobs/job_pass.h"
+#include "server/jobs/pass.h"
 
 #include <stdlib.h>
 
 #include "os/clock.h"
-#include "server/jobs/benchmark.h"
+#include "server/jobs/queue.h"
 
 /* Repeats of one pass go in one command until it takes about this long. */
 static const double command_seconds = 0.25;
-
-struct job_pass {
-    uint64_t id;
-    struct plan_cursor start;
-    struct placement *reads[1 + MOST_OPERANDS], *results;
-    struct benchmark_row benchmark;
-    int64_t times;
-    int32_t keep_as;
-    bool exports;
-    double seconds;
-    struct summary summary;
-};
 
 /* An array may give up its cells during a pause, so the pass holds them too. */
 static struct shard_ref will_read(struct placement **slot, struct placement *cells)
@@ -93,6 +81,37 @@ static void collect_replies(const struct membership *membership, struct job *job
     }
 }
 
+/* A row's time is that of the slowest worker, since a job would wait for that one. */
+static json_t *describe_benchmark_row(const struct cluster *cluster, const struct benchmark_row *row)
+{
+    struct benchmark_outcome all = {.seconds = 1e-9};
+    for (int rank = 0; rank < cluster->membership->size; rank++) {
+        const struct benchmark_outcome *own = &cluster->membership->members[rank]->reply.benchmark;
+        all.seconds = fmax(all.seconds, own->seconds);
+        all.wrong += own->wrong;
+    }
+    double bandwidth = (double)row->bytes / all.seconds;
+    return json_pack("{sI sI sf sf sf sI}", "bytes", (json_int_t)row->bytes, "iterations", (json_int_t)row->iterations,
+                     "seconds", all.seconds, "algorithm_bandwidth", bandwidth, "bus_bandwidth",
+                     bandwidth * benchmark_bus_factor(row->kind, cluster->membership->size), "wrong",
+                     (json_int_t)all.wrong);
+}
+
+static struct status add_benchmark_row(const struct cluster *cluster, struct job *job, const struct benchmark_row *row)
+{
+    if (job->cursor.passes_done == 1) {
+        json_decref(job->result);
+        job->result = json_pack("{si s[]}", "workers", cluster->membership->size, "rows");
+    } else if (json_integer_value(json_object_get(job->result, "workers")) != cluster->membership->size) {
+        /* Rows from clusters of two sizes do not belong in one table. */
+        job->cursor = (struct plan_cursor){0};
+        job->prepared = false;
+        return status_ok();
+    }
+    bool added = json_array_append_new(json_object_get(job->result, "rows"), describe_benchmark_row(cluster, row)) == 0;
+    return added ? status_ok() : status_no_memory();
+}
+
 static void keep_results(struct placements *placements, struct job *job, const struct job_pass *pass)
 {
     placement_release(placements, &job->cells);
@@ -143,23 +162,21 @@ static struct status start_pass(struct server *server, struct job *job)
     return failed(status) ? status : start_command(&server->cluster, &command);
 }
 
-void job_pass_free(struct server *server, struct job *job)
+/* Enforces the jobs' timeouts, and pauses the pass if the runner is needed for another job. Gives the seconds after
+ * which to call it again. */
+static double pause_if_due(struct server *server)
 {
-    struct job_pass *pass = job->pass;
-    if (!pass)
-        return;
-    for (size_t i = 0; i < COUNT_OF(pass->reads); i++)
-        placement_release(&server->arrays.placements, &pass->reads[i]);
-    placement_release(&server->arrays.placements, &pass->results);
-    free(pass);
-    job->pass = NULL;
-    job->progress_at_stake = 0;
+    double quiet_seconds = jobs_enforce_timeouts(server), left = scheduler_turn_left(server);
+    if (!scheduler_job_to_end(server, &quiet_seconds) && left > 0)
+        return fmin(quiet_seconds, left);
+    command_pause(&server->cluster);
+    return quiet_seconds > 0 ? quiet_seconds : 1;
 }
 
 static void await_replies(struct server *server)
 {
     struct cluster *cluster = &server->cluster;
-    while (!command_wait(cluster, runner_tend(server)))
+    while (!command_wait(cluster, pause_if_due(server)))
         if (cluster->stopping)
             command_abort(cluster);
 }
@@ -183,7 +200,7 @@ void job_pass_discard(struct server *server, struct job *job)
     job->progress = job->progress_before;
     /* A draft takes each chunk only once. */
     bool starts_over = pass->exports && !failed(job->stop);
-    job_pass_free(server, job);
+    job_free_pass(server, job);
     if (starts_over)
         job_reset(server, job);
 }
@@ -196,7 +213,7 @@ struct status job_pass_run(struct server *server, struct job *job, struct summar
     if (job->pass) {
         command_start(cluster, MESSAGE_RESUME, &job->pass->id, sizeof job->pass->id, NULL, 0);
     } else if (failed(status = start_pass(server, job))) {
-        job_pass_free(server, job);
+        job_free_pass(server, job);
         return status;
     }
     struct job_pass *pass = job->pass;
@@ -214,12 +231,12 @@ struct status job_pass_run(struct server *server, struct job *job, struct summar
     if (paused)
         discard_on_workers(server, pass);
     if (!failed(status) && pass->benchmark.bytes)
-        status = benchmark_add_row(cluster, job, &pass->benchmark);
+        status = add_benchmark_row(cluster, job, &pass->benchmark);
     keep_results(&server->arrays.placements, job, pass);
     *summary = pass->summary;
     job->try_seconds += pass->seconds;
     double fitting = command_seconds / fmax(pass->seconds, 1e-6) * (double)pass->times;
     job->most_times = max64((int64_t)fmin(fitting, 8 * (double)pass->times), 1);
-    job_pass_free(server, job);
+    job_free_pass(server, job);
     return failed(job->stop) ? job->stop : status;
 }

@@ -1,35 +1,19 @@
-#include "server/jobs/job_run.h"
+#include "server/jobs/advance.h"
 
 #include "os/clock.h"
 #include "os/log.h"
 #include "server/arrays/fallback.h"
 #include "server/arrays/recipe.h"
 #include "server/arrays/write_back.h"
-#include "server/jobs/job_files.h"
-#include "server/jobs/job_pass.h"
-#include "server/jobs/job_thread.h"
+#include "server/jobs/export.h"
+#include "server/jobs/import.h"
+#include "server/jobs/pass.h"
+#include "server/jobs/queue.h"
+#include "server/jobs/replay.h"
 #include "server/jobs/reshard.h"
+#include "server/jobs/thread.h"
 
 enum { MOST_TRIES = 3 };
-
-double jobs_enforce_timeouts(struct server *server)
-{
-    double now = clock_seconds(), soonest = 1;
-    for (size_t at = server->jobs.count; at-- > 0;) {
-        struct job *job = server->jobs.items[at];
-        if (job->state != JOB_RUNNING || job->spec.timeout == 0)
-            continue;
-        double left = job->started + job->spec.timeout - now;
-        if (left > 0)
-            soonest = fmin(soonest, left);
-        else
-            job_stop(server, job,
-                     status_at("timeout", status_error(STATUS_DEADLINE_EXCEEDED,
-                                                       "the job ran past its timeout of %g s; give it a longer one",
-                                                       job->spec.timeout)));
-    }
-    return soonest;
-}
 
 static struct status begin_try(struct server *server, struct job *job)
 {
@@ -68,13 +52,6 @@ static struct status fill_output(struct server *server, struct job *job, bool *m
     return status;
 }
 
-static void release_cells(struct server *server, struct job *job)
-{
-    placement_release(&server->arrays.placements, &job->cells);
-    for (int slot = 0; slot < KEPT_SLOTS; slot++)
-        placement_release(&server->arrays.placements, &job->kept[slot]);
-}
-
 /* After a pass: whether it was the job's last. If it was one variable's, the job moves on to the next. */
 static bool finish_pass(struct server *server, struct job *job)
 {
@@ -82,7 +59,7 @@ static bool finish_pass(struct server *server, struct job *job)
     bool finished = plan_finished(plan, &job->cursor);
     if (!finished || !plan->next)
         return finished;
-    release_cells(server, job);
+    job_release_placements(server, job);
     job->variable++;
     job->cursor = (struct plan_cursor){0};
     job->most_times = 1;
@@ -151,7 +128,7 @@ static void export_or_end(struct server *server, struct job *job, struct status 
         return;
     }
     /* Only the output needs cells from here on, and the workers' memory can go to other jobs. */
-    release_cells(server, job);
+    job_release_placements(server, job);
     job->admitted = false;
     status = job_commit_export(server, job);
     (job->publication ? finish_committed : end_try)(server, job, status);

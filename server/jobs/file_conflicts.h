@@ -1,8 +1,8 @@
 /* Jobs overtake each other, but not where one writes a file that another reads or writes. Needs the server's mutex. */
-#ifndef HALOD_SERVER_JOBS_FILE_ORDER_H
-#define HALOD_SERVER_JOBS_FILE_ORDER_H
+#ifndef HALOD_SERVER_JOBS_FILE_CONFLICTS_H
+#define HALOD_SERVER_JOBS_FILE_CONFLICTS_H
 
-#include "server/state.h"
+#include "server/jobs/job.h"
 
 /* Whether the job may not start yet: such a job has started, or is older and has no lower priority. */
 bool job_awaits_files(const struct server *server, struct job *job);

@@ -2,11 +2,7 @@
 #include <stdlib.h>
 
 #include "core/base/json_text.h"
-#include "core/ops/variables.h"
-#include "server/jobs/queue_room.h"
-#include "server/state.h"
-
-enum { MAX_QUEUED_JOBS = 10000 };
+#include "server/jobs/queue.h"
 
 static struct status bind_array(struct server *server, struct job *job, const char *id, const char *field)
 {
@@ -37,35 +33,6 @@ static bool still_bound(const struct server *server, const struct job *job)
         if (job->arrays.items[i] != array_bound_to(&server->arrays, job->arrays.items[i]->id))
             return false;
     return true;
-}
-
-struct status job_plan(struct server *server, struct job *job, bool may_read_files)
-{
-    struct job_array *infos = calloc(job->arrays.count + 1, sizeof *infos);
-    if (!infos)
-        return status_no_memory();
-    const json_t *attributes = job->spec.input[0] ? job->arrays.items[0]->attributes : NULL;
-    if (attributes && !(job->plan.attributes = json_duplicate(attributes))) {
-        free(infos);
-        return status_no_memory();
-    }
-    for (size_t i = 0; i < job->arrays.count; i++)
-        infos[i] = (struct job_array){job->arrays.items[i]->info, json_incref(job->arrays.items[i]->attributes)};
-    struct file_access files = user_files_access(&server->files);
-    if (job->spec.input[0])
-        job->spec.split_axis = job->arrays.items[0]->split_axis;
-    if (may_read_files)
-        pthread_mutex_unlock(&server->mutex);
-    struct status status = job_spec_plan_variables(job->request, &job->spec, infos, &files, &job->plan);
-    job->held_bytes = queue_weigh(job);
-    if (!failed(status))
-        job->demand = scheduler_estimate(job, infos);
-    if (may_read_files)
-        pthread_mutex_lock(&server->mutex);
-    for (size_t i = 0; i < job->arrays.count; i++)
-        json_decref(infos[i].attributes);
-    free(infos);
-    return status;
 }
 
 /* Planning writes into the steps, and not into their windows, which may be large and so are shared. */
@@ -101,31 +68,10 @@ static struct status plan_job(struct server *server, json_t *request, struct job
     }
 }
 
-struct status job_reserve_output(struct server *server, struct job *job, bool overwrite)
-{
-    if (!job->spec.output[0])
-        return status_ok();
-    struct status status = array_reserve(&server->arrays, job->spec.output, overwrite, &job->output);
-    if (failed(status))
-        return status_at("output", status);
-    job->output->info = job->plan.result;
-    job->output->attributes = json_incref(job->plan.attributes);
-    job->output->split_axis = job->spec.split_axis;
-    job->output->producer = job->number;
-    job->output->durable = job->spec.durable && server->block_dir[0];
-    job->output->ttl = job->spec.ttl;
-    const json_t *labels = json_object_get(job->request, "labels");
-    return !json_is_object(labels) || (job->output->labels = json_duplicate(labels)) ? status : status_no_memory();
-}
-
 /* Checks what can be known of the job's chances, and reserves its output. */
 static struct status admit(struct server *server, struct job *job)
 {
     struct status status = server_check_open(server);
-    if (!failed(status) && server->jobs.count >= MAX_QUEUED_JOBS)
-        status = status_at("queue", status_error(STATUS_RESOURCE_EXHAUSTED,
-                                                 "the queue is full with %d jobs; wait for some to end, or cancel some",
-                                                 MAX_QUEUED_JOBS));
     if (!failed(status))
         status = queue_check_room(server, job);
     if (!failed(status))
@@ -206,5 +152,5 @@ struct status server_submit(struct server *server, json_t *request, struct patie
     job_release(server, job);
     json_decref(request);
     pthread_mutex_unlock(&server->mutex);
-    return failed(status) || *document ? server_vouch(server, status, document) : status_no_memory();
+    return failed(status) || *document ? job_sync_before_showing(server, status, document) : status_no_memory();
 }

@@ -1,4 +1,4 @@
-#include "server/jobs/job_thread.h"
+#include "server/jobs/thread.h"
 
 #include <stdlib.h>
 
@@ -53,4 +53,34 @@ void job_thread_run(struct server *server, struct job *job, job_step *step, stru
     /* Other jobs then wait, but none fails. */
     free(copy);
     carry_out(&task);
+}
+
+static struct status check_job_cancel_token(struct cancel_token *base)
+{
+    struct job_cancel_token *token = (struct job_cancel_token *)base;
+    struct server *server = token->server;
+    pthread_mutex_lock(&server->mutex);
+    struct status status = token->job ? token->job->stop : status_ok();
+    if (!failed(status) && server->cluster.stopping)
+        status = status_error(STATUS_CANCELLED, "the server is stopping");
+    pthread_mutex_unlock(&server->mutex);
+    return status;
+}
+
+struct job_cancel_token job_cancel_token(struct server *server, struct job *job)
+{
+    return (struct job_cancel_token){{check_job_cancel_token}, server, job};
+}
+
+void job_begin_io(struct server *server, struct job *job, struct job_cancel_token *token)
+{
+    *token = job_cancel_token(server, job);
+    cancel_token_swap(&token->base);
+    pthread_mutex_unlock(&server->mutex);
+}
+
+void job_end_io(struct server *server)
+{
+    pthread_mutex_lock(&server->mutex);
+    cancel_token_swap(NULL);
 }

@@ -1,14 +1,8 @@
 /* A job's import and export, as its thread sees to them. These need the server's mutex, and let go of it meanwhile. */
-#ifndef HALOD_SERVER_JOBS_JOB_FILES_H
-#define HALOD_SERVER_JOBS_JOB_FILES_H
+#ifndef HALOD_SERVER_JOBS_EXPORT_H
+#define HALOD_SERVER_JOBS_EXPORT_H
 
-#include "server/state.h"
-
-/* Before the first pass: plans the job again if its file has changed while it was queued. */
-struct status job_refresh_import(struct server *server, struct job *job);
-
-/* After that pass, whose outcome is `status`: fails if the file changed while it was read. */
-struct status job_check_import(struct server *server, struct job *job, struct status status);
+#include "server/jobs/job.h"
 
 struct status job_begin_export(struct server *server, struct job *job);
 

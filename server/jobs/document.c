@@ -2,7 +2,7 @@
 #include "core/base/json_text.h"
 #include "core/base/label_set.h"
 #include "os/clock.h"
-#include "server/state.h"
+#include "server/jobs/job.h"
 
 const char *const job_state_names[] = {"queued", "running", "succeeded", "failed", "cancelled", NULL};
 
@@ -61,6 +61,23 @@ json_t *job_describe(const struct server *server, const struct job *job)
                      describe_metrics(job));
 }
 
+json_t *job_notes(const struct job *job, enum export_step step)
+{
+    json_t *etags = json_array();
+    bool listed = true;
+    for (size_t i = 0; i < job->arrays.count; i++)
+        listed &= json_array_append_new(etags, json_string(job->arrays.items[i]->etag)) == 0;
+    const struct array *output = job->output;
+    /* A path need not be UTF-8. */
+    json_t *draft = job->draft ? json_from_path(job->draft) : json_null();
+    return json_pack("{so ss sI so sO* sb}", "arrays", etags, "output",
+                     !listed  ? NULL
+                     : output ? output->etag
+                              : "",
+                     "order", (json_int_t)(output ? output->order : 0), "draft", draft, "result",
+                     step == EXPORT_DRAFTING ? NULL : job->result, "published", step == EXPORT_PUBLISHED);
+}
+
 json_t *job_result(const struct plan *plan, const struct summary *summary)
 {
     if (plan->reduction == REDUCTION_NONE)
@@ -75,4 +92,21 @@ json_t *job_result(const struct plan *plan, const struct summary *summary)
                      json_from_double(stats.mean), "stddev", json_from_double(stats.stddev), "min",
                      json_from_cell(stats.extreme_dtype, stats.least.u64), "max",
                      json_from_cell(stats.extreme_dtype, stats.greatest.u64));
+}
+
+static bool has_succeeded(const json_t *job)
+{
+    const char *state = json_string_value(json_object_get(job, "state"));
+    return state && strcmp(state, job_state_names[JOB_SUCCEEDED]) == 0;
+}
+
+struct status job_sync_before_showing(struct server *server, struct status status, json_t **document)
+{
+    if (failed(status) || !(has_succeeded(*document) || json_object_get(*document, "jobs")))
+        return status;
+    if (failed(status = catalog_sync(server->catalog))) {
+        json_decref(*document);
+        *document = NULL;
+    }
+    return status;
 }

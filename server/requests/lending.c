@@ -1,5 +1,4 @@
-#include "server/arrays/lending.h"
-
+/* Tells a client where to borrow memory. The loans themselves are between it and the workers. */
 #include "server/transfer/array_io.h"
 
 /* With a layout, only the workers that have cells of it. */

@@ -1,8 +1,9 @@
-#include "server/jobs/file_order.h"
+#include "server/jobs/file_conflicts.h"
 
 #include "formats/publish/publication.h"
 #include "os/file.h"
 #include "server/jobs/draft_removal.h"
+#include "server/jobs/queue.h"
 
 static bool overlaps(const char *path, const char *other)
 {

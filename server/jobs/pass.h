@@ -1,9 +1,9 @@
 /* A job's pass on the workers, from its start through any pauses to its end. For the runner alone, with the server's
  * mutex, which these let go of meanwhile. */
-#ifndef HALOD_SERVER_JOBS_JOB_PASS_H
-#define HALOD_SERVER_JOBS_JOB_PASS_H
+#ifndef HALOD_SERVER_JOBS_PASS_H
+#define HALOD_SERVER_JOBS_PASS_H
 
-#include "server/state.h"
+#include "server/jobs/job.h"
 
 /* Starts the job's next pass, or resumes the one that it has. If `job->pass` is set afterwards, that has paused. The
  * job's last pass leaves its reduction in `summary`. */
@@ -11,8 +11,5 @@ struct status job_pass_run(struct server *server, struct job *job, struct summar
 
 /* Has the workers forget a paused pass, and puts the job back to where it can start again. */
 void job_pass_discard(struct server *server, struct job *job);
-
-/* Frees the server's record of the pass, if there is one. It keeps the mutex. */
-void job_pass_free(struct server *server, struct job *job);
 
 #endif
