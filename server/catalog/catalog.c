@@ -1,5 +1,3 @@
-/* `PRAGMA user_version` holds the format, which docs/storage.md describes. Times are microseconds since 1970, and a
- * document is the JSON that the API answers with. */
 #include "server/catalog/catalog.h"
 
 #include <errno.h>
@@ -20,39 +18,12 @@
 #include "os/clock.h"
 #include "os/directory.h"
 #include "os/file.h"
+#include "server/catalog/schema.h"
+#include "server/catalog/sqlite_status.h"
 
-enum { OLDEST_FORMAT = 2, FORMAT = 4 };
 enum { PRUNED_AT_ONCE = 500, SEARCHED_AT_ONCE = 128, RESERVE_BYTES = 4 << 20, RESERVE_STEP_BYTES = 64 << 10 };
 
 static const int64_t day = 24 * 3600LL * 1000000;
-
-/* Each brings the format of its position to the next. A new catalog has format 0, and goes straight to the oldest. */
-static const char *const migrations[FORMAT] = {
-    [0] =
-        ("BEGIN;"
-         "CREATE TABLE jobs (number INTEGER PRIMARY KEY AUTOINCREMENT, state INTEGER NOT NULL,"
-         "  create_time INTEGER NOT NULL, end_time INTEGER, forgotten INTEGER NOT NULL DEFAULT 0,"
-         "  document TEXT NOT NULL, notes TEXT);"
-         /* A job's request has `job`; an upload's has the array's `document`. */
-         "CREATE TABLE requests (id TEXT PRIMARY KEY, fingerprint BLOB NOT NULL, create_time INTEGER NOT NULL,"
-         "  job INTEGER, document TEXT);"
-         "CREATE TABLE arrays (position INTEGER PRIMARY KEY AUTOINCREMENT, etag TEXT NOT NULL UNIQUE, name TEXT UNIQUE,"
-         "  record TEXT NOT NULL);"
-         "CREATE TABLE cluster (id TEXT NOT NULL, epoch INTEGER NOT NULL);"
-         "INSERT INTO cluster VALUES (lower(hex(randomblob(8))), 0);"
-         "CREATE INDEX jobs_by_end ON jobs (end_time);"
-         "CREATE INDEX requests_by_job ON requests (job, create_time);"
-         "PRAGMA user_version = 2;"
-         "COMMIT;"),
-
-    /* The arrays' attributes follow as they are loaded: see formats/read/upgrade.h. */
-    [2] = "PRAGMA user_version = 3;",
-
-    [3] = ("BEGIN;"
-           "CREATE TABLE drafts (number INTEGER PRIMARY KEY, record TEXT NOT NULL);"
-           "PRAGMA user_version = 4;"
-           "COMMIT;"),
-};
 
 enum statement {
     BEGIN,
@@ -151,16 +122,6 @@ struct row {
     int64_t numbers[4];
 };
 
-static struct status check(const struct catalog *catalog, int code)
-{
-    if (code == SQLITE_OK || code == SQLITE_ROW || code == SQLITE_DONE)
-        return status_ok();
-    bool full = code == SQLITE_FULL || code == SQLITE_NOMEM;
-    return status_error(full ? STATUS_RESOURCE_EXHAUSTED : STATUS_INTERNAL,
-                        "the catalog failed: %s; check the disk that holds \"%.250s\"", sqlite3_errstr(code),
-                        sqlite3_db_filename(catalog->database, "main"));
-}
-
 static int bind_document(sqlite3_stmt *statement, int at, const json_t *document)
 {
     char *text = document ? json_text_format(document) : NULL;
@@ -218,7 +179,7 @@ static struct status run(struct catalog *catalog, enum statement which, struct r
         code = read_row(statement, row);
     sqlite3_reset(statement);
     sqlite3_clear_bindings(statement);
-    return check(catalog, code);
+    return sqlite_status(catalog->database, code);
 }
 
 static void fill_reserve(struct catalog *catalog)
@@ -257,28 +218,11 @@ bool catalog_tidy(struct catalog *catalog)
 
 static struct status prepare(struct catalog *catalog, const char *path)
 {
-    sqlite3_stmt *query = NULL;
-    int code = sqlite3_prepare_v2(catalog->database, "PRAGMA user_version", -1, &query, NULL);
-    if (code == SQLITE_OK)
-        code = sqlite3_step(query);
-    int format = code == SQLITE_ROW ? sqlite3_column_int(query, 0) : 0;
-    sqlite3_finalize(query);
-    if (format > FORMAT)
-        return status_error(STATUS_FAILED_PRECONDITION,
-                            "\"%.250s\" has format %d and this halod reads up to %d; upgrade halod, or use another "
-                            "--data-dir",
-                            path, format, FORMAT);
-    if (format != 0 && format < OLDEST_FORMAT)
-        return status_error(STATUS_FAILED_PRECONDITION,
-                            "\"%.250s\" has format %d, which no release wrote; use another --data-dir", path, format);
-    if (code == SQLITE_ROW)
-        code =
-            sqlite3_exec(catalog->database, "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL", NULL, NULL, NULL);
-    for (; code == SQLITE_OK && format < FORMAT; format = format ? format + 1 : OLDEST_FORMAT)
-        code = sqlite3_exec(catalog->database, migrations[format], NULL, NULL, NULL);
-    for (int i = 0; i < STATEMENTS && code == SQLITE_OK; i++)
-        code = sqlite3_prepare_v2(catalog->database, statement_texts[i], -1, &catalog->statements[i], NULL);
-    return check(catalog, code);
+    struct status status = schema_upgrade(catalog->database, path);
+    for (int i = 0; i < STATEMENTS && !failed(status); i++)
+        status = sqlite_status(catalog->database, sqlite3_prepare_v2(catalog->database, statement_texts[i], -1,
+                                                                     &catalog->statements[i], NULL));
+    return status;
 }
 
 static void open_reserve(struct catalog *catalog, const char *catalog_path, int flags)
@@ -339,7 +283,7 @@ struct status catalog_open(const char *path, double job_retention, bool temporar
     text_copy(catalog->id, sizeof catalog->id, id ? id : "");
     json_decref(cluster.document);
     if (!failed(status) && strspn(catalog->id, "0123456789abcdef") != sizeof catalog->id - 1)
-        status = check(catalog, SQLITE_CORRUPT);
+        status = sqlite_status(catalog->database, SQLITE_CORRUPT);
     if (failed(status)) {
         catalog_close(catalog);
         return status;
