@@ -6,7 +6,7 @@
 #include "core/base/json_text.h"
 #include "core/meaning/attributes.h"
 #include "core/ops/variables.h"
-#include "server/files/file_patterns.h"
+#include "server/files/patterns.h"
 
 enum { SAMPLED_FILES = 2, RANDOM_OPERATIONS = 16, MOST_PASSES_WALKED = 4 * MAX_PASS_STAGES };
 

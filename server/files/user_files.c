@@ -1,6 +1,5 @@
 #include "server/files/user_files.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 
@@ -11,10 +10,9 @@
 #include "formats/publish/publication.h"
 #include "formats/read/reader.h"
 #include "formats/write/draft.h"
-#include "os/error.h"
 #include "os/file.h"
-#include "server/files/file_paths.h"
-#include "server/files/file_patterns.h"
+#include "server/files/paths.h"
+#include "server/files/patterns.h"
 
 static struct status open_buckets(struct user_files *files, const char *staging)
 {
@@ -127,29 +125,10 @@ static struct status inspect(const void *context, const json_t *uri, struct plan
     return status;
 }
 
-/* Gives the first, which leads to those of the plan's other variables. */
-static const struct export_request *orders_of(const struct plan *plan, const char *history,
-                                              struct export_request orders[MOST_VARIABLES])
-{
-    /* OME-Zarr has no place for a history. */
-    for (struct export_request *order = orders; plan; plan = plan->next, order++)
-        *order = (struct export_request){&plan->export, &plan->result, plan->attributes,
-                                         plan->export.as_ome ? NULL : history, plan->next ? order + 1 : NULL};
-    return orders;
-}
-
 /* It would be read again as one of them by the next job, and the cells that it had would be lost. */
 static bool is_among_imports(const struct plan *plan, const char *path)
 {
     return plan->import.is_collection && json_object_get(plan->companions, path);
-}
-
-/* The target, or the outermost of its folders that has yet to be made. Its draft lies beside that. */
-static const char *first_new_part(const struct file_ref *target, char path[PATH_MAX])
-{
-    text_copy(path, PATH_MAX, target->path);
-    path[target->existing + 1 + strcspn(path + target->existing + 1, "/")] = '\0';
-    return path;
 }
 
 /* A job that writes back to its own file replaces the variable that it read, in whichever group that is. */
@@ -197,11 +176,12 @@ static struct status check_target(const void *context, const char *uri, struct p
         return status_error(STATUS_FAILED_PRECONDITION,
                             "\"%.200s\" has other series, which would be lost; export under another name", uri);
     choose_variable(plan, format, file);
-    struct export_request order = {&plan->export, &plan->result, plan->attributes, NULL, NULL};
+    struct export_request request = {&plan->export, &plan->result, plan->attributes, NULL, NULL};
     char neighbour[PATH_MAX];
-    if (failed(status = draft_choose(file, &plan->result, plan->attributes)) || failed(status = draft_check(&order)) ||
-        failed(status =
-                   settle_drafts(files, is_bucket_uri(file->path) ? file->path : first_new_part(file, neighbour))) ||
+    if (failed(status = draft_choose(file, &plan->result, plan->attributes)) ||
+        failed(status = draft_check(&request)) ||
+        failed(status = settle_drafts(files,
+                                      is_bucket_uri(file->path) ? file->path : path_first_new_part(file, neighbour))) ||
         failed(status = publish_check(file)))
         return status;
     return format->fit_target ? format->fit_target(file, plan->attributes) : status;
@@ -210,71 +190,4 @@ static struct status check_target(const void *context, const char *uri, struct p
 struct file_access user_files_access(const struct user_files *files)
 {
     return (struct file_access){files, inspect, check_target};
-}
-
-struct status export_name_draft(const struct user_files *files, const struct file_ref *target, char **draft)
-{
-    char neighbour[PATH_MAX], path[PATH_MAX];
-    struct status status = path_join(files->staging, "object", neighbour);
-    if (!failed(status))
-        status = path_for_draft(is_bucket_uri(target->path) ? neighbour : first_new_part(target, neighbour), path);
-    return failed(status) || (*draft = strdup(path)) ? status : status_no_memory();
-}
-
-/* A job may wait long after its paths were checked. */
-static struct status check_unmoved(const char *draft)
-{
-    char resolved[PATH_MAX];
-    struct status status = path_resolve(draft, resolved);
-    if (failed(status) || strcmp(resolved, draft) == 0)
-        return status;
-    return status_error(STATUS_PERMISSION_DENIED, "the export's directory was moved, or now leads through a link");
-}
-
-struct status export_begin(const struct user_files *files, const struct plan *plan, const char *history,
-                           const char *draft, int *lock)
-{
-    struct export_request orders[MOST_VARIABLES];
-    struct status status = check_unmoved(draft);
-    if (failed(status) || failed(status = publish_check(&plan->export)))
-        return status;
-    if (mkdir(draft, 0700) != 0)
-        return status_from_errno(errno, "cannot create \"%s\"", draft);
-    status = files->confined ? status : draft_claim(draft, lock);
-    return failed(status) ? status : draft_create(draft, orders_of(plan, history, orders));
-}
-
-struct status export_stage(const struct plan *plan, const char *history, const char *draft,
-                           struct publication **publication)
-{
-    char path[PATH_MAX];
-    struct export_request orders[MOST_VARIABLES];
-    const struct export_request *order = orders_of(plan, history, orders);
-    struct status status = check_unmoved(draft);
-    if (failed(status) || failed(status = draft_complete(draft, order, path)) || failed(status = check_unmoved(draft)))
-        return status;
-    return publication_stage(draft, path, order, publication);
-}
-
-static bool is_draft(const char *path)
-{
-    const char *name = strrchr(path, '/');
-    return name && strncmp(name + 1, DRAFT_PREFIX, strlen(DRAFT_PREFIX)) == 0 && !failed(check_unmoved(path));
-}
-
-struct status export_recover(const char *draft, struct publication **publication)
-{
-    *publication = NULL;
-    return is_draft(draft) ? publication_load(draft, publication) : status_ok();
-}
-
-void export_discard(const char *draft)
-{
-    struct publication *publication;
-    export_recover(draft, &publication);
-    if (publication)
-        publication_discard(publication);
-    else if (is_draft(draft))
-        path_remove(draft);
-    publication_free(publication);
 }

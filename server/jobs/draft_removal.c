@@ -8,6 +8,7 @@
 #include "os/clock.h"
 #include "os/spin.h"
 #include "os/thread.h"
+#include "server/files/export_draft.h"
 
 static const double patience_seconds = 0.4;
 

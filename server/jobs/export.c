@@ -9,6 +9,7 @@
 #include "formats/publish/publication.h"
 #include "os/clock.h"
 #include "server/arrays/record.h"
+#include "server/files/export_draft.h"
 #include "server/jobs/draft_removal.h"
 #include "server/jobs/thread.h"
 

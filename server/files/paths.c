@@ -1,4 +1,4 @@
-#include "server/files/file_paths.h"
+#include "server/files/paths.h"
 
 #include <stdlib.h>
 
@@ -21,11 +21,15 @@ static bool starts_inside(const struct user_files *files, const char *path)
     return path_is_within(resolved, files->root);
 }
 
+static bool allows_any_bucket(const struct user_files *files)
+{
+    return !files->confined && (!files->buckets || !files->buckets[0]);
+}
+
 static struct status locate_object(const struct user_files *files, const char *uri)
 {
     struct status status = bucket_check_uri(uri);
-    bool any = !files->confined && (!files->buckets || !files->buckets[0]);
-    if (failed(status) || any || bucket_allows(files->buckets, uri))
+    if (failed(status) || allows_any_bucket(files) || bucket_allows(files->buckets, uri))
         return status;
     return status_error(STATUS_PERMISSION_DENIED,
                         "this server lets no job touch \"%.200s\"; start it with --allow-bucket and a prefix of that",
@@ -84,8 +88,7 @@ size_t path_reach(const struct user_files *files, const char *path)
     for (;; length++) {
         length += strcspn(path + length, "/");
         snprintf(start, sizeof start, "%.*s", (int)length, path);
-        if (!path[length] || (!files->confined && (!files->buckets || !files->buckets[0])) ||
-            bucket_allows(files->buckets, start))
+        if (!path[length] || allows_any_bucket(files) || bucket_allows(files->buckets, start))
             return length;
     }
 }
@@ -94,10 +97,16 @@ void path_set_reach(const struct user_files *files, struct file_ref *file)
 {
     file->follow_links = !files->confined;
     file->reach = path_reach(files, file->path);
-    text_copy(file->buckets, sizeof file->buckets,
-              !files->confined && (!files->buckets || !files->buckets[0]) ? "*" : "");
+    text_copy(file->buckets, sizeof file->buckets, allows_any_bucket(files) ? "*" : "");
     /* A prefix that was cut short would allow more. */
     for (const char *const *prefix = files->buckets; prefix && *prefix; prefix++)
         if (strlen(file->buckets) + strlen(*prefix) + 2 <= sizeof file->buckets)
             text_append(file->buckets, sizeof file->buckets, "%s,", *prefix);
+}
+
+const char *path_first_new_part(const struct file_ref *target, char path[PATH_MAX])
+{
+    text_copy(path, PATH_MAX, target->path);
+    path[target->existing + 1 + strcspn(path + target->existing + 1, "/")] = '\0';
+    return path;
 }

@@ -1,4 +1,4 @@
-#include "server/files/file_patterns.h"
+#include "server/files/patterns.h"
 
 #include <ctype.h>
 #include <fnmatch.h>
@@ -9,7 +9,7 @@
 #include "formats/io/cancel_token.h"
 #include "formats/io/listing.h"
 #include "formats/publish/moves.h"
-#include "server/files/file_paths.h"
+#include "server/files/paths.h"
 
 enum { MOST_FOLDERS = 200000, MOST_DEPTH = 32, MOST_LIST_BYTES = 32 << 20 };
 

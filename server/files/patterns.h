@@ -1,7 +1,7 @@
 /* The files that an import's `uri` stands for: a path, a pattern, @ and a file that lists such, or a list of any. No
  * folder is looked into that the job may not touch. */
-#ifndef HALOD_SERVER_FILES_FILE_PATTERNS_H
-#define HALOD_SERVER_FILES_FILE_PATTERNS_H
+#ifndef HALOD_SERVER_FILES_PATTERNS_H
+#define HALOD_SERVER_FILES_PATTERNS_H
 
 #include "formats/collection/collection.h"
 #include "server/files/user_files.h"

@@ -1,6 +1,6 @@
 /* From what a job calls a file to a path that it may touch. */
-#ifndef HALOD_SERVER_FILES_FILE_PATHS_H
-#define HALOD_SERVER_FILES_FILE_PATHS_H
+#ifndef HALOD_SERVER_FILES_PATHS_H
+#define HALOD_SERVER_FILES_PATHS_H
 
 #include "server/files/user_files.h"
 
@@ -16,5 +16,8 @@ size_t path_reach(const struct user_files *files, const char *path);
 
 /* Sets what the file, whose path has been located, may refer to. */
 void path_set_reach(const struct user_files *files, struct file_ref *file);
+
+/* Gives the target, or the outermost of its folders that has yet to be made. The export's draft lies beside that. */
+const char *path_first_new_part(const struct file_ref *target, char path[PATH_MAX]);
 
 #endif
