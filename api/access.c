@@ -45,8 +45,7 @@ static struct status check_user(const struct access *access, const struct reques
     static _Thread_local bool admitted;
     if (admitted)
         return status_ok();
-    int fd = MHD_get_connection_info(request->connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
-    struct status status = users_admit(fd, access->allowed_users);
+    struct status status = users_admit(request_socket(request), access->allowed_users);
     admitted = !failed(status);
     return status;
 }

@@ -32,13 +32,6 @@ struct http {
     struct tls_identity tls;
 };
 
-struct exchange {
-    struct request request;
-    int64_t received, discarded; /* Of the body. */
-    double began;
-    double refused_at; /* 0 unless the error has gone out in mid-body. */
-};
-
 static void begin(struct http *http, struct request *request, const char *method, const char *path)
 {
     const char *length = request_header(request, MHD_HTTP_HEADER_CONTENT_LENGTH);
@@ -76,16 +69,15 @@ static void take_upload(struct request *request, const char *bytes, size_t size)
     request->status = upload_take(request->upload, bytes, size);
 }
 
-static enum MHD_Result send_answer(struct exchange *exchange)
+static enum MHD_Result send_answer(struct request *request)
 {
-    struct request *request = &exchange->request;
     /* By the time that the client hears of a failure, the name is free again. */
     close_upload(request);
     if (failed(request->status))
         answer_error(request);
     if (!request->response)
         return MHD_NO;
-    traffic_count(request, clock_seconds() - exchange->began);
+    traffic_count(request, clock_seconds() - request->began);
     enum MHD_Result queued = MHD_queue_response(request->connection, request->code, request->response);
     MHD_destroy_response(request->response);
     request->response = NULL;
@@ -94,55 +86,51 @@ static enum MHD_Result send_answer(struct exchange *exchange)
 
 /* A small body is read to its end, which keeps the connection. A larger one is answered at once, but many clients read
  * nothing until they have sent all, so it is read on for a while. */
-static enum MHD_Result discard_body(struct exchange *exchange, size_t size)
+static enum MHD_Result discard_body(struct request *request, size_t size)
 {
-    struct request *request = &exchange->request;
     close_upload(request);
     request_drop_body(request);
-    exchange->discarded += (int64_t)size;
-    if (exchange->refused_at == 0 && max64(exchange->received, request->content_length) > MAX_JSON_BYTES) {
+    request->discarded += (int64_t)size;
+    if (request->refused_at == 0 && max64(request->received, request->content_length) > MAX_JSON_BYTES) {
         refuse_in_mid_body(request);
-        exchange->refused_at = clock_seconds();
-        traffic_count(request, exchange->refused_at - exchange->began);
+        request->refused_at = clock_seconds();
+        traffic_count(request, request->refused_at - request->began);
     }
-    return exchange->discarded <= DRAINED_BYTES || clock_seconds() < exchange->refused_at + linger_seconds ? MHD_YES
-                                                                                                           : MHD_NO;
+    return request->discarded <= DRAINED_BYTES || clock_seconds() < request->refused_at + linger_seconds ? MHD_YES
+                                                                                                         : MHD_NO;
 }
 
 static enum MHD_Result take_headers(struct http *http, struct MHD_Connection *connection, const char *method,
                                     const char *path, void **state)
 {
-    struct exchange *exchange = *state = calloc(1, sizeof *exchange);
-    if (!exchange)
+    struct request *request = *state = calloc(1, sizeof *request);
+    if (!request)
         return MHD_NO;
-    struct request *request = &exchange->request;
-    *request = (struct request){.connection = connection, .server = http->server};
-    exchange->began = clock_seconds();
+    *request = (struct request){.connection = connection, .server = http->server, .began = clock_seconds()};
     begin(http, request, method, path);
     if (!failed(request->status))
         return MHD_YES;
     bool holds_body_back = request_header(request, MHD_HTTP_HEADER_EXPECT);
-    return holds_body_back ? send_answer(exchange) : discard_body(exchange, 0);
+    return holds_body_back ? send_answer(request) : discard_body(request, 0);
 }
 
-static enum MHD_Result take_body(struct exchange *exchange, const char *bytes, size_t size)
+static enum MHD_Result take_body(struct request *request, const char *bytes, size_t size)
 {
-    struct request *request = &exchange->request;
-    exchange->received += (int64_t)size;
+    request->received += (int64_t)size;
     if (!failed(request->status) && request->upload)
         take_upload(request, bytes, size);
     else if (!failed(request->status))
         request_take_body(request, bytes, size);
-    return failed(request->status) ? discard_body(exchange, size) : MHD_YES;
+    return failed(request->status) ? discard_body(request, size) : MHD_YES;
 }
 
-static enum MHD_Result take_end(struct exchange *exchange)
+static enum MHD_Result take_end(struct request *request)
 {
-    if (exchange->refused_at > 0)
+    if (request->refused_at > 0)
         return MHD_NO;
-    if (!failed(exchange->request.status))
-        exchange->request.route->answer(&exchange->request);
-    return send_answer(exchange);
+    if (!failed(request->status))
+        request->route->answer(request);
+    return send_answer(request);
 }
 
 static enum MHD_Result on_request(void *http, struct MHD_Connection *connection, const char *path, const char *method,
@@ -163,15 +151,15 @@ static void on_request_end(void *argument, struct MHD_Connection *connection, vo
                            enum MHD_RequestTerminationCode reason)
 {
     (void)argument, (void)connection, (void)reason;
-    struct exchange *exchange = *state;
-    if (!exchange)
+    struct request *request = *state;
+    if (!request)
         return;
-    close_upload(&exchange->request);
-    request_drop_body(&exchange->request);
-    if (exchange->request.waits)
+    close_upload(request);
+    request_drop_body(request);
+    if (request->waits)
         budget_end_wait();
-    budget_end_answer(exchange->request.answer_size);
-    free(exchange);
+    budget_end_answer(request->answer_size);
+    free(request);
     *state = NULL;
 }
 

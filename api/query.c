@@ -5,7 +5,7 @@
 #include "api/request.h"
 #include "core/base/text.h"
 
-enum { LONGEST_WAIT = 3600, DEFAULT_PAGE_SIZE = 100, LARGEST_PAGE_SIZE = 1000 };
+enum { DEFAULT_PAGE_SIZE = 100, LARGEST_PAGE_SIZE = 1000 };
 
 struct query_check {
     struct request *request;
@@ -108,7 +108,7 @@ struct patience query_patience(struct request *request)
 {
     struct patience patience = {0, request_socket(request)};
     const char *text = query_text(request, "wait", NULL);
-    if (text && (!parse_duration(text, &patience.seconds) || patience.seconds > LONGEST_WAIT))
+    if (text && (!parse_duration(text, &patience.seconds) || patience.seconds > LONGEST_WAIT_SECONDS))
         expected(request, "wait", text, "a time of at most an hour, such as 500ms, 30s or 5m");
     if (patience.seconds > 0)
         request_will_wait(request);

@@ -4,16 +4,32 @@
 #include <string.h>
 
 #include "api/tls.h"
+#include "core/base/json_text.h"
 #include "core/base/text.h"
 
 enum { EARLY_ANSWER_SIZE = 4096 };
+
+char *error_text(const struct request *request, unsigned *code)
+{
+    *code = (unsigned)status_http_code(request->status.code);
+    if (request->status.code == STATUS_RESOURCE_EXHAUSTED && strcmp(request->status.field, "body") == 0)
+        *code = MHD_HTTP_CONTENT_TOO_LARGE;
+    if (request->allowed_methods[0])
+        *code = MHD_HTTP_METHOD_NOT_ALLOWED;
+    json_t *error = json_from_status(request->status);
+    json_object_set_new(error, "code", json_integer(*code));
+    json_t *document = json_pack("{so}", "error", error);
+    char *text = json_text_format(document);
+    json_decref(document);
+    return text;
+}
 
 void answer_error(struct request *request)
 {
     if (request->response)
         MHD_destroy_response(request->response);
     unsigned code;
-    char *text = error_answer(request, &code);
+    char *text = error_text(request, &code);
     answer_with(request, code, "application/json",
                 text ? MHD_create_response_from_buffer(strlen(text), text, MHD_RESPMEM_MUST_COPY) : NULL);
     free(text);
@@ -40,7 +56,7 @@ static enum MHD_Result append_header(void *answer, enum MHD_ValueKind kind, cons
 void refuse_in_mid_body(struct request *request)
 {
     answer_error(request);
-    char answer[EARLY_ANSWER_SIZE] = "", *text = error_answer(request, &request->code);
+    char answer[EARLY_ANSWER_SIZE] = "", *text = error_text(request, &request->code);
     if (text && request->response) {
         text_append(answer, sizeof answer, "HTTP/1.1 %u %s\r\n", request->code,
                     MHD_get_reason_phrase_for(request->code));

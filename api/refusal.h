@@ -4,6 +4,9 @@
 
 #include "api/request.h"
 
+/* The text of the answer to a request that has failed, for the caller to free, and its HTTP code. */
+char *error_text(const struct request *request, unsigned *code);
+
 /* Makes the request's error its answer. */
 void answer_error(struct request *request);
 

@@ -68,6 +68,11 @@ const char *request_header(const struct request *request, const char *name)
     return MHD_lookup_connection_value(request->connection, MHD_HEADER_KIND, name);
 }
 
+const char *request_if_match(const struct request *request)
+{
+    return request_header(request, MHD_HTTP_HEADER_IF_MATCH);
+}
+
 int request_socket(const struct request *request)
 {
     return MHD_get_connection_info(request->connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
@@ -120,19 +125,4 @@ void answer_etag(struct request *request, const char *etag)
     char quoted[64];
     snprintf(quoted, sizeof quoted, "\"%s\"", etag);
     answer_header(request, MHD_HTTP_HEADER_ETAG, quoted);
-}
-
-char *error_answer(const struct request *request, unsigned *code)
-{
-    *code = (unsigned)status_http_code(request->status.code);
-    if (request->status.code == STATUS_RESOURCE_EXHAUSTED && strcmp(request->status.field, "body") == 0)
-        *code = MHD_HTTP_CONTENT_TOO_LARGE;
-    if (request->allowed_methods[0])
-        *code = MHD_HTTP_METHOD_NOT_ALLOWED;
-    json_t *error = json_from_status(request->status);
-    json_object_set_new(error, "code", json_integer(*code));
-    json_t *document = json_pack("{so}", "error", error);
-    char *text = json_text_format(document);
-    json_decref(document);
-    return text;
 }

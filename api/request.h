@@ -8,7 +8,7 @@
 #include "server/server.h"
 #include "server/transfer/upload.h"
 
-enum { PATH_PART_SIZE = 160 };
+enum { PATH_PART_SIZE = 160, LONGEST_WAIT_SECONDS = 3600 };
 
 struct request {
     struct MHD_Connection *connection;
@@ -20,7 +20,10 @@ struct request {
     struct upload *upload;           /* Takes the body in its place, if the route's `begin` opened one. */
     size_t labels_size, labels_held; /* An upload's labels wait in memory, so they count as a body. */
     bool is_head, waits;
-    size_t answer_size; /* As the budget has counted it. */
+    size_t answer_size;          /* As the budget has counted it. */
+    int64_t received, discarded; /* Bytes of the body. */
+    double began;
+    double refused_at; /* 0 unless the error was sent before the body had ended. */
 
     /* The first error is kept, and is the answer. Without one, the answer is `response`. */
     struct status status;
@@ -57,6 +60,7 @@ json_t *request_json(struct request *request);
 struct status body_too_large(void);
 
 const char *request_header(const struct request *request, const char *name);
+const char *request_if_match(const struct request *request);
 int request_socket(const struct request *request);
 
 /* Readers of the query. For an absent parameter, and after an error, each returns its fallback. */
@@ -86,8 +90,5 @@ void answer_static(struct request *request, const char *content_type, const char
 
 void answer_header(struct request *request, const char *name, const char *value);
 void answer_etag(struct request *request, const char *etag);
-
-/* The text of the answer to a request that has failed, for the caller to free, and its HTTP code. */
-char *error_answer(const struct request *request, unsigned *code);
 
 #endif

@@ -45,15 +45,6 @@ static struct status check_identity(const struct tls_identity *identity, const c
         key_path, gnutls_strerror(error));
 }
 
-static bool send_encrypted(const struct request *request, const char *text)
-{
-    const union MHD_ConnectionInfo *info =
-        MHD_get_connection_info(request->connection, MHD_CONNECTION_INFO_GNUTLS_SESSION);
-    if (info)
-        gnutls_record_send(info->tls_session, text, strlen(text));
-    return info;
-}
-
 struct status tls_identity_read(const char *certificate_path, const char *key_path, struct tls_identity *identity)
 {
     *identity = (struct tls_identity){0};
@@ -79,6 +70,10 @@ void tls_identity_free(struct tls_identity *identity)
 
 void connection_send(const struct request *request, const char *text)
 {
-    if (!send_encrypted(request, text))
+    const union MHD_ConnectionInfo *info =
+        MHD_get_connection_info(request->connection, MHD_CONNECTION_INFO_GNUTLS_SESSION);
+    if (info)
+        gnutls_record_send(info->tls_session, text, strlen(text));
+    else
         socket_send(request_socket(request), text, strlen(text), NULL, 0);
 }

@@ -7,6 +7,7 @@
 #include "cli/commands.h"
 #include "cli/embedded.h"
 #include "cli/http_client.h"
+#include "cli/terminal.h"
 #include "core/base/json_text.h"
 #include "core/base/text.h"
 #include "core/ops/job_spec.h"
@@ -93,9 +94,7 @@ static struct short_text printable(const json_t *value)
 {
     struct short_text shown = {""};
     text_copy(shown.text, sizeof shown.text, json_is_string(value) ? json_string_value(value) : "?");
-    for (char *letter = shown.text; *letter; letter++)
-        if ((unsigned char)*letter < ' ' || *letter == '\x7f')
-            *letter = '?';
+    terminal_make_safe(shown.text);
     return shown;
 }
 
@@ -162,12 +161,12 @@ static struct status print_row(struct bench *bench, json_t *result)
     return fflush(stdout) == 0 ? status_ok() : status_from_errno(errno, "cannot print the table");
 }
 
-static struct status run_row(struct bench *bench, const struct benchmark_row *order)
+static struct status run_row(struct bench *bench, const struct benchmark_row *row)
 {
     json_t *job = NULL, *request = json_pack("{s[{ss ss sI sI sI sI}]}", "steps", "op", "benchmark", "kind",
-                                             benchmark_kind_names[order->kind], "min_bytes", (json_int_t)order->bytes,
-                                             "max_bytes", (json_int_t)order->bytes, "iterations",
-                                             (json_int_t)order->iterations, "warmup", (json_int_t)order->warmup);
+                                             benchmark_kind_names[row->kind], "min_bytes", (json_int_t)row->bytes,
+                                             "max_bytes", (json_int_t)row->bytes, "iterations",
+                                             (json_int_t)row->iterations, "warmup", (json_int_t)row->warmup);
     struct status status = !request          ? status_no_memory()
                            : bench->embedded ? embedded_run(bench->embedded, request, &job)
                                              : run_remotely(&bench->target, request, &job);
@@ -181,13 +180,13 @@ static struct status run_row(struct bench *bench, const struct benchmark_row *or
 
 static struct status run_sweep(struct bench *bench)
 {
-    for (int64_t row = 0; row < bench->sweep.rows; row++) {
-        struct benchmark_row order = benchmark_row_at(&bench->sweep, row);
+    for (int64_t at = 0; at < bench->sweep.rows; at++) {
+        struct benchmark_row row = benchmark_row_at(&bench->sweep, at);
         struct status status = process_await_stop_signal(0)
                                    ? status_error(STATUS_CANCELLED, "the benchmark was cancelled")
-                                   : run_row(bench, &order);
-        if (status.code == STATUS_RESOURCE_EXHAUSTED && strcmp(status.field, "-e") == 0 && row > 0) {
-            printf("# Stopped before %" PRId64 " bytes, for which the workers have too little memory\n", order.bytes);
+                                   : run_row(bench, &row);
+        if (status.code == STATUS_RESOURCE_EXHAUSTED && strcmp(status.field, "-e") == 0 && at > 0) {
+            printf("# Stopped before %" PRId64 " bytes, for which the workers have too little memory\n", row.bytes);
             break;
         }
         if (failed(status))
@@ -205,11 +204,9 @@ static struct status run_sweep(struct bench *bench)
 
 static struct status run_on_server(const struct settings *settings, struct bench *bench)
 {
-    char *token = NULL;
+    char *token;
     json_t *ready = NULL;
-    struct status status = status_ok();
-    if (settings->token_file)
-        status = status_at("--token-file", token_file_read(settings->token_file, &token));
+    struct status status = token_file_read(settings->token_file, &token);
     bench->target = (struct http_target){settings->server, token};
     /* Without workers the job would wait in the queue, and the user at an empty screen. */
     if (!failed(status))

@@ -175,6 +175,9 @@ struct status server_file_read(const char *path, char **url)
 
 struct status token_file_read(const char *path, char **token)
 {
+    *token = NULL;
+    if (!path)
+        return status_ok();
     size_t size, start = 0;
     char *bytes = NULL;
     struct status status = file_read_all(path, LONGEST_TOKEN, &bytes, &size);
@@ -182,7 +185,7 @@ struct status token_file_read(const char *path, char **token)
         status = unicode_decode(bytes, size, token, &size);
     free(bytes);
     if (failed(status))
-        return status;
+        return status_at("--token-file", status);
     char *text = *token;
     while (size > start && isspace((unsigned char)text[size - 1]))
         size--;
@@ -195,6 +198,6 @@ struct status token_file_read(const char *path, char **token)
     text[size - start] = '\0';
     if (printable)
         return status;
-    return status_error(STATUS_INVALID_ARGUMENT,
-                        "\"%.250s\" must hold one line of ASCII; make it with openssl rand -hex 32", path);
+    return status_invalid("--token-file", "\"%.250s\" must hold one line of ASCII; make it with openssl rand -hex 32",
+                          path);
 }

@@ -23,8 +23,10 @@ struct status http_find_worker_endpoint(const char *url, struct endpoint *endpoi
 /* The status in one of the API's error objects. */
 struct status status_from_json(const json_t *error);
 
-/* The URL in a server file, and the token in a token file. The caller frees them, even after an error. */
+/* The caller frees `*url`, even after an error. */
 struct status server_file_read(const char *path, char **url);
+
+/* A NULL path gives a NULL token. The caller frees `*token`, even after an error. */
 struct status token_file_read(const char *path, char **token);
 
 #endif

@@ -115,9 +115,8 @@ static struct status serve(const struct arguments *arguments, const char *token)
 
 struct status command_serve(const struct arguments *arguments)
 {
-    const char *token_file = arguments->settings.token_file;
-    char *token = NULL;
-    struct status status = token_file ? status_at("--token-file", token_file_read(token_file, &token)) : status_ok();
+    char *token;
+    struct status status = token_file_read(arguments->settings.token_file, &token);
     process_hold_stop_signals();
     if (!failed(status))
         status = serve(arguments, token);

@@ -192,9 +192,8 @@ struct status command_worker(const struct arguments *arguments)
     if (settings->ready_file)
         unlink(settings->ready_file);
     struct host host = {.settings = settings};
-    char *token = NULL;
-    struct status status =
-        settings->token_file ? status_at("--token-file", token_file_read(settings->token_file, &token)) : status_ok();
+    char *token;
+    struct status status = token_file_read(settings->token_file, &token);
     if (!failed(status))
         channel_secret(token, host.secret);
     free(token);

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "core/meaning/attributes.h"
 #include "server/jobs/job.h"
 
 struct snapshot {
@@ -89,11 +90,6 @@ static void write_arrays(FILE *out, const struct snapshot *now)
                       now->totals.replays);
 }
 
-static const char *text_of(const json_t *worker, const char *key)
-{
-    return json_string_value(json_object_get(worker, key));
-}
-
 static void write_memory(FILE *out, json_t *workers, const char *key, const char *name, const char *help)
 {
     metrics_declare(out, name, "gauge", help);
@@ -103,7 +99,7 @@ static void write_memory(FILE *out, json_t *workers, const char *key, const char
         json_object_foreach (json_object_get(worker, "memory"), tier, figures) {
             json_t *bytes = json_object_get(figures, key);
             if (json_is_integer(bytes))
-                fprintf(out, "halod_%s{worker=\"%s\",tier=\"%s\"} %" PRId64 "\n", name, text_of(worker, "id"), tier,
+                fprintf(out, "halod_%s{worker=\"%s\",tier=\"%s\"} %" PRId64 "\n", name, JSON_TEXT(worker, "id"), tier,
                         (int64_t)json_integer_value(bytes));
         }
     }
@@ -116,7 +112,7 @@ static void write_workers(FILE *out, json_t *workers)
     for (; *states; states++) {
         int64_t count = 0;
         for (size_t i = 0; i < json_array_size(workers); i++)
-            count += strcmp(text_of(json_array_get(workers, i), "state"), *states) == 0;
+            count += strcmp(JSON_TEXT(json_array_get(workers, i), "state"), *states) == 0;
         write_by_state(out, "workers", *states, count);
     }
     write_memory(out, workers, "used", "memory_used_bytes", "What a worker holds in a tier.");

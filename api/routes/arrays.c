@@ -1,11 +1,6 @@
 #include "api/routes.h"
 #include "server/transfer/xarray_labels.h"
 
-static const char *if_match(const struct request *request)
-{
-    return request_header(request, MHD_HTTP_HEADER_IF_MATCH);
-}
-
 static void answer_array(struct request *request, unsigned code, json_t *array)
 {
     answer_json(request, code, json_incref(array));
@@ -17,14 +12,14 @@ static void answer_array(struct request *request, unsigned code, json_t *array)
 void get_array(struct request *request)
 {
     json_t *array = NULL;
-    request->status = server_get_array(request->server, request->id, if_match(request), &array);
+    request->status = server_get_array(request->server, request->id, request_if_match(request), &array);
     answer_array(request, MHD_HTTP_OK, array);
 }
 
 void get_labels(struct request *request)
 {
     json_t *labels = NULL;
-    request->status = server_get_labels(request->server, request->id, if_match(request), &labels);
+    request->status = server_get_labels(request->server, request->id, request_if_match(request), &labels);
     answer_json(request, MHD_HTTP_OK, labels);
 }
 
@@ -46,7 +41,7 @@ void renew_arrays(struct request *request)
 
 void delete_array(struct request *request)
 {
-    request->status = server_delete_array(request->server, request->id, if_match(request));
+    request->status = server_delete_array(request->server, request->id, request_if_match(request));
     answer_json(request, MHD_HTTP_OK, json_object());
 }
 
@@ -60,7 +55,7 @@ void begin_upload(struct request *request)
                                      .request_id = query_text(request, "request_id", NULL),
                                      .label_set = query_text(request, "label", NULL),
                                      .ttl = query_duration(request, "ttl"),
-                                     .if_match = if_match(request),
+                                     .if_match = request_if_match(request),
                                      .size = request->content_length};
     options.choices.stored = query_choice(request, "values", 0, VALUES_NAMES);
     options.choices.palette = query_choice(request, "palette", options.choices.stored ? 1 : -1, PALETTE_NAMES) + 1;
@@ -90,8 +85,7 @@ void finish_upload(struct request *request)
 void lend_array(struct request *request)
 {
     json_t *answer = NULL;
-    request->status =
-        server_lend_array(request->server, request->id, request_header(request, MHD_HTTP_HEADER_IF_MATCH), &answer);
+    request->status = server_lend_array(request->server, request->id, request_if_match(request), &answer);
     answer_json(request, MHD_HTTP_OK, answer);
 }
 

@@ -3,7 +3,7 @@
 #include "api/routes.h"
 #include "core/base/fields.h"
 
-enum { MOST_COUNT = INT32_MAX, LONGEST_WAIT = 3600 };
+enum { MOST_COUNT = INT32_MAX };
 
 static struct fields read_body(struct request *request, const char *const *names)
 {
@@ -32,7 +32,7 @@ void wait_for_workers(struct request *request)
     int64_t count = field_integer(field_require(&body, "count", "4"), 0, 0, MOST_COUNT);
     struct field timeout = field_get(&body, "timeout");
     struct patience patience = {field_duration(timeout, 60), request_socket(request)};
-    if (patience.seconds > LONGEST_WAIT)
+    if (patience.seconds > LONGEST_WAIT_SECONDS)
         field_fail(timeout, "timeout is %s; the limit is 1 hour, so ask again after that", field_shown(timeout).text);
     free_body(request, &body);
     if (request_check(request, body.status) && request_will_wait(request))

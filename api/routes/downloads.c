@@ -155,7 +155,7 @@ static void answer_file(struct request *request, struct download *download, cons
 static void answer_download(struct request *request, struct download_options options, enum download_format format)
 {
     options.id = request->id;
-    options.if_match = request_header(request, MHD_HTTP_HEADER_IF_MATCH);
+    options.if_match = request_if_match(request);
     struct download *download;
     struct download_contents contents;
     if (failed(request->status) ||

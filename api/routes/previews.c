@@ -19,9 +19,8 @@ static double query_end(struct request *request, const char *name)
 
 void get_preview(struct request *request)
 {
-    struct preview_options options = {.id = request->id,
-                                      .if_match = request_header(request, MHD_HTTP_HEADER_IF_MATCH),
-                                      .region = query_text(request, "region", "")};
+    struct preview_options options = {
+        .id = request->id, .if_match = request_if_match(request), .region = query_text(request, "region", "")};
     options.size = query_integer(request, "size", DEFAULT_SIZE, 1, LARGEST_SIZE);
     struct colour_range range;
     range.low = query_end(request, "min");

@@ -11,7 +11,7 @@ static struct status bind_array(struct server *server, struct job *job, const ch
         return status_at(field, array_not_found(id));
     if (!LIST_APPEND(job->arrays, array))
         return status_no_memory();
-    array->references++;
+    array_share(array);
     return status_ok();
 }
 

@@ -1,6 +1,7 @@
 /* A request's path, query and headers. The input is lines: the method, the path, then NAME=VALUE for each parameter and
  * NAME:VALUE for each header. The two functions below stand in for libmicrohttpd's, which does the splitting. */
 #include "api/access.h"
+#include "api/refusal.h"
 #include "core/base/text.h"
 #include "tests/fuzz/fuzzing.h"
 
@@ -64,7 +65,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         read_query(&request);
     if (failed(request.status)) {
         unsigned code;
-        char *answer = error_answer(&request, &code);
+        char *answer = error_text(&request, &code);
         assert(answer && code >= 400 && code < 500);
         free(answer);
     }
