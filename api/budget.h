@@ -11,7 +11,7 @@
 enum { LIGHT_WORK_BYTES = 32 << 20 };
 
 /* The most that a byte of JSON takes once it is parsed and copied, which weights with five axes reach. */
-enum { JSON_SWELLING = 176 };
+enum { JSON_EXPANSION = 176 };
 
 /* The most connections, which leaves descriptors over for the catalog and the workers. */
 unsigned budget_connections(void);

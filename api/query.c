@@ -104,15 +104,15 @@ struct list_filter query_filter(struct request *request)
     return (struct list_filter){query_text(request, "prefix", ""), query_text(request, "label", NULL)};
 }
 
-struct patience query_patience(struct request *request)
+struct wait_limit query_wait_limit(struct request *request)
 {
-    struct patience patience = {0, request_socket(request)};
+    struct wait_limit limit = {0, request_socket(request)};
     const char *text = query_text(request, "wait", NULL);
-    if (text && (!parse_duration(text, &patience.seconds) || patience.seconds > LONGEST_WAIT_SECONDS))
+    if (text && (!parse_duration(text, &limit.seconds) || limit.seconds > LONGEST_WAIT_SECONDS))
         expected(request, "wait", text, "a time of at most an hour, such as 500ms, 30s or 5m");
-    if (patience.seconds > 0)
+    if (limit.seconds > 0)
         request_will_wait(request);
-    return patience;
+    return limit;
 }
 
 struct page query_page(struct request *request)

@@ -73,7 +73,7 @@ bool query_boolean(struct request *request, const char *name, bool fallback);
 int query_choice(struct request *request, const char *name, int fallback, const char *const *names);
 double query_duration(struct request *request, const char *name); /* Above 0; its fallback is 0. */
 struct list_filter query_filter(struct request *request);
-struct patience query_patience(struct request *request);
+struct wait_limit query_wait_limit(struct request *request);
 struct page query_page(struct request *request);
 
 /* Makes `response` the answer; NULL means that memory ran out. */

@@ -15,18 +15,18 @@ static const double gpu_start_seconds = 1.5, link_bytes_per_second = 25e9;
 /* Beside files that take this long to open, a GPU's start is small. */
 static const double planning_seconds = 5;
 
-struct finding {
+struct probe {
     bool has_driver, is_valid;
     struct job_estimate estimate;
 };
 
 /* In a child, since the driver must not enter the server, and the driver's probe forks before any thread starts. */
-static void find_in_child(const void *request, void *result)
+static void probe_in_child(const void *request, void *result)
 {
-    struct finding *finding = result;
+    struct probe *probe = result;
     /* Loading the library does not start the driver. Without it there is no choice to make, and no need to plan. */
-    finding->has_driver = dlopen("libcuda.so.1", RTLD_LAZY) != NULL;
-    finding->is_valid = finding->has_driver && !failed(job_estimate(request, &finding->estimate));
+    probe->has_driver = dlopen("libcuda.so.1", RTLD_LAZY) != NULL;
+    probe->is_valid = probe->has_driver && !failed(job_estimate(request, &probe->estimate));
 }
 
 static int64_t usable_cpus(const struct settings *settings, const struct machine *machine)
@@ -37,17 +37,17 @@ static int64_t usable_cpus(const struct settings *settings, const struct machine
 
 enum backend backend_for_job(const struct settings *settings, const json_t *request)
 {
-    struct finding finding = {0};
+    struct probe probe = {0};
     struct machine machine;
     if (settings->backend != BACKEND_AUTO || settings->devices || settings->transport == PREFER_NCCL ||
-        !process_ask_child(find_in_child, request, &finding, sizeof finding, planning_seconds) || !finding.has_driver ||
-        finding.estimate.is_benchmark)
+        !process_ask_child(probe_in_child, request, &probe, sizeof probe, planning_seconds) || !probe.has_driver ||
+        probe.estimate.is_benchmark)
         return settings->backend;
     /* The server will name the mistake, and needs no GPU for that. */
-    if (!finding.is_valid || failed(machine_inspect(&machine)))
+    if (!probe.is_valid || failed(machine_inspect(&machine)))
         return BACKEND_CPU;
-    double on_cpus = finding.estimate.cpu_seconds / (double)usable_cpus(settings, &machine);
-    double on_gpu = gpu_start_seconds + finding.estimate.moved_bytes / link_bytes_per_second;
+    double on_cpus = probe.estimate.cpu_seconds / (double)usable_cpus(settings, &machine);
+    double on_gpu = gpu_start_seconds + probe.estimate.moved_bytes / link_bytes_per_second;
     if (on_cpus > on_gpu)
         return BACKEND_AUTO;
     log_event(

@@ -10,7 +10,7 @@
 #include "os/file.h"
 #include "os/process.h"
 
-static const struct patience redraw_interval = {0.1, -1};
+static const struct wait_limit redraw_interval = {0.1, -1};
 
 /* A server has its lock before it has a catalog. */
 static bool was_killed(const char *directory, const char *name, void *unused)

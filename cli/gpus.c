@@ -28,7 +28,7 @@ static void probe_in_child(const void *visible, void *result)
 }
 
 /* What a process would see with CUDA_VISIBLE_DEVICES set to `visible`, or without it. */
-static struct status look(const char *visible, struct probe *probe)
+static struct status probe_driver(const char *visible, struct probe *probe)
 {
     *probe = (struct probe){0};
     if (process_ask_child(probe_in_child, visible, probe, sizeof *probe, probe_seconds))
@@ -52,7 +52,7 @@ static struct status add_entry(const struct gpu_inventory *all, const char *entr
     /* A process sees few of the slices unless it names one, so each is asked for by itself. */
     struct probe slice;
     if (strncmp(entry, "MIG-", 4) == 0)
-        matches = !failed(look(entry, &slice));
+        matches = !failed(probe_driver(entry, &slice));
     if (matches != 1 || choice->count == MAX_GPUS)
         return status_error(
             STATUS_INVALID_ARGUMENT,
@@ -96,7 +96,7 @@ struct status gpus_choose(const struct settings *settings, struct gpu_choice *ch
     struct probe all;
     const char *visible = getenv(VISIBLE_DEVICES), *bus_ids[MAX_GPUS];
     choice->count = 0;
-    struct status status = look(NULL, &all);
+    struct status status = probe_driver(NULL, &all);
     if (failed(status))
         return status;
     if (settings->devices)

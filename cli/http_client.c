@@ -29,7 +29,7 @@ static size_t receive(char *bytes, size_t size, size_t count, void *context)
     return size;
 }
 
-static struct status explain(const struct http_target *target, CURLcode code, const char *detail)
+static struct status status_from_curl(const struct http_target *target, CURLcode code, const char *detail)
 {
     if (code == CURLE_OK)
         return status_ok();
@@ -44,7 +44,7 @@ static struct status explain(const struct http_target *target, CURLcode code, co
                         target->url, *detail ? detail : curl_easy_strerror(code));
 }
 
-static struct status transfer(CURL *curl, const struct http_target *target, double seconds, struct received *received)
+static struct status perform(CURL *curl, const struct http_target *target, double seconds, struct received *received)
 {
     char detail[CURL_ERROR_SIZE] = "";
     const char *trusted = getenv("CURL_CA_BUNDLE");
@@ -69,7 +69,7 @@ static struct status transfer(CURL *curl, const struct http_target *target, doub
     CURLcode code = curl_easy_perform(curl);
     curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &received->code);
     curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, NULL);
-    return explain(target, code, detail);
+    return status_from_curl(target, code, detail);
 }
 
 struct status status_from_json(const json_t *error)
@@ -120,7 +120,7 @@ struct status http_call(const struct http_target *target, const char *method, co
         if (strcmp(method, "POST") == 0 || text)
             curl_easy_setopt(curl, CURLOPT_POSTFIELDS, text ? text : "");
         curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, method);
-        status = transfer(curl, target, seconds, &received);
+        status = perform(curl, target, seconds, &received);
         curl_easy_cleanup(curl);
     }
     if (!failed(status))

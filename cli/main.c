@@ -59,7 +59,7 @@ static int report(struct status status)
     return status.code == STATUS_INVALID_ARGUMENT ? EXIT_BAD_INPUT : EXIT_FAILED;
 }
 
-static void spell_out_flags(const char *const *short_flags, char **argv)
+static void expand_short_flags(const char *const *short_flags, char **argv)
 {
     for (char **word = argv; short_flags && *word; word++)
         for (const char *const *pair = short_flags; *pair; pair += 2)
@@ -87,7 +87,7 @@ static struct status wrong_operands(const struct command *command, const struct 
 
 static struct status run_command(const struct command *command, char **argv)
 {
-    spell_out_flags(command->short_flags, argv);
+    expand_short_flags(command->short_flags, argv);
     struct arguments arguments;
     struct status status = arguments_read(argv, command->audience, command->other_switches, &arguments);
     if (arguments.help) {

@@ -43,7 +43,7 @@ static struct status print_summary(const json_t *job, const struct local_workers
     return outcome;
 }
 
-static void tell_axes(const json_t *job)
+static void print_axes(const json_t *job)
 {
     const json_t *axes = json_object_get(json_object_get(job, "result"), "axes");
     char *taken = json_dumps(json_object_get(axes, "taken"), JSON_ENSURE_ASCII),
@@ -58,10 +58,10 @@ struct status run_embedded(const struct arguments *arguments, json_t *request,
                            struct status (*prepare)(struct embedded *embedded, json_t *request))
 {
     double started = clock_seconds();
-    struct arguments settled = *arguments;
-    settled.settings.backend = backend_for_job(&arguments->settings, request);
+    struct arguments chosen = *arguments;
+    chosen.settings.backend = backend_for_job(&arguments->settings, request);
     struct embedded embedded;
-    struct status status = embedded_start(&settled, &embedded);
+    struct status status = embedded_start(&chosen, &embedded);
     if (failed(status))
         return status;
     json_t *job = NULL;
@@ -70,10 +70,10 @@ struct status run_embedded(const struct arguments *arguments, json_t *request,
     if (!failed(status))
         status = embedded_run(&embedded, request, &job);
     embedded_stop(&embedded);
-    tell_axes(job);
+    print_axes(job);
     if (!failed(status))
         status =
-            settled.settings.json ? print_job(job) : print_summary(job, &embedded.workers, clock_seconds() - started);
+            chosen.settings.json ? print_job(job) : print_summary(job, &embedded.workers, clock_seconds() - started);
     json_decref(job);
     return status;
 }

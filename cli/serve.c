@@ -16,7 +16,7 @@
 #include "os/process.h"
 #include "os/users.h"
 
-enum { LAST_RESORT_SECONDS = 5 };
+enum { FORCED_EXIT_SECONDS = 5 };
 
 static struct status open_listener(const struct settings *settings, int *listener)
 {
@@ -40,7 +40,7 @@ static struct status announce(const struct settings *settings, struct endpoint e
                                  : status_ok();
 }
 
-static struct status serve_until_told(struct server *server)
+static struct status serve_until_signal(struct server *server)
 {
     for (bool ready = false;;) {
         struct status start_error = server_start_error(server);
@@ -98,12 +98,12 @@ static struct status serve(const struct arguments *arguments, const char *token)
     if (!failed(status))
         status = announce(settings, endpoint);
     if (!failed(status)) {
-        status = serve_until_told(server);
+        status = serve_until_signal(server);
         if (settings->server_file)
             unlink(settings->server_file);
     }
     /* Whatever a disk or a client does, a stop ends. All that was acknowledged is safe without the rest. */
-    alarm((unsigned)fmin(settings->stop_grace, 1e6) + LAST_RESORT_SECONDS);
+    alarm((unsigned)fmin(settings->stop_grace, 1e6) + FORCED_EXIT_SECONDS);
     double deadline = clock_seconds() + settings->stop_grace;
     server_interrupt(server);
     if (http)

@@ -240,7 +240,8 @@ static struct status take_flag(char ***at, enum audience audience, const char *c
     return earlier && setting->kind == &bucket_kind ? apply(setting, word, earlier, &arguments->settings) : status_ok();
 }
 
-static struct status settle(const struct setting *setting, const char *given, struct arguments *arguments)
+static struct status apply_flag_or_variable(const struct setting *setting, const char *given,
+                                            struct arguments *arguments)
 {
     struct short_text variable = variable_of(setting), flag = {"--"};
     if (!given) {
@@ -281,7 +282,7 @@ struct status arguments_read(char **argv, enum audience audience, const char *co
     }
     for (size_t i = 0; i < COUNT_OF(table) && !failed(status); i++)
         if (table[i].audience & audience)
-            status = settle(&table[i], given[i], arguments);
+            status = apply_flag_or_variable(&table[i], given[i], arguments);
     return status;
 }
 

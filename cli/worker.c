@@ -27,7 +27,7 @@ struct host {
     const struct settings *settings;
     struct server_options options;
     struct local_workers workers;
-    struct spill_dir notes; /* Where each child says that it has joined. */
+    struct spill_dir joined_dir; /* Where each child says that it has joined. */
     char secret[SECRET_SIZE], spill_dir[PATH_MAX];
     struct child *children;
     double search_after;
@@ -47,21 +47,21 @@ static struct status find_server(const struct settings *settings, struct endpoin
     return status;
 }
 
-static bool note_path(const struct host *host, int slot, char path[PATH_MAX])
+static bool joined_path(const struct host *host, int slot, char path[PATH_MAX])
 {
     char name[16];
     snprintf(name, sizeof name, "%d", slot);
-    return !failed(path_join(host->notes.path, name, path));
+    return !failed(path_join(host->joined_dir.path, name, path));
 }
 
 static bool has_joined(const struct host *host, int slot)
 {
     char path[PATH_MAX];
-    return host->children[slot].pid && note_path(host, slot, path) && access(path, F_OK) == 0;
+    return host->children[slot].pid && joined_path(host, slot, path) && access(path, F_OK) == 0;
 }
 
 /* An error if the server has refused a child for good. */
-static struct status collect(struct host *host, int *running)
+static struct status reap_children(struct host *host, int *running)
 {
     struct status status = status_ok();
     *running = 0;
@@ -74,7 +74,7 @@ static struct status collect(struct host *host, int *running)
             if (end.exit_status == EXIT_REFUSED)
                 status = status_invalid(NULL, "a worker cannot join; its error is above");
             child->pid = 0;
-            if (note_path(host, slot, path))
+            if (joined_path(host, slot, path))
                 unlink(path);
         }
         *running += child->pid != 0;
@@ -124,7 +124,7 @@ static struct status keep_joined(struct host *host)
     struct status status = status_ok();
     while (!failed(status) && !process_await_stop_signal(host->ready ? 5 * poll_seconds : poll_seconds)) {
         int running, joined = 0;
-        status = collect(host, &running);
+        status = reap_children(host, &running);
         for (int slot = 0; slot < host->options.workers; slot++)
             joined += has_joined(host, slot);
         if (!failed(status))
@@ -146,7 +146,7 @@ static void drain(struct host *host)
         if (host->children[slot].pid)
             process_ask_to_leave(host->children[slot].pid);
     for (int running = 1; running > 0 && clock_seconds() < deadline && !process_await_stop_signal(poll_seconds);)
-        collect(host, &running);
+        reap_children(host, &running);
     for (int slot = 0; slot < host->options.workers; slot++) {
         if (host->children[slot].pid) {
             log_event(LOG_WARNING, "worker %d is stopped before it was drained; raise --stop-grace", slot);
@@ -166,16 +166,16 @@ static struct status run_host(const struct arguments *arguments, struct host *ho
     if (!failed(status) && settings->stop_with_stdin)
         status = process_stop_with_stdin();
     if (!failed(status))
-        status = spill_dir_open(spill_dir, &host->notes);
+        status = spill_dir_open(spill_dir, &host->joined_dir);
     if (failed(status))
         return status;
-    host->workers.joined_dir = host->notes.path;
+    host->workers.joined_dir = host->joined_dir.path;
     host->children = calloc((size_t)host->options.workers, sizeof *host->children);
     status = host->children ? keep_joined(host) : status_no_memory();
     if (host->children)
         drain(host);
     free(host->children);
-    spill_dir_close(&host->notes);
+    spill_dir_close(&host->joined_dir);
     return status;
 }
 

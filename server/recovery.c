@@ -63,7 +63,7 @@ static struct status open_block_dir(struct server *server)
     return status_at("--block-dir", status);
 }
 
-static struct status bind_as_before(struct server *server, struct job *job, const json_t *notes)
+static struct status rebind_arrays(struct server *server, struct job *job, const json_t *notes)
 {
     const json_t *etags = json_object_get(notes, "arrays");
     size_t count = job->spec.input[0] != '\0';
@@ -103,7 +103,7 @@ static struct status run_again(struct server *server, struct job *job, const jso
 {
     const char *etag = json_string_value(json_object_get(notes, "output"));
     struct array *earlier = array_with_etag(&server->arrays, etag);
-    struct status status = bind_as_before(server, job, notes);
+    struct status status = rebind_arrays(server, job, notes);
     if (!failed(status))
         status = job_plan(server, job, false);
     if (!failed(status))

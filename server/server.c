@@ -75,7 +75,7 @@ struct status server_start(const struct server_options *options, struct server *
     if (!failed(status))
         status = start_cluster(server, options);
     if (!failed(status))
-        status = thread_start(&server->write_back, "write_back", write_back_run, server);
+        status = thread_start(&server->write_back, "write-back", write_back_run, server);
     if (!failed(status))
         status = thread_start(&server->runner, "runner", runner_run, server);
     if (failed(status))

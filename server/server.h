@@ -60,13 +60,13 @@ int server_worker_port(const struct server *server);
 struct status server_scale(struct server *server, int64_t workers);
 
 /* How long a caller will wait for a job to end. It stops early if the peer of `client_fd` leaves; -1 is no client. */
-struct patience {
+struct wait_limit {
     double seconds;
     int client_fd;
 };
 
 /* DEADLINE_EXCEEDED unless that many workers are ready in time. */
-struct status server_await_workers(struct server *server, int64_t count, struct patience patience);
+struct status server_await_workers(struct server *server, int64_t count, struct wait_limit limit);
 
 /* An empty `token` asks for the first page. */
 struct page {
@@ -83,8 +83,8 @@ struct list_filter {
 extern const char *const job_state_names[];
 
 /* Takes the request over. */
-struct status server_submit(struct server *server, json_t *request, struct patience patience, json_t **job);
-struct status server_get_job(struct server *server, const char *id, struct patience patience, json_t **job);
+struct status server_submit(struct server *server, json_t *request, struct wait_limit limit, json_t **job);
+struct status server_get_job(struct server *server, const char *id, struct wait_limit limit, json_t **job);
 struct status server_cancel_job(struct server *server, const char *id, json_t **job);
 struct status server_forget_job(struct server *server, const char *id);
 

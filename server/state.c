@@ -24,8 +24,8 @@ struct status server_check_block_room(const struct server *server, const struct 
                         array->id, format_size(bytes).text, format_size(room).text);
 }
 
-void server_settle_soon(struct server *server)
+void server_reshard_soon(struct server *server)
 {
-    server->settle_at = clock_seconds();
+    server->reshard_at = clock_seconds();
     spin_broadcast(&server->cluster.wakeup);
 }

@@ -29,7 +29,7 @@ struct server {
     LIST(struct draft_removal *) removals;
     int64_t last_removal, reshards;
     struct totals totals;
-    double settle_at; /* When the runner is next to bring all cells to the present membership; 0 for no need. */
+    double reshard_at; /* When the runner is next to bring all cells to the present membership; 0 for no need. */
     pthread_t runner, write_back;
     pthread_cond_t write_back_due;
     char block_dir[PATH_MAX]; /* This catalog's folder there; empty if no array is durable. */
@@ -44,6 +44,6 @@ struct status server_check_open(const struct server *server);
 struct status server_check_block_room(const struct server *server, const struct array *array);
 
 /* Has the runner bring all cells to the present membership. */
-void server_settle_soon(struct server *server);
+void server_reshard_soon(struct server *server);
 
 #endif

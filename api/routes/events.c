@@ -63,7 +63,7 @@ static double progress_of(const json_t *job)
 }
 
 /* Releases `job`. */
-static struct status tell(struct events *events, json_t *job)
+static struct status set_job_event(struct events *events, json_t *job)
 {
     events->ended = json_is_true(json_object_get(job, "done"));
     events->progress = progress_of(job);
@@ -85,12 +85,12 @@ static bool await_event(struct events *events)
         json_t *job = NULL;
         double due = clock_seconds() + events->pause;
         if (socket_abandoned(events->client_fd) || server_is_stopping(events->server) ||
-            failed(server_get_job(events->server, events->id, (struct patience){events->pause, -1}, &job)))
+            failed(server_get_job(events->server, events->id, (struct wait_limit){events->pause, -1}, &job)))
             return false;
         /* A large request is slow to describe, and the server's mutex is held meanwhile. */
         events->pause = fmin(fmax(20 * (clock_seconds() - due), least_pause), longest_pause);
         if (progress_of(job) != events->progress || strcmp(state_of(job), events->state) != 0)
-            return !failed(tell(events, job));
+            return !failed(set_job_event(events, job));
         json_decref(job);
     }
     return !failed(set_text(events, ": waiting\n", ""));
@@ -117,7 +117,7 @@ static void close_events(void *argument)
 void stream_job_events(struct request *request)
 {
     json_t *job = NULL;
-    if (!request_check(request, server_get_job(request->server, request->id, (struct patience){0, -1}, &job)))
+    if (!request_check(request, server_get_job(request->server, request->id, (struct wait_limit){0, -1}, &job)))
         return;
     struct events *events =
         json_is_true(json_object_get(job, "done")) || request_will_wait(request) ? calloc(1, sizeof *events) : NULL;
@@ -129,7 +129,7 @@ void stream_job_events(struct request *request)
     *events = (struct events){.server = request->server, .client_fd = request_socket(request), .pause = least_pause};
     text_copy(events->id, sizeof events->id, request->id);
     struct MHD_Response *response = NULL;
-    if (request_check(request, tell(events, job)))
+    if (request_check(request, set_job_event(events, job)))
         response =
             MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, EVENT_BLOCK_BYTES, read_events, events, close_events);
     if (!response)

@@ -3,12 +3,12 @@
 #include "core/base/text.h"
 #include "core/ops/job_spec.h"
 
-static json_t *submit(struct request *request, struct patience patience)
+static json_t *submit(struct request *request, struct wait_limit limit)
 {
     json_t *body = request_json(request), *job = NULL;
     request_drop_body(request);
     if (!failed(request->status))
-        request->status = server_submit(request->server, body, patience, &job);
+        request->status = server_submit(request->server, body, limit, &job);
     else
         json_decref(body);
     return job;
@@ -20,17 +20,17 @@ static int64_t bytes_to_submit(const struct request *request)
     int64_t objects = 0;
     for (size_t i = 0; i < request->body.count; i++)
         objects += request->body.items[i] == '{';
-    return JSON_SWELLING * (int64_t)request->body.count + min64(objects, MAX_STEPS) * (2 << 20);
+    return JSON_EXPANSION * (int64_t)request->body.count + min64(objects, MAX_STEPS) * (2 << 20);
 }
 
 /* Large jobs take turns, and wait for their end afterwards. */
-static json_t *submit_large(struct request *request, struct patience patience, int64_t bytes)
+static json_t *submit_large(struct request *request, struct wait_limit limit, int64_t bytes)
 {
     heavy_work_begin(bytes);
-    json_t *job = submit(request, (struct patience){0, -1}), *later = NULL;
+    json_t *job = submit(request, (struct wait_limit){0, -1}), *later = NULL;
     heavy_work_end(bytes);
     const char *id = json_string_value(json_object_get(job, "id"));
-    if (!job || patience.seconds == 0 || failed(server_get_job(request->server, id, patience, &later)))
+    if (!job || limit.seconds == 0 || failed(server_get_job(request->server, id, limit, &later)))
         return job;
     json_decref(job);
     return later;
@@ -38,9 +38,9 @@ static json_t *submit_large(struct request *request, struct patience patience, i
 
 void create_job(struct request *request)
 {
-    struct patience patience = query_patience(request);
+    struct wait_limit limit = query_wait_limit(request);
     int64_t bytes = bytes_to_submit(request);
-    json_t *job = bytes > LIGHT_WORK_BYTES ? submit_large(request, patience, bytes) : submit(request, patience);
+    json_t *job = bytes > LIGHT_WORK_BYTES ? submit_large(request, limit, bytes) : submit(request, limit);
     char location[64] = "/v1/jobs/";
     if (job)
         text_append(location, sizeof location, "%s", json_string_value(json_object_get(job, "id")));
@@ -50,10 +50,10 @@ void create_job(struct request *request)
 
 void get_job(struct request *request)
 {
-    struct patience patience = query_patience(request);
+    struct wait_limit limit = query_wait_limit(request);
     json_t *job = NULL;
     if (!failed(request->status))
-        request->status = server_get_job(request->server, request->id, patience, &job);
+        request->status = server_get_job(request->server, request->id, limit, &job);
     answer_json(request, MHD_HTTP_OK, job);
 }
 

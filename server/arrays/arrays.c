@@ -31,7 +31,7 @@ struct status array_not_found(const char *id)
 }
 
 /* The header lists tags, with or without quotes, or is a star. */
-static bool matches(const char *if_match, const char *etag)
+static bool etag_matches(const char *if_match, const char *etag)
 {
     static const char separators[] = "\", \t";
     for (const char *at = if_match; *(at += strspn(at, separators));) {
@@ -46,13 +46,13 @@ static bool matches(const char *if_match, const char *etag)
 struct status array_find(const struct array_table *table, const char *id, const char *if_match, struct array **array)
 {
     *array = array_named(table, id);
-    const struct array *coming = *array ? NULL : array_bound_to(table, id);
-    if (coming)
+    const struct array *pending = *array ? NULL : array_bound_to(table, id);
+    if (pending)
         return status_error(STATUS_NOT_FOUND, "array \"%s\" does not exist yet; wait for %s, which makes it", id,
-                            job_id(coming->producer).text);
+                            job_id(pending->producer).text);
     if (!*array)
         return array_not_found(id);
-    if (if_match && !matches(if_match, (*array)->etag))
+    if (if_match && !etag_matches(if_match, (*array)->etag))
         return status_at("If-Match", status_error(STATUS_FAILED_PRECONDITION,
                                                   "array \"%s\" has the etag %s, not %.60s; it was overwritten", id,
                                                   (*array)->etag, if_match));
@@ -87,7 +87,7 @@ struct array *array_share(struct array *array)
     return array;
 }
 
-struct array *array_walk(struct array_table *table, struct array *array)
+struct array *array_next_shared(struct array_table *table, struct array *array)
 {
     struct array *next = array ? array->next : table->oldest;
     if (next)
@@ -182,7 +182,7 @@ void array_abandon(struct array_table *table, struct array *array)
 
 void array_clear(struct array_table *table, struct array *array)
 {
-    placement_release(&table->placements, &array->cells);
+    placement_release(&table->placements, &array->placement);
     copy_release(&table->placements, &array->copy);
     recipe_unpin(table, array);
     json_decref(array->recipe.text);
@@ -195,7 +195,7 @@ void array_release(struct array_table *table, struct array *array)
         return;
     /* What only recipes need gives up its memory, if it can be had again. */
     if (array->copy || array->recipe.pinned)
-        placement_release(&table->placements, &array->cells);
+        placement_release(&table->placements, &array->placement);
     if (array->references > 0)
         return;
     struct unwanted_record record;

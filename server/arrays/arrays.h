@@ -42,7 +42,7 @@ struct array {
     bool durable, recorded;
 
     /* A whole array has at least one of the next three, unless it is lost. */
-    struct placement *cells;
+    struct placement *placement;
     struct copy_record *copy; /* Stored; and if there are cells, theirs. */
     struct recipe recipe;
     struct job *replay;
@@ -74,7 +74,7 @@ struct array *array_share(struct array *array);
 
 /* For walks over all arrays that let go of the mutex: takes a reference to the array after `array`, or with NULL to the
  * first, and releases `array`. */
-struct array *array_walk(struct array_table *table, struct array *array);
+struct array *array_next_shared(struct array_table *table, struct array *array);
 
 /* Whether it has a name or not. NULL if there is none. */
 struct array *array_with_etag(const struct array_table *table, const char *etag);

@@ -7,7 +7,9 @@
 
 static const char *residence_of(const struct array *array, int rank)
 {
-    const char *residence = array->cells ? placement_residence(array->cells, rank) : array->copy ? "disk" : "lost";
+    const char *residence = array->placement ? placement_residence(array->placement, rank)
+                            : array->copy    ? "disk"
+                                             : "lost";
     bool recomputable = array->recipe.pinned && array->failure.code != STATUS_DATA_LOSS;
     return recomputable && strcmp(residence, "lost") == 0 ? "recipe" : residence;
 }
@@ -16,7 +18,7 @@ static const char *residence_of(const struct array *array, int rank)
 static json_t *describe_shards(const struct array_table *table, const struct array *array)
 {
     const struct membership *membership =
-        array->cells ? array->cells->membership : table->placements.cluster->membership;
+        array->placement ? array->placement->membership : table->placements.cluster->membership;
     struct layout layout = {array->info.shape, array->info.dtype, array->split_axis, membership->size};
     json_t *shards = json_array();
     for (int rank = 0; rank < membership->size; rank++) {

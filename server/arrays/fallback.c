@@ -5,32 +5,32 @@
 #include "server/arrays/recipe.h"
 #include "server/arrays/record.h"
 
-struct status array_review(struct array_table *table, struct array *array)
+struct status array_check_available(struct array_table *table, struct array *array)
 {
-    const struct member *lost = array->cells && !array->copy ? placement_lost_member(array->cells) : NULL;
+    const struct member *lost = array->placement && !array->copy ? placement_lost_member(array->placement) : NULL;
     if (lost && !array->recipe.pinned)
         array->failure =
             status_error(STATUS_DATA_LOSS, "part of array \"%s\" was lost with worker %s; upload or compute it again",
                          array->id, lost->id);
     if (lost)
-        placement_release(&table->placements, &array->cells);
-    bool holds = array->failure.code == STATUS_DATA_LOSS || clock_seconds() < array->retry_after;
-    return holds && !array->cells ? array->failure : status_ok();
+        placement_release(&table->placements, &array->placement);
+    bool still_fails = array->failure.code == STATUS_DATA_LOSS || clock_seconds() < array->retry_after;
+    return still_fails && !array->placement ? array->failure : status_ok();
 }
 
-struct status array_attach(struct array_table *table, struct array *array)
+struct status array_place(struct array_table *table, struct array *array)
 {
-    if (array->cells && !placement_follow_membership(&table->placements, array->cells) && array->copy)
-        placement_release(&table->placements, &array->cells);
-    struct status status = array_review(table, array);
-    if (failed(status) || array->cells || !array->copy)
+    if (array->placement && !placement_adopt_membership(&table->placements, array->placement) && array->copy)
+        placement_release(&table->placements, &array->placement);
+    struct status status = array_check_available(table, array);
+    if (failed(status) || array->placement || !array->copy)
         return status;
-    return (array->cells = placement_of_copy(&table->placements, array->copy)) ? status : status_no_memory();
+    return (array->placement = placement_of_copy(&table->placements, array->copy)) ? status : status_no_memory();
 }
 
-struct status array_mend(struct array_table *table, struct array *array, struct status damage)
+struct status array_recover_from_damage(struct array_table *table, struct array *array, struct status damage)
 {
-    if (!array->cells || array->cells->key != damage.damaged_key)
+    if (!array->placement || array->placement->key != damage.damaged_key)
         return status_ok();
     struct status status = array->durable ? recipe_pin(table, array) : damage;
     if (status.code == STATUS_DATA_LOSS)
@@ -41,7 +41,7 @@ struct status array_mend(struct array_table *table, struct array *array, struct 
         return status;
     }
     log_event(LOG_WARNING, "array \"%s\" is damaged, and is computed again: %s", array->id, damage.message);
-    placement_release(&table->placements, &array->cells);
+    placement_release(&table->placements, &array->placement);
     copy_release(&table->placements, &array->copy);
     /* If this fails, a restart finds the damage again. */
     array_record_write(table, array);

@@ -104,7 +104,7 @@ const struct member *placement_lost_member(const struct placement *placement)
     return NULL;
 }
 
-bool placement_follow_membership(struct placements *placements, struct placement *placement)
+bool placement_adopt_membership(struct placements *placements, struct placement *placement)
 {
     struct membership *old = placement->membership, *present = placements->cluster->membership;
     if (old == present)
@@ -128,13 +128,13 @@ static int compare_keys(const void *key, const void *residence)
 const char *placement_residence(const struct placement *placement, int rank)
 {
     const struct member *member = placement->membership->members[rank];
-    const struct residence *away = member->residence_count == 0
-                                       ? NULL
-                                       : bsearch(&placement->key, member->residences, member->residence_count,
-                                                 sizeof *member->residences, compare_keys);
-    if (member->lost || !placement->touched || (away && away->on_disk))
+    const struct residence *residence = member->residence_count == 0
+                                            ? NULL
+                                            : bsearch(&placement->key, member->residences, member->residence_count,
+                                                      sizeof *member->residences, compare_keys);
+    if (member->lost || !placement->touched || (residence && residence->on_disk))
         return member->lost && !is_stored(placement) ? "lost" : "disk";
-    return away || member->description.memory_kind == MEMORY_HOST ? "host" : "device";
+    return residence || member->description.memory_kind == MEMORY_HOST ? "host" : "device";
 }
 
 struct capacity {
@@ -149,9 +149,10 @@ static struct capacity capacity_of(const struct membership *membership)
         const struct worker_description *about = &member->description;
         /* The membership has the workers of a host side by side. */
         const struct worker_description *before = rank ? &membership->members[rank - 1]->description : NULL;
-        bool counted = before && before->spill_volume == about->spill_volume && strcmp(before->host, about->host) == 0;
+        bool shares_volume =
+            before && before->spill_volume == about->spill_volume && strcmp(before->host, about->host) == 0;
         capacity.memory += about->memory_limit + about->host_limit;
-        capacity.spill += member->load.spill_used + (counted ? 0 : member->load.spill_free);
+        capacity.spill += member->load.spill_used + (shares_volume ? 0 : member->load.spill_free);
     }
     return capacity;
 }

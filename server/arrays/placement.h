@@ -59,7 +59,7 @@ const struct member *placement_lost_member(const struct placement *placement);
 
 /* Puts the placement on the present membership, if no cell has to move for that: each worker that is left has kept its
  * rank, and the new ones can read their part from the disk. */
-bool placement_follow_membership(struct placements *placements, struct placement *placement);
+bool placement_adopt_membership(struct placements *placements, struct placement *placement);
 
 /* The lowest tier that has any of a slab. */
 const char *placement_residence(const struct placement *placement, int rank);

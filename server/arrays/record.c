@@ -8,18 +8,18 @@
 #include "formats/read/upgrade.h"
 #include "server/arrays/recipe.h"
 
-static json_t *marker_record(struct marker marker)
+static json_t *marker_to_json(struct marker marker)
 {
     return marker.set ? json_sprintf("%" PRIx64, marker.cell.u64) : json_null();
 }
 
-static struct marker marker_from(const json_t *record)
+static struct marker marker_from_json(const json_t *record)
 {
     const char *bits = json_string_value(record);
     return (struct marker){bits != NULL, {.u64 = bits ? strtoull(bits, NULL, 16) : 0}};
 }
 
-static json_t *copy_record(const struct copy_record *copy)
+static json_t *copy_to_json(const struct copy_record *copy)
 {
     if (!copy)
         return json_null();
@@ -35,11 +35,11 @@ struct status array_record_write(struct array_table *table, struct array *array)
     json_t *record =
         json_pack("{ss ss so s{sb so so ss} sO? si sI sI sI so sO? sO* sf}", "id", array->id, "etag", array->etag,
                   "cells", array_info_describe(&array->info), "nodata", "set", nodata->set, "marker",
-                  marker_record(nodata->marker), "origin", marker_record(nodata->origin), "origin_dtype",
+                  marker_to_json(nodata->marker), "origin", marker_to_json(nodata->origin), "origin_dtype",
                   dtype_names[nodata->origin_dtype], "attributes", array->attributes, "split_axis",
                   array->split_axis - shape_first_axis(&array->info.shape), "order", (json_int_t)array->order,
                   "producer", (json_int_t)array->producer, "create_time", (json_int_t)array->create_time, "copy",
-                  copy_record(array->copy), "recipe", array->recipe.text, "labels", array->labels, "ttl", array->ttl);
+                  copy_to_json(array->copy), "recipe", array->recipe.text, "labels", array->labels, "ttl", array->ttl);
     struct status status = record ? catalog_put_array(table->catalog, array->etag, record) : status_no_memory();
     json_decref(record);
     array->recorded |= !failed(status);
@@ -76,9 +76,9 @@ static bool read_info(const json_t *cells, const json_t *nodata, struct array_in
     }
     info->shape = shape_make(ndim, extents);
     info->dtype = dtype;
-    info->nodata =
-        (struct nodata){json_is_true(json_object_get(nodata, "set")), marker_from(json_object_get(nodata, "marker")),
-                        marker_from(json_object_get(nodata, "origin")), origin_dtype};
+    info->nodata = (struct nodata){json_is_true(json_object_get(nodata, "set")),
+                                   marker_from_json(json_object_get(nodata, "marker")),
+                                   marker_from_json(json_object_get(nodata, "origin")), origin_dtype};
     return !failed(array_size_check(&info->shape, info->dtype));
 }
 

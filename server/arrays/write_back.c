@@ -12,7 +12,7 @@
 #include "store/copy.h"
 
 /* Many results are overwritten within moments, and a copy should not slow a job that has just come. */
-static const double round_seconds = 0.25, least_age = 1, overdue_age = 15, retry_seconds = 10, tidy_seconds = 1;
+static const double poll_seconds = 0.25, least_age = 1, overdue_age = 15, retry_seconds = 10, maintenance_seconds = 1;
 
 /* A file may go only once the change that made it unwanted is on the disk. */
 static void remove_unwanted(struct server *server)
@@ -44,38 +44,38 @@ static void remove_unwanted(struct server *server)
     free(taken.unwanted.items);
 }
 
-static struct status store_a_moment(struct server *server, struct relay *relay, bool *done)
+static struct status store_some(struct server *server, struct data_connections *connections, bool *done)
 {
     pthread_mutex_unlock(&server->mutex);
-    struct status status = relay_store(relay, done);
+    struct status status = data_connections_store(connections, done);
     pthread_mutex_lock(&server->mutex);
     return status;
 }
 
-static void take_copy(struct server *server, struct array *array)
+static void adopt_copy(struct server *server, struct array *array)
 {
-    array->copy = array->cells->copy;
+    array->copy = array->placement->copy;
     array->copy->references++;
-    placement_mark_stored(&server->arrays.placements, array->cells);
+    placement_mark_stored(&server->arrays.placements, array->placement);
     server->totals.stored_bytes += array_bytes(array);
     recipe_unpin(&server->arrays, array);
     /* A draining worker may have been waiting for just this. */
-    if (array->cells->membership != server->cluster.membership)
-        server_settle_soon(server);
+    if (array->placement->membership != server->cluster.membership)
+        server_reshard_soon(server);
 }
 
 struct status write_back_store_now(struct server *server, struct array *array, const struct status *stop)
 {
-    struct relay relay;
-    struct status status = relay_prepare(&relay, &server->arrays.placements, array->cells);
+    struct data_connections connections;
+    struct status status = data_connections_prepare(&connections, &server->arrays.placements, array->placement);
     for (bool done = false; !done && !failed(status);) {
-        status = store_a_moment(server, &relay, &done);
+        status = store_some(server, &connections, &done);
         if (!done && !failed(status))
             status = stop && failed(*stop) ? *stop : server_check_open(server);
     }
-    relay_close(&relay);
+    data_connections_close(&connections);
     if (!failed(status))
-        take_copy(server, array);
+        adopt_copy(server, array);
     return status;
 }
 
@@ -86,40 +86,40 @@ static double age_of(const struct array *array)
 
 static struct status record_copy(struct server *server, struct array *array)
 {
-    array->copy = array->cells->copy;
+    array->copy = array->placement->copy;
     struct status status = array_record_write(&server->arrays, array);
     array->copy = NULL;
     if (!failed(status))
-        take_copy(server, array);
+        adopt_copy(server, array);
     return status;
 }
 
-static bool has_cells(const struct array *array, uint64_t key)
+static bool has_placement(const struct array *array, uint64_t key)
 {
-    return array->cells && array->cells->key == key;
+    return array->placement && array->placement->key == key;
 }
 
 /* With a `deadline` it hurries; without one it gives way to jobs until the array is overdue. */
-static void store_behind(struct server *server, struct array *array, double deadline)
+static void store_in_background(struct server *server, struct array *array, double deadline)
 {
-    struct relay relay;
-    struct status status = relay_prepare(&relay, &server->arrays.placements, array->cells);
-    uint64_t key = array->cells->key;
+    struct data_connections connections;
+    struct status status = data_connections_prepare(&connections, &server->arrays.placements, array->placement);
+    uint64_t key = array->placement->key;
     /* If the array is deleted meanwhile, the next job should have its memory at once. */
-    placement_release(&server->arrays.placements, &relay.cells);
+    placement_release(&server->arrays.placements, &connections.placement);
     array->pinning_references++;
-    relay.timeout = deadline > 0 ? fmax(deadline - clock_seconds(), 0.001) : relay.timeout;
+    connections.timeout = deadline > 0 ? fmax(deadline - clock_seconds(), 0.001) : connections.timeout;
     bool done = false;
-    while (!done && !failed(status) && has_cells(array, key) &&
+    while (!done && !failed(status) && has_placement(array, key) &&
            (deadline > 0 ? clock_seconds() < deadline : !server->cluster.stopping)) {
         if (deadline == 0 && server->active && age_of(array) < overdue_age)
             break;
-        status = store_a_moment(server, &relay, &done);
+        status = store_some(server, &connections, &done);
         if (!done && !server->active)
             remove_unwanted(server);
     }
     array->pinning_references--;
-    if (!has_cells(array, key))
+    if (!has_placement(array, key))
         status = status_ok();
     else if (done)
         status = record_copy(server, array);
@@ -127,7 +127,7 @@ static void store_behind(struct server *server, struct array *array, double dead
         log_event(LOG_WARNING, "array \"%s\" is kept by its recipe alone for now: %s", array->id, status.message);
         array->store_after = clock_seconds() + (status.code == STATUS_UNAVAILABLE ? least_age : retry_seconds);
     }
-    relay_close(&relay);
+    data_connections_close(&connections);
 }
 
 static void store_due(struct server *server, double deadline)
@@ -135,12 +135,12 @@ static void store_due(struct server *server, double deadline)
     struct array_table *table = &server->arrays;
     if (table->pinned_recipes == 0)
         return;
-    for (struct array *array = NULL; (array = array_walk(table, array));) {
+    for (struct array *array = NULL; (array = array_next_shared(table, array));) {
         bool due = deadline > 0 || (age_of(array) >= least_age && clock_seconds() >= array->store_after &&
                                     (!server->active || age_of(array) >= overdue_age));
-        if (array->state == ARRAY_WHOLE && array->recipe.pinned && due && !failed(array_review(table, array)) &&
-            array->cells)
-            store_behind(server, array, deadline);
+        if (array->state == ARRAY_WHOLE && array->recipe.pinned && due &&
+            !failed(array_check_available(table, array)) && array->placement)
+            store_in_background(server, array, deadline);
     }
 }
 
@@ -148,8 +148,8 @@ void *write_back_run(void *argument)
 {
     struct server *server = argument;
     pthread_mutex_lock(&server->mutex);
-    for (double tidy_at = 0, remove_by = 0; !server->cluster.stopping;) {
-        if (clock_seconds() >= tidy_at)
+    for (double maintain_at = 0, remove_by = 0; !server->cluster.stopping;) {
+        if (clock_seconds() >= maintain_at)
             arrays_expire(&server->arrays);
         store_due(server, 0);
         /* Removing a large file takes a core from a job that may be over in a moment. */
@@ -158,12 +158,12 @@ void *write_back_run(void *argument)
             remove_unwanted(server);
             remove_by = 0;
         } else if (remove_by == 0) {
-            remove_by = clock_seconds() + 2 * round_seconds;
+            remove_by = clock_seconds() + 2 * poll_seconds;
         }
-        if (clock_seconds() >= tidy_at && catalog_tidy(server->catalog))
-            tidy_at = clock_seconds() + tidy_seconds;
+        if (clock_seconds() >= maintain_at && catalog_maintain(server->catalog))
+            maintain_at = clock_seconds() + maintenance_seconds;
         if (!server->cluster.stopping)
-            condition_wait_until(&server->write_back_due, &server->mutex, clock_seconds() + round_seconds);
+            condition_wait_until(&server->write_back_due, &server->mutex, clock_seconds() + poll_seconds);
     }
     pthread_mutex_unlock(&server->mutex);
     return NULL;
@@ -173,7 +173,7 @@ void write_back_flush(struct server *server, double deadline)
 {
     store_due(server, deadline);
     remove_unwanted(server);
-    catalog_tidy(server->catalog);
+    catalog_maintain(server->catalog);
     if (server->arrays.pinned_recipes > 0)
         log_event(LOG_WARNING, "%lld arrays are left to their recipes, and will be computed again",
                   (long long)server->arrays.pinned_recipes);

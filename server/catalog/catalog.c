@@ -32,7 +32,7 @@ enum statement {
     ADD_JOB,
     UPDATE_JOB,
     GET_JOB,
-    WIDEN_SEARCH,
+    EXTEND_SEARCH,
     PREVIOUS_ENDED,
     FORGET_JOB,
     NEXT_UNFINISHED,
@@ -64,7 +64,7 @@ static const char *const statement_texts[STATEMENTS] = {
     [ADD_JOB] = "INSERT INTO jobs (number, state, notes, create_time, document) VALUES (?, 0, ?, ?, ?)",
     [UPDATE_JOB] = "UPDATE jobs SET state = ?, end_time = nullif(?, 0), document = ? WHERE number = ?",
     [GET_JOB] = "SELECT document FROM jobs WHERE number = ? AND NOT forgotten",
-    [WIDEN_SEARCH] = "SELECT number FROM jobs WHERE number < ? ORDER BY number DESC LIMIT 1 OFFSET ?",
+    [EXTEND_SEARCH] = "SELECT number FROM jobs WHERE number < ? ORDER BY number DESC LIMIT 1 OFFSET ?",
     [PREVIOUS_ENDED] = ("SELECT document, number FROM jobs WHERE number >= ?1 AND number < ?2 AND end_time NOT NULL"
                         "  AND NOT forgotten AND ?3 IN (state, -1)"
                         "  AND (?4 = '' OR instr(json_extract(document, '$.request.output'), ?4) = 1)"
@@ -198,7 +198,7 @@ bool catalog_spend_reserve(struct catalog *catalog, struct status status)
            ftruncate(catalog->reserve.fd, max64(size - RESERVE_STEP_BYTES, 0)) == 0;
 }
 
-bool catalog_tidy(struct catalog *catalog)
+bool catalog_maintain(struct catalog *catalog)
 {
     fill_reserve(catalog);
     while (catalog->unwritten.count > 0) {
@@ -371,14 +371,14 @@ struct status catalog_sync(struct catalog *catalog)
 }
 
 struct status catalog_add_job(struct catalog *catalog, int64_t number, const json_t *notes, const json_t *document,
-                              const struct receipt *receipt)
+                              const struct idempotency_key *key)
 {
     int64_t now = clock_wall_micros();
     struct status status = catalog_begin(catalog);
     if (!failed(status))
         status = run(catalog, ADD_JOB, NULL, "ndnd", number, notes, now, document);
-    if (!failed(status) && receipt->request_id)
-        status = run(catalog, ADD_REQUEST, NULL, "tfnn", receipt->request_id, &receipt->fingerprint, now, number);
+    if (!failed(status) && key->request_id)
+        status = run(catalog, ADD_REQUEST, NULL, "tfnn", key->request_id, &key->fingerprint, now, number);
     status = catalog_end(catalog, status);
     if (!failed(status))
         catalog->last_number = number;
@@ -390,7 +390,7 @@ struct status catalog_set_notes(struct catalog *catalog, int64_t number, const j
     return run(catalog, SET_NOTES, NULL, "dn", notes, number);
 }
 
-void catalog_remember_job(struct catalog *catalog, int64_t number, int state, int64_t end_time, json_t *document)
+void catalog_defer_job_update(struct catalog *catalog, int64_t number, int state, int64_t end_time, json_t *document)
 {
     if (document && LIST_APPEND(catalog->unwritten, ((struct unwritten_job){number, state, end_time, document})))
         json_incref(document);
@@ -414,10 +414,10 @@ struct status catalog_get_job(struct catalog *catalog, int64_t number, json_t **
     return status;
 }
 
-struct status catalog_widen_search(struct catalog *catalog, struct job_search *search)
+struct status catalog_extend_search(struct catalog *catalog, struct job_search *search)
 {
     struct row row = {0};
-    struct status status = run(catalog, WIDEN_SEARCH, &row, "nn", search->before, (int64_t)SEARCHED_AT_ONCE);
+    struct status status = run(catalog, EXTEND_SEARCH, &row, "nn", search->before, (int64_t)SEARCHED_AT_ONCE);
     search->least = row.numbers[0];
     return status;
 }
@@ -453,29 +453,29 @@ struct status catalog_next_unfinished(struct catalog *catalog, struct unfinished
     return status;
 }
 
-struct status catalog_find_answer(struct catalog *catalog, const struct receipt *receipt, json_t **document)
+struct status catalog_find_answer(struct catalog *catalog, const struct idempotency_key *key, json_t **document)
 {
     *document = NULL;
-    if (!receipt->request_id)
+    if (!key->request_id)
         return status_ok();
     struct row row = {0};
-    struct status status = run(catalog, FIND_ANSWER, &row, "ft", &receipt->fingerprint, receipt->request_id);
+    struct status status = run(catalog, FIND_ANSWER, &row, "ft", &key->fingerprint, key->request_id);
     if (!row.document || row.numbers[1]) {
         *document = row.document;
         return status;
     }
     json_decref(row.document);
-    return status_at("request_id", status_error(STATUS_ALREADY_EXISTS,
-                                                "request_id \"%.256s\" went with another request; use a new one",
-                                                receipt->request_id));
+    return status_at("request_id",
+                     status_error(STATUS_ALREADY_EXISTS,
+                                  "request_id \"%.256s\" went with another request; use a new one", key->request_id));
 }
 
-struct status catalog_add_upload(struct catalog *catalog, const struct receipt *receipt, const json_t *array)
+struct status catalog_add_upload(struct catalog *catalog, const struct idempotency_key *key, const json_t *array)
 {
-    if (!receipt->request_id)
+    if (!key->request_id)
         return status_ok();
-    return run(catalog, ADD_REQUEST, NULL, "tfnnd", receipt->request_id, &receipt->fingerprint, clock_wall_micros(),
-               (int64_t)0, array);
+    return run(catalog, ADD_REQUEST, NULL, "tfnnd", key->request_id, &key->fingerprint, clock_wall_micros(), (int64_t)0,
+               array);
 }
 
 struct status catalog_add_draft(struct catalog *catalog, int64_t number, const json_t *record)

@@ -12,7 +12,7 @@
 struct catalog;
 
 /* What tells a repeated request from a new one. With a NULL `request_id`, every request is new. */
-struct receipt {
+struct idempotency_key {
     const char *request_id;
     XXH128_hash_t fingerprint;
 };
@@ -44,7 +44,7 @@ bool catalog_spend_reserve(struct catalog *catalog, struct status status);
 
 /* `notes` are kept for a restart, which gets them back. */
 struct status catalog_add_job(struct catalog *catalog, int64_t number, const json_t *notes, const json_t *document,
-                              const struct receipt *receipt);
+                              const struct idempotency_key *key);
 struct status catalog_set_notes(struct catalog *catalog, int64_t number, const json_t *notes);
 
 /* `end_time` is 0 for an unfinished job. */
@@ -52,10 +52,10 @@ struct status catalog_update_job(struct catalog *catalog, int64_t number, int st
                                  const json_t *document);
 
 /* Has catalog_get_job give this for an ended job that could not be written, until catalog_tidy can write it. */
-void catalog_remember_job(struct catalog *catalog, int64_t number, int state, int64_t end_time, json_t *document);
+void catalog_defer_job_update(struct catalog *catalog, int64_t number, int state, int64_t end_time, json_t *document);
 
 /* Writes what was left over, and prunes old jobs. False if there is more to do. */
-bool catalog_tidy(struct catalog *catalog);
+bool catalog_maintain(struct catalog *catalog);
 
 /* `*document` is NULL if there is no such job. */
 struct status catalog_get_job(struct catalog *catalog, int64_t number, json_t **document);
@@ -68,7 +68,7 @@ struct job_search {
 };
 
 /* Sets `least` so that the search has a moment's work, or to 0 if that is all the work that is left. */
-struct status catalog_widen_search(struct catalog *catalog, struct job_search *search);
+struct status catalog_extend_search(struct catalog *catalog, struct job_search *search);
 
 /* The newest ended job that the search finds, or NULL, with the size of its text. `before` becomes its number. */
 struct status catalog_previous_ended(struct catalog *catalog, struct job_search *search, json_t **document,
@@ -87,9 +87,9 @@ struct unfinished_job {
 struct status catalog_next_unfinished(struct catalog *catalog, struct unfinished_job *job);
 
 /* The job or the array that the request got before, or NULL. ALREADY_EXISTS if its id went with another request. */
-struct status catalog_find_answer(struct catalog *catalog, const struct receipt *receipt, json_t **document);
+struct status catalog_find_answer(struct catalog *catalog, const struct idempotency_key *key, json_t **document);
 
-struct status catalog_add_upload(struct catalog *catalog, const struct receipt *receipt, const json_t *array);
+struct status catalog_add_upload(struct catalog *catalog, const struct idempotency_key *key, const json_t *array);
 
 /* The drafts that are being removed. */
 struct status catalog_add_draft(struct catalog *catalog, int64_t number, const json_t *record);

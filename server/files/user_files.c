@@ -90,11 +90,11 @@ static struct status inspect_file(const struct user_files *files, struct plan *p
     struct file_ref *file = &plan->import;
     struct reader *reader = NULL;
     struct status status = settle_drafts(files, file->path);
-    bool looked = !failed(status);
-    if (looked)
+    bool settled = !failed(status);
+    if (settled)
         status = version_of_file(file->path, &file->version);
     /* A bucket that may not be listed says that of a store's name. */
-    if (!failed(status) || (status.code == STATUS_PERMISSION_DENIED && looked))
+    if (!failed(status) || (status.code == STATUS_PERMISSION_DENIED && settled))
         status = reader_open(file, true, FILE_BUDGET_BYTES, &reader);
     if (!reader)
         return status;

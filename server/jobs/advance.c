@@ -29,13 +29,13 @@ static struct status begin_try(struct server *server, struct job *job)
 }
 
 /* Brings all that the job reads to the present membership. */
-static struct status gather(struct server *server, struct job *job)
+static struct status reshard_inputs(struct server *server, struct job *job)
 {
     struct status status = reshard_job(server, job);
     for (size_t i = 0; i < job->arrays.count && !failed(status); i++)
         status = status_at("input", reshard_array(server, job->arrays.items[i]));
     for (size_t i = 0; i < job->arrays.count && !failed(status); i++)
-        if (!job->arrays.items[i]->cells)
+        if (!job->arrays.items[i]->placement)
             status = status_error(STATUS_UNAVAILABLE, "array \"%s\" has lost its cells", job->arrays.items[i]->id);
     return failed(job->stop) ? job->stop : status;
 }
@@ -44,7 +44,7 @@ static struct status gather(struct server *server, struct job *job)
 static struct status fill_output(struct server *server, struct job *job, bool *must_store)
 {
     struct array *output = job->output;
-    output->cells = placement_share(job->cells);
+    output->placement = placement_share(job->placement);
     if (!output->durable)
         return status_ok();
     struct status status = job_write_recipe(job, job->try_seconds);
@@ -76,10 +76,10 @@ static void finish_committed(struct server *server, struct job *job, struct stat
 }
 
 /* A worker found damaged cells. UNAVAILABLE if they can be made again. */
-static struct status mend(struct server *server, struct job *job, struct status damage)
+static struct status recover_from_damage(struct server *server, struct job *job, struct status damage)
 {
     for (size_t i = 0; i < job->arrays.count; i++) {
-        struct status status = array_mend(&server->arrays, job->arrays.items[i], damage);
+        struct status status = array_recover_from_damage(&server->arrays, job->arrays.items[i], damage);
         if (failed(status))
             return status_at("input", status);
     }
@@ -91,7 +91,7 @@ static void end_try(struct server *server, struct job *job, struct status status
 {
     job_discard_draft(server, job, NULL);
     if (status.code == STATUS_DATA_LOSS && status.damaged_key)
-        status = mend(server, job, status);
+        status = recover_from_damage(server, job, status);
     /* It stays unfinished in the catalog, so the next server runs it. */
     if (failed(status) && server->cluster.stopping && !failed(job->stop))
         return;
@@ -107,12 +107,12 @@ static void end_try(struct server *server, struct job *job, struct status status
 }
 
 /* A thread would cost a small job more than its pass does, so only a step that may have to wait gets one. */
-static void take_step(struct server *server, struct job *job, bool may_wait, job_step *step, struct status status)
+static void run_task(struct server *server, struct job *job, bool may_wait, job_task *task, struct status status)
 {
     if (may_wait)
-        job_thread_run(server, job, step, status);
+        job_thread_run(server, job, task, status);
     else
-        step(server, job, status);
+        task(server, job, status);
 }
 
 static void prepare(struct server *server, struct job *job, struct status status)
@@ -143,19 +143,19 @@ static void store_output(struct server *server, struct job *job, struct status s
 }
 
 /* Moves on after a pass that has ended with `status`. */
-static void follow_pass(struct server *server, struct job *job, struct status status)
+static void after_pass(struct server *server, struct job *job, struct status status)
 {
     bool must_store = false;
     if (!failed(status) && !finish_pass(server, job))
         return;
     if (!failed(status) && job->number && job->output)
         status = fill_output(server, job, &must_store);
-    take_step(server, job, must_store || job->draft, must_store ? store_output : export_or_end, status);
+    run_task(server, job, must_store || job->draft, must_store ? store_output : export_or_end, status);
 }
 
-static void follow_import(struct server *server, struct job *job, struct status status)
+static void after_import(struct server *server, struct job *job, struct status status)
 {
-    follow_pass(server, job, job_check_import(server, job, status));
+    after_pass(server, job, job_check_import(server, job, status));
 }
 
 static struct status note_result(struct job *job, const struct summary *summary)
@@ -183,13 +183,13 @@ void job_advance(struct server *server, struct job *job)
     }
     if (failed(job->stop))
         job_pass_discard(server, job);
-    struct status status = failed(job->stop) || job->pass ? job->stop : gather(server, job);
+    struct status status = failed(job->stop) || job->pass ? job->stop : reshard_inputs(server, job);
     if (!failed(status) && !job->prepared && job_has_files(job)) {
         job_thread_run(server, job, prepare, status);
         return;
     }
     if (failed(status) || (!job->prepared && failed(status = begin_try(server, job)))) {
-        take_step(server, job, job->draft, end_try, status);
+        run_task(server, job, job->draft, end_try, status);
         return;
     }
     struct summary summary;
@@ -199,5 +199,5 @@ void job_advance(struct server *server, struct job *job)
     if (!failed(status))
         status = note_result(job, &summary);
     bool imported = job->plan.import.path[0] && job->cursor.passes_done == 1;
-    take_step(server, job, imported, imported ? follow_import : follow_pass, status);
+    run_task(server, job, imported, imported ? after_import : after_pass, status);
 }

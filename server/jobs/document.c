@@ -50,7 +50,7 @@ json_t *job_describe(const struct server *server, const struct job *job)
 {
     double progress = job->state == JOB_SUCCEEDED ? 1 : job->progress;
     if (job == server->running)
-        progress = fmax(progress, job->progress_before + job->progress_at_stake * command_progress(&server->cluster));
+        progress = fmax(progress, job->progress_before + job->progress_of_pass * command_progress(&server->cluster));
     json_t *result = job->state == JOB_SUCCEEDED ? json_duplicate(job->result) : json_object();
     return json_pack("{ss ss sb sf so so so so so so so so}", "id", job_id(job->number).text, "state",
                      job_state_names[job->state], "done", job_done(job), "progress", fmin(progress, 1), "labels",
@@ -61,7 +61,7 @@ json_t *job_describe(const struct server *server, const struct job *job)
                      describe_metrics(job));
 }
 
-json_t *job_notes(const struct job *job, enum export_step step)
+json_t *job_restart_notes(const struct job *job, enum export_step step)
 {
     json_t *etags = json_array();
     bool listed = true;

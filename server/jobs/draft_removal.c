@@ -10,7 +10,7 @@
 #include "os/thread.h"
 #include "server/files/export_draft.h"
 
-static const double patience_seconds = 0.4;
+static const double wait_seconds = 0.4;
 
 static void remove_files(const struct draft_removal *removal)
 {
@@ -39,7 +39,7 @@ static void forget(struct draft_removal *removal)
     free(removal->draft);
 }
 
-static void *work(void *argument)
+static void *run_removal(void *argument)
 {
     struct draft_removal *removal = argument;
     struct server *server = removal->server;
@@ -65,7 +65,7 @@ int64_t draft_removal_start(struct server *server, struct job *job, struct publi
     struct draft_removal *copy = LIST_RESERVE(server->removals, 1) ? malloc(sizeof *copy) : NULL;
     if (copy)
         *copy = removal;
-    if (copy && !failed(thread_start(NULL, "removal", work, copy))) {
+    if (copy && !failed(thread_start(NULL, "removal", run_removal, copy))) {
         server->removals.items[server->removals.count++] = copy;
     } else {
         free(copy);
@@ -78,7 +78,7 @@ int64_t draft_removal_start(struct server *server, struct job *job, struct publi
 /* Without a record, only the unfinished job tells a restart of the draft. */
 void draft_removal_await(struct server *server, int64_t number)
 {
-    double deadline = clock_seconds() + patience_seconds;
+    double deadline = clock_seconds() + wait_seconds;
     for (size_t at; (at = position_of(server, number)) < server->removals.count;) {
         bool recorded = server->removals.items[at]->recorded;
         if (recorded && clock_seconds() >= deadline)

@@ -17,7 +17,7 @@ enum { TRIES_OF_COMMAND = 3, LONGEST_STEP_TEXT = 240 };
 
 static struct status write_notes(struct server *server, const struct job *job, enum export_step step)
 {
-    json_t *notes = job_notes(job, step);
+    json_t *notes = job_restart_notes(job, step);
     struct status status;
     do {
         status = catalog_begin(server->catalog);
@@ -118,7 +118,7 @@ struct status job_commit_export(struct server *server, struct job *job)
 }
 
 /* A command cannot wait for ever, so it leaves the rest to the next. */
-static struct status leave_publication(struct job *job, struct status cause)
+static struct status leave_to_next_command(struct job *job, struct status cause)
 {
     struct status status =
         status_error(cause.code,
@@ -132,10 +132,10 @@ static struct status leave_publication(struct job *job, struct status cause)
 struct status job_publish(struct server *server, struct job *job)
 {
     struct publication *publication = job->publication;
-    struct job_cancel_token token, late = job_cancel_token(server, NULL);
+    struct job_cancel_token token, server_token = job_cancel_token(server, NULL);
     double started = clock_seconds();
     job_begin_io(server, job, &token);
-    struct status status = publication_apply(publication, &late.base);
+    struct status status = publication_apply(publication, &server_token.base);
     job_end_io(server);
     if (!failed(status) && server->files.confined)
         status = write_notes(server, job, EXPORT_PUBLISHED);
@@ -151,8 +151,8 @@ struct status job_publish(struct server *server, struct job *job)
         return failed(job->stop) ? job->stop : status;
     }
     if (!server->files.confined && ++job->failed_tries >= TRIES_OF_COMMAND)
-        return leave_publication(job, status);
-    job_postpone(job, status);
+        return leave_to_next_command(job, status);
+    job_retry_export_later(job, status);
     return status;
 }
 

@@ -27,7 +27,7 @@ static bool comes_first(const struct job *other, const struct job *job)
            (touches(job, other->plan.export.path) || touches(other, job->plan.export.path));
 }
 
-bool job_awaits_files(const struct server *server, struct job *job)
+bool job_has_file_conflict(const struct server *server, struct job *job)
 {
     if (!job_has_files(job))
         return false;

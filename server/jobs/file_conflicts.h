@@ -5,6 +5,6 @@
 #include "server/jobs/job.h"
 
 /* Whether the job may not start yet: such a job has started, or is older and has no lower priority. */
-bool job_awaits_files(const struct server *server, struct job *job);
+bool job_has_file_conflict(const struct server *server, struct job *job);
 
 #endif

@@ -60,7 +60,7 @@ static struct status adopt_plan(struct server *server, struct job *job, struct j
 }
 
 /* Gives the version of what the plan imports, and clears `*unchanged` if any of its files has changed. */
-static struct status look_at_import(const struct plan *plan, uint64_t *version, bool *unchanged)
+static struct status check_version(const struct plan *plan, uint64_t *version, bool *unchanged)
 {
     struct status status = import_version(&plan->import, version);
     *unchanged = *unchanged && *version == plan->import.version && versions_unchanged(plan->companions);
@@ -77,7 +77,7 @@ struct status job_refresh_import(struct server *server, struct job *job)
         return status_ok();
     job_begin_io(server, job, &token);
     for (const struct plan *plan = &job->plan; plan && !failed(status); plan = plan->next)
-        status = look_at_import(plan, version++, &unchanged);
+        status = check_version(plan, version++, &unchanged);
     job_end_io(server);
     if (failed(status) || unchanged)
         return failed(status) ? status_at("steps[0].uri", status) : status;
@@ -104,9 +104,9 @@ struct status job_check_import(struct server *server, struct job *job, struct st
         return status;
     job_begin_io(server, job, &token);
     bool unchanged = true;
-    struct status looked = look_at_import(plan_of_variable(&job->plan, job->variable), &version, &unchanged);
+    struct status checked = check_version(plan_of_variable(&job->plan, job->variable), &version, &unchanged);
     job_end_io(server);
-    if (!failed(looked) && !unchanged)
+    if (!failed(checked) && !unchanged)
         return import_changed(job, "it was read");
-    return failed(status) ? status : looked;
+    return failed(status) ? status : checked;
 }

@@ -28,7 +28,7 @@ struct job *job_new(json_t *request)
     return job;
 }
 
-const struct array *job_array_in(const struct job *job, enum array_state state)
+const struct array *job_array_in_state(const struct job *job, enum array_state state)
 {
     for (size_t i = 0; i < job->arrays.count; i++)
         if (job->arrays.items[i]->state == state)
@@ -40,7 +40,7 @@ struct status job_check_arrays(struct server *server, const struct job *job)
 {
     struct status status = status_ok();
     for (size_t i = 0; i < job->arrays.count && !failed(status); i++)
-        status = status_at("input", array_review(&server->arrays, job->arrays.items[i]));
+        status = status_at("input", array_check_available(&server->arrays, job->arrays.items[i]));
     return status;
 }
 
@@ -55,7 +55,7 @@ void job_release_arrays(struct server *server, struct job *job)
 
 void job_release_placements(struct server *server, struct job *job)
 {
-    placement_release(&server->arrays.placements, &job->cells);
+    placement_release(&server->arrays.placements, &job->placement);
     for (int slot = 0; slot < KEPT_SLOTS; slot++)
         placement_release(&server->arrays.placements, &job->kept[slot]);
 }
@@ -70,7 +70,7 @@ void job_free_pass(struct server *server, struct job *job)
     placement_release(&server->arrays.placements, &pass->results);
     free(pass);
     job->pass = NULL;
-    job->progress_at_stake = 0;
+    job->progress_of_pass = 0;
 }
 
 void job_reset(struct server *server, struct job *job)
@@ -117,7 +117,7 @@ void job_release(struct server *server, struct job *job)
     free(job);
 }
 
-void job_postpone(struct job *job, struct status cause)
+void job_retry_export_later(struct job *job, struct status cause)
 {
     job->retry_seconds = fmin(fmax(2 * job->retry_seconds, first_retry_seconds), longest_retry_seconds);
     job->retry_at = clock_seconds() + job->retry_seconds;

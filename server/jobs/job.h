@@ -63,16 +63,16 @@ struct job {
     struct status last_failure;
     int variable; /* Whose plan is running. */
     struct plan_cursor cursor;
-    struct job_pass *pass;                               /* One that is running or has paused. `cursor` is past it. */
-    struct placement *cells;                             /* What the passes so far have made. */
-    struct placement *kept[KEPT_SLOTS];                  /* One may be the same as `cells`. */
-    int64_t most_times;                                  /* Of one pass in one command. */
-    char *draft;                                         /* Of the export. */
-    int draft_lock;                                      /* -1 for none. */
-    struct publication *publication;                     /* From its commit until it is done. */
-    bool exported;                                       /* It is done, and only the job's end is left to record. */
-    double retry_at, retry_seconds;                      /* Of those two steps. */
-    double progress, progress_before, progress_at_stake; /* The last two are of `pass`. */
+    struct job_pass *pass;                              /* One that is running or has paused. `cursor` is past it. */
+    struct placement *placement;                        /* What the passes so far have made. */
+    struct placement *kept[KEPT_SLOTS];                 /* One may be the same as `cells`. */
+    int64_t most_times;                                 /* Of one pass in one command. */
+    char *draft;                                        /* Of the export. */
+    int draft_lock;                                     /* -1 for none. */
+    struct publication *publication;                    /* From its commit until it is done. */
+    bool exported;                                      /* It is done, and only the job's end is left to record. */
+    double retry_at, retry_seconds;                     /* Of those two steps. */
+    double progress, progress_before, progress_of_pass; /* The last two are of `pass`. */
     struct run_metrics metrics;
     LIST(struct worker_metrics) workers;
     json_t *result;
@@ -108,12 +108,12 @@ static inline bool job_is_committed(const struct job *job)
 }
 
 /* Has the runner come back to a committed job after a pause. */
-void job_postpone(struct job *job, struct status cause);
+void job_retry_export_later(struct job *job, struct status cause);
 
 enum export_step { EXPORT_DRAFTING, EXPORT_COMMITTING, EXPORT_PUBLISHED };
 
 /* What a restart needs beside the request: the arrays that the job is bound to, and how far its export has come. */
-json_t *job_notes(const struct job *job, enum export_step step);
+json_t *job_restart_notes(const struct job *job, enum export_step step);
 
 /* Lowers the steps of a job whose arrays are bound. With `may_read_files`, it lets go of the mutex meanwhile. */
 struct status job_plan(struct server *server, struct job *job, bool may_read_files);
@@ -122,7 +122,7 @@ struct status job_plan(struct server *server, struct job *job, bool may_read_fil
 struct status job_reserve_output(struct server *server, struct job *job, bool overwrite);
 
 /* The first of the job's arrays that is in `state`, or NULL. */
-const struct array *job_array_in(const struct job *job, enum array_state state);
+const struct array *job_array_in_state(const struct job *job, enum array_state state);
 
 /* An error if one of the job's arrays cannot be had. */
 struct status job_check_arrays(struct server *server, const struct job *job);

@@ -9,25 +9,26 @@
 static const double command_seconds = 0.25;
 
 /* An array may give up its cells during a pause, so the pass holds them too. */
-static struct shard_ref will_read(struct placement **slot, struct placement *cells)
+static struct shard_ref hold_input(struct placement **slot, struct placement *placement)
 {
-    *slot = cells ? placement_share(cells) : NULL;
-    return placement_ref(cells);
+    *slot = placement ? placement_share(placement) : NULL;
+    return placement_ref(placement);
 }
 
-static struct status next_command(struct server *server, struct job *job, struct run_command *command)
+static struct status build_command(struct server *server, struct job *job, struct run_command *command)
 {
     struct placement **reads = job->pass->reads, **results = &job->pass->results;
     const struct plan *plan = plan_of_variable(&job->plan, job->variable);
     bool first = job->cursor.passes_done == 0;
-    command->input = will_read(reads, first && job->spec.input[0] ? job->arrays.items[0]->cells : job->cells);
+    command->input = hold_input(reads, first && job->spec.input[0] ? job->arrays.items[0]->placement : job->placement);
     command->benchmark = benchmark_row_at(&plan->benchmark, job->cursor.passes_done);
     command->times = plan_next_pass(plan, &job->cursor, job->most_times, &command->pass);
     bool last = plan_finished(plan, &job->cursor);
     for (int i = 0; i < pass_operand_count(&command->pass, command->pass.stage_count); i++) {
         int32_t which = pass_operand(&command->pass, i)->which;
-        command->operands[i] = will_read(
-            &reads[1 + i], which < 0 ? job->kept[-which - 1] : job->arrays.items[which - !job->spec.input[0]]->cells);
+        command->operands[i] =
+            hold_input(&reads[1 + i],
+                       which < 0 ? job->kept[-which - 1] : job->arrays.items[which - !job->spec.input[0]]->placement);
     }
     /* Cells stay with their workers until the step that moves them anyway. */
     int split_axis = job->plan.next ? plan->split_axis : job->spec.split_axis;
@@ -114,15 +115,15 @@ static struct status add_benchmark_row(const struct cluster *cluster, struct job
 
 static void keep_results(struct placements *placements, struct job *job, const struct job_pass *pass)
 {
-    placement_release(placements, &job->cells);
-    job->cells = pass->results ? placement_share(pass->results) : NULL;
+    placement_release(placements, &job->placement);
+    job->placement = pass->results ? placement_share(pass->results) : NULL;
     if (pass->keep_as) {
         placement_release(placements, &job->kept[-pass->keep_as - 1]);
         job->kept[-pass->keep_as - 1] = pass->results ? placement_share(pass->results) : NULL;
     }
 }
 
-static struct status start_command(struct cluster *cluster, const struct run_command *command)
+static struct status send_command(struct cluster *cluster, const struct run_command *command)
 {
     const struct pass *pass = &command->pass;
     size_t tap_bytes = (size_t)pass->tap_count * sizeof(struct tap),
@@ -151,15 +152,15 @@ static struct status start_pass(struct server *server, struct job *job)
     struct run_command command = {.id = ++server->last_pass};
     pass->id = command.id;
     pass->start = job->cursor;
-    struct status status = next_command(server, job, &command);
+    struct status status = build_command(server, job, &command);
     pass->benchmark = command.benchmark;
     pass->times = command.times;
     pass->keep_as = command.pass.stage_count ? command.pass.stages[command.pass.stage_count - 1].keep_as : 0;
     pass->exports = command.export.path[0];
     job->progress_before = job->progress;
     double done = job->variable + plan_progress(plan_of_variable(&job->plan, job->variable), &job->cursor);
-    job->progress_at_stake = done / plan_count_variables(&job->plan) - job->progress;
-    return failed(status) ? status : start_command(&server->cluster, &command);
+    job->progress_of_pass = done / plan_count_variables(&job->plan) - job->progress;
+    return failed(status) ? status : send_command(&server->cluster, &command);
 }
 
 /* Enforces the jobs' timeouts, and pauses the pass if the runner is needed for another job. Gives the seconds after
@@ -225,7 +226,7 @@ struct status job_pass_run(struct server *server, struct job *job, struct summar
     pass->seconds += clock_seconds() - started;
     bool paused = command_paused(cluster);
     if (!failed(status))
-        job->progress = job->progress_before + job->progress_at_stake * command_progress(cluster);
+        job->progress = job->progress_before + job->progress_of_pass * command_progress(cluster);
     if (!failed(status) && !failed(job->stop) && paused)
         return status;
     if (paused)
@@ -235,8 +236,8 @@ struct status job_pass_run(struct server *server, struct job *job, struct summar
     keep_results(&server->arrays.placements, job, pass);
     *summary = pass->summary;
     job->try_seconds += pass->seconds;
-    double fitting = command_seconds / fmax(pass->seconds, 1e-6) * (double)pass->times;
-    job->most_times = max64((int64_t)fmin(fitting, 8 * (double)pass->times), 1);
+    double times_that_fit = command_seconds / fmax(pass->seconds, 1e-6) * (double)pass->times;
+    job->most_times = max64((int64_t)fmin(times_that_fit, 8 * (double)pass->times), 1);
     job_free_pass(server, job);
     return failed(job->stop) ? job->stop : status;
 }

@@ -55,7 +55,7 @@ struct job *job_find(const struct server *server, int64_t number)
     return at < server->jobs.count && server->jobs.items[at]->number == number ? server->jobs.items[at] : NULL;
 }
 
-static void count(struct totals *totals, const struct job *job)
+static void add_to_totals(struct totals *totals, const struct job *job)
 {
     totals->succeeded += job->state == JOB_SUCCEEDED;
     totals->failed += job->state == JOB_FAILED;
@@ -91,14 +91,14 @@ static struct status record_end(struct server *server, const struct job *job)
     } while ((job->exported || job->state == JOB_CANCELLED) && catalog_spend_reserve(server->catalog, status));
     if (job->exported || (output && output->durable) || (replaced && replaced->durable))
         catalog_want_sync(server->catalog);
-    bool stands = job->state != JOB_SUCCEEDED;
+    bool needs_no_record = job->state != JOB_SUCCEEDED;
     if (failed(status)) {
         log_job(LOG_ERROR, job_id(job->number).text, "%s", status.message);
-        if (stands)
-            catalog_remember_job(server->catalog, job->number, job->state, job->end_time, document);
+        if (needs_no_record)
+            catalog_defer_job_update(server->catalog, job->number, job->state, job->end_time, document);
     }
     json_decref(document);
-    return stands ? status_ok() : status;
+    return needs_no_record ? status_ok() : status;
 }
 
 static bool finish_one(struct server *server, size_t at, struct status outcome)
@@ -116,7 +116,7 @@ static bool finish_one(struct server *server, size_t at, struct status outcome)
     if (failed(recorded) && job->exported) {
         job->state = JOB_RUNNING;
         job->end_time = 0;
-        job_postpone(job, recorded);
+        job_retry_export_later(job, recorded);
         return true;
     }
     if (failed(recorded)) {
@@ -126,7 +126,7 @@ static bool finish_one(struct server *server, size_t at, struct status outcome)
     if (!failed(outcome) && job->output)
         array_publish(&server->arrays, job->output);
     job_release_data(server, job);
-    count(&server->totals, job);
+    add_to_totals(&server->totals, job);
     struct job_id id = job_id(job->number);
     if (failed(outcome))
         log_job(job->state == JOB_FAILED ? LOG_WARNING : LOG_INFO, id.text, "%s: %s", job_state_names[job->state],
@@ -148,7 +148,7 @@ void job_finish(struct server *server, struct job *job, struct status outcome)
     bool succeeded = finish_one(server, at, outcome);
     /* A job waits only for older ones, so one walk reaches the end of every chain. */
     while (!succeeded && at < server->jobs.count) {
-        const struct array *input = job_array_in(server->jobs.items[at], ARRAY_ABANDONED);
+        const struct array *input = job_array_in_state(server->jobs.items[at], ARRAY_ABANDONED);
         if (input)
             finish_one(server, at,
                        status_at("input", status_error(STATUS_FAILED_PRECONDITION,
@@ -161,10 +161,10 @@ void job_finish(struct server *server, struct job *job, struct status outcome)
 
 void job_stop(struct server *server, struct job *job, struct status reason)
 {
-    bool in_hand = job == server->active || job->has_thread;
-    if (failed(job->stop) || (!in_hand && job_is_committed(job)))
+    bool is_busy = job == server->active || job->has_thread;
+    if (failed(job->stop) || (!is_busy && job_is_committed(job)))
         return;
-    if (!in_hand && !job->pass && !job->draft) {
+    if (!is_busy && !job->pass && !job->draft) {
         job_finish(server, job, reason);
         return;
     }
@@ -193,13 +193,13 @@ double jobs_enforce_timeouts(struct server *server)
     return soonest;
 }
 
-json_t *job_await(struct server *server, struct job *job, struct patience patience)
+json_t *job_await(struct server *server, struct job *job, struct wait_limit limit)
 {
-    double since = clock_seconds(), deadline = since + patience.seconds;
+    double since = clock_seconds(), deadline = since + limit.seconds;
     job->references++;
     while (!job_done(job) && !server->cluster.stopping && clock_seconds() < deadline) {
         if (!spin_wait_until(&job->has_ended, &server->mutex, since, fmin(deadline, clock_seconds() + 1)) &&
-            socket_abandoned(patience.client_fd))
+            socket_abandoned(limit.client_fd))
             break;
     }
     json_t *document = job_describe(server, job);

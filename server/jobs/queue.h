@@ -35,6 +35,6 @@ void job_stop(struct server *server, struct job *job, struct status reason);
 double jobs_enforce_timeouts(struct server *server);
 
 /* Waits, and then describes the job. */
-json_t *job_await(struct server *server, struct job *job, struct patience patience);
+json_t *job_await(struct server *server, struct job *job, struct wait_limit limit);
 
 #endif

@@ -75,10 +75,10 @@ void replay_finish(struct server *server, struct job *replay, struct status outc
         array->failure =
             status_error(outcome.code, "array \"%s\" could not be computed again: %.240s", array->id, outcome.message);
         log_event(LOG_ERROR, "%s", array->failure.message);
-        array->retry_after = server->settle_at = clock_seconds() + retry_seconds;
+        array->retry_after = server->reshard_at = clock_seconds() + retry_seconds;
     } else {
         log_event(LOG_INFO, "array \"%s\" was computed again from its recipe", array->id);
-        array->cells = placement_share(replay->cells);
+        array->placement = placement_share(replay->placement);
         server->totals.replays++;
     }
     size_t at = 0;

@@ -11,7 +11,7 @@
 #include "server/jobs/reshard.h"
 
 /* The job itself, or the replay that it has to wait for. One that cannot go on is chosen too, and then fails. */
-static struct job *next_for(struct server *server, struct job *job)
+static struct job *job_or_its_replay(struct server *server, struct job *job)
 {
     for (size_t i = 0; job && i < job->arrays.count && !failed(job_check_arrays(server, job));) {
         struct array *array = job->arrays.items[i++];
@@ -44,7 +44,7 @@ static bool discard_a_pass(struct server *server)
 }
 
 /* Gives the seconds for which there is nothing to do. */
-static double take_turn(struct server *server)
+static double run_once(struct server *server)
 {
     struct cluster *cluster = &server->cluster;
     double quiet_seconds = jobs_enforce_timeouts(server);
@@ -57,12 +57,12 @@ static double take_turn(struct server *server)
     if (cluster->changed && discard_a_pass(server))
         return 0;
     if (!cluster->linked) {
-        server->settle_at = clock_seconds();
+        server->reshard_at = clock_seconds();
         if (cluster->epoch != catalog_epoch(server->catalog))
             catalog_set_epoch(server->catalog, cluster->epoch);
         return fmin(cluster_link(cluster), quiet_seconds);
     }
-    if (server->settle_at > 0 && clock_seconds() >= server->settle_at) {
+    if (server->reshard_at > 0 && clock_seconds() >= server->reshard_at) {
         reshard_all(server);
         return 0;
     }
@@ -70,7 +70,7 @@ static double take_turn(struct server *server)
         return 0;
     if (cluster->membership->size == 0 || !(job = scheduler_begin_turn(server)))
         return quiet_seconds;
-    advance(server, job->pass ? job : next_for(server, job));
+    advance(server, job->pass ? job : job_or_its_replay(server, job));
     scheduler_end_turn(server);
     return 0;
 }
@@ -80,7 +80,7 @@ void *runner_run(void *argument)
     struct server *server = argument;
     pthread_mutex_lock(&server->mutex);
     for (double worked_at = 0; !server->cluster.stopping;) {
-        double quiet_seconds = take_turn(server);
+        double quiet_seconds = run_once(server);
         if (quiet_seconds > 0)
             spin_wait_until(&server->cluster.wakeup, &server->mutex, worked_at, clock_seconds() + quiet_seconds);
         else

@@ -15,7 +15,7 @@ enum {
 static const double least_share = 1.0 / 16, most_share = 7.0 / 8;
 
 /* A job that is not brief counts as having run for `head_start` already. */
-static const double head_start = 0.01, shortest_turn = 0.01;
+static const double initial_charge = 0.01, shortest_turn = 0.01;
 
 /* What an overtaken job earns for each second, when it is paid, and for how long no new job interrupts that. */
 static const double owed_rate = 1.0 / 3, most_owed = 0.1, shortest_repayment = 0.02;
@@ -27,7 +27,7 @@ struct admission {
     const struct job *refused; /* The oldest of the highest priority that waits for memory. */
 };
 
-static void take_stock(const struct server *server, struct admission *admission)
+static void admission_init(const struct server *server, struct admission *admission)
 {
     const struct membership *membership = server->cluster.membership;
     admission->count = admission->with_threads = 0;
@@ -79,18 +79,18 @@ static bool has_room(const struct server *server, const struct admission *admiss
 
 static bool may_start(const struct server *server, struct admission *admission, struct job *job)
 {
-    if (job_array_in(job, ARRAY_RESERVED) || (job_has_files(job) && admission->with_threads >= MOST_WITH_THREADS))
+    if (job_array_in_state(job, ARRAY_RESERVED) || (job_has_files(job) && admission->with_threads >= MOST_WITH_THREADS))
         return false;
     if (has_room(server, admission, job))
-        return !job_awaits_files(server, job);
+        return !job_has_file_conflict(server, job);
     if (!job->demand.brief && (!admission->refused || job->spec.priority > admission->refused->spec.priority))
         admission->refused = job;
     return false;
 }
 
-static double seniority(const struct job *job)
+static double charged_seconds(const struct job *job)
 {
-    return job->served_seconds + (job->demand.brief ? 0 : head_start);
+    return job->served_seconds + (job->demand.brief ? 0 : initial_charge);
 }
 
 /* Of the jobs with the highest priority that could run now, but for the one whose turn it is. */
@@ -99,12 +99,12 @@ struct candidates {
     int count;
 };
 
-static struct candidates survey(const struct server *server)
+static struct candidates find_candidates(const struct server *server)
 {
     struct candidates found = {0};
     struct admission admission;
-    bool has_newcomer[2] = {false, false}; /* By `brief`. A later one of the same kind would lose to it. */
-    take_stock(server, &admission);
+    bool has_unadmitted[2] = {false, false}; /* By `brief`. A later one of the same kind would lose to it. */
+    admission_init(server, &admission);
     for (size_t at = 0; at < job_count(server); at++) {
         struct job *job = job_at(server, at);
         int64_t priority = found.count ? found.least_served->spec.priority : INT64_MIN;
@@ -112,15 +112,15 @@ static struct candidates survey(const struct server *server)
             job->spec.priority < priority)
             continue;
         bool outranks = job->spec.priority > priority || found.count == 0;
-        if (!job->admitted && ((!outranks && has_newcomer[job->demand.brief]) || !may_start(server, &admission, job)))
+        if (!job->admitted && ((!outranks && has_unadmitted[job->demand.brief]) || !may_start(server, &admission, job)))
             continue;
         if (outranks) {
             found = (struct candidates){job, job, 0};
-            has_newcomer[0] = has_newcomer[1] = false;
+            has_unadmitted[0] = has_unadmitted[1] = false;
         }
         found.count++;
-        has_newcomer[job->demand.brief] |= !job->admitted;
-        if (seniority(job) < seniority(found.least_served))
+        has_unadmitted[job->demand.brief] |= !job->admitted;
+        if (charged_seconds(job) < charged_seconds(found.least_served))
             found.least_served = job;
         if (job->waiting_since < found.longest_waiting->waiting_since)
             found.longest_waiting = job;
@@ -144,7 +144,7 @@ struct job *scheduler_job_to_end(const struct server *server, double *quiet_seco
 struct job *scheduler_begin_turn(struct server *server)
 {
     struct scheduler *scheduler = &server->scheduler;
-    struct candidates found = survey(server);
+    struct candidates found = find_candidates(server);
     if (found.count == 0)
         return NULL;
     scheduler->others_wait = found.count > 1;
@@ -160,14 +160,14 @@ double scheduler_turn_left(struct server *server)
 {
     const struct scheduler *scheduler = &server->scheduler;
     const struct job *job = scheduler->job;
-    const struct job *rival = job_count(server) > 1 ? survey(server).least_served : NULL;
-    if (!rival || rival->spec.priority != job->spec.priority)
-        return rival && rival->spec.priority > job->spec.priority ? 0 : INFINITY;
+    const struct job *next = job_count(server) > 1 ? find_candidates(server).least_served : NULL;
+    if (!next || next->spec.priority != job->spec.priority)
+        return next && next->spec.priority > job->spec.priority ? 0 : INFINITY;
     /* Turns double in length, so that jobs of one size seldom change places. */
-    double length =
-        fmin(2 * seniority(rival) + shortest_turn - seniority(job), (most_owed - scheduler->owed_seconds) / owed_rate);
+    double length = fmin(2 * charged_seconds(next) + shortest_turn - charged_seconds(job),
+                         (most_owed - scheduler->owed_seconds) / owed_rate);
     if (scheduler->repays)
-        length = rival->served_seconds == 0 ? shortest_repayment : scheduler->owed_seconds;
+        length = next->served_seconds == 0 ? shortest_repayment : scheduler->owed_seconds;
     return fmax(scheduler->started + length - clock_seconds(), 0);
 }
 

@@ -5,54 +5,54 @@
 #include "os/spin.h"
 #include "os/thread.h"
 
-struct io_task {
+struct task_call {
     struct server *server;
     struct job *job;
-    job_step *step;
+    job_task *task;
     struct status status;
     int64_t reshards;
 };
 
-static void carry_out(const struct io_task *task)
+static void run_call(const struct task_call *call)
 {
-    struct server *server = task->server;
-    task->step(server, task->job, task->status);
-    task->job->has_thread = false;
-    job_release(server, task->job);
+    struct server *server = call->server;
+    call->task(server, call->job, call->status);
+    call->job->has_thread = false;
+    job_release(server, call->job);
     server->job_threads--;
     /* The job's cells were passed over, and may keep a worker from leaving. */
-    if (server->reshards != task->reshards)
-        server_settle_soon(server);
+    if (server->reshards != call->reshards)
+        server_reshard_soon(server);
     spin_broadcast(&server->cluster.wakeup);
 }
 
-static void *work(void *argument)
+static void *run_thread(void *argument)
 {
-    struct io_task task = *(struct io_task *)argument;
+    struct task_call call = *(struct task_call *)argument;
     free(argument);
-    pthread_mutex_lock(&task.server->mutex);
-    carry_out(&task);
-    pthread_mutex_unlock(&task.server->mutex);
+    pthread_mutex_lock(&call.server->mutex);
+    run_call(&call);
+    pthread_mutex_unlock(&call.server->mutex);
     return NULL;
 }
 
-void job_thread_run(struct server *server, struct job *job, job_step *step, struct status status)
+void job_thread_run(struct server *server, struct job *job, job_task *task, struct status status)
 {
     if (job->has_thread) {
-        step(server, job, status);
+        task(server, job, status);
         return;
     }
     job->has_thread = true;
     job->references++;
     server->job_threads++;
-    struct io_task task = {server, job, step, status, server->reshards}, *copy = malloc(sizeof *copy);
+    struct task_call call = {server, job, task, status, server->reshards}, *copy = malloc(sizeof *copy);
     if (copy)
-        *copy = task;
-    if (copy && !failed(thread_start(NULL, "job", work, copy)))
+        *copy = call;
+    if (copy && !failed(thread_start(NULL, "job", run_thread, copy)))
         return;
     /* Other jobs then wait, but none fails. */
     free(copy);
-    carry_out(&task);
+    run_call(&call);
 }
 
 static struct status check_job_cancel_token(struct cancel_token *base)

@@ -6,11 +6,11 @@
 #include "server/jobs/job.h"
 
 /* Called with the server's mutex, which it may let go of meanwhile. `status` is how the job has gone so far. */
-typedef void job_step(struct server *server, struct job *job, struct status status);
+typedef void job_task(struct server *server, struct job *job, struct status status);
 
 /* Has the job's thread take the step, which is the caller's own thread if the job has one. The runner leaves the job
  * alone until then. Needs the server's mutex. */
-void job_thread_run(struct server *server, struct job *job, job_step *step, struct status status);
+void job_thread_run(struct server *server, struct job *job, job_task *task, struct status status);
 
 /* Cancels long work on a file once the job is stopped, or the server is. */
 struct job_cancel_token {

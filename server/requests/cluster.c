@@ -50,21 +50,21 @@ static int count_ready(const struct cluster *cluster)
     return cluster_ready(cluster) ? cluster->membership->size : 0;
 }
 
-struct status server_await_workers(struct server *server, int64_t count, struct patience patience)
+struct status server_await_workers(struct server *server, int64_t count, struct wait_limit limit)
 {
     struct cluster *cluster = &server->cluster;
-    double deadline = clock_seconds() + patience.seconds;
+    double deadline = clock_seconds() + limit.seconds;
     pthread_mutex_lock(&server->mutex);
     while (count_ready(cluster) < count && !cluster->stopping && clock_seconds() < deadline)
         if (!condition_wait_until(&cluster->wakeup, &server->mutex, fmin(deadline, clock_seconds() + 1)) &&
-            socket_abandoned(patience.client_fd))
+            socket_abandoned(limit.client_fd))
             break;
     struct status status = server_check_open(server);
     if (!failed(status) && count_ready(cluster) < count)
         status = status_at("count", status_error(STATUS_DEADLINE_EXCEEDED,
                                                  "%d of %lld workers are ready after %g s; wait longer, and see the "
                                                  "workers' logs%s%.250s",
-                                                 count_ready(cluster), (long long)count, patience.seconds,
+                                                 count_ready(cluster), (long long)count, limit.seconds,
                                                  failed(cluster->link_error) ? ". " : "", cluster->link_error.message));
     pthread_mutex_unlock(&server->mutex);
     return status;

@@ -9,21 +9,21 @@
  */
 static const double cancel_seconds = 5, late_cancel_seconds = 0.9;
 
-static struct status get_job(struct server *server, const char *id, struct patience patience, json_t **document)
+static struct status get_job(struct server *server, const char *id, struct wait_limit limit, json_t **document)
 {
     struct job *job = job_find(server, job_number(id));
     if (job)
-        return (*document = job_await(server, job, patience)) ? status_ok() : status_no_memory();
+        return (*document = job_await(server, job, limit)) ? status_ok() : status_no_memory();
     struct status status = catalog_get_job(server->catalog, job_number(id), document);
     if (failed(status) || *document)
         return status;
     return status_error(STATUS_NOT_FOUND, "there is no job \"%.100s\"; GET /v1/jobs lists those that exist", id);
 }
 
-struct status server_get_job(struct server *server, const char *id, struct patience patience, json_t **job)
+struct status server_get_job(struct server *server, const char *id, struct wait_limit limit, json_t **job)
 {
     pthread_mutex_lock(&server->mutex);
-    struct status status = get_job(server, id, patience, job);
+    struct status status = get_job(server, id, limit, job);
     pthread_mutex_unlock(&server->mutex);
     return job_sync_before_showing(server, status, job);
 }
@@ -32,10 +32,10 @@ struct status server_cancel_job(struct server *server, const char *id, json_t **
 {
     pthread_mutex_lock(&server->mutex);
     struct job *job = job_find(server, job_number(id));
-    struct patience patience = {job && job_is_committed(job) ? late_cancel_seconds : cancel_seconds, -1};
+    struct wait_limit limit = {job && job_is_committed(job) ? late_cancel_seconds : cancel_seconds, -1};
     if (job)
         job_stop(server, job, status_error(STATUS_CANCELLED, "the job was cancelled"));
-    struct status status = get_job(server, id, patience, document);
+    struct status status = get_job(server, id, limit, document);
     pthread_mutex_unlock(&server->mutex);
     return job_sync_before_showing(server, status, document);
 }
@@ -44,7 +44,7 @@ struct status server_forget_job(struct server *server, const char *id)
 {
     json_t *document = NULL;
     pthread_mutex_lock(&server->mutex);
-    struct status status = get_job(server, id, (struct patience){0, -1}, &document);
+    struct status status = get_job(server, id, (struct wait_limit){0, -1}, &document);
     if (!failed(status) && job_find(server, job_number(id)))
         status = status_error(STATUS_FAILED_PRECONDITION, "%s has not ended; POST /v1/jobs/%s:cancel first", id, id);
     if (!failed(status))
@@ -86,14 +86,14 @@ static struct status previous_job(struct server *server, struct job_search *sear
         pthread_mutex_unlock(&server->mutex);
         sched_yield();
         pthread_mutex_lock(&server->mutex);
-        if (failed(status = catalog_widen_search(server->catalog, search)))
+        if (failed(status = catalog_extend_search(server->catalog, search)))
             return status;
     }
 }
 
 static struct status list_jobs(struct server *server, struct job_search *search, int64_t size, json_t *jobs, bool *more)
 {
-    struct status status = catalog_widen_search(server->catalog, search);
+    struct status status = catalog_extend_search(server->catalog, search);
     for (size_t bytes = 0, job_bytes = 0; !failed(status); bytes += job_bytes) {
         json_t *job = NULL;
         status = previous_job(server, search, &job, &job_bytes);

@@ -37,7 +37,7 @@ struct status server_list_lenders(struct server *server, json_t **list)
 struct status server_lend_array(struct server *server, const char *id, const char *if_match, json_t **answer)
 {
     struct array_reader reader = {0};
-    const struct shard_ref *cells = &reader.relay.about.array;
+    const struct shard_ref *cells = &reader.connections.subject.array;
     struct array *array;
     pthread_mutex_lock(&server->mutex);
     struct status status = array_find(&server->arrays, id, if_match, &array);
@@ -45,13 +45,13 @@ struct status server_lend_array(struct server *server, const char *id, const cha
         status = array_reader_open(&reader, server, array);
     if (!failed(status) && cells->stored) {
         pthread_mutex_unlock(&server->mutex);
-        status = relay_open(&reader.relay);
+        status = data_connections_open_array(&reader.connections);
         pthread_mutex_lock(&server->mutex);
     }
     if (!failed(status))
         *answer =
             json_pack("{so sI so}", "array", array_describe(&server->arrays, array), "handle", (json_int_t)cells->key,
-                      "lenders", describe_lenders(reader.relay.membership, &cells->layout));
+                      "lenders", describe_lenders(reader.connections.membership, &cells->layout));
     array_reader_close(&reader);
     pthread_mutex_unlock(&server->mutex);
     return status;

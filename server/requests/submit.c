@@ -69,7 +69,7 @@ static struct status plan_job(struct server *server, json_t *request, struct job
 }
 
 /* Checks what can be known of the job's chances, and reserves its output. */
-static struct status admit(struct server *server, struct job *job)
+static struct status check_and_reserve(struct server *server, struct job *job)
 {
     struct status status = server_check_open(server);
     if (!failed(status))
@@ -85,14 +85,14 @@ static struct status admit(struct server *server, struct job *job)
     return failed(status) ? status : job_reserve_output(server, job, job->spec.overwrite);
 }
 
-static struct status queue_new_job(struct server *server, struct job *job, const struct receipt *receipt)
+static struct status queue_new_job(struct server *server, struct job *job, const struct idempotency_key *key)
 {
     job->number = catalog_next_job_number(server->catalog);
-    struct status status = admit(server, job);
+    struct status status = check_and_reserve(server, job);
     if (failed(status))
         return status;
-    json_t *document = job_describe(server, job), *notes = job_notes(job, EXPORT_DRAFTING);
-    status = catalog_add_job(server->catalog, job->number, notes, document, receipt);
+    json_t *document = job_describe(server, job), *notes = job_restart_notes(job, EXPORT_DRAFTING);
+    status = catalog_add_job(server->catalog, job->number, notes, document, key);
     json_decref(notes);
     json_decref(document);
     if (!failed(status))
@@ -100,54 +100,54 @@ static struct status queue_new_job(struct server *server, struct job *job, const
     return status;
 }
 
-static struct status read_receipt(const json_t *request, struct receipt *receipt)
+static struct status read_idempotency_key(const json_t *request, struct idempotency_key *key)
 {
-    receipt->request_id = json_string_value(json_object_get(request, "request_id"));
-    if (!receipt->request_id)
+    key->request_id = json_string_value(json_object_get(request, "request_id"));
+    if (!key->request_id)
         return status_ok();
     char *canonical = json_dumps(request, JSON_COMPACT | JSON_SORT_KEYS);
     if (!canonical)
         return status_no_memory();
-    receipt->fingerprint = XXH3_128bits(canonical, strlen(canonical));
+    key->fingerprint = XXH3_128bits(canonical, strlen(canonical));
     free(canonical);
-    return request_id_check(receipt->request_id);
+    return request_id_check(key->request_id);
 }
 
 /* Sets `*document` if this request was made before. */
-static struct status find_repeat(struct server *server, const struct receipt *receipt, struct patience patience,
+static struct status find_repeat(struct server *server, const struct idempotency_key *key, struct wait_limit limit,
                                  json_t **document)
 {
-    struct status status = catalog_find_answer(server->catalog, receipt, document);
+    struct status status = catalog_find_answer(server->catalog, key, document);
     const char *id = json_string_value(json_object_get(*document, "id"));
     struct job *job = id ? job_find(server, job_number(id)) : NULL;
     if (job) {
         json_decref(*document);
-        if (!(*document = job_await(server, job, patience)))
+        if (!(*document = job_await(server, job, limit)))
             return status_no_memory();
     }
     return status;
 }
 
-struct status server_submit(struct server *server, json_t *request, struct patience patience, json_t **document)
+struct status server_submit(struct server *server, json_t *request, struct wait_limit limit, json_t **document)
 {
     *document = NULL;
-    struct receipt receipt = {0};
-    struct status status = read_receipt(request, &receipt);
+    struct idempotency_key key = {0};
+    struct status status = read_idempotency_key(request, &key);
     struct job *job = failed(status) ? NULL : job_new(copy_to_plan(request));
     if (!job) {
         json_decref(request);
         return failed(status) ? status : status_no_memory();
     }
     pthread_mutex_lock(&server->mutex);
-    status = find_repeat(server, &receipt, patience, document);
+    status = find_repeat(server, &key, limit, document);
     if (!failed(status) && !*document) {
         struct status planned = plan_job(server, request, job);
         /* Its twin may have come while it was planned. */
-        status = find_repeat(server, &receipt, patience, document);
+        status = find_repeat(server, &key, limit, document);
         if (!failed(status) && !*document)
-            status = failed(planned) ? planned : queue_new_job(server, job, &receipt);
+            status = failed(planned) ? planned : queue_new_job(server, job, &key);
         if (!failed(status) && !*document)
-            *document = job_await(server, job, patience);
+            *document = job_await(server, job, limit);
     }
     job_release(server, job);
     json_decref(request);

@@ -13,14 +13,14 @@ static const double notice_seconds = 0.2;
 static struct status await_cells(struct server *server, struct array *array)
 {
     for (;;) {
-        struct status status = array_review(&server->arrays, array);
-        if (failed(status) || (array->cells && !placement_lost_member(array->cells)))
+        struct status status = array_check_available(&server->arrays, array);
+        if (failed(status) || (array->placement && !placement_lost_member(array->placement)))
             return status;
         status = server_check_open(server);
         if (!failed(status))
             status = cluster_await_ready(&server->cluster, WORKER_WAIT_SECONDS);
         if (!failed(status))
-            status = array_attach(&server->arrays, array);
+            status = array_place(&server->arrays, array);
         if (!failed(status) && array_needs_replay(array) && !failed(status = replay_start(server, array, INT64_MAX)))
             condition_wait_until(&server->cluster.wakeup, &server->mutex, clock_seconds() + 1);
         if (failed(status))
@@ -30,10 +30,11 @@ static struct status await_cells(struct server *server, struct array *array)
 
 static struct status connect_reader(struct array_reader *reader)
 {
-    relay_close(&reader->relay);
+    data_connections_close(&reader->connections);
     struct status status = await_cells(reader->server, reader->array);
     return failed(status) ? status
-                          : relay_prepare(&reader->relay, &reader->server->arrays.placements, reader->array->cells);
+                          : data_connections_prepare(&reader->connections, &reader->server->arrays.placements,
+                                                     reader->array->placement);
 }
 
 struct status array_reader_open(struct array_reader *reader, struct server *server, struct array *array)
@@ -44,7 +45,7 @@ struct status array_reader_open(struct array_reader *reader, struct server *serv
 
 void array_reader_close(struct array_reader *reader)
 {
-    relay_close(&reader->relay);
+    data_connections_close(&reader->connections);
     if (reader->array) {
         array_renew(reader->array);
         array_release(&reader->server->arrays, reader->array);
@@ -56,7 +57,7 @@ struct status array_reader_read(struct array_reader *reader, const struct select
 {
     struct server *server = reader->server;
     for (int tries = 1;; tries++) {
-        struct status status = relay_read(&reader->relay, selection, into);
+        struct status status = data_connections_read(&reader->connections, selection, into);
         if (status.code != STATUS_UNAVAILABLE && status.code != STATUS_DATA_LOSS)
             return status;
         if (tries == MOST_TRIES)
@@ -65,7 +66,8 @@ struct status array_reader_read(struct array_reader *reader, const struct select
         if (status.code == STATUS_UNAVAILABLE)
             clock_sleep(notice_seconds * tries);
         pthread_mutex_lock(&server->mutex);
-        status = status.code == STATUS_DATA_LOSS ? array_mend(&server->arrays, reader->array, status) : status_ok();
+        status = status.code == STATUS_DATA_LOSS ? array_recover_from_damage(&server->arrays, reader->array, status)
+                                                 : status_ok();
         if (!failed(status))
             status = connect_reader(reader);
         pthread_mutex_unlock(&server->mutex);
@@ -74,7 +76,8 @@ struct status array_reader_read(struct array_reader *reader, const struct select
     }
 }
 
-struct status array_writer_open(struct server *server, struct array *array, uint64_t buffer, struct relay *relay)
+struct status array_writer_open(struct server *server, struct array *array, uint64_t buffer,
+                                struct data_connections *connections)
 {
     struct placements *placements = &server->arrays.placements;
     struct layout layout = {array->info.shape, array->info.dtype, array->split_axis, 0};
@@ -85,17 +88,17 @@ struct status array_writer_open(struct server *server, struct array *array, uint
     if (!failed(status))
         status = status_at("body", server_check_block_room(server, array));
     if (!failed(status))
-        status = (array->cells = placement_new(placements, layout, array->durable))
-                     ? relay_prepare(relay, placements, array->cells)
+        status = (array->placement = placement_new(placements, layout, array->durable))
+                     ? data_connections_prepare(connections, placements, array->placement)
                      : status_no_memory();
     pthread_mutex_unlock(&server->mutex);
-    relay->about.buffer = buffer;
-    return failed(status) ? status : relay_create(relay);
+    connections->subject.buffer = buffer;
+    return failed(status) ? status : data_connections_create_array(connections);
 }
 
-struct status array_writer_finish(struct server *server, struct array *array, struct relay *relay)
+struct status array_writer_finish(struct server *server, struct array *array, struct data_connections *connections)
 {
-    struct status status = relay->about.buffer ? status_ok() : relay_sync(relay);
+    struct status status = connections->subject.buffer ? status_ok() : data_connections_sync(connections);
     pthread_mutex_lock(&server->mutex);
     if (!failed(status) && array->durable)
         status = write_back_store_now(server, array, NULL);

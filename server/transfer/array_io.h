@@ -9,7 +9,7 @@
 struct array_reader {
     struct server *server;
     struct array *array;
-    struct relay relay;
+    struct data_connections connections;
 };
 
 /* These two need the server's mutex. Opening waits, if it must, for workers and for a replay. */
@@ -22,9 +22,10 @@ struct status array_reader_read(struct array_reader *reader, const struct select
 
 /* Has the workers make room for a reserved array, or take its cells from a client's `buffer` if that is not 0. Without
  * the mutex. */
-struct status array_writer_open(struct server *server, struct array *array, uint64_t buffer, struct relay *relay);
+struct status array_writer_open(struct server *server, struct array *array, uint64_t buffer,
+                                struct data_connections *connections);
 
 /* Returns once the cells have arrived, and if the array is durable, are on the disk. Without the mutex. */
-struct status array_writer_finish(struct server *server, struct array *array, struct relay *relay);
+struct status array_writer_finish(struct server *server, struct array *array, struct data_connections *connections);
 
 #endif

@@ -27,7 +27,7 @@ struct download {
     union cell pad;
     int64_t next, stop; /* The bytes that are still to be fetched, by their offset in the selected cells. */
     size_t held, given;
-    char buffer[RELAY_BYTES];
+    char buffer[DATA_CHUNK_BYTES];
 };
 
 static struct status select_shard(struct download *download, const struct download_options *options)
@@ -104,7 +104,7 @@ static struct status fetch_chunk(struct download *download)
         return status_ok();
     /* A range may start and stop within a cell. */
     int64_t cell_size = dtype_size(download->layout.dtype), first = download->next / cell_size;
-    int64_t most = min64(ceil_div(download->stop, cell_size) - first, RELAY_BYTES / cell_size);
+    int64_t most = min64(ceil_div(download->stop, cell_size) - first, DATA_CHUNK_BYTES / cell_size);
     struct selection part = download->selection;
     part.cells = box_from(&download->selection.cells, first, most);
     struct view chunk = view_dense(download->buffer, &part.cells, cell_size);
@@ -116,20 +116,20 @@ static struct status fetch_chunk(struct download *download)
 }
 
 /* Sets `*names_cut` if If-Match has a shard's tag of this array, which only its layout can confirm. */
-static struct status bind_array(struct download *download, const struct download_options *options, bool *names_cut)
+static struct status bind_array(struct download *download, const struct download_options *options, bool *has_shard_etag)
 {
     struct server *server = download->server;
     struct array *array;
     struct status status = array_find(&server->arrays, options->id, options->if_match, &array);
-    *names_cut =
+    *has_shard_etag =
         status.code == STATUS_FAILED_PRECONDITION && !options->region && strstr(options->if_match, array->etag) != NULL;
-    if (!failed(status) || *names_cut)
+    if (!failed(status) || *has_shard_etag)
         status = array_reader_open(&download->reader, server, array);
-    download->layout = download->reader.relay.about.array.layout;
+    download->layout = download->reader.connections.subject.array.layout;
     return status;
 }
 
-static struct status check_cut(const struct download_options *options, const char *etag)
+static struct status check_shard_etag(const struct download_options *options, const char *etag)
 {
     const char *found = strstr(options->if_match, etag);
     if (found && !isdigit((unsigned char)found[strlen(etag)]))
@@ -147,9 +147,9 @@ struct status download_open(struct server *server, const struct download_options
     if (!download)
         return status_no_memory();
     download->server = server;
-    bool names_cut;
+    bool has_shard_etag;
     pthread_mutex_lock(&server->mutex);
-    struct status status = bind_array(download, options, &names_cut);
+    struct status status = bind_array(download, options, &has_shard_etag);
     pthread_mutex_unlock(&server->mutex);
     const struct array *array = download->reader.array;
     if (!failed(status))
@@ -163,7 +163,7 @@ struct status download_open(struct server *server, const struct download_options
         if (download->is_shard)
             text_append(contents->etag, sizeof contents->etag, "-%d", (int)download->layout.ranks);
         download->stop = region_cells(&download->selection.cells) * dtype_size(array->info.dtype);
-        status = names_cut ? check_cut(options, contents->etag) : status;
+        status = has_shard_etag ? check_shard_etag(options, contents->etag) : status;
     }
     if (failed(status))
         download_close(download);
@@ -194,29 +194,29 @@ struct status download_read(struct download *download, char *bytes, size_t most,
 }
 
 /* `remap` says which of the array's axes each of the file's is. */
-static struct status write_piece(struct download *download, const struct remap *remap, const struct region *piece,
+static struct status write_chunk(struct download *download, const struct remap *remap, const struct region *chunk,
                                  struct writer *writer)
 {
     struct selection part = download->selection;
-    part.cells = remap_untransposed(remap, piece);
+    part.cells = remap_untransposed(remap, chunk);
     int64_t cell_size = dtype_size(download->reader.array->info.dtype);
     struct view fetched = view_dense(download->buffer, &part.cells, cell_size);
-    struct view cells = view_dense(download->buffer, piece, cell_size);
+    struct view cells = view_dense(download->buffer, chunk, cell_size);
     struct status status = array_reader_read(&download->reader, &part, &fetched);
     return failed(status) ? status : writer_write(writer, &cells);
 }
 
 static struct status fill_draft(struct download *download, const struct remap *remap, const char *draft,
-                                const struct export_request *order)
+                                const struct export_request *request)
 {
-    int64_t cell_size = dtype_size(order->info->dtype);
-    struct grid blocks = grid_of_blocks(&order->info->shape, cell_size);
+    int64_t cell_size = dtype_size(request->info->dtype);
+    struct grid blocks = grid_of_blocks(&request->info->shape, cell_size);
     struct writer *writer = NULL;
-    struct status status = writer_open(draft, order, DRAFT_BUDGET_BYTES, &writer);
+    struct status status = writer_open(draft, request, DRAFT_BUDGET_BYTES, &writer);
     for (struct grid_walk block = grid_walk_over(&blocks, &blocks.whole); !failed(status) && grid_walk_next(&block);) {
-        struct grid pieces = grid_of_chunks(&block.part, RELAY_BYTES / cell_size);
-        for (struct grid_walk walk = grid_walk_over(&pieces, &pieces.whole); !failed(status) && grid_walk_next(&walk);)
-            status = write_piece(download, remap, &walk.part, writer);
+        struct grid chunks = grid_of_chunks(&block.part, DATA_CHUNK_BYTES / cell_size);
+        for (struct grid_walk walk = grid_walk_over(&chunks, &chunks.whole); !failed(status) && grid_walk_next(&walk);)
+            status = write_chunk(download, remap, &walk.part, writer);
     }
     if (!failed(status))
         status = writer_finish(writer);
@@ -225,21 +225,21 @@ static struct status fill_draft(struct download *download, const struct remap *r
 }
 
 static struct status write_file(struct download *download, const struct remap *remap,
-                                const struct export_request *order, struct file *file)
+                                const struct export_request *request, struct file *file)
 {
     char draft[PATH_MAX], path[PATH_MAX];
-    struct status status = status_at("format", draft_check(order));
+    struct status status = status_at("format", draft_check(request));
     if (!failed(status))
         status = scratch_name(draft);
     if (failed(status))
         return status;
     if (mkdir(draft, 0700) != 0)
         return status_from_errno(errno, "cannot create \"%s\"", draft);
-    status = draft_create(draft, order);
+    status = draft_create(draft, request);
     if (!failed(status))
-        status = fill_draft(download, remap, draft, order);
+        status = fill_draft(download, remap, draft, request);
     if (!failed(status))
-        status = draft_complete(draft, order, path);
+        status = draft_complete(draft, request, path);
     if (!failed(status))
         status = file_open_exact(path, O_RDONLY, file);
     path_remove(draft);

@@ -27,31 +27,31 @@ static void append_slice(struct short_text *text, int64_t start, int64_t step, i
 }
 
 /* Takes every nth cell of the plane, with one n for both axes, and the middle cell of every other axis. */
-static void thin(const struct array_info *info, struct selection *selection, int64_t size, struct preview *preview)
+static void subsample(const struct array_info *info, struct selection *selection, int64_t size, struct preview *preview)
 {
-    struct plane plane = plane_choose(info, preview->attributes, selection);
-    int64_t height = extent_of(selection, plane.down), width = extent_of(selection, plane.across);
+    struct preview_axes axes = preview_axes_choose(info, preview->attributes, selection);
+    int64_t height = extent_of(selection, axes.down), width = extent_of(selection, axes.across);
     int64_t every = ceil_div(max64(height, width), size);
     preview->height = ceil_div(height, every);
     preview->width = ceil_div(width, every);
-    preview->channels = extent_of(selection, plane.channel);
+    preview->channels = extent_of(selection, axes.channel);
     int64_t stride = 1;
     for (int axis = LAST_AXIS; axis >= 0; axis--) {
-        for (int colour = 0; axis == plane.channel && colour < 3; colour++)
-            preview->colour_offsets[colour] = plane.colours[colour] * stride;
-        preview->row_stride = axis == plane.down ? stride : preview->row_stride;
-        preview->column_stride = axis == plane.across ? stride : preview->column_stride;
-        stride *= axis == plane.down      ? preview->height
-                  : axis == plane.across  ? preview->width
-                  : axis == plane.channel ? preview->channels
-                                          : 1;
+        for (int colour = 0; axis == axes.channel && colour < 3; colour++)
+            preview->colour_offsets[colour] = axes.colours[colour] * stride;
+        preview->row_stride = axis == axes.down ? stride : preview->row_stride;
+        preview->column_stride = axis == axes.across ? stride : preview->column_stride;
+        stride *= axis == axes.down      ? preview->height
+                  : axis == axes.across  ? preview->width
+                  : axis == axes.channel ? preview->channels
+                                         : 1;
     }
     struct short_text *text = &preview->region;
     for (int axis = shape_first_axis(&info->shape); axis < MAX_AXES; axis++) {
         int64_t start = selection->start[axis], step = selection->step[axis], extent = extent_of(selection, axis);
-        if (axis == plane.down || axis == plane.across)
+        if (axis == axes.down || axis == axes.across)
             append_slice(text, start, extent > every ? step * every : step, ceil_div(extent, every));
-        else if (axis == plane.channel)
+        else if (axis == axes.channel)
             append_slice(text, start, step, extent);
         else
             text_append(text->text, sizeof text->text, "%" PRId64, start + extent / 2 * step);
@@ -110,7 +110,7 @@ struct status preview_read(struct server *server, const struct preview_options *
             status = selection_parse(options->region, &info.shape, &selection);
         if (failed(status) || region_empty(&selection.cells))
             return status;
-        thin(&info, &selection, options->size, preview);
+        subsample(&info, &selection, options->size, preview);
         status = fetch(server, options->id, preview);
         /* The name may have moved to another array since it was looked up. */
         if (status.code != STATUS_FAILED_PRECONDITION || preview->cells || tries == MOST_TRIES)

@@ -11,21 +11,21 @@ static int64_t extent_of(const struct selection *selection, int axis)
 }
 
 /* The last two axes that are too long to be channels. Failing that, the last that have a choice of cells. */
-static void choose_by_shape(const struct array_info *info, const struct selection *selection, struct plane *plane)
+static void choose_by_shape(const struct array_info *info, const struct selection *selection, struct preview_axes *axes)
 {
     static const int64_t longer_than[] = {MOST_CHANNELS, 1, 0};
     int chosen[2] = {-1, -1}, count = 0;
     for (size_t round = 0; round < COUNT_OF(longer_than); round++)
         for (int axis = LAST_AXIS; axis >= shape_first_axis(&info->shape); axis--)
-            if (count < 2 && axis != chosen[0] && axis != plane->channel &&
+            if (count < 2 && axis != chosen[0] && axis != axes->channel &&
                 extent_of(selection, axis) > longer_than[round])
                 chosen[count++] = axis;
-    plane->down = (int)min64(chosen[0], chosen[1]);
-    plane->across = (int)max64(chosen[0], chosen[1]);
+    axes->down = (int)min64(chosen[0], chosen[1]);
+    axes->across = (int)max64(chosen[0], chosen[1]);
 }
 
 /* Has the selection go along the axis by rising indices, or by falling ones. */
-static void direct(struct selection *selection, int axis, bool rising)
+static void set_direction(struct selection *selection, int axis, bool rising)
 {
     if ((selection->step[axis] > 0) == rising)
         return;
@@ -46,13 +46,14 @@ static double gcp_north(const json_t *points, size_t index)
 }
 
 static bool choose_by_place(const struct array_info *info, const json_t *attributes, struct selection *selection,
-                            struct plane *plane)
+                            struct preview_axes *axes)
 {
     json_t *place = cf_place(attributes, info), *points = json_object_get(place, "gcps");
-    int axes[2];
+    int map_axes[2];
     double t[6];
-    bool is_shown = place_axes(place, info, &axes[1], &axes[0]) && is_on_map(attributes, place, info->dims[axes[1]]) &&
-                    extent_of(selection, axes[0]) > 1 && extent_of(selection, axes[1]) > 1;
+    bool is_shown = place_axes(place, info, &map_axes[1], &map_axes[0]) &&
+                    is_on_map(attributes, place, info->dims[map_axes[1]]) && extent_of(selection, map_axes[0]) > 1 &&
+                    extent_of(selection, map_axes[1]) > 1;
     /* Longitudes wrap, so control points tell only which end is the northern one. */
     if (!place_transform(place, t))
         memcpy(t, (double[]){1, 0, 0, 0, gcp_north(points, json_array_size(points) - 1) - gcp_north(points, 0), 0},
@@ -61,15 +62,15 @@ static bool choose_by_place(const struct array_info *info, const json_t *attribu
     if (!is_shown)
         return false;
     int northward = fabs(t[4]) >= fabs(t[3]);
-    plane->down = axes[northward];
-    plane->across = axes[!northward];
-    direct(selection, plane->down, t[3 + northward] <= 0);
-    direct(selection, plane->across, t[!northward] >= 0);
+    axes->down = map_axes[northward];
+    axes->across = map_axes[!northward];
+    set_direction(selection, axes->down, t[3 + northward] <= 0);
+    set_direction(selection, axes->across, t[!northward] >= 0);
     return true;
 }
 
 static void choose_named_colours(const struct array_info *info, const json_t *attributes, struct selection *selection,
-                                 struct plane *plane)
+                                 struct preview_axes *axes)
 {
     const char *dim = json_string_value(json_array_get(JSON_AT(attributes, "coordinates", "band_colour", "dims"), 0));
     int axis = axis_named(info, dim);
@@ -84,11 +85,11 @@ static void choose_named_colours(const struct array_info *info, const json_t *at
     int64_t first = min64(min64(at[0], at[1]), at[2]), count = max64(max64(at[0], at[1]), at[2]) - first + 1;
     if (first < 0 || count > MOST_CHANNELS)
         return;
-    plane->channel = axis;
+    axes->channel = axis;
     selection->start[axis] += first * selection->step[axis];
     selection->cells.stop[axis] = count;
     for (int colour = 0; colour < 3; colour++)
-        plane->colours[colour] = at[colour] - first;
+        axes->colours[colour] = at[colour] - first;
 }
 
 /* A last axis of three or four that nothing describes, of bytes or with the name of channels. */
@@ -102,20 +103,21 @@ static bool ends_in_colours(const struct array_info *info, const json_t *attribu
            (info->dtype == DTYPE_UINT8 || role_of(attributes, info->dims[LAST_AXIS]) == AXIS_CHANNEL);
 }
 
-struct plane plane_choose(const struct array_info *info, const json_t *attributes, struct selection *selection)
+struct preview_axes preview_axes_choose(const struct array_info *info, const json_t *attributes,
+                                        struct selection *selection)
 {
-    struct plane plane = {-1, -1, -1, {0, 1, 2}};
-    choose_named_colours(info, attributes, selection, &plane);
-    if (!choose_by_place(info, attributes, selection, &plane)) {
-        choose_by_shape(info, selection, &plane);
+    struct preview_axes axes = {-1, -1, -1, {0, 1, 2}};
+    choose_named_colours(info, attributes, selection, &axes);
+    if (!choose_by_place(info, attributes, selection, &axes)) {
+        choose_by_shape(info, selection, &axes);
         /* The first row of a FITS image is its lowest. */
-        if (json_object_get(attributes, "fits") && plane.down == ROW_AXIS)
-            direct(selection, plane.down, false);
+        if (json_object_get(attributes, "fits") && axes.down == ROW_AXIS)
+            set_direction(selection, axes.down, false);
     }
-    if (plane.channel == plane.down || plane.channel == plane.across)
-        plane.channel = -1;
-    if (plane.channel < 0 && plane.down != LAST_AXIS && plane.across != LAST_AXIS &&
+    if (axes.channel == axes.down || axes.channel == axes.across)
+        axes.channel = -1;
+    if (axes.channel < 0 && axes.down != LAST_AXIS && axes.across != LAST_AXIS &&
         ends_in_colours(info, attributes, selection))
-        plane.channel = LAST_AXIS;
-    return plane;
+        axes.channel = LAST_AXIS;
+    return axes;
 }

@@ -9,13 +9,14 @@
 
 enum { MOST_CHANNELS = 4 };
 
-struct plane {
+struct preview_axes {
     int down, across, channel; /* Internal axes, or -1. */
     int64_t colours[3];        /* Where red, green and blue are among the selected channels. */
 };
 
 /* Turns the selection so that north is up and east to the right, and narrows it to the channels that have colours.
  * `attributes` may be NULL. */
-struct plane plane_choose(const struct array_info *info, const json_t *attributes, struct selection *selection);
+struct preview_axes preview_axes_choose(const struct array_info *info, const json_t *attributes,
+                                        struct selection *selection);
 
 #endif

@@ -44,7 +44,7 @@ struct status spool_read(struct spool *spool, const char *variable, const struct
     return blame_body(spool, reader_open(&ref, true, SPOOL_BUDGET_BYTES, &spool->reader));
 }
 
-struct status spool_send(struct spool *spool, struct relay *relay, char *buffer)
+struct status spool_send(struct spool *spool, struct data_connections *connections, char *buffer)
 {
     struct reader *reader = spool->reader;
     int64_t cell_size = dtype_size(reader->file->info.dtype);
@@ -52,15 +52,15 @@ struct status spool_send(struct spool *spool, struct relay *relay, char *buffer)
     struct status status = status_ok();
     for (struct grid_walk section = grid_walk_over(&sections, &sections.whole);
          !failed(status) && grid_walk_next(&section);) {
-        struct grid pieces = grid_of_chunks(&section.part, RELAY_BYTES / cell_size);
+        struct grid chunks = grid_of_chunks(&section.part, DATA_CHUNK_BYTES / cell_size);
         if (reader->cache)
             chunk_cache_expect(reader->cache, &section.part);
-        for (struct grid_walk walk = grid_walk_over(&pieces, &pieces.whole);
+        for (struct grid_walk walk = grid_walk_over(&chunks, &chunks.whole);
              !failed(status) && grid_walk_next(&walk);) {
             struct view cells = view_dense(buffer, &walk.part, cell_size);
             status = blame_body(spool, reader_read(reader, &cells));
             if (!failed(status))
-                status = relay_write(relay, &cells);
+                status = data_connections_write(connections, &cells);
         }
         if (reader->cache)
             chunk_cache_retire(reader->cache, &section.part, section.part.stop);

@@ -20,7 +20,7 @@ struct status spool_append(struct spool *spool, const void *bytes, size_t size);
 struct status spool_read(struct spool *spool, const char *variable, const struct read_choices *choices);
 
 /* Sends all cells to the workers, through a buffer of RELAY_BYTES. */
-struct status spool_send(struct spool *spool, struct relay *relay, char *buffer);
+struct status spool_send(struct spool *spool, struct data_connections *connections, char *buffer);
 
 void spool_close(struct spool *spool);
 

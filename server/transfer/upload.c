@@ -22,7 +22,7 @@ struct upload {
     struct upload_options options;
     XXH3_state_t *hash;  /* Of the request; NULL without a request_id. */
     struct array *array; /* NULL if the request_id is taken: the bytes are then only compared. */
-    struct relay relay;
+    struct data_connections connections;
     struct spool spool;
     LIST(char) labels;
     struct npy_header header;
@@ -30,10 +30,10 @@ struct upload {
     int64_t chunks_sent, received;
     enum expecting expecting;
     size_t wanted, held;
-    char buffer[RELAY_BYTES];
+    char buffer[DATA_CHUNK_BYTES];
 };
 
-_Static_assert((int)NPY_LONGEST_HEADER <= (int)RELAY_BYTES, "a header must fit the buffer");
+_Static_assert((int)NPY_LONGEST_HEADER <= (int)DATA_CHUNK_BYTES, "a header must fit the buffer");
 
 static struct status start_hash(struct upload *upload)
 {
@@ -77,7 +77,7 @@ static struct status reserve(struct upload *upload)
     const struct upload_options *options = &upload->options;
     json_t *answer;
     struct status status =
-        catalog_find_answer(server->catalog, &(struct receipt){.request_id = options->request_id}, &answer);
+        catalog_find_answer(server->catalog, &(struct idempotency_key){.request_id = options->request_id}, &answer);
     json_decref(answer);
     if (answer || status.code == STATUS_ALREADY_EXISTS)
         return status_ok();
@@ -178,7 +178,7 @@ static struct status begin_array(struct upload *upload, const struct array_info 
     if (!failed(status) && options->labels_size > 0) {
         json_decref(attributes);
         attributes = NULL;
-        status = labels_parse(upload->labels.items, upload->labels.count, &info, &attributes);
+        status = xarray_labels_parse(upload->labels.items, upload->labels.count, &info, &attributes);
     }
     pthread_mutex_lock(&upload->server->mutex);
     upload->array->attributes = attributes;
@@ -186,7 +186,8 @@ static struct status begin_array(struct upload *upload, const struct array_info 
     upload->array->split_axis = split_axis;
     upload->array->durable = options->durable && upload->server->block_dir[0];
     pthread_mutex_unlock(&upload->server->mutex);
-    return failed(status) ? status : array_writer_open(upload->server, upload->array, options->buffer, &upload->relay);
+    return failed(status) ? status
+                          : array_writer_open(upload->server, upload->array, options->buffer, &upload->connections);
 }
 
 static struct status take_header(struct upload *upload)
@@ -204,7 +205,7 @@ static struct status take_header(struct upload *upload)
         return status_at("body", status);
     struct shape stored = header->fortran_order ? shape_reversed(&header->info.shape) : header->info.shape;
     struct region whole = shape_region(&stored);
-    upload->chunks = grid_of_chunks(&whole, RELAY_BYTES / dtype_size(header->info.dtype));
+    upload->chunks = grid_of_chunks(&whole, DATA_CHUNK_BYTES / dtype_size(header->info.dtype));
     expect_chunk(upload);
     return begin_array(upload, &header->info, NULL);
 }
@@ -214,7 +215,7 @@ static struct status take_spooled(struct upload *upload)
     int64_t size = upload->spool.size;
     struct status status = spool_append(&upload->spool, upload->buffer, upload->held);
     upload->held = 0;
-    upload->wanted = RELAY_BYTES;
+    upload->wanted = DATA_CHUNK_BYTES;
     /* A body of unknown length may not grow without end. */
     if (!failed(status) && size / ROOM_CHECK_BYTES != upload->spool.size / ROOM_CHECK_BYTES) {
         pthread_mutex_lock(&upload->server->mutex);
@@ -234,7 +235,7 @@ static struct status read_spooled(struct upload *upload)
     const struct array_file *file = upload->spool.reader->file;
     upload->options.nodata = file->rescaled ? NULL : upload->options.nodata;
     status = begin_array(upload, &file->info, json_object_size(file->attributes) ? file->attributes : NULL);
-    return failed(status) ? status : spool_send(&upload->spool, &upload->relay, upload->buffer);
+    return failed(status) ? status : spool_send(&upload->spool, &upload->connections, upload->buffer);
 }
 
 static struct status take_chunk(struct upload *upload)
@@ -247,7 +248,7 @@ static struct status take_chunk(struct upload *upload)
     if (header->fortran_order)
         cells = view_reversed(&cells, (int)header->info.shape.ndim);
     expect_chunk(upload);
-    return relay_write(&upload->relay, &cells);
+    return data_connections_write(&upload->connections, &cells);
 }
 
 struct status upload_take(struct upload *upload, const char *bytes, size_t size)
@@ -281,7 +282,7 @@ struct status upload_take(struct upload *upload, const char *bytes, size_t size)
     return status;
 }
 
-static struct status check_whole(struct upload *upload)
+static struct status finish_cells(struct upload *upload)
 {
     if (upload->options.labels_size > 0 && upload->received == 0)
         return status_invalid("labels", "the body ends with its labels, or inside them; send the file after them");
@@ -292,20 +293,20 @@ static struct status check_whole(struct upload *upload)
     if (upload->expecting < EXPECT_CELLS && npy_recognises(upload->buffer, upload->held))
         return status_invalid("body", "the file ends inside its npy header; it was cut short");
     struct status status = upload->expecting == EXPECT_END ? status_ok() : read_spooled(upload);
-    return failed(status) ? status : array_writer_finish(upload->server, upload->array, &upload->relay);
+    return failed(status) ? status : array_writer_finish(upload->server, upload->array, &upload->connections);
 }
 
 static struct status publish(struct upload *upload, json_t **document)
 {
     struct server *server = upload->server;
     struct array *array = upload->array;
-    struct receipt receipt = {.request_id = upload->options.request_id};
+    struct idempotency_key key = {.request_id = upload->options.request_id};
     if (upload->hash)
-        receipt.fingerprint = XXH3_128bits_digest(upload->hash);
-    struct status status = catalog_find_answer(server->catalog, &receipt, document);
+        key.fingerprint = XXH3_128bits_digest(upload->hash);
+    struct status status = catalog_find_answer(server->catalog, &key, document);
     if (failed(status) || *document)
         return status;
-    if (!array || (!array->copy && placement_lost_member(array->cells)))
+    if (!array || (!array->copy && placement_lost_member(array->placement)))
         return status_error(STATUS_UNAVAILABLE, "the upload was disturbed; send it again");
     status = check_if_match(upload);
     if (failed(status))
@@ -319,7 +320,7 @@ static struct status publish(struct upload *upload, json_t **document)
     if (!failed(status))
         status = array_record_publication(&server->arrays, array);
     if (!failed(status))
-        status = catalog_add_upload(server->catalog, &receipt, *document);
+        status = catalog_add_upload(server->catalog, &key, *document);
     status = catalog_end(server->catalog, status);
     if (failed(status)) {
         json_decref(*document);
@@ -330,14 +331,14 @@ static struct status publish(struct upload *upload, json_t **document)
     if (array->durable)
         catalog_want_sync(server->catalog);
     /* The workers may have changed while it came. */
-    if (array->cells->membership != server->cluster.membership)
-        server_settle_soon(server);
+    if (array->placement->membership != server->cluster.membership)
+        server_reshard_soon(server);
     return status;
 }
 
 struct status upload_finish(struct upload *upload, json_t **array)
 {
-    struct status status = upload->array ? check_whole(upload) : status_ok();
+    struct status status = upload->array ? finish_cells(upload) : status_ok();
     if (failed(status))
         return status;
     pthread_mutex_lock(&upload->server->mutex);
@@ -358,7 +359,7 @@ void upload_close(struct upload *upload)
     struct server *server = upload->server;
     spool_close(&upload->spool);
     pthread_mutex_lock(&server->mutex);
-    relay_close(&upload->relay);
+    data_connections_close(&upload->connections);
     if (upload->array && upload->array->state == ARRAY_RESERVED)
         array_abandon(&server->arrays, upload->array);
     array_release(&server->arrays, upload->array);

@@ -28,23 +28,23 @@ static bool is_cheap_to_parse(const char *text, size_t size)
     return values <= MOST_VALUES && depth <= MAX_JSON_DEPTH;
 }
 
-static bool is_sound(const json_t *json, const struct array_info *info, struct coordinate *form)
+static bool is_valid_coordinate(const json_t *json, const struct array_info *info, struct coordinate *form)
 {
-    bool sound = coordinate_parse(json, info, form) && (!form->attrs || json_is_object(form->attrs)) &&
+    bool valid = coordinate_parse(json, info, form) && (!form->attrs || json_is_object(form->attrs)) &&
                  (!form->is_text || strcmp(JSON_TEXT(json, "dtype"), "str") == 0) &&
                  (!form->hex || !form->hex[strspn(form->hex, "0123456789abcdef")]);
-    for (int i = 0; sound && i < form->ndim; i++)
-        sound = axis_named(info, form->dims[i]) >= 0;
-    for (int64_t i = 0; sound && form->is_text && i < form->count; i++)
-        sound = json_is_string(json_array_get(form->values, (size_t)i));
-    return sound;
+    for (int i = 0; valid && i < form->ndim; i++)
+        valid = axis_named(info, form->dims[i]) >= 0;
+    for (int64_t i = 0; valid && form->is_text && i < form->count; i++)
+        valid = json_is_string(json_array_get(form->values, (size_t)i));
+    return valid;
 }
 
 /* Numbers are kept as a file's would be, however they came. */
 static struct status take_coordinate(json_t *coordinates, const char *name, const struct array_info *info)
 {
     struct coordinate form;
-    if (!is_sound(json_object_get(coordinates, name), info, &form))
+    if (!is_valid_coordinate(json_object_get(coordinates, name), info, &form))
         return status_invalid(
             "labels",
             "the coordinate \"%.60s\" does not fit the array; give it dims among the array's, a dtype, "
@@ -78,7 +78,7 @@ static struct status take_labels(json_t *labels, const struct array_info *info)
     return failed(status) ? status : cf_describe(NULL, info, labels);
 }
 
-struct status labels_parse(const char *text, size_t size, const struct array_info *info, json_t **attributes)
+struct status xarray_labels_parse(const char *text, size_t size, const struct array_info *info, json_t **attributes)
 {
     if (!is_cheap_to_parse(text, size))
         return status_invalid("labels", "the labels have more than %d values, or %d levels; send numbers as hex",

@@ -9,7 +9,7 @@
 enum { MOST_LABEL_BYTES = 120 << 20 };
 
 /* Makes an array's `attributes` of their JSON. */
-struct status labels_parse(const char *text, size_t size, const struct array_info *info, json_t **attributes);
+struct status xarray_labels_parse(const char *text, size_t size, const struct array_info *info, json_t **attributes);
 
 /* With the values of every coordinate, and those that a place on the map gives. `if_match` may be NULL. */
 struct status server_get_labels(struct server *server, const char *id, const char *if_match, json_t **labels);
