@@ -6,7 +6,8 @@
 #include "core/base/text.h"
 #include "os/users.h"
 
-/* A name that an outsider has pointed at 127.0.0.1 would make a foreign page look like our own. */
+/* Guards against DNS rebinding: a name that an outsider has pointed at 127.0.0.1 would make a foreign page look like
+ * the server's own. */
 static bool names_loopback(const char *host)
 {
     char with_port[300] = "";
@@ -31,7 +32,8 @@ static bool has_token(const char *authorization, const char *token)
     return secret_matches(offered + strspn(offered, " "), token);
 }
 
-/* A foreign page's images and scripts come without an Origin. A link that the user follows shows that page nothing. */
+/* A foreign page's images and scripts come without an Origin, so Sec-Fetch-Site is checked. A link that the user
+ * follows is allowed, since that page never sees the answer. */
 static bool is_embedded_elsewhere(const struct request *request)
 {
     const char *site = request_header(request, "Sec-Fetch-Site"), *purpose = request_header(request, "Sec-Fetch-Dest");
@@ -39,7 +41,7 @@ static bool is_embedded_elsewhere(const struct request *request)
            !(purpose && strcmp(purpose, "document") == 0);
 }
 
-/* Each connection has a thread of its own, so it is looked up once. */
+/* Each connection has a thread of its own, so a thread-local flag saves looking its user up again. */
 static struct status check_user(const struct access *access, const struct request *request)
 {
     static _Thread_local bool admitted;

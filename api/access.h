@@ -8,7 +8,7 @@ struct access {
     const char *token; /* NULL for none. */
     bool checks_users; /* In place of a token: see os/users.h. */
     const char *allowed_users;
-    bool loopback; /* The server listens there alone. */
+    bool loopback; /* The server listens only on loopback. */
 };
 
 struct status access_check(const struct access *access, const struct request *request);

@@ -53,7 +53,7 @@ static struct status check_answers(void)
 
 struct status budget_resize_body(size_t held, size_t wanted)
 {
-    /* A job's answer repeats its body, and cannot be refused. */
+    /* A job's answer repeats its body and cannot be refused, so the body is refused while answers hold too much. */
     struct status status = counted(wanted) ? check_answers() : status_ok();
     if (failed(status) || take(&body_bytes, counted(wanted) - counted(held), MOST_BODY_BYTES))
         return status;
@@ -98,8 +98,8 @@ int64_t budget_waiting(void)
     return atomic_load(&waiting);
 }
 
-/* Small chunks would wait in malloc's fast bins, and then join the top of their arena, which malloc_trim leaves alone.
- */
+/* Disables malloc's fast bins. Freed chunks would wait there and then join the top of their arena, which malloc_trim
+ * does not release. */
 void heavy_work_prepare(void)
 {
     mallopt(M_MXFAST, 0);

@@ -1,4 +1,4 @@
-/* What all clients together may hold of this process, so that many of them cost a bounded amount. */
+/* Limits the memory and the connections that all clients together may hold in this process. */
 #ifndef HALOD_API_BUDGET_H
 #define HALOD_API_BUDGET_H
 
@@ -7,10 +7,10 @@
 
 #include "core/base/status.h"
 
-/* Work that cannot take more than this need not wait its turn. */
+/* Work that takes at most this much memory may skip heavy_work_begin. */
 enum { LIGHT_WORK_BYTES = 32 << 20 };
 
-/* The most that a byte of JSON takes once it is parsed and copied, which weights with five axes reach. */
+/* The most memory that a byte of JSON takes once it is parsed and copied. Weights with five axes are the worst case. */
 enum { JSON_EXPANSION = 176 };
 
 /* The most connections, which leaves descriptors over for the catalog and the workers. */
@@ -32,7 +32,8 @@ int64_t budget_waiting(void);
 /* Call it before any thread serves a request. */
 void heavy_work_prepare(void);
 
-/* Around work that takes up to `bytes` for a short while. It waits until the others leave room, or have all ended. */
+/* Call these around work that briefly takes up to `bytes`. The first waits until other such work leaves room, or has
+ * all ended. */
 void heavy_work_begin(int64_t bytes);
 void heavy_work_end(int64_t bytes);
 

@@ -35,7 +35,7 @@ static bool take_range(const char **at, struct byte_range *range)
     return (last < 0 ? first >= 0 : first <= last) && (!**at || strchr(LIST_SEPARATORS, **at));
 }
 
-/* Only the strong tag counts. A date cannot, since no answer has a Last-Modified. */
+/* Only a strong etag can match If-Range. A date cannot, since no answer has a Last-Modified. */
 static bool is_unchanged(const char *if_range, const char *etag)
 {
     if (!if_range)

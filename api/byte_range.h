@@ -14,7 +14,7 @@ struct byte_range {
  * refusal. */
 bool request_byte_range(struct request *request, const char *etag, int64_t total, struct byte_range *range);
 
-/* Marks the answer, whose body is those bytes. */
+/* Sets the code and the headers of an answer whose body is that range. */
 void answer_byte_range(struct request *request, const struct byte_range *range);
 
 #endif

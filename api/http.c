@@ -18,11 +18,11 @@
 enum {
     IDLE_SECONDS = 60,
     STACK_BYTES = 1 << 20,
-    CONNECTION_BYTES = 256 << 10, /* An upload is read in pieces of half this. */
+    CONNECTION_BYTES = 256 << 10, /* An upload is read half of this at a time. */
     DRAINED_BYTES = 64 << 20,
 };
 
-/* How long a client that has been refused in mid-body is given to notice. */
+/* How long the server reads on after it has refused a request in mid-body, so that the client can notice. */
 static const double linger_seconds = 2;
 
 struct http {
@@ -84,8 +84,8 @@ static enum MHD_Result send_answer(struct request *request)
     return queued;
 }
 
-/* A small body is read to its end, which keeps the connection. A larger one is answered at once, but many clients read
- * nothing until they have sent all, so it is read on for a while. */
+/* Discards the body of a failed request. A small one is read to its end, which keeps the connection usable. A larger
+ * one is answered at once, and read on for a while, since many clients read nothing until they have sent all. */
 static enum MHD_Result discard_body(struct request *request, size_t size)
 {
     close_upload(request);
@@ -137,7 +137,7 @@ static enum MHD_Result on_request(void *http, struct MHD_Connection *connection,
                                   const char *version, const char *bytes, size_t *size, void **state)
 {
     (void)version;
-    /* The time that halod takes is not the client's silence. Setting the limit again starts its clock anew. */
+    /* The idle timeout must not count the time that halod itself takes. Setting it again restarts its clock. */
     MHD_set_connection_option(connection, MHD_CONNECTION_OPTION_TIMEOUT, 0U);
     enum MHD_Result result = !*state     ? take_headers(http, connection, method, path, state)
                              : *size > 0 ? take_body(*state, bytes, *size)

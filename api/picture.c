@@ -63,7 +63,7 @@ struct status picture_choose_range(const struct preview *preview, struct colour_
     double *samples = malloc(MOST_SAMPLES * sizeof *samples);
     if (!samples)
         return status_no_memory();
-    /* Deeper colours, such as a satellite's, seldom use much of their range. */
+    /* Only 8-bit colours get their full range. Deeper ones, such as a satellite's, seldom use much of theirs. */
     bool are_bytes =
         preview->dtype == DTYPE_UINT8 || json_integer_value(json_object_get(preview->attributes, "bits")) == 8;
     struct colour_range usual =
@@ -81,7 +81,7 @@ struct status picture_choose_range(const struct preview *preview, struct colour_
 /* From 0 to `most`. */
 static uint8_t level_of(double value, struct colour_range range, int most)
 {
-    /* Halves, so that the widest range of doubles does not overflow. */
+    /* The values are halved, so that the widest range of doubles does not overflow. */
     double along = (value / 2 - range.low / 2) / (range.high / 2 - range.low / 2);
     return (uint8_t)round_within((isnan(along) ? 0.5 : along) * most, 0, most);
 }

@@ -40,7 +40,7 @@ void answer_error(struct request *request)
         answer_header(request, MHD_HTTP_HEADER_WWW_AUTHENTICATE, "Bearer");
     if (request->allowed_methods[0])
         answer_header(request, MHD_HTTP_HEADER_ALLOW, request->allowed_methods);
-    /* A client that is turned away to spare connections should not keep its own. */
+    /* A client that is refused because connections are scarce should give up its own. */
     if (request->status.code == STATUS_UNAVAILABLE && strcmp(request->status.field, "wait") == 0)
         answer_header(request, MHD_HTTP_HEADER_CONNECTION, "close");
 }

@@ -10,8 +10,8 @@ char *error_text(const struct request *request, unsigned *code);
 /* Makes the request's error its answer. */
 void answer_error(struct request *request);
 
-/* Sends that answer at once, and asks the client to close. libmicrohttpd cannot answer in mid-body, and nobody should
- * send 50 GB to hear that its header was wrong. */
+/* Sends that answer at once, and asks the client to close. libmicrohttpd cannot answer in mid-body, and a client should
+ * not have to send 50 GB to learn that a header was wrong. */
 void refuse_in_mid_body(struct request *request);
 
 #endif

@@ -56,7 +56,7 @@ json_t *request_json(struct request *request)
     const char *text = request->body.items;
     if (failed(request->status) || request_check(request, json_text_parse(text, request->body.count, &object)))
         return object;
-    /* A file's name, a form, or an array's file. */
+    /* The body looks like a file's name, a form or an array's file, so the error says how to send those. */
     if (request->body.count > 0 && (isalpha((unsigned char)*text) || (*text && strchr("-./~", *text))))
         text_append(request->status.message, sizeof request->status.message,
                     "; curl sends a JSON file with -d @FILE, and an array's file with -T FILE to /v1/arrays/ID/data");

@@ -17,7 +17,7 @@ struct request {
     char id[PATH_PART_SIZE], shard[PATH_PART_SIZE]; /* From the path. */
     int64_t content_length;                         /* -1 if it is not known. */
     LIST(char) body;
-    struct upload *upload;           /* Takes the body in its place, if the route's `begin` opened one. */
+    struct upload *upload;           /* If the route's `begin` opened one, the body goes here instead. */
     size_t labels_size, labels_held; /* An upload's labels wait in memory, so they count as a body. */
     bool is_head, waits;
     size_t answer_size;          /* As the budget has counted it. */
@@ -37,8 +37,8 @@ struct route {
     const char *const *parameters;          /* Of the query, ended by NULL. */
     void (*begin)(struct request *request); /* Called before the body comes. May be NULL. */
     void (*answer)(struct request *request);
-    bool open;    /* To callers without the token. */
-    bool creates; /* So its answer is never refused: the client would not learn what it has made. */
+    bool open;    /* Callers need no token. */
+    bool creates; /* The budget never refuses its answer, or the client would not learn what it made. */
 };
 
 /* Sets `route` and the path's parts, or the error. */
@@ -47,7 +47,7 @@ void request_route(struct request *request, const char *method, const char *path
 /* Keeps `status` if it is the first error. Returns whether the request is still good. */
 bool request_check(struct request *request, struct status status);
 
-/* Takes one of the places for waiting clients, until the request ends. Returns whether the request is still good. */
+/* Counts the request as a waiting client until it ends. Returns whether the request is still good. */
 bool request_will_wait(struct request *request);
 
 void request_take_body(struct request *request, const char *bytes, size_t size);

@@ -36,7 +36,7 @@ static const struct route routes[] = {
     {"GET", "/dashboard/{id}", .answer = get_dashboard_file, .open = true},
 };
 
-/* A part that is too long is cut to a length that still names nothing. */
+/* An id that is too long is truncated, to a length that is still too long to name anything. */
 static bool match_path(struct request *request, const char *pattern, const char *path)
 {
     while (*pattern) {

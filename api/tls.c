@@ -27,7 +27,7 @@ static struct status check_certificate(const gnutls_datum_t *text, const char *p
                           path);
 }
 
-/* libmicrohttpd would refuse the same, without a reason. */
+/* libmicrohttpd would refuse a bad certificate or key too, but without saying why. */
 static struct status check_identity(const struct tls_identity *identity, const char *certificate_path,
                                     const char *key_path)
 {

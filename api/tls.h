@@ -15,7 +15,8 @@ struct tls_identity {
 struct status tls_identity_read(const char *certificate_path, const char *key_path, struct tls_identity *identity);
 void tls_identity_free(struct tls_identity *identity);
 
-/* Sends a short text past libmicrohttpd, encrypted if the connection is. A failure is the client's loss. */
+/* Sends a short text directly on the connection, bypassing libmicrohttpd, and encrypted if the connection is. Failures
+ * are ignored. */
 void connection_send(const struct request *request, const char *text);
 
 #endif

@@ -9,10 +9,11 @@
 #include "os/process.h"
 #include "protocol/links.h"
 
-/* A GPU's start is the driver, a context and a compile. Files' cells cross the link at about half its best speed. */
+/* A GPU's start is loading the driver, making a context and compiling a kernel. Cells from files cross the link to the
+ * GPU at about half its best speed. */
 static const double gpu_start_seconds = 1.5, link_bytes_per_second = 25e9;
 
-/* Beside files that take this long to open, a GPU's start is small. */
+/* If opening the files takes longer than this, a GPU's start is small by comparison, and the estimate is given up. */
 static const double planning_seconds = 5;
 
 struct probe {
@@ -20,7 +21,8 @@ struct probe {
     struct job_estimate estimate;
 };
 
-/* In a child, since the driver must not enter the server, and the driver's probe forks before any thread starts. */
+/* This runs in a child process: the server must never load the driver, and it must start no thread before gpus_choose
+ * forks. */
 static void probe_in_child(const void *request, void *result)
 {
     struct probe *probe = result;
@@ -43,7 +45,7 @@ enum backend backend_for_job(const struct settings *settings, const json_t *requ
         !process_ask_child(probe_in_child, request, &probe, sizeof probe, planning_seconds) || !probe.has_driver ||
         probe.estimate.is_benchmark)
         return settings->backend;
-    /* The server will name the mistake, and needs no GPU for that. */
+    /* An invalid job needs no GPU for the server to report its error. */
     if (!probe.is_valid || failed(machine_inspect(&machine)))
         return BACKEND_CPU;
     double on_cpus = probe.estimate.cpu_seconds / (double)usable_cpus(settings, &machine);

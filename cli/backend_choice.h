@@ -1,4 +1,4 @@
-/* Whether one job is worth a GPU's start. */
+/* Decides whether a single job is worth the time that a GPU takes to start. */
 #ifndef HALOD_CLI_BACKEND_CHOICE_H
 #define HALOD_CLI_BACKEND_CHOICE_H
 

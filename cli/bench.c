@@ -1,5 +1,5 @@
-/* halod bench: runs a sweep as one job for each size, so that rows show as they are measured, and a sweep that outgrows
- * the memory keeps those before. */
+/* halod bench. It runs one job for each size, so that rows show as they are measured, and a sweep that outgrows the
+ * memory keeps its earlier rows. */
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
@@ -89,7 +89,7 @@ static struct status run_remotely(const struct http_target *target, const json_t
     return status;
 }
 
-/* A server elsewhere may send any text, and a terminal would obey it. */
+/* A remote server may send any text, including control characters. */
 static struct short_text printable(const json_t *value)
 {
     struct short_text shown = {""};
@@ -208,7 +208,7 @@ static struct status run_on_server(const struct settings *settings, struct bench
     json_t *ready = NULL;
     struct status status = token_file_read(settings->token_file, &token);
     bench->target = (struct http_target){settings->server, token};
-    /* Without workers the job would wait in the queue, and the user at an empty screen. */
+    /* Without workers the job would wait in the queue while the user sees nothing, so readiness is checked first. */
     if (!failed(status))
         status = status_at("--server", http_call(&bench->target, "GET", "/readyz", NULL, call_seconds, &ready));
     process_hold_stop_signals();

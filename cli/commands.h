@@ -20,9 +20,9 @@ extern const char *const bench_short_flags[];
 
 struct embedded;
 
-/* Runs a job on a server of its own, and shows its progress on a terminal. Once it has ended, prints it if the
- * setting `json` is on, and else a line about the file that it wrote. Before the job, `prepare`, which may be NULL,
- * gives the server the arrays that it names. */
+/* Runs a job on an embedded server, and shows its progress on a terminal. Then prints the job if the setting `json` is
+ * on, and else a line about the file that it wrote. `prepare`, which may be NULL, first loads the arrays that the job
+ * names. */
 struct status run_embedded(const struct arguments *arguments, json_t *request,
                            struct status (*prepare)(struct embedded *embedded, json_t *request));
 

@@ -1,4 +1,4 @@
-/* halod devices */
+/* halod devices: lists the GPUs, the host and the transports. */
 #include <stdlib.h>
 
 #include "cli/commands.h"

@@ -30,7 +30,7 @@ struct status choose_directory(const struct settings *settings, const char *give
     return failed(status) ? status : path_join(data_dir, name, directory);
 }
 
-/* It is the user's and not the data directory's, so that one command leaves its kernels for the next. */
+/* The cache belongs to the user and not to a data directory, so that one command's kernels serve the next. */
 bool choose_kernel_cache(const struct settings *settings, char directory[PATH_MAX])
 {
     const char *cache_home = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");

@@ -1,4 +1,4 @@
-/* Where a host keeps its data, by its settings. */
+/* Chooses the directories in which a host keeps its data. */
 #ifndef HALOD_CLI_DIRECTORIES_H
 #define HALOD_CLI_DIRECTORIES_H
 

@@ -12,7 +12,8 @@
 
 static const struct wait_limit redraw_interval = {0.1, -1};
 
-/* A server has its lock before it has a catalog. */
+/* Whether this is the directory of an embedded server that was killed. A server takes its lock before it makes its
+ * catalog, so a catalog with a free lock shows that. */
 static bool was_killed(const char *directory, const char *name, void *unused)
 {
     (void)unused;
@@ -81,7 +82,7 @@ struct status embedded_outcome(const json_t *job)
     const json_t *error = json_object_get(job, "error");
     if (json_is_null(error))
         return status_ok();
-    /* Whatever its code, the job was valid and has failed. */
+    /* The job was valid, so its error must not get the exit status for bad input, whatever its code. */
     return status_at(json_string_value(json_object_get(error, "field")),
                      status_error(STATUS_INTERNAL, "%s", json_string_value(json_object_get(error, "message"))));
 }

@@ -1,4 +1,4 @@
-/* A server of the command's own, in a temporary directory and without HTTP. */
+/* A server that runs inside a one-off command, in a temporary directory and without HTTP. */
 #ifndef HALOD_CLI_EMBEDDED_H
 #define HALOD_CLI_EMBEDDED_H
 

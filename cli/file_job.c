@@ -116,7 +116,8 @@ struct status file_job_new(const struct arguments *arguments, size_t file_count,
 {
     const char *const *names = arguments->operands.items;
     *request = NULL;
-    /* With --overwrite, a forgotten OUT would cost the last file that a pattern gave. */
+    /* If OUT is forgotten after a shell's pattern, the last input would be taken for it, and --overwrite would replace
+     * that. */
     if (file_count > 2 && differ_only_in_numbers(names[file_count - 2], names[file_count - 1]))
         return status_invalid("OUT",
                               "\"%.200s\" is named as the inputs are; add OUT after them, or quote their pattern",

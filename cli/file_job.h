@@ -1,4 +1,5 @@
-/* A job of import, one step and export, from the operands IN and OUT and from flags that are named as its fields. */
+/* Builds a job of an import, one step and an export, from the operands IN and OUT and from flags that are named after
+ * the job's fields. */
 #ifndef HALOD_CLI_FILE_JOB_H
 #define HALOD_CLI_FILE_JOB_H
 
@@ -15,7 +16,7 @@ json_t *file_job_step(const json_t *request);
 /* Sets the flag's field in whichever part of the job has it. */
 struct status file_job_take_flag(json_t *request, const struct flag *flag);
 
-/* Names the flag or the operand, where the job's error names a field. */
+/* Rewrites a job's error to name the flag or the operand in place of the field. */
 struct status file_job_blame(struct status status);
 
 #endif

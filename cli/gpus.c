@@ -49,7 +49,7 @@ static struct status add_entry(const struct gpu_inventory *all, const char *entr
             matches++;
         }
     }
-    /* A process sees few of the slices unless it names one, so each is asked for by itself. */
+    /* A process sees few MIG slices unless it names one, so each gets a probe of its own. */
     struct probe slice;
     if (strncmp(entry, "MIG-", 4) == 0)
         matches = !failed(probe_driver(entry, &slice));

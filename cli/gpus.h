@@ -1,4 +1,4 @@
-/* The GPUs that the settings pick. The driver is asked in child processes, so that it never enters this one. */
+/* Finds the GPUs that the settings pick. Child processes query the driver, so that this process never loads it. */
 #ifndef HALOD_CLI_GPUS_H
 #define HALOD_CLI_GPUS_H
 

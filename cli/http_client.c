@@ -92,7 +92,7 @@ static struct status read_answer(const struct http_target *target, const struct 
         return status_ok();
     }
     const json_t *error = json_object_get(object, "error");
-    /* A proxy or a load balancer answers so for a server that is not up yet. */
+    /* A 5xx without halod's error may come from a proxy or a load balancer whose server is not up yet. */
     struct status status = json_is_object(error)
                                ? status_from_json(error)
                                : status_error(received->code >= 500 ? STATUS_UNAVAILABLE : STATUS_FAILED_PRECONDITION,

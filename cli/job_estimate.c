@@ -10,10 +10,12 @@
 
 enum { SAMPLED_FILES = 2, RANDOM_OPERATIONS = 16, MOST_PASSES_WALKED = 4 * MAX_PASS_STAGES };
 
-/* One of pass_cost's operations on cells of four bytes, on one core with AVX2. It fits docs/performance.md. */
+/* The time of one of pass_cost's operations, on cells of four bytes and one core with AVX2. It is fitted to
+ * docs/performance.md. */
 static const double operation_seconds = 0.07e-9;
 
-/* pass_cost is made to bound a batch, so it overrates ranks, whose neighbouring results share their sorting. */
+/* pass_cost is an upper bound for sizing batches. It overrates rank filters, whose neighbouring results share their
+ * sorting. */
 static double stage_operations(const struct stage *stage)
 {
     enum { MOST_TAPS_IN_REGISTERS = 49 };
@@ -66,7 +68,8 @@ static double file_bytes(const struct file_ref *file, const struct shape *shape,
     return file->path[0] ? (double)shape_cells(shape) * (double)dtype_size(dtype) : 0;
 }
 
-/* A command loads a step's other arrays only once its workers run. One cell broadcasts to any shape in their place. */
+/* A command loads a step's other arrays only once its workers run. Until then an array of one cell, which broadcasts to
+ * any shape, stands in for each. */
 static struct job_array *placeholder_arrays(const json_t *request)
 {
     struct step_operand operands[MOST_OPERANDS];

@@ -75,7 +75,8 @@ struct status command_local_worker(const struct arguments *arguments)
     /* Ctrl-C and service managers signal the whole group, and it is the parent that ends its workers. */
     signal(SIGINT, SIG_IGN);
     signal(SIGTERM, SIG_IGN);
-    /* A server's workers end with their connection. Those of halod worker would serve on without their parent. */
+    /* A server's own workers exit when their connection closes. Those of halod worker would keep serving after their
+     * parent died. */
     if (options.remote)
         prctl(PR_SET_PDEATHSIG, SIGKILL);
     return (settings->backend == BACKEND_CUDA ? run_on_gpu : run_on_cpu)(settings, options);

@@ -97,7 +97,7 @@ static void choose_network(const struct local_workers *workers, const struct end
     add_default(variables, "UCX_SOCKADDR_TLS_PRIORITY", connection_managers[settings->rdmacm]);
     if (settings->ucx_net_devices && strcmp(settings->ucx_net_devices, "auto") != 0)
         add_default(variables, "UCX_NET_DEVICES", settings->ucx_net_devices);
-    /* NCCL would listen on the first network interface. */
+    /* By default NCCL would listen on the first network interface. */
     bool loopback = host_is_loopback(workers->joined_dir ? server->host : settings->listen.host);
     add_default(variables, "NCCL_SOCKET_IFNAME", settings->interface ? settings->interface : loopback ? "lo" : NULL);
 }

@@ -1,5 +1,5 @@
-/* The worker processes that halod serve or halod worker starts on its own host. Each is this program again, with its
- * parent's settings in its environment, and what the parent has settled for it on its command line. */
+/* Launches the worker processes of halod serve or halod worker on its own host. Each is this program again, with its
+ * parent's settings in its environment, and its parent's choices for it on its command line. */
 #ifndef HALOD_CLI_LOCAL_WORKERS_H
 #define HALOD_CLI_LOCAL_WORKERS_H
 
@@ -8,7 +8,8 @@
 
 #define LOCAL_WORKER_COMMAND "local-worker"
 
-/* Any user can read a command line, so the secret goes in the environment. A GPU worker finds its place there too. */
+/* Any user can read a command line, so the secret goes in the environment. A GPU worker's CPUs and adapter go there
+ * too. */
 #define SECRET_VARIABLE "HALOD_CLUSTER_SECRET"
 #define CPUS_VARIABLE "HALOD_WORKER_CPUS"
 #define ADAPTER_VARIABLE "HALOD_WORKER_ADAPTER"
@@ -24,8 +25,9 @@ struct local_workers {
     struct gpu_choice choice;
 };
 
-/* Chooses the back end, settles what the settings leave to halod, and refuses what cannot work. Fills in the workers'
- * part of `options`, which has its `spill_dir` and then points to `workers`. Call it before any thread starts. */
+/* Chooses the back end and whatever else the settings leave open, and refuses what cannot work. Fills in the workers'
+ * part of `options`, which must have its `spill_dir`, and afterwards points to `workers`. Call it before any thread
+ * starts. */
 struct status local_workers_plan(const struct arguments *arguments, struct local_workers *workers,
                                  struct server_options *options);
 

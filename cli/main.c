@@ -16,7 +16,7 @@
 enum { EXIT_FAILED = 1, EXIT_BAD_INPUT = 2 };
 
 struct command {
-    const char *name, *operands, *summary; /* Without a summary, it is not for people. */
+    const char *name, *operands, *summary; /* One without a summary is internal, and not listed. */
     size_t operand_count;
     enum audience audience;
     struct status (*run)(const struct arguments *arguments);
@@ -67,7 +67,7 @@ static void expand_short_flags(const char *const *short_flags, char **argv)
                 *word = (char *)pair[1];
 }
 
-/* IN may be many files, as a shell makes them of a pattern. A dash there shows a mistyped flag. */
+/* IN may be many files, as when a shell expands a pattern. One that starts with a dash is taken for a mistyped flag. */
 static bool has_right_operands(const struct command *command, const struct arguments *arguments)
 {
     bool are_files = arguments->operands.count > command->operand_count && strncmp(command->operands, " IN ", 4) == 0;

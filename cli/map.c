@@ -8,7 +8,7 @@
 #include "core/base/text.h"
 #include "core/meaning/attributes.h"
 
-/* Adds NAME=VALUE to the step's `field`, and releases `value`, which is NULL if the text after the = is not one. */
+/* Adds NAME=VALUE to the step's `field`, and releases `value`, which is NULL if the text after the = is not valid. */
 static struct status bind_name(json_t *step, const char *field, const char *binding, json_t *value, const char *example)
 {
     size_t length = strcspn(binding, "=");

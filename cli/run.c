@@ -25,7 +25,7 @@ static struct status print_job(const json_t *job)
     return printed || failed(outcome) ? outcome : status_from_errno(errno, "cannot print the job");
 }
 
-/* The file is written, so a line that cannot be printed fails nothing. */
+/* The file is already written, so a failure to print this line is not an error. */
 static struct status print_summary(const json_t *job, const struct local_workers *workers, double seconds)
 {
     struct status outcome = embedded_outcome(job);

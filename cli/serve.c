@@ -1,4 +1,4 @@
-/* halod serve */
+/* halod serve: runs the server, its HTTP API and its local workers until a signal stops them. */
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -102,7 +102,7 @@ static struct status serve(const struct arguments *arguments, const char *token)
         if (settings->server_file)
             unlink(settings->server_file);
     }
-    /* Whatever a disk or a client does, a stop ends. All that was acknowledged is safe without the rest. */
+    /* The alarm ends the process if a disk or a client holds up the stop. All that was acknowledged is already safe. */
     alarm((unsigned)fmin(settings->stop_grace, 1e6) + FORCED_EXIT_SECONDS);
     double deadline = clock_seconds() + settings->stop_grace;
     server_interrupt(server);

@@ -14,7 +14,7 @@ enum backend { BACKEND_AUTO, BACKEND_CUDA, BACKEND_CPU };
 
 enum { MOST_BUCKETS = 64 };
 
-/* A switch that --no-NAME turns off. */
+/* The value of a switch that also has the form --no-NAME. */
 enum preference { LEFT_OPEN, WANTED, UNWANTED };
 
 /* A number that is -1, or a string that is NULL, is left to halod. */

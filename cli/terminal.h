@@ -1,8 +1,8 @@
-/* Users' text on its way to a terminal. */
+/* Makes users' text safe to print on a terminal. */
 #ifndef HALOD_CLI_TERMINAL_H
 #define HALOD_CLI_TERMINAL_H
 
-/* A file's name or header may hold anything, and a terminal would obey it. */
+/* Replaces control characters, which a terminal would obey. A file's name or header may hold any. */
 static inline void terminal_make_safe(char *text)
 {
     for (; *text; text++)

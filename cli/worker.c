@@ -1,5 +1,5 @@
-/* halod worker: keeps one process for each device of this host joined to a server. A process serves one server for one
- * connection, so nothing of an earlier membership is ever left in it. */
+/* halod worker: keeps one process for each device of this host joined to a server. A process exits when its connection
+ * ends and a new one joins, so no state survives from an earlier connection. */
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -39,7 +39,8 @@ static struct status find_server(const struct settings *settings, struct endpoin
 {
     char *from_file = NULL;
     struct status status = settings->server ? status_ok() : server_file_read(settings->server_file, &from_file);
-    /* The file may not be there yet, and nothing in it is this host's to mend. */
+    /* Any error in the server file counts as temporary: the server may not have written it yet, and this host cannot
+     * fix it. */
     status.code = failed(status) ? STATUS_UNAVAILABLE : STATUS_OK;
     if (!failed(status))
         status = http_find_worker_endpoint(settings->server ? settings->server : from_file, endpoint);
@@ -60,7 +61,7 @@ static bool has_joined(const struct host *host, int slot)
     return host->children[slot].pid && joined_path(host, slot, path) && access(path, F_OK) == 0;
 }
 
-/* An error if the server has refused a child for good. */
+/* Counts the children that still run. Fails if the server has refused one for good. */
 static struct status reap_children(struct host *host, int *running)
 {
     struct status status = status_ok();
@@ -141,7 +142,7 @@ static void drain(struct host *host)
     double deadline = clock_seconds() + host->settings->stop_grace;
     show_readiness(host, false);
     log_event(LOG_INFO, "draining");
-    /* One that is still starting asks to leave as soon as it has joined. */
+    /* A worker that is still starting asks to leave as soon as it has joined. */
     for (int slot = 0; slot < host->options.workers; slot++)
         if (host->children[slot].pid)
             process_ask_to_leave(host->children[slot].pid);

@@ -39,7 +39,8 @@ static struct snapshot take_snapshot(struct server *server)
                            .arrays = (int64_t)server->arrays.named.count,
                            .unstored = server->arrays.pinned_recipes,
                            .workers_lost = server->cluster.workers_lost};
-    /* Autoscalers read `queued` as the demand for workers, so of the jobs that take turns only one is running. */
+    /* Autoscalers read `queued` as the demand for workers, so of the jobs that take turns only one counts as
+     * running. */
     bool workers_taken = false;
     for (size_t i = 0; i < server->jobs.count; i++) {
         const struct job *job = server->jobs.items[i];

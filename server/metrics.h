@@ -16,7 +16,7 @@ void metrics_write_one(FILE *out, const char *name, const char *type, const char
 /* `labels` is empty, or such as `route="/healthz"`. */
 void metrics_write_histogram(FILE *out, const char *name, const char *labels, const struct histogram *histogram);
 
-/* The queue, the jobs that have ended, the arrays and the workers. */
+/* Writes the metrics of the queue, the ended jobs, the arrays and the workers. */
 void server_write_metrics(struct server *server, FILE *out);
 
 #endif

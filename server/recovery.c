@@ -32,7 +32,7 @@ static bool is_unrecorded(const char *path, const char *file_name, void *context
     const struct copy_names *names = context;
     char name[COPY_NAME_SIZE];
     const char *key = name;
-    /* The draft of an object has the journal that a job needs to finish its export. */
+    /* The draft of an export to a bucket holds the journal that its job needs in order to finish. */
     if (is_draft_name(file_name))
         return false;
     return !copy_of_file(file_name, name) ||
@@ -81,8 +81,8 @@ static struct status rebind_arrays(struct server *server, struct job *job, const
     return status_ok();
 }
 
-/* The output's record was written before the commit. One that is not durable is gone, as is the array that it was to
- * replace. */
+/* A durable output was recorded before the export's commit, so it is reserved again. Any other output is gone, and the
+ * array that it was to replace is deleted too. */
 static struct status resume_committed(struct server *server, struct job *job, const json_t *notes)
 {
     struct array_table *table = &server->arrays;

@@ -43,10 +43,10 @@ static struct status start_cluster(struct server *server, const struct server_op
         status = path_join(welcome.block_dir, welcome.catalog_id, server->block_dir);
     if (failed(status))
         return status_at("--block-dir", status);
-    /* Every host has to see the draft of an object. */
+    /* The draft of an export to a bucket must be where the workers of every host can write it. */
     if (server->block_dir[0])
         text_copy(server->files.staging, sizeof server->files.staging, server->block_dir);
-    /* Workers are not heard until all is as the last server left it. */
+    /* The mutex keeps workers from joining until recovery has finished. */
     pthread_mutex_lock(&server->mutex);
     status = cluster_start(&server->cluster, &server->mutex, options, &welcome, catalog_epoch(server->catalog));
     if (!failed(status))

@@ -1,5 +1,5 @@
-/* The control server, without its HTTP. It owns names and order. Any thread may call these; the JSON that they give is
- * the API's, and the caller releases it. */
+/* The control server, without its HTTP. It owns the arrays' names and the queue of jobs. Any thread may call these
+ * functions. They give the API's JSON, which the caller releases. */
 #ifndef HALOD_SERVER_SERVER_H
 #define HALOD_SERVER_SERVER_H
 
@@ -15,7 +15,7 @@ struct worker_launcher {
                             pid_t *pid);
     void *context;
     int most;
-    bool shares_host; /* A worker's CPUs and memory depend on `count`, so a new count takes new processes. */
+    bool shares_host; /* CPU workers divide the host by `count`, so a new count needs new processes. */
 };
 
 struct server_options {
@@ -25,10 +25,10 @@ struct server_options {
     bool any_path;                      /* Jobs are the caller's own, and may name any file. */
     const char *block_dir;              /* NULL if no array is to be durable. */
     const char *spill_dir;
-    const char *token; /* Which workers prove; may be NULL. */
+    const char *token; /* Workers must prove that they know it. May be NULL. */
     bool checks_users; /* In place of a token: see os/users.h. */
     const char *allowed_users;
-    struct endpoint worker_endpoint; /* Where they join. Without a host, only the server's own can. */
+    struct endpoint worker_endpoint; /* Where workers join. Without a host, only local workers can. */
     double job_retention;
     int workers;
     struct worker_launcher launcher;
@@ -39,7 +39,7 @@ struct server;
 
 struct status server_start(const struct server_options *options, struct server **out);
 
-/* Refuses new work and ends all waits, so that the threads inside the server leave it. */
+/* Refuses new work and ends all waits, so that callers' threads return. */
 void server_interrupt(struct server *server);
 
 /* After server_interrupt: writes out the durable arrays that are in memory alone, for at most `seconds`. */
@@ -76,7 +76,7 @@ struct page {
 
 struct list_filter {
     const char *prefix; /* Of an array's id, or of a job's output. */
-    const char *labels; /* That it must all have, as label_set_parse takes them. May be NULL. */
+    const char *labels; /* Items must have all of these; see label_set_parse. May be NULL. */
 };
 
 /* Ended by NULL. */
@@ -88,7 +88,7 @@ struct status server_get_job(struct server *server, const char *id, struct wait_
 struct status server_cancel_job(struct server *server, const char *id, json_t **job);
 struct status server_forget_job(struct server *server, const char *id);
 
-/* If so, no wait will wait. */
+/* Once it is, the calls that would wait return at once. */
 bool server_is_stopping(struct server *server);
 
 /* `state` is a position in job_state_names, or -1 for all. */
@@ -100,13 +100,13 @@ struct status server_get_array(struct server *server, const char *id, const char
 struct status server_delete_array(struct server *server, const char *id, const char *if_match);
 struct status server_list_arrays(struct server *server, struct list_filter filter, struct page page, json_t **list);
 
-/* Counts the ttl of those that have one from now. */
+/* Restarts the ttl of each matching array that has one, and counts those arrays. */
 struct status server_renew_arrays(struct server *server, struct list_filter filter, int64_t *count);
 
-/* The present workers, by rank. */
+/* Lists the present workers by rank, with the addresses at which they lend memory. */
 struct status server_list_lenders(struct server *server, json_t **list);
 
-/* The array, and the workers that hold its shards. `if_match` may be NULL. */
+/* Describes the array, and the workers that can lend its shards. `if_match` may be NULL. */
 struct status server_lend_array(struct server *server, const char *id, const char *if_match, json_t **answer);
 
 #endif

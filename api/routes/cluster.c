@@ -1,4 +1,4 @@
-/* The methods of /v1/cluster. */
+/* The routes under /v1/cluster. */
 #include "api/budget.h"
 #include "api/routes.h"
 #include "core/base/fields.h"

@@ -41,7 +41,7 @@ static const struct {
     {"workers.js", SCRIPT, dashboard_workers},
 };
 
-/* Nothing from elsewhere, no markup from strings, and no place in another page's frame. */
+/* The policy forbids content from other origins, markup made from strings, and framing by another page. */
 static const char policy[] = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' blob:; "
                              "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
                              "require-trusted-types-for 'script'";

@@ -38,7 +38,8 @@ static ssize_t read_stream(void *argument, uint64_t position, char *bytes, size_
     struct status status = download_read(stream->download, bytes + from_header, most - from_header, &size);
     if (!failed(status))
         return (ssize_t)(from_header + size);
-    /* All that is left is to hang up: the client sees fewer bytes than Content-Length promised. */
+    /* The headers have gone, so the only way to report this is to hang up. The client sees fewer bytes than
+     * Content-Length promised. */
     log_event(LOG_WARNING, "a download broke off: %s", status.message);
     return MHD_CONTENT_READER_END_WITH_ERROR;
 }

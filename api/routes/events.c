@@ -13,16 +13,16 @@ enum { EVENT_BLOCK_BYTES = 4096 };
 
 static const double least_pause = 0.2, longest_pause = 2;
 
-/* A comment this often keeps proxies, and our own limit on silence, from closing the stream. */
+/* An SSE comment this often keeps proxies, and the server's idle timeout, from closing the stream. */
 static const double quiet_seconds = 15;
 
 struct events {
     struct server *server;
     int client_fd;
     char id[PATH_PART_SIZE];
-    char state[16]; /* This and `progress` are as last told. */
+    char state[16]; /* This and `progress` are as in the last event. */
     double progress;
-    double pause; /* Between looks at the job. */
+    double pause; /* Between polls of the job. */
     bool ended;
     char *text; /* The event that is going out. */
     size_t size, sent;
@@ -68,7 +68,7 @@ static struct status set_job_event(struct events *events, json_t *job)
     events->ended = json_is_true(json_object_get(job, "done"));
     events->progress = progress_of(job);
     text_copy(events->state, sizeof events->state, state_of(job));
-    /* A request can run to megabytes, and never changes. */
+    /* Only the last event has the request, which can take megabytes and never changes. */
     if (!events->ended)
         json_object_del(job, "request");
     char *data = json_text_format(job);
@@ -87,7 +87,7 @@ static bool await_event(struct events *events)
         if (socket_abandoned(events->client_fd) || server_is_stopping(events->server) ||
             failed(server_get_job(events->server, events->id, (struct wait_limit){events->pause, -1}, &job)))
             return false;
-        /* A large request is slow to describe, and the server's mutex is held meanwhile. */
+        /* A job with a large request is polled less often, since describing it holds the server's mutex for long. */
         events->pause = fmin(fmax(20 * (clock_seconds() - due), least_pause), longest_pause);
         if (progress_of(job) != events->progress || strcmp(state_of(job), events->state) != 0)
             return !failed(set_job_event(events, job));

@@ -23,7 +23,8 @@ static int64_t bytes_to_submit(const struct request *request)
     return JSON_EXPANSION * (int64_t)request->body.count + min64(objects, MAX_STEPS) * (2 << 20);
 }
 
-/* Large jobs take turns, and wait for their end afterwards. */
+/* A large job is submitted as heavy work. It waits for its end only afterwards, so that it does not hold that budget
+ * meanwhile. */
 static json_t *submit_large(struct request *request, struct wait_limit limit, int64_t bytes)
 {
     heavy_work_begin(bytes);

@@ -1,4 +1,4 @@
-/* The routes about the service itself. */
+/* The routes about the service itself: health, readiness, metrics and the API's description. */
 #include "api/routes.h"
 #include "api/traffic.h"
 #include "core/base/text.h"

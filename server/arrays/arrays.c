@@ -30,7 +30,7 @@ struct status array_not_found(const char *id)
     return status_error(STATUS_NOT_FOUND, "there is no array \"%.140s\"; GET /v1/arrays lists those that exist", id);
 }
 
-/* The header lists tags, with or without quotes, or is a star. */
+/* If-Match lists etags, with or without quotes, or is a star. */
 static bool etag_matches(const char *if_match, const char *etag)
 {
     static const char separators[] = "\", \t";
@@ -140,7 +140,7 @@ bool array_supersedes(const struct array *array, const struct array *current)
     return !current || current->order < array->order;
 }
 
-/* The wall clock may jump, so it is only for showing. */
+/* The wall clock may jump, so `expire_time` is only shown, and `expires` decides. */
 void array_renew(struct array *array)
 {
     if (array->ttl == 0)
@@ -193,14 +193,14 @@ void array_release(struct array_table *table, struct array *array)
 {
     if (!array || --array->references > array->pinning_references)
         return;
-    /* What only recipes need gives up its memory, if it can be had again. */
+    /* An array that only recipes refer to frees the workers' memory, if it can be read or computed again. */
     if (array->copy || array->recipe.pinned)
         placement_release(&table->placements, &array->placement);
     if (array->references > 0)
         return;
     struct unwanted_record record;
     text_copy(record.etag, sizeof record.etag, array->etag);
-    /* Without memory for the list, the next start removes the record. */
+    /* If the append fails, the next start removes the record. */
     if (array->recorded)
         (void)LIST_APPEND(table->unwanted, record);
     array_clear(table, array);
@@ -237,7 +237,7 @@ void arrays_expire(struct array_table *table)
         if (array->ttl == 0 || now < array->expires || is_in_use(array))
             continue;
         log_event(LOG_INFO, "array \"%s\" has expired, after %g s without use", array->id, array->ttl);
-        /* A failure is left for the next time. */
+        /* The next call tries again. */
         if (failed(array_delete(table, array)))
             return;
     }

@@ -1,5 +1,5 @@
-/* Arrays and their names. An array never changes; a name moves from one to the next, and an array lives until the last
- * job or download that uses it is done. Needs the server's mutex. */
+/* Arrays and their names. An array's cells never change. Overwriting moves the name to a new array, and the old one
+ * lives until the last job or download that uses it is done. These need the server's mutex. */
 #ifndef HALOD_SERVER_ARRAYS_ARRAYS_H
 #define HALOD_SERVER_ARRAYS_ARRAYS_H
 
@@ -18,10 +18,11 @@ enum { ETAG_SIZE = 17 };
 /* How a computed array can be made again. */
 struct recipe {
     json_t *text; /* As the catalog has it; NULL for none. */
-    /* While the recipe is all that keeps the array, it is pinned: its inputs then outlive their names. */
+    /* A recipe is pinned while the array cannot be had without it. It then keeps its inputs alive, even if they are
+     * deleted. */
     bool pinned;
     LIST(struct array *) inputs;
-    /* What it would take to make the array from stored ones. */
+    /* The cost of making the array again, starting from arrays that are stored. */
     int64_t depth, stored_bytes;
     double seconds;
 };
@@ -32,21 +33,21 @@ struct array {
     struct array_info info;
     json_t *attributes; /* NULL for none. The array owns a reference. */
     int split_axis;
-    int64_t order;    /* Of two arrays for one name, the one that was asked for later wins. */
+    int64_t order;    /* Of two arrays for one name, the one with the higher number wins. */
     int64_t producer; /* The number of the job that makes it; 0 for an upload. */
     int64_t create_time;
     json_t *labels;      /* NULL for none. The array owns a reference. */
-    double ttl, expires; /* Seconds, or 0 for none; and on clock_seconds. */
+    double ttl, expires; /* `ttl` is 0 for none. `expires` is on clock_seconds. */
     int64_t expire_time;
-    int references, pinning_references; /* The second counts those that need no cells. */
+    int references, pinning_references; /* Pinning references keep the array, but not its placement. */
     bool durable, recorded;
 
     /* A whole array has at least one of the next three, unless it is lost. */
     struct placement *placement;
-    struct copy_record *copy; /* Stored; and if there are cells, theirs. */
+    struct copy_record *copy; /* Always fully stored. If there is a placement, this is its copy. */
     struct recipe recipe;
     struct job *replay;
-    struct status failure; /* Why there are no cells: for ever if it is DATA_LOSS, else until `retry_after`. */
+    struct status failure; /* Why there is no placement. DATA_LOSS is final; others last until `retry_after`. */
     double retry_after, store_after;
     struct array *previous, *next;
 };
@@ -62,7 +63,7 @@ struct array_table {
     LIST(struct array *) reserved;
     struct array *oldest, *newest; /* All, with a name or without. */
     int64_t last_order, pinned_recipes;
-    /* For write-back. */
+    /* Work for the write-back thread: records to remove, and whether the catalog needs a sync. */
     LIST(struct unwanted_record) unwanted;
     bool unsynced;
 };
@@ -72,11 +73,11 @@ struct array *array_new(struct array_table *table);
 
 struct array *array_share(struct array *array);
 
-/* For walks over all arrays that let go of the mutex: takes a reference to the array after `array`, or with NULL to the
- * first, and releases `array`. */
+/* Takes a reference to the array after `array`, or with NULL to the first, and releases `array`. A walk by these steps
+ * may release the mutex in between. */
 struct array *array_next_shared(struct array_table *table, struct array *array);
 
-/* Whether it has a name or not. NULL if there is none. */
+/* Finds unnamed arrays too. NULL if there is none. */
 struct array *array_with_etag(const struct array_table *table, const char *etag);
 
 /* The array that has this name now, or NULL. */
@@ -85,7 +86,8 @@ struct array *array_named(const struct array_table *table, const char *id);
 /* As array_named, with errors for an absent array and for an `if_match` (which may be NULL) that it fails. */
 struct status array_find(const struct array_table *table, const char *id, const char *if_match, struct array **array);
 
-/* What a job that is submitted now means by `id`: a job's output to come, or the array. NULL if there is neither. */
+/* The array that `id` means to a new job: the latest output that a job has reserved under that name, or else the array
+ * that has the name. NULL if there is neither. */
 struct array *array_bound_to(const struct array_table *table, const char *id);
 
 struct status array_not_found(const char *id);
@@ -99,13 +101,13 @@ bool array_supersedes(const struct array *array, const struct array *current);
 void array_publish(struct array_table *table, struct array *array);
 void array_abandon(struct array_table *table, struct array *array);
 
-/* Lets go of its cells, its copy and its recipe. */
+/* Releases the array's placement, copy and recipe. */
 void array_clear(struct array_table *table, struct array *array);
 
 /* Takes NULL too. */
 void array_release(struct array_table *table, struct array *array);
 
-/* Needs room in `named`. */
+/* Adds the array to `named`, which must have room for it. */
 void array_name(struct array_table *table, struct array *array);
 
 struct status array_delete(struct array_table *table, struct array *array);

@@ -5,7 +5,7 @@
 
 #include "protocol/channel.h"
 
-/* A disk may be slow. The loss of a worker ends a wait much sooner. */
+/* The timeout is long because a disk may be slow. The loss of a worker ends a wait much sooner. */
 static const double answer_seconds = 600;
 
 struct status data_connections_prepare(struct data_connections *connections, struct placements *placements,
@@ -90,8 +90,8 @@ static struct status receive_outcome(struct data_connections *connections, int r
     return failed(status) ? worker_error(connections, rank, status) : outcome;
 }
 
-/* Asks every worker that has a slab. All that were asked are heard, so none is still at it on return. With `all_say`,
- * each answer ends in a yes or a no. */
+/* Sends a request to every worker that has a slab. It waits for all that it has asked, even after an error, so none is
+ * still working on return. With `all_done`, each answer ends in a byte that says whether that worker is done. */
 static struct status ask_all(struct data_connections *connections, enum message_type type, bool *all_done)
 {
     struct status status = status_ok();
@@ -136,7 +136,7 @@ struct status data_connections_store(struct data_connections *connections, bool 
     return status;
 }
 
-/* `region` of a view as it travels, without gaps: where it lies if it has none there, else in the packing buffer. */
+/* A view of `region` without gaps, as messages carry it: in place if the cells are contiguous, else in `packed`. */
 static struct view dense_view(const struct data_connections *connections, const struct view *cells,
                               const struct region *region)
 {
@@ -167,7 +167,7 @@ struct status data_connections_read(struct data_connections *connections, const 
                                     const struct view *into)
 {
     struct status status = status_ok();
-    /* All are asked before any is heard, so that they gather side by side. */
+    /* All requests go out before any answer is read, so that the workers gather their cells in parallel. */
     for (int receiving = 0; receiving < 2; receiving++) {
         for (int rank = 0; rank < connections->membership->size && !failed(status); rank++) {
             struct region slab = layout_slab(&connections->subject.array.layout, rank);

@@ -1,4 +1,4 @@
-/* An array as the API shows it. */
+/* Describes an array as the API shows it. */
 #include "core/base/json_text.h"
 #include "core/base/label_set.h"
 #include "core/meaning/axes.h"
@@ -14,7 +14,7 @@ static const char *residence_of(const struct array *array, int rank)
     return recomputable && strcmp(residence, "lost") == 0 ? "recipe" : residence;
 }
 
-/* Cells that no worker has are shown where they would go. */
+/* An array without a placement is shown with the shards that the present membership would give it. */
 static json_t *describe_shards(const struct array_table *table, const struct array *array)
 {
     const struct membership *membership =

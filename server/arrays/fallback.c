@@ -43,7 +43,7 @@ struct status array_recover_from_damage(struct array_table *table, struct array 
     log_event(LOG_WARNING, "array \"%s\" is damaged, and is computed again: %s", array->id, damage.message);
     placement_release(&table->placements, &array->placement);
     copy_release(&table->placements, &array->copy);
-    /* If this fails, a restart finds the damage again. */
+    /* If the record cannot be written, a restart finds the damage again. */
     array_record_write(table, array);
     return status;
 }

@@ -5,15 +5,15 @@
 
 #include "server/arrays/arrays.h"
 
-/* Lets go of cells that a lost worker has left incomplete. An error if the array cannot be had: DATA_LOSS for ever, and
- * any other for now. */
+/* Releases a placement that a lost worker has left incomplete, if there is no copy. Fails if the array cannot be read:
+ * DATA_LOSS is final, and other errors may pass. */
 struct status array_check_available(struct array_table *table, struct array *array);
 
-/* As array_review, and gives a stored array cells with the present membership, which is not empty. */
+/* As array_check_available, and places a stored array on the present membership, which must not be empty. */
 struct status array_place(struct array_table *table, struct array *array);
 
-/* Takes a worker's DATA_LOSS, whose field is a key. If that is the array's, its cells and copy are given up for its
- * recipe. An error, with the array's name, if there is none to fall back on. */
+/* `damage` is a worker's DATA_LOSS. If its `damaged_key` is this array's, releases the placement and the copy, so that
+ * the recipe is replayed. Fails, with the array's name, if there is no recipe to fall back on. */
 struct status array_recover_from_damage(struct array_table *table, struct array *array, struct status damage);
 
 static inline bool array_needs_replay(const struct array *array)

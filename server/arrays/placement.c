@@ -53,7 +53,7 @@ void copy_release(struct placements *placements, struct copy_record **held)
     *held = NULL;
     if (!copy || --copy->references > 0)
         return;
-    /* Without memory for the list, the next start removes the files. */
+    /* If the append fails, the next start removes the files. */
     if (LIST_APPEND(placements->unwanted, *copy))
         placements->unwanted_bytes += copy_stored_bytes(copy);
     free(copy);
@@ -65,7 +65,7 @@ void placement_release(struct placements *placements, struct placement **held)
     *held = NULL;
     if (!placement || --placement->references > 0)
         return;
-    /* A worker that cannot be told is about to be replaced. */
+    /* A failed send is ignored, since that worker is about to be replaced. */
     for (int rank = 0; placement->touched && rank < placement->membership->size; rank++)
         if (!placement->membership->members[rank]->lost)
             channel_send(placement->membership->members[rank]->fd, MESSAGE_DROP, &placement->key, sizeof placement->key,
@@ -147,7 +147,7 @@ static struct capacity capacity_of(const struct membership *membership)
     for (int rank = 0; rank < membership->size; rank++) {
         const struct member *member = membership->members[rank];
         const struct worker_description *about = &member->description;
-        /* The membership has the workers of a host side by side. */
+        /* Workers that share a spill volume have neighbouring ranks, and its free space counts once. */
         const struct worker_description *before = rank ? &membership->members[rank - 1]->description : NULL;
         bool shares_volume =
             before && before->spill_volume == about->spill_volume && strcmp(before->host, about->host) == 0;

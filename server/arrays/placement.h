@@ -1,14 +1,14 @@
-/* The server's account of where cells are: with workers, and in the block directory. Needs the server's mutex. */
+/* Tracks where arrays' cells are: on the workers, and in the block directory. These need the server's mutex. */
 #ifndef HALOD_SERVER_ARRAYS_PLACEMENT_H
 #define HALOD_SERVER_ARRAYS_PLACEMENT_H
 
 #include "server/cluster/cluster.h"
 
-/* Files that are removed when their last user lets go. */
+/* An array's files in the block directory. They are removed once the last reference is released. */
 struct copy_record {
     int references;
     struct stored_copy files;
-    bool stored; /* They are whole, and the catalog has them. */
+    bool stored; /* The files are complete, and the catalog lists them. */
 };
 
 static inline int64_t copy_stored_bytes(const struct copy_record *copy)
@@ -16,34 +16,33 @@ static inline int64_t copy_stored_bytes(const struct copy_record *copy)
     return copy->stored ? layout_bytes(&copy->files.layout) : 0;
 }
 
-/* The cells of one array with the workers of a membership. */
+/* One array's cells, divided among the workers of one membership. */
 struct placement {
     int references;
     uint64_t key;
     struct layout layout;
     struct membership *membership;
-    struct copy_record *copy; /* Where they are to be written, or are read from. May be NULL. */
-    bool touched;             /* A worker has been told of it. */
+    struct copy_record *copy; /* Where the cells are to be stored, or are read from. May be NULL. */
+    bool touched;             /* The workers may know its key, and so must be told to drop it. */
 };
 
 struct placements {
     struct cluster *cluster;
     uint64_t last_key;
-    int64_t unstored_bytes;            /* That must stay in memory or spill. */
-    LIST(struct copy_record) unwanted; /* For write-back to remove. */
-    int64_t unwanted_bytes;            /* Until it has. */
+    int64_t unstored_bytes;            /* Of placements without a stored copy, which need memory or spill. */
+    LIST(struct copy_record) unwanted; /* Copies that write-back is to remove. */
+    int64_t unwanted_bytes;            /* Of those copies, until their files are gone. */
 };
 
-/* Cells that the present membership is about to be given or to make; `layout.ranks` is set here. NULL if out of memory.
- */
+/* A placement that the present membership is about to fill; `layout.ranks` is set here. NULL if out of memory. */
 struct placement *placement_new(struct placements *placements, struct layout layout, bool durable);
 
-/* Cells that the present membership will read from a stored copy as it needs them. */
+/* A placement whose workers read the cells from a stored copy as they need them. */
 struct placement *placement_of_copy(struct placements *placements, struct copy_record *copy);
 
 struct placement *placement_share(struct placement *placement);
 
-/* Lets go of `*placement`, if it is set, and clears it. */
+/* Releases `*placement`, if it is set, and clears it. */
 void placement_release(struct placements *placements, struct placement **placement);
 
 void copy_release(struct placements *placements, struct copy_record **copy);
@@ -51,21 +50,21 @@ void copy_release(struct placements *placements, struct copy_record **copy);
 /* Records that the placement's copy is whole. */
 void placement_mark_stored(struct placements *placements, struct placement *placement);
 
-/* All zero for NULL. */
+/* Names the placement in a message to the workers. All zero for NULL. */
 struct shard_ref placement_ref(struct placement *placement);
 
 /* A worker that was lost with a part of the cells, or NULL. */
 const struct member *placement_lost_member(const struct placement *placement);
 
-/* Puts the placement on the present membership, if no cell has to move for that: each worker that is left has kept its
- * rank, and the new ones can read their part from the disk. */
+/* Moves the placement to the present membership, if no cell has to travel for that: each remaining worker has kept its
+ * rank, and the new ones can read their part from the disk. False otherwise. */
 bool placement_adopt_membership(struct placements *placements, struct placement *placement);
 
-/* The lowest tier that has any of a slab. */
+/* The slowest tier that holds any of that rank's slab: "device", "host", "disk" or "lost". */
 const char *placement_residence(const struct placement *placement, int rank);
 
-/* RESOURCE_EXHAUSTED, with the sizes, if `bytes` more would not fit memory and spill: now, or even if nothing else were
- * held. */
+/* RESOURCE_EXHAUSTED if `bytes` do not fit the workers' memory and spill space. With `now`, only the free part of those
+ * counts. */
 struct status placements_check_room(const struct placements *placements, int64_t bytes, bool now);
 
 #endif

@@ -2,7 +2,8 @@
 
 #include <stdlib.h>
 
-/* Past these, a job waits for its output to be written, so that x = f(x) in a loop stays bounded. */
+/* Past these limits a job waits for its output to be stored, so that x = f(x) in a loop builds no endless chain of
+ * recipes. */
 enum { MOST_DEPTH = 64, MOST_SECONDS = 60, MOST_BYTES_FACTOR = 4, BYTES_ALWAYS_ALLOWED = 1 << 30 };
 
 static void count_costs(struct recipe *recipe)

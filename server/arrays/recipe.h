@@ -1,14 +1,14 @@
-/* A computed array is a pure function of its inputs, so the record of its job keeps it until a copy is on the disk, and
- * mends it if that copy is damaged. Needs the server's mutex. */
+/* A recipe is the job that computed an array. Results depend on the inputs alone, so the recipe keeps the array durable
+ * until a copy is on the disk, and restores it if that copy is damaged. These need the server's mutex. */
 #ifndef HALOD_SERVER_ARRAYS_RECIPE_H
 #define HALOD_SERVER_ARRAYS_RECIPE_H
 
 #include "server/arrays/arrays.h"
 
-/* Moves on with any change to the bits of a result. A release keeps the means to replay the earlier ones. */
+/* Increase this whenever the bits of any result change. A release must still be able to replay earlier versions. */
 enum { NUMERICS_VERSION = 1 };
 
-/* Holds on to the inputs. DATA_LOSS if there is no recipe, or one of them is gone. */
+/* Takes references to the inputs. DATA_LOSS if there is no recipe, or an input is gone. */
 struct status recipe_pin(struct array_table *table, struct array *array);
 void recipe_unpin(struct array_table *table, struct array *array);
 

@@ -131,7 +131,7 @@ static struct status load(struct array_table *table, const struct array_row *row
     if (failed(status))
         return status_error(status.code, "cannot upgrade the record of array \"%.60s\": %.280s", array->id,
                             status.message);
-    /* If this fails, the next start does it again. */
+    /* If the record cannot be written, the next start upgrades it again. */
     if (upgraded)
         array_record_write(table, array);
     status = array->copy ? status_ok() : recipe_pin(table, array);

@@ -1,4 +1,4 @@
-/* A durable array as the catalog keeps it. Needs the server's mutex. */
+/* Writes and reads the catalog's records of durable arrays. These need the server's mutex. */
 #ifndef HALOD_SERVER_ARRAYS_RECORD_H
 #define HALOD_SERVER_ARRAYS_RECORD_H
 
@@ -9,8 +9,8 @@ struct status array_record_write(struct array_table *table, struct array *array)
 /* Writes what array_publish is about to do, within a transaction of the caller's. */
 struct status array_record_publication(struct array_table *table, struct array *array);
 
-/* Brings back every recorded array, without its cells. Each has one reference for the caller, who lets go of those
- * once the unfinished jobs have taken theirs. */
+/* Loads every recorded array, without a placement. Each has one reference for the caller, who releases those once the
+ * unfinished jobs have taken theirs. */
 struct status array_records_load(struct array_table *table);
 
 #endif

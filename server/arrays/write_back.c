@@ -11,10 +11,10 @@
 #include "server/arrays/record.h"
 #include "store/copy.h"
 
-/* Many results are overwritten within moments, and a copy should not slow a job that has just come. */
+/* Write-back waits a little, since many results are overwritten within moments, and it should not slow a new job. */
 static const double poll_seconds = 0.25, least_age = 1, overdue_age = 15, retry_seconds = 10, maintenance_seconds = 1;
 
-/* A file may go only once the change that made it unwanted is on the disk. */
+/* Files are removed only after the catalog has synced the change that made them unwanted. */
 static void remove_unwanted(struct server *server)
 {
     struct array_table *table = &server->arrays;
@@ -22,7 +22,7 @@ static void remove_unwanted(struct server *server)
         struct status status = catalog_begin(server->catalog);
         for (size_t i = 0; i < table->unwanted.count && !failed(status); i++)
             status = catalog_remove_array(server->catalog, table->unwanted.items[i].etag);
-        /* A record without a name goes at the next start anyway. */
+        /* A failure does no harm: the next start removes records that have no name. */
         catalog_end(server->catalog, status);
         table->unwanted.count = 0;
     }
@@ -59,7 +59,7 @@ static void adopt_copy(struct server *server, struct array *array)
     placement_mark_stored(&server->arrays.placements, array->placement);
     server->totals.stored_bytes += array_bytes(array);
     recipe_unpin(&server->arrays, array);
-    /* A draining worker may have been waiting for just this. */
+    /* With the copy stored, a draining worker that holds the array can leave. */
     if (array->placement->membership != server->cluster.membership)
         server_reshard_soon(server);
 }
@@ -99,13 +99,13 @@ static bool has_placement(const struct array *array, uint64_t key)
     return array->placement && array->placement->key == key;
 }
 
-/* With a `deadline` it hurries; without one it gives way to jobs until the array is overdue. */
+/* Without a `deadline`, this gives way to jobs until the array is overdue. */
 static void store_in_background(struct server *server, struct array *array, double deadline)
 {
     struct data_connections connections;
     struct status status = data_connections_prepare(&connections, &server->arrays.placements, array->placement);
     uint64_t key = array->placement->key;
-    /* If the array is deleted meanwhile, the next job should have its memory at once. */
+    /* The placement is not held, so that deleting the array meanwhile frees its memory at once. */
     placement_release(&server->arrays.placements, &connections.placement);
     array->pinning_references++;
     connections.timeout = deadline > 0 ? fmax(deadline - clock_seconds(), 0.001) : connections.timeout;
@@ -152,7 +152,7 @@ void *write_back_run(void *argument)
         if (clock_seconds() >= maintain_at)
             arrays_expire(&server->arrays);
         store_due(server, 0);
-        /* Removing a large file takes a core from a job that may be over in a moment. */
+        /* Removing a large file takes a core, so it waits a moment for the active job to end. */
         if (!server->active || server->arrays.placements.unwanted.count == 0 ||
             (remove_by > 0 && clock_seconds() > remove_by)) {
             remove_unwanted(server);

@@ -108,7 +108,7 @@ struct catalog {
     sqlite3_stmt *statements[STATEMENTS];
     char id[17], log_path[PATH_MAX], folder[PATH_MAX];
     bool temporary;
-    struct file reserve; /* Beside the catalog, and only there to take up room. */
+    struct file reserve; /* An empty file that holds disk space for catalog_spend_reserve. */
     pthread_mutex_t sync_mutex;
     atomic_uint_fast64_t syncs_wanted, syncs_done;
     int64_t last_number, epoch, retention;
@@ -208,7 +208,7 @@ bool catalog_maintain(struct catalog *catalog)
         json_decref(job->document);
         catalog->unwritten.count--;
     }
-    /* A failure is left for the next time. */
+    /* After a failure, the next call prunes these rows. */
     int64_t now = clock_wall_micros(), repeatable = max64(catalog->retention, day);
     run(catalog, PRUNE_UPLOADS, NULL, "n", now - repeatable);
     run(catalog, PRUNE_REQUESTS, NULL, "nn", now - repeatable, (int64_t)PRUNED_AT_ONCE);
@@ -233,8 +233,8 @@ static void open_reserve(struct catalog *catalog, const char *catalog_path, int 
         file_open_own(path, O_WRONLY | flags, &catalog->reserve);
 }
 
-/* SQLite gives its other files the mode of the first. Closing that here would release SQLite's locks, so it has none
- * yet. */
+/* Creates the database's file with a private mode, which SQLite gives to its other files too. This comes before
+ * sqlite3_open, since closing the file later would release SQLite's locks. */
 static void prepare_files(struct catalog *catalog, const char *path)
 {
     struct file file;
@@ -252,7 +252,7 @@ static void prepare_files(struct catalog *catalog, const char *path)
         continue;
 }
 
-/* The log's name must be on the disk, for its syncs to count. */
+/* Syncing the write-ahead log is of no use unless its directory entry is on the disk too. */
 static struct status sync_folders(const struct catalog *catalog)
 {
     char above[PATH_MAX];
@@ -352,7 +352,7 @@ void catalog_want_sync(struct catalog *catalog)
     catalog->syncs_wanted += !catalog->temporary;
 }
 
-/* SQLite keeps no lock on its log, so opening and closing that here releases none. */
+/* This syncs the write-ahead log directly. SQLite holds no lock on that file, so closing it here releases none. */
 struct status catalog_sync(struct catalog *catalog)
 {
     uint64_t needed = catalog->syncs_wanted;

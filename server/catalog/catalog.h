@@ -1,5 +1,5 @@
-/* What outlives the server, in SQLite: arrays, jobs, and the requests that must not run twice. The caller does the
- * locking. */
+/* The catalog keeps what outlives the server, in SQLite: arrays, jobs, and the requests that must not run twice. The
+ * caller does the locking. */
 #ifndef HALOD_SERVER_CATALOG_CATALOG_H
 #define HALOD_SERVER_CATALOG_CATALOG_H
 
@@ -11,13 +11,13 @@
 
 struct catalog;
 
-/* What tells a repeated request from a new one. With a NULL `request_id`, every request is new. */
+/* Tells a repeated request from a new one. With a NULL `request_id`, every request is new. */
 struct idempotency_key {
     const char *request_id;
     XXH128_hash_t fingerprint;
 };
 
-/* Refuses, untouched, a file that a later release wrote. A `temporary` one is never synced. */
+/* A file that a later release wrote is refused, and left unchanged. A `temporary` catalog is never synced. */
 struct status catalog_open(const char *path, double job_retention, bool temporary, struct catalog **out);
 void catalog_close(struct catalog *catalog);
 
@@ -29,17 +29,17 @@ const char *catalog_id(const struct catalog *catalog);
 int64_t catalog_epoch(const struct catalog *catalog);
 struct status catalog_set_epoch(struct catalog *catalog, int64_t epoch);
 
-/* What is changed between these two is kept whole or not at all: not at all if `status` is an error. */
+/* A transaction. catalog_end commits it, or rolls it back if `status` is an error. */
 struct status catalog_begin(struct catalog *catalog);
 struct status catalog_end(struct catalog *catalog, struct status status);
 
-/* Every change outlives the process at once. The first of these says that those so far must outlive the host's power
- * too. The second waits until they do; it needs no lock, and callers share its work. */
+/* Every change survives a crash of the process. catalog_want_sync marks the changes so far as having to survive a loss
+ * of power too, and catalog_sync waits until they do. The second needs no lock, and its callers share one sync. */
 void catalog_want_sync(struct catalog *catalog);
 struct status catalog_sync(struct catalog *catalog);
 
-/* If a change has failed with `status` for a full disk, frees some space that is kept for that. True if the change is
- * worth another try. It is for the changes by which a user makes room. */
+/* If `status` may mean a full disk, frees a part of the reserve file, and returns true so that the caller tries again.
+ * Use it only for the changes by which a user makes room. */
 bool catalog_spend_reserve(struct catalog *catalog, struct status status);
 
 /* `notes` are kept for a restart, which gets them back. */
@@ -51,10 +51,11 @@ struct status catalog_set_notes(struct catalog *catalog, int64_t number, const j
 struct status catalog_update_job(struct catalog *catalog, int64_t number, int state, int64_t end_time,
                                  const json_t *document);
 
-/* Has catalog_get_job give this for an ended job that could not be written, until catalog_tidy can write it. */
+/* For an ended job whose update has failed: keeps the update in memory, where catalog_get_job finds it, until
+ * catalog_maintain can write it. */
 void catalog_defer_job_update(struct catalog *catalog, int64_t number, int state, int64_t end_time, json_t *document);
 
-/* Writes what was left over, and prunes old jobs. False if there is more to do. */
+/* Refills the reserve, writes the deferred updates, and prunes old jobs. False if there is more to do. */
 bool catalog_maintain(struct catalog *catalog);
 
 /* `*document` is NULL if there is no such job. */
@@ -64,10 +65,10 @@ struct job_search {
     int64_t least, before; /* The numbers to look at. */
     int state;             /* -1 for any. */
     const char *prefix;    /* Of its output. */
-    json_t *labels;        /* That it must all have. May be NULL. */
+    json_t *labels;        /* A job must have all of these. May be NULL. */
 };
 
-/* Sets `least` so that the search has a moment's work, or to 0 if that is all the work that is left. */
+/* Sets `least` so that the search covers a small batch of jobs, or to 0 if no more than that is left. */
 struct status catalog_extend_search(struct catalog *catalog, struct job_search *search);
 
 /* The newest ended job that the search finds, or NULL, with the size of its text. `before` becomes its number. */
@@ -86,7 +87,8 @@ struct unfinished_job {
 /* Moves to the unfinished job after `job->number`. */
 struct status catalog_next_unfinished(struct catalog *catalog, struct unfinished_job *job);
 
-/* The job or the array that the request got before, or NULL. ALREADY_EXISTS if its id went with another request. */
+/* Gives the job or the array that answered this request before, or NULL. ALREADY_EXISTS if its id was used for another
+ * request. */
 struct status catalog_find_answer(struct catalog *catalog, const struct idempotency_key *key, json_t **document);
 
 struct status catalog_add_upload(struct catalog *catalog, const struct idempotency_key *key, const json_t *array);

@@ -8,7 +8,7 @@
 
 enum { OLDEST_FORMAT = 2, FORMAT = 4 };
 
-/* Each brings the format of its position to the next. A new catalog has format 0, and goes straight to the oldest. */
+/* Entry N migrates format N to the next. A new catalog has format 0, and goes straight to OLDEST_FORMAT. */
 static const char *const migrations[FORMAT] = {
     [0] =
         ("BEGIN;"
@@ -27,7 +27,7 @@ static const char *const migrations[FORMAT] = {
          "PRAGMA user_version = 2;"
          "COMMIT;"),
 
-    /* The arrays' attributes follow as they are loaded: see formats/read/upgrade.h. */
+    /* Format 3 changed the arrays' attributes, which are upgraded as they are loaded: see formats/read/upgrade.h. */
     [2] = "PRAGMA user_version = 3;",
 
     [3] = ("BEGIN;"

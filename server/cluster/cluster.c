@@ -19,7 +19,7 @@ static struct status open_listener(struct cluster *cluster, const struct server_
         random_hex(cluster->secret, sizeof cluster->secret);
         wanted = (struct endpoint){.host = "127.0.0.1"};
     }
-    /* Without a token, anyone knows the secret. */
+    /* Without a token the joining secret is public, so the workers' data ports get a random one. */
     if (!options->token)
         random_hex(cluster->welcome.data_secret, sizeof cluster->welcome.data_secret);
     text_copy(cluster->data_secret, SECRET_SIZE, options->token ? cluster->secret : cluster->welcome.data_secret);

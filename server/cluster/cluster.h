@@ -1,5 +1,5 @@
-/* The server's workers: who they are, and the one command that they all run. Everything here but cluster_start and
- * cluster_stop needs the server's mutex. */
+/* The server's workers, and the one command at a time that they all run. All functions but cluster_start and
+ * cluster_stop need the server's mutex. */
 #ifndef HALOD_SERVER_CLUSTER_CLUSTER_H
 #define HALOD_SERVER_CLUSTER_CLUSTER_H
 
@@ -9,7 +9,7 @@
 #include "protocol/messages.h"
 #include "server/server.h"
 
-/* A worker process that has joined. It outlives its connection for as long as a membership has it. */
+/* A worker process that has joined. The struct outlives the connection for as long as a membership refers to it. */
 struct member {
     int64_t serial;
     char id[32];
@@ -22,17 +22,17 @@ struct member {
     struct residence *residences;
     size_t residence_count;
     char transports[TRANSPORT_NAMES_SIZE];
-    LIST(int) data_fds; /* Which its loss hangs up, so that nobody waits on them. */
+    LIST(int) data_fds; /* Shut down if the worker is lost, so that no thread waits on them. */
     /* Its part in the current command. */
     bool working;
-    bool sent_position; /* It has said how far it has come, and waits to hear where to pause. */
-    double replied_at;  /* Its own thread alone uses this. */
+    bool sent_position; /* For a pause: it has said which round it has begun. */
+    double replied_at;  /* Only its control thread uses this. */
     struct reply reply;
     void *reply_tail;
     size_t reply_tail_size;
 };
 
-/* Workers by rank. It never changes: a join or a loss makes a new one, and the arrays follow. */
+/* The workers by rank. A membership never changes: a join or a loss makes a new one, and the arrays move to that. */
 struct membership {
     int references, size;
     struct member *members[];
@@ -41,18 +41,18 @@ struct membership {
 /* A process that the server keeps running on its own host. */
 struct local_process {
     int slot, count;
-    pid_t pid; /* 0 once it has been collected. */
+    pid_t pid; /* 0 once the process has been reaped. */
     enum { LOCAL_ABSENT, LOCAL_STARTING, LOCAL_JOINED } state;
     struct member *member; /* While it is joined. */
     bool retired;
-    int failures; /* To start, in a row. */
+    int failures; /* Failed starts in a row. */
     double start_after, started;
 };
 
 struct cluster {
     pthread_mutex_t *mutex;
-    pthread_cond_t wakeup;         /* A reply, a change of members, or work for the runner. */
-    pthread_cond_t supervisor_due; /* A local worker has to be started or collected, or the server stops. */
+    pthread_cond_t wakeup;         /* Signalled on a reply, a change of members, or work for the runner. */
+    pthread_cond_t supervisor_due; /* A local worker has to be started or reaped, or the server stops. */
     struct worker_launcher launcher;
     enum link_preference preference;
     enum link_way way;
@@ -64,20 +64,20 @@ struct cluster {
     int listener, connections;
     LIST(struct member *) members; /* Those that are connected, in the order of ranks. */
     LIST(struct local_process) local_processes;
-    struct membership *membership; /* Who runs the commands. It may be empty. */
+    struct membership *membership; /* The workers that run commands. It may be empty. */
     pthread_t acceptor, supervisor;
     bool stopping, closing, linked, was_ready;
     bool changed; /* The membership is out of date, or not yet linked. */
     double changed_at;
     struct status start_error; /* Why the server's own workers could not start. */
     struct status link_error;  /* Why the workers could not reach each other, the last time that they tried. */
-    int64_t epoch;             /* Moves on whenever a worker comes or goes. */
+    int64_t epoch;             /* Increases whenever a worker comes or goes. */
     double started_at;         /* Of the last command. */
-    double busy_at;            /* When a worker last did more at the command than wait. */
+    double busy_at;            /* When a worker was last seen at work on the command, and not stalled. */
     double aborted_at;         /* 0 unless the current command was aborted. */
     struct status abort_reason;
     enum { COMMAND_RUNS, COMMAND_HOLDS, COMMAND_PAUSES } pausing;
-    struct exchange_round furthest; /* That any worker is known to have begun. */
+    struct exchange_round furthest; /* The latest round that any worker is known to have begun. */
     int64_t last_serial, workers_lost;
 };
 

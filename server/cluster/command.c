@@ -1,4 +1,4 @@
-/* One command to every worker of the membership, and their replies. */
+/* Sends one command to every worker of the membership, and waits for their replies. */
 #include <sys/socket.h>
 
 #include "os/clock.h"
@@ -9,7 +9,7 @@
 
 static const double abort_seconds = 60, stopping_abort_seconds = 3, stall_seconds = 20;
 
-/* Hanging up is how a worker is given up: its thread then reports the loss. */
+/* A worker that cannot be reached is disconnected. Its control thread then reports the loss. */
 static void send_to(struct member *member, enum message_type type, const void *body, size_t size, const void *tail,
                     size_t tail_size)
 {
@@ -31,7 +31,7 @@ void command_start(struct cluster *cluster, enum message_type type, const void *
     cluster->furthest = (struct exchange_round){0};
     for (int rank = 0; rank < membership->size; rank++) {
         struct member *member = membership->members[rank];
-        /* The workers that are left have to forget a pass too. */
+        /* After a loss no command can run, but the remaining workers must still discard a paused pass. */
         member->working = none_lost || (type == MESSAGE_DISCARD && !member->lost);
         member->sent_position = false;
         member->load.progress = member->load.stalled_seconds = 0;
@@ -95,7 +95,7 @@ bool command_paused(const struct cluster *cluster)
     return paused;
 }
 
-/* The workers that are at the command, and have waited for others for at least that long. */
+/* Counts the workers that have not replied, and have waited for halos for at least `stalled_seconds`. */
 static int count_working(const struct membership *membership, double stalled_seconds)
 {
     int count = 0;
@@ -128,7 +128,8 @@ bool command_wait(struct cluster *cluster, double seconds)
     return working == 0;
 }
 
-/* An abort follows from a failure elsewhere, and a broken link may. */
+/* The higher the number, the more likely this reply is the first cause: an abort always follows from another worker's
+ * failure, and a broken link may. */
 static int severity(const struct member *member)
 {
     switch (member->reply.status.code) {

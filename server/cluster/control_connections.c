@@ -1,4 +1,4 @@
-/* Takes workers in, and listens to each on a thread of its own. */
+/* Accepts workers, and reads each one's control connection on a thread of its own. */
 #include <stdlib.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -12,7 +12,7 @@
 #include "protocol/channel.h"
 #include "server/cluster/cluster.h"
 
-/* So that strangers at the workers' port cannot use up the server's threads. */
+/* Limits the connections that have not joined, so that strangers cannot use up the server's threads. */
 enum { MOST_UNAUTHENTICATED = 2048 };
 
 struct connection {
@@ -48,7 +48,7 @@ static void finish_command(struct cluster *cluster, struct member *member, const
     command_note_position(cluster, member, &reply->begun);
 }
 
-/* Takes `tail` over, and leaves what it replaces in its place. */
+/* If the member keeps `*tail`, the buffer that it had before is left there for the caller to free. */
 static void apply_message(struct cluster *cluster, struct member *member, uint32_t type, const struct reply *reply,
                           void **tail, size_t tail_size)
 {
@@ -164,7 +164,7 @@ static void *listen_to_worker(void *argument)
     pthread_mutex_unlock(cluster->mutex);
     if (admitted && member->description.memory_kind != MEMORY_HOST)
         spin_allow();
-    /* The socket's time limit ends this once heartbeats stop. */
+    /* The socket's timeout ends this loop once heartbeats stop. */
     while (admitted && !failed(status))
         status = receive_message(cluster, member);
     pthread_mutex_lock(cluster->mutex);

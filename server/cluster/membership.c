@@ -5,8 +5,8 @@
 #include "os/spin.h"
 #include "server/cluster/cluster.h"
 
-/* Workers of one host are neighbours, so most halos stay on it. A replacement sorts into the place of the one before.
- */
+/* The workers of a host get neighbouring ranks, so that most halos stay on that host. A replacement gets the rank of
+ * the worker that it replaces. */
 static int compare_members(const struct member *a, const struct member *b)
 {
     int by_host = strcmp(a->description.host, b->description.host);
@@ -56,7 +56,7 @@ void membership_release(struct membership *membership)
     free(membership);
 }
 
-/* The last reference is its connection's, and a worker exits when that closes. */
+/* Disconnects a draining worker once only its connection refers to it. The worker then exits. */
 static void dismiss_if_empty(const struct member *member)
 {
     if (member->draining && !member->lost && member->references == 1)

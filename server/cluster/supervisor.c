@@ -1,4 +1,4 @@
-/* Starts the server's own workers, and replaces those that die or fall silent. */
+/* Starts the server's own worker processes, and replaces those that die or stop answering. */
 #include <signal.h>
 #include <stdlib.h>
 
@@ -36,7 +36,7 @@ struct status supervisor_scale(struct cluster *cluster, int count)
             local->state = LOCAL_ABSENT;
             continue;
         }
-        /* Its successor takes its name. */
+        /* The retired worker is renamed, since its replacement takes its id. */
         text_append(local->member->id, sizeof local->member->id, "-%lld", (long long)local->member->serial);
         member_drain(cluster, local->member);
     }
@@ -112,7 +112,8 @@ static void supervise(struct cluster *cluster, struct local_process *local)
             status_error(STATUS_UNAVAILABLE, "worker w%d %s as it started; see its log above", local->slot, end.how));
     if (local->state != LOCAL_ABSENT)
         return;
-    /* Its successor needs the memory and the device that it holds. One that was dismissed may tidy up first. */
+    /* The old process must end first, since its replacement needs its memory and its device. A retired one gets time to
+     * exit by itself. */
     if (local->pid) {
         if (!local->retired || clock_seconds() > local->started + exit_grace)
             kill(local->pid, SIGKILL);
@@ -148,7 +149,7 @@ void *supervisor_run(void *argument)
         else
             condition_wait_until(&cluster->supervisor_due, cluster->mutex, clock_seconds() + starting_poll);
     }
-    /* One that has not joined has nothing to lose. */
+    /* A worker that has not joined holds no data, so it can be killed. */
     for (size_t i = 0; i < cluster->local_processes.count; i++)
         if (cluster->local_processes.items[i].pid && cluster->local_processes.items[i].state == LOCAL_STARTING)
             kill(cluster->local_processes.items[i].pid, SIGKILL);

@@ -1,4 +1,4 @@
-/* Settles who is on the membership, and has those workers connect to each other. */
+/* Makes a new membership after a change, and has its workers connect to each other. */
 #include <stdlib.h>
 
 #include "core/base/text.h"
@@ -7,7 +7,7 @@
 #include "os/spin.h"
 #include "server/cluster/cluster.h"
 
-/* Workers of one host join within moments, and each new membership costs a re-shard. */
+/* The workers of a host join within moments of each other. Waiting for them saves a re-shard for each. */
 static const double gather_seconds = 0.1, relink_pause = 1;
 static const double nccl_link_seconds = 120, ucx_link_seconds = 30;
 
@@ -97,7 +97,7 @@ static struct status link_membership(struct cluster *cluster)
         is_outdated(cluster, epoch))
         return status;
     log_event(LOG_WARNING, "halos go over UCX instead: %s", status.message);
-    /* If NCCL has never worked here, it is not waited for again. */
+    /* If NCCL has never worked in this cluster, later links do not try it again. */
     cluster->preference = cluster->was_ready ? PREFER_AUTO : PREFER_UCX;
     return make_links(cluster, PREFER_UCX);
 }

@@ -13,7 +13,7 @@
 #include "os/file.h"
 #include "server/files/paths.h"
 
-/* Gives the first, which leads to those of the plan's other variables. */
+/* Fills in a request for each of the plan's variables, chains them, and gives the first. */
 static const struct export_request *make_requests(const struct plan *plan, const char *history,
                                                   struct export_request requests[MOST_VARIABLES])
 {
@@ -33,7 +33,7 @@ struct status export_name_draft(const struct user_files *files, const struct fil
     return failed(status) || (*draft = strdup(path)) ? status : status_no_memory();
 }
 
-/* A job may wait long after its paths were checked. */
+/* A job may start long after its paths were checked, and a folder may have been replaced by a link since. */
 static struct status check_unmoved(const char *draft)
 {
     char resolved[PATH_MAX];

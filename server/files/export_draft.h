@@ -10,12 +10,12 @@ struct publication;
 /* Chooses the path of an export's draft, and touches no disk. The caller frees `*draft`. */
 struct status export_name_draft(const struct user_files *files, const struct file_ref *target, char **draft);
 
-/* Creates the draft that the workers fill. Whatever comes of it, export_discard follows in the end. A command's draft
- * is its own while `*lock` is open. `history` is the line that a dataset gets. */
+/* Creates the draft that the workers fill. Call export_discard in the end, even after an error. In a one-off command,
+ * other processes leave the draft alone while `*lock` is open. `history` is the line to add to a dataset's history. */
 struct status export_begin(const struct user_files *files, const struct plan *plan, const char *history,
                            const char *draft, int *lock);
 
-/* Once the workers are done: completes the file, and stages its publication. Heeds formats/io/cancel_token.h. */
+/* Once the workers are done: completes the file, and stages its publication. Checks the thread's cancel token. */
 struct status export_stage(const struct plan *plan, const char *history, const char *draft,
                            struct publication **publication);
 

@@ -98,7 +98,7 @@ void path_set_reach(const struct user_files *files, struct file_ref *file)
     file->follow_links = !files->confined;
     file->reach = path_reach(files, file->path);
     text_copy(file->buckets, sizeof file->buckets, allows_any_bucket(files) ? "*" : "");
-    /* A prefix that was cut short would allow more. */
+    /* A prefix that does not fit is left out, since a truncated one would allow more. */
     for (const char *const *prefix = files->buckets; prefix && *prefix; prefix++)
         if (strlen(file->buckets) + strlen(*prefix) + 2 <= sizeof file->buckets)
             text_append(file->buckets, sizeof file->buckets, "%s,", *prefix);

@@ -1,4 +1,4 @@
-/* From what a job calls a file to a path that it may touch. */
+/* Resolves the names that a job gives to paths, and checks that the job may touch them. */
 #ifndef HALOD_SERVER_FILES_PATHS_H
 #define HALOD_SERVER_FILES_PATHS_H
 
@@ -11,10 +11,10 @@ struct status path_locate(const struct user_files *files, const char *uri, char 
 /* The same for an export, whose folders need not exist either. Sets `path` and `existing`. */
 struct status path_locate_target(const struct user_files *files, const char *uri, struct file_ref *target);
 
-/* As in struct file_ref. */
+/* The length of the path's prefix within which the file may refer to others, as `reach` in struct file_ref. */
 size_t path_reach(const struct user_files *files, const char *path);
 
-/* Sets what the file, whose path has been located, may refer to. */
+/* Sets which other files and buckets a located file may refer to. */
 void path_set_reach(const struct user_files *files, struct file_ref *file);
 
 /* Gives the target, or the outermost of its folders that has yet to be made. The export's draft lies beside that. */

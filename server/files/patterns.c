@@ -15,7 +15,7 @@ enum { MOST_FOLDERS = 200000, MOST_DEPTH = 32, MOST_LIST_BYTES = 32 << 20 };
 
 static const char wildcards[] = "*?[";
 
-/* What lies beside a raster and belongs to it. */
+/* The endings of files that lie beside a raster and belong to it. */
 static const char *const sidecars[] = {".xml", ".aux", ".ovr", ".msk", ".tfw",     ".tifw", ".pgw", ".jgw",
                                        ".j2w", ".wld", ".prj", ".hdr", "_rpc.txt", ".rpb",  NULL};
 
@@ -62,8 +62,8 @@ static bool exists(const struct user_files *files, const char *name)
     return (!failed(object_exists(path, &found)) && found) || (!failed(bucket_find_store(path, &found)) && found);
 }
 
-/* The names in a folder as the user spells it, which is empty or ends with a slash. None if it is no folder. `path`
- * gets its own, with a slash. */
+/* Lists the names in `folder`, or none if it is not a folder. `folder` is as the user wrote it, and is empty or ends
+ * with a slash. `path` gets the resolved form, with a slash. */
 static struct status list_folder(struct expansion *expansion, const char *folder, char path[PATH_MAX],
                                  struct name_list *names)
 {
@@ -71,7 +71,8 @@ static struct status list_folder(struct expansion *expansion, const char *folder
     if (++expansion->folders > MOST_FOLDERS)
         return status_error(STATUS_INVALID_ARGUMENT, "the pattern leads through more than %d folders; narrow it",
                             MOST_FOLDERS);
-    /* A bucket's rules are on keys, and all that are listed start as this one does. */
+    /* Buckets are allowed by the prefixes of keys, so checking one made-up key in the folder covers all that are
+     * listed. */
     char probe[PATH_MAX] = "";
     text_append(probe, sizeof probe, "%s%s", folder, is_bucket_uri(folder) ? "*" : ".");
     if (!failed(status) && !failed(status = path_locate(expansion->files, probe, path))) {
@@ -86,7 +87,8 @@ static struct status list_folder(struct expansion *expansion, const char *folder
 
 enum kind { KIND_FILE, KIND_STORE, KIND_FOLDER, KIND_LINKED_FOLDER };
 
-/* Takes the slash off a bucket's folder. A link that leads out of bounds counts as a file, which is then refused. */
+/* Also removes the slash from the name of a bucket's folder. A link that leads outside the root counts as a file, which
+ * is then refused. */
 static enum kind kind_of(const struct user_files *files, const char *folder, char *name)
 {
     char path[PATH_MAX], found[PATH_MAX];
@@ -148,7 +150,7 @@ static int by_name(const void *a, const void *b)
     return compare_naturally(((const struct listed_file *)a)->name, ((const struct listed_file *)b)->name);
 }
 
-/* A name that is there as it stands is no pattern. */
+/* If a file has exactly this name, it is not read as a pattern. */
 static struct status add_name(struct expansion *expansion, const char *name)
 {
     size_t fixed = strcspn(name, wildcards), before = expansion->list->files.count;
@@ -187,7 +189,7 @@ static struct status read_text(const char *path, char **text)
     return status;
 }
 
-/* Without the blanks and quotes around it. Empty for a comment. */
+/* Strips the blanks and quotes around a line. A comment becomes empty. */
 static char *trimmed(char *line)
 {
     char *end = line + strlen(line);
@@ -199,7 +201,7 @@ static char *trimmed(char *line)
     return line + quoted;
 }
 
-/* People make lists both in the list's folder and in the one where they work. */
+/* A relative path in a list may start from the list's folder or from the working one, since people write both. */
 static struct status add_line(struct expansion *expansion, const char *list, const char *line)
 {
     char folder[PATH_MAX], beside[PATH_MAX], first[PATH_MAX], second[PATH_MAX];
@@ -271,7 +273,8 @@ struct status file_list_expand(const struct user_files *files, const json_t *uri
         const char *name = json_string_value(json_is_array(uri) ? json_array_get(uri, i) : uri);
         status = *name == '@' && !exists(files, name) ? add_listed(&expansion, name + 1) : add_name(&expansion, name);
     }
-    /* A shell and ls put z10 before z2, which nobody means. */
+    /* A shell and ls put z10 before z2, which nobody means. So an order that some tool's sort would give is replaced by
+     * the natural one, and any other is kept. */
     list->is_chosen = !is_sorted(list, compare_naturally) && !is_sorted(list, strcmp) && !is_sorted(list, collate);
     if (!failed(status) && !list->is_chosen)
         qsort(list->files.items, list->files.count, sizeof *list->files.items, by_name);

@@ -38,7 +38,8 @@ struct status user_files_open(struct user_files *files, const struct server_opti
                           : open_buckets(files, options->any_path ? directory_for_temporaries() : options->data_dir);
 }
 
-/* The drafts of a store's members lie in it, and those of its groups beside it or further up. */
+/* Finishes or removes the drafts that earlier commands left for this path. Those of a store's arrays lie inside it, and
+ * those of its groups beside it or further up. */
 static struct status settle_drafts(const struct user_files *files, const char *path)
 {
     char folder[PATH_MAX];
@@ -93,7 +94,7 @@ static struct status inspect_file(const struct user_files *files, struct plan *p
     bool settled = !failed(status);
     if (settled)
         status = version_of_file(file->path, &file->version);
-    /* A bucket that may not be listed says that of a store's name. */
+    /* A bucket that may not be listed denies access to a store's name, though the store can still be read. */
     if (!failed(status) || (status.code == STATUS_PERMISSION_DENIED && settled))
         status = reader_open(file, true, FILE_BUDGET_BYTES, &reader);
     if (!reader)
@@ -125,7 +126,7 @@ static struct status inspect(const void *context, const json_t *uri, struct plan
     return status;
 }
 
-/* It would be read again as one of them by the next job, and the cells that it had would be lost. */
+/* Such a target is refused: the next job would read it as one of the collection, and its old cells would be lost. */
 static bool is_among_imports(const struct plan *plan, const char *path)
 {
     return plan->import.is_collection && json_object_get(plan->companions, path);
@@ -160,7 +161,7 @@ static struct status check_target(const void *context, const char *uri, struct p
     struct file_ref *file = &plan->export;
     const struct format *format = NULL;
     struct status status = path_locate_target(files, uri, file);
-    /* Its draft would lie beside it, outside. */
+    /* The draft would lie beside the root, and so outside it. */
     if (!failed(status) && files->confined && strcmp(file->path, files->root) == 0)
         return status_error(STATUS_INVALID_ARGUMENT, "\"%.200s\" is the files root itself; name a file in it", uri);
     if (!failed(status))

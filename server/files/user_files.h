@@ -1,5 +1,5 @@
-/* The files that jobs import and export, and the rule on where they may be. These may wait on a disk or a network, so
- * they are called without the server's mutex. */
+/* The rules on where jobs' files may be, and the planner's access to them. These functions may wait on a disk or a
+ * network, so they are called without the server's mutex. */
 #ifndef HALOD_SERVER_FILES_USER_FILES_H
 #define HALOD_SERVER_FILES_USER_FILES_H
 
@@ -8,9 +8,9 @@
 
 struct user_files {
     char root[PATH_MAX];        /* Relative paths start here. Empty if jobs may touch no file. */
-    bool confined;              /* To the root, and to the buckets. */
+    bool confined;              /* Jobs may touch only the root and the buckets. */
     const char *const *buckets; /* As in struct server_options. */
-    char staging[PATH_MAX];     /* Where the draft of an object grows. */
+    char staging[PATH_MAX];     /* Holds the drafts of exports to buckets. */
 };
 
 /* With `any_path`, paths are as the shell would take them. */
@@ -18,7 +18,8 @@ struct status user_files_open(struct user_files *files, const struct server_opti
 
 struct file_access user_files_access(const struct user_files *files);
 
-/* Of the file, or the array in a store, as it is now. 0 for a collection, whose files are the plan's companions. */
+/* Gives the present version of the file, or of the array in a store. It is 0 for a collection, whose files are the
+ * plan's companions. */
 struct status import_version(const struct file_ref *import, uint64_t *version);
 
 #endif

@@ -28,7 +28,7 @@ static struct status begin_try(struct server *server, struct job *job)
     return failed(status) || !job->plan.export.path[0] ? status : job_begin_export(server, job);
 }
 
-/* Brings all that the job reads to the present membership. */
+/* Moves all that the job reads to the present membership. */
 static struct status reshard_inputs(struct server *server, struct job *job)
 {
     struct status status = reshard_job(server, job);
@@ -40,7 +40,8 @@ static struct status reshard_inputs(struct server *server, struct job *job)
     return failed(job->stop) ? job->stop : status;
 }
 
-/* Hands the cells to the output. If that is to be durable, and its recipe does not do for that, it `must_store`. */
+/* Gives the job's placement to its output. Sets `*must_store` if that is durable, and a recipe is not enough to keep
+ * it. */
 static struct status fill_output(struct server *server, struct job *job, bool *must_store)
 {
     struct array *output = job->output;
@@ -52,7 +53,7 @@ static struct status fill_output(struct server *server, struct job *job, bool *m
     return status;
 }
 
-/* After a pass: whether it was the job's last. If it was one variable's, the job moves on to the next. */
+/* True if the pass was the job's last. After the last pass of one variable, moves the job on to the next. */
 static bool finish_pass(struct server *server, struct job *job)
 {
     const struct plan *plan = plan_of_variable(&job->plan, job->variable);
@@ -66,7 +67,8 @@ static bool finish_pass(struct server *server, struct job *job)
     return false;
 }
 
-/* If it fails and leaves the target as it was, the job fails too, or runs again after a stop. */
+/* If publishing fails and leaves the target unchanged, the job fails too. If the server is stopping, the next server
+ * runs it again instead. */
 static void finish_committed(struct server *server, struct job *job, struct status status)
 {
     if (job->publication)
@@ -75,7 +77,7 @@ static void finish_committed(struct server *server, struct job *job, struct stat
         job_finish(server, job, status);
 }
 
-/* A worker found damaged cells. UNAVAILABLE if they can be made again. */
+/* Gives UNAVAILABLE, and so another try, if the cells that a worker found damaged can be computed again. */
 static struct status recover_from_damage(struct server *server, struct job *job, struct status damage)
 {
     for (size_t i = 0; i < job->arrays.count; i++) {
@@ -92,7 +94,7 @@ static void end_try(struct server *server, struct job *job, struct status status
     job_discard_draft(server, job, NULL);
     if (status.code == STATUS_DATA_LOSS && status.damaged_key)
         status = recover_from_damage(server, job, status);
-    /* It stays unfinished in the catalog, so the next server runs it. */
+    /* The job stays unfinished in the catalog, so the next server runs it. */
     if (failed(status) && server->cluster.stopping && !failed(job->stop))
         return;
     if (status.code == STATUS_UNAVAILABLE && ++job->failed_tries < MOST_TRIES) {
@@ -106,7 +108,7 @@ static void end_try(struct server *server, struct job *job, struct status status
     (job->number ? job_finish : replay_finish)(server, job, status);
 }
 
-/* A thread would cost a small job more than its pass does, so only a step that may have to wait gets one. */
+/* Starting a thread costs more than a small job's pass, so only a task that may wait for I/O gets one. */
 static void run_task(struct server *server, struct job *job, bool may_wait, job_task *task, struct status status)
 {
     if (may_wait)

@@ -1,10 +1,11 @@
-/* Takes a job, or a replay, one turn further. For the runner alone, with the server's mutex. */
+/* Takes a job, or a replay, through one turn: prepares it, runs a pass, and stores or exports the result after the
+ * last. Only the runner calls this, with the server's mutex. */
 #ifndef HALOD_SERVER_JOBS_ADVANCE_H
 #define HALOD_SERVER_JOBS_ADVANCE_H
 
 #include "server/jobs/job.h"
 
-/* The job may have ended, and be gone, afterwards. */
+/* The job may have ended and been freed on return. */
 void job_advance(struct server *server, struct job *job);
 
 #endif

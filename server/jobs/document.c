@@ -1,4 +1,4 @@
-/* A job as the API shows it and the catalog keeps it. */
+/* Describes a job as the API shows it and the catalog keeps it. */
 #include "core/base/json_text.h"
 #include "core/base/label_set.h"
 #include "os/clock.h"

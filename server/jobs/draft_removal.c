@@ -30,7 +30,7 @@ static size_t position_of(const struct server *server, int64_t number)
     return at;
 }
 
-/* If the row stays, the next start finds nothing to remove. */
+/* If the catalog's row cannot be removed, the next start just finds no files for it. */
 static void forget(struct draft_removal *removal)
 {
     if (removal->recorded)
@@ -75,7 +75,8 @@ int64_t draft_removal_start(struct server *server, struct job *job, struct publi
     return removal.number;
 }
 
-/* Without a record, only the unfinished job tells a restart of the draft. */
+/* If the catalog could not record the draft, this waits until it is gone: once the job ends, a restart would not find
+ * it. */
 void draft_removal_await(struct server *server, int64_t number)
 {
     double deadline = clock_seconds() + wait_seconds;

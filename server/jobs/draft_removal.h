@@ -1,4 +1,4 @@
-/* Removes the drafts of exports that came to nothing, each on a thread, since one may have many thousand files. The
+/* Removes the drafts of failed or cancelled exports, each on a thread, since a draft may have thousands of files. The
  * catalog lists a draft until it is gone, so its job need not wait. These need the server's mutex. */
 #ifndef HALOD_SERVER_JOBS_DRAFT_REMOVAL_H
 #define HALOD_SERVER_JOBS_DRAFT_REMOVAL_H
@@ -17,10 +17,10 @@ struct draft_removal {
 /* Takes over the job's draft, and the publication that was staged from it, if any. Gives the removal's number. */
 int64_t draft_removal_start(struct server *server, struct job *job, struct publication *publication);
 
-/* Lets go of the mutex for a moment, in which most drafts go. */
+/* Waits a moment for the removal, with the mutex released. That is enough for most drafts. */
 void draft_removal_await(struct server *server, int64_t number);
 
-/* Removes what the last server did not get to. */
+/* Removes the drafts that the catalog still lists from the last server. */
 struct status draft_removals_recover(struct server *server);
 
 #endif

@@ -1,6 +1,6 @@
 /* An export and its job's record cannot change in one step. So the job's result and output are noted in the catalog
- * first, then the publication is committed, and the draft stays until the catalog knows that it is published. From any
- * point a restart either finishes the job, or finds the target untouched and runs it again. */
+ * first, then the publication is committed, and the draft stays until the catalog knows that it is published. After a
+ * crash at any point, a restart either finishes the job, or finds the target untouched and runs the job again. */
 #include "server/jobs/export.h"
 
 #include <stdlib.h>
@@ -37,7 +37,8 @@ static struct status write_notes(struct server *server, const struct job *job, e
     return status;
 }
 
-/* When, by what, and the steps before the export, each cut to a length that a reader can take in. */
+/* Writes the line for a dataset's history: the time, halod's version, and the steps before the export, each shortened
+ * to a readable length. */
 static void describe_for_history(const struct job *job, char line[HISTORY_SIZE])
 {
     const json_t *steps = json_object_get(job->request, "steps");
@@ -82,7 +83,7 @@ static void forget_publication(struct job *job)
     job->draft = NULL;
 }
 
-/* Once it is published, its draft has what it replaced. */
+/* After publication the draft holds the files that were replaced, and this removes them. */
 static void clear_publication(struct server *server, struct job *job)
 {
     struct publication *publication = job->publication;
@@ -117,7 +118,8 @@ struct status job_commit_export(struct server *server, struct job *job)
     return failed(status) && failed(job->stop) ? job->stop : status;
 }
 
-/* A command cannot wait for ever, so it leaves the rest to the next. */
+/* A one-off command cannot keep trying as a server does, so it leaves the publication for the next command to
+ * finish. */
 static struct status leave_to_next_command(struct job *job, struct status cause)
 {
     struct status status =

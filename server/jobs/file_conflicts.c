@@ -37,7 +37,7 @@ bool job_has_file_conflict(const struct server *server, struct job *job)
     for (size_t at = 0; at < server->jobs.count && !job->follows; at++)
         if (server->jobs.items[at] != job && comes_first(server->jobs.items[at], job))
             job->follows = server->jobs.items[at]->number;
-    /* Taking back a staged upload deletes keys under its target. */
+    /* Discarding a staged upload deletes keys under its target, so the job waits for that too. */
     bool is_being_cleared = false;
     for (size_t at = 0; at < server->removals.count; at++) {
         const struct publication *staged = server->removals.items[at]->publication;

@@ -30,7 +30,8 @@ static bool is_awaited(const struct server *server, const struct array *output)
     return false;
 }
 
-/* The request has the old file's axes written into it, and jobs that wait for the output were planned for that. */
+/* Replaces the job's plan with one for the changed file. The axes must be the same, since the old ones are written into
+ * the request. So must the result, if other jobs were planned to read it. */
 static struct status adopt_plan(struct server *server, struct job *job, struct job *fresh)
 {
     struct plan *old = &job->plan, *plan = &fresh->plan;
@@ -49,7 +50,7 @@ static struct status adopt_plan(struct server *server, struct job *job, struct j
     struct plan replaced = *old;
     *old = *plan;
     *plan = replaced;
-    /* The request has had its axes since it was first planned. */
+    /* Only the first planning chose the axes, so the new plan keeps its report of them. */
     old->axes = old->axes ? old->axes : json_incref(replaced.axes);
     if (job->output) {
         job->output->info = old->result;

@@ -4,10 +4,10 @@
 
 #include "server/jobs/job.h"
 
-/* Before the first pass: plans the job again if its file has changed while it was queued. */
+/* Before the first pass: plans the job again if its file has changed while the job was queued. */
 struct status job_refresh_import(struct server *server, struct job *job);
 
-/* After that pass, whose outcome is `status`: fails if the file changed while it was read. */
+/* After the first pass, whose outcome is `status`: fails if the file changed while it was read. */
 struct status job_check_import(struct server *server, struct job *job, struct status status);
 
 #endif

@@ -1,4 +1,4 @@
-/* An unfinished job, and its way to its end. Ended jobs are in the catalog alone. Needs the server's mutex. */
+/* An unfinished job. Ended jobs are only in the catalog. These need the server's mutex, unless they say otherwise. */
 #ifndef HALOD_SERVER_JOBS_JOB_H
 #define HALOD_SERVER_JOBS_JOB_H
 
@@ -16,8 +16,8 @@ struct worker_metrics {
 
 /* What a job asks of the workers. */
 struct job_demand {
-    double bytes; /* That it reads and holds at one time. */
-    bool brief;   /* Too little work to be worth holding back. */
+    double bytes; /* The most that it reads and holds at one time. */
+    bool brief;   /* It has so little work that it need not wait for memory. */
 };
 
 /* A pass that the workers are running or have paused. */
@@ -43,7 +43,7 @@ struct job {
     LIST(struct array *) arrays; /* Its input, if it has one, and then the operands of each step. */
     struct array *output;        /* May be NULL. */
     struct status error;
-    struct status stop; /* Why the runner is to end it early. */
+    struct status stop; /* An error once the job is to end early, by a cancel or a timeout. */
     int64_t create_time, start_time, end_time;
     double started, ended; /* On clock_seconds. */
     int references;
@@ -52,8 +52,8 @@ struct job {
     /* For the scheduler. */
     struct job_demand demand;
     bool admitted;
-    bool has_thread; /* See jobs/job_thread.h. */
-    int64_t follows; /* The number of a job that has to be done with one of its files first, or 0. */
+    bool has_thread; /* See server/jobs/thread.h. */
+    int64_t follows; /* The number of a job that it waits for because of a file, or 0. */
     double served_seconds, waiting_since;
 
     /* The current try. */
@@ -61,18 +61,18 @@ struct job {
     bool prepared;
     double try_seconds; /* On the workers. */
     struct status last_failure;
-    int variable; /* Whose plan is running. */
+    int variable; /* The index of the variable whose plan is running. */
     struct plan_cursor cursor;
-    struct job_pass *pass;                              /* One that is running or has paused. `cursor` is past it. */
-    struct placement *placement;                        /* What the passes so far have made. */
-    struct placement *kept[KEPT_SLOTS];                 /* One may be the same as `cells`. */
-    int64_t most_times;                                 /* Of one pass in one command. */
-    char *draft;                                        /* Of the export. */
+    struct job_pass *pass;                              /* May be NULL. `cursor` is already past it. */
+    struct placement *placement;                        /* The result of the latest pass. */
+    struct placement *kept[KEPT_SLOTS];                 /* Results that later passes read. One may be `placement`. */
+    int64_t most_times;                                 /* The most repeats of a pass to send in one command. */
+    char *draft;                                        /* The path of the export's draft, or NULL. */
     int draft_lock;                                     /* -1 for none. */
-    struct publication *publication;                    /* From its commit until it is done. */
-    bool exported;                                      /* It is done, and only the job's end is left to record. */
-    double retry_at, retry_seconds;                     /* Of those two steps. */
-    double progress, progress_before, progress_of_pass; /* The last two are of `pass`. */
+    struct publication *publication;                    /* Set from the export's commit until it is published. */
+    bool exported;                                      /* The export is published; only the job's end is unrecorded. */
+    double retry_at, retry_seconds;                     /* For retrying the publication, or the record of the end. */
+    double progress, progress_before, progress_of_pass; /* The job's, before `pass`, and what `pass` adds. */
     struct run_metrics metrics;
     LIST(struct worker_metrics) workers;
     json_t *result;
@@ -101,13 +101,13 @@ struct status job_sync_before_showing(struct server *server, struct status statu
 /* The `result` of a job whose last pass gave `summary`. */
 json_t *job_result(const struct plan *plan, const struct summary *summary);
 
-/* Its export may be in place, so it cannot be stopped or run again, only finished. */
+/* A committed job's export may already be in place, so the job can only be finished, not stopped or run again. */
 static inline bool job_is_committed(const struct job *job)
 {
     return job->publication || job->exported;
 }
 
-/* Has the runner come back to a committed job after a pause. */
+/* Has the runner try to finish a committed job again, after a delay that doubles each time. */
 void job_retry_export_later(struct job *job, struct status cause);
 
 enum export_step { EXPORT_DRAFTING, EXPORT_COMMITTING, EXPORT_PUBLISHED };
@@ -115,7 +115,7 @@ enum export_step { EXPORT_DRAFTING, EXPORT_COMMITTING, EXPORT_PUBLISHED };
 /* What a restart needs beside the request: the arrays that the job is bound to, and how far its export has come. */
 json_t *job_restart_notes(const struct job *job, enum export_step step);
 
-/* Lowers the steps of a job whose arrays are bound. With `may_read_files`, it lets go of the mutex meanwhile. */
+/* Plans the steps of a job whose arrays are bound. With `may_read_files`, it releases the mutex meanwhile. */
 struct status job_plan(struct server *server, struct job *job, bool may_read_files);
 
 /* Reserves the output, if the job has one. */
@@ -124,7 +124,7 @@ struct status job_reserve_output(struct server *server, struct job *job, bool ov
 /* The first of the job's arrays that is in `state`, or NULL. */
 const struct array *job_array_in_state(const struct job *job, enum array_state state);
 
-/* An error if one of the job's arrays cannot be had. */
+/* Fails if one of the job's arrays cannot be read. */
 struct status job_check_arrays(struct server *server, const struct job *job);
 
 void job_release_arrays(struct server *server, struct job *job);

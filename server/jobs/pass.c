@@ -8,7 +8,7 @@
 /* Repeats of one pass go in one command until it takes about this long. */
 static const double command_seconds = 0.25;
 
-/* An array may give up its cells during a pause, so the pass holds them too. */
+/* An array may release its placement during a pause, so the pass takes a reference of its own. */
 static struct shard_ref hold_input(struct placement **slot, struct placement *placement)
 {
     *slot = placement ? placement_share(placement) : NULL;
@@ -30,7 +30,7 @@ static struct status build_command(struct server *server, struct job *job, struc
             hold_input(&reads[1 + i],
                        which < 0 ? job->kept[-which - 1] : job->arrays.items[which - !job->spec.input[0]]->placement);
     }
-    /* Cells stay with their workers until the step that moves them anyway. */
+    /* Before a remap, the split axis stays as it is, since the remap moves the cells anyway. */
     int split_axis = job->plan.next ? plan->split_axis : job->spec.split_axis;
     if (plan_will_remap(plan, &job->cursor))
         split_axis = (int)max64(command->input.layout.split_axis, shape_first_axis(&command->pass.shape));
@@ -199,7 +199,7 @@ void job_pass_discard(struct server *server, struct job *job)
     discard_on_workers(server, pass);
     job->cursor = pass->start;
     job->progress = job->progress_before;
-    /* A draft takes each chunk only once. */
+    /* Each chunk of a draft can be written only once, so a job whose pass exported starts over with a new draft. */
     bool starts_over = pass->exports && !failed(job->stop);
     job_free_pass(server, job);
     if (starts_over)

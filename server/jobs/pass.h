@@ -1,11 +1,11 @@
-/* A job's pass on the workers, from its start through any pauses to its end. For the runner alone, with the server's
- * mutex, which these let go of meanwhile. */
+/* Runs a job's pass on the workers, from its start through any pauses to its end. Only the runner calls these, with the
+ * server's mutex, which they release while they wait. */
 #ifndef HALOD_SERVER_JOBS_PASS_H
 #define HALOD_SERVER_JOBS_PASS_H
 
 #include "server/jobs/job.h"
 
-/* Starts the job's next pass, or resumes the one that it has. If `job->pass` is set afterwards, that has paused. The
+/* Starts the job's next pass, or resumes its paused one. If `job->pass` is set on return, the pass has paused. The
  * job's last pass leaves its reduction in `summary`. */
 struct status job_pass_run(struct server *server, struct job *job, struct summary *summary);
 

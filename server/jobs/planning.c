@@ -36,7 +36,7 @@ static struct job_demand estimate_demand(const struct job *job, const struct job
         made_bytes = fmax(made_bytes, (double)plan_peak_bytes(plan, job->spec.output[0]));
     }
     bool brief = work <= BRIEF_WORK && !is_benchmark;
-    /* A slice reads little of its input. */
+    /* The work bounds the bytes that are read, since a slice reads little of its input. */
     return (struct job_demand){.bytes = fmin(read_bytes, CELL_WORK * work) + made_bytes, .brief = brief};
 }
 

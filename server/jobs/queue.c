@@ -74,7 +74,8 @@ static void set_outcome(struct job *job, struct status outcome)
     job->error = outcome;
 }
 
-/* A success and its output are recorded together. A failure that cannot be recorded is still told to those who ask. */
+/* A success and its output are recorded in one transaction. A failure that cannot be recorded is kept in memory, so
+ * that clients still see it. */
 static struct status record_end(struct server *server, const struct job *job)
 {
     json_t *document = job_describe(server, job);
@@ -135,7 +136,7 @@ static bool finish_one(struct server *server, size_t at, struct status outcome)
         log_job(LOG_INFO, id.text, "succeeded in %.3g s", job->ended - job->started);
     LIST_REMOVE(server->jobs, at);
     spin_broadcast(&job->has_ended);
-    /* Others may have waited for its memory or its files. */
+    /* Other jobs may have been waiting for its memory or its files. */
     if (server->jobs.count > 0)
         spin_broadcast(&server->cluster.wakeup);
     job_release(server, job);
@@ -146,7 +147,7 @@ void job_finish(struct server *server, struct job *job, struct status outcome)
 {
     size_t at = job_position(server, job->number);
     bool succeeded = finish_one(server, at, outcome);
-    /* A job waits only for older ones, so one walk reaches the end of every chain. */
+    /* A job waits only for older ones, so one walk through the queue fails all that depend on this one. */
     while (!succeeded && at < server->jobs.count) {
         const struct array *input = job_array_in_state(server->jobs.items[at], ARRAY_ABANDONED);
         if (input)

@@ -14,7 +14,7 @@ struct status job_write_recipe(const struct job *job, double seconds)
     if (job->plan.import.path[0])
         return status_ok();
     json_t *steps = json_duplicate(json_object_get(job->request, "steps")), *inputs = json_array();
-    /* A replay only makes the array. */
+    /* A replay only makes the array, so the final reduction or export is left out. */
     if (job->plan.reduction != REDUCTION_NONE || job->plan.export.path[0])
         json_array_remove(steps, json_array_size(steps) - 1);
     bool listed = true;
@@ -89,7 +89,7 @@ void replay_finish(struct server *server, struct job *replay, struct status outc
 
 bool replays_prune(struct server *server, bool all)
 {
-    /* A replay starts before those of its inputs. */
+    /* A replay comes before those of its inputs in the list, so one walk removes a whole chain. */
     for (size_t at = 0; at < server->replays.count;) {
         struct job *replay = server->replays.items[at];
         if (!all && replay->output->references > replay->output->pinning_references + 1) {

@@ -13,8 +13,8 @@ struct status replay_start(struct server *server, struct array *array, int64_t p
 
 void replay_finish(struct server *server, struct job *replay, struct status outcome);
 
-/* Ends the replays of arrays that nobody needs any more; or with `all`, of every array. True if it has let go of the
- * mutex, and is to be called again. */
+/* Ends the replays of arrays that are no longer needed, or with `all`, every replay. True if it has released the mutex,
+ * and must be called again. */
 bool replays_prune(struct server *server, bool all);
 
 #endif

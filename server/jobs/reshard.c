@@ -53,7 +53,8 @@ static struct status copy_cells(struct server *server, struct data_connections *
     return status;
 }
 
-/* While new workers take over from old ones on the same host, each set may use all of its memory. */
+/* While new workers take over from old ones on the same host, each set may use all of the host's memory. If the arrays
+ * are large, the new workers therefore write what they receive straight to the disk. */
 static bool would_crowd_host(const struct server *server, const struct placement *placement)
 {
     const struct worker_description *about = &placement->membership->members[0]->description;
@@ -61,7 +62,7 @@ static bool would_crowd_host(const struct server *server, const struct placement
            server->arrays.placements.unstored_bytes > about->memory_limit / 4 * placement->membership->size;
 }
 
-/* `*slot` stays as it is if it has changed, or has been stored, meanwhile. */
+/* Replaces `*slot` with a placement on the present membership, unless it was replaced or stored during the copy. */
 static struct status move_placement(struct server *server, struct placement **slot)
 {
     struct placements *placements = &server->arrays.placements;

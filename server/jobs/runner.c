@@ -10,7 +10,8 @@
 #include "server/jobs/replay.h"
 #include "server/jobs/reshard.h"
 
-/* The job itself, or the replay that it has to wait for. One that cannot go on is chosen too, and then fails. */
+/* Gives the job itself, or the replay that it has to wait for. A job that has lost an input is given too, and then
+ * fails. */
 static struct job *job_or_its_replay(struct server *server, struct job *job)
 {
     for (size_t i = 0; job && i < job->arrays.count && !failed(job_check_arrays(server, job));) {
@@ -43,7 +44,7 @@ static bool discard_a_pass(struct server *server)
     return false;
 }
 
-/* Gives the seconds for which there is nothing to do. */
+/* Does the runner's most urgent task. Gives the seconds to wait if there is none, else 0. */
 static double run_once(struct server *server)
 {
     struct cluster *cluster = &server->cluster;
@@ -53,7 +54,7 @@ static double run_once(struct server *server)
         return advance(server, job);
     if (failed(cluster->start_error))
         return quiet_seconds;
-    /* A pass is cut for the workers that began it. */
+    /* A paused pass can only be resumed by the workers that began it. */
     if (cluster->changed && discard_a_pass(server))
         return 0;
     if (!cluster->linked) {

@@ -6,18 +6,20 @@
 #include "server/jobs/queue.h"
 
 enum {
-    MOST_BRIEF = 8,        /* In progress at one priority. */
+    MOST_BRIEF = 8,        /* Brief jobs in progress at one priority. */
     MOST_WITH_THREADS = 8, /* Past this many jobs that wait on files, no other with a file starts. */
     MOST_ADMITTED = 256,
 };
 
-/* Of the devices' memory. So up to 16 jobs are in progress, and even one that spills leaves room for small ones. */
+/* The bounds on a job's share of the devices' memory. With them at most 16 jobs are in progress, and even one that
+ * spills leaves room for small ones. */
 static const double least_share = 1.0 / 16, most_share = 7.0 / 8;
 
-/* A job that is not brief counts as having run for `head_start` already. */
+/* A job that is not brief counts as having run for `initial_charge` already, so brief jobs go first. */
 static const double initial_charge = 0.01, shortest_turn = 0.01;
 
-/* What an overtaken job earns for each second, when it is paid, and for how long no new job interrupts that. */
+/* Overtaken jobs are owed `owed_rate` of each second that they wait, and are repaid once that reaches `most_owed`. A
+ * new job does not interrupt a repayment for `shortest_repayment`. */
 static const double owed_rate = 1.0 / 3, most_owed = 0.1, shortest_repayment = 0.02;
 
 struct admission {
@@ -51,8 +53,9 @@ static double share_of(const struct admission *admission, const struct job *job)
     return fmin(fmax(bytes / admission->memory, least_share), most_share);
 }
 
-/* Jobs of lower priority do not count, since they get no turn meanwhile, and what they hold spills once. A job passes
- * an older one that waits for memory only if it leaves that one room, or the older one might wait for ever. */
+/* Jobs of lower priority do not count, since they get no turn meanwhile, and what they hold spills only once. A job
+ * overtakes an older one that waits for memory only if it leaves room for that one, which might otherwise wait for
+ * ever. */
 static bool has_room(const struct server *server, const struct admission *admission, const struct job *job)
 {
     const struct job *older = admission->refused;
@@ -72,7 +75,7 @@ static bool has_room(const struct server *server, const struct admission *admiss
         return admission->count < MOST_ADMITTED && brief < MOST_BRIEF;
     if (taken + share > 1 || after_older + share > 1)
         return false;
-    /* It would fail for want of spill space that others are about to give back. */
+    /* A job waits rather than fail for lack of spill space that other jobs are about to free. */
     return taken == 0 ||
            !failed(placements_check_room(&server->arrays.placements, (int64_t)fmin(job->demand.bytes, 0x1p60), true));
 }
@@ -93,7 +96,7 @@ static double charged_seconds(const struct job *job)
     return job->served_seconds + (job->demand.brief ? 0 : initial_charge);
 }
 
-/* Of the jobs with the highest priority that could run now, but for the one whose turn it is. */
+/* The jobs of the highest priority that could run now, other than the one whose turn it is. */
 struct candidates {
     struct job *least_served, *longest_waiting;
     int count;
@@ -103,7 +106,7 @@ static struct candidates find_candidates(const struct server *server)
 {
     struct candidates found = {0};
     struct admission admission;
-    bool has_unadmitted[2] = {false, false}; /* By `brief`. A later one of the same kind would lose to it. */
+    bool has_unadmitted[2] = {false, false}; /* By `brief`. A later job of that kind would lose to it. */
     admission_init(server, &admission);
     for (size_t at = 0; at < job_count(server); at++) {
         struct job *job = job_at(server, at);

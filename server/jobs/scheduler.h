@@ -12,7 +12,7 @@ struct job;
 struct server;
 
 struct scheduler {
-    double owed_seconds; /* To the jobs that others have overtaken. */
+    double owed_seconds; /* The time that is owed to jobs that others have overtaken. */
     /* The present turn. */
     struct job *job;
     double started;
@@ -23,10 +23,10 @@ struct scheduler {
  * to the time until such an export is tried again. */
 struct job *scheduler_job_to_end(const struct server *server, double *quiet_seconds);
 
-/* NULL if no job can run. Else scheduler_end_turn follows, and the job lasts until then. */
+/* Picks the next job, or gives NULL if none can run. The job is kept alive until scheduler_end_turn. */
 struct job *scheduler_begin_turn(struct server *server);
 
-/* The seconds after which to ask again, unless there is news; 0 if another job is due. */
+/* 0 if another job is due. Else the seconds after which to ask again, or sooner if `wakeup` is signalled. */
 double scheduler_turn_left(struct server *server);
 
 void scheduler_end_turn(struct server *server);

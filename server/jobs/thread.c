@@ -20,7 +20,7 @@ static void run_call(const struct task_call *call)
     call->job->has_thread = false;
     job_release(server, call->job);
     server->job_threads--;
-    /* The job's cells were passed over, and may keep a worker from leaving. */
+    /* reshard_all has skipped this job meanwhile, so its placements may keep a draining worker from leaving. */
     if (server->reshards != call->reshards)
         server_reshard_soon(server);
     spin_broadcast(&server->cluster.wakeup);
@@ -50,7 +50,7 @@ void job_thread_run(struct server *server, struct job *job, job_task *task, stru
         *copy = call;
     if (copy && !failed(thread_start(NULL, "job", run_thread, copy)))
         return;
-    /* Other jobs then wait, but none fails. */
+    /* Without a thread the task runs here, which delays other jobs but fails none. */
     free(copy);
     run_call(&call);
 }

@@ -5,11 +5,11 @@
 #include "formats/io/cancel_token.h"
 #include "server/jobs/job.h"
 
-/* Called with the server's mutex, which it may let go of meanwhile. `status` is how the job has gone so far. */
+/* A task is called with the server's mutex, and may release it meanwhile. `status` is the job's outcome so far. */
 typedef void job_task(struct server *server, struct job *job, struct status status);
 
-/* Has the job's thread take the step, which is the caller's own thread if the job has one. The runner leaves the job
- * alone until then. Needs the server's mutex. */
+/* Runs the task on a new thread, or directly if the caller is already the job's thread. The runner leaves the job alone
+ * until the task returns. Needs the server's mutex. */
 void job_thread_run(struct server *server, struct job *job, job_task *task, struct status status);
 
 /* Cancels long work on a file once the job is stopped, or the server is. */

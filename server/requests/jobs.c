@@ -1,12 +1,12 @@
-/* Requests about one job or array that already exists. */
+/* Requests to get, cancel, forget and list jobs. */
 #include <sched.h>
 
 #include "core/base/label_set.h"
 #include "server/jobs/queue.h"
 #include "server/requests/page.h"
 
-/* A cancel usually takes milliseconds, so its answer waits to show the job ended. A committed job may not stop at all.
- */
+/* A cancel usually takes milliseconds, so its answer waits until the job has ended. The wait is shorter for a committed
+ * job, which may not stop at all. */
 static const double cancel_seconds = 5, late_cancel_seconds = 0.9;
 
 static struct status get_job(struct server *server, const char *id, struct wait_limit limit, json_t **document)
@@ -67,8 +67,8 @@ static const struct job *previous_unfinished(const struct server *server, const 
     return NULL;
 }
 
-/* Moves to the next older job, from the queue or from the catalog. A search may pass a million jobs, so it lets others
- * have the mutex after every few. `*document` is NULL after the last. */
+/* Moves to the next older job, from the queue or from the catalog. A search may scan a million jobs, so it releases the
+ * mutex between batches. `*document` is NULL after the last. */
 static struct status previous_job(struct server *server, struct job_search *search, json_t **document, size_t *size)
 {
     for (;;) {

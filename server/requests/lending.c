@@ -1,7 +1,7 @@
 /* Tells a client where to borrow memory. The loans themselves are between it and the workers. */
 #include "server/transfer/array_io.h"
 
-/* With a layout, only the workers that have cells of it. */
+/* With a layout, lists only the workers that hold a slab of it. */
 static json_t *describe_lenders(const struct membership *membership, const struct layout *layout)
 {
     json_t *list = json_array();

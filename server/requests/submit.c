@@ -1,4 +1,4 @@
-/* From a request to a job in the queue. */
+/* Makes a request into a job in the queue. */
 #include <stdlib.h>
 
 #include "core/base/json_text.h"
@@ -35,7 +35,8 @@ static bool still_bound(const struct server *server, const struct job *job)
     return true;
 }
 
-/* Planning writes into the steps, and not into their windows, which may be large and so are shared. */
+/* Planning changes the steps but not their windows, so the steps are copied, and the windows, which may be large,
+ * shared. */
 static json_t *copy_to_plan(json_t *request)
 {
     json_t *copy = json_copy(request), *steps = json_object_get(request, "steps");
@@ -49,7 +50,8 @@ static json_t *copy_to_plan(json_t *request)
     return copy;
 }
 
-/* Binds the names and plans the steps. If a name has moved on by then, it starts again. */
+/* Binds the names and plans the steps. Planning releases the mutex, so it starts again if a name has moved to another
+ * array meanwhile. */
 static struct status plan_job(struct server *server, json_t *request, struct job *job)
 {
     for (;;) {
@@ -68,7 +70,7 @@ static struct status plan_job(struct server *server, json_t *request, struct job
     }
 }
 
-/* Checks what can be known of the job's chances, and reserves its output. */
+/* Refuses a job that is already known to be unable to run, and reserves its output. */
 static struct status check_and_reserve(struct server *server, struct job *job)
 {
     struct status status = server_check_open(server);
@@ -142,7 +144,7 @@ struct status server_submit(struct server *server, json_t *request, struct wait_
     status = find_repeat(server, &key, limit, document);
     if (!failed(status) && !*document) {
         struct status planned = plan_job(server, request, job);
-        /* Its twin may have come while it was planned. */
+        /* A repeat of this request may have been queued while the mutex was released for planning. */
         status = find_repeat(server, &key, limit, document);
         if (!failed(status) && !*document)
             status = failed(planned) ? planned : queue_new_job(server, job, &key);

@@ -62,7 +62,7 @@ struct status array_reader_read(struct array_reader *reader, const struct select
             return status;
         if (tries == MOST_TRIES)
             return status_at(NULL, status);
-        /* The loss of a worker may show here before it does on its own connection. */
+        /* A data connection may fail before the control connection has shown that the worker is lost. */
         if (status.code == STATUS_UNAVAILABLE)
             clock_sleep(notice_seconds * tries);
         pthread_mutex_lock(&server->mutex);

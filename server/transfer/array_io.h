@@ -1,11 +1,11 @@
-/* An array's cells to and from the workers, for uploads and downloads. */
+/* Reads and writes an array's cells on the workers, for downloads and uploads. */
 #ifndef HALOD_SERVER_TRANSFER_ARRAY_IO_H
 #define HALOD_SERVER_TRANSFER_ARRAY_IO_H
 
 #include "server/arrays/data_connections.h"
 #include "server/state.h"
 
-/* All zero is closed. */
+/* All zero means closed. */
 struct array_reader {
     struct server *server;
     struct array *array;
@@ -16,7 +16,8 @@ struct array_reader {
 struct status array_reader_open(struct array_reader *reader, struct server *server, struct array *array);
 void array_reader_close(struct array_reader *reader);
 
-/* As relay_read, without the mutex. It carries on past a lost worker or a damaged block if the array does. */
+/* As data_connections_read; call it without the mutex. After a lost worker or a damaged block it tries again, if the
+ * array can fall back on its copy or its recipe. */
 struct status array_reader_read(struct array_reader *reader, const struct selection *selection,
                                 const struct view *into);
 

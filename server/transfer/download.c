@@ -21,7 +21,7 @@ struct download {
     struct server *server;
     struct array_reader reader;
     struct layout layout;       /* When the download began. */
-    struct selection selection; /* A shard's reaches past the array's ends, along the split axis. */
+    struct selection selection; /* With a shard's halo, it may reach past the ends of the split axis. */
     bool is_shard;
     enum boundary boundary;
     union cell pad;
@@ -54,7 +54,8 @@ static struct status select_shard(struct download *download, const struct downlo
                         options->id, shards, options->shard);
 }
 
-/* Fetches the layers of a shard's chunk in runs: in each, the boundary steps evenly through the array, or pads. */
+/* Fetches a chunk of a shard with its halo. It goes by runs of layers that the boundary maps to evenly spaced layers of
+ * the array, or fills with `pad`. */
 static struct status fetch_layers(struct download *download, const struct view *chunk)
 {
     const struct layout *layout = &download->layout;
@@ -115,7 +116,8 @@ static struct status fetch_chunk(struct download *download)
     return download->is_shard ? fetch_layers(download, &chunk) : array_reader_read(&download->reader, &part, &chunk);
 }
 
-/* Sets `*names_cut` if If-Match has a shard's tag of this array, which only its layout can confirm. */
+/* Sets `*has_shard_etag` if If-Match may be a shard's etag of this array. That can be checked only once the layout is
+ * known. */
 static struct status bind_array(struct download *download, const struct download_options *options, bool *has_shard_etag)
 {
     struct server *server = download->server;

@@ -28,8 +28,8 @@ struct download_contents {
 struct status download_open(struct server *server, const struct download_options *options, struct download **out,
                             struct download_contents *contents);
 
-/* Before download_read: leaves only the bytes with start <= offset < stop. It fetches the first of them, so that most
- * failures show before an answer has begun. */
+/* Call it before download_read to limit the download to the bytes with start <= offset < stop. It fetches the first
+ * chunk, so that most failures show before the answer has begun. */
 struct status download_narrow(struct download *download, int64_t start, int64_t stop);
 
 /* Gives the next bytes: `most` of them, unless fewer are left. */

@@ -26,7 +26,8 @@ static void append_slice(struct short_text *text, int64_t start, int64_t step, i
         text_append(text->text, sizeof text->text, ":-1");
 }
 
-/* Takes every nth cell of the plane, with one n for both axes, and the middle cell of every other axis. */
+/* Takes every nth cell along the two axes that are shown, with one n for both, and the middle cell of every other
+ * axis. */
 static void subsample(const struct array_info *info, struct selection *selection, int64_t size, struct preview *preview)
 {
     struct preview_axes axes = preview_axes_choose(info, preview->attributes, selection);

@@ -1,4 +1,4 @@
-/* One plane of an array, thinned to the size of a picture. The workers do the thinning, so only pixels travel. */
+/* Reads two axes of an array, subsampled to the size of a picture. The workers subsample, so only the pixels travel. */
 #ifndef HALOD_SERVER_TRANSFER_PREVIEW_H
 #define HALOD_SERVER_TRANSFER_PREVIEW_H
 
@@ -20,7 +20,7 @@ struct preview {
     enum dtype dtype;
     struct marker marker;
     void *cells;              /* In the C order of the array's axes. */
-    struct short_text region; /* Downloads the same cells. */
+    struct short_text region; /* The region whose download gives the same cells. */
     char etag[17];
 };
 

@@ -10,7 +10,8 @@ static int64_t extent_of(const struct selection *selection, int axis)
     return selection->dropped[axis] ? 0 : region_extent(&selection->cells, axis);
 }
 
-/* The last two axes that are too long to be channels. Failing that, the last that have a choice of cells. */
+/* Chooses the last two axes that are too long to be channels, or failing that, the last that have more than one
+ * cell. */
 static void choose_by_shape(const struct array_info *info, const struct selection *selection, struct preview_axes *axes)
 {
     static const int64_t longer_than[] = {MOST_CHANNELS, 1, 0};
@@ -92,7 +93,8 @@ static void choose_named_colours(const struct array_info *info, const json_t *at
         axes->colours[colour] = at[colour] - first;
 }
 
-/* A last axis of three or four that nothing describes, of bytes or with the name of channels. */
+/* Whether the last axis is likely to be colours, though no attribute says so: it has three or four cells, and they are
+ * bytes or the axis is named as channels are. */
 static bool ends_in_colours(const struct array_info *info, const json_t *attributes, const struct selection *selection)
 {
     int kept = 0;

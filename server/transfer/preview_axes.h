@@ -1,4 +1,4 @@
-/* Which of an array's axes a picture of it shows, which way round, and in which colours. */
+/* Chooses which of an array's axes a preview shows, in which direction, and which channels give its colours. */
 #ifndef HALOD_SERVER_TRANSFER_PREVIEW_AXES_H
 #define HALOD_SERVER_TRANSFER_PREVIEW_AXES_H
 
@@ -14,7 +14,7 @@ struct preview_axes {
     int64_t colours[3];        /* Where red, green and blue are among the selected channels. */
 };
 
-/* Turns the selection so that north is up and east to the right, and narrows it to the channels that have colours.
+/* Flips the selection so that north is up and east to the right, and narrows it to the channels that have colours.
  * `attributes` may be NULL. */
 struct preview_axes preview_axes_choose(const struct array_info *info, const json_t *attributes,
                                         struct selection *selection);

@@ -313,7 +313,7 @@ static struct status publish(struct upload *upload, json_t **document)
         return status;
     array->create_time = clock_wall_micros();
     array_renew(array);
-    /* An upload takes its place among writers when it is acknowledged. */
+    /* Among the writers of one name, an upload counts from when it is acknowledged. */
     array->order = ++server->arrays.last_order;
     *document = array_describe(&server->arrays, array);
     status = *document ? catalog_begin(server->catalog) : status_no_memory();
@@ -330,7 +330,7 @@ static struct status publish(struct upload *upload, json_t **document)
     array_publish(&server->arrays, array);
     if (array->durable)
         catalog_want_sync(server->catalog);
-    /* The workers may have changed while it came. */
+    /* The workers may have changed during the upload. */
     if (array->placement->membership != server->cluster.membership)
         server_reshard_soon(server);
     return status;
@@ -344,7 +344,8 @@ struct status upload_finish(struct upload *upload, json_t **array)
     pthread_mutex_lock(&upload->server->mutex);
     status = publish(upload, array);
     pthread_mutex_unlock(&upload->server->mutex);
-    /* Others may be using the array by now, so it stands. It is safe from all but a loss of power. */
+    /* A failed sync is only logged, since others may be using the array by now. It is still safe from all but a loss of
+     * power. */
     bool recorded = !failed(status) && upload->array && upload->array->durable;
     struct status synced = recorded ? catalog_sync(upload->server->catalog) : status_ok();
     if (failed(synced))

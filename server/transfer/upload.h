@@ -1,5 +1,5 @@
-/* Takes a file piece by piece. The cells of an npy file pass on to the workers as they come; any other format is read
- * from a scratch file once it is all there. */
+/* Receives an uploaded file. The cells of an npy file go on to the workers as they arrive. Any other format is read
+ * from a scratch file once it is complete. */
 #ifndef HALOD_SERVER_TRANSFER_UPLOAD_H
 #define HALOD_SERVER_TRANSFER_UPLOAD_H
 
@@ -14,7 +14,7 @@ struct upload_options {
     const char *label_set; /* As label_set_parse takes it. */
     struct read_choices choices;
     bool overwrite, durable;
-    uint64_t buffer;     /* Unless it is 0, the workers have the cells in it, and the file is an npy header alone. */
+    uint64_t buffer;     /* If not 0, a lent buffer with the cells; the file is then only an npy header. */
     double ttl;          /* 0 for none. */
     int64_t size;        /* Of the file; -1 if it is not known. */
     int64_t labels_size; /* Of the JSON that comes before it, as in server/transfer/xarray_labels.h. */

@@ -10,7 +10,7 @@
 /* A parsed value takes far more memory than its text, so long coordinates come in hexadecimal. */
 enum { MOST_VALUES = 250000, MOST_COORDINATES = 64 };
 
-/* Counts the commas and brackets outside strings, which each value but the first comes after. */
+/* Estimates the number of values and their depth from the commas and brackets outside strings. */
 static bool is_cheap_to_parse(const char *text, size_t size)
 {
     int values = 0, depth = 0;
@@ -40,7 +40,7 @@ static bool is_valid_coordinate(const json_t *json, const struct array_info *inf
     return valid;
 }
 
-/* Numbers are kept as a file's would be, however they came. */
+/* Stores a numeric coordinate in the form that a file's reader gives, however the client wrote it. */
 static struct status take_coordinate(json_t *coordinates, const char *name, const struct array_info *info)
 {
     struct coordinate form;
