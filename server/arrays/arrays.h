@@ -39,7 +39,7 @@ struct array {
     json_t *labels;      /* NULL for none. The array owns a reference. */
     double ttl, expires; /* `ttl` is 0 for none. `expires` is on clock_seconds. */
     int64_t expire_time;
-    int references, pinning_references; /* Pinning references keep the array, but not its placement. */
+    int references, pinning_references; /* A pinning reference needs the array, but not its placement. */
     bool durable, recorded;
 
     /* A whole array has at least one of the next three, unless it is lost. */

@@ -108,7 +108,7 @@ struct catalog {
     sqlite3_stmt *statements[STATEMENTS];
     char id[17], log_path[PATH_MAX], folder[PATH_MAX];
     bool temporary;
-    struct file reserve; /* An empty file that holds disk space for catalog_spend_reserve. */
+    struct file reserve; /* A file that only holds disk space, for catalog_spend_reserve. */
     pthread_mutex_t sync_mutex;
     atomic_uint_fast64_t syncs_wanted, syncs_done;
     int64_t last_number, epoch, retention;

@@ -3,7 +3,6 @@
 
 #include "os/clock.h"
 #include "os/spin.h"
-#include "os/thread.h"
 #include "protocol/channel.h"
 #include "server/cluster/cluster.h"
 

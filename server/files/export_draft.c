@@ -1,10 +1,9 @@
 #include "server/files/export_draft.h"
 
 #include <errno.h>
-#include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 
-#include "core/base/text.h"
 #include "formats/objectstore/bucket.h"
 #include "formats/publish/abandoned.h"
 #include "formats/publish/publication.h"

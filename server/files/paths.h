@@ -11,7 +11,7 @@ struct status path_locate(const struct user_files *files, const char *uri, char 
 /* The same for an export, whose folders need not exist either. Sets `path` and `existing`. */
 struct status path_locate_target(const struct user_files *files, const char *uri, struct file_ref *target);
 
-/* The length of the path's prefix within which the file may refer to others, as `reach` in struct file_ref. */
+/* The length of the shortest prefix of `path` that the job may touch. */
 size_t path_reach(const struct user_files *files, const char *path);
 
 /* Sets which other files and buckets a located file may refer to. */

@@ -1,6 +1,6 @@
 #include "server/files/user_files.h"
 
-#include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 
 #include "core/base/text.h"
@@ -38,8 +38,8 @@ struct status user_files_open(struct user_files *files, const struct server_opti
                           : open_buckets(files, options->any_path ? directory_for_temporaries() : options->data_dir);
 }
 
-/* Finishes or removes the drafts that earlier commands left for this path. Those of a store's arrays lie inside it, and
- * those of its groups beside it or further up. */
+/* Finishes or removes the drafts that killed commands have left near this path. Those of a store's arrays lie inside
+ * it, and those of its groups beside it or further up. */
 static struct status settle_drafts(const struct user_files *files, const char *path)
 {
     char folder[PATH_MAX];

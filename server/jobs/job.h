@@ -23,7 +23,7 @@ struct job_demand {
 /* A pass that the workers are running or have paused. */
 struct job_pass {
     uint64_t id;
-    struct plan_cursor start;
+    struct plan_cursor start; /* Where the job goes back to if the pass is discarded. */
     struct placement *reads[1 + MOST_OPERANDS], *results;
     struct benchmark_row benchmark;
     int64_t times;
@@ -92,15 +92,6 @@ static inline bool job_has_files(const struct job *job)
     return job->plan.import.path[0] || job->plan.export.path[0];
 }
 
-json_t *job_describe(const struct server *server, const struct job *job);
-
-/* Call it without the mutex, before showing a job or a list of jobs. If the document may report a success, it waits
- * until the catalog has that on the disk. A failed `status` passes through. After an error there is no document. */
-struct status job_sync_before_showing(struct server *server, struct status status, json_t **document);
-
-/* The `result` of a job whose last pass gave `summary`. */
-json_t *job_result(const struct plan *plan, const struct summary *summary);
-
 /* A committed job's export may already be in place, so the job can only be finished, not stopped or run again. */
 static inline bool job_is_committed(const struct job *job)
 {
@@ -109,17 +100,6 @@ static inline bool job_is_committed(const struct job *job)
 
 /* Has the runner try to finish a committed job again, after a delay that doubles each time. */
 void job_retry_export_later(struct job *job, struct status cause);
-
-enum export_step { EXPORT_DRAFTING, EXPORT_COMMITTING, EXPORT_PUBLISHED };
-
-/* What a restart needs beside the request: the arrays that the job is bound to, and how far its export has come. */
-json_t *job_restart_notes(const struct job *job, enum export_step step);
-
-/* Plans the steps of a job whose arrays are bound. With `may_read_files`, it releases the mutex meanwhile. */
-struct status job_plan(struct server *server, struct job *job, bool may_read_files);
-
-/* Reserves the output, if the job has one. */
-struct status job_reserve_output(struct server *server, struct job *job, bool overwrite);
 
 /* The first of the job's arrays that is in `state`, or NULL. */
 const struct array *job_array_in_state(const struct job *job, enum array_state state);
@@ -139,5 +119,29 @@ void job_reset(struct server *server, struct job *job);
 
 /* Resets the job, and releases its arrays and its output. An output that is not published is abandoned. */
 void job_release_data(struct server *server, struct job *job);
+
+/* planning.c */
+
+/* Plans the steps of a job whose arrays are bound. With `may_read_files`, it releases the mutex meanwhile. */
+struct status job_plan(struct server *server, struct job *job, bool may_read_files);
+
+/* Reserves the output, if the job has one. */
+struct status job_reserve_output(struct server *server, struct job *job, bool overwrite);
+
+/* document.c */
+
+json_t *job_describe(const struct server *server, const struct job *job);
+
+/* The `result` of a job whose last pass gave `summary`. */
+json_t *job_result(const struct plan *plan, const struct summary *summary);
+
+enum export_step { EXPORT_DRAFTING, EXPORT_COMMITTING, EXPORT_PUBLISHED };
+
+/* What a restart needs beside the request: the arrays that the job is bound to, and how far its export has come. */
+json_t *job_restart_notes(const struct job *job, enum export_step step);
+
+/* Call it without the mutex, before showing a job or a list of jobs. If the document may report a success, it waits
+ * until the catalog has that on the disk. A failed `status` passes through. After an error there is no document. */
+struct status job_sync_before_showing(struct server *server, struct status status, json_t **document);
 
 #endif

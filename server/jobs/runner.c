@@ -2,7 +2,6 @@
 
 #include "os/clock.h"
 #include "os/spin.h"
-#include "os/thread.h"
 #include "server/arrays/fallback.h"
 #include "server/jobs/advance.h"
 #include "server/jobs/pass.h"

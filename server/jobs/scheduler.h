@@ -1,8 +1,9 @@
-/* Decides whose turn it is on the workers, and when that turn is over. For the runner alone, with the server's mutex.
+/* Decides whose turn it is on the workers, and when that turn is over. Only the runner calls these, with the server's
+ * mutex.
  *
- * Higher priority goes first. Among equals, the job that has had the least time does, and a quarter of the time goes
- * to whichever has waited longest. A job has turns only once it is admitted, which it is while the jobs in progress fit
- * the devices' memory together. */
+ * Higher priority goes first. Among equals, the job that has had the least time goes first, but a quarter of the time
+ * goes to the one that has waited longest. A job gets turns only once it is admitted, and it is admitted when it fits
+ * the devices' memory together with the jobs in progress. */
 #ifndef HALOD_SERVER_JOBS_SCHEDULER_H
 #define HALOD_SERVER_JOBS_SCHEDULER_H
 

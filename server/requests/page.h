@@ -7,7 +7,8 @@
 
 #include "core/base/status.h"
 
-/* A page ends with the item that takes its text past the first. As parsed JSON, a byte of text takes the second. */
+/* A page ends with the item that takes its text past MOST_PAGE_BYTES. The text's size is estimated from the memory that
+ * the item holds, at HELD_FOR_EACH_BYTE. */
 enum { MOST_PAGE_BYTES = 2 << 20, HELD_FOR_EACH_BYTE = 32 };
 
 static inline struct status bad_token(const char *token)

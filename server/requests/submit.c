@@ -1,7 +1,6 @@
 /* Makes a request into a job in the queue. */
 #include <stdlib.h>
 
-#include "core/base/json_text.h"
 #include "server/jobs/queue.h"
 
 static struct status bind_array(struct server *server, struct job *job, const char *id, const char *field)
