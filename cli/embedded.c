@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "cli/progress.h"
+#include "cli/terminal.h"
 #include "core/base/json_text.h"
 #include "os/directory.h"
 #include "os/file.h"

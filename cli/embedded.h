@@ -4,7 +4,7 @@
 
 #include <limits.h>
 
-#include "cli/local_workers.h"
+#include "cli/launcher.h"
 
 struct embedded {
     struct server *server;

@@ -1,4 +1,4 @@
-/* halod local-worker: the process that cli/local_workers.c starts. */
+/* halod local-worker: the process that cli/launcher.c starts. */
 #include <limits.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -6,7 +6,7 @@
 
 #include "cli/commands.h"
 #include "cli/directories.h"
-#include "cli/local_workers.h"
+#include "cli/launcher.h"
 #include "core/base/text.h"
 #include "cpu/cpu_device.h"
 #include "os/log.h"

@@ -3,7 +3,7 @@
 
 #include "cli/commands.h"
 #include "cli/help.h"
-#include "cli/local_workers.h"
+#include "cli/launcher.h"
 #include "cli/terminal.h"
 #include "core/base/text.h"
 #include "formats/geo/raster.h"

@@ -6,7 +6,7 @@
 #include "cli/commands.h"
 #include "cli/directories.h"
 #include "cli/http_client.h"
-#include "cli/local_workers.h"
+#include "cli/launcher.h"
 #include "os/clock.h"
 #include "os/file.h"
 #include "os/log.h"

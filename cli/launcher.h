@@ -1,7 +1,7 @@
 /* Launches the worker processes of halod serve or halod worker on its own host. Each is this program again, with its
  * parent's settings in its environment, and its parent's choices for it on its command line. */
-#ifndef HALOD_CLI_LOCAL_WORKERS_H
-#define HALOD_CLI_LOCAL_WORKERS_H
+#ifndef HALOD_CLI_LAUNCHER_H
+#define HALOD_CLI_LAUNCHER_H
 
 #include "cli/gpus.h"
 #include "server/server.h"

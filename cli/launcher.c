@@ -1,4 +1,4 @@
-#include "cli/local_workers.h"
+#include "cli/launcher.h"
 
 #include <inttypes.h>
 #include <stdarg.h>

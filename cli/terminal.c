@@ -1,4 +1,4 @@
-#include "cli/progress.h"
+#include "cli/terminal.h"
 
 #include <stdio.h>
 #include <unistd.h>
@@ -7,6 +7,13 @@
 #include "os/clock.h"
 
 enum { BAR_WIDTH = 30 };
+
+void terminal_make_safe(char *text)
+{
+    for (; *text; text++)
+        if ((unsigned char)*text < ' ' || *text == '\x7f')
+            *text = '?';
+}
 
 struct progress_bar progress_bar_start(void)
 {
