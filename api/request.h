@@ -8,7 +8,7 @@
 #include "server/server.h"
 #include "server/transfer/upload.h"
 
-enum { PATH_PART_SIZE = 160 };
+enum { PATH_PART_SIZE = 160, LONGEST_WAIT_SECONDS = 3600 };
 
 struct request {
     struct MHD_Connection *connection;
@@ -17,10 +17,13 @@ struct request {
     char id[PATH_PART_SIZE], shard[PATH_PART_SIZE]; /* From the path. */
     int64_t content_length;                         /* -1 if it is not known. */
     LIST(char) body;
-    struct upload *upload;           /* Takes the body in its place, if the route's `begin` opened one. */
+    struct upload *upload;           /* If the route's `begin` opened one, the body goes here instead. */
     size_t labels_size, labels_held; /* An upload's labels wait in memory, so they count as a body. */
     bool is_head, waits;
-    size_t answer_size; /* As the budget has counted it. */
+    size_t answer_size;          /* As the budget has counted it. */
+    int64_t received, discarded; /* Bytes of the body. */
+    double began;
+    double refused_at; /* 0 unless the error was sent before the body had ended. */
 
     /* The first error is kept, and is the answer. Without one, the answer is `response`. */
     struct status status;
@@ -34,8 +37,8 @@ struct route {
     const char *const *parameters;          /* Of the query, ended by NULL. */
     void (*begin)(struct request *request); /* Called before the body comes. May be NULL. */
     void (*answer)(struct request *request);
-    bool open;    /* To callers without the token. */
-    bool creates; /* So its answer is never refused: the client would not learn what it has made. */
+    bool open;    /* Callers need no token. */
+    bool creates; /* The budget never refuses its answer, or the client would not learn what it made. */
 };
 
 /* Sets `route` and the path's parts, or the error. */
@@ -44,7 +47,7 @@ void request_route(struct request *request, const char *method, const char *path
 /* Keeps `status` if it is the first error. Returns whether the request is still good. */
 bool request_check(struct request *request, struct status status);
 
-/* Takes one of the places for waiting clients, until the request ends. Returns whether the request is still good. */
+/* Counts the request as a waiting client until it ends. Returns whether the request is still good. */
 bool request_will_wait(struct request *request);
 
 void request_take_body(struct request *request, const char *bytes, size_t size);
@@ -57,6 +60,7 @@ json_t *request_json(struct request *request);
 struct status body_too_large(void);
 
 const char *request_header(const struct request *request, const char *name);
+const char *request_if_match(const struct request *request);
 int request_socket(const struct request *request);
 
 /* Readers of the query. For an absent parameter, and after an error, each returns its fallback. */
@@ -69,7 +73,7 @@ bool query_boolean(struct request *request, const char *name, bool fallback);
 int query_choice(struct request *request, const char *name, int fallback, const char *const *names);
 double query_duration(struct request *request, const char *name); /* Above 0; its fallback is 0. */
 struct list_filter query_filter(struct request *request);
-struct patience query_patience(struct request *request);
+struct wait_limit query_wait_limit(struct request *request);
 struct page query_page(struct request *request);
 
 /* Makes `response` the answer; NULL means that memory ran out. */
@@ -86,8 +90,5 @@ void answer_static(struct request *request, const char *content_type, const char
 
 void answer_header(struct request *request, const char *name, const char *value);
 void answer_etag(struct request *request, const char *etag);
-
-/* The text of the answer to a request that has failed, for the caller to free, and its HTTP code. */
-char *error_answer(const struct request *request, unsigned *code);
 
 #endif

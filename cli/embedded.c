@@ -4,15 +4,16 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "cli/progress.h"
+#include "cli/terminal.h"
 #include "core/base/json_text.h"
 #include "os/directory.h"
 #include "os/file.h"
 #include "os/process.h"
 
-static const struct patience redraw_interval = {0.1, -1};
+static const struct wait_limit redraw_interval = {0.1, -1};
 
-/* A server has its lock before it has a catalog. */
+/* Whether this is the directory of an embedded server that was killed. A server takes its lock before it makes its
+ * catalog, so a catalog with a free lock shows that. */
 static bool was_killed(const char *directory, const char *name, void *unused)
 {
     (void)unused;
@@ -66,7 +67,7 @@ struct status embedded_run(struct embedded *embedded, json_t *request, json_t **
         json_t *earlier = *job;
         const char *id = json_string_value(json_object_get(earlier, "id"));
         *job = NULL;
-        status = server_fault(server);
+        status = server_start_error(server);
         if (!failed(status))
             status = process_await_stop_signal(0) ? server_cancel_job(server, id, job)
                                                   : server_get_job(server, id, redraw_interval, job);
@@ -81,7 +82,7 @@ struct status embedded_outcome(const json_t *job)
     const json_t *error = json_object_get(job, "error");
     if (json_is_null(error))
         return status_ok();
-    /* Whatever its code, the job was valid and has failed. */
+    /* The job was valid, so its error must not get the exit status for bad input, whatever its code. */
     return status_at(json_string_value(json_object_get(error, "field")),
                      status_error(STATUS_INTERNAL, "%s", json_string_value(json_object_get(error, "message"))));
 }

@@ -1,10 +1,10 @@
-/* A server of the command's own, in a temporary directory and without HTTP. */
+/* A server that runs inside a one-off command, in a temporary directory and without HTTP. */
 #ifndef HALOD_CLI_EMBEDDED_H
 #define HALOD_CLI_EMBEDDED_H
 
 #include <limits.h>
 
-#include "cli/local_workers.h"
+#include "cli/launcher.h"
 
 struct embedded {
     struct server *server;

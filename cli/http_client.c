@@ -29,7 +29,7 @@ static size_t receive(char *bytes, size_t size, size_t count, void *context)
     return size;
 }
 
-static struct status explain(const struct http_target *target, CURLcode code, const char *detail)
+static struct status status_from_curl(const struct http_target *target, CURLcode code, const char *detail)
 {
     if (code == CURLE_OK)
         return status_ok();
@@ -44,7 +44,7 @@ static struct status explain(const struct http_target *target, CURLcode code, co
                         target->url, *detail ? detail : curl_easy_strerror(code));
 }
 
-static struct status transfer(CURL *curl, const struct http_target *target, double seconds, struct received *received)
+static struct status perform(CURL *curl, const struct http_target *target, double seconds, struct received *received)
 {
     char detail[CURL_ERROR_SIZE] = "";
     const char *trusted = getenv("CURL_CA_BUNDLE");
@@ -69,7 +69,7 @@ static struct status transfer(CURL *curl, const struct http_target *target, doub
     CURLcode code = curl_easy_perform(curl);
     curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &received->code);
     curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, NULL);
-    return explain(target, code, detail);
+    return status_from_curl(target, code, detail);
 }
 
 struct status status_from_json(const json_t *error)
@@ -92,7 +92,7 @@ static struct status read_answer(const struct http_target *target, const struct 
         return status_ok();
     }
     const json_t *error = json_object_get(object, "error");
-    /* A proxy or a load balancer answers so for a server that is not up yet. */
+    /* A 5xx without halod's error may come from a proxy or a load balancer whose server is not up yet. */
     struct status status = json_is_object(error)
                                ? status_from_json(error)
                                : status_error(received->code >= 500 ? STATUS_UNAVAILABLE : STATUS_FAILED_PRECONDITION,
@@ -120,7 +120,7 @@ struct status http_call(const struct http_target *target, const char *method, co
         if (strcmp(method, "POST") == 0 || text)
             curl_easy_setopt(curl, CURLOPT_POSTFIELDS, text ? text : "");
         curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, method);
-        status = transfer(curl, target, seconds, &received);
+        status = perform(curl, target, seconds, &received);
         curl_easy_cleanup(curl);
     }
     if (!failed(status))
@@ -175,6 +175,9 @@ struct status server_file_read(const char *path, char **url)
 
 struct status token_file_read(const char *path, char **token)
 {
+    *token = NULL;
+    if (!path)
+        return status_ok();
     size_t size, start = 0;
     char *bytes = NULL;
     struct status status = file_read_all(path, LONGEST_TOKEN, &bytes, &size);
@@ -182,7 +185,7 @@ struct status token_file_read(const char *path, char **token)
         status = unicode_decode(bytes, size, token, &size);
     free(bytes);
     if (failed(status))
-        return status;
+        return status_at("--token-file", status);
     char *text = *token;
     while (size > start && isspace((unsigned char)text[size - 1]))
         size--;
@@ -195,6 +198,6 @@ struct status token_file_read(const char *path, char **token)
     text[size - start] = '\0';
     if (printable)
         return status;
-    return status_error(STATUS_INVALID_ARGUMENT,
-                        "\"%.250s\" must hold one line of ASCII; make it with openssl rand -hex 32", path);
+    return status_invalid("--token-file", "\"%.250s\" must hold one line of ASCII; make it with openssl rand -hex 32",
+                          path);
 }

@@ -3,7 +3,7 @@
 
 #include "cli/commands.h"
 #include "cli/help.h"
-#include "cli/local_workers.h"
+#include "cli/launcher.h"
 #include "cli/terminal.h"
 #include "core/base/text.h"
 #include "formats/geo/raster.h"
@@ -16,7 +16,7 @@
 enum { EXIT_FAILED = 1, EXIT_BAD_INPUT = 2 };
 
 struct command {
-    const char *name, *operands, *summary; /* Without a summary, it is not for people. */
+    const char *name, *operands, *summary; /* One without a summary is internal, and not listed. */
     size_t operand_count;
     enum audience audience;
     struct status (*run)(const struct arguments *arguments);
@@ -59,7 +59,7 @@ static int report(struct status status)
     return status.code == STATUS_INVALID_ARGUMENT ? EXIT_BAD_INPUT : EXIT_FAILED;
 }
 
-static void spell_out_flags(const char *const *short_flags, char **argv)
+static void expand_short_flags(const char *const *short_flags, char **argv)
 {
     for (char **word = argv; short_flags && *word; word++)
         for (const char *const *pair = short_flags; *pair; pair += 2)
@@ -67,7 +67,7 @@ static void spell_out_flags(const char *const *short_flags, char **argv)
                 *word = (char *)pair[1];
 }
 
-/* IN may be many files, as a shell makes them of a pattern. A dash there shows a mistyped flag. */
+/* IN may be many files, as when a shell expands a pattern. One that starts with a dash is taken for a mistyped flag. */
 static bool has_right_operands(const struct command *command, const struct arguments *arguments)
 {
     bool are_files = arguments->operands.count > command->operand_count && strncmp(command->operands, " IN ", 4) == 0;
@@ -87,7 +87,7 @@ static struct status wrong_operands(const struct command *command, const struct 
 
 static struct status run_command(const struct command *command, char **argv)
 {
-    spell_out_flags(command->short_flags, argv);
+    expand_short_flags(command->short_flags, argv);
     struct arguments arguments;
     struct status status = arguments_read(argv, command->audience, command->other_switches, &arguments);
     if (arguments.help) {

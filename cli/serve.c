@@ -1,4 +1,4 @@
-/* halod serve */
+/* halod serve: runs the server, its HTTP API and its local workers until a signal stops them. */
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,7 +8,7 @@
 #include "cli/commands.h"
 #include "cli/directories.h"
 #include "cli/http_client.h"
-#include "cli/local_workers.h"
+#include "cli/launcher.h"
 #include "core/base/text.h"
 #include "os/clock.h"
 #include "os/file.h"
@@ -16,7 +16,7 @@
 #include "os/process.h"
 #include "os/users.h"
 
-enum { LAST_RESORT_SECONDS = 5 };
+enum { FORCED_EXIT_SECONDS = 5 };
 
 static struct status open_listener(const struct settings *settings, int *listener)
 {
@@ -40,12 +40,12 @@ static struct status announce(const struct settings *settings, struct endpoint e
                                  : status_ok();
 }
 
-static struct status serve_until_told(struct server *server)
+static struct status serve_until_signal(struct server *server)
 {
     for (bool ready = false;;) {
-        struct status fault = server_fault(server);
-        if (failed(fault))
-            return fault;
+        struct status start_error = server_start_error(server);
+        if (failed(start_error))
+            return start_error;
         if (!ready && (ready = !failed(server_await_ready(server, 0))))
             log_event(LOG_INFO, "ready for jobs");
         if (process_await_stop_signal(ready ? 3600 : 0.1)) {
@@ -98,12 +98,12 @@ static struct status serve(const struct arguments *arguments, const char *token)
     if (!failed(status))
         status = announce(settings, endpoint);
     if (!failed(status)) {
-        status = serve_until_told(server);
+        status = serve_until_signal(server);
         if (settings->server_file)
             unlink(settings->server_file);
     }
-    /* Whatever a disk or a client does, a stop ends. All that was acknowledged is safe without the rest. */
-    alarm((unsigned)fmin(settings->stop_grace, 1e6) + LAST_RESORT_SECONDS);
+    /* The alarm ends the process if a disk or a client holds up the stop. All that was acknowledged is already safe. */
+    alarm((unsigned)fmin(settings->stop_grace, 1e6) + FORCED_EXIT_SECONDS);
     double deadline = clock_seconds() + settings->stop_grace;
     server_interrupt(server);
     if (http)
@@ -115,9 +115,8 @@ static struct status serve(const struct arguments *arguments, const char *token)
 
 struct status command_serve(const struct arguments *arguments)
 {
-    const char *token_file = arguments->settings.token_file;
-    char *token = NULL;
-    struct status status = token_file ? status_at("--token-file", token_file_read(token_file, &token)) : status_ok();
+    char *token;
+    struct status status = token_file_read(arguments->settings.token_file, &token);
     process_hold_stop_signals();
     if (!failed(status))
         status = serve(arguments, token);

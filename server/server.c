@@ -9,6 +9,9 @@
 #include "os/spin.h"
 #include "os/thread.h"
 #include "server/arrays/write_back.h"
+#include "server/jobs/replay.h"
+#include "server/jobs/runner.h"
+#include "server/recovery.h"
 
 static struct status open_data_dir(struct server *server, const struct server_options *options)
 {
@@ -40,10 +43,10 @@ static struct status start_cluster(struct server *server, const struct server_op
         status = path_join(welcome.block_dir, welcome.catalog_id, server->block_dir);
     if (failed(status))
         return status_at("--block-dir", status);
-    /* Every host has to see the draft of an object. */
+    /* The draft of an export to a bucket must be where the workers of every host can write it. */
     if (server->block_dir[0])
         text_copy(server->files.staging, sizeof server->files.staging, server->block_dir);
-    /* Workers are not heard until all is as the last server left it. */
+    /* The mutex keeps workers from joining until recovery has finished. */
     pthread_mutex_lock(&server->mutex);
     status = cluster_start(&server->cluster, &server->mutex, options, &welcome, catalog_epoch(server->catalog));
     if (!failed(status))
@@ -72,9 +75,9 @@ struct status server_start(const struct server_options *options, struct server *
     if (!failed(status))
         status = start_cluster(server, options);
     if (!failed(status))
-        status = thread_start(&server->write_back, "write_back", write_back_run, server);
+        status = thread_start(&server->write_back, "write-back", write_back_run, server);
     if (!failed(status))
-        status = thread_start(&server->runner, "runner", run_jobs, server);
+        status = thread_start(&server->runner, "runner", runner_run, server);
     if (failed(status))
         server_stop(server);
     else
@@ -86,11 +89,19 @@ void server_interrupt(struct server *server)
 {
     pthread_mutex_lock(&server->mutex);
     server->cluster.stopping = true;
-    spin_broadcast(&server->cluster.news);
+    spin_broadcast(&server->cluster.wakeup);
     pthread_cond_signal(&server->write_back_due);
     for (size_t i = 0; i < server->jobs.count; i++)
         spin_broadcast(&server->jobs.items[i]->has_ended);
     pthread_mutex_unlock(&server->mutex);
+}
+
+bool server_is_stopping(struct server *server)
+{
+    pthread_mutex_lock(&server->mutex);
+    bool stopping = failed(server_check_open(server));
+    pthread_mutex_unlock(&server->mutex);
+    return stopping;
 }
 
 static void join_threads(struct server *server)
@@ -122,7 +133,7 @@ void server_stop(struct server *server)
             job_release(server, server->jobs.items[i]);
         server->jobs.count = 0;
         while (server->removals.count > 0)
-            pthread_cond_wait(&server->cluster.news, &server->mutex);
+            pthread_cond_wait(&server->cluster.wakeup, &server->mutex);
         array_table_free(&server->arrays);
         pthread_mutex_unlock(&server->mutex);
         cluster_stop(&server->cluster);
@@ -137,24 +148,4 @@ void server_stop(struct server *server)
     free(server->replays.items);
     free(server->removals.items);
     free(server);
-}
-
-struct status server_check_open(const struct server *server)
-{
-    return server->cluster.stopping
-               ? status_error(STATUS_UNAVAILABLE, "the server is stopping; try again once it is back")
-               : status_ok();
-}
-
-struct status server_check_block_room(const struct server *server, const struct array *array)
-{
-    /* A small array is not worth a call to a file system that may be far away. */
-    int64_t bytes = array_bytes(array);
-    int64_t room = array->durable && bytes > BLOCK_BYTES ? directory_free_bytes(server->block_dir) : bytes;
-    if (bytes <= room + server->arrays.placements.unwanted_bytes)
-        return status_ok();
-    return status_error(STATUS_RESOURCE_EXHAUSTED,
-                        "array \"%s\" needs %s and the block directory has %s free; delete arrays, choose a larger "
-                        "--block-dir, or set durable to false",
-                        array->id, format_size(bytes).text, format_size(room).text);
 }

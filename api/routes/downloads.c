@@ -38,7 +38,8 @@ static ssize_t read_stream(void *argument, uint64_t position, char *bytes, size_
     struct status status = download_read(stream->download, bytes + from_header, most - from_header, &size);
     if (!failed(status))
         return (ssize_t)(from_header + size);
-    /* All that is left is to hang up: the client sees fewer bytes than Content-Length promised. */
+    /* The headers have gone, so the only way to report this is to hang up. The client sees fewer bytes than
+     * Content-Length promised. */
     log_event(LOG_WARNING, "a download broke off: %s", status.message);
     return MHD_CONTENT_READER_END_WITH_ERROR;
 }
@@ -155,7 +156,7 @@ static void answer_file(struct request *request, struct download *download, cons
 static void answer_download(struct request *request, struct download_options options, enum download_format format)
 {
     options.id = request->id;
-    options.if_match = request_header(request, MHD_HTTP_HEADER_IF_MATCH);
+    options.if_match = request_if_match(request);
     struct download *download;
     struct download_contents contents;
     if (failed(request->status) ||

@@ -53,7 +53,7 @@ void copy_release(struct placements *placements, struct copy_record **held)
     *held = NULL;
     if (!copy || --copy->references > 0)
         return;
-    /* Without memory for the list, the next start removes the files. */
+    /* If the append fails, the next start removes the files. */
     if (LIST_APPEND(placements->unwanted, *copy))
         placements->unwanted_bytes += copy_stored_bytes(copy);
     free(copy);
@@ -65,7 +65,7 @@ void placement_release(struct placements *placements, struct placement **held)
     *held = NULL;
     if (!placement || --placement->references > 0)
         return;
-    /* A worker that cannot be told is about to be replaced. */
+    /* A failed send is ignored, since that worker is about to be replaced. */
     for (int rank = 0; placement->touched && rank < placement->membership->size; rank++)
         if (!placement->membership->members[rank]->lost)
             channel_send(placement->membership->members[rank]->fd, MESSAGE_DROP, &placement->key, sizeof placement->key,
@@ -104,7 +104,7 @@ const struct member *placement_lost_member(const struct placement *placement)
     return NULL;
 }
 
-bool placement_follow_membership(struct placements *placements, struct placement *placement)
+bool placement_adopt_membership(struct placements *placements, struct placement *placement)
 {
     struct membership *old = placement->membership, *present = placements->cluster->membership;
     if (old == present)
@@ -128,13 +128,13 @@ static int compare_keys(const void *key, const void *residence)
 const char *placement_residence(const struct placement *placement, int rank)
 {
     const struct member *member = placement->membership->members[rank];
-    const struct residence *away = member->residence_count == 0
-                                       ? NULL
-                                       : bsearch(&placement->key, member->residences, member->residence_count,
-                                                 sizeof *member->residences, compare_keys);
-    if (member->lost || !placement->touched || (away && away->on_disk))
+    const struct residence *residence = member->residence_count == 0
+                                            ? NULL
+                                            : bsearch(&placement->key, member->residences, member->residence_count,
+                                                      sizeof *member->residences, compare_keys);
+    if (member->lost || !placement->touched || (residence && residence->on_disk))
         return member->lost && !is_stored(placement) ? "lost" : "disk";
-    return away || member->description.memory_kind == MEMORY_HOST ? "host" : "device";
+    return residence || member->description.memory_kind == MEMORY_HOST ? "host" : "device";
 }
 
 struct capacity {
@@ -147,11 +147,12 @@ static struct capacity capacity_of(const struct membership *membership)
     for (int rank = 0; rank < membership->size; rank++) {
         const struct member *member = membership->members[rank];
         const struct worker_description *about = &member->description;
-        /* The membership has the workers of a host side by side. */
+        /* Workers that share a spill volume have neighbouring ranks, and its free space counts once. */
         const struct worker_description *before = rank ? &membership->members[rank - 1]->description : NULL;
-        bool counted = before && before->spill_volume == about->spill_volume && strcmp(before->host, about->host) == 0;
+        bool shares_volume =
+            before && before->spill_volume == about->spill_volume && strcmp(before->host, about->host) == 0;
         capacity.memory += about->memory_limit + about->host_limit;
-        capacity.spill += member->load.spill_used + (counted ? 0 : member->load.spill_free);
+        capacity.spill += member->load.spill_used + (shares_volume ? 0 : member->load.spill_free);
     }
     return capacity;
 }

@@ -1,5 +1,3 @@
-/* `PRAGMA user_version` holds the format, which docs/storage.md describes. Times are microseconds since 1970, and a
- * document is the JSON that the API answers with. */
 #include "server/catalog/catalog.h"
 
 #include <errno.h>
@@ -20,39 +18,12 @@
 #include "os/clock.h"
 #include "os/directory.h"
 #include "os/file.h"
+#include "server/catalog/schema.h"
+#include "server/catalog/sqlite_status.h"
 
-enum { OLDEST_FORMAT = 2, FORMAT = 4 };
 enum { PRUNED_AT_ONCE = 500, SEARCHED_AT_ONCE = 128, RESERVE_BYTES = 4 << 20, RESERVE_STEP_BYTES = 64 << 10 };
 
 static const int64_t day = 24 * 3600LL * 1000000;
-
-/* Each brings the format of its position to the next. A new catalog has format 0, and goes straight to the oldest. */
-static const char *const migrations[FORMAT] = {
-    [0] =
-        ("BEGIN;"
-         "CREATE TABLE jobs (number INTEGER PRIMARY KEY AUTOINCREMENT, state INTEGER NOT NULL,"
-         "  create_time INTEGER NOT NULL, end_time INTEGER, forgotten INTEGER NOT NULL DEFAULT 0,"
-         "  document TEXT NOT NULL, notes TEXT);"
-         /* A job's request has `job`; an upload's has the array's `document`. */
-         "CREATE TABLE requests (id TEXT PRIMARY KEY, fingerprint BLOB NOT NULL, create_time INTEGER NOT NULL,"
-         "  job INTEGER, document TEXT);"
-         "CREATE TABLE arrays (position INTEGER PRIMARY KEY AUTOINCREMENT, etag TEXT NOT NULL UNIQUE, name TEXT UNIQUE,"
-         "  record TEXT NOT NULL);"
-         "CREATE TABLE cluster (id TEXT NOT NULL, epoch INTEGER NOT NULL);"
-         "INSERT INTO cluster VALUES (lower(hex(randomblob(8))), 0);"
-         "CREATE INDEX jobs_by_end ON jobs (end_time);"
-         "CREATE INDEX requests_by_job ON requests (job, create_time);"
-         "PRAGMA user_version = 2;"
-         "COMMIT;"),
-
-    /* The arrays' attributes follow as they are loaded: see formats/read/upgrade.h. */
-    [2] = "PRAGMA user_version = 3;",
-
-    [3] = ("BEGIN;"
-           "CREATE TABLE drafts (number INTEGER PRIMARY KEY, record TEXT NOT NULL);"
-           "PRAGMA user_version = 4;"
-           "COMMIT;"),
-};
 
 enum statement {
     BEGIN,
@@ -61,7 +32,7 @@ enum statement {
     ADD_JOB,
     UPDATE_JOB,
     GET_JOB,
-    WIDEN_SEARCH,
+    EXTEND_SEARCH,
     PREVIOUS_ENDED,
     FORGET_JOB,
     NEXT_UNFINISHED,
@@ -93,7 +64,7 @@ static const char *const statement_texts[STATEMENTS] = {
     [ADD_JOB] = "INSERT INTO jobs (number, state, notes, create_time, document) VALUES (?, 0, ?, ?, ?)",
     [UPDATE_JOB] = "UPDATE jobs SET state = ?, end_time = nullif(?, 0), document = ? WHERE number = ?",
     [GET_JOB] = "SELECT document FROM jobs WHERE number = ? AND NOT forgotten",
-    [WIDEN_SEARCH] = "SELECT number FROM jobs WHERE number < ? ORDER BY number DESC LIMIT 1 OFFSET ?",
+    [EXTEND_SEARCH] = "SELECT number FROM jobs WHERE number < ? ORDER BY number DESC LIMIT 1 OFFSET ?",
     [PREVIOUS_ENDED] = ("SELECT document, number FROM jobs WHERE number >= ?1 AND number < ?2 AND end_time NOT NULL"
                         "  AND NOT forgotten AND ?3 IN (state, -1)"
                         "  AND (?4 = '' OR instr(json_extract(document, '$.request.output'), ?4) = 1)"
@@ -137,7 +108,7 @@ struct catalog {
     sqlite3_stmt *statements[STATEMENTS];
     char id[17], log_path[PATH_MAX], folder[PATH_MAX];
     bool temporary;
-    struct file reserve; /* Beside the catalog, and only there to take up room. */
+    struct file reserve; /* A file that only holds disk space, for catalog_spend_reserve. */
     pthread_mutex_t sync_mutex;
     atomic_uint_fast64_t syncs_wanted, syncs_done;
     int64_t last_number, epoch, retention;
@@ -150,16 +121,6 @@ struct row {
     size_t document_size;
     int64_t numbers[4];
 };
-
-static struct status check(const struct catalog *catalog, int code)
-{
-    if (code == SQLITE_OK || code == SQLITE_ROW || code == SQLITE_DONE)
-        return status_ok();
-    bool full = code == SQLITE_FULL || code == SQLITE_NOMEM;
-    return status_error(full ? STATUS_RESOURCE_EXHAUSTED : STATUS_INTERNAL,
-                        "the catalog failed: %s; check the disk that holds \"%.250s\"", sqlite3_errstr(code),
-                        sqlite3_db_filename(catalog->database, "main"));
-}
 
 static int bind_document(sqlite3_stmt *statement, int at, const json_t *document)
 {
@@ -218,7 +179,7 @@ static struct status run(struct catalog *catalog, enum statement which, struct r
         code = read_row(statement, row);
     sqlite3_reset(statement);
     sqlite3_clear_bindings(statement);
-    return check(catalog, code);
+    return sqlite_status(catalog->database, code);
 }
 
 static void fill_reserve(struct catalog *catalog)
@@ -237,7 +198,7 @@ bool catalog_spend_reserve(struct catalog *catalog, struct status status)
            ftruncate(catalog->reserve.fd, max64(size - RESERVE_STEP_BYTES, 0)) == 0;
 }
 
-bool catalog_tidy(struct catalog *catalog)
+bool catalog_maintain(struct catalog *catalog)
 {
     fill_reserve(catalog);
     while (catalog->unwritten.count > 0) {
@@ -247,7 +208,7 @@ bool catalog_tidy(struct catalog *catalog)
         json_decref(job->document);
         catalog->unwritten.count--;
     }
-    /* A failure is left for the next time. */
+    /* After a failure, the next call prunes these rows. */
     int64_t now = clock_wall_micros(), repeatable = max64(catalog->retention, day);
     run(catalog, PRUNE_UPLOADS, NULL, "n", now - repeatable);
     run(catalog, PRUNE_REQUESTS, NULL, "nn", now - repeatable, (int64_t)PRUNED_AT_ONCE);
@@ -257,28 +218,11 @@ bool catalog_tidy(struct catalog *catalog)
 
 static struct status prepare(struct catalog *catalog, const char *path)
 {
-    sqlite3_stmt *query = NULL;
-    int code = sqlite3_prepare_v2(catalog->database, "PRAGMA user_version", -1, &query, NULL);
-    if (code == SQLITE_OK)
-        code = sqlite3_step(query);
-    int format = code == SQLITE_ROW ? sqlite3_column_int(query, 0) : 0;
-    sqlite3_finalize(query);
-    if (format > FORMAT)
-        return status_error(STATUS_FAILED_PRECONDITION,
-                            "\"%.250s\" has format %d and this halod reads up to %d; upgrade halod, or use another "
-                            "--data-dir",
-                            path, format, FORMAT);
-    if (format != 0 && format < OLDEST_FORMAT)
-        return status_error(STATUS_FAILED_PRECONDITION,
-                            "\"%.250s\" has format %d, which no release wrote; use another --data-dir", path, format);
-    if (code == SQLITE_ROW)
-        code =
-            sqlite3_exec(catalog->database, "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL", NULL, NULL, NULL);
-    for (; code == SQLITE_OK && format < FORMAT; format = format ? format + 1 : OLDEST_FORMAT)
-        code = sqlite3_exec(catalog->database, migrations[format], NULL, NULL, NULL);
-    for (int i = 0; i < STATEMENTS && code == SQLITE_OK; i++)
-        code = sqlite3_prepare_v2(catalog->database, statement_texts[i], -1, &catalog->statements[i], NULL);
-    return check(catalog, code);
+    struct status status = schema_upgrade(catalog->database, path);
+    for (int i = 0; i < STATEMENTS && !failed(status); i++)
+        status = sqlite_status(catalog->database, sqlite3_prepare_v2(catalog->database, statement_texts[i], -1,
+                                                                     &catalog->statements[i], NULL));
+    return status;
 }
 
 static void open_reserve(struct catalog *catalog, const char *catalog_path, int flags)
@@ -289,8 +233,8 @@ static void open_reserve(struct catalog *catalog, const char *catalog_path, int 
         file_open_own(path, O_WRONLY | flags, &catalog->reserve);
 }
 
-/* SQLite gives its other files the mode of the first. Closing that here would release SQLite's locks, so it has none
- * yet. */
+/* Creates the database's file with a private mode, which SQLite gives to its other files too. This comes before
+ * sqlite3_open, since closing the file later would release SQLite's locks. */
 static void prepare_files(struct catalog *catalog, const char *path)
 {
     struct file file;
@@ -308,7 +252,7 @@ static void prepare_files(struct catalog *catalog, const char *path)
         continue;
 }
 
-/* The log's name must be on the disk, for its syncs to count. */
+/* Syncing the write-ahead log is of no use unless its directory entry is on the disk too. */
 static struct status sync_folders(const struct catalog *catalog)
 {
     char above[PATH_MAX];
@@ -339,7 +283,7 @@ struct status catalog_open(const char *path, double job_retention, bool temporar
     text_copy(catalog->id, sizeof catalog->id, id ? id : "");
     json_decref(cluster.document);
     if (!failed(status) && strspn(catalog->id, "0123456789abcdef") != sizeof catalog->id - 1)
-        status = check(catalog, SQLITE_CORRUPT);
+        status = sqlite_status(catalog->database, SQLITE_CORRUPT);
     if (failed(status)) {
         catalog_close(catalog);
         return status;
@@ -408,7 +352,7 @@ void catalog_want_sync(struct catalog *catalog)
     catalog->syncs_wanted += !catalog->temporary;
 }
 
-/* SQLite keeps no lock on its log, so opening and closing that here releases none. */
+/* This syncs the write-ahead log directly. SQLite holds no lock on that file, so closing it here releases none. */
 struct status catalog_sync(struct catalog *catalog)
 {
     uint64_t needed = catalog->syncs_wanted;
@@ -427,14 +371,14 @@ struct status catalog_sync(struct catalog *catalog)
 }
 
 struct status catalog_add_job(struct catalog *catalog, int64_t number, const json_t *notes, const json_t *document,
-                              const struct receipt *receipt)
+                              const struct idempotency_key *key)
 {
     int64_t now = clock_wall_micros();
     struct status status = catalog_begin(catalog);
     if (!failed(status))
         status = run(catalog, ADD_JOB, NULL, "ndnd", number, notes, now, document);
-    if (!failed(status) && receipt->request_id)
-        status = run(catalog, ADD_REQUEST, NULL, "tfnn", receipt->request_id, &receipt->fingerprint, now, number);
+    if (!failed(status) && key->request_id)
+        status = run(catalog, ADD_REQUEST, NULL, "tfnn", key->request_id, &key->fingerprint, now, number);
     status = catalog_end(catalog, status);
     if (!failed(status))
         catalog->last_number = number;
@@ -446,7 +390,7 @@ struct status catalog_set_notes(struct catalog *catalog, int64_t number, const j
     return run(catalog, SET_NOTES, NULL, "dn", notes, number);
 }
 
-void catalog_remember_job(struct catalog *catalog, int64_t number, int state, int64_t end_time, json_t *document)
+void catalog_defer_job_update(struct catalog *catalog, int64_t number, int state, int64_t end_time, json_t *document)
 {
     if (document && LIST_APPEND(catalog->unwritten, ((struct unwritten_job){number, state, end_time, document})))
         json_incref(document);
@@ -470,10 +414,10 @@ struct status catalog_get_job(struct catalog *catalog, int64_t number, json_t **
     return status;
 }
 
-struct status catalog_widen_search(struct catalog *catalog, struct job_search *search)
+struct status catalog_extend_search(struct catalog *catalog, struct job_search *search)
 {
     struct row row = {0};
-    struct status status = run(catalog, WIDEN_SEARCH, &row, "nn", search->before, (int64_t)SEARCHED_AT_ONCE);
+    struct status status = run(catalog, EXTEND_SEARCH, &row, "nn", search->before, (int64_t)SEARCHED_AT_ONCE);
     search->least = row.numbers[0];
     return status;
 }
@@ -509,29 +453,29 @@ struct status catalog_next_unfinished(struct catalog *catalog, struct unfinished
     return status;
 }
 
-struct status catalog_find_answer(struct catalog *catalog, const struct receipt *receipt, json_t **document)
+struct status catalog_find_answer(struct catalog *catalog, const struct idempotency_key *key, json_t **document)
 {
     *document = NULL;
-    if (!receipt->request_id)
+    if (!key->request_id)
         return status_ok();
     struct row row = {0};
-    struct status status = run(catalog, FIND_ANSWER, &row, "ft", &receipt->fingerprint, receipt->request_id);
+    struct status status = run(catalog, FIND_ANSWER, &row, "ft", &key->fingerprint, key->request_id);
     if (!row.document || row.numbers[1]) {
         *document = row.document;
         return status;
     }
     json_decref(row.document);
-    return status_at("request_id", status_error(STATUS_ALREADY_EXISTS,
-                                                "request_id \"%.256s\" went with another request; use a new one",
-                                                receipt->request_id));
+    return status_at("request_id",
+                     status_error(STATUS_ALREADY_EXISTS,
+                                  "request_id \"%.256s\" went with another request; use a new one", key->request_id));
 }
 
-struct status catalog_add_upload(struct catalog *catalog, const struct receipt *receipt, const json_t *array)
+struct status catalog_add_upload(struct catalog *catalog, const struct idempotency_key *key, const json_t *array)
 {
-    if (!receipt->request_id)
+    if (!key->request_id)
         return status_ok();
-    return run(catalog, ADD_REQUEST, NULL, "tfnnd", receipt->request_id, &receipt->fingerprint, clock_wall_micros(),
-               (int64_t)0, array);
+    return run(catalog, ADD_REQUEST, NULL, "tfnnd", key->request_id, &key->fingerprint, clock_wall_micros(), (int64_t)0,
+               array);
 }
 
 struct status catalog_add_draft(struct catalog *catalog, int64_t number, const json_t *record)

@@ -1,17 +1,16 @@
-/* One command to every worker of the membership, and their replies. */
+/* Sends one command to every worker of the membership, and waits for their replies. */
 #include <sys/socket.h>
 
 #include "os/clock.h"
 #include "os/spin.h"
-#include "os/thread.h"
 #include "protocol/channel.h"
 #include "server/cluster/cluster.h"
 
 static const double abort_seconds = 60, stopping_abort_seconds = 3, stall_seconds = 20;
 
-/* Hanging up is how a worker is given up: its thread then reports the loss. */
-static void tell(struct member *member, enum message_type type, const void *body, size_t size, const void *tail,
-                 size_t tail_size)
+/* A worker that cannot be reached is disconnected. Its control thread then reports the loss. */
+static void send_to(struct member *member, enum message_type type, const void *body, size_t size, const void *tail,
+                    size_t tail_size)
 {
     if (failed(channel_send(member->fd, type, body, size, tail, tail_size)))
         shutdown(member->fd, SHUT_RDWR);
@@ -21,9 +20,9 @@ void command_start(struct cluster *cluster, enum message_type type, const void *
                    size_t tail_size)
 {
     const struct membership *membership = cluster->membership;
-    bool whole = true;
+    bool none_lost = true;
     for (int rank = 0; rank < membership->size; rank++)
-        whole &= !membership->members[rank]->lost;
+        none_lost &= !membership->members[rank]->lost;
     cluster->started_at = clock_seconds();
     cluster->aborted_at = 0;
     cluster->abort_reason = status_ok();
@@ -31,22 +30,22 @@ void command_start(struct cluster *cluster, enum message_type type, const void *
     cluster->furthest = (struct exchange_round){0};
     for (int rank = 0; rank < membership->size; rank++) {
         struct member *member = membership->members[rank];
-        /* The workers that are left have to forget a pass too. */
-        member->working = whole || (type == MESSAGE_DISCARD && !member->lost);
-        member->holds = false;
+        /* After a loss no command can run, but the remaining workers must still discard a paused pass. */
+        member->working = none_lost || (type == MESSAGE_DISCARD && !member->lost);
+        member->sent_position = false;
         member->load.progress = member->load.stalled_seconds = 0;
         if (member->working)
-            tell(member, type, body, size, tail, tail_size);
+            send_to(member, type, body, size, tail, tail_size);
         else
             member->reply = (struct reply){.status = status_error(STATUS_UNAVAILABLE, "a worker was lost")};
     }
 }
 
-static void tell_working(const struct membership *membership, enum message_type type, const void *body, size_t size)
+static void send_to_working(const struct membership *membership, enum message_type type, const void *body, size_t size)
 {
     for (int rank = 0; rank < membership->size; rank++)
         if (membership->members[rank]->working)
-            tell(membership->members[rank], type, body, size, NULL, 0);
+            send_to(membership->members[rank], type, body, size, NULL, 0);
 }
 
 void command_abort(struct cluster *cluster)
@@ -54,13 +53,13 @@ void command_abort(struct cluster *cluster)
     if (cluster->aborted_at > 0)
         return;
     cluster->aborted_at = clock_seconds();
-    tell_working(cluster->membership, MESSAGE_ABORT, NULL, 0);
+    send_to_working(cluster->membership, MESSAGE_ABORT, NULL, 0);
 }
 
-static void name_last_round(struct cluster *cluster)
+static void send_pause(struct cluster *cluster)
 {
     cluster->pausing = COMMAND_PAUSES;
-    tell_working(cluster->membership, MESSAGE_PAUSE, &cluster->furthest, sizeof cluster->furthest);
+    send_to_working(cluster->membership, MESSAGE_PAUSE, &cluster->furthest, sizeof cluster->furthest);
 }
 
 void command_pause(struct cluster *cluster)
@@ -70,21 +69,21 @@ void command_pause(struct cluster *cluster)
     cluster->pausing = COMMAND_HOLDS;
     /* A lone worker has no rounds to agree on. */
     if (cluster->membership->size == 1)
-        name_last_round(cluster);
+        send_pause(cluster);
     else
-        tell_working(cluster->membership, MESSAGE_HOLD, NULL, 0);
+        send_to_working(cluster->membership, MESSAGE_HOLD, NULL, 0);
 }
 
 void command_note_position(struct cluster *cluster, struct member *member, const struct exchange_round *begun)
 {
-    member->holds = true;
+    member->sent_position = true;
     if (round_is_after(begun, &cluster->furthest))
         cluster->furthest = *begun;
-    bool all_hold = cluster->pausing == COMMAND_HOLDS;
-    for (int rank = 0; all_hold && rank < cluster->membership->size; rank++)
-        all_hold = cluster->membership->members[rank]->holds;
-    if (all_hold)
-        name_last_round(cluster);
+    bool all_sent = cluster->pausing == COMMAND_HOLDS;
+    for (int rank = 0; all_sent && rank < cluster->membership->size; rank++)
+        all_sent = cluster->membership->members[rank]->sent_position;
+    if (all_sent)
+        send_pause(cluster);
 }
 
 bool command_paused(const struct cluster *cluster)
@@ -95,7 +94,7 @@ bool command_paused(const struct cluster *cluster)
     return paused;
 }
 
-/* The workers that are at the command, and have waited for others for at least that long. */
+/* Counts the workers that have not replied, and have waited for halos for at least `stalled_seconds`. */
 static int count_working(const struct membership *membership, double stalled_seconds)
 {
     int count = 0;
@@ -110,7 +109,7 @@ bool command_wait(struct cluster *cluster, double seconds)
     const struct membership *membership = cluster->membership;
     bool was_busy = count_working(membership, 0) > count_working(membership, stall_seconds / 2);
     if (count_working(membership, 0) > 0)
-        spin_wait_until(&cluster->news, cluster->mutex, cluster->started_at, clock_seconds() + seconds);
+        spin_wait_until(&cluster->wakeup, cluster->mutex, cluster->started_at, clock_seconds() + seconds);
     /* When a slow worker ends, the others have waited long for it, and need a moment to take its halos. */
     cluster->busy_at = was_busy ? clock_seconds() : cluster->busy_at;
     int working = count_working(membership, 0);
@@ -128,8 +127,9 @@ bool command_wait(struct cluster *cluster, double seconds)
     return working == 0;
 }
 
-/* An abort follows from a failure elsewhere, and a broken link may. */
-static int blame(const struct member *member)
+/* The higher the number, the more likely this reply is the first cause: an abort always follows from another worker's
+ * failure, and a broken link may. */
+static int severity(const struct member *member)
 {
     switch (member->reply.status.code) {
     case STATUS_OK:
@@ -147,7 +147,7 @@ struct status command_outcome(struct cluster *cluster)
 {
     const struct member *cause = cluster->membership->members[0];
     for (int rank = 1; rank < cluster->membership->size; rank++)
-        if (blame(cluster->membership->members[rank]) > blame(cause))
+        if (severity(cluster->membership->members[rank]) > severity(cause))
             cause = cluster->membership->members[rank];
     /* Messages may be left on the links, where the next command would take them for its own. */
     if (failed(cause->reply.status))

@@ -8,8 +8,9 @@
 #include "os/clock.h"
 #include "os/spin.h"
 #include "os/thread.h"
+#include "server/files/export_draft.h"
 
-static const double patience_seconds = 0.4;
+static const double wait_seconds = 0.4;
 
 static void remove_files(const struct draft_removal *removal)
 {
@@ -29,7 +30,7 @@ static size_t position_of(const struct server *server, int64_t number)
     return at;
 }
 
-/* If the row stays, the next start finds nothing to remove. */
+/* If the catalog's row cannot be removed, the next start just finds no files for it. */
 static void forget(struct draft_removal *removal)
 {
     if (removal->recorded)
@@ -38,7 +39,7 @@ static void forget(struct draft_removal *removal)
     free(removal->draft);
 }
 
-static void *work(void *argument)
+static void *run_removal(void *argument)
 {
     struct draft_removal *removal = argument;
     struct server *server = removal->server;
@@ -48,7 +49,7 @@ static void *work(void *argument)
     LIST_REMOVE(server->removals, at);
     forget(removal);
     free(removal);
-    spin_broadcast(&server->cluster.news);
+    spin_broadcast(&server->cluster.wakeup);
     pthread_mutex_unlock(&server->mutex);
     return NULL;
 }
@@ -64,7 +65,7 @@ int64_t draft_removal_start(struct server *server, struct job *job, struct publi
     struct draft_removal *copy = LIST_RESERVE(server->removals, 1) ? malloc(sizeof *copy) : NULL;
     if (copy)
         *copy = removal;
-    if (copy && !failed(thread_start(NULL, "removal", work, copy))) {
+    if (copy && !failed(thread_start(NULL, "removal", run_removal, copy))) {
         server->removals.items[server->removals.count++] = copy;
     } else {
         free(copy);
@@ -74,15 +75,16 @@ int64_t draft_removal_start(struct server *server, struct job *job, struct publi
     return removal.number;
 }
 
-/* Without a record, only the unfinished job tells a restart of the draft. */
+/* If the catalog could not record the draft, this waits until it is gone: once the job ends, a restart would not find
+ * it. */
 void draft_removal_await(struct server *server, int64_t number)
 {
-    double deadline = clock_seconds() + patience_seconds;
+    double deadline = clock_seconds() + wait_seconds;
     for (size_t at; (at = position_of(server, number)) < server->removals.count;) {
         bool recorded = server->removals.items[at]->recorded;
         if (recorded && clock_seconds() >= deadline)
             return;
-        condition_wait_until(&server->cluster.news, &server->mutex, recorded ? deadline : clock_seconds() + 1);
+        condition_wait_until(&server->cluster.wakeup, &server->mutex, recorded ? deadline : clock_seconds() + 1);
     }
 }
 

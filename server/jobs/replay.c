@@ -1,12 +1,30 @@
-/* The jobs that make arrays again from their recipes. They have no number, and nobody sees them. */
+#include "server/jobs/replay.h"
+
 #include "core/base/json_text.h"
 #include "os/clock.h"
 #include "os/log.h"
 #include "os/spin.h"
 #include "server/arrays/recipe.h"
-#include "server/jobs/job_pass.h"
+#include "server/jobs/pass.h"
 
 static const double retry_seconds = 3;
+
+struct status job_write_recipe(const struct job *job, double seconds)
+{
+    if (job->plan.import.path[0])
+        return status_ok();
+    json_t *steps = json_duplicate(json_object_get(job->request, "steps")), *inputs = json_array();
+    /* A replay only makes the array, so the final reduction or export is left out. */
+    if (job->plan.reduction != REDUCTION_NONE || job->plan.export.path[0])
+        json_array_remove(steps, json_array_size(steps) - 1);
+    bool listed = true;
+    for (size_t i = 0; i < job->arrays.count; i++)
+        listed &= json_array_append_new(inputs, json_string(job->arrays.items[i]->etag)) == 0;
+    job->output->recipe.text = json_pack("{si s{ss* ss so} so sf}", "numerics", NUMERICS_VERSION, "job", "input",
+                                         job->spec.input[0] ? job->spec.input : NULL, "output", job->spec.output,
+                                         "steps", steps, "inputs", inputs, "seconds", seconds);
+    return listed && job->output->recipe.text ? status_ok() : status_no_memory();
+}
 
 static struct status plan_replay(struct server *server, struct job *replay, struct array *array)
 {
@@ -34,7 +52,7 @@ struct status replay_start(struct server *server, struct array *array, int64_t p
             return status;
         }
         array->replay = server->replays.items[server->replays.count++] = replay;
-        spin_broadcast(&server->cluster.news);
+        spin_broadcast(&server->cluster.wakeup);
     }
     array->replay->spec.priority = max64(array->replay->spec.priority, priority);
     return status_ok();
@@ -46,7 +64,7 @@ static void remove_replay(struct server *server, size_t at)
     replay->output->replay = NULL;
     LIST_REMOVE(server->replays, at);
     job_release(server, replay);
-    spin_broadcast(&server->cluster.news);
+    spin_broadcast(&server->cluster.wakeup);
 }
 
 void replay_finish(struct server *server, struct job *replay, struct status outcome)
@@ -57,10 +75,10 @@ void replay_finish(struct server *server, struct job *replay, struct status outc
         array->failure =
             status_error(outcome.code, "array \"%s\" could not be computed again: %.240s", array->id, outcome.message);
         log_event(LOG_ERROR, "%s", array->failure.message);
-        array->retry_after = server->settle_at = clock_seconds() + retry_seconds;
+        array->retry_after = server->reshard_at = clock_seconds() + retry_seconds;
     } else {
         log_event(LOG_INFO, "array \"%s\" was computed again from its recipe", array->id);
-        array->cells = placement_share(replay->cells);
+        array->placement = placement_share(replay->placement);
         server->totals.replays++;
     }
     size_t at = 0;
@@ -71,7 +89,7 @@ void replay_finish(struct server *server, struct job *replay, struct status outc
 
 bool replays_prune(struct server *server, bool all)
 {
-    /* A replay starts before those of its inputs. */
+    /* A replay comes before those of its inputs in the list, so one walk removes a whole chain. */
     for (size_t at = 0; at < server->replays.count;) {
         struct job *replay = server->replays.items[at];
         if (!all && replay->output->references > replay->output->pinning_references + 1) {
