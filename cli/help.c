@@ -26,11 +26,11 @@ static const char run_help[] = "Examples:\n"
                                "\"mean\"}, {\"op\": \"stats\"}]}' |\n"
                                "    halod run -\n";
 
-#define WINDOW_FLAGS                                                                                  \
-    "  --axes LIST                 By number or by name (all but channels and time)\n"                \
-    "  --boundary LIST             reflect, mirror, nearest, wrap, constant, rim or keep (reflect)\n" \
-    "  --cval N                    The value of constant and of rim (0)\n"                            \
-    "  --repeat N                  Times to apply it (1)\n"                                           \
+#define WINDOW_FLAGS                                                                                                 \
+    "  --axes LIST                 By number or by name (a map's ground, else all but time, channels and members)\n" \
+    "  --boundary LIST             reflect, mirror, nearest, wrap, constant, rim or keep (reflect)\n"                \
+    "  --cval N                    The value of constant and of rim (0)\n"                                           \
+    "  --repeat N                  Times to apply it (1)\n"                                                          \
     "  --dtype TYPE                Of the result, such as float32 or uint16\n"
 
 #define FILE_FLAGS                                                                                                    \
@@ -120,7 +120,7 @@ static const char bench_help[] =
     "  # The links of a running server\n"
     "  halod bench sendrecv -e 64K --server http://localhost:8787\n"
     "\n"
-    "KIND is copy, sendrecv, halo, all_reduce or all_to_all. The short flags are those of nccl-tests.\n"
+    "KIND is copy, sendrecv, halo, all_reduce or all_to_all. The short flags are nccl-tests': -g is --workers.\n"
     "  --min-bytes SIZE            Or -b: the first size (8)\n"
     "  --max-bytes SIZE            Or -e: the last size (128M)\n"
     "  --factor N                  Or -f: from one size to the next (2)\n"

@@ -52,7 +52,7 @@ static void keep_within(struct region *region, int axis, int64_t start, int64_t 
 }
 
 /* The results that no boundary or rim touches, and whose loads all lie in the input. */
-static struct region away_from_edges(const struct launcher *launcher, const struct region *region)
+static struct region away_from_edges(const struct kernel_launcher *launcher, const struct region *region)
 {
     const struct kernel_plan *plan = launcher->plan;
     const struct region *held = &launcher->views->in.region;
@@ -79,14 +79,14 @@ static struct region away_from_edges(const struct launcher *launcher, const stru
 }
 
 /* How many cells lie between the start of a cache line of the output and the region's first. */
-static int64_t cells_past_line(const struct launcher *launcher, const struct region *region)
+static int64_t cells_past_line(const struct kernel_launcher *launcher, const struct region *region)
 {
     return (int64_t)((uintptr_t)view_at(&launcher->views->out, region->start) % CACHE_LINE) /
            launcher->views->out.cell_size;
 }
 
 /* Narrows a region of the array until its rows are whole, aligned words. False if nothing is left. */
-static bool trim_to_words(const struct launcher *launcher, struct region *region)
+static bool trim_to_words(const struct kernel_launcher *launcher, struct region *region)
 {
     const struct interior_plan *plan = &launcher->plan->interior;
     int axis = row_axis_of(plan);
@@ -102,7 +102,7 @@ static bool trim_to_words(const struct launcher *launcher, struct region *region
     return false;
 }
 
-static bool can_make(const struct launcher *launcher, const struct region *rows)
+static bool can_make(const struct kernel_launcher *launcher, const struct region *rows)
 {
     const struct interior_plan *plan = &launcher->plan->interior;
     struct ops ops = kernel_ops(launcher->plan);
@@ -120,7 +120,7 @@ static bool can_make(const struct launcher *launcher, const struct region *rows)
 }
 
 /* A tall strip reads few rows twice, but a small array needs short ones to keep the device busy. */
-static int64_t strip_height(const struct launcher *launcher, const struct region *interior, int64_t block_width)
+static int64_t strip_height(const struct kernel_launcher *launcher, const struct region *interior, int64_t block_width)
 {
     const struct interior_plan *plan = &launcher->plan->interior;
     const struct strip_plan *strips = &plan->strips;
@@ -135,7 +135,7 @@ static int64_t strip_height(const struct launcher *launcher, const struct region
     return round_up(height + lag, strips->unroll) - lag;
 }
 
-static struct status launch_strips(const struct launcher *launcher, const struct region *interior)
+static struct status launch_strips(const struct kernel_launcher *launcher, const struct region *interior)
 {
     const struct interior_plan *plan = &launcher->plan->interior;
     const struct strip_plan *strips = &plan->strips;
@@ -168,7 +168,7 @@ static struct status launch_strips(const struct launcher *launcher, const struct
     return status;
 }
 
-static struct status launch_patches(const struct launcher *launcher, const struct region *interior)
+static struct status launch_patches(const struct kernel_launcher *launcher, const struct region *interior)
 {
     const struct interior_plan *plan = &launcher->plan->interior;
     const struct patch_plan *patches = &plan->patches;
@@ -194,7 +194,7 @@ static struct status launch_patches(const struct launcher *launcher, const struc
     return status;
 }
 
-struct status interior_run(struct launcher launcher, const struct region *region, struct region *made)
+struct status interior_run(struct kernel_launcher launcher, const struct region *region, struct region *made)
 {
     const struct interior_plan *plan = &launcher.plan->interior;
     struct kernel_views views = *launcher.views;

@@ -20,7 +20,7 @@ static bool needs_indices(const struct kernel_plan *plan)
 }
 
 /* Makes rows that follow each other in all memory one long row. */
-static void merge_rows(const struct launcher *launcher)
+static void merge_rows(const struct kernel_launcher *launcher)
 {
     struct launch *arguments = launcher->arguments;
     bool numbered = launcher->plan->source == SOURCE_RANDOM || launcher->plan->reduction == REDUCTION_CHECKSUM;
@@ -39,7 +39,7 @@ static void merge_rows(const struct launcher *launcher)
     }
 }
 
-static struct status launch_cellwise(const struct launcher *launcher)
+static struct status launch_cellwise(const struct kernel_launcher *launcher)
 {
     struct launch *arguments = launcher->arguments;
     const struct kernel_plan *plan = launcher->plan;
@@ -68,7 +68,7 @@ static struct status launch_cellwise(const struct launcher *launcher)
 }
 
 /* For the kernels that give each thread or block a numbered item, other than the cellwise one. */
-static struct status launch_items(const struct launcher *launcher)
+static struct status launch_items(const struct kernel_launcher *launcher)
 {
     const struct kernel_plan *plan = launcher->plan;
     struct geometry geometry = {{0, 1, 1}, BLOCK_THREADS, 0};
@@ -107,8 +107,8 @@ static struct status launch_items(const struct launcher *launcher)
 
 /* Halves the axis where that wastes least, until the tile fits and there are enough of them. Gives its cells, with the
  * halo. */
-static int64_t choose_tile(const struct launcher *launcher, const struct halo *halo, int64_t most_cells, int64_t wanted,
-                           const struct region *box, int32_t tile[MAX_AXES])
+static int64_t choose_tile(const struct kernel_launcher *launcher, const struct halo *halo, int64_t most_cells,
+                           int64_t wanted, const struct region *box, int32_t tile[MAX_AXES])
 {
     FOR_EACH_AXIS (axis)
         tile[axis] =
@@ -134,7 +134,7 @@ static int64_t choose_tile(const struct launcher *launcher, const struct halo *h
 }
 
 /* A tile takes long to set up, so they are as large as leaves enough of them to fill the device. */
-static int64_t results_for_tile(const struct launcher *launcher, const struct region *boxes, int count)
+static int64_t results_for_tile(const struct kernel_launcher *launcher, const struct region *boxes, int count)
 {
     struct ops ops = kernel_ops(launcher->plan);
     int64_t cells = 0, largest = LARGEST_TILE;
@@ -146,7 +146,7 @@ static int64_t results_for_tile(const struct launcher *launcher, const struct re
     return max64(min64(cells / (4 * (int64_t)launcher->gpu->multiprocessors), largest), BLOCK_THREADS);
 }
 
-static struct status flush_tiles(const struct launcher *launcher, struct geometry *geometry)
+static struct status flush_tiles(const struct kernel_launcher *launcher, struct geometry *geometry)
 {
     struct status status = geometry->blocks[0] ? launcher_launch(launcher, *geometry) : status_ok();
     *geometry = (struct geometry){{0, 1, 1}, BLOCK_THREADS, 0};
@@ -155,7 +155,7 @@ static struct status flush_tiles(const struct launcher *launcher, struct geometr
 }
 
 /* Several boxes share a launch. */
-static struct status launch_tiles(const struct launcher *launcher, const struct region *boxes, int count)
+static struct status launch_tiles(const struct kernel_launcher *launcher, const struct region *boxes, int count)
 {
     struct launch *arguments = launcher->arguments;
     struct halo halo = kernel_halo(launcher->plan);
@@ -183,7 +183,7 @@ static struct status launch_tiles(const struct launcher *launcher, const struct 
     return failed(status) ? status : flush_tiles(launcher, &geometry);
 }
 
-static struct status launch_general(const struct launcher *launcher, const struct region *boxes, int count)
+static struct status launch_general(const struct kernel_launcher *launcher, const struct region *boxes, int count)
 {
     if (launcher->plan->shape == SHAPE_TILES || launcher->plan->shape == SHAPE_RANKS) {
         launcher_set_region(launcher, boxes);
@@ -200,7 +200,8 @@ static struct status launch_general(const struct launcher *launcher, const struc
     return status;
 }
 
-static struct status launch_frame(const struct launcher *launcher, struct region rest, const struct region *interior)
+static struct status launch_frame(const struct kernel_launcher *launcher, struct region rest,
+                                  const struct region *interior)
 {
     struct region frame[MOST_BOXES];
     int count = 0;
@@ -217,8 +218,8 @@ static struct status launch_frame(const struct launcher *launcher, struct region
 struct status kernel_run(struct gpu *gpu, struct kernel *kernel, const struct kernel_views *views,
                          const struct region *region)
 {
-    struct launcher launcher = {gpu, kernel->plan, kernel->general.module, &kernel->general.arguments, views};
-    struct launcher fast = {gpu, kernel->plan, kernel->interior.module, &kernel->interior.arguments, views};
+    struct kernel_launcher launcher = {gpu, kernel->plan, kernel->general.module, &kernel->general.arguments, views};
+    struct kernel_launcher fast = {gpu, kernel->plan, kernel->interior.module, &kernel->interior.arguments, views};
     struct region interior = {0};
     struct status status = fast.module ? interior_run(fast, region, &interior) : status_ok();
     if (failed(status))

@@ -1,4 +1,16 @@
-/* Writes and reads the catalog's records of durable arrays. These need the server's mutex. */
+/* A durable array as the catalog keeps it. Needs the server's mutex. The record is a JSON object:
+ *
+ *   id, etag, attributes, split_axis, create_time
+ *                    As in the API, with the time in microseconds since 1970.
+ *   labels, ttl      As in the API; ttl is 0 for none. Records before format 4 have neither.
+ *   cells            shape, dtype and dims.
+ *   nodata           Whether it is `set`, and in hexadecimal the bits of its `marker` and of its source's (`origin`,
+ *                    `origin_dtype`).
+ *   order, producer  Its place among the writers of its name, and its job's number.
+ *   copy             Null, or its files: `name`, the number of `slabs`, and a `block`'s extents, padded in front to
+ *                    five axes.
+ *   recipe           Null, or the `job`, the etags of its `inputs`, the `seconds` that it took, and the version of the
+ *                    `numerics` (1). */
 #ifndef HALOD_SERVER_ARRAYS_RECORD_H
 #define HALOD_SERVER_ARRAYS_RECORD_H
 

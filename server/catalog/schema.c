@@ -1,5 +1,17 @@
-/* `PRAGMA user_version` holds the format, which docs/storage.md describes. Times are microseconds since 1970, and a
- * document is the JSON that the API answers with. */
+/* catalog.db, in the data directory, is SQLite in WAL mode. `PRAGMA user_version` holds the format. An earlier format
+ * is migrated as it is opened, and a later one is refused untouched. Times are microseconds since 1970, and a document
+ * is the JSON that the API answers with.
+ *
+ *   cluster   The catalog's random `id`, and the epoch of its membership.
+ *   jobs      Each job's `document`. `notes` has the etags that an unfinished job is bound to, its export's `draft`,
+ *             its `result` once that is about to be committed, and whether it is `published`.
+ *   requests  Request ids, with a fingerprint of the request, for at least 24 hours.
+ *   arrays    Durable arrays by `etag`, each with a `record` (arrays/record.h). `name` is null for one that only a
+ *             recipe or a job still needs.
+ *   drafts    The drafts of failed exports that are still being removed.
+ *
+ * The catalog is synced before a job is answered as succeeded. Jobs share a sync, and one that leaves nothing durable
+ * needs none. catalog.db-reserve holds room, so that DELETE still works on a full disk. */
 #include "server/catalog/schema.h"
 
 #include <stddef.h>

@@ -1,8 +1,8 @@
-#include "gpu/runtime/launcher.h"
+#include "gpu/runtime/kernel_launcher.h"
 
 #include "gpu/codegen/shapes.h"
 
-struct status launcher_launch(const struct launcher *launcher, struct geometry geometry)
+struct status launcher_launch(const struct kernel_launcher *launcher, struct geometry geometry)
 {
     return module_launch(launcher->gpu, launcher->module, launcher->gpu->compute_stream, geometry, launcher->arguments,
                          sizeof *launcher->arguments);
@@ -15,7 +15,7 @@ static struct strided strided_from(const struct view *view, const struct region 
     return cells;
 }
 
-void launcher_set_region(const struct launcher *launcher, const struct region *region)
+void launcher_set_region(const struct kernel_launcher *launcher, const struct region *region)
 {
     struct launch *arguments = launcher->arguments;
     const struct bins *bins = launcher->plan->bins;
@@ -52,7 +52,7 @@ static bool is_aligned(const struct strided *in_memory, int64_t cell_size, int c
            (in_memory->stride[LAST_AXIS] == cell_size && bits % (uint64_t)min64(cells * cell_size, WORD_BYTES) == 0);
 }
 
-bool launcher_is_aligned(const struct launcher *launcher, int cells, const int64_t extent[MAX_AXES])
+bool launcher_is_aligned(const struct kernel_launcher *launcher, int cells, const int64_t extent[MAX_AXES])
 {
     const struct launch *arguments = launcher->arguments;
     bool aligned = is_aligned(&arguments->in, kernel_input_size(launcher->plan), cells, extent) &&
