@@ -18,11 +18,11 @@ from .errors import (
     Unauthenticated,
     Unavailable,
 )
+from .expressions.tracing import index
 from .job import Job
 from .lending.halo_slab import HaloSlab
 from .lending.loans import Shard
 from .local import LocalCluster
-from .tracing import index
 
 __version__ = "0.1.0"
 

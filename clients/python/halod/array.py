@@ -12,20 +12,21 @@ from typing import TYPE_CHECKING, Any, SupportsIndex, TypeVar, cast, overload
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from . import download, holes, labels, mapping, notebook, transfer
+from . import map_steps, notebook
 from .connection import Response
 from .errors import InvalidArgument
-from .expression import Node
+from .expressions.formulas import Formula
+from .expressions.nodes import Node
+from .expressions.operators import Operators
 from .form import Axis, Form, Term, as_region, keeps_type, region_text
-from .formulas import Formula
 from .job import Job
 from .lending import dlpack, loans
 from .lending.loans import Shard
 from .lending.transfers import LEAST_BYTES
-from .operators import Operators
 from .progress import reporting
 from .steps import Filters, MapOptions
 from .stored import Stored
+from .transfer import download, holes, streams, xarray_labels
 from .wire import Json, given, number, plain, route, with_query
 
 if TYPE_CHECKING:
@@ -189,15 +190,15 @@ class Array(Filters, Operators):
         as keywords."""
         fields = given(params=params, **options)
         if callable(function):
-            return cast("Self", mapping.of_function(self, function, others, arrays or {}, fields))
+            return cast("Self", map_steps.of_function(self, function, others, arrays or {}, fields))
         if not isinstance(function, str):
             raise TypeError(f"{function!r:.60} is neither a function nor code; give one, as in x.map('x[0, 1] - x')")
         if others:
             raise TypeError("code knows other arrays by name; pass them as in x.map('x - b', arrays={'b': other})")
-        return cast("Self", mapping.of_code(self, function, arrays or {}, fields))
+        return cast("Self", map_steps.of_code(self, function, arrays or {}, fields))
 
     def _evaluate(self, formula: Formula, *operands: Any) -> "Self":
-        return cast("Self", mapping.of_formula(self, formula, operands))
+        return cast("Self", map_steps.of_formula(self, formula, operands))
 
     def astype(self, dtype: DTypeLike, *, nodata: float | None | EllipsisType = ...) -> "Self":
         """Rounds and saturates. `nodata` gives holes a marker, and None clears it."""
@@ -365,7 +366,7 @@ class Array(Filters, Operators):
         """Runs the chain, and gives an xarray.DataArray with the result's name, coordinates and attributes."""
         resident = self.persist()
         described = self.client._connection.call("GET", route("arrays", resident._resident_name(), "/labels"))
-        return labels.to_xarray(resident.compute(), resident.dims, described)
+        return xarray_labels.to_xarray(resident.compute(), resident.dims, described)
 
     def save(self, path: str | os.PathLike[str], format: str | None = None) -> None:
         """Runs the chain, and streams its result into a file here, whose folders it makes. The extension tells the
@@ -381,7 +382,7 @@ class Array(Filters, Operators):
         stored, region = self._for_output()._for_download()
         source = with_query(route("arrays", stored.name, "/data"), format=format, region=region)
         with reporting(self.client.progress, "download") as report:
-            self.client._connection.request("GET", source, partial(transfer.read_to_file, path=target, report=report))
+            self.client._connection.request("GET", source, partial(streams.read_to_file, path=target, report=report))
 
     def preview(self, size: int = 512) -> bytes:
         """A PNG of at most `size` pixels a side, reduced on the workers."""

@@ -12,17 +12,18 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from . import holes, notebook, transfer, upload
+from . import notebook
 from .array import Array
 from .connection import Body, Connection
 from .errors import DeadlineExceeded, HalodError, InvalidArgument, NotFound
 from .form import Axis, Form
 from .job import Job
-from .labels import is_labelled, of_xarray
 from .lending.halo_slab import HaloSlab
 from .lending.lender import Lenders
 from .progress import Progress, reporting
 from .stored import Stored, Temporaries
+from .transfer import holes, streams, upload
+from .transfer.xarray_labels import is_labelled, of_xarray
 from .wire import Json, given, label_text, plain, route, with_query
 
 if TYPE_CHECKING:
@@ -174,13 +175,13 @@ class Client:
                 request_id=request_id or str(uuid.uuid4()),
                 buffer=buffer,
             )
-            body = transfer.after(prefix, body) if prefix else body
+            body = streams.after(prefix, body) if prefix else body
             return self._connection.request("PUT", path, self._connection.read_json, body)
 
         with reporting(self.progress, "upload") as report:
             if isinstance(source, str | os.PathLike):
                 with Path(source).expanduser().open("rb") as file:
-                    return self._resident(stored, put(transfer.file_body(file, report)))
+                    return self._resident(stored, put(streams.file_body(file, report)))
             cells, nodata = holes.marked(source, nodata)
             axis = dims.index(split_axis) if dims and isinstance(split_axis, str) and split_axis in dims else split_axis
             # The server knows a repeated request by its cells, which it sees only in HTTP.

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .array import Array
-from .scipy_arguments import BadArgument, Ints, Modes, mirrored, read_footprint, read_window
-from .scipy_call import Call, Cells, Output
-from .wire import Json
+from ..array import Array
+from ..wire import Json
+from .arguments import BadArgument, Ints, Modes, mirrored, read_footprint, read_window
+from .call import Call, Cells, Output
 
 
 def _steps(

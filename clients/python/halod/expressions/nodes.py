@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from .wire import Json, given
+from ..wire import Json, given
 
 _MOST_PARAMS = 16  # More numbers than this are a table of weights, which seldom changes between calls.
 _DEEPEST_LINE = 8

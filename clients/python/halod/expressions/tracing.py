@@ -10,9 +10,9 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
-from . import formulas, windows
-from .expression import Node, literal, number, operation
+from . import formulas, window_functions
 from .formulas import Formula
+from .nodes import Node, literal, number, operation
 from .operators import Operators, as_numpy_would, clipped
 
 
@@ -124,8 +124,8 @@ class Cells(np.ndarray[Any, np.dtype[np.object_]]):
     def __array_function__(self, function: Callable[..., Any], types: Any, arguments: Any, keywords: Any) -> Any:
         if function is np.where and len(arguments) == 3:
             return _each(formulas.where, arguments)
-        if function in windows.FUNCTIONS:
-            return windows.FUNCTIONS[function](*arguments, **keywords)
+        if function in window_functions.FUNCTIONS:
+            return window_functions.FUNCTIONS[function](*arguments, **keywords)
         return _wrapped(as_numpy_would(function, arguments, keywords))
 
     def round(self, decimals: Any = 0, out: Any = None) -> Any:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .errors import InvalidArgument
+from ..errors import InvalidArgument
 
 Ints = int | Sequence[int]
 Floats = float | Sequence[float]

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .expression import Kind, Node, literal, number, operation
+from .nodes import Kind, Node, literal, number, operation
 
 Formula = Callable[..., Node]
 

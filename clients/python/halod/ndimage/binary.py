@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .array import Array
-from .lending import dlpack
-from .scipy_arguments import BadArgument, BadType, Ints, for_each, mirrored, read_whole, read_window
-from .scipy_call import Call, Cells, Output, as_cells, is_array
+from ..array import Array
+from ..lending import dlpack
+from .arguments import BadArgument, BadType, Ints, for_each, mirrored, read_whole, read_window
+from .call import Call, Cells, Output, as_cells, is_array
 
 _MOST_REPEATS = 1024  # Between two looks at whether anything still changes.
 

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from . import transfer
-from .connection import Body
-from .form import Axis
-from .lending import dlpack, transfers
-from .lending.lender import Lenders
-from .progress import Report
-from .wire import Json, given
+from ..connection import Body
+from ..form import Axis
+from ..lending import dlpack, transfers
+from ..lending.lender import Lenders
+from ..progress import Report
+from ..wire import Json, given
+from . import streams
 
 
 def send_cells(
@@ -28,13 +28,13 @@ def send_cells(
     if dlpack.is_foreign(cells):
         view = dlpack.view_to_copy(cells, "source")
         if lenders and view.gpu is not None and view.is_dense:
-            header = transfer.header_body(view.shape, np.dtype(view.dtype))
+            header = streams.header_body(view.shape, np.dtype(view.dtype))
             if array := transfers.upload_from_gpu(lenders, view, split, lambda buffer: put(header, buffer), is_private):
                 return array
         cells = transfers.to_numpy(view)
     is_large = isinstance(cells, np.ndarray) and cells.nbytes >= transfers.LEAST_BYTES
     if lenders and is_large and cells.dtype.kind in "biuf" and lenders.have_windows():
-        cells, header = np.asarray(cells), transfer.header_body(cells.shape, np.dtype(cells.dtype.name))
+        cells, header = np.asarray(cells), streams.header_body(cells.shape, np.dtype(cells.dtype.name))
         if array := transfers.upload_from_host(lenders, cells, split, lambda buffer: put(header, buffer), report):
             return array
-    return put(transfer.array_body(cells, nodata, report), None)
+    return put(streams.array_body(cells, nodata, report), None)

@@ -8,12 +8,15 @@ from typing import Any, Generic, Protocol, TypeVar, cast
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from .array import Array
-from .errors import InvalidArgument
-from .form import linear_type
-from .lending import dlpack
-from .local import default_client
-from .scipy_arguments import (
+from ..array import Array
+from ..errors import InvalidArgument
+from ..expressions.tracing import Stencil
+from ..form import linear_type
+from ..lending import dlpack
+from ..local import default_client
+from ..stored import Stored
+from ..wire import Json
+from .arguments import (
     BadArgument,
     BadType,
     Floats,
@@ -28,9 +31,6 @@ from .scipy_arguments import (
     read_modes,
     read_window,
 )
-from .stored import Stored
-from .tracing import Stencil
-from .wire import Json
 
 
 class AnyArray(Protocol):

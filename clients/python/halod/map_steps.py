@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .errors import InvalidArgument
-from .expression import Kind, Node, nodes_of, number, written
+from .expressions.formulas import Formula
+from .expressions.nodes import Kind, Node, nodes_of, number, written
+from .expressions.tracing import Cell, Stencil, node_of
 from .form import linear_type
-from .formulas import Formula
-from .tracing import Cell, Stencil, node_of
 from .wire import Json, given, plain
 
 if TYPE_CHECKING:

@@ -15,10 +15,10 @@ import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
+from ..connection import Body, Response
+from ..errors import InvalidArgument
+from ..progress import Report
 from . import holes
-from .connection import Body, Response
-from .errors import InvalidArgument
-from .progress import Report
 
 Parts = Callable[[], Iterable[NDArray[Any]]]
 

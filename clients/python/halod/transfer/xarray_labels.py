@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..wire import Json, given, number, plain
 from . import holes
-from .wire import Json, given, number, plain
 
 _MARKERS = ("_FillValue", "missing_value")
 _RANGES = ("valid_range", "valid_min", "valid_max")

@@ -1,13 +1,4 @@
-"""scipy.ndimage's filters, with its names and arguments: `from halod import ndimage`.
-
-A NumPy array goes to the server and comes back filtered. The server is that of the open Client that was made last, else
-the one at $HALOD_URL, else a LocalCluster that is started for the purpose. A halod.Array gives a lazy halod.Array.
-A CuPy array gives a CuPy array, and a tensor a tensor; their cells stay on the GPU if the workers are on this host.
-
-The result has SciPy's type. An integer result is rounded once and saturates, where SciPy truncates after each axis and
-wraps around. An argument that halod cannot honour raises InvalidArgument, whose `field` names it.
-It is also of the class that SciPy raises for that mistake.
-"""
+"""halod.ndimage's linear, rank and generic filters."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -15,72 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .scipy_arguments import BadArgument, BadType, Floats, Ints, Modes, read_axes, read_footprint, read_whole
-from .scipy_binary import (
-    binary_closing,
-    binary_dilation,
-    binary_erosion,
-    binary_fill_holes,
-    binary_hit_or_miss,
-    binary_opening,
-    binary_propagation,
-    generate_binary_structure,
-    iterate_structure,
-)
-from .scipy_call import Call, Cells, Output
-from .scipy_grey import (
-    black_tophat,
-    grey_closing,
-    grey_dilation,
-    grey_erosion,
-    grey_opening,
-    morphological_gradient,
-    morphological_laplace,
-    white_tophat,
-)
-
-__all__ = [
-    "binary_closing",
-    "binary_dilation",
-    "binary_erosion",
-    "binary_fill_holes",
-    "binary_hit_or_miss",
-    "binary_opening",
-    "binary_propagation",
-    "black_tophat",
-    "convolve",
-    "convolve1d",
-    "correlate",
-    "correlate1d",
-    "gaussian_filter",
-    "gaussian_filter1d",
-    "gaussian_gradient_magnitude",
-    "gaussian_laplace",
-    "generate_binary_structure",
-    "generic_filter",
-    "generic_gradient_magnitude",
-    "generic_laplace",
-    "grey_closing",
-    "grey_dilation",
-    "grey_erosion",
-    "grey_opening",
-    "iterate_structure",
-    "laplace",
-    "maximum_filter",
-    "maximum_filter1d",
-    "median_filter",
-    "minimum_filter",
-    "minimum_filter1d",
-    "morphological_gradient",
-    "morphological_laplace",
-    "percentile_filter",
-    "prewitt",
-    "rank_filter",
-    "sobel",
-    "uniform_filter",
-    "uniform_filter1d",
-    "white_tophat",
-]
+from .arguments import BadArgument, BadType, Floats, Ints, Modes, read_axes, read_footprint, read_whole
+from .call import Call, Cells, Output
 
 _REDUCTIONS: dict[object, str] = {
     np.mean: "mean",
@@ -92,10 +19,6 @@ _REDUCTIONS: dict[object, str] = {
     np.max: "maximum",
     np.amax: "maximum",
 }
-
-
-def __getattr__(name: str) -> Any:
-    raise AttributeError(f"halod.ndimage has no {name}; of scipy.ndimage it has {', '.join(__all__)}")
 
 
 def uniform_filter(

@@ -6,21 +6,21 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from . import holes, transfer
-from .errors import InvalidArgument
-from .lending import cuda, dlpack, transfers
-from .lending.lender import Lenders
-from .lending.loans import ask_to_lend
-from .progress import Report, silent
-from .stored import Stored
-from .wire import Json, route, with_query
+from ..errors import InvalidArgument
+from ..lending import cuda, dlpack, transfers
+from ..lending.lender import Lenders
+from ..lending.loans import ask_to_lend
+from ..progress import Report, silent
+from ..stored import Stored
+from ..wire import Json, route, with_query
+from . import holes, streams
 
 
 def over_http(
     lenders: Lenders, name: str, region: str | None, out: NDArray[Any] | None, report: Report
 ) -> NDArray[Any]:
     path = with_query(route("arrays", name, "/data"), region=region)
-    return lenders.connection.request("GET", path, partial(transfer.read_array, out=out, report=report))
+    return lenders.connection.request("GET", path, partial(streams.read_array, out=out, report=report))
 
 
 def to_numpy(lenders: Lenders, name: str, out: NDArray[Any] | None, report: Report) -> NDArray[Any]:
@@ -30,7 +30,7 @@ def to_numpy(lenders: Lenders, name: str, out: NDArray[Any] | None, report: Repo
     offer = ask_to_lend(lenders, name)
     array = offer["array"]
     cells = np.empty(array["shape"], array["dtype"]) if out is None else out
-    transfer.check_out(cells, tuple(array["shape"]), np.dtype(array["dtype"]))
+    streams.check_out(cells, tuple(array["shape"]), np.dtype(array["dtype"]))
     if not transfers.download_to_host(lenders, offer, np.asarray(cells), report):
         return over_http(lenders, name, None, out, report)
     return cells if array["nodata"] in (None, "NaN") else holes.without_marker(cells, str(array["nodata"]))
@@ -46,7 +46,7 @@ def _offer_without_marker(lenders: Lenders, name: str) -> Json:
 
 def _fill(lenders: Lenders, offer: Json, out: Any) -> None:
     target, array = dlpack.view_of(out, "out"), offer["array"]
-    transfer.check_out(target.as_numpy(), tuple(array["shape"]), np.dtype(array["dtype"]))
+    streams.check_out(target.as_numpy(), tuple(array["shape"]), np.dtype(array["dtype"]))
     if target.gpu is None:
         to_numpy(lenders, array["id"], target.as_numpy(), silent)
     elif not target.is_dense:

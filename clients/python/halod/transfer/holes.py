@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .errors import InvalidArgument
+from ..errors import InvalidArgument
 
 
 def without_marker(cells: NDArray[Any], marker: str) -> NDArray[Any]:

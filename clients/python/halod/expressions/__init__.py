@@ -1,0 +1,1 @@
+"""Turns Python's operators, NumPy's functions and traced functions into the code of a map step."""
