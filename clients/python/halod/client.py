@@ -2,9 +2,8 @@
 
 import json
 import os
-import uuid
 import weakref
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -14,17 +13,17 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from . import notebook
 from .array import Array
-from .connection import Body, Connection
+from .base_client import BaseClient
+from .chain import Chain
+from .connection import Connection
 from .errors import DeadlineExceeded, HalodError, InvalidArgument, NotFound
-from .form import Axis, Form
+from .form import Axis
 from .job import Job
 from .lending.halo_slab import HaloSlab
-from .lending.lender import Lenders
-from .progress import Progress, reporting
-from .stored import Stored, Temporaries
-from .transfer import holes, streams, upload
-from .transfer.xarray_labels import is_labelled, of_xarray
-from .wire import Json, given, label_text, plain, route, with_query
+from .progress import Progress
+from .stored import Stored
+from .transfer.upload import upload
+from .wire import Json, label_text, plain, route, with_query
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -42,11 +41,7 @@ def latest_client() -> "Client | None":
     return None
 
 
-def _with_request_id(request: Json) -> Json:
-    return request | {"request_id": request.get("request_id") or str(uuid.uuid4())}
-
-
-class Client:
+class Client(BaseClient):
     """Calls the server at `url`: by default $HALOD_URL, or else http://127.0.0.1:8787. Threads may share a Client.
 
     server_file: Takes the url from the file that halod serve --server-file wrote.
@@ -57,8 +52,6 @@ class Client:
     temporary_ttl: Seconds for which arrays without a name outlast this process if it is killed. None is for ever.
     progress: A bar: True, False, None for slow work that someone watches, or a function of a label and a fraction.
     """
-
-    _durable_by_default = True
 
     def __init__(
         self,
@@ -88,16 +81,8 @@ class Client:
         self._token: str | None = token and token.strip()
         self._ca_file: str | None = os.fspath(ca_file) if ca_file else None
         address = str(url or os.environ.get("HALOD_URL") or "http://127.0.0.1:8787")
-        self._connection = Connection(address, self._token, self._ca_file, timeout, retry_for)
-        self._temporaries = Temporaries(self._connection, temporary_ttl)
-        self._lenders = Lenders(self._connection)
-        self.progress = progress
+        super().__init__(Connection(address, self._token, self._ca_file, timeout, retry_for), temporary_ttl, progress)
         _open_clients.append(weakref.ref(self, _open_clients.remove))
-
-    @property
-    def url(self) -> str:
-        """The server's address, which is also the dashboard's."""
-        return self._connection.url
 
     def close(self) -> None:
         """Deletes the arrays that were given no name."""
@@ -121,16 +106,6 @@ class Client:
 
     # Arrays
 
-    def _reserve(self, name: str | None) -> Stored:
-        return self._temporaries.reserve() if name is None else Stored(self._connection, name)
-
-    def _durability(self, stored: Stored, asked: bool | None) -> bool:
-        return self._durable_by_default and not stored.temporary if asked is None else asked
-
-    def _resident(self, stored: Stored, document: Json | None = None) -> Array:
-        document = document or self._connection.call("GET", route("arrays", stored.name))
-        return Array(self, Form.of(document), stored=stored)
-
     def upload(
         self,
         source: ArrayLike | FilePath,
@@ -151,43 +126,24 @@ class Client:
     ) -> Array:
         """Sends the server an array, which may be on a GPU, or a file here in any format that halod reads. Without a
         name, it stays there as long as the Array lasts. An xarray array keeps its name, coordinates and attributes."""
-        if dims is None and isinstance(names := getattr(source, "dims", None), tuple):  # As xarray's are.
-            dims = [str(name) for name in names]
-        prefix = of_xarray(source, dims or ()) if is_labelled(source) else b""
-        stored = self._reserve(name)
-        durable = self._durability(stored, durable)
-
-        def put(body: Body, buffer: int | None = None) -> Json:
-            path = with_query(
-                route("arrays", stored.name, "/data"),
-                dims=dims,
-                nodata=nodata,
-                variable=variable,
-                values=values,
-                palette=palette,
-                header=header,
-                labels=len(prefix) or None,
-                split_axis=split_axis,
-                overwrite=overwrite,
-                durable=durable,
-                label=label_text(labels),
-                ttl=stored.ttl if ttl is None else ttl,
-                request_id=request_id or str(uuid.uuid4()),
-                buffer=buffer,
-            )
-            body = streams.after(prefix, body) if prefix else body
-            return self._connection.request("PUT", path, self._connection.read_json, body)
-
-        with reporting(self.progress, "upload") as report:
-            if isinstance(source, str | os.PathLike):
-                with Path(source).expanduser().open("rb") as file:
-                    return self._resident(stored, put(streams.file_body(file, report)))
-            cells, nodata = holes.marked(source, nodata)
-            axis = dims.index(split_axis) if dims and isinstance(split_axis, str) and split_axis in dims else split_axis
-            # The server knows a repeated request by its cells, which it sees only in HTTP.
-            lenders = None if request_id else self._lenders
-            is_private = stored.temporary and not durable
-            return self._resident(stored, upload.send_cells(lenders, cells, nodata, axis, is_private, put, report))
+        chain = upload(
+            self,
+            source,
+            name,
+            dims=dims,
+            nodata=nodata,
+            variable=variable,
+            values=values,
+            palette=palette,
+            header=header,
+            split_axis=split_axis,
+            overwrite=overwrite,
+            durable=durable,
+            labels=labels,
+            ttl=ttl,
+            request_id=request_id,
+        )
+        return Array(chain)
 
     def halo_slab(
         self,
@@ -206,10 +162,6 @@ class Client:
         neighbours."""
         return HaloSlab(self._lenders, name, rank, ranks, shape, dtype, halo, axis, timeout)
 
-    def _source(self, op: str, shape: int | Sequence[int], dtype: DTypeLike, **fields: Any) -> Array:
-        form = Form(tuple(np.atleast_1d(shape).tolist()), np.dtype(np.dtype(dtype).name))
-        return Array(self, form, [plain(given(op=op, shape=form.shape, dtype=form.dtype, **fields))])
-
     def random(
         self,
         shape: int | Sequence[int],
@@ -220,19 +172,19 @@ class Client:
         **parameters: float,
     ) -> Array:
         """Lazy random cells, which depend only on `seed`. `parameters` are low and high, or mean and stddev."""
-        return self._source("random", shape, dtype, seed=seed, distribution=distribution, **parameters)
+        return Array(Chain.generated(self, "random", shape, dtype, seed=seed, distribution=distribution, **parameters))
 
     def full(self, shape: int | Sequence[int], value: float, dtype: DTypeLike = np.float64) -> Array:
         """A lazy array of one value."""
-        return self._source("fill", shape, dtype, value=value)
+        return Array(Chain.generated(self, "fill", shape, dtype, value=value))
 
     def open(self, uri: FilePath | Sequence[FilePath], **fields: Any) -> Array:
         """A lazy array that the server reads from under its files root, or from a bucket: one file, or a pattern or
         a list of many. `fields` are those of the import step, such as variable, nodata, dims and join."""
-        return Array(self, None, [plain({"op": "import", "uri": uri, **fields})])
+        return Array(Chain(self, None, (plain({"op": "import", "uri": uri, **fields}),)))
 
     def __getitem__(self, name: str) -> Array:
-        return self._resident(Stored(self._connection, name))
+        return Array(Chain.resident(self, Stored(self._connection, name)))
 
     def __contains__(self, name: str) -> bool:
         try:
@@ -248,17 +200,12 @@ class Client:
     def arrays(self, *, prefix: str | None = None, labels: Mapping[str, str] | None = None) -> Iterator[Array]:
         """The server's arrays whose names start with `prefix`, and that have all of `labels`."""
         documents = self._pages("arrays", prefix=prefix, label=label_text(labels))
-        return (self._resident(Stored(self._connection, document["id"]), document) for document in documents)
+        return (Array(Chain.resident(self, Stored(self._connection, one["id"]), one)) for one in documents)
 
     def renew(self, *, prefix: str | None = None, labels: Mapping[str, str] | None = None) -> int:
         """Counts the ttl of those arrays from now, and says how many have one."""
         path = with_query("/v1/arrays:renew", prefix=prefix, label=label_text(labels))
         return int(self._connection.call("POST", path)["renewed"])
-
-    def delete(self, name: str) -> None:
-        """Deletes an array, if it is there."""
-        with suppress(NotFound):
-            self._connection.call("DELETE", route("arrays", name))
 
     def _pages(self, collection: str, **query: Any) -> Iterator[Json]:
         token = None
@@ -268,32 +215,6 @@ class Client:
             token = page.get("next_page_token") or ""
 
     # Jobs
-
-    def submit(self, request: Json) -> Job:
-        """Queues a job that is written as the API takes it."""
-        return self._submit(_with_request_id(request), None)
-
-    def _submit(self, request: Json, wait: str | None, retry: bool = True) -> Job:
-        document = self._connection.call("POST", with_query("/v1/jobs", wait=wait), request, retry)
-        return Job(self._connection, document, self.progress)
-
-    def run(self, request: Json) -> Json:
-        """Runs a job to its end, and gives its result. An interrupt cancels it."""
-        return self._run(request, None)
-
-    def _run(self, request: Json, meanwhile: Callable[[], object] | None) -> Json:
-        """`meanwhile` is called once the job has bound its arrays. Without it, a quick job takes one request."""
-        request, job = _with_request_id(request), None
-        try:
-            job = self._submit(request, None if self.progress or meanwhile else "100ms")
-            if meanwhile:
-                meanwhile()
-            return job.result()
-        except KeyboardInterrupt:
-            with suppress(HalodError):
-                job = job or self._submit(request, None, retry=False)  # Its request_id finds the job.
-                self._connection.call("POST", route("jobs", job.id, ":cancel"), retry=False)
-            raise
 
     def job(self, id: str) -> Job:
         return Job(self._connection, self._connection.call("GET", route("jobs", id)), self.progress)

@@ -4,16 +4,18 @@ import math
 from base64 import b64encode
 from collections.abc import Iterable, Sequence
 from html import escape
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from .errors import HalodError
 from .form import Form
 from .wire import Json
 
-if TYPE_CHECKING:
-    from .array import Array
-
 _PREVIEW_PIXELS = 256
+
+
+class Resident(Protocol):
+    def describe(self) -> Json: ...
+    def preview(self, size: int) -> bytes: ...
 
 
 def _size(count: float) -> str:
@@ -31,9 +33,9 @@ def _table(rows: Iterable[Sequence[object]]) -> str:
     return f"<table>{''.join(row(*items) for items in rows)}</table>"
 
 
-def array_view(chain: list[str], form: Form | None, resident: "Array | None") -> str:
+def array_view(outline: list[str], form: Form | None, resident: Resident | None) -> str:
     """Showing a lazy array runs nothing, so only a resident one has a picture."""
-    rows: list[tuple[str, object]] = [("lazy" if resident is None else "array", " | ".join(chain))]
+    rows: list[tuple[str, object]] = [("lazy" if resident is None else "array", " | ".join(outline))]
     if form:
         names = [f"{name}: " for name in form.dims] if form.dims else [""] * len(form.shape)
         rows += [

@@ -60,8 +60,7 @@ def _read_mask(source: Array, mask: Any) -> Array | None:
         return None
     if np.shape(mask) != source.shape:
         raise BadArgument(f"its shape is {np.shape(mask)}, and the input's is {source.shape}", "mask")
-    mask = _truths("mask", mask)
-    return mask if isinstance(mask, Array) else source.client.upload(mask)
+    return source._on_same_server(_truths("mask", mask))
 
 
 def _spread(
@@ -69,7 +68,7 @@ def _spread(
 ) -> Array:
     """Gives `value` to each cell of the mask whose window holds one, and its opposite to the mask's other cells.
     Holes stay where they are."""
-    has_holes = source._is_mask or (mask is not None and mask._is_mask)
+    has_holes = source._chain.is_mask or (mask is not None and mask._chain.is_mask)
     if mask is None and window.any():
         call, origins = call.rising(origin)
         steps = call.window("maximum" if value else "minimum", window, origins, nan="preserve" if has_holes else None)

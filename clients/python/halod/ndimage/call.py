@@ -148,7 +148,7 @@ class Call(Generic[Cells]):
     def _delete_upload(self) -> None:
         """It costs no time while the job runs."""
         for array in self._uploaded:
-            cast(Stored, array._stored).release()
+            cast(Stored, array._chain.stored).release()
 
     def require_numbers(self) -> None:
         if self.dtype.kind == "b":
@@ -233,7 +233,7 @@ class Call(Generic[Cells]):
             term = derivative(source, axis, self.working, mode, self.cval, *arguments, **keywords or {})
             if np.shape(term) != source.shape:
                 raise BadArgument(f"it returns {term!r:.60}; return the derivative, in the input's shape", name)
-            term = term if isinstance(term, Array) else source.client.upload(term)
+            term = source._on_same_server(term)
             terms.append(term * term if squared else term)
         if not terms:
             return self.deliver(source)

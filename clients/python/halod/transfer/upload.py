@@ -1,20 +1,25 @@
-"""An array's cells, sent to the server by the quickest way."""
+"""Uploads a file or an array, by the quickest way that works."""
 
-from collections.abc import Callable
+import os
+import uuid
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from ..base_client import BaseClient
+from ..chain import Chain
 from ..connection import Body
 from ..form import Axis
 from ..lending import dlpack, transfers
 from ..lending.lender import Lenders
-from ..progress import Report
-from ..wire import Json, given
-from . import streams
+from ..progress import Report, reporting
+from ..wire import Json, given, label_text, route, with_query
+from . import holes, streams, xarray_labels
 
 
-def send_cells(
+def _send_cells(
     lenders: Lenders | None,
     cells: Any,
     nodata: float | None,
@@ -38,3 +43,54 @@ def send_cells(
         if array := transfers.upload_from_host(lenders, cells, split, lambda buffer: put(header, buffer), report):
             return array
     return put(streams.array_body(cells, nodata, report), None)
+
+
+def upload(
+    client: BaseClient,
+    source: Any,
+    name: str | None = None,
+    *,
+    dims: Sequence[str] | None = None,
+    nodata: float | None = None,
+    split_axis: Axis | None = None,
+    overwrite: bool = False,
+    durable: bool | None = None,
+    labels: Mapping[str, str] | None = None,
+    ttl: float | str | None = None,
+    request_id: str | None = None,
+    **query: Any,
+) -> Chain:
+    """Takes the arguments of Client.upload. Those in `query` go to the server as they are."""
+    if dims is None and isinstance(names := getattr(source, "dims", None), tuple):  # As xarray's are.
+        dims = [str(name) for name in names]
+    prefix = xarray_labels.of_xarray(source, dims or ()) if xarray_labels.is_labelled(source) else b""
+    stored, connection = client._reserve(name), client._connection
+    durable = client._durability(stored, durable)
+
+    def put(body: Body, buffer: int | None = None) -> Json:
+        path = with_query(
+            route("arrays", stored.name, "/data"),
+            dims=dims,
+            nodata=nodata,
+            **query,
+            labels=len(prefix) or None,
+            split_axis=split_axis,
+            overwrite=overwrite,
+            durable=durable,
+            label=label_text(labels),
+            ttl=stored.ttl if ttl is None else ttl,
+            request_id=request_id or str(uuid.uuid4()),
+            buffer=buffer,
+        )
+        return connection.request("PUT", path, connection.read_json, streams.after(prefix, body) if prefix else body)
+
+    with reporting(client.progress, "upload") as report:
+        if isinstance(source, str | os.PathLike):
+            with Path(source).expanduser().open("rb") as file:
+                return Chain.resident(client, stored, put(streams.file_body(file, report)))
+        cells, nodata = holes.marked(source, nodata)
+        axis = dims.index(split_axis) if dims and isinstance(split_axis, str) and split_axis in dims else split_axis
+        # The server recognises a repeated request by its cells, which it sees only over HTTP.
+        lenders = None if request_id else client._lenders
+        is_private = stored.temporary and not durable
+        return Chain.resident(client, stored, _send_cells(lenders, cells, nodata, axis, is_private, put, report))

@@ -65,7 +65,7 @@ def of_xarray(source: Any, dims: Sequence[str]) -> bytes:
     for name, given_coordinate in source.coords.items() if len(dims) == len(source.dims) else ():
         coordinate = _coordinate(_encoded(given_coordinate.variable, name), renamed)
         if coordinate is None:
-            warnings.warn(f"halod cannot hold the coordinate {name!r}, and leaves it out", stacklevel=3)
+            warnings.warn(f"halod cannot hold the coordinate {name!r}, and leaves it out", stacklevel=4)
             continue
         coordinates[renamed.get(name, str(name))] = coordinate
         if given_coordinate.dtype.kind in "iuf" and "units" in coordinate["attrs"]:
