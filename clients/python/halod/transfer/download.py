@@ -24,15 +24,18 @@ def over_http(
 
 
 def to_numpy(lenders: Lenders, name: str, out: NDArray[Any] | None, report: Report) -> NDArray[Any]:
-    """For an array that is large enough to repay a look at the workers."""
+    """Tries the workers' windows first, which pays off only for a large array."""
     if not lenders.have_windows():
         return over_http(lenders, name, None, out, report)
-    offer = ask_to_lend(lenders, name)
+    return _offered_to_numpy(lenders, ask_to_lend(lenders, name), out, report)
+
+
+def _offered_to_numpy(lenders: Lenders, offer: Json, out: NDArray[Any] | None, report: Report) -> NDArray[Any]:
     array = offer["array"]
     cells = np.empty(array["shape"], array["dtype"]) if out is None else out
     streams.check_out(cells, tuple(array["shape"]), np.dtype(array["dtype"]))
     if not transfers.download_to_host(lenders, offer, np.asarray(cells), report):
-        return over_http(lenders, name, None, out, report)
+        return over_http(lenders, array["id"], None, out, report)
     return cells if array["nodata"] in (None, "NaN") else holes.without_marker(cells, str(array["nodata"]))
 
 
@@ -48,11 +51,11 @@ def _fill(lenders: Lenders, offer: Json, out: Any) -> None:
     target, array = dlpack.view_of(out, "out"), offer["array"]
     streams.check_out(target.as_numpy(), tuple(array["shape"]), np.dtype(array["dtype"]))
     if target.gpu is None:
-        to_numpy(lenders, array["id"], target.as_numpy(), silent)
+        _offered_to_numpy(lenders, offer, target.as_numpy(), silent)
     elif not target.is_dense:
         raise InvalidArgument(f"its strides are {target.strides} bytes; give a contiguous array in C order", "out")
     elif not transfers.download_to_gpu(lenders, offer, target):
-        transfers.from_numpy(target, to_numpy(lenders, array["id"], None, silent))
+        transfers.from_numpy(target, _offered_to_numpy(lenders, offer, None, silent))
 
 
 def to_dlpack(lenders: Lenders, name: str, out: Any) -> None:
