@@ -50,7 +50,7 @@ def _unwrapped(value: Any) -> Any:
     return value._chain if isinstance(value, Array) else value
 
 
-class Array(Filters, Operators):
+class Array(Filters, Operators, dlpack.NotForeign):
     """Filters, arithmetic and slices are lazy: they give a new Array, and run nothing. The whole chain runs as one job
     on `compute`, `persist`, `save`, `export`, `stats` or `checksum`. A Client makes the first Array of a chain."""
 

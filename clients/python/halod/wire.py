@@ -13,6 +13,8 @@ from .errors import InvalidArgument
 
 Json = dict[str, Any]
 
+HELD_TYPES = frozenset(np.dtype(code).name for code in "?bBhHiIqQefd")  # The types that the server has, by name.
+
 _NOT_FINITE = {"NaN": math.nan, "Infinity": math.inf, "-Infinity": -math.inf}
 
 

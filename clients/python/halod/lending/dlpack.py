@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from ..errors import InvalidArgument
+from ..wire import HELD_TYPES
 from . import cuda
 from .view import View, dense_strides, item_size
 
-_CPU, _CUDA, _CUDA_MANAGED = 1, 2, 13
+_CPU, _CUDA, _PINNED, _CUDA_MANAGED = 1, 2, 3, 13
 _TYPE_CODES = {"int": 0, "uint": 1, "float": 2, "bfloat": 4, "complex": 5, "bool": 6}
 _READ_ONLY = 1
 
@@ -37,6 +38,10 @@ class _VersionedTensor(ctypes.Structure):
 _capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
     ("PyCapsule_GetPointer", ctypes.pythonapi)
 )
+
+
+class NotForeign:
+    """The base of halod.Array, which is never taken by DLPack: even asking for its device would call the server."""
 
 
 def device_of(gpu: int | None) -> tuple[int, int]:
@@ -70,9 +75,7 @@ def export(
 
 
 def gpu_of(source: object) -> int | None:
-    """Where another library's array is. One that cannot say is read by way of NumPy, as a halod.Array is."""
-    if type(source).__module__ == "halod.array":
-        return None
+    """The GPU that holds another library's array. None if it is on the host, or cannot say."""
     with suppress(AttributeError, BufferError, TypeError):
         kind, number = source.__dlpack_device__()  # type: ignore[attr-defined]
         return int(number) if kind in (_CUDA, _CUDA_MANAGED) else None
@@ -85,7 +88,7 @@ def is_tensor(source: object) -> bool:
 
 def is_foreign(source: object) -> bool:
     """Whether the array is taken by DLPack: it is a tensor, is on a GPU, or has no other way to NumPy."""
-    if isinstance(source, np.ndarray) or not hasattr(source, "__dlpack__"):
+    if isinstance(source, np.ndarray | NotForeign) or not hasattr(source, "__dlpack__"):
         return False
     return is_tensor(source) or gpu_of(source) is not None or not hasattr(source, "__array__")
 
@@ -105,9 +108,9 @@ def view_of(source: Any, field: str) -> View:
     tensor = _Tensor.from_address(_capsule_pointer(capsule, b"dltensor"))
     kind = next((name for name, code in _TYPE_CODES.items() if code == tensor.code), f"type {tensor.code} of ")
     dtype, shape = kind if kind == "bool" else f"{kind}{tensor.bits}", tuple(tensor.shape[: tensor.ndim])
-    if kind not in ("bool", "int", "uint", "float") or tensor.bits not in (8, 16, 32, 64) or tensor.lanes != 1:
+    if dtype not in HELD_TYPES or tensor.bits != 8 * item_size(dtype) or tensor.lanes != 1:
         raise InvalidArgument(f"the cells are {dtype}; halod holds bool, integers, and float16 to float64", field)
-    if gpu is None and tensor.device[0] not in (_CPU, 3):  # 3 is pinned memory.
+    if gpu is None and tensor.device[0] not in (_CPU, _PINNED):
         raise InvalidArgument("it is on a device that is not CUDA's; copy it to the host", field)
     steps = tensor.strides[: tensor.ndim] if tensor.strides else None
     strides = tuple(step * item_size(dtype) for step in steps) if steps else dense_strides(shape, dtype)

@@ -10,10 +10,8 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from ..errors import DeadlineExceeded, FailedPrecondition, InvalidArgument, Unavailable
-from ..wire import Json
+from ..wire import HELD_TYPES, Json
 from . import cuda, dlpack
 from .lender import Elsewhere, Lenders, Link
 from .loans import Loan, gpu_of_worker
@@ -27,7 +25,7 @@ if TYPE_CHECKING:
 def _type_name(dtype: Any) -> str:
     with suppress(TypeError):
         name = dlpack.type_name(dtype)
-        if name == "bfloat16" or (np.dtype(name).kind in "biuf" and item_size(name) <= 8):
+        if name == "bfloat16" or name in HELD_TYPES:
             return name
     raise InvalidArgument(f"it is {dtype}; give bool, an integer, bfloat16, or a float of up to 64 bits", "dtype")
 

@@ -15,7 +15,7 @@ from ..form import linear_type
 from ..lending import dlpack
 from ..local import default_client
 from ..stored import Stored
-from ..wire import Json
+from ..wire import HELD_TYPES, Json
 from .arguments import (
     BadArgument,
     BadType,
@@ -44,7 +44,6 @@ Output = DTypeLike | AnyArray | None
 
 _RANK_FILTERS = ("minimum", "maximum", "median", "percentile")
 _MOST_AXES = 5
-_TYPES = {np.dtype(code).name for code in "?bBhHiIqQefd"}
 
 
 def as_cells(cells: Any) -> Any:
@@ -61,7 +60,7 @@ def is_array(output: object) -> bool:
 
 def read_type(name: str, dtype: Any) -> np.dtype[Any]:
     text = dlpack.type_name(dtype)
-    if text not in _TYPES:
+    if text not in HELD_TYPES:
         raise BadType(f"it is {text}; halod holds bool, integers, and float16 to float64", name)
     return np.dtype(text)
 

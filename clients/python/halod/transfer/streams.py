@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 from ..connection import Body, Response
 from ..errors import InvalidArgument
 from ..progress import Report
+from ..wire import HELD_TYPES
 from . import holes
 
 Parts = Callable[[], Iterable[NDArray[Any]]]
@@ -60,7 +61,7 @@ def header_body(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Body:
 
 
 def _npy_body(shape: tuple[int, ...], dtype: np.dtype[Any], fortran: bool, parts: Parts, report: Report) -> Body:
-    if dtype.kind not in "biuf" or dtype.itemsize > 8:
+    if dtype.name not in HELD_TYPES:
         raise InvalidArgument(f"the cells are {dtype}; halod holds bool, integers, and floats of up to 64 bits")
     header, size = _npy_header(shape, dtype, fortran), math.prod(shape) * dtype.itemsize
 

@@ -15,7 +15,7 @@ from ..form import Axis
 from ..lending import dlpack, transfers
 from ..lending.lender import Lenders
 from ..progress import Report, reporting
-from ..wire import Json, given, label_text, route, with_query
+from ..wire import HELD_TYPES, Json, given, label_text, route, with_query
 from . import holes, streams, xarray_labels
 
 
@@ -38,7 +38,7 @@ def _send_cells(
                 return array
         cells = transfers.to_numpy(view)
     is_large = isinstance(cells, np.ndarray) and cells.nbytes >= transfers.LEAST_BYTES
-    if lenders and is_large and cells.dtype.kind in "biuf" and lenders.have_windows():
+    if lenders and is_large and cells.dtype.name in HELD_TYPES and lenders.have_windows():
         cells, header = np.asarray(cells), streams.header_body(cells.shape, np.dtype(cells.dtype.name))
         if array := transfers.upload_from_host(lenders, cells, split, lambda buffer: put(header, buffer), report):
             return array

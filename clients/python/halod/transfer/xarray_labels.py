@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..wire import Json, given, number, plain
+from ..wire import HELD_TYPES, Json, given, number, plain
 from . import holes
 
 _MARKERS = ("_FillValue", "missing_value")
@@ -50,7 +50,7 @@ def _encoded(variable: Any, name: Hashable) -> Any:
 def _coordinate(variable: Any, renamed: Mapping[Hashable, str]) -> Json | None:
     values = np.asarray(variable.values)
     form = {"dims": [renamed[dim] for dim in variable.dims], "attrs": _as_json(variable.attrs)}
-    if values.dtype.kind in "biuf" and values.dtype.itemsize <= 8:
+    if values.dtype.name in HELD_TYPES:
         cells = values.astype(values.dtype.newbyteorder("<"), copy=False)
         return form | {"dtype": values.dtype.name, "shape": values.shape, "hex": cells.tobytes().hex()}
     texts = values.reshape(-1).tolist()
