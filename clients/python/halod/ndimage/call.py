@@ -237,8 +237,6 @@ class Call(Generic[Cells]):
         if not terms:
             return self.deliver(source)
         total: Any = sum(terms[1:], terms[0])
-        if total is terms[0] and dlpack.is_foreign(self.input):
-            total = total * 1  # The term may be the caller's own array, whose memory must not be handed over.
         return self.deliver(np.sqrt(total) if squared else total)
 
     def gaussian(self, sigma: Floats, order: Ints, truncate: float, radius: Any) -> list[Json]:
