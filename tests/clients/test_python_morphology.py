@@ -114,7 +114,7 @@ OF_A_WINDOW = {
     "range": lambda v: v.max() - np.min(v),
     "ptp": np.ptp,
     "variance": np.var,
-    "spread": lambda v: v.std(ddof=1) / v.mean(),
+    "variation": lambda v: v.std(ddof=1) / v.mean(),
     "product": np.prod,
     "ruggedness": lambda v: np.sqrt(np.sum((v - v[4]) ** 2)),
     "count": lambda v: (v > v[4]).sum() + np.count_nonzero(v < 0.5),
@@ -145,9 +145,9 @@ def test_generic_filter_may_skip_holes(client, function):
 
 
 def test_generic_filter_passes_extra_arguments_and_computes_in_float64(client):
-    def spread(v, scale, *, shift):
+    def variance(v, scale, *, shift):
         return scale * ((v * v).mean() - v.mean() ** 2) + shift
 
     cells, extra = (CELLS + 1000).astype(np.float32), {"extra_arguments": (3,), "extra_keywords": {"shift": 1}}
-    ours, theirs = (module.generic_filter(cells, spread, 3, **extra) for module in (ndimage, scipy))
+    ours, theirs = (module.generic_filter(cells, variance, 3, **extra) for module in (ndimage, scipy))
     np.testing.assert_allclose(ours, theirs, rtol=2e-7, strict=True)

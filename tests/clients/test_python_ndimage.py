@@ -16,7 +16,7 @@ FILTERS = [name for name in ndimage.__all__ if not name.startswith("binary") and
 EXACT = [name for name in FILTERS if name.startswith(("m", "grey", "rank", "percentile", "white", "black"))]
 
 
-def weighed_by_place(cells):
+def weighted_by_position(cells):
     return cells @ np.arange(len(cells))
 
 
@@ -69,7 +69,7 @@ def random_call(name, dice):
         "axis": int(dice.integers(-ndim, ndim)),
         "rank": int(dice.integers(-inside, inside)),
         "percentile": dice.uniform(-100, 100),
-        "function": dice.choice([np.mean, np.sum, np.std, np.min, np.max, np.median, *[weighed_by_place] * 3]),
+        "function": dice.choice([np.mean, np.sum, np.std, np.min, np.max, np.median, *[weighted_by_position] * 3]),
         "derivative": difference,
         "derivative2": difference,
     }

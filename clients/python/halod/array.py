@@ -27,7 +27,7 @@ from .progress import reporting
 from .steps import Filters, MapOptions
 from .transfer import download, holes, streams, xarray_labels
 from .transfer.upload import upload
-from .wire import Json, given, number, plain, route, with_query
+from .wire import Json, number_from_json, route, to_json, with_query, without_none
 
 if TYPE_CHECKING:
     from typing_extensions import Self, Unpack
@@ -56,7 +56,8 @@ class Array(Filters, Operators, dlpack.NotForeign):
 
     def __init__(self, chain: Chain) -> None:
         self._chain, self.client = chain, chain.client
-        # A masked array's operators ask the instance, and would download it otherwise. Ufuncs ask the class.
+        # With this on the instance, a masked array's operators defer to ours and do not download the Array.
+        # Ufuncs look at the class, so they still work.
         vars(self)["__array_ufunc__"] = None
 
     # Shape, type and name
@@ -87,18 +88,18 @@ class Array(Filters, Operators, dlpack.NotForeign):
 
     @property
     def name(self) -> str | None:
-        """Its id on the server; None if it is lazy."""
+        """The array's id on the server, or None if it is lazy."""
         return self._chain.stored.name if self._chain.stored else None
 
     @property
     def nodata(self) -> float | None:
         """The value that marks a resident array's holes."""
-        marker: float | None = number(self.describe()["nodata"])
+        marker: float | None = number_from_json(self.describe()["nodata"])
         return marker
 
     @property
     def labels(self) -> dict[str, str]:
-        """Those that a resident array was given."""
+        """The labels that a resident array was given."""
         return dict(self.describe()["labels"])
 
     def describe(self) -> Json:
@@ -139,8 +140,8 @@ class Array(Filters, Operators, dlpack.NotForeign):
         if fields.get("dtype") is not None:
             fields["dtype"] = np.dtype(fields["dtype"])
         elif self._chain.is_mask and (op, fields.get("how")) == ("reduce", "sum"):
-            fields["dtype"] = np.float64  # As for any bool, since float32 cannot count far.
-        step = plain(given(op=op, **fields))
+            fields["dtype"] = np.float64  # Like any sum of bool: float32 cannot count past 2^24.
+        step = to_json(without_none(op=op, **fields))
         return self._then(step, self._chain.form and self._chain.form.after(step))
 
     def map(
@@ -156,7 +157,7 @@ class Array(Filters, Operators, dlpack.NotForeign):
         The function is called once, here, with a stand-in for this array and for each of `others`. These take offsets,
         as in numba.stencil, and record the operators and ufuncs that are applied to them. It gets `arrays` and `params`
         as keywords."""
-        fields = given(params=params, **options)
+        fields = without_none(params=params, **options)
         named = {name: _unwrapped(value) for name, value in (arrays or {}).items()}
         if callable(function):
             return type(self)(map_steps.of_function(self._chain, function, [*map(_unwrapped, others)], named, fields))
@@ -175,13 +176,13 @@ class Array(Filters, Operators, dlpack.NotForeign):
 
     def astype(self, dtype: DTypeLike, *, nodata: float | None | EllipsisType = ...) -> "Self":
         """Rounds and saturates. `nodata` gives holes a marker, and None clears it."""
-        step = plain({"op": "cast", "dtype": np.dtype(dtype)} | ({} if nodata is ... else {"nodata": nodata}))
+        step = to_json({"op": "cast", "dtype": np.dtype(dtype)} | ({} if nodata is ... else {"nodata": nodata}))
         return self._then(step, self._chain.form and self._chain.form.after(step))
 
     def transpose(self, *axes: Axis | Sequence[Axis]) -> "Self":
-        order = [axis for item in plain(axes) for axis in (item if isinstance(item, list) else [item])]
+        order = [axis for item in to_json(axes) for axis in (item if isinstance(item, list) else [item])]
         return self._then(
-            given(op="transpose", axes=order or None), self._chain.form and self._chain.form.transposed(order)
+            without_none(op="transpose", axes=order or None), self._chain.form and self._chain.form.transposed(order)
         )
 
     @property
@@ -204,7 +205,7 @@ class Array(Filters, Operators, dlpack.NotForeign):
     # Running
 
     def persist(self, name: str | None = None, **fields: Any) -> "Array":
-        """Runs the chain, and leaves its result on the server. Without a name, that lasts as long as the Array does.
+        """Runs the chain, and leaves its result on the server. Without a name, it lasts as long as the Array does.
         `fields` are the job's: overwrite, durable, split_axis, priority, timeout, labels, ttl and request_id."""
         is_done = self._chain.stored and name is None and not fields
         return self if is_done else Array(self._chain.persist(name, fields))
@@ -218,7 +219,7 @@ class Array(Filters, Operators, dlpack.NotForeign):
         return self._chain.run({"op": "stats"}, fields)
 
     def checksum(self, **fields: Any) -> str:
-        """Depends only on the shape, the type, and the bits of each cell."""
+        """A hash that depends only on the shape, the type, and the bits of each cell."""
         return str(self._chain.run({"op": "checksum"}, fields)["checksum"])
 
     def export(self, uri: str | os.PathLike[str], **fields: Any) -> None:
@@ -226,6 +227,7 @@ class Array(Filters, Operators, dlpack.NotForeign):
         self._for_output()._chain.run({"op": "export", "uri": uri, **fields}, {})
 
     def _for_output(self) -> "Array":
+        """A mask leaves the server as uint8, with a marker in its holes."""
         return self.astype(np.uint8, nodata=_HOLE_IN_MASK) if self._chain.is_mask else self
 
     @overload
@@ -242,7 +244,7 @@ class Array(Filters, Operators, dlpack.NotForeign):
         if self._chain.is_mask:
             if out is not None and out.dtype != bool:
                 raise InvalidArgument(f"it is {out.dtype}, and the array is bool", "out")
-            return holes.as_truths(self._for_output().compute(None if out is None else out.view(np.uint8)), out)
+            return holes.as_bool(self._for_output().compute(None if out is None else out.view(np.uint8)), out)
         stored, region = self._chain.for_download()
         with reporting(self.client.progress, "download") as report:
             if region is None and (self._chain.form is None or self.nbytes >= LEAST_BYTES):
@@ -250,7 +252,7 @@ class Array(Filters, Operators, dlpack.NotForeign):
             return download.over_http(self.client._lenders, stored.name, region, out, report)
 
     def _compute_like(self, like: Any, on_queued: Callable[[], object]) -> Any:
-        """Gives an array of the same library as `like`, on its device."""
+        """Runs the chain into a new array of the same library as `like`, on the same device."""
         stored = self._for_sharing()._chain.store(on_queued=on_queued)
         return download.to_new_like(self.client._lenders, stored, like)
 
@@ -286,7 +288,7 @@ class Array(Filters, Operators, dlpack.NotForeign):
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         if copy is False:
             raise ValueError("the cells are on the server, so they cannot be had without a copy")
-        return np.asarray(holes.as_plain(self.compute()), dtype)
+        return np.asarray(holes.unmasked(self.compute()), dtype)
 
     def to_xarray(self) -> Any:
         """Runs the chain, and gives an xarray.DataArray with the result's name, coordinates and attributes."""

@@ -55,7 +55,7 @@ class BaseClient:
         return self._run(request, None)
 
     def _run(self, request: Json, on_queued: Callable[[], object] | None) -> Json:
-        """`on_queued` is called once the job has bound its arrays. Without it, a quick job takes one request."""
+        """Calls `on_queued` once the job has bound its arrays. Without that, a quick job takes only one request."""
         request, job = _with_request_id(request), None
         try:
             job = self._submit(request, None if self.progress or on_queued else "100ms")
@@ -64,6 +64,6 @@ class BaseClient:
             return job.result()
         except KeyboardInterrupt:
             with suppress(HalodError):
-                job = job or self._submit(request, None, retry=False)  # Its request_id finds the job.
+                job = job or self._submit(request, None, retry=False)  # The repeated request_id finds the same job.
                 self._connection.call("POST", route("jobs", job.id, ":cancel"), retry=False)
             raise

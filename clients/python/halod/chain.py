@@ -13,7 +13,7 @@ from .expressions.nodes import Node
 from .form import Form, keeps_type
 from .job import Job
 from .stored import Stored
-from .wire import Json, given, plain, route
+from .wire import Json, route, to_json, without_none
 
 _MOST_STEPS = 255  # A job takes 256 steps, and the last may be needed for a sink.
 
@@ -42,7 +42,7 @@ class Chain:
     @staticmethod
     def generated(client: BaseClient, op: str, shape: int | Sequence[int], dtype: DTypeLike, **fields: Any) -> "Chain":
         form = Form(tuple(np.atleast_1d(shape).tolist()), np.dtype(np.dtype(dtype).name))
-        return Chain(client, form, (plain(given(op=op, shape=form.shape, dtype=form.dtype, **fields)),))
+        return Chain(client, form, (to_json(without_none(op=op, shape=form.shape, dtype=form.dtype, **fields)),))
 
     def then(self, step: Json, form: Form | None) -> "Chain":
         starts_a_job = self.stored or len(self.steps) >= _MOST_STEPS
@@ -82,7 +82,7 @@ class Chain:
             else step
             for step in self.steps
         ]
-        return given(input=origin and name_of(origin), steps=steps)
+        return without_none(input=origin and name_of(origin), steps=steps)
 
     def run(self, sink: Json, fields: Json) -> Json:
         inputs: Inputs = {}
@@ -92,7 +92,7 @@ class Chain:
     def submit(self, name: str, fields: Json) -> Job:
         inputs: Inputs = {}
         durable = self.client._durability(self.client._reserve(name), fields.get("durable"))
-        return self.client.submit(self._request(inputs) | given(**fields) | {"output": name, "durable": durable})
+        return self.client.submit(self._request(inputs) | without_none(**fields) | {"output": name, "durable": durable})
 
     def store(
         self,
@@ -105,7 +105,7 @@ class Chain:
         fields, inputs = fields or {}, {} if inputs is None else inputs
         stored = self.client._reserve(name)
         durable = self.client._durability(stored, fields.get("durable"))
-        request = self._request(inputs) | given(ttl=stored.ttl) | given(**fields)
+        request = self._request(inputs) | without_none(ttl=stored.ttl) | without_none(**fields)
         self.client._run(request | {"output": stored.name, "durable": durable}, on_queued)
         return stored
 

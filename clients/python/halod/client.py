@@ -23,7 +23,7 @@ from .lending.halo_slab import HaloSlab
 from .progress import Progress
 from .stored import Stored
 from .transfer.upload import upload
-from .wire import Json, label_text, plain, route, with_query
+from .wire import Json, label_text, route, to_json, with_query
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -34,7 +34,7 @@ _open_clients: list["weakref.ref[Client]"] = []
 
 
 def latest_client() -> "Client | None":
-    """Of those that are open, the one that was made last."""
+    """The open Client that was made last."""
     for reference in reversed(_open_clients):
         if (client := reference()) is not None:
             return client
@@ -66,7 +66,7 @@ class Client(BaseClient):
         temporary_ttl: float | None = 24 * 3600,
         progress: Progress = None,
     ) -> None:
-        self._cluster = url if isinstance(url, Client) else None  # Which would stop if nothing referred to it.
+        self._cluster = url if isinstance(url, Client) else None  # Keeps a LocalCluster from stopping.
         if isinstance(url, Client):
             self._durable_by_default = url._durable_by_default
             token, ca_file = token or url._token, ca_file or url._ca_file
@@ -181,7 +181,7 @@ class Client(BaseClient):
     def open(self, uri: FilePath | Sequence[FilePath], **fields: Any) -> Array:
         """A lazy array that the server reads from under its files root, or from a bucket: one file, or a pattern or
         a list of many. `fields` are those of the import step, such as variable, nodata, dims and join."""
-        return Array(Chain(self, None, (plain({"op": "import", "uri": uri, **fields}),)))
+        return Array(Chain(self, None, (to_json({"op": "import", "uri": uri, **fields}),)))
 
     def __getitem__(self, name: str) -> Array:
         return Array(Chain.resident(self, Stored(self._connection, name)))
@@ -203,7 +203,7 @@ class Client(BaseClient):
         return (Array(Chain.resident(self, Stored(self._connection, one["id"]), one)) for one in documents)
 
     def renew(self, *, prefix: str | None = None, labels: Mapping[str, str] | None = None) -> int:
-        """Counts the ttl of those arrays from now, and says how many have one."""
+        """Restarts the ttl of the arrays that `arrays` would list, and says how many have one."""
         path = with_query("/v1/arrays:renew", prefix=prefix, label=label_text(labels))
         return int(self._connection.call("POST", path)["renewed"])
 
@@ -222,7 +222,7 @@ class Client(BaseClient):
     def jobs(
         self, state: str | None = None, *, prefix: str | None = None, labels: Mapping[str, str] | None = None
     ) -> Iterator[Job]:
-        """Newest first. `prefix` is of their output's name, and they have all of `labels`."""
+        """The jobs in `state` whose output's name starts with `prefix`, and that have all of `labels`, newest first."""
         documents = self._pages("jobs", state=state, prefix=prefix, label=label_text(labels))
         return (Job(self._connection, document, self.progress) for document in documents)
 

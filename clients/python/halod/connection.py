@@ -15,7 +15,7 @@ from typing import TypeVar
 from urllib.parse import urlsplit
 
 from . import errors
-from .wire import Json, plain
+from .wire import Json, to_json
 
 T = TypeVar("T")
 Response = http.client.HTTPResponse
@@ -26,7 +26,7 @@ _PROXY_ERRORS = {401: errors.Unauthenticated, 403: errors.PermissionDenied, 413:
 
 @dataclass(frozen=True)
 class Body:
-    """`send` may be called again, for a retry."""
+    """A request's body that is streamed. `send` is called again for each retry."""
 
     size: int
     send: Callable[[socket.socket], object]
@@ -38,7 +38,7 @@ class _TryAgain(Exception):
 
 
 class Connection:
-    """Threads may share it. Every request that it is given must be safe to repeat."""
+    """Threads may share a Connection. It retries, so every request must be safe to repeat."""
 
     def __init__(self, url: str, token: str | None, ca_file: str | None, timeout: float, retry_for: float) -> None:
         parts = urlsplit(url if "://" in url else f"http://{url}")
@@ -61,7 +61,7 @@ class Connection:
         self._drop_idle()
 
     def call(self, method: str, path: str, document: Json | None = None, retry: bool = True) -> Json:
-        body = None if document is None else json.dumps(plain(document)).encode()
+        body = None if document is None else json.dumps(to_json(document)).encode()
         return self.request(method, path, self.read_json, body, retry)
 
     def read_json(self, response: Response) -> Json:
@@ -96,13 +96,13 @@ class Connection:
             backoff = min(max(2 * backoff, 0.05), 2)
 
     def _attempt(self, method: str, path: str, read: Callable[[Response], T], body: bytes | Body | None) -> T:
-        link = self._take()
+        link = self._take_idle_or_connect()
         try:
             whole = self._send(link, method, path, body)
             response = link.getresponse()
             self._has_answered = True
             if response.length is None and not response.chunked:
-                raise http.client.IncompleteRead(b"")  # http.client takes headers that break off for whole ones.
+                raise http.client.IncompleteRead(b"")  # http.client does not notice truncated headers.
             if response.status >= 300:
                 raise self._refusal(response)
             answer = read(response)
@@ -120,7 +120,7 @@ class Connection:
             link.close()
         return answer
 
-    def _take(self) -> http.client.HTTPConnection:
+    def _take_idle_or_connect(self) -> http.client.HTTPConnection:
         if self._pid != os.getpid():
             self._pid = os.getpid()
             self._drop_idle()
@@ -146,6 +146,7 @@ class Connection:
             link.close()
 
     def _send(self, link: http.client.HTTPConnection, method: str, path: str, body: bytes | Body | None) -> bool:
+        """Says whether the whole body was sent."""
         if not isinstance(body, Body):
             link.request(method, self._prefix + path, body, self._headers)
             return True
@@ -153,11 +154,11 @@ class Connection:
         try:
             body.send(link.sock)
         except (ConnectionError, ssl.SSLError):
-            return False  # The server refuses a large body without reading it all, and its reason is there to read.
+            return False  # The server may have refused a large body unread. Its answer says why.
         return True
 
     def _unreachable(self, cause: Exception) -> Exception:
-        """A server that has never answered is more likely a wrong address than a restart."""
+        """Retries only a server that has answered before: otherwise a wrong address is likelier than a restart."""
         if isinstance(cause, ssl.SSLCertVerificationError):
             return errors.Unavailable(f"the certificate of {self.url} is not trusted ({cause}); give ca_file")
         if not self._has_answered:

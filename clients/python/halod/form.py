@@ -1,4 +1,4 @@
-"""What a step does to an array's shape, type and axis names, so that a lazy array knows them without running."""
+"""Works out what a step does to an array's shape, type and axis names, so that a lazy array knows them."""
 
 import operator
 from collections.abc import Sequence
@@ -60,7 +60,7 @@ class Form:
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
     dims: tuple[str, ...] | None = None
-    has_marker: bool = False  # Without one, only floats can have holes.
+    has_marker: bool = False  # Without a nodata marker, only floats can have holes.
 
     @staticmethod
     def of(document: Json) -> "Form":
@@ -82,7 +82,8 @@ class Form:
         return [self.axis(axis) for axis in (axes if isinstance(axes, list) else [axes])]
 
     def after(self, step: Json, *operands: "Form") -> "Form | None":
-        """After any step but a slice or a transpose. `operands` are a map's other arrays."""
+        """The form after any step but a slice or a transpose, or None if only the server can tell.
+        `operands` are a map's other arrays."""
         if step["op"] == "coarsen" and "axes" not in step and self.dims:
             return None  # The server picks the axes by their coordinates, too.
         if step["op"] == "coarsen" and any(isinstance(size, str) for size in np.array(step.get("size"), object).flat):
@@ -95,13 +96,9 @@ class Form:
         dims = next((form.dims for form in (self, *operands) if form.dims and form.shape == self.shape), None)
         has_marker = step.get("nodata") is not None or any(form.has_marker for form in (self, *operands))
         form = Form(self.shape, np.dtype(step.get("dtype", dtype)), dims, has_marker)
-        return (
-            form._reduced(step)
-            if step["op"] == "reduce"
-            else form._coarsened(step)
-            if step["op"] == "coarsen"
-            else form
-        )
+        if step["op"] == "reduce":
+            return form._reduced(step)
+        return form._coarsened(step) if step["op"] == "coarsen" else form
 
     def _reduced(self, step: Json) -> "Form":
         gone = self._axes_of(step)

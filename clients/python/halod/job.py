@@ -6,7 +6,7 @@ import time
 from . import errors
 from .connection import Connection
 from .progress import Progress, reporting, silent
-from .wire import Json, number, route, with_query
+from .wire import Json, number_from_json, route, with_query
 
 _STATISTICS = ("sum", "mean", "stddev", "min", "max")
 
@@ -64,7 +64,8 @@ class Job:
         if self.wait(timeout).state != "succeeded":
             raise errors.from_document(self.document["error"], self.id)
         return {
-            name: number(value) if name in _STATISTICS else value for name, value in self.document["result"].items()
+            name: number_from_json(value) if name in _STATISTICS else value
+            for name, value in self.document["result"].items()
         }
 
     def cancel(self) -> "Job":

@@ -16,29 +16,29 @@ from typing import IO, Any
 from .client import Client, FilePath, latest_client
 from .errors import HalodError, InvalidArgument, Unavailable
 from .progress import Progress
-from .wire import as_text, given
+from .wire import as_text, without_none
 
 _START_SECONDS = 300
 _STOP_SECONDS = 600
 
 # The server stops when its stdin ends, however Python ends. The shell outlives both, to remove the folder.
-_KEEPER = 'home=$1; shift; "$@"; status=$?; rm -rf -- "$home"; exit $status'
+_SHELL_WRAPPER = 'home=$1; shift; "$@"; status=$?; rm -rf -- "$home"; exit $status'
 
-_lifelines: "weakref.WeakSet[IO[bytes]]" = weakref.WeakSet()
-_implicit: list[Client] = []
+_server_stdins: "weakref.WeakSet[IO[bytes]]" = weakref.WeakSet()
+_default_clients: list[Client] = []  # Keeps alive those that default_client made.
 _starting = threading.Lock()
 
 
-def _leave_parent() -> None:
+def _after_fork() -> None:
     """A forked child must not keep its parent's servers alive, nor wait for its parent's threads."""
     global _starting
     _starting = threading.Lock()
-    for lifeline in list(_lifelines):
-        lifeline.close()
+    for stdin in list(_server_stdins):
+        stdin.close()
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_leave_parent)
+    os.register_at_fork(after_in_child=_after_fork)
 
 
 def _find_program(program: FilePath | None) -> str:
@@ -61,7 +61,7 @@ def _flags(settings: dict[str, Any]) -> list[str]:
     return flags
 
 
-def _written(file: Path) -> int | None:
+def _modified_time(file: Path) -> int | None:
     return file.stat().st_mtime_ns if file.exists() else None
 
 
@@ -88,18 +88,18 @@ class LocalCluster(Client):
     """
 
     def __init__(self, *, program: FilePath | None = None, progress: Progress = None, **settings: Any) -> None:
-        settings = given(**settings)
+        settings = without_none(**settings)
         words = [_find_program(program), "serve", "--stop-with-stdin", *_flags(settings)]
         home = tempfile.mkdtemp(prefix="halod-")
         self._durable_by_default = "data_dir" in settings
         own = {"listen": "127.0.0.1:0", "data_dir": f"{home}/data", "server_file": f"{home}/server.json"}
         words += _flags({name: value for name, value in own.items() if name not in settings})
         server_file = Path(settings.get("server_file", own["server_file"]))
-        stale = _written(server_file)
+        stale = _modified_time(server_file)
         self._log = tempfile.TemporaryFile("ab+")  # noqa: SIM115
-        # Its own session, so that Ctrl-C in Python cancels a job and leaves the server.
+        # Outside Python's process group, Ctrl-C cancels a job and leaves the server running.
         self._process = subprocess.Popen(
-            ["/bin/sh", "-c", _KEEPER, "halod", home, *words],
+            ["/bin/sh", "-c", _SHELL_WRAPPER, "halod", home, *words],
             bufsize=0,
             stdin=subprocess.PIPE,
             stdout=self._log,
@@ -107,16 +107,16 @@ class LocalCluster(Client):
             start_new_session=True,
         )
         if self._process.stdin:
-            _lifelines.add(self._process.stdin)
+            _server_stdins.add(self._process.stdin)
         self._stop = weakref.finalize(self, _stop, self._process, home, self._log, os.getpid())
         try:
-            self._await(lambda: _written(server_file) not in (None, stale))
+            self._await(lambda: _modified_time(server_file) not in (None, stale))
             super().__init__(
                 server_file=server_file,
                 token_file=settings.get("token_file"),
                 ca_file=settings.get("tls_cert"),
                 retry_for=5,
-                temporary_ttl=None,  # They end with the server.
+                temporary_ttl=None,  # Temporaries end with the server.
                 progress=progress,
             )
             if settings.get("workers") != 0:
@@ -158,5 +158,5 @@ def default_client() -> Client:
         client = latest_client()
         if client is None:
             client = Client() if os.environ.get("HALOD_URL") else LocalCluster()
-            _implicit.append(client)
+            _default_clients.append(client)
     return client

@@ -1,4 +1,4 @@
-"""Map steps: of the user's code, of a traced function, and of an expression of Arrays."""
+"""Makes a map step from the user's code, from a traced function, or from an expression of Arrays."""
 
 import copy
 import math
@@ -11,14 +11,14 @@ import numpy as np
 from .chain import Chain
 from .errors import InvalidArgument
 from .expressions.formulas import Formula
-from .expressions.nodes import Kind, Node, nodes_of, number, written
+from .expressions.nodes import Kind, Node, nodes_of, number, to_code
 from .expressions.tracing import Cell, Stencil, node_of
 from .form import linear_type
 from .transfer.upload import upload
-from .wire import Json, given, plain
+from .wire import Json, to_json, without_none
 
 _MOST_ARRAYS = 8
-_MOST_NODES = 1000  # Each operator writes the whole expression anew, so a longer one goes on in another step.
+_MOST_NODES = 1000  # Each operator rewrites the whole expression's code, so a longer one starts another step.
 
 
 def _as_chain(value: Any, beside: Chain) -> Chain:
@@ -64,13 +64,13 @@ def _step(input: Chain, arrays: Mapping[str, Chain], fields: Json) -> Chain:
             f"they broadcast to {shape}, and the input is {input.form.shape}; map the largest", "arrays"
         )
     dtype = None if fields.get("dtype") is None else np.dtype(fields["dtype"])
-    step = plain(given(op="map", **fields | {"dtype": dtype})) | given(arrays=dict(arrays) or None)
+    step = to_json(without_none(op="map", **fields | {"dtype": dtype})) | without_none(arrays=dict(arrays) or None)
     return input.then(step, forms[0].after(step, *forms[1:]) if len(forms) > len(arrays) else None)
 
 
 def _step_of_node(input: Chain, root: Node, sources: Sequence[Chain], options: Json) -> Chain:
     arrays = {f"a{count}": array for count, array in enumerate(one for one in sources if one is not input)}
-    fields = written(root, {id(array): name for name, array in (arrays | {"x": input}).items()}) | options
+    fields = to_code(root, {id(array): name for name, array in (arrays | {"x": input}).items()}) | options
     if not root.is_bool or options.get("dtype") is not None:
         return _step(input, arrays, fields)
     # The server's bool has no room for a hole, and would take on a marker of 0 or 1.
@@ -97,7 +97,7 @@ def of_function(
     repeats = options.get("repeat") not in (None, 1)
     keywords = dict(options.pop("params", None) or {}) | {name: stencil(value) for name, value in arrays.items()}
     cell = _cell_of(input)
-    if repeats and cell.is_bool:  # From the second time on, it has the result's type.
+    if repeats and cell.is_bool:  # From the second repeat on, the input has the result's type.
         cell = replace(cell, kind=Kind.ZERO_OR_ONE)
     result = function(Stencil(cell), *map(stencil, others), **keywords)
     if result is None:
@@ -107,33 +107,33 @@ def of_function(
 
 
 def _input_among(sources: Sequence[Chain], beside: Chain) -> Chain:
-    """The source whose chain goes on. It gives the result its shape and attributes, and the others must be resident."""
+    """Picks the step's input, which gives the result its shape and attributes. The other sources are run first."""
     sources = sorted(sources, key=lambda array: array.is_numpy_operand)
     if not all(array.form for array in sources):
-        return min(sources, key=lambda array: "reduce" in array.outline())  # Which may be the smaller.
+        return min(sources, key=lambda array: "reduce" in array.outline())  # A reduced array may be the smaller.
     shape = _broadcast_shape(sources)
     whole = [array for array in sources if array.resolved_form().shape == shape]
     if not whole:
         # The narrowest float leaves the result's type alone.
         return Chain.generated(beside.client, "fill", shape, np.float16, value=0)
-    # In x - f(x), going on from f(x) needs no other job.
+    # In x - f(x), taking f(x) as the input keeps it all in one job.
     first, dims = whole[0], whole[0].resolved_form().dims
     return next((array for array in whole if array.origin is first and array.resolved_form().dims == dims), first)
 
 
 def of_formula(beside: Chain, formula: Formula, operands: Sequence[Any]) -> Chain:
-    """Operands that are expressions themselves join this one, so that all of it is one step."""
-    apart = [
+    """Merges operands that are expressions themselves into this one, so that the whole is one step."""
+    separate = [
         _cell_of(_as_chain(value, beside)) if isinstance(value, Chain | Cell) or np.ndim(value) else number(value)
         for value in operands
     ]
-    joined = [getattr(node.source, "expression", None) or node for node in apart]
-    # A step computes in one type, so what NumPy would compute in float32 stays out of one in float64.
+    joined = [getattr(node.source, "expression", None) or node for node in separate]
+    # A step computes in one type, so what NumPy would compute in float32 stays out of a float64 step.
     is_float64 = any(node.is_float64 for node in joined)
-    root = formula(*(new if new.is_float64 == is_float64 else old for old, new in zip(apart, joined, strict=True)))
+    root = formula(*(new if new.is_float64 == is_float64 else old for old, new in zip(separate, joined, strict=True)))
     nodes = nodes_of(root)
     if len(nodes) > _MOST_NODES or len(_sources_of(nodes)) > _MOST_ARRAYS:
-        nodes = nodes_of(root := formula(*apart))
+        nodes = nodes_of(root := formula(*separate))
     sources = _sources_of(nodes)
     result = _step_of_node(_input_among(sources, beside), root, sources, {})
     result.expression = root

@@ -1,4 +1,4 @@
-"""The progress bar."""
+"""Reports progress to a bar or to the user's function."""
 
 import math
 import sys
@@ -48,7 +48,7 @@ def reporting(progress: Progress, label: str) -> Iterator[Report]:
     if callable(progress):
         yield lambda fraction: progress(label, fraction)
         return
-    in_notebook = "ipykernel" in sys.modules  # Which shows stderr as an error.
+    in_notebook = "ipykernel" in sys.modules  # A notebook shows stderr as an error.
     stream = sys.stdout if in_notebook else sys.stderr
     if progress is False or stream is None or not (progress or in_notebook or stream.isatty()):
         yield silent

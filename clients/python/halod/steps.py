@@ -32,7 +32,7 @@ class Options(MapOptions, total=False):
 
 
 class Window(Options, total=False):
-    """One of `size`, `footprint` and `radius` is needed. A text has a unit, as in "30m"."""
+    """One of `size`, `footprint` and `radius` is needed. A string has a unit, as in "30m"."""
 
     size: int | str | Sequence[int | str]
     footprint: ArrayLike
@@ -110,7 +110,7 @@ class Filters(ABC):
         return self.apply("sobel", axis=axis, **options)
 
     def reduce(self, how: Reduction, axes: Axis | Sequence[Axis], *, dtype: DTypeLike | None = None) -> "Self":
-        """Reduces along `axes`, which go, as in x.reduce("max", "z"). Missing cells are left out."""
+        """Reduces along `axes` and drops them, as in x.reduce("max", "z"). Missing cells are left out."""
         return self.apply("reduce", how=how, axes=axes, dtype=dtype)
 
     def coarsen(

@@ -14,26 +14,26 @@ _RENEWALS_IN_A_TTL = 4
 _LONGEST_PAUSE = 300
 
 
-def _forget(connection: Connection, name: str, owner: int) -> None:
+def _delete(connection: Connection, name: str, owner: int) -> None:
     if os.getpid() == owner:
         with suppress(HalodError):
             connection.call("DELETE", route("arrays", name), retry=False)
 
 
 class Stored:
-    """A temporary one deletes its array once nothing refers to it."""
+    """An array's name. If it is temporary, the array is deleted once nothing refers to this object."""
 
     def __init__(self, connection: Connection, name: str, temporary: bool = False, ttl: float | None = None) -> None:
         self.name, self.temporary, self.ttl = name, temporary, ttl
-        self._cleanup = weakref.finalize(self, _forget, connection, name, os.getpid()) if temporary else None
+        self._cleanup = weakref.finalize(self, _delete, connection, name, os.getpid()) if temporary else None
 
     def release(self) -> None:
         if self._cleanup:
             self._cleanup()
 
 
-def _keep_renewing(connection: Connection, prefix: str, ttl: float, over: threading.Event) -> None:
-    while not over.wait(min(ttl / _RENEWALS_IN_A_TTL, _LONGEST_PAUSE)):
+def _keep_renewing(connection: Connection, prefix: str, ttl: float, stopped: threading.Event) -> None:
+    while not stopped.wait(min(ttl / _RENEWALS_IN_A_TTL, _LONGEST_PAUSE)):
         with suppress(HalodError, OSError):
             connection.call("POST", with_query("/v1/arrays:renew", prefix=prefix), retry=False)
 
@@ -46,14 +46,15 @@ class Temporaries:
             raise ValueError(f"temporary_ttl is {ttl!r}; give seconds above zero, or None")
         self._connection, self._ttl = connection, ttl
         self._held: weakref.WeakSet[Stored] = weakref.WeakSet()
-        self._renewals: dict[int, tuple[str, threading.Event]] = {}  # By process, since a fork loses the thread.
+        # The prefix of the names and the event that stops their thread, by process id, since a fork loses the thread.
+        self._renewals: dict[int, tuple[str, threading.Event]] = {}
 
     def reserve(self) -> Stored:
         fresh = f"py-{uuid.uuid4().hex[-12:]}-", threading.Event()
-        prefix, over = renewal = self._renewals.setdefault(os.getpid(), fresh)
+        prefix, stopped = renewal = self._renewals.setdefault(os.getpid(), fresh)
         if renewal is fresh and self._ttl:
-            weakref.finalize(self, over.set)
-            arguments = self._connection, prefix, self._ttl, over
+            weakref.finalize(self, stopped.set)
+            arguments = self._connection, prefix, self._ttl, stopped
             threading.Thread(target=_keep_renewing, args=arguments, name="halod-renewal", daemon=True).start()
         stored = Stored(self._connection, prefix + uuid.uuid4().hex[-16:], temporary=True, ttl=self._ttl)
         self._held.add(stored)

@@ -1,4 +1,4 @@
-"""NumPy's ufuncs, and its other functions of single cells, in the operations that `map` has."""
+"""Writes NumPy's ufuncs, and its other functions of single cells, in the operations that `map` has."""
 
 import math
 import operator
@@ -53,7 +53,7 @@ def _isnan(node: Node) -> Node:
     return operation("isnan", node, kind=Kind.TRUTH)
 
 
-def _beside_infinity(sign: str, node: Node) -> Node:
+def _compared_with_infinity(sign: str, node: Node) -> Node:
     return where(_isnan(node), number(False), _compared(sign, operation("abs", node), literal(math.inf)))
 
 
@@ -62,7 +62,7 @@ def _extreme_of_valid(name: str, left: Node, right: Node) -> Node:
 
 
 def _power(base: Node, exponent: Node) -> Node:
-    # The server turns a power that it can see, such as a square, into cheaper and exact operations.
+    # The exponent is no param, so that the server can replace a square and the like with cheaper, exact operations.
     return operation("**", base, exponent if exponent.value is None else literal(exponent.value))
 
 
@@ -121,8 +121,8 @@ _FORMULAS: dict[Any, Formula] = {
     np.fmin: partial(_extreme_of_valid, "min"),
     np.fmax: partial(_extreme_of_valid, "max"),
     np.isnan: _isnan,
-    np.isinf: partial(_beside_infinity, "=="),
-    np.isfinite: partial(_beside_infinity, "<"),
+    np.isinf: partial(_compared_with_infinity, "=="),
+    np.isfinite: partial(_compared_with_infinity, "<"),
     np.power: _power,
     np.positive: lambda node: node,
     np.square: lambda node: operation("*", node, node),

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from ..wire import Json, given
+from ..wire import Json, without_none
 
-_MOST_PARAMS = 16  # More numbers than this are a table of weights, which seldom changes between calls.
+_MOST_PARAMS = 16  # More numbers than this are likely fixed weights, so they go into the code.
 _DEEPEST_LINE = 8
 _NEVER_MAKE_NAN = {*"+ - * < <= > >= == != & | ~ where abs sign floor ceil round min max clip".split()}  # noqa: SIM905
 
@@ -34,8 +34,8 @@ class Node:
     may_be_missing: bool = False
     is_float64: bool = False
     source: object = None
-    value: float | None = None  # Of a number that may go as a param.
-    age: int = field(default_factory=itertools.count().__next__)
+    value: float | None = None  # Set for a number that may be sent as a param.
+    serial: int = field(default_factory=itertools.count().__next__)
 
     @property
     def is_bool(self) -> bool:
@@ -63,7 +63,7 @@ def operation(text: str, *operands: Node, kind: Kind = Kind.NUMBER) -> Node:
 
 
 def nodes_of(root: Node) -> list[Node]:
-    """Each once, from left to right. A long sum is too deep for recursion."""
+    """Lists each node once, from left to right. It uses no recursion, since a long sum is too deep."""
     found: dict[Node, None] = {}
     waiting = [root]
     while waiting:
@@ -74,43 +74,44 @@ def nodes_of(root: Node) -> list[Node]:
 
 
 def _distinct(root: Node, names: Mapping[int, str]) -> tuple[list[tuple[str, tuple[int, ...]]], dict[str, float]]:
-    """The text and the operands' places of each distinct node, and the params. They come in the order in which they
-    were made, since a loop that adds to two sums then keeps few values alive."""
-    nodes = sorted(nodes_of(root), key=lambda node: node.age)
+    """Gives each distinct node, as its text and its operands' positions, and the params. Nodes keep the order in which
+    they were made, so that a loop that adds to two sums keeps few values alive."""
+    nodes = sorted(nodes_of(root), key=lambda node: node.serial)
     values = {node.text: node.value for node in nodes if node.value is not None}
     params = {text: f"p{count}" for count, text in enumerate(values)} if len(values) <= _MOST_PARAMS else {}
-    places: dict[tuple[str, tuple[int, ...]], int] = {}
-    place_of: dict[Node, int] = {}
+    positions: dict[tuple[str, tuple[int, ...]], int] = {}
+    position_of: dict[Node, int] = {}
     for node in nodes:
         text = node.text if node.source is None else names[id(node.source)] + node.text
-        key = text if node.value is None else params.get(text, text), tuple(place_of[one] for one in node.operands)
-        place_of[node] = places.setdefault(key, len(places))
-    return list(places), {name: values[text] for text, name in params.items()}
+        key = text if node.value is None else params.get(text, text), tuple(position_of[one] for one in node.operands)
+        position_of[node] = positions.setdefault(key, len(positions))
+    return list(positions), {name: values[text] for text, name in params.items()}
 
 
 def _applied(text: str, operands: Sequence[tuple[str, bool]]) -> tuple[str, bool]:
-    """Each term is its code, and whether that needs brackets beside an operator."""
+    """Operands and result are each a term's code, and whether it needs brackets beside an operator."""
     if not operands:
         return text, False
     if text.isidentifier():
         return f"{text}({', '.join(code for code, _ in operands)})", False
-    *left, right = (f"({code})" if is_loose else code for code, is_loose in operands)
+    *left, right = (f"({code})" if needs_brackets else code for code, needs_brackets in operands)
     return f"{left[0]} {text} {right}" if left else text + right, True
 
 
-def written(root: Node, names: Mapping[int, str]) -> Json:
-    """`names` has a name for the id of each source. What is used twice, or nested deeply, becomes a local."""
+def to_code(root: Node, names: Mapping[int, str]) -> Json:
+    """Gives a map step's `code` and `params`. `names` has a name for the id of each source.
+    A node that is used twice, or nested deeply, becomes a local variable."""
     distinct, params = _distinct(root, names)
-    uses = Counter(place for _, operands in distinct for place in operands)
+    uses = Counter(position for _, operands in distinct for position in operands)
     lines: list[str] = []
     terms: list[tuple[str, bool]] = []
     depths: list[int] = []
-    for place, (text, operands) in enumerate(distinct):
+    for position, (text, operands) in enumerate(distinct):
         term = _applied(text, [terms[operand] for operand in operands])
         depth = max((depths[operand] + 1 for operand in operands), default=0)
-        if operands and uses[place] and (uses[place] > 1 or depth == _DEEPEST_LINE):
+        if operands and uses[position] and (uses[position] > 1 or depth == _DEEPEST_LINE):
             lines.append(f"t{len(lines)} = {term[0]}")
             term, depth = (f"t{len(lines) - 1}", False), 0
         terms.append(term)
         depths.append(depth)
-    return given(code="\n".join([*lines, terms[-1][0]]), params=params or None)
+    return without_none(code="\n".join([*lines, terms[-1][0]]), params=params or None)

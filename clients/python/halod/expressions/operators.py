@@ -29,7 +29,7 @@ def _reflected(ufunc: np.ufunc) -> Callable[[_Value, Any], _Value]:
 
 
 def clipped(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
-    """numpy.clip, by its names for the arguments."""
+    """Stands in for numpy.clip, and so has its argument names."""
     for ufunc, bound in ((np.maximum, a_min), (np.maximum, min), (np.minimum, a_max), (np.minimum, max)):
         a = a if bound is None else ufunc(a, bound)
     return a
@@ -47,7 +47,7 @@ def as_numpy_would(function: Callable[..., Any], arguments: tuple[Any, ...], key
 class Operators(ABC):
     @abstractmethod
     def _evaluate(self, formula: Formula, *operands: Any) -> "Self":
-        """The formula of the operands, one of which is this."""
+        """Applies the formula to the operands, one of which is `self`."""
 
     __add__, __radd__ = _binary(np.add), _reflected(np.add)
     __sub__, __rsub__ = _binary(np.subtract), _reflected(np.subtract)
@@ -82,7 +82,7 @@ class Operators(ABC):
         return self.round(ndigits or 0)
 
     def round(self, decimals: int = 0) -> "Self":
-        """To the nearest, and ties to even."""
+        """Rounds to the nearest, and ties to even."""
         return self._evaluate(partial(formulas.rounded, decimals=decimals), self)
 
     def clip(self, min: Any = None, max: Any = None) -> "Self":

@@ -1,4 +1,4 @@
-"""What a traced function gets in place of numbers: cells that record what is done with them."""
+"""What a traced function gets in position of numbers: cells that record what is done with them."""
 
 import itertools
 import operator
@@ -28,8 +28,8 @@ def node_of(value: Any) -> Node:
     return number(value)
 
 
-def _each(formula: Formula, operands: Sequence[Any], method: str = "__call__", **keywords: Any) -> Any:
-    """The formula of single cells, broadcast over arrays of them, or reduced along one."""
+def _apply(formula: Formula, operands: Sequence[Any], method: str = "__call__", **keywords: Any) -> Any:
+    """Applies a formula of single cells as a ufunc would: broadcast over windows, or reduced along one."""
 
     def single(*values: Any) -> Cell:
         return Cell(formula(*map(node_of, values)))
@@ -54,7 +54,7 @@ class Cell(Operators):
         self.node = node
 
     def _evaluate(self, formula: Formula, *operands: Any) -> Any:
-        return _each(formula, operands)
+        return _apply(formula, operands)
 
     def __array_function__(
         self, function: Callable[..., Any], types: Collection[type], arguments: tuple[Any, ...], keywords: Any
@@ -81,7 +81,7 @@ class Cell(Operators):
 
 
 class Stencil(Cell):
-    """An argument of a traced function: the cell itself, and by offsets its neighbours."""
+    """An argument of a traced function: the cell itself, which gives its neighbours when indexed by offsets."""
 
     def __getitem__(self, key: Any) -> Any:
         terms = key if isinstance(key, tuple) else (key,)
@@ -101,8 +101,8 @@ class Stencil(Cell):
 
     def at(self, offsets: Sequence[Sequence[int]]) -> "Cells":
         cells = np.empty(len(offsets), object)
-        for place, offset in enumerate(offsets):
-            cells[place] = Cell(replace(self.node, text=str(list(offset))) if any(offset) else self.node)
+        for position, offset in enumerate(offsets):
+            cells[position] = Cell(replace(self.node, text=str(list(offset))) if any(offset) else self.node)
         return cells.view(Cells)
 
     def __iter__(self) -> Iterator[Any]:
@@ -119,17 +119,17 @@ class Cells(np.ndarray[Any, np.dtype[np.object_]]):
             keywords.pop("dtype", None)
         if "out" in keywords:
             keywords["out"] = tuple(map(np.asarray, keywords["out"]))
-        return _each(formulas.of_ufunc(ufunc), operands, method, **keywords)
+        return _apply(formulas.of_ufunc(ufunc), operands, method, **keywords)
 
     def __array_function__(self, function: Callable[..., Any], types: Any, arguments: Any, keywords: Any) -> Any:
         if function is np.where and len(arguments) == 3:
-            return _each(formulas.where, arguments)
+            return _apply(formulas.where, arguments)
         if function in window_functions.FUNCTIONS:
             return window_functions.FUNCTIONS[function](*arguments, **keywords)
         return _wrapped(as_numpy_would(function, arguments, keywords))
 
     def round(self, decimals: Any = 0, out: Any = None) -> Any:
-        return _each(partial(formulas.rounded, decimals=decimals), [self])
+        return _apply(partial(formulas.rounded, decimals=decimals), [self])
 
     def clip(self, min: Any = None, max: Any = None, out: Any = None, **_: Any) -> Any:
         return clipped(self, min, max)
@@ -142,5 +142,5 @@ class Cells(np.ndarray[Any, np.dtype[np.object_]]):
 
 
 def index(axis: int) -> Cell:
-    """In a traced function, the cell's place along that axis of the whole array."""
+    """In a traced function, the cell's position along that axis of the whole array."""
     return Cell(replace(operation("index", literal(operator.index(axis))), may_be_missing=False))

@@ -1,4 +1,4 @@
-"""Those of NumPy's functions of a window that look at its values, written so that they can be traced."""
+"""Traceable versions of the NumPy functions, such as sort and median, that would branch on a window's values."""
 
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 
-def _exchanges(places: range) -> Iterator[tuple[int, int]]:
-    """Batcher's network: the pairs to put in order so that `places`, a power of two of them, are sorted."""
+def _comparators(positions: range) -> Iterator[tuple[int, int]]:
+    """Batcher's sorting network: the pairs to put in order. The number of `positions` is a power of two."""
 
     def merging(both: range) -> Iterator[tuple[int, int]]:
         if len(both) == 2:
@@ -17,16 +17,16 @@ def _exchanges(places: range) -> Iterator[tuple[int, int]]:
             yield from merging(both[1::2])
             yield from zip(both[1:-1:2], both[2::2], strict=True)
 
-    if half := len(places) // 2:
-        yield from _exchanges(places[:half])
-        yield from _exchanges(places[half:])
-        yield from merging(places)
+    if half := len(positions) // 2:
+        yield from _comparators(positions[:half])
+        yield from _comparators(positions[half:])
+        yield from merging(positions)
 
 
 def _sort(a: Any, axis: int | None = -1) -> Any:
     cells = a.flatten() if axis is None else a.copy()
     rows = cells.swapaxes(0, axis or 0)
-    for low, high in _exchanges(range(1 << (len(rows) - 1).bit_length())):
+    for low, high in _comparators(range(1 << (len(rows) - 1).bit_length())):
         if high < len(rows):
             rows[low], rows[high] = np.minimum(rows[low], rows[high]), np.maximum(rows[low], rows[high])
     return cells

@@ -10,7 +10,7 @@ from typing import Any
 from ..errors import FailedPrecondition
 
 LONGEST_PITCH = 2**31 - 1
-DEFAULT_STREAM = 1  # As DLPack numbers it. Every copy here runs on it.
+DEFAULT_STREAM = 1  # DLPack's number for the stream on which every copy here runs.
 
 _FILE_DESCRIPTOR = _ON_DEVICE = _READ = 1
 _READ_WRITE = 3
@@ -52,7 +52,7 @@ def _call(name: str, *arguments: Any) -> None:
 
 @cache
 def gpu_with_uuid(uuid: str) -> int | None:
-    """None if CUDA_VISIBLE_DEVICES hides it."""
+    """Gives None if CUDA_VISIBLE_DEVICES hides that GPU."""
     count, found = c_int(), ctypes.create_string_buffer(16)
     _call("cuDeviceGetCount", byref(count))
     for gpu in range(count.value):

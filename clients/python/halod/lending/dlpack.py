@@ -59,7 +59,8 @@ def export(
 ) -> object:
     """Takes the keywords of __dlpack__. The cells are complete, so no stream has to wait.
 
-    NumPy makes the capsule, so that its deleter is C and is safe in any thread. Only the description is changed."""
+    NumPy makes the capsule, so that its deleter is C and is safe in any thread. Its device, type and flags are then
+    overwritten."""
     if copy or (dl_device is not None and tuple(dl_device) != device_of(view.gpu)):
         raise BufferError("halod lends cells where they lie; copy them afterwards, or use compute()")
     carrier: Any = view.as_numpy().view(f"u{item_size(view.dtype)}")
@@ -94,13 +95,13 @@ def is_foreign(source: object) -> bool:
 
 
 def type_name(dtype: Any) -> str:
-    """Of a type of NumPy's or PyTorch's."""
+    """The name of a NumPy or PyTorch type."""
     name = str(dtype)
     return name.removeprefix("torch.") if name.startswith("torch.") or name == "bfloat16" else np.dtype(dtype).name
 
 
 def view_of(source: Any, field: str) -> View:
-    """On a GPU, the default stream waits for what the caller's stream has yet to do."""
+    """Views another library's array. On a GPU, this makes the default stream wait for the caller's."""
     gpu = gpu_of(source)
     source = source.detach() if is_tensor(source) else source
     with cuda.on(gpu):
@@ -118,7 +119,7 @@ def view_of(source: Any, field: str) -> View:
 
 
 def view_to_copy(source: Any, field: str) -> View:
-    """On a GPU, the array's own library first gathers scattered cells, far faster than the driver would."""
+    """As view_of, but a strided array on a GPU is first made dense by its library, which is faster than the driver."""
     view = view_of(source, field)
     gather = getattr(source, "contiguous", None) or getattr(source, "copy", None)
     if view.gpu is None or view.is_dense or gather is None:
@@ -136,10 +137,10 @@ def library_of(source: Any) -> Any:
 
 
 def empty_like(source: Any, dtype: np.dtype[Any]) -> Any:
-    """In C order, of the same library and on the same device."""
+    """A new array in C order, of the same library and on the same device."""
     library = library_of(source)
     if is_tensor(source):
         return source.new_empty(source.shape, dtype=getattr(library, dtype.name))
-    with cuda.on(gpu_of(source)):  # Which is all that CuPy goes by.
+    with cuda.on(gpu_of(source)):  # CuPy allocates on the current GPU.
         out = library.empty(source.shape, dtype=dtype)
     return out if gpu_of(out) == gpu_of(source) else out.to_device(source.device)

@@ -100,8 +100,8 @@ class HaloSlab:
         common = {"ranks": ranks, "shape": across, "dtype": self._dtype, "halo": halo, "axis": self._axis}
         own = {"common": common, "worker": link.lender["worker"], "buffer": buffer, "shape": self.shape}
         try:
-            self._meet(ranks)
-            for other, theirs in self._introduce(own).items():
+            self._connect_neighbours(ranks)
+            for other, theirs in self._handshake(own).items():
                 link = lenders.link(next(lender for lender in listed if lender["worker"] == theirs["worker"]))
                 slab = self._shaped(link, link.call("join", buffer=theirs["buffer"]), tuple(theirs["shape"]))
                 last = self.shape[self._axis] - halo
@@ -118,11 +118,11 @@ class HaloSlab:
         return replace(flat, shape=shape, strides=dense_strides(shape, self._dtype), dtype=self._dtype)
 
     def _sign(self, purpose: str, rank: int) -> str:
-        """Only a client of the same server can work this out."""
+        """Gives a signature that only a client of the same server can work out."""
         return hmac.new(self._secret, f"{purpose} {rank} {self._name}".encode(), "sha256").hexdigest()
 
-    def _meet(self, ranks: int) -> None:
-        """Each rank listens for the next one."""
+    def _connect_neighbours(self, ranks: int) -> None:
+        """Each rank connects to the one before it, and listens for the next one."""
         rank, give_up = self._rank, time.monotonic() + self._timeout
         with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as listener:
             try:
@@ -134,19 +134,19 @@ class HaloSlab:
                 self._neighbours[rank - 1] = before = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
                 while before.connect_ex(f"\0halod-slab-{self._sign('socket', rank - 1)}"):
                     if time.monotonic() > give_up:
-                        raise self._late(rank - 1)
+                        raise self._timeout_error(rank - 1)
                     time.sleep(0.002)
             if rank + 1 < ranks:
                 listener.settimeout(max(give_up - time.monotonic(), 0.001))
                 try:
                     self._neighbours[rank + 1] = listener.accept()[0]
                 except TimeoutError:
-                    raise self._late(rank + 1) from None
+                    raise self._timeout_error(rank + 1) from None
         for neighbour in self._neighbours.values():
             neighbour.settimeout(self._timeout)
 
-    def _introduce(self, own: Json) -> dict[int, Json]:
-        answers = self._swap(json.dumps(own | {"proof": self._sign("proof", self._rank)}).encode())
+    def _handshake(self, own: Json) -> dict[int, Json]:
+        answers = self._send_and_receive(json.dumps(own | {"proof": self._sign("proof", self._rank)}).encode())
         found = {other: json.loads(answer) for other, answer in answers.items()}
         for other, theirs in found.items():
             if not hmac.compare_digest(str(theirs.get("proof")).encode(), self._sign("proof", other).encode()):
@@ -158,10 +158,10 @@ class HaloSlab:
                     raise InvalidArgument(message, field)
         return found
 
-    def _late(self, other: int) -> DeadlineExceeded:
+    def _timeout_error(self, other: int) -> DeadlineExceeded:
         return DeadlineExceeded(f"rank {other} of {self._name!r} did not make the same call within {self._timeout} s")
 
-    def _swap(self, message: bytes) -> dict[int, bytes]:
+    def _send_and_receive(self, message: bytes) -> dict[int, bytes]:
         answers = {}
         try:
             for other in self._neighbours:
@@ -171,14 +171,14 @@ class HaloSlab:
                 if not answers[other]:
                     raise ConnectionError
         except TimeoutError:
-            raise self._late(other) from None
+            raise self._timeout_error(other) from None
         except ConnectionError:
             raise Unavailable(f"rank {other} of {self._name!r} has closed its slab, or has ended") from None
         return answers
 
     def _wait_for_neighbours(self) -> None:
         cuda.synchronize(self._gpu)
-        self._swap(b".")
+        self._send_and_receive(b".")
 
     def _open_view(self) -> View:
         if self._view is None:
@@ -194,7 +194,7 @@ class HaloSlab:
             with cuda.on(self._gpu):
                 for margin, edge in self._copies:
                     start_copy(margin, edge)
-            self._wait_for_neighbours()  # Only then may the inside change again.
+            self._wait_for_neighbours()  # The inside must not change until they have copied from it.
         except BaseException:
             self.close()  # The ranks are out of step.
             raise

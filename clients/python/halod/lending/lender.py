@@ -1,4 +1,4 @@
-"""A worker's Unix socket."""
+"""Connections to the Unix sockets on which workers lend their memory."""
 
 import hmac
 import json
@@ -21,7 +21,7 @@ class Elsewhere(errors.FailedPrecondition):
     """The worker is on another host, or is gone."""
 
 
-def _hang_up(link: socket.socket, owner: int) -> None:
+def _disconnect(link: socket.socket, owner: int) -> None:
     if os.getpid() == owner:
         with suppress(OSError):
             link.shutdown(socket.SHUT_RDWR)  # A forked child's copy would keep the loan alive.
@@ -29,15 +29,15 @@ def _hang_up(link: socket.socket, owner: int) -> None:
 
 
 class Link:
-    """One connection, with at most one loan. `lender` is the worker as the server lists it."""
+    """A connection to a worker, which carries at most one loan. `lender` is the worker as the server lists it."""
 
     def __init__(self, lender: Json, timeout: float) -> None:
         self.lender = lender
         self._socket = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
-        self.close = weakref.finalize(self, _hang_up, self._socket, os.getpid())
+        self.close = weakref.finalize(self, _disconnect, self._socket, os.getpid())
         self._socket.settimeout(timeout)
         try:
-            # The server names the socket, and must not be able to name another program's.
+            # The prefix keeps a server from sending this client to another program's socket.
             self._socket.connect("\0halod-" + lender["socket"].removeprefix("halod-"))
         except OSError:
             raise Elsewhere(f"worker {lender['worker']} is not on this host, or is in another container") from None
@@ -80,7 +80,7 @@ class Link:
 
 
 class Lenders:
-    """The server's workers by rank, as it last listed them."""
+    """Caches the server's list of its workers, by rank."""
 
     def __init__(self, connection: Connection) -> None:
         self.connection = connection

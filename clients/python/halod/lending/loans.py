@@ -25,7 +25,7 @@ def gpu_of_worker(lender: Json) -> int | None:
 
 
 def _end(link: Link, mappings: dict[int | None, Mapping], owner: int) -> None:
-    """Kernels that read the cells may still be running, and the worker will reuse the memory at once."""
+    """Waits first for kernels that may still read the cells, since the worker will reuse the memory at once."""
     if os.getpid() == owner:
         for gpu in mappings:
             with suppress(HalodError):
@@ -34,19 +34,19 @@ def _end(link: Link, mappings: dict[int | None, Mapping], owner: int) -> None:
 
 
 class Loan:
-    """Lasts while something refers to it, as each of its views does."""
+    """Borrowed memory. The loan lasts while something refers to this object, as each of its views does."""
 
     def __init__(self, link: Link, terms: Json, dtype: str, writable: bool) -> None:
         self.link, self.terms, self.dtype, self.writable = link, terms, dtype, writable
         self.region: Region = tuple(map(slice, terms["start"], terms["stop"]))
         self.shape = shape_of(self.region)
-        self.keeps: object = None  # Whatever else has to last as long.
+        self.keep_alive: object = None  # Anything that must last as long as the loan.
         self._mappings: dict[int | None, Mapping] = {}
         self.end = weakref.finalize(self, _end, link, self._mappings, os.getpid())
         self.end.atexit = False
 
     def view(self, gpu: int | None) -> View:
-        """For use by that GPU. A loan of host memory takes None."""
+        """Maps the memory for use by `gpu`, which is None for a loan of host memory."""
         if gpu not in self._mappings:
             self._mappings[gpu] = map_loan(self.link, self.terms, gpu, self.writable)
         return View(self._mappings[gpu].address, self.shape, tuple(self.terms["strides"]), self.dtype, gpu, self)
@@ -73,7 +73,7 @@ class Shard:
 
 
 def first_device(lenders: Lenders) -> tuple[int, int]:
-    """Where an array of one shard lies."""
+    """The DLPack device of the first worker, which holds any array of one shard."""
     return dlpack.device_of(gpu_of_worker((lenders.listed or lenders.refresh())[0]))
 
 
@@ -82,13 +82,14 @@ def ask_to_lend(lenders: Lenders, name: str) -> Json:
 
 
 def borrow_offered(lenders: Lenders, offer: Json, writable: bool = False) -> list[Loan]:
-    """The shards that are on this host."""
+    """Borrows those of the offered shards that are on this host."""
     links = lenders.local_links(offer["lenders"])
     return [Loan(link, link.call("borrow", array=offer["handle"]), offer["array"]["dtype"], writable) for link in links]
 
 
 def borrow(lenders: Lenders, name: str) -> tuple[list[Loan], int]:
-    """Also gives the number of shards on all hosts. The array may move between the offer and the loan."""
+    """Gives the loans of this host's shards, and the number of shards on all hosts.
+    It retries, since the array may move between the offer and the loan."""
     offer, tries = ask_to_lend(lenders, name), 1
     while True:
         try:

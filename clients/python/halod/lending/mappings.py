@@ -25,7 +25,7 @@ def _unmap(pages: cuda.PageRange, owner: int) -> None:
 
 
 class Mapping:
-    """Lasts while something refers to it."""
+    """The memory stays mapped while something refers to this object."""
 
     def __init__(self, link: Link, loan: Json, gpu: int | None, writable: bool) -> None:
         if gpu is None:
@@ -55,9 +55,9 @@ class Mapping:
                 pages.append(descriptors)
 
 
-class _Recent:
-    """Mapping costs more than copying does, and a loop gets the same pages again and again. But a mapping keeps pages
-    from being freed, so it is held only for a moment."""
+class _RecentMappings:
+    """Caches mappings, since mapping costs more than copying and a loop gets the same pages again and again.
+    A mapping keeps its pages from being freed, so each is held only for a moment."""
 
     def __init__(self) -> None:
         self.reset()
@@ -89,7 +89,7 @@ class _Recent:
                 return
 
 
-_recent = _Recent()
+_recent = _RecentMappings()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_recent.reset)
 

@@ -23,7 +23,7 @@ from .lender import Lenders, Link
 from .loans import Loan, Shard, borrow_offered
 from .view import Region, View, dense_strides, item_size, shape_of, start_copy
 
-LEAST_BYTES = 16 << 20  # For less than this, HTTP is as quick as windows are.
+LEAST_BYTES = 16 << 20  # Below this size, HTTP is as quick as windows.
 LEAST_BYTES_TO_TAKE_OVER = 256 << 20  # A loan holds a socket and whole pages, so smaller results are copied.
 _MOST_THREADS = 8
 
@@ -78,7 +78,7 @@ def _through_windows(
 
 
 def _make_buffers(lenders: Lenders, buffer: int, form: Json, needs: str) -> list[Loan]:
-    """One for each slab, or none. Every worker has to have what `needs` names."""
+    """Borrows a new buffer for each slab. Gives none if a worker fails, or lacks the ability that `needs` names."""
     for is_fresh in (False, True) if lenders.listed else (True,):
         try:
             listed, loans = lenders.refresh() if is_fresh else lenders.listed, []
@@ -103,7 +103,7 @@ def _adopt(lenders: Lenders, put: Put, buffer: int) -> Json | None:
 
 
 def upload_from_gpu(lenders: Lenders, source: View, split: Json, put: Put, is_private: bool) -> Json | None:
-    """Nobody reads a private array before this returns, so the server can list it while the copy runs."""
+    """With `is_private`, nobody reads the array before this returns, so the server may adopt it during the copy."""
     buffer = new_buffer_id()
     loans = _make_buffers(lenders, buffer, {"shape": source.shape, "dtype": source.dtype, **split}, "gpu")
     try:
@@ -125,7 +125,7 @@ def upload_from_host(lenders: Lenders, source: NDArray[Any], split: Json, put: P
     buffer, dtype = new_buffer_id(), np.dtype(source.dtype.name)
     loans = _make_buffers(lenders, buffer, {"shape": source.shape, "dtype": dtype.name, **split}, "windows")
 
-    def joining(lender: Json) -> Callable[[], Link]:
+    def connector(lender: Json) -> Callable[[], Link]:
         def connect() -> Link:
             link = lenders.link(lender)
             link.call("join", buffer=buffer)
@@ -144,7 +144,7 @@ def upload_from_host(lenders: Lenders, source: NDArray[Any], split: Json, put: P
         if not loans:
             return None
         try:
-            _through_windows([(joining(loan.link.lender), loan.region) for loan in loans], dtype, write, report)
+            _through_windows([(connector(loan.link.lender), loan.region) for loan in loans], dtype, write, report)
         except HalodError:
             return None
         return _adopt(lenders, put, buffer)
@@ -154,7 +154,7 @@ def upload_from_host(lenders: Lenders, source: NDArray[Any], split: Json, put: P
 
 
 def to_numpy(source: View) -> NDArray[Any]:
-    """A copy in the host's memory, with the same strides."""
+    """Copies a GPU's cells to the host, with the same strides. The host's own cells are not copied."""
     if source.gpu is None or 0 in source.shape:
         return source.as_numpy()
     reaches = [(size - 1) * stride for size, stride in zip(source.shape, source.strides, strict=True)]
@@ -172,8 +172,8 @@ def from_numpy(target: View, cells: NDArray[Any]) -> None:
     cuda.synchronize(target.gpu)
 
 
-def take_over(lenders: Lenders, offer: Json, gpu: int, keeps: object) -> Shard | None:
-    """The memory of an array that nobody else will read, to write to as well, if it lies as a new array would."""
+def take_over(lenders: Lenders, offer: Json, gpu: int, keep_alive: object) -> Shard | None:
+    """Borrows for writing an array that nobody else will read, if it is large, dense, and whole on `gpu`."""
     if offer["array"]["bytes"] < LEAST_BYTES_TO_TAKE_OVER or len(offer["lenders"]) > 1:
         return None
     with suppress(HalodError):
@@ -181,7 +181,7 @@ def take_over(lenders: Lenders, offer: Json, gpu: int, keeps: object) -> Shard |
         for loan in borrow_offered(lenders, offer, writable=True) if uuid and cuda.gpu_with_uuid(uuid) == gpu else []:
             if tuple(loan.terms["strides"]) == dense_strides(loan.shape, loan.dtype):
                 loan.view(gpu)
-                loan.keeps = keeps
+                loan.keep_alive = keep_alive
                 return Shard(loan)
     return None
 

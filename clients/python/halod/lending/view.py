@@ -33,7 +33,7 @@ class View:
     strides: tuple[int, ...]  # In bytes.
     dtype: str
     gpu: int | None
-    owner: object  # Keeps the memory there.
+    owner: object  # Keeps the memory alive.
 
     @staticmethod
     def of(cells: NDArray[Any]) -> "View":
@@ -49,18 +49,19 @@ class View:
         return all(n <= 1 or has == wants for n, has, wants in zip(self.shape, self.strides, expected, strict=True))
 
     def as_numpy(self) -> NDArray[Any]:
-        """Over the same addresses, so it must not be read if they are a GPU's. NumPy's bfloat16 is uint16."""
+        """A NumPy array at the same addresses, which must not be read if they are a GPU's. bfloat16 becomes uint16."""
         kind = np.dtype("uint16" if self.dtype == "bfloat16" else self.dtype).str
         interface = {"data": (self.address, False), "shape": self.shape, "strides": self.strides, "typestr": kind}
         return np.asarray(SimpleNamespace(__array_interface__=interface | {"version": 3}, owner=self.owner))
 
 
 def start_copy(target: View, source: View) -> None:
-    """If either is on a GPU, the copy runs on the current one and may still be under way. It is quick for long rows."""
+    """If either view is on a GPU, the current GPU copies, and may not have finished. It is quick for long rows."""
     if target.gpu is None and source.gpu is None:
         np.copyto(target.as_numpy(), source.as_numpy())
         return
-    axes = [(item_size(target.dtype), 1, 1)]  # Extents and both strides, from the inside out. Neighbours are merged.
+    # Each axis's extent and two strides, innermost first. Axes that follow each other in memory are merged.
+    axes = [(item_size(target.dtype), 1, 1)]
     for axis in zip(target.shape[::-1], target.strides[::-1], source.strides[::-1], strict=True):
         extent, to_stride, from_stride = axes[-1]
         if axis[1:] == (extent * to_stride, extent * from_stride):

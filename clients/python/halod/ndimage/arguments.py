@@ -1,4 +1,4 @@
-"""scipy.ndimage's arguments in the API's terms."""
+"""Checks scipy.ndimage's arguments, and converts them to the API's."""
 
 import operator
 from collections.abc import Sequence
@@ -85,7 +85,7 @@ def read_footprint(size: Ints | None, footprint: ArrayLike | None, axes: list[in
 
 
 def centred(window: NDArray[Any], origins: Sequence[int]) -> NDArray[Any]:
-    """halod's windows have no origin. Zeros are outside a window, so padding with them moves its centre."""
+    """Pads a window with zeros, which count as outside it, until the origin is its centre. halod has no origins."""
     padding = []
     for size, origin in zip(window.shape, origins, strict=True):
         before = size // 2 + read_whole("origin", origin)
@@ -97,7 +97,7 @@ def centred(window: NDArray[Any], origins: Sequence[int]) -> NDArray[Any]:
 
 
 def offsets_of(footprint: NDArray[np.bool_], origins: Sequence[int]) -> list[list[int]]:
-    """Of the cells inside it, in C order."""
+    """The offsets of the cells inside the footprint, in C order."""
     window = centred(footprint, origins)
     offsets: list[list[int]] = (np.argwhere(window) - np.array(window.shape, int) // 2).tolist()
     return offsets

@@ -13,7 +13,7 @@ from ..lending import dlpack
 from .arguments import BadArgument, BadType, Ints, for_each, mirrored, read_whole, read_window
 from .call import Call, Cells, Output, as_cells, is_array
 
-_MOST_REPEATS = 1024  # Between two looks at whether anything still changes.
+_MOST_REPEATS = 1024  # The most iterations between two checks of whether anything still changes.
 
 
 def generate_binary_structure(rank: int, connectivity: int) -> NDArray[np.bool_]:
@@ -35,7 +35,7 @@ def iterate_structure(structure: ArrayLike, iterations: int, origin: Ints | None
     return grown, [iterations * shift for shift in for_each("origin", origin, list(range(single.ndim)))]
 
 
-def _truths(name: str, cells: Any) -> Any:
+def _as_bool(name: str, cells: Any) -> Any:
     cells = as_cells(cells)
     kind = dlpack.type_name(cells.dtype)
     if not kind.startswith(("bool", "int", "uint", "float", "bfloat")):
@@ -46,7 +46,7 @@ def _truths(name: str, cells: Any) -> Any:
 def _call(input: Cells, output: Output, border_value: int, axes: Ints | None) -> Call[Cells]:
     """As in SciPy, only an array as `output` gives another type than bool."""
     output = output if is_array(output) or isinstance(output, Array) else bool
-    return Call(_truths("input", input), output, "constant", bool(border_value), axes)
+    return Call(_as_bool("input", input), output, "constant", bool(border_value), axes)
 
 
 def _read_structure(call: Call[Any], structure: ArrayLike | None, name: str = "structure") -> NDArray[np.bool_]:
@@ -60,17 +60,17 @@ def _read_mask(source: Array, mask: Any) -> Array | None:
         return None
     if np.shape(mask) != source.shape:
         raise BadArgument(f"its shape is {np.shape(mask)}, and the input's is {source.shape}", "mask")
-    return source._on_same_server(_truths("mask", mask))
+    return source._on_same_server(_as_bool("mask", mask))
 
 
-def _spread(
+def _dilate_or_erode(
     call: Call[Any], source: Array, value: bool, window: NDArray[np.bool_], origin: Ints, mask: Array | None, times: int
 ) -> Array:
     """Gives `value` to each cell of the mask whose window holds one, and its opposite to the mask's other cells.
     Holes stay where they are."""
     has_holes = source._chain.is_mask or (mask is not None and mask._chain.is_mask)
     if mask is None and window.any():
-        call, origins = call.rising(origin)
+        call, origins = call.in_axis_order(origin)
         steps = call.window("maximum" if value else "minimum", window, origins, nan="preserve" if has_holes else None)
         return call.chain(source, [step | {"repeat": times} for step in steps], np.dtype(bool))
 
@@ -83,7 +83,7 @@ def _spread(
     return source.apply(**call.traced(changed, window, origin), arrays=arrays, repeat=times)
 
 
-def _until_settled(source: Array, advance: Callable[[Array, int], Array]) -> Array:
+def _until_stable(source: Array, advance: Callable[[Array, int], Array]) -> Array:
     seen, times = set(), 16
     while True:
         source = advance(source, times).persist()
@@ -108,7 +108,7 @@ def _morphology(
     origin: Ints,
 ) -> Array:
     """A dilation for each True among `values`, and an erosion for each False."""
-    window, (call, origins) = _read_structure(call, structure), call.rising(origin)
+    window, (call, origins) = _read_structure(call, structure), call.in_axis_order(origin)
     times, mask = read_whole("iterations", iterations), _read_mask(source, mask)
     if times < 1 and mask is not None:
         mask = mask.persist()
@@ -116,9 +116,9 @@ def _morphology(
         placed = mirrored(window, origins) if value else (window, origins)
 
         def advance(cells: Array, times: int, value: bool = value, placed: Any = placed) -> Array:
-            return _spread(call, cells, value, placed[0], placed[1], mask, times)
+            return _dilate_or_erode(call, cells, value, placed[0], placed[1], mask, times)
 
-        source = advance(source, times) if times > 0 else _until_settled(source, advance)
+        source = advance(source, times) if times > 0 else _until_stable(source, advance)
     return source
 
 
@@ -233,7 +233,7 @@ def binary_hit_or_miss(
     hits = _read_structure(call, structure1, "structure1")
     misses = ~hits if structure2 is None else _read_structure(call, structure2, "structure2")
     source = call.source()
-    all_hit = _spread(call, source, False, hits, origin1, None, 1)
+    all_hit = _dilate_or_erode(call, source, False, hits, origin1, None, 1)
     return call.deliver(
-        all_hit & ~_spread(call, source, True, misses, origin1 if origin2 is None else origin2, None, 1)
+        all_hit & ~_dilate_or_erode(call, source, True, misses, origin1 if origin2 is None else origin2, None, 1)
     )

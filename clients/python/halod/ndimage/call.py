@@ -93,25 +93,26 @@ class Call(Generic[Cells]):
     def step(self, op: str, **fields: Any) -> Json:
         return {"op": op, "axes": self.axes, "boundary": self.modes, "cval": self.cval, **fields}
 
-    def step_along(self, place: int, op: str, **fields: Any) -> Json:
-        return self.step(op, **fields) | {"axes": [self.axes[place]], "boundary": self.modes[place]}
+    def step_along(self, position: int, op: str, **fields: Any) -> Json:
+        return self.step(op, **fields) | {"axes": [self.axes[position]], "boundary": self.modes[position]}
 
     def by_axis(self, name: str, value: Any) -> list[Any]:
-        """A value for each of `axes`, of an argument that SciPy lists in the array's order if it covers every axis."""
+        """Gives a value for each of `axes`. SciPy takes a list that covers every axis in the array's order."""
         is_complete = np.shape(value) == (self.input.ndim,)
         return [value[axis] for axis in self.axes] if is_complete else for_each(name, value, self.axes)
 
-    def rising(self, origin: Ints) -> "tuple[Call[Cells], list[int]]":
-        """SciPy lays a window's axes along the array's, in whatever order `axes` lists them."""
+    def in_axis_order(self, origin: Ints) -> "tuple[Call[Cells], list[int]]":
+        """Gives a copy with its axes sorted, and their origins. SciPy ignores the order of `axes` for a window."""
         order, call = np.argsort(self.axes), copy.copy(self)
         call.axes, call.modes, origins = (
-            [values[place] for place in order] for values in (self.axes, self.modes, self.by_axis("origin", origin))
+            [values[position] for position in order]
+            for values in (self.axes, self.modes, self.by_axis("origin", origin))
         )
         return call, origins
 
     @property
     def extends_each_axis(self) -> bool:
-        """SciPy pads with `cval` anew for each axis. That shows if a filter's weights do not sum to one."""
+        """Whether it matters that SciPy pads with `cval` anew for each axis, as with weights whose sum is not one."""
         return "constant" in self.modes and self.cval != 0
 
     def source(self) -> Array:
@@ -140,12 +141,12 @@ class Call(Generic[Cells]):
             self.out[...] = result.compute()
             return self.out
         except InvalidArgument as error:
-            # The caller wrote no steps.
+            # The caller wrote no steps, so the error should name an argument.
             argument = re.sub(r"^steps\[\d+\]\.|\[.*", "", error.field or "")
             raise BadArgument(error.message, "output" if argument == "out" else argument or None) from None
 
     def _delete_upload(self) -> None:
-        """It costs no time while the job runs."""
+        """Called while the job runs, when deleting costs no time."""
         for array in self._uploaded:
             cast(Stored, array._chain.stored).release()
 
@@ -164,15 +165,15 @@ class Call(Generic[Cells]):
         if not any(origins):
             return [self.step(op, size=sizes)]
         return [
-            self.step_along(place, op, footprint=centred(np.ones(count, np.uint8), [shift]))
-            for place, (count, shift) in enumerate(zip(sizes, origins, strict=True))
+            self.step_along(position, op, footprint=centred(np.ones(count, np.uint8), [shift]))
+            for position, (count, shift) in enumerate(zip(sizes, origins, strict=True))
             if count > 1
         ]
 
     def window(self, op: str, footprint: NDArray[np.bool_], origin: Ints, **fields: Any) -> list[Json]:
         if footprint.all() and op in ("minimum", "maximum"):
-            return self.box(op, footprint.shape, origin)  # SciPy too, so this follows the order of `axes`.
-        call, origins = self.rising(origin)
+            return self.box(op, footprint.shape, origin)  # As in SciPy, a box follows the order of `axes`.
+        call, origins = self.in_axis_order(origin)
         if footprint.all() and op == "mean":
             return call.box(op, footprint.shape, origins)
         if footprint.all() and not any(origins):
@@ -180,8 +181,8 @@ class Call(Generic[Cells]):
         return [call.step(op, footprint=centred(footprint, origins), **fields)]
 
     def traced(self, function: Callable[..., Any], footprint: NDArray[np.bool_], origin: Ints) -> Json:
-        """`function` gets the footprint's cells in C order, the cell itself, and the map's `arrays`."""
-        call, origins = self.rising(origin)
+        """A map step. `function` gets the footprint's cells in C order, the cell itself, and the map's `arrays`."""
+        call, origins = self.in_axis_order(origin)
         offsets = offsets_of(footprint, origins)
 
         def of_stencil(cell: Stencil, **arrays: Stencil) -> Any:
@@ -190,7 +191,7 @@ class Call(Generic[Cells]):
         return call.step("map", code=of_stencil)
 
     def dilation(self, footprint: NDArray[np.bool_], origin: Ints) -> list[Json]:
-        call, origins = (self, for_each("origin", origin, self.axes)) if footprint.all() else self.rising(origin)
+        call, origins = (self, for_each("origin", origin, self.axes)) if footprint.all() else self.in_axis_order(origin)
         return call.window("maximum", *mirrored(footprint, origins))
 
     def extreme(self, op: str, size: Ints | None, footprint: ArrayLike | None, origin: Ints) -> list[Json]:
@@ -200,20 +201,20 @@ class Call(Generic[Cells]):
 
     def weighted(self, weights: ArrayLike, origin: Ints, reverse: bool) -> Json:
         window = read_window("weights", weights, self.axes).astype(np.float64)
-        call, origins = self.rising(origin)
+        call, origins = self.in_axis_order(origin)
         return call.step("correlate", weights=centred(*(mirrored(window, origins) if reverse else (window, origins))))
 
     def gaussian_derivative(self, degree: int, sigma: Floats, truncate: float, radius: Any) -> Callable[..., Array]:
-        """As generic_laplace and generic_gradient_magnitude take one."""
-        rising = sorted(self.axes)  # The order shows at a constant edge.
+        """Gives a `derivative` for generic_laplace and generic_gradient_magnitude."""
+        ascending = sorted(self.axes)  # The order changes the result at a constant edge.
         sigmas, radii = (
-            [self.by_axis(name, value)[self.axes.index(axis)] for axis in rising]
+            [self.by_axis(name, value)[self.axes.index(axis)] for axis in ascending]
             for name, value in (("sigma", sigma), ("radius", radius))
         )
 
         def derivative(source: Array, axis: int, dtype: np.dtype[Any], mode: str, cval: float) -> Array:
-            call = Call(source, dtype, mode, cval, rising)
-            return call.run(*call.gaussian(sigmas, [degree * (other == axis) for other in rising], truncate, radii))
+            call = Call(source, dtype, mode, cval, ascending)
+            return call.run(*call.gaussian(sigmas, [degree * (other == axis) for other in ascending], truncate, radii))
 
         return derivative
 
@@ -251,8 +252,10 @@ class Call(Generic[Cells]):
         if not (any(orders) and self.extends_each_axis):
             return [self.step("gaussian", sigma=sigmas, order=orders, truncate=truncates)]
         return [
-            self.step_along(place, "gaussian", sigma=sigmas[place], order=orders[place], truncate=truncates[place])
-            for place in range(len(self.axes))
+            self.step_along(
+                position, "gaussian", sigma=sigmas[position], order=orders[position], truncate=truncates[position]
+            )
+            for position in range(len(self.axes))
         ]
 
     def slope(self, axis: int, smoothing: list[int]) -> list[Json]:

@@ -364,9 +364,9 @@ def generic_filter(
     if not callable(function):
         raise BadType(f"it is {function!r:.60}; give a Python function, which halod can trace", "function")
     op = next((op for known, op in _REDUCTIONS.items() if known is function), None)
-    # The filter of that name does not average two middle cells.
+    # Unlike numpy.median, halod's median does not average two middle cells.
     if op and not (extra_arguments or extra_keywords) and (op != "median" or window.sum() % 2):
-        call, origins = call.rising(origin)
+        call, origins = call.in_axis_order(origin)
         return call.run(*call.window(op, window, origins))
     step = call.traced(lambda cells, _: function(cells, *extra_arguments, **extra_keywords or {}), window, origin)
     source = call.source()

@@ -14,7 +14,7 @@ from .call import Call, Cells, Output
 def _steps(
     call: Call[Any], size: Ints | None, footprint: ArrayLike | None, structure: ArrayLike | None, origin: Ints
 ) -> tuple[list[Json], list[Json]]:
-    """Those of an erosion, and those of a dilation."""
+    """The steps of an erosion, and those of a dilation."""
     if structure is None:
         window = read_footprint(size, footprint, call.axes)
         return call.window("minimum", window, origin), call.dilation(window, origin)
@@ -26,7 +26,7 @@ def _steps(
             f"it has {window.sum()} cells in {window.shape}; give some, in the structure's {heights.shape}", "footprint"
         )
     inside = heights[window]
-    call, origins = call.rising(origin)
+    call, origins = call.in_axis_order(origin)
     return (
         [call.traced(lambda cells, _: (cells - inside).min(), window, origins)],
         [call.traced(lambda cells, _: (cells + inside[::-1]).max(), *mirrored(window, origins))],

@@ -1,4 +1,4 @@
-"""A resident array's cells, brought into the caller's array by the quickest way."""
+"""Downloads a resident array into the caller's, by the quickest way that works."""
 
 from functools import partial
 from typing import Any
@@ -59,12 +59,13 @@ def _fill(lenders: Lenders, offer: Json, out: Any) -> None:
 
 
 def to_dlpack(lenders: Lenders, name: str, out: Any) -> None:
-    """Into a tensor, or an array on a GPU."""
+    """Downloads into a tensor, or an array on a GPU."""
     _fill(lenders, _offer_without_marker(lenders, name), out)
 
 
 def to_new_like(lenders: Lenders, stored: Stored, like: Any) -> Any:
-    """An array of the same library as `like`, on its device. `stored` is for nobody else, so it may become that."""
+    """Downloads into a new array of the same library as `like`, on the same device.
+    Nobody else may use `stored`, since the new array may take over its memory."""
     offer, gpu = _offer_without_marker(lenders, stored.name), dlpack.gpu_of(like)
     if gpu is not None and (shard := transfers.take_over(lenders, offer, gpu, stored)):
         with cuda.on(gpu):

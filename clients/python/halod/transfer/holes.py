@@ -1,4 +1,4 @@
-"""Missing cells, as NumPy and xarray have them."""
+"""Converts missing cells between the server's markers and NumPy's and xarray's NaNs and masks."""
 
 from typing import Any
 
@@ -17,8 +17,8 @@ def without_marker(cells: NDArray[Any], marker: str) -> NDArray[Any]:
     return np.ma.MaskedArray(cells, missing, fill_value=value) if cells.dtype.kind != "f" and missing.any() else cells
 
 
-def as_truths(cells: NDArray[np.uint8], out: NDArray[np.bool_] | None) -> NDArray[np.bool_]:
-    """Bytes as bool, in the same memory, of which `out` may be a view. Their holes are masked, and false."""
+def as_bool(cells: NDArray[np.uint8], out: NDArray[np.bool_] | None) -> NDArray[np.bool_]:
+    """Converts bytes to bool in place; `out` may be a view of them. Holes come out masked, and false."""
     data, missing = np.ma.getdata(cells), np.ma.getmask(cells)
     if missing is not np.ma.nomask:
         data[missing] = 0
@@ -26,15 +26,15 @@ def as_truths(cells: NDArray[np.uint8], out: NDArray[np.bool_] | None) -> NDArra
     return truths if missing is np.ma.nomask else np.ma.MaskedArray(truths, missing, fill_value=False)
 
 
-def as_plain(cells: NDArray[Any]) -> NDArray[Any]:
-    """np.asarray would drop a mask."""
+def unmasked(cells: NDArray[Any]) -> NDArray[Any]:
+    """Gives floats with NaN in place of a mask, which np.asarray would drop."""
     if not isinstance(cells, np.ma.MaskedArray):
         return cells
     filled: NDArray[Any] = np.ma.filled(cells.astype(np.promote_types(cells.dtype, np.float32)), np.nan)
     return filled
 
 
-class _Masking:
+class _MaskingReader:
     """Masks an xarray array's slabs as they are read."""
 
     def __init__(self, source: Any, markers: list[Any], least: float, most: float) -> None:
@@ -48,7 +48,8 @@ class _Masking:
 
 
 def _valid_range(source: Any) -> tuple[float, float]:
-    """In stored units, even once xarray has unpacked the cells; but floats beside packed integers are physical."""
+    """Gives the range in the cells' units. The attributes stay in stored units after xarray has unpacked the cells,
+    except that floats beside packed integers are physical already."""
     attrs, encoding = source.attrs, source.encoding
     ends = attrs.get("valid_range", [attrs.get("valid_min", -np.inf), attrs.get("valid_max", np.inf)])
     scale, offset = encoding.get("scale_factor", 1), encoding.get("add_offset", 0)
@@ -67,12 +68,12 @@ def _of_xarray(source: Any) -> tuple[Any, float | None]:
     if len(markers) <= 1 and (least, most) == (-np.inf, np.inf):
         return source, markers[0] if markers else np.nan if is_float else None
     if is_float or markers:
-        return _Masking(source, markers, least, most), np.nan if is_float else markers[0]
-    return _Masking(source.astype(np.promote_types(source.dtype, np.float32)), markers, least, most), np.nan
+        return _MaskingReader(source, markers, least, most), np.nan if is_float else markers[0]
+    return _MaskingReader(source.astype(np.promote_types(source.dtype, np.float32)), markers, least, most), np.nan
 
 
-def marked(source: Any, nodata: float | None) -> tuple[Any, float | None]:
-    """The cells to send, and their marker. A mask, and what an xarray array's file would call missing, become holes."""
+def with_marker(source: Any, nodata: float | None) -> tuple[Any, float | None]:
+    """Gives the cells to send and their marker. Masked cells, and any that xarray's attrs call missing, are holes."""
     if nodata is None and hasattr(source, "encoding") and hasattr(source, "attrs") and source.dtype.kind in "iuf":
         return _of_xarray(source)
     if not (isinstance(source, np.ma.MaskedArray) and np.ma.is_masked(source)):

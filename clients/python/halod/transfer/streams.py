@@ -1,4 +1,4 @@
-"""Cells between a socket and an array or a file, with no whole copy on the way."""
+"""Streams cells between an HTTP socket and an array or a file, with no whole copy on the way."""
 
 import http.client
 import io
@@ -23,29 +23,29 @@ from . import holes
 
 Parts = Callable[[], Iterable[NDArray[Any]]]
 
-_SLAB = 32 << 20
-_PIECE = 4 << 20
-_BUFFER = 512 << 10  # Small enough to stay in cache between its read and its write.
+_SLAB_BYTES = 32 << 20
+_BYTES_PER_CALL = 4 << 20
+_BUFFER_BYTES = 512 << 10  # Small enough to stay in cache between its read and its write.
 
 
 def _as_bytes(cells: NDArray[Any]) -> memoryview:
     return cells.reshape(-1).view(np.uint8).data
 
 
-def _runs(cells: NDArray[Any], mode: Any) -> Iterator[NDArray[Any]]:
-    """The cells in C order, a buffer at a time. What is written to one reaches the array."""
+def _buffered(cells: NDArray[Any], mode: Any) -> Iterator[NDArray[Any]]:
+    """Yields the cells in C order, a buffer at a time. What is written to a buffer reaches the array."""
     flags: Any = ["external_loop", "buffered", "zerosize_ok"]
     modes: Any = [[mode, "contig"]]
-    runs: Any = np.nditer(cells, flags, modes, order="C", buffersize=_BUFFER // cells.itemsize)
+    runs: Any = np.nditer(cells, flags, modes, order="C", buffersize=_BUFFER_BYTES // cells.itemsize)
     with runs:
         yield from runs
 
 
-def _pieces(cells: NDArray[Any], mode: str) -> Iterator[memoryview]:
+def _byte_views(cells: NDArray[Any], mode: str) -> Iterator[memoryview]:
     if not cells.flags.c_contiguous:
-        return map(_as_bytes, _runs(cells, mode))
+        return map(_as_bytes, _buffered(cells, mode))
     whole = _as_bytes(cells)
-    return (whole[start : start + _PIECE] for start in range(0, len(whole), _PIECE))
+    return (whole[start : start + _BYTES_PER_CALL] for start in range(0, len(whole), _BYTES_PER_CALL))
 
 
 def _npy_header(shape: tuple[int, ...], dtype: np.dtype[Any], fortran: bool) -> bytes:
@@ -55,7 +55,7 @@ def _npy_header(shape: tuple[int, ...], dtype: np.dtype[Any], fortran: bool) -> 
 
 
 def header_body(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Body:
-    """For cells that the workers have already."""
+    """An npy header alone, for cells that the workers have already."""
     header = _npy_header(shape, dtype, False)
     return Body(len(header), lambda link: link.sendall(header))
 
@@ -69,9 +69,9 @@ def _npy_body(shape: tuple[int, ...], dtype: np.dtype[Any], fortran: bool, parts
         link.sendall(header)
         sent = 0
         for part in parts():
-            for piece in _pieces(part, "readonly"):
-                link.sendall(piece)
-                sent += len(piece)
+            for view in _byte_views(part, "readonly"):
+                link.sendall(view)
+                sent += len(view)
                 report(sent / size)
         if sent != size:
             raise InvalidArgument(f"the array gave {sent} bytes, where its shape {shape} promised {size}")
@@ -89,16 +89,16 @@ def _filled(slab: Any, nodata: float | None) -> Any:
 
 
 def array_body(source: Any, nodata: float | None, report: Report) -> Body:
-    """What can be sliced but is not in memory, as an array of Dask, Zarr or HDF5, is read a slab at a time."""
+    """An array that is not in memory, such as one of Dask, Zarr or HDF5, is read a slab at a time."""
     if isinstance(source, np.ndarray) or not (getattr(source, "shape", ()) and hasattr(source, "__getitem__")):
         cells = np.asarray(source)
         fortran = not cells.flags.c_contiguous and cells.flags.f_contiguous
         return _npy_body(cells.shape, cells.dtype, fortran, lambda: [cells.T if fortran else cells], report)
     shape, dtype = tuple(map(int, source.shape)), np.asarray(source[:0]).dtype
-    # Whole chunks, so that none is computed or decoded twice.
+    # A slab has whole chunks, so that none is computed or decoded twice.
     chunks = getattr(source, "chunks", None)
     chunk_rows = max(int(np.max(chunks[0])), 1) if isinstance(chunks, tuple) else 1
-    rows = chunk_rows * max(_SLAB // max(chunk_rows * math.prod(shape[1:]) * dtype.itemsize, 1), 1)
+    rows = chunk_rows * max(_SLAB_BYTES // max(chunk_rows * math.prod(shape[1:]) * dtype.itemsize, 1), 1)
 
     def slabs() -> Iterator[NDArray[Any]]:
         return (np.asarray(_filled(source[start : start + rows], nodata), dtype) for start in range(0, shape[0], rows))
@@ -113,8 +113,8 @@ def file_body(file: BinaryIO, report: Report) -> Body:
     size = about.st_size
 
     def send(link: socket.socket) -> None:
-        for start in range(0, size, _PIECE):
-            count = min(_PIECE, size - start)
+        for start in range(0, size, _BYTES_PER_CALL):
+            count = min(_BYTES_PER_CALL, size - start)
             file.seek(start)
             if link.sendfile(file, start, count) < count:
                 raise InvalidArgument(f"{file.name} shrank while it was sent; upload it once it is written")
@@ -123,7 +123,7 @@ def file_body(file: BinaryIO, report: Report) -> Body:
     return Body(size, send)
 
 
-def after(prefix: bytes, body: Body) -> Body:
+def prefixed(prefix: bytes, body: Body) -> Body:
     def send(link: socket.socket) -> None:
         link.sendall(prefix)
         body.send(link)
@@ -131,12 +131,12 @@ def after(prefix: bytes, body: Body) -> Body:
     return Body(len(prefix) + body.size, send)
 
 
-def _fill(response: Response, piece: memoryview) -> None:
-    while piece:
-        count = response.readinto(piece)
+def _fill(response: Response, view: memoryview) -> None:
+    while view:
+        count = response.readinto(view)
         if not count:
-            raise http.client.IncompleteRead(b"", len(piece))
-        piece = piece[count:]
+            raise http.client.IncompleteRead(b"", len(view))
+        view = view[count:]
 
 
 def check_out(out: NDArray[Any], shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
@@ -156,9 +156,9 @@ def read_array(response: Response, out: NDArray[Any] | None, report: Report) -> 
         out = np.empty(shape, dtype)
     check_out(out, shape, dtype)
     received = 0
-    for piece in _pieces(np.asarray(out), "writeonly"):
-        _fill(response, piece)
-        received += len(piece)
+    for view in _byte_views(np.asarray(out), "writeonly"):
+        _fill(response, view)
+        received += len(view)
         report(received / out.nbytes)
     marker = response.getheader("Halod-Nodata")
     return out if marker is None else holes.without_marker(out, marker)
@@ -166,7 +166,7 @@ def read_array(response: Response, out: NDArray[Any] | None, report: Report) -> 
 
 def read_to_file(response: Response, path: Path, report: Report) -> None:
     """The file appears whole or not at all."""
-    size, buffer = response.length, memoryview(bytearray(_BUFFER))
+    size, buffer = response.length, memoryview(bytearray(_BUFFER_BYTES))
     partial = path.with_name(f".halod-{uuid.uuid4().hex}")
     try:
         with partial.open("xb") as file:

@@ -15,7 +15,7 @@ from ..form import Axis
 from ..lending import dlpack, transfers
 from ..lending.lender import Lenders
 from ..progress import Report, reporting
-from ..wire import HELD_TYPES, Json, given, label_text, route, with_query
+from ..wire import HELD_TYPES, Json, label_text, route, with_query, without_none
 from . import holes, streams, xarray_labels
 
 
@@ -28,8 +28,8 @@ def _send_cells(
     put: Callable[[Body, int | None], Json],
     report: Report,
 ) -> Json:
-    """`put` makes the request, with a body and a buffer's number, and gives the new array's description."""
-    split = given(split_axis=split_axis)
+    """Gives the new array's description. `put` makes the HTTP request, from a body and a lent buffer's id or None."""
+    split = without_none(split_axis=split_axis)
     if dlpack.is_foreign(cells):
         view = dlpack.view_to_copy(cells, "source")
         if lenders and view.gpu is not None and view.is_dense:
@@ -61,7 +61,7 @@ def upload(
     **query: Any,
 ) -> Chain:
     """Takes the arguments of Client.upload. Those in `query` go to the server as they are."""
-    if dims is None and isinstance(names := getattr(source, "dims", None), tuple):  # As xarray's are.
+    if dims is None and isinstance(names := getattr(source, "dims", None), tuple):  # As in xarray.
         dims = [str(name) for name in names]
     prefix = xarray_labels.of_xarray(source, dims or ()) if xarray_labels.is_labelled(source) else b""
     stored, connection = client._reserve(name), client._connection
@@ -82,13 +82,13 @@ def upload(
             request_id=request_id or str(uuid.uuid4()),
             buffer=buffer,
         )
-        return connection.request("PUT", path, connection.read_json, streams.after(prefix, body) if prefix else body)
+        return connection.request("PUT", path, connection.read_json, streams.prefixed(prefix, body) if prefix else body)
 
     with reporting(client.progress, "upload") as report:
         if isinstance(source, str | os.PathLike):
             with Path(source).expanduser().open("rb") as file:
                 return Chain.resident(client, stored, put(streams.file_body(file, report)))
-        cells, nodata = holes.marked(source, nodata)
+        cells, nodata = holes.with_marker(source, nodata)
         axis = dims.index(split_axis) if dims and isinstance(split_axis, str) and split_axis in dims else split_axis
         # The server recognises a repeated request by its cells, which it sees only over HTTP.
         lenders = None if request_id else client._lenders

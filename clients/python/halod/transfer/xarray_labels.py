@@ -1,4 +1,4 @@
-"""An xarray array's name, attributes and coordinates, to the server's labels and back."""
+"""Converts an xarray array's name, attributes and coordinates to the server's labels, and back."""
 
 import json
 import warnings
@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..wire import HELD_TYPES, Json, given, number, plain
+from ..wire import HELD_TYPES, Json, number_from_json, to_json, without_none
 from . import holes
 
 _MARKERS = ("_FillValue", "missing_value")
@@ -22,7 +22,7 @@ def is_labelled(source: Any) -> bool:
 
 def _as_json(attrs: Mapping[Hashable, Any]) -> Json:
     """What JSON has no form for, such as a date, becomes text."""
-    copy: Json = json.loads(json.dumps(plain({str(name): value for name, value in attrs.items()}), default=str))
+    copy: Json = json.loads(json.dumps(to_json({str(name): value for name, value in attrs.items()}), default=str))
     return copy
 
 
@@ -31,11 +31,11 @@ def _from_json(value: Any) -> Any:
         return {name: _from_json(item) for name, item in value.items()}
     if isinstance(value, list):
         return [_from_json(item) for item in value]
-    return number(value) if value in _NOT_FINITE else value
+    return number_from_json(value) if value in _NOT_FINITE else value
 
 
 def _encoded(variable: Any, name: Hashable) -> Any:
-    """Dates and durations as CF's numbers, in their file's units if they had one."""
+    """Converts dates and durations to CF's numbers, in their file's units if they had one."""
     from xarray import conventions
 
     bare = variable.to_base_variable().copy(deep=False)
@@ -43,7 +43,7 @@ def _encoded(variable: Any, name: Hashable) -> Any:
     if bare.dtype.kind not in "MmO" or (bare.size and isinstance(bare.values.flat[0], str)):
         return bare
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # That it has chosen finer units.
+        warnings.simplefilter("ignore")  # xarray warns when it chooses finer units.
         return conventions.encode_cf_variable(bare, name=name)
 
 
@@ -60,7 +60,7 @@ def _coordinate(variable: Any, renamed: Mapping[Hashable, str]) -> Json | None:
 
 
 def of_xarray(source: Any, dims: Sequence[str]) -> bytes:
-    """`dims` are the axes' names on the server."""
+    """Gives the labels as JSON. `dims` are the axes' names on the server."""
     renamed, coordinates, undecoded = dict(zip(source.dims, dims, strict=False)), {}, []
     for name, given_coordinate in source.coords.items() if len(dims) == len(source.dims) else ():
         coordinate = _coordinate(_encoded(given_coordinate.variable, name), renamed)
@@ -71,13 +71,15 @@ def of_xarray(source: Any, dims: Sequence[str]) -> bytes:
         if given_coordinate.dtype.kind in "iuf" and "units" in coordinate["attrs"]:
             undecoded.append(renamed.get(name, str(name)))
     attrs = _as_json(source.attrs)
-    # These speak of the cells as their file stored them, so no export may repeat them.
+    # These attributes describe the cells as their file stored them, so no export may repeat them.
     is_unpacked = "scale_factor" in source.encoding or "add_offset" in source.encoding
     aside = {name: attrs.pop(name) for name in (*_MARKERS, *(_RANGES if is_unpacked else ())) if name in attrs}
     own = {"undecoded": undecoded, "attrs": aside, "encodes_mapping": "grid_mapping" not in attrs}
-    attrs = given(grid_mapping=source.encoding.get("grid_mapping")) | attrs
+    attrs = without_none(grid_mapping=source.encoding.get("grid_mapping")) | attrs
     name = None if source.name is None else str(source.name)
-    return json.dumps(given(variable=name) | {"attrs": attrs, "coordinates": coordinates, "xarray": own}).encode()
+    return json.dumps(
+        without_none(variable=name) | {"attrs": attrs, "coordinates": coordinates, "xarray": own}
+    ).encode()
 
 
 def _values_of(coordinate: Json) -> NDArray[Any]:
@@ -87,7 +89,7 @@ def _values_of(coordinate: Json) -> NDArray[Any]:
         dtype = np.dtype(coordinate["dtype"]).newbyteorder("<")
         return np.frombuffer(bytearray.fromhex(coordinate["hex"]), dtype).reshape(coordinate["shape"])
     else:
-        values = np.array([number(value) for value in coordinate["values"]], coordinate["dtype"])
+        values = np.array([number_from_json(value) for value in coordinate["values"]], coordinate["dtype"])
     return values if coordinate["dims"] else values.reshape(())
 
 
@@ -95,7 +97,7 @@ def _with_markers(cells: NDArray[Any], attrs: Json) -> NDArray[Any]:
     """Holes are NaN, as xarray has them, unless the array came with a marker of its own that its type still holds."""
     marker = next((np.ravel(attrs[name])[0] for name in _MARKERS if name in attrs), None)
     if marker is None or (cells.dtype.kind != "f" and not np.ma.is_masked(cells)):
-        return holes.as_plain(cells)
+        return holes.unmasked(cells)
     if cells.dtype.kind == "f":
         cells[np.isnan(cells)] = marker
         return cells
@@ -104,7 +106,7 @@ def _with_markers(cells: NDArray[Any], attrs: Json) -> NDArray[Any]:
         return filled
     for name in _MARKERS:
         attrs.pop(name, None)
-    return holes.as_plain(cells)
+    return holes.unmasked(cells)
 
 
 def to_xarray(cells: NDArray[Any], dims: Sequence[str] | None, labels: Json) -> Any:
