@@ -8,6 +8,7 @@
 #include "api/budget.h"
 #include "core/base/json_text.h"
 #include "core/base/text.h"
+#include "core/ops/request_json.h"
 
 bool request_check(struct request *request, struct status status)
 {

@@ -9,6 +9,7 @@
 #include "core/base/list.h"
 #include "core/base/text.h"
 #include "core/base/unicode.h"
+#include "core/ops/request_json.h"
 #include "os/file.h"
 
 enum { LONGEST_TOKEN = 4096, CONNECT_MILLISECONDS = 10000, HEALTH_SECONDS = 3 };

@@ -10,6 +10,7 @@
 #include "core/base/json_text.h"
 #include "core/base/text.h"
 #include "core/meaning/attributes.h"
+#include "core/ops/request_json.h"
 #include "os/clock.h"
 #include "os/error.h"
 #include "os/file.h"

@@ -5,6 +5,8 @@
 #include <strings.h>
 
 #include "core/base/text.h"
+#include "core/numerics/checksum.h"
+#include "core/numerics/summary.h"
 
 struct status array_id_check(const char *id)
 {
@@ -65,6 +67,14 @@ struct status array_set_dims(struct array_info *info, const char *names)
     return status_ok();
 }
 
+int axis_named(const struct array_info *info, const char *name)
+{
+    for (int axis = shape_first_axis(&info->shape); name && *name && axis < MAX_AXES; axis++)
+        if (strcmp(info->dims[axis], name) == 0)
+            return axis;
+    return -1;
+}
+
 struct status array_axis_by_number(const struct array_info *info, int64_t number, int *axis)
 {
     int ndim = (int)info->shape.ndim;
@@ -94,4 +104,12 @@ struct status array_axis_by_text(const struct array_info *info, const char *text
                             text);
     return status_error(STATUS_INVALID_ARGUMENT, "the array has no axis \"%.60s\"; use %s", text,
                         format_choices(names).text);
+}
+
+uint64_t summary_checksum(const struct summary *summary, const struct shape *shape, enum dtype dtype)
+{
+    uint64_t checksum = checksum_term(summary->checksum, dtype);
+    for (int axis = shape_first_axis(shape); axis < MAX_AXES; axis++)
+        checksum = checksum_term(checksum, (uint64_t)shape->extent[axis]);
+    return checksum;
 }

@@ -38,4 +38,12 @@ struct status array_set_dims(struct array_info *info, const char *names);
 struct status array_axis_by_number(const struct array_info *info, int64_t number, int *axis);
 struct status array_axis_by_text(const struct array_info *info, const char *text, int *axis);
 
+/* The internal axis of that name, which may be NULL; or -1. */
+int axis_named(const struct array_info *info, const char *name);
+
+struct summary;
+
+/* Finishes the `checksum` sink, by mixing the type and the shape into the hash of the cells. */
+uint64_t summary_checksum(const struct summary *summary, const struct shape *shape, enum dtype dtype);
+
 #endif

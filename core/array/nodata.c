@@ -1,7 +1,6 @@
 #include "core/array/nodata.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <stdlib.h>
 
 #include "core/base/json_text.h"
@@ -72,20 +71,6 @@ bool conversion_changes_cells(const struct conversion *conversion)
     if (conversion->from != conversion->to)
         return true;
     return from->set ? !to->set || to->cell.u64 != from->cell.u64 : to->set && dtype_is_float(conversion->to);
-}
-
-struct short_text cell_text(enum dtype dtype, uint64_t bits)
-{
-    struct short_text text;
-    if (dtype_is_float(dtype) && isfinite(cell_value(dtype, bits)))
-        return format_number(cell_value(dtype, bits), false);
-    if (dtype_is_float(dtype))
-        snprintf(text.text, sizeof text.text, "%f", cell_value(dtype, bits));
-    else if (dtype_is_signed_integer(dtype))
-        snprintf(text.text, sizeof text.text, "%" PRId64, sign_extended(dtype, bits));
-    else
-        snprintf(text.text, sizeof text.text, "%" PRIu64, bits);
-    return text;
 }
 
 json_t *nodata_describe(const struct nodata *nodata, enum dtype dtype)

@@ -4,6 +4,7 @@
 
 #include <jansson.h>
 
+#include "core/array/cell_text.h"
 #include "core/base/status.h"
 #include "core/numerics/missing.h"
 
@@ -33,9 +34,6 @@ bool conversion_changes_cells(const struct conversion *conversion);
 
 /* For an integer type, only if it holds the value exactly; for a float, if it does not overflow. */
 bool dtype_holds(enum dtype dtype, double value);
-
-/* A cell as nodata_parse reads it. */
-struct short_text cell_text(enum dtype dtype, uint64_t bits);
 
 json_t *nodata_describe(const struct nodata *nodata, enum dtype dtype);
 

@@ -1,9 +1,11 @@
 #include "core/base/fields.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "core/base/json_text.h"
 
@@ -75,7 +77,7 @@ struct short_text field_shown(struct field field)
     return shown;
 }
 
-static bool readable(struct field field)
+bool field_readable(struct field field)
 {
     return field.value && !failed(field.owner->status);
 }
@@ -86,14 +88,14 @@ static const char *name_of(const struct field *field)
     return field->path + strlen(field->owner->path);
 }
 
-static void expected(struct field field, const char *what)
+void field_expected(struct field field, const char *what)
 {
     field_fail(field, "%s is %s; it must be %s", name_of(&field), field_shown(field).text, what);
 }
 
 int64_t field_integer(struct field field, int64_t fallback, int64_t least, int64_t most)
 {
-    if (!readable(field))
+    if (!field_readable(field))
         return fallback;
     double real = json_real_value(field.value);
     bool whole_real = json_is_real(field.value) && fabs(real) <= 0x1p53 && real == floor(real);
@@ -102,59 +104,59 @@ int64_t field_integer(struct field field, int64_t fallback, int64_t least, int64
         return value;
     char what[96];
     snprintf(what, sizeof what, "a whole number from %" PRId64 " to %" PRId64, least, most);
-    expected(field, what);
+    field_expected(field, what);
     return fallback;
 }
 
 double field_number(struct field field, double fallback)
 {
-    if (!readable(field))
+    if (!field_readable(field))
         return fallback;
     double value = json_number_value(field.value);
     if (json_is_number(field.value) ||
         (json_is_string(field.value) && parse_number(json_string_value(field.value), &value) && !isfinite(value)))
         return value;
-    expected(field, "a number, \"NaN\", \"Infinity\" or \"-Infinity\"");
+    field_expected(field, "a number, \"NaN\", \"Infinity\" or \"-Infinity\"");
     return fallback;
 }
 
 double field_finite(struct field field, double fallback)
 {
-    if (readable(field) && !json_is_number(field.value))
-        expected(field, "a finite number");
-    return readable(field) ? json_number_value(field.value) : fallback;
+    if (field_readable(field) && !json_is_number(field.value))
+        field_expected(field, "a finite number");
+    return field_readable(field) ? json_number_value(field.value) : fallback;
 }
 
 bool field_boolean(struct field field, bool fallback)
 {
-    if (readable(field) && !json_is_boolean(field.value))
-        expected(field, "true or false");
-    return readable(field) ? json_is_true(field.value) : fallback;
+    if (field_readable(field) && !json_is_boolean(field.value))
+        field_expected(field, "true or false");
+    return field_readable(field) ? json_is_true(field.value) : fallback;
 }
 
 const char *field_string(struct field field, const char *fallback)
 {
-    if (readable(field) && !json_is_string(field.value))
-        expected(field, "a string");
-    return readable(field) ? json_string_value(field.value) : fallback;
+    if (field_readable(field) && !json_is_string(field.value))
+        field_expected(field, "a string");
+    return field_readable(field) ? json_string_value(field.value) : fallback;
 }
 
 double field_duration(struct field field, double fallback)
 {
-    if (!readable(field))
+    if (!field_readable(field))
         return fallback;
     double seconds = json_number_value(field.value);
     if (json_is_string(field.value))
         parse_duration(json_string_value(field.value), &seconds);
     if (seconds > 0)
         return seconds;
-    expected(field, "a time above zero, such as \"500ms\", \"30s\", \"5m\" or a number of seconds");
+    field_expected(field, "a time above zero, such as \"500ms\", \"30s\", \"5m\" or a number of seconds");
     return fallback;
 }
 
 int field_choice(struct field field, int fallback, const char *const *names)
 {
-    if (!readable(field))
+    if (!field_readable(field))
         return fallback;
     int found = json_is_string(field.value) ? find_name(names, json_string_value(field.value)) : -1;
     if (found >= 0)
@@ -163,29 +165,4 @@ int field_choice(struct field field, int fallback, const char *const *names)
     field_fail(field, "unknown %.*s %s; use %s", (int)strcspn(name, "["), name, field_shown(field).text,
                format_choices(names).text);
     return fallback;
-}
-
-bool field_nodata(struct fields *fields, enum dtype dtype, struct nodata *nodata)
-{
-    struct field field = field_get(fields, "nodata");
-    *nodata = (struct nodata){0};
-    if (readable(field))
-        field_check(field,
-                    nodata_parse(json_is_string(field.value) ? json_string_value(field.value) : field_shown(field).text,
-                                 dtype, nodata));
-    return json_object_get(fields->object, "nodata");
-}
-
-int field_axis(struct field field, int fallback, const struct array_info *info)
-{
-    if (!readable(field))
-        return fallback;
-    int axis = fallback;
-    if (json_is_string(field.value))
-        field_check(field, array_axis_by_text(info, json_string_value(field.value), &axis));
-    else if (json_is_integer(field.value))
-        field_check(field, array_axis_by_number(info, json_integer_value(field.value), &axis));
-    else
-        expected(field, "an axis's number or name");
-    return axis;
 }

@@ -7,7 +7,6 @@
 #include <jansson.h>
 #include <stdint.h>
 
-#include "core/array/array_info.h"
 #include "core/base/text.h"
 
 struct fields {
@@ -36,6 +35,12 @@ void fields_allow(struct fields *fields, const char *const *names, const char *c
 
 void field_fail(struct field field, const char *format, ...) PRINTF_LIKE(2);
 
+/* Fails the field with "NAME is VALUE; it must be `what`". */
+void field_expected(struct field field, const char *what);
+
+/* Whether the field is present, and no error has been kept. */
+bool field_readable(struct field field);
+
 /* Keeps `status` as the field's error, if it is one. */
 void field_check(struct field field, struct status status);
 
@@ -51,11 +56,5 @@ double field_duration(struct field field, double fallback);
 
 /* A position in `names`. */
 int field_choice(struct field field, int fallback, const char *const *names);
-
-/* Reads "nodata" for cells of `dtype`, where null means none. False if the field is absent. */
-bool field_nodata(struct fields *fields, enum dtype dtype, struct nodata *nodata);
-
-/* The internal number of an axis given by number or name. */
-int field_axis(struct field field, int fallback, const struct array_info *info);
 
 #endif

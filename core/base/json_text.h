@@ -5,12 +5,9 @@
 #include <jansson.h>
 
 #include "core/base/status.h"
-#include "core/numerics/missing.h"
+#include "core/base/text.h"
 
 enum { MAX_JSON_BYTES = 4 << 20, MAX_JSON_DEPTH = 32 };
-
-/* Reads an object with no more values than a job can have. The caller releases `*object`. */
-struct status json_text_parse(const char *bytes, size_t size, json_t **object);
 
 /* Roughly the memory that a value takes. Takes NULL too. */
 int64_t json_held_bytes(json_t *value);
@@ -24,12 +21,6 @@ json_t *json_duplicate(const json_t *value);
 /* A number, or the string that spells a NaN or an infinity. */
 json_t *json_from_double(double value);
 
-/* A number, or a string for what JSON or jansson cannot hold. */
-json_t *json_from_cell(enum dtype dtype, uint64_t bits);
-
-/* The reverse. What is no number gives 0. */
-uint64_t json_to_cell(const json_t *value, enum dtype dtype);
-
 /* A string, with any bytes that are not UTF-8 replaced. */
 json_t *json_from_text(const char *text);
 
@@ -42,5 +33,16 @@ json_t *json_from_names(const char *names);
 
 /* The API's error object. */
 json_t *json_from_status(struct status status);
+
+/* Follows keys down nested objects. NULL if one is absent. */
+#define JSON_AT(object, ...) json_at(object, NAMES(__VA_ARGS__))
+#define JSON_TEXT(object, ...) json_text_at(object, NAMES(__VA_ARGS__))
+json_t *json_at(const json_t *object, const char *const *keys);
+const char *json_text_at(const json_t *object, const char *const *keys); /* Empty if it is no string. */
+
+/* The object at `key`, which is added if need be. */
+json_t *json_member(json_t *object, const char *key);
+
+void json_remove(json_t *object, const char *const *keys);
 
 #endif

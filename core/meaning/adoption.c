@@ -1,6 +1,5 @@
 #include "core/meaning/adoption.h"
 
-#include "core/base/json_text.h"
 #include "core/meaning/coordinates.h"
 #include "core/meaning/place.h"
 

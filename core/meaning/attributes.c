@@ -2,44 +2,9 @@
 
 #include <stdlib.h>
 
-#include "core/base/json_text.h"
 #include "core/meaning/cards.h"
 #include "core/meaning/coordinates.h"
 #include "core/meaning/place.h"
-
-json_t *json_at(const json_t *object, const char *const *keys)
-{
-    for (; *keys; keys++)
-        object = json_object_get(object, *keys);
-    return (json_t *)object;
-}
-
-const char *json_text_at(const json_t *object, const char *const *keys)
-{
-    const char *text = json_string_value(json_at(object, keys));
-    return text ? text : "";
-}
-
-json_t *json_member(json_t *object, const char *key)
-{
-    if (!json_is_object(json_object_get(object, key)))
-        json_object_set_new(object, key, json_object());
-    return json_object_get(object, key);
-}
-
-void json_remove(json_t *object, const char *const *keys)
-{
-    for (; *keys; keys++)
-        json_object_del(object, *keys);
-}
-
-int axis_named(const struct array_info *info, const char *name)
-{
-    for (int axis = shape_first_axis(&info->shape); name && *name && axis < MAX_AXES; axis++)
-        if (strcmp(info->dims[axis], name) == 0)
-            return axis;
-    return -1;
-}
 
 static void scale_cells(json_t *attributes, const char *dim, const struct axis_fate *fate)
 {

@@ -25,6 +25,7 @@
 
 #include "core/array/array_info.h"
 #include "core/array/remap.h"
+#include "core/base/json_text.h"
 
 /* What a slice, a transposition or a merge does to one axis of its input. */
 struct axis_fate {
@@ -35,20 +36,6 @@ struct axis_fate {
 
 /* What a step does to the values. Each leaves less of the description true than the one before. */
 enum effect { EFFECT_MOVES, EFFECT_PICKS, EFFECT_AVERAGES, EFFECT_SHIFTS, EFFECT_DERIVES, EFFECT_SCALES };
-
-/* Follows keys down nested objects. NULL if one is absent. */
-#define JSON_AT(object, ...) json_at(object, NAMES(__VA_ARGS__))
-#define JSON_TEXT(object, ...) json_text_at(object, NAMES(__VA_ARGS__))
-json_t *json_at(const json_t *object, const char *const *keys);
-const char *json_text_at(const json_t *object, const char *const *keys); /* Empty if it is no string. */
-
-/* The object at `key`, which is added if need be. */
-json_t *json_member(json_t *object, const char *key);
-
-void json_remove(json_t *object, const char *const *keys);
-
-/* The internal axis of that name, which may be NULL; or -1. */
-int axis_named(const struct array_info *info, const char *name);
 
 /* These change `attributes`, which may be NULL, and must not be shared. False if memory ran out. */
 

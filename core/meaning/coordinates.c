@@ -2,8 +2,6 @@
 
 #include <stdlib.h>
 
-#include "core/base/json_text.h"
-
 enum { MOST_LISTED_VALUES = 200000 };
 
 json_t *hex_of_bytes(const void *bytes, size_t size)

@@ -1,7 +1,5 @@
 #include "core/numerics/summary.h"
 
-#include "core/numerics/checksum.h"
-
 static void add_magnitude(struct summary *summary, bool negative, uint64_t magnitude, int exponent)
 {
     exact_add(&summary->sum, negative, magnitude, exponent);
@@ -125,12 +123,4 @@ struct statistics summary_statistics(const struct summary *summary, enum dtype d
     result.mean = ldexp(leading / (double)summary->count, exponent - EXACT_FRACTION_BITS);
     result.stddev = standard_deviation(&carried.sum, &carried.squares, summary->count);
     return result;
-}
-
-uint64_t summary_checksum(const struct summary *summary, const struct shape *shape, enum dtype dtype)
-{
-    uint64_t checksum = checksum_term(summary->checksum, dtype);
-    for (int axis = shape_first_axis(shape); axis < MAX_AXES; axis++)
-        checksum = checksum_term(checksum, (uint64_t)shape->extent[axis]);
-    return checksum;
 }

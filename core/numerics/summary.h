@@ -3,7 +3,6 @@
 #ifndef HALOD_CORE_NUMERICS_SUMMARY_H
 #define HALOD_CORE_NUMERICS_SUMMARY_H
 
-#include "core/array/region.h"
 #include "core/numerics/convert.h"
 #include "core/numerics/exact_sum.h"
 
@@ -44,6 +43,5 @@ struct statistics {
 };
 
 struct statistics summary_statistics(const struct summary *summary, enum dtype dtype);
-uint64_t summary_checksum(const struct summary *summary, const struct shape *shape, enum dtype dtype);
 
 #endif

@@ -9,14 +9,7 @@
 #ifndef HALOD_CORE_NUMERICS_TAPS_H
 #define HALOD_CORE_NUMERICS_TAPS_H
 
-#include "core/array/region.h"
 #include "core/numerics/box.h"
-
-/* A cell of a window, by its distance from the result's. */
-struct tap {
-    double weight;
-    int16_t offset[MAX_AXES];
-};
 
 enum { TAP_RUN = 128 };
 

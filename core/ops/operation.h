@@ -2,6 +2,7 @@
 #ifndef HALOD_CORE_OPS_OPERATION_H
 #define HALOD_CORE_OPS_OPERATION_H
 
+#include "core/array/array_fields.h"
 #include "core/base/fields.h"
 #include "core/meaning/attributes.h"
 #include "core/ops/job_spec.h"

@@ -3,6 +3,7 @@
 #define HALOD_CORE_PLAN_STAGE_H
 
 #include "core/array/remap.h"
+#include "core/array/tap.h"
 #include "core/map/node.h"
 #include "core/numerics/arithmetic.h"
 #include "core/numerics/boundary.h"

@@ -2,6 +2,7 @@
 #ifndef HALOD_GPU_KERNELS_LAUNCH_H
 #define HALOD_GPU_KERNELS_LAUNCH_H
 
+#include "core/array/tap.h"
 #include "core/numerics/random.h"
 #include "core/numerics/summary.h"
 #include "core/numerics/taps.h"

@@ -1,5 +1,6 @@
 /* A job's body, from its JSON to its passes. */
 #include "core/base/json_text.h"
+#include "core/ops/request_json.h"
 #include "core/ops/variables.h"
 #include "tests/fuzz/fuzzing.h"
 

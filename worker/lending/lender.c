@@ -4,8 +4,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "core/array/array_fields.h"
 #include "core/base/fields.h"
 #include "core/base/json_text.h"
+#include "core/ops/request_json.h"
 #include "os/file.h"
 #include "os/shared_memory.h"
 #include "os/thread.h"
