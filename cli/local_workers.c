@@ -7,6 +7,7 @@
 
 #include "core/base/text.h"
 #include "cpu/kernels.h"
+#include "os/directory.h"
 #include "os/file.h"
 #include "os/log.h"
 #include "os/process.h"

@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
@@ -10,7 +11,6 @@
 
 #include "core/base/text.h"
 #include "os/error.h"
-#include "os/file.h"
 
 struct status directory_sync(const char *path)
 {
@@ -44,25 +44,6 @@ void directory_sweep(const char *path, bool (*unwanted)(const char *path, const 
     closedir(directory);
 }
 
-struct status path_resolve_new(const char *path, char resolved[PATH_MAX], size_t *existing)
-{
-    char start[PATH_MAX], folder[PATH_MAX];
-    text_copy(start, sizeof start, path);
-    for (path_split(start, folder); !path_exists(folder) && errno == ENOENT; path_split(start, folder))
-        text_copy(start, sizeof start, folder);
-    struct status status = path_resolve(start, resolved);
-    *existing = failed(status) ? 0 : (size_t)(strrchr(resolved, '/') - resolved);
-    for (const char *part = path + strlen(start); !failed(status) && *(part += strspn(part, "/"));) {
-        size_t length = strcspn(part, "/");
-        if ((length == 2 && strncmp(part, "..", 2) == 0) || strlen(resolved) + length + 1 >= PATH_MAX)
-            return status_from_errno(length == 2 ? ENOENT : ENAMETOOLONG, "cannot reach \"%s\"", path);
-        if (length > 1 || *part != '.')
-            text_append(resolved, PATH_MAX, "/%.*s", (int)length, part);
-        part += length;
-    }
-    return status;
-}
-
 struct status path_make_folders(const char *resolved, size_t existing)
 {
     char folder[PATH_MAX], found[PATH_MAX];
@@ -76,9 +57,40 @@ struct status path_make_folders(const char *resolved, size_t existing)
         if (mkdir(folder, 0777) != 0 && errno != EEXIST)
             return status_from_errno(errno, "cannot create \"%s\"", folder);
         path_split(folder, found);
-        /* One that cannot be read cannot be synced either. */
+        /* A folder that cannot be read cannot be synced either. */
         if ((status = directory_sync(found)).code == STATUS_PERMISSION_DENIED)
             status = status_ok();
     }
     return status;
+}
+
+struct status directory_make(const char *path)
+{
+    char partial[PATH_MAX];
+    if (!text_copy(partial, sizeof partial, path))
+        return path_too_long(path);
+    for (size_t end = 1; end <= strlen(path); end++) {
+        if (path[end] != '/' && path[end] != '\0')
+            continue;
+        partial[end] = '\0';
+        if (mkdir(partial, 0700) != 0 && errno != EEXIST)
+            return status_from_errno(errno, "cannot make the directory \"%s\"", partial);
+        partial[end] = path[end];
+    }
+    return status_ok();
+}
+
+const char *directory_for_temporaries(void)
+{
+    const char *given = getenv("TMPDIR");
+    return given && *given ? given : "/tmp";
+}
+
+struct status directory_make_temporary(char path[PATH_MAX])
+{
+    const char *parent = directory_for_temporaries();
+    struct status status = path_join(parent, TEMPORARY_PREFIX "XXXXXX", path);
+    if (failed(status) || mkdtemp(path))
+        return status;
+    return status_at("TMPDIR", status_from_errno(errno, "cannot make a directory in \"%s\"", parent));
 }

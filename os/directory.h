@@ -1,4 +1,4 @@
-/* Directories. */
+/* Makes, syncs and cleans directories. */
 #ifndef HALOD_OS_DIRECTORY_H
 #define HALOD_OS_DIRECTORY_H
 
@@ -7,18 +7,26 @@
 #include <stdint.h>
 
 #include "core/base/status.h"
+#include "os/path.h"
 
-/* Brings the directory's entries to the disk. */
+/* Makes the directory and its parents, for their owner alone. */
+struct status directory_make(const char *path);
+
+/* $TMPDIR, or /tmp. */
+const char *directory_for_temporaries(void);
+
+#define TEMPORARY_PREFIX "halod-run-"
+
+/* Makes a new directory in directory_for_temporaries, for its owner alone. */
+struct status directory_make_temporary(char path[PATH_MAX]);
+
+/* Flushes the directory's entries to the disk. */
 struct status directory_sync(const char *path);
 
-/* As path_resolve, for an absolute path whose folders need not exist. `*existing` is the length of the start of
- * `resolved` that does. */
-struct status path_resolve_new(const char *path, char resolved[PATH_MAX], size_t *existing);
-
-/* Makes the folders of such a path, durably, with the rights that the umask leaves. */
+/* Durably makes the missing folders of a path from path_resolve_new, with the rights that the umask leaves. */
 struct status path_make_folders(const char *resolved, size_t existing);
 
-/* What may still be written there; 0 if that cannot be found out. */
+/* The bytes that may still be written there, or 0 if that is unknown. */
 int64_t directory_free_bytes(const char *path);
 
 /* Removes the entries for which `unwanted` is true. */

@@ -2,21 +2,18 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <ftw.h>
-#include <linux/magic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
-#include <sys/random.h>
 #include <sys/stat.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "core/base/list.h"
 #include "core/base/text.h"
 #include "os/directory.h"
 #include "os/error.h"
+#include "os/random.h"
 
 static bool opened_as_named(const struct file *file)
 {
@@ -116,27 +113,6 @@ struct status file_sync(const struct file *file)
     return fdatasync(file->fd) == 0 ? status_ok() : status_from_errno(errno, "cannot write \"%s\"", file->path);
 }
 
-static struct status too_long(const char *path)
-{
-    return status_error(STATUS_INVALID_ARGUMENT, "the path \"%.100s...\" is too long", path);
-}
-
-const char *path_split(const char *path, char directory[PATH_MAX])
-{
-    const char *slash = strrchr(path, '/');
-    if (!slash || slash == path)
-        text_copy(directory, PATH_MAX, slash ? "/" : ".");
-    else
-        text_copy(directory, slash - path < PATH_MAX ? (size_t)(slash - path) + 1 : PATH_MAX, path);
-    return slash ? slash + 1 : path;
-}
-
-struct status path_join(const char *directory, const char *name, char joined[PATH_MAX])
-{
-    int length = snprintf(joined, PATH_MAX, "%s/%s", strcmp(directory, "/") == 0 ? "" : directory, name);
-    return length < PATH_MAX ? status_ok() : too_long(joined);
-}
-
 struct status path_for_draft(const char *path, char draft[PATH_MAX])
 {
     char directory[PATH_MAX], name[32] = DRAFT_PREFIX;
@@ -162,80 +138,6 @@ struct status path_publish(const char *draft, const char *path, bool overwrite)
     /* The file has its name by now, so a failure here must not be taken for its absence. */
     directory_sync(directory);
     return status_ok();
-}
-
-struct status path_resolve(const char *path, char resolved[PATH_MAX])
-{
-    if (strlen(path) >= PATH_MAX)
-        return too_long(path);
-    if (realpath(path, resolved))
-        return status_ok();
-    char directory[PATH_MAX], resolved_directory[PATH_MAX];
-    const char *name = path_split(path, directory);
-    if (errno != ENOENT || !realpath(directory, resolved_directory))
-        return status_from_errno(errno, "cannot reach \"%s\"", path);
-    return path_join(resolved_directory, name, resolved);
-}
-
-bool path_exists(const char *path)
-{
-    struct stat about;
-    return lstat(path, &about) == 0;
-}
-
-bool path_is_on_nfs(const char *path)
-{
-    struct statfs about;
-    return statfs(path, &about) == 0 && about.f_type == NFS_SUPER_MAGIC;
-}
-
-bool path_is_within(const char *path, const char *directory)
-{
-    size_t length = strcmp(directory, "/") == 0 ? 0 : strlen(directory);
-    return strncmp(path, directory, length) == 0 && (path[length] == '/' || path[length] == '\0');
-}
-
-struct status directory_make(const char *path)
-{
-    char partial[PATH_MAX];
-    if (!text_copy(partial, sizeof partial, path))
-        return too_long(path);
-    for (size_t end = 1; end <= strlen(path); end++) {
-        if (path[end] != '/' && path[end] != '\0')
-            continue;
-        partial[end] = '\0';
-        if (mkdir(partial, 0700) != 0 && errno != EEXIST)
-            return status_from_errno(errno, "cannot make the directory \"%s\"", partial);
-        partial[end] = path[end];
-    }
-    return status_ok();
-}
-
-const char *directory_for_temporaries(void)
-{
-    const char *given = getenv("TMPDIR");
-    return given && *given ? given : "/tmp";
-}
-
-struct status directory_make_temporary(char path[PATH_MAX])
-{
-    const char *parent = directory_for_temporaries();
-    struct status status = path_join(parent, TEMPORARY_PREFIX "XXXXXX", path);
-    if (failed(status) || mkdtemp(path))
-        return status;
-    return status_at("TMPDIR", status_from_errno(errno, "cannot make a directory in \"%s\"", parent));
-}
-
-static int remove_entry(const char *path, const struct stat *about, int kind, struct FTW *position)
-{
-    (void)about, (void)kind, (void)position;
-    remove(path);
-    return 0;
-}
-
-void path_remove(const char *path)
-{
-    nftw(path, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
 }
 
 struct status file_lock(const char *path, int *fd)
@@ -296,14 +198,4 @@ struct status file_read_all(const char *path, size_t most, char **text, size_t *
     *text = bytes.items;
     *size = bytes.count;
     return status;
-}
-
-void random_hex(char *text, size_t size)
-{
-    /* A request of at most 256 bytes is always met in full. */
-    if (getrandom(text, size, 0) != (ssize_t)size)
-        abort();
-    for (size_t i = 0; i + 1 < size; i++)
-        text[i] = "0123456789abcdef"[text[i] & 15];
-    text[size - 1] = '\0';
 }

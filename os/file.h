@@ -8,6 +8,7 @@
 #include <sys/types.h>
 
 #include "core/base/status.h"
+#include "os/path.h"
 
 struct file {
     int fd;
@@ -48,36 +49,6 @@ struct status path_for_draft(const char *path, char draft[PATH_MAX]);
 /* Gives a draft its name, atomically and durably. */
 struct status path_publish(const char *draft, const char *path, bool overwrite);
 
-/* The absolute path without links. Only the last part of `path` need not exist. */
-struct status path_resolve(const char *path, char resolved[PATH_MAX]);
-
-/* Gives the last part of `path`, and copies what comes before it. */
-const char *path_split(const char *path, char directory[PATH_MAX]);
-
-/* A link counts, wherever it leads. */
-bool path_exists(const char *path);
-
-bool path_is_on_nfs(const char *path);
-
-/* For resolved paths. */
-bool path_is_within(const char *path, const char *directory);
-
-struct status path_join(const char *directory, const char *name, char joined[PATH_MAX]);
-
-/* Makes the directory and its parents, for their owner alone. */
-struct status directory_make(const char *path);
-
-/* $TMPDIR, or /tmp. */
-const char *directory_for_temporaries(void);
-
-#define TEMPORARY_PREFIX "halod-run-"
-
-/* Makes a new directory there, for its owner alone. */
-struct status directory_make_temporary(char path[PATH_MAX]);
-
-/* Removes a file, or a directory with all that is in it. Links are not followed. */
-void path_remove(const char *path);
-
 /* Takes an exclusive lock that ends with the process. FAILED_PRECONDITION if another process has it. */
 struct status file_lock(const char *path, int *fd);
 
@@ -86,8 +57,5 @@ struct status file_write_private(const char *path, const char *text);
 
 /* Reads a file or a pipe ("-" is stdin) of at most `most` bytes, and adds a NUL. The caller frees `*text`. */
 struct status file_read_all(const char *path, size_t most, char **text, size_t *size);
-
-/* Fills `text` with size - 1 unpredictable hexadecimal digits. */
-void random_hex(char *text, size_t size);
 
 #endif

@@ -15,6 +15,7 @@
 #include <unistd.h>
 
 #include "os/error.h"
+#include "os/unix_socket.h"
 
 enum { GIVEN = 3 };
 
@@ -77,35 +78,19 @@ int helper_stop(struct helper *helper)
 }
 
 /* A descriptor travels with one byte. */
-struct parcel {
-    char byte;
-    struct iovec data;
-    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
-};
-
-static struct msghdr message_of(struct parcel *parcel)
-{
-    *parcel = (struct parcel){.data = {&parcel->byte, 1}};
-    return (struct msghdr){.msg_iov = &parcel->data,
-                           .msg_iovlen = 1,
-                           .msg_control = parcel->control,
-                           .msg_controllen = sizeof parcel->control};
-}
-
 bool helper_send_file(const struct helper *helper, int file)
 {
-    struct parcel parcel;
-    struct msghdr message = message_of(&parcel);
-    struct cmsghdr *header = CMSG_FIRSTHDR(&message);
-    *header = (struct cmsghdr){.cmsg_len = CMSG_LEN(sizeof file), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
-    memcpy(CMSG_DATA(header), &file, sizeof file);
-    return TEMP_FAILURE_RETRY(sendmsg(helper->socket, &message, MSG_NOSIGNAL)) == 1;
+    return !failed(unix_socket_send(helper->socket, "", 1, &file, 1));
 }
 
 bool helper_receive_file(void)
 {
-    struct parcel parcel;
-    struct msghdr message = message_of(&parcel);
+    char byte;
+    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))] = {0};
+    struct msghdr message = {.msg_iov = &(struct iovec){&byte, 1},
+                             .msg_iovlen = 1,
+                             .msg_control = control,
+                             .msg_controllen = sizeof control};
     int file;
     if (TEMP_FAILURE_RETRY(recvmsg(HELPER_SOCKET, &message, 0)) != 1 || !CMSG_FIRSTHDR(&message))
         return false;

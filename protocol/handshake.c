@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "os/file.h"
+#include "os/random.h"
 #include "protocol/channel.h"
 
 void channel_secret(const char *token, char secret[SECRET_SIZE])

@@ -7,6 +7,7 @@
 #include "core/base/text.h"
 #include "os/directory.h"
 #include "os/file.h"
+#include "os/random.h"
 
 static const char suffix[] = ".slab";
 

@@ -6,6 +6,7 @@
 #include "os/clock.h"
 #include "os/directory.h"
 #include "os/file.h"
+#include "os/random.h"
 #include "os/thread.h"
 
 static const char prefix[] = "halod-spill-";

@@ -9,6 +9,7 @@
 #include "formats/chunks/chunk_table.h"
 #include "formats/io/cancel_token.h"
 #include "os/error.h"
+#include "os/random.h"
 
 struct growing {
     struct held_chunk held;

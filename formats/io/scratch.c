@@ -8,6 +8,7 @@
 
 #include "core/base/text.h"
 #include "os/error.h"
+#include "os/random.h"
 
 static char chosen_directory[PATH_MAX];
 

@@ -13,6 +13,7 @@
 #include "formats/io/coder.h"
 #include "formats/objectstore/xml.h"
 #include "os/clock.h"
+#include "os/random.h"
 #include "os/thread.h"
 
 bool web_add_header(struct web_request *request, const char *name, const char *value)

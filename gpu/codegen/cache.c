@@ -12,8 +12,10 @@
 
 #include "core/base/list.h"
 #include "core/base/text.h"
+#include "os/directory.h"
 #include "os/error.h"
 #include "os/file.h"
+#include "os/random.h"
 
 enum { MOST_BYTES = 128 << 20, KEY_DIGITS = 32, DRAFT_DIGITS = 16 };
 

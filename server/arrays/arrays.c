@@ -5,6 +5,7 @@
 #include "core/base/text.h"
 #include "os/clock.h"
 #include "os/file.h"
+#include "os/random.h"
 #include "server/arrays/expiry.h"
 #include "server/arrays/recipe.h"
 #include "server/catalog/array_record.h"

@@ -7,6 +7,7 @@
 #include "os/clock.h"
 #include "os/file.h"
 #include "os/log.h"
+#include "os/random.h"
 #include "os/spin.h"
 #include "os/thread.h"
 #include "os/users.h"

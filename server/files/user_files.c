@@ -11,6 +11,7 @@
 #include "formats/publish/publication.h"
 #include "formats/read/reader.h"
 #include "formats/write/draft.h"
+#include "os/directory.h"
 #include "os/error.h"
 #include "os/file.h"
 #include "server/files/file_paths.h"

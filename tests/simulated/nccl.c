@@ -10,6 +10,7 @@
 
 #include "core/base/list.h"
 #include "os/file.h"
+#include "os/random.h"
 #include "tests/simulated/simulator.h"
 
 enum { MOST_RANKS = 64, POLLS_IN_PROGRESS = 2, FIRST_SLICE = 100 };

@@ -16,6 +16,7 @@
 #include "core/base/list.h"
 #include "core/base/text.h"
 #include "os/clock.h"
+#include "os/directory.h"
 #include "os/embed.h"
 #include "os/file.h"
 #include "tests/simulated/simulator.h"

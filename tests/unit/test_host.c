@@ -3,6 +3,7 @@
 
 #include "core/base/range_pool.h"
 #include "core/base/text.h"
+#include "os/directory.h"
 #include "os/file.h"
 #include "os/machine.h"
 #include "tests/unit/dice.h"

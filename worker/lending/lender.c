@@ -9,6 +9,7 @@
 #include "core/base/json_text.h"
 #include "core/ops/request_json.h"
 #include "os/file.h"
+#include "os/random.h"
 #include "os/shared_memory.h"
 #include "os/thread.h"
 #include "os/unix_socket.h"
