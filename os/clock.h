@@ -17,7 +17,7 @@ struct timestamp {
     char text[40];
 };
 
-/* As 2026-01-01T00:00:00.123Z. */
+/* Writes a time as 2026-01-01T00:00:00.123Z. */
 struct timestamp format_timestamp(int64_t wall_micros);
 
 #endif

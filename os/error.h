@@ -3,7 +3,7 @@
 
 #include "core/base/status.h"
 
-/* The message, then what the system says of `error`, under the nearest status code. */
+/* Makes a status of the message and strerror's text for `error`, with the nearest status code. */
 struct status status_from_errno(int error, const char *format, ...) PRINTF_LIKE(2);
 
 #endif

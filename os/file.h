@@ -1,4 +1,4 @@
-/* Files. Errors name the path that they are given. */
+/* Opens, reads, writes and publishes files. Every error names the path. */
 #ifndef HALOD_OS_FILE_H
 #define HALOD_OS_FILE_H
 
@@ -46,7 +46,7 @@ struct status file_sync(const struct file *file);
 /* A hidden, unique name beside `path`, under which a file can grow until it is whole. */
 struct status path_for_draft(const char *path, char draft[PATH_MAX]);
 
-/* Gives a draft its name, atomically and durably. */
+/* Renames a draft to `path`, atomically and durably. */
 struct status path_publish(const char *draft, const char *path, bool overwrite);
 
 /* Takes an exclusive lock that ends with the process. FAILED_PRECONDITION if another process has it. */

@@ -4,8 +4,8 @@
 #include "core/base/text.h"
 #include "os/file.h"
 
-/* A name for an open file, for a library that takes only names. It leads to that file whatever has become of its path,
- * and has nothing in it that the library could take for a URL or a command. */
+/* Gives a name for an open file, for a library that takes only names. It leads to that file whatever has become of its
+ * path, and has nothing in it that the library could take for a URL or a command. */
 static inline struct short_text file_alias(const struct file *file)
 {
     struct short_text alias;

@@ -17,22 +17,22 @@
 #include "os/error.h"
 #include "os/unix_socket.h"
 
-enum { GIVEN = 3 };
+enum { PASSED_FDS = 3 };
 
-static int spawn(pid_t *pid, const char *command, const int given[GIVEN])
+static int spawn(pid_t *pid, const char *command, const int passed[PASSED_FDS])
 {
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
-    /* They go by way of numbers above them all, since one may now have another's final number. */
-    int spare = HELPER_SOCKET + GIVEN;
-    for (int i = 0; i < GIVEN; i++)
-        spare = given[i] >= spare ? given[i] + 1 : spare;
-    for (int i = 0; i < GIVEN; i++)
-        posix_spawn_file_actions_adddup2(&actions, given[i], spare + i);
-    for (int i = 0; i < GIVEN; i++)
+    /* The descriptors are first copied above all the others, since one may now have another's final number. */
+    int spare = HELPER_SOCKET + PASSED_FDS;
+    for (int i = 0; i < PASSED_FDS; i++)
+        spare = passed[i] >= spare ? passed[i] + 1 : spare;
+    for (int i = 0; i < PASSED_FDS; i++)
+        posix_spawn_file_actions_adddup2(&actions, passed[i], spare + i);
+    for (int i = 0; i < PASSED_FDS; i++)
         posix_spawn_file_actions_adddup2(&actions, spare + i, HELPER_SOCKET + i);
-    posix_spawn_file_actions_addclosefrom_np(&actions, HELPER_SOCKET + GIVEN);
-    /* What a library prints as it dies is no part of the log. */
+    posix_spawn_file_actions_addclosefrom_np(&actions, HELPER_SOCKET + PASSED_FDS);
+    /* What a library prints as it dies must stay out of the log. */
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
         posix_spawn_file_actions_addopen(&actions, fd, "/dev/null", O_RDWR, 0);
     int error = posix_spawn(pid, "/proc/self/exe", &actions, NULL, (char *[]){"halod", (char *)command, NULL}, environ);
@@ -61,7 +61,7 @@ int helper_stop(struct helper *helper)
 {
     if (!helper->pid)
         return 0;
-    /* A dying process has its signal settled before its socket closes, so this kill does not replace it. */
+    /* A dying process's signal is recorded before its socket closes, so this kill does not replace it. */
     char byte;
     ssize_t got = recv(helper->socket, &byte, 1, MSG_DONTWAIT);
     bool ended = got == 0 || (got < 0 && errno == ECONNRESET);
@@ -108,7 +108,7 @@ bool helper_fork(void)
     }
     int result = 0;
     if (child < 0 || TEMP_FAILURE_RETRY(waitpid(child, &result, 0)) < 0)
-        raise(SIGKILL); /* The parent takes that for a want of resources. */
+        raise(SIGKILL); /* The parent takes SIGKILL for a lack of resources. */
     if (WIFSIGNALED(result))
         raise(WTERMSIG(result));
     if (result != 0)

@@ -16,7 +16,7 @@ struct shared_memory {
     size_t size;
 };
 
-/* All zero is one that is not running. */
+/* All zero is a helper that is not running. */
 struct helper {
     pid_t pid;
     int socket;
@@ -26,21 +26,22 @@ struct helper {
 /* `file` may be -1. */
 struct status helper_start(struct helper *helper, const char *command, int file);
 
-/* Ends it if it has not ended. Gives the signal that it died of by itself, or 0. */
+/* Kills the helper if it still runs. Returns the signal that it had died of by itself, or 0. */
 int helper_stop(struct helper *helper);
 
 /* For a helper that works on one file after another: the parent sends each, and the helper makes it HELPER_FILE. */
 bool helper_send_file(const struct helper *helper, int file);
 bool helper_receive_file(void);
 
-/* In the helper: returns true in a child, which dies with it. Itself it waits for that child, and shares its fate
- * unless it ends with EXIT_SUCCESS. So each file gets a fresh process that has its libraries loaded already. */
+/* Called in the helper, so that each file gets a fresh process whose libraries are loaded already. It returns true in
+ * the child, which dies with the helper. The helper waits, and returns false if the child ends with EXIT_SUCCESS;
+ * otherwise it dies as the child did. */
 bool helper_fork(void);
 
-/* Maps at least `size` bytes, which may move them. */
+/* Maps at least `size` bytes, which may change `memory->bytes`. */
 struct status shared_memory_reserve(struct shared_memory *memory, size_t size);
 
-/* In the helper: from now, SIGPROF ends it after this much CPU time, and it can allocate this much in all. */
+/* Called in the helper: SIGPROF ends it after `seconds` more of CPU time, and it can allocate `bytes` in all. */
 void helper_limit_self(double seconds, int64_t bytes);
 
 #endif

@@ -15,7 +15,7 @@ static bool numeric_address(const struct ifaddrs *entry, char text[NI_MAXHOST])
            getnameinfo(entry->ifa_addr, size, text, NI_MAXHOST, NULL, 0, NI_NUMERICHOST) == 0;
 }
 
-/* Those with `address`, unless that is NULL. */
+/* Lists the interfaces that have `address`, or all of them if it is NULL. */
 static void list_interfaces(const char *address, char *names, size_t size)
 {
     struct ifaddrs *all;

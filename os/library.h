@@ -9,7 +9,7 @@ struct library_symbol {
     void *field;
 };
 
-/* Where `name` is a macro, it is what it stands for that is looked up. */
+/* If `name` is a macro, LIBRARY_SYMBOL looks up what it expands to. */
 #define LIBRARY_SYMBOL(table, name) LIBRARY_SYMBOL_AS_IS(table, name)
 #define LIBRARY_SYMBOL_AS_IS(table, name) \
     {                                     \

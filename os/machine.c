@@ -81,7 +81,7 @@ static struct status load_topology(hwloc_topology_t *topology, bool with_devices
         return status_no_memory();
     if (with_devices)
         hwloc_topology_set_io_types_filter(*topology, HWLOC_TYPE_FILTER_KEEP_ALL);
-    /* sysfs tells all that is needed. These would start GPU drivers in this process, or connect to X displays. */
+    /* sysfs tells all that is needed. These plugins would start GPU drivers, or connect to X displays. */
     for (const char *const *plugin = NAMES("pci", "opencl", "cuda", "nvml", "rsmi", "levelzero", "gl"); *plugin;
          plugin++)
         hwloc_topology_set_components(*topology, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, *plugin);
@@ -138,7 +138,7 @@ struct status machine_take_share(int index, int count, struct cpu_share *share)
     return status;
 }
 
-/* The steps up from `device` to the first bridge, package or machine that `other` is under too. */
+/* Counts the steps up from `device` to the first bridge, package or machine that `other` is under too. */
 static int distance(hwloc_obj_t device, hwloc_obj_t other)
 {
     int steps = 0;
@@ -153,7 +153,7 @@ static void choose_adapter(hwloc_topology_t topology, hwloc_obj_t device, struct
 {
     int best_distance = INT_MAX, best_users = 0;
     for (hwloc_obj_t adapter = NULL; (adapter = hwloc_get_next_osdev(topology, adapter));) {
-        /* 4 is an active port. Many hosts have adapters with no cable. */
+        /* State 4 is an active port. Many hosts have adapters with no cable. */
         const char *state = hwloc_obj_get_info_by_name(adapter, "Port1State");
         if (adapter->attr->osdev.type != HWLOC_OBJ_OSDEV_OPENFABRICS || (state && strcmp(state, "4") != 0))
             continue;

@@ -21,7 +21,7 @@ struct cpu_share {
 /* Binds this process to share `index` of `count` equal shares of its CPUs, which follow NUMA nodes and caches. */
 struct status machine_take_share(int index, int count, struct cpu_share *share);
 
-/* What lies nearest a PCI device. */
+/* The CPUs and the network adapter that are nearest a PCI device. */
 struct locality {
     char cpus[256];
     char adapter[64]; /* An RDMA adapter, as UCX names it, or empty. */
@@ -33,8 +33,8 @@ struct status machine_locate(const char *const *bus_ids, int count, struct local
 /* Binds this process to a list of CPUs, and so its memory to their NUMA node. */
 void machine_bind(const char *cpus);
 
-/* The least limit in the control groups from `group` up to `root`: CPUs' worth of time, and bytes. Each is left
- * alone where no group sets a lower one. Reads cgroup v2, and v1 as a container sees it. */
+/* Lowers `*cpus` and `*memory` to the least limits of the control groups from `group` up to `root`. A CPU quota counts
+ * as that many CPUs. Reads cgroup v2, and v1 as a container sees it. */
 void cgroup_limits(const char *root, const char *group, double *cpus, int64_t *memory);
 
 #endif

@@ -14,7 +14,7 @@
 
 enum { HUGE_PAGE = 2 << 20 };
 
-/* Only address space: pages are supplied as they are touched. */
+/* Reserves only address space: pages are supplied as they are touched. */
 static struct status map_pages(void *context, size_t size, void **chunk)
 {
     (void)context;
@@ -48,8 +48,8 @@ void memory_pool_init(struct memory_pool *pool, const struct memory_source *sour
 
 static void give_up_idle_chunks(struct memory_pool *pool)
 {
-    struct pool_range chunk;
-    while (range_pool_remove_idle_chunk(&pool->pool, &chunk)) {
+    struct address_range chunk;
+    while (range_pool_remove_idle_chunk(&pool->ranges, &chunk)) {
         ASAN_UNPOISON_MEMORY_REGION(chunk.start, chunk.size);
         pool->source.give_up(pool->source.context, chunk.start, chunk.size);
     }
@@ -58,7 +58,7 @@ static void give_up_idle_chunks(struct memory_pool *pool)
 void memory_pool_destroy(struct memory_pool *pool)
 {
     give_up_idle_chunks(pool);
-    range_pool_destroy(&pool->pool);
+    range_pool_destroy(&pool->ranges);
     pthread_mutex_destroy(&pool->mutex);
 }
 
@@ -69,7 +69,7 @@ static struct status add_chunk(struct memory_pool *pool, size_t least)
     struct status status = pool->source.obtain(pool->source.context, size, &chunk);
     if (failed(status))
         return status;
-    if (!range_pool_add_chunk(&pool->pool, chunk, size)) {
+    if (!range_pool_add_chunk(&pool->ranges, chunk, size)) {
         pool->source.give_up(pool->source.context, chunk, size);
         return status_no_memory();
     }
@@ -95,7 +95,7 @@ void memory_pool_trim(struct memory_pool *pool)
 int64_t memory_pool_used(struct memory_pool *pool)
 {
     pthread_mutex_lock(&pool->mutex);
-    int64_t used = (int64_t)pool->pool.used;
+    int64_t used = (int64_t)pool->ranges.used;
     pthread_mutex_unlock(&pool->mutex);
     return used;
 }
@@ -108,7 +108,7 @@ struct status memory_pool_refusal(const struct memory_pool *pool)
 
 static int64_t room_in(const struct memory_pool *pool)
 {
-    return pool->limit - pool->reserved - (int64_t)pool->pool.used;
+    return pool->limit - pool->reserved - (int64_t)pool->ranges.used;
 }
 
 struct status memory_pool_reserve(struct memory_pool *pool, int64_t size)
@@ -128,16 +128,16 @@ static struct status take(struct memory_pool *pool, size_t size, void **memory)
     int64_t room = room_in(pool);
     if ((int64_t)size > room)
         return memory_pool_refusal(pool);
-    if ((*memory = range_pool_take(&pool->pool, size)))
+    if ((*memory = range_pool_take(&pool->ranges, size)))
         return status_ok();
     size_t usual = (size_t)max64(min64((int64_t)pool->source.chunk_bytes, room), (int64_t)size);
     struct status status = add_chunk(pool, usual);
-    /* Something else may be using the source too. */
+    /* Idle chunks or another user may have exhausted the source, so free those chunks and ask for less. */
     if (status.code == STATUS_RESOURCE_EXHAUSTED) {
         give_up_idle_chunks(pool);
         status = add_chunk(pool, size);
     }
-    return failed(status) || (*memory = range_pool_take(&pool->pool, size)) ? status : status_no_memory();
+    return failed(status) || (*memory = range_pool_take(&pool->ranges, size)) ? status : status_no_memory();
 }
 
 struct status memory_pool_take(struct memory_pool *pool, size_t size, void **memory)
@@ -155,6 +155,6 @@ void memory_pool_give_back(struct memory_pool *pool, void *memory, size_t size)
 {
     ASAN_POISON_MEMORY_REGION(memory, size);
     pthread_mutex_lock(&pool->mutex);
-    range_pool_give_back(&pool->pool, memory, size);
+    range_pool_give_back(&pool->ranges, memory, size);
     pthread_mutex_unlock(&pool->mutex);
 }

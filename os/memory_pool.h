@@ -24,7 +24,7 @@ extern const struct memory_source host_memory;
 struct memory_pool {
     pthread_mutex_t mutex;
     struct memory_source source;
-    struct range_pool pool;
+    struct range_pool ranges;
     int64_t limit, reserved;
 };
 
@@ -34,7 +34,7 @@ void memory_pool_destroy(struct memory_pool *pool);
 /* Obtains a chunk before it is needed. */
 struct status memory_pool_grow(struct memory_pool *pool, size_t size);
 
-/* Gives the chunks of which nothing is taken back to the source. */
+/* Gives wholly free chunks back to the source. */
 void memory_pool_trim(struct memory_pool *pool);
 
 /* Counts memory from elsewhere against the limit. A negative size takes that back. */
@@ -42,7 +42,7 @@ struct status memory_pool_reserve(struct memory_pool *pool, int64_t size);
 
 int64_t memory_pool_used(struct memory_pool *pool);
 
-/* What memory_pool_take answers past the limit. */
+/* The error that memory_pool_take gives past the limit. */
 struct status memory_pool_refusal(const struct memory_pool *pool);
 
 struct status memory_pool_take(struct memory_pool *pool, size_t size, void **memory);

@@ -90,7 +90,7 @@ bool process_ask_child(void (*fill)(const void *question, void *result), const v
     socket_set_timeout(ends[0], seconds);
     bool answered = child > 0 && !failed(socket_receive(ends[0], result, size));
     close(ends[0]);
-    /* One that is stuck in a driver may not even die, so it is not waited for. */
+    /* A child that is stuck in a driver may not even die, so it is not waited for. */
     if (answered)
         waitpid(child, NULL, 0);
     else if (child > 0)

@@ -1,4 +1,4 @@
-/* Child processes that run this same program. */
+/* Starts and ends child processes that run this same program, and handles the signals that stop them. */
 #ifndef HALOD_OS_PROCESS_H
 #define HALOD_OS_PROCESS_H
 
@@ -15,10 +15,10 @@ struct process_end {
     char how[64];    /* As in "was killed by signal 9". */
 };
 
-/* Collects the child if it has ended. */
+/* Reaps the child if it has ended. */
 bool process_ended(pid_t pid, struct process_end *end);
 
-/* Gives the child `grace` seconds to end by itself, then kills it, and collects it. */
+/* Gives the child `grace` seconds to end by itself, then kills it, and reaps it. */
 void process_finish(pid_t pid, double grace);
 
 /* Has a child process fill `result`, for work that may hang or crash, or that must leave no trace in this one. False if
@@ -29,14 +29,14 @@ bool process_ask_child(void (*fill)(const void *question, void *result), const v
 /* Makes SIGINT, SIGTERM and SIGHUP wait for process_await_stop_signal. Call it before any thread starts. */
 void process_hold_stop_signals(void);
 
-/* Takes such a signal, or gives false once the time is up. */
+/* Waits for one of those signals. False once the time is up. */
 bool process_await_stop_signal(double seconds);
 
-/* Has the end of standard input count as such a signal. */
+/* Makes the end of standard input count as a stop signal. */
 struct status process_stop_with_stdin(void);
 
-/* By this signal a parent asks a worker to drain. The parent holds it back before any thread starts, and its children
- * inherit that. */
+/* A parent asks a worker to drain with SIGUSR1. The parent blocks that signal before any thread starts, and its
+ * children inherit the block. */
 void process_hold_leave_signal(void);
 void process_ask_to_leave(pid_t pid);
 bool process_was_asked_to_leave(void);

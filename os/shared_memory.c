@@ -1,4 +1,4 @@
-/* A private page in front of the memory keeps its descriptor. */
+/* A private page in front of the memory holds the memory's file descriptor. */
 #include "os/shared_memory.h"
 
 #include <errno.h>

@@ -153,14 +153,14 @@ static struct status connection_error(void)
 
 struct status socket_send(int fd, const void *first, size_t first_size, const void *second, size_t second_size)
 {
-    struct iovec pieces[] = {{(void *)first, first_size}, {(void *)second, second_size}};
-    while (pieces[0].iov_len + pieces[1].iov_len > 0) {
-        ssize_t sent = sendmsg(fd, &(struct msghdr){.msg_iov = pieces, .msg_iovlen = 2}, MSG_NOSIGNAL);
+    struct iovec buffers[] = {{(void *)first, first_size}, {(void *)second, second_size}};
+    while (buffers[0].iov_len + buffers[1].iov_len > 0) {
+        ssize_t sent = sendmsg(fd, &(struct msghdr){.msg_iov = buffers, .msg_iovlen = 2}, MSG_NOSIGNAL);
         if (sent < 0 && errno != EINTR)
             return connection_error();
         for (int i = 0; i < 2 && sent > 0; i++) {
-            size_t taken = (size_t)sent < pieces[i].iov_len ? (size_t)sent : pieces[i].iov_len;
-            pieces[i] = (struct iovec){(char *)pieces[i].iov_base + taken, pieces[i].iov_len - taken};
+            size_t taken = (size_t)sent < buffers[i].iov_len ? (size_t)sent : buffers[i].iov_len;
+            buffers[i] = (struct iovec){(char *)buffers[i].iov_base + taken, buffers[i].iov_len - taken};
             sent -= (ssize_t)taken;
         }
     }

@@ -12,7 +12,7 @@ struct endpoint {
     int32_t port;
 };
 
-/* HOST:PORT, [IPV6]:PORT, or :PORT for every interface. */
+/* Accepts HOST:PORT, [IPV6]:PORT, or :PORT for every interface. */
 bool endpoint_parse(const char *text, struct endpoint *endpoint);
 
 struct endpoint_text {
@@ -24,7 +24,7 @@ struct endpoint_text endpoint_format(const struct endpoint *endpoint);
 /* Whether `host` is "localhost" or a loopback address. It looks nothing up. */
 bool host_is_loopback(const char *host);
 
-/* The name of the interface that has a numeric address, or an empty one. */
+/* Gives the name of the interface that has this numeric address, or an empty string. */
 void socket_interface_of(const char *address, char *name, size_t size);
 
 /* The host's interfaces that are up and have an address, separated by commas. */
@@ -43,11 +43,11 @@ struct endpoint socket_endpoint(int fd);
 /* The longest that a send or receive waits without progress; 0 for no limit. */
 void socket_set_timeout(int fd, double seconds);
 
-/* Breaks the connection once the other host stops answering; with `seconds`, also once what was sent has waited that
- * long to be taken. */
+/* Turns on TCP keep-alive, which breaks the connection once the other host stops answering. Unless `seconds` is 0, it
+ * also breaks once sent data has waited that long to be taken. */
 void socket_watch_peer(int fd, int seconds);
 
-/* Sends all of both pieces; the second may be empty. */
+/* Sends all of both buffers; the second may be empty. */
 struct status socket_send(int fd, const void *first, size_t first_size, const void *second, size_t second_size);
 
 /* Receives exactly `size` bytes. */

@@ -1,4 +1,4 @@
-/* The kernel shows a closed socket as root's, but without an inode. */
+/* The kernel lists a closed socket as root's, but with inode 0, so only a socket with an inode counts. */
 #include "os/socket_owner.h"
 
 #include <linux/inet_diag.h>
@@ -45,13 +45,13 @@ static enum finding ask_by_netlink(int family, const struct inet_diag_sockid *id
     if (fd >= 0)
         close(fd);
     *uid = answer.body.idiag_uid;
-    /* For want of the connection, the kernel may give a listener on that port. */
+    /* If there is no such connection, the kernel may describe a listener on that port instead. */
     return !answered                                                                  ? UNSUPPORTED
            : answer.body.idiag_inode && answer.body.id.idiag_dport == id->idiag_dport ? FOUND
                                                                                       : ABSENT;
 }
 
-/* As /proc/net/tcp writes it; or, with `six`, as tcp6 does. */
+/* Writes an address and a port as /proc/net/tcp does; or, with `six`, as tcp6 does. */
 static void append_end(char *text, size_t size, int family, bool six, const __be32 words[4], __be16 port)
 {
     if (family == AF_INET6)

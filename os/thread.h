@@ -1,4 +1,4 @@
-/* Threads, and the two ways in which they wake each other. */
+/* Threads, and the two ways in which they wake each other: conditions and events. */
 #ifndef HALOD_OS_THREAD_H
 #define HALOD_OS_THREAD_H
 
@@ -6,7 +6,7 @@
 
 #include "core/base/status.h"
 
-/* `name` shows in top and perf. With `thread` NULL, nobody has to join it. */
+/* `name` shows in top and perf. If `thread` is NULL, the thread is detached. */
 struct status thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument);
 
 void condition_init(pthread_cond_t *condition);

@@ -4,7 +4,8 @@
 
 #include "core/base/status.h"
 
-/* `allowed` lists users by name or number, and groups as @NAME, between commas. Refuses one that does not exist. */
+/* `allowed` lists users by name or number, and groups as @NAME, separated by commas. This refuses a name that does not
+ * exist. */
 struct status users_check_list(const char *allowed);
 
 /* PERMISSION_DENIED unless the other end of this loopback connection belongs to this process's user, to root, or to one

@@ -1,4 +1,4 @@
-/* What an array is, apart from its cells and where they are. */
+/* An array's shape, type, axis names and nodata: all but its cells and where they are. */
 #ifndef HALOD_CORE_ARRAY_ARRAY_INFO_H
 #define HALOD_CORE_ARRAY_ARRAY_INFO_H
 
@@ -28,17 +28,17 @@ static inline bool array_has_dims(const struct array_info *info)
     return info->dims[LAST_AXIS][0] != '\0';
 }
 
-/* Such as [3, 4]. */
+/* Writes a shape as [3, 4]. */
 struct short_text shape_text(const struct shape *shape);
 
-/* From one name for each axis, separated by commas. */
+/* `names` has one name for each axis, separated by commas. */
 struct status array_set_dims(struct array_info *info, const char *names);
 
 /* The internal number of the axis that the user gave by number, negative from the end, or by name. */
 struct status array_axis_by_number(const struct array_info *info, int64_t number, int *axis);
 struct status array_axis_by_text(const struct array_info *info, const char *text, int *axis);
 
-/* The internal axis of that name, which may be NULL; or -1. */
+/* Returns the internal axis with exactly that name, or -1. `name` may be NULL. */
 int axis_named(const struct array_info *info, const char *name);
 
 struct summary;

@@ -14,7 +14,7 @@ static size_t gather(struct region *boxes, size_t count, const struct region *re
     return meeting;
 }
 
-/* Cuts the region at the edge of a box that parts it most evenly, until each part lies in one box or meets none. */
+/* Splits the region at the box edge that halves it most evenly, until each part lies in one box or meets none. */
 // NOLINTNEXTLINE(misc-no-recursion): only into the smaller part, so at most 48 deep.
 bool boxes_cover(struct region *boxes, size_t count, const struct region *region)
 {

@@ -1,4 +1,4 @@
-/* Whether boxes leave a gap. */
+/* Checks whether a set of boxes covers a region without a gap. */
 #ifndef HALOD_CORE_ARRAY_COVERAGE_H
 #define HALOD_CORE_ARRAY_COVERAGE_H
 
@@ -6,7 +6,7 @@
 
 #include "core/array/region.h"
 
-/* Whether each cell of `region` is in one of the boxes, which may overlap. It reorders them. */
+/* True if each cell of `region` is in one of the boxes, which may overlap. It reorders the boxes. */
 bool boxes_cover(struct region *boxes, size_t count, const struct region *region);
 
 #endif

@@ -18,7 +18,7 @@ struct grid grid_of_blocks(const struct shape *shape, int64_t cell_size);
 /* Boxes of at most `most_cells` that, taken in order, go through `whole` in C order. */
 struct grid grid_of_chunks(const struct region *whole, int64_t most_cells);
 
-/* The greatest step of a grid from 0 that has a line at both. */
+/* The greatest common divisor: the largest step of a grid from 0 that has a line at both numbers. */
 int64_t common_divisor(int64_t a, int64_t b);
 
 /* The positions, counted in boxes, of the boxes that meet `region`. */
@@ -32,7 +32,7 @@ struct region grid_box(const struct grid *grid, int64_t number);
 /* Visits the intersections of a region with the boxes of a grid, in C order. */
 struct grid_walk {
     struct region part;
-    int64_t position[MAX_AXES]; /* Of the box that holds `part`. */
+    int64_t position[MAX_AXES]; /* The position of the box that holds `part`. */
     struct grid grid;
     struct region region, positions;
     bool started, ended;
@@ -43,8 +43,8 @@ struct grid_walk grid_walk_over(const struct grid *grid, const struct region *re
 /* Moves to the next part; the first call moves to the first. */
 bool grid_walk_next(struct grid_walk *walk);
 
-/* The parts after the present one that differ from it first along `axis`. Over all axes, that is the rest of the walk.
- */
+/* The parts after the present one whose position first differs from it along `axis`. Together, those of all axes are
+ * the rest of the walk. */
 struct region grid_walk_rest(const struct grid_walk *walk, int axis);
 
 #endif

@@ -8,7 +8,7 @@
 #include "core/base/status.h"
 #include "core/numerics/missing.h"
 
-/* All zero is none. */
+/* All zero means that the array has no nodata. */
 struct nodata {
     bool set;
     struct marker marker; /* In the array's type. Not set where the holes are NaN. */
@@ -17,22 +17,22 @@ struct nodata {
     enum dtype origin_dtype;
 };
 
-/* From a number or "NaN", as text. Refuses a value that the type cannot hold. */
+/* Parses a number or "NaN". Refuses a value that the type cannot hold. */
 struct status nodata_parse(const char *text, enum dtype dtype, struct nodata *nodata);
 
 /* The source's marker in `dtype`, if that holds it. */
 struct marker nodata_origin_as(const struct nodata *nodata, enum dtype dtype);
 
-/* Of a result of type `dtype`. */
+/* The nodata of a result of type `dtype` that is computed from an array with `nodata`. */
 struct nodata nodata_of_result(const struct nodata *nodata, enum dtype dtype);
 
-/* Integers without a marker have no holes, so a marker that they are given declares those that equal it. */
+/* Integers without a marker have no holes. Giving them one turns the cells that equal it into holes. */
 struct conversion conversion_between(enum dtype from, struct marker from_marker, enum dtype to,
                                      struct marker to_marker);
 
 bool conversion_changes_cells(const struct conversion *conversion);
 
-/* For an integer type, only if it holds the value exactly; for a float, if it does not overflow. */
+/* An integer type must hold the value exactly; a float type must only not overflow. */
 bool dtype_holds(enum dtype dtype, double value);
 
 json_t *nodata_describe(const struct nodata *nodata, enum dtype dtype);

@@ -7,8 +7,7 @@
 
 enum { MAX_AXES = 5, LAST_AXIS = MAX_AXES - 1, ROW_AXIS = MAX_AXES - 2 };
 
-/* A last axis of at most this many cells is taken as channels, such as colours, that interleave along the one before.
- */
+/* A last axis of at most this many cells is taken as interleaved channels, such as colours. */
 enum { MOST_INTERLEAVED = 15 };
 
 enum { MOST_OPERANDS = 8 }; /* The arrays that a pass reads besides its source. */

@@ -18,14 +18,14 @@ struct region remap_to_input(const struct remap *remap, const struct region *reg
 /* The cells of `region`, in the result, that come from `input`. */
 struct region remap_from_input(const struct remap *remap, const struct region *input, const struct region *region);
 
-/* A region of the result, with its axes back in the input's order. Cells travel in that order, so that only the
- * kernel that reads them at last has to turn them. */
+/* A region of the result, with its axes back in the input's order. Cells travel in that order, so only the kernel that
+ * finally reads them has to transpose them. */
 struct region remap_untransposed(const struct remap *remap, const struct region *region);
 
 /* The cells of the input that make a region of the result, indexed as remap_untransposed has them. */
 struct selection remap_selection(const struct remap *remap, const struct region *region);
 
-/* A view of those cells, indexed as the result is. */
+/* Transposes a view of remap_selection's cells, so that it is indexed as the result is. */
 struct view remap_transpose(const struct remap *remap, const struct view *untransposed);
 
 #endif

@@ -16,7 +16,7 @@ struct selection selection_of_all(const struct shape *shape);
 /* The cells of a region, under their own indices. */
 struct selection selection_of_region(const struct region *region);
 
-/* Reads such as "0:100,5:20", "::-2" or "3,...,-5:". Axes that are not mentioned are taken whole. */
+/* Parses text such as "0:100,5:20", "::-2" or "3,...,-5:". Axes that are not mentioned are taken whole. */
 struct status selection_parse(const char *text, const struct shape *shape, struct selection *selection);
 
 /* The shape that NumPy would give the result; it may have no axes. */
@@ -28,7 +28,7 @@ struct region selection_bounds(const struct selection *selection);
 /* The selected cells that lie in a region of the array. */
 struct region selection_within(const struct selection *selection, const struct region *region);
 
-/* The selected cells of a view of the array, indexed by i. They are not none. */
+/* The selected cells of a view of the array, indexed by i. The view must hold at least one. */
 struct view selection_view(const struct selection *selection, const struct view *view);
 
 #endif

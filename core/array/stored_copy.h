@@ -5,7 +5,7 @@
 
 enum { COPY_NAME_SIZE = 17 };
 
-/* An array's cells in the block directory, as one file for each slab of the workers that wrote them. */
+/* Names an array's copy in the block directory, which has one file for each slab of the workers that wrote it. */
 struct stored_copy {
     char name[COPY_NAME_SIZE]; /* Random, so no two attempts share one. Empty for no copy. */
     struct layout layout;

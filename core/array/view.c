@@ -73,7 +73,7 @@ struct view view_reversed(const struct view *view, int ndim)
     return reversed;
 }
 
-/* `also` only has a say in which axes are merged. */
+/* Axes are merged only if they follow each other in `also` too. */
 static void begin_walk(struct row_walk *walk, const struct view *to, const struct view *from, const struct view *also,
                        const struct region *region)
 {

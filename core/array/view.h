@@ -39,7 +39,7 @@ int64_t view_bytes(const struct view *view);
 /* The part of `view` in `region`, which it contains. */
 struct view view_part(const struct view *view, const struct region *region);
 
-/* The same cells with two axes exchanged. */
+/* The same cells with two axes swapped. */
 struct view view_swap_axes(const struct view *view, int a, int b);
 
 /* The same cells with the last `ndim` axes in the opposite order. */
@@ -59,7 +59,7 @@ void view_fill(const struct view *to, const struct region *region, const void *c
  * as long as they can be. */
 struct row_walk {
     char *to;
-    int64_t from_offset; /* From the `data` of the second view. */
+    int64_t from_offset; /* In bytes, from the `data` of the view `from`. */
     int64_t length;      /* Cells in each row. */
     int64_t extent[MAX_AXES], index[MAX_AXES], to_stride[MAX_AXES], from_stride[MAX_AXES];
 };
@@ -67,7 +67,7 @@ struct row_walk {
 /* Puts the walk on the first row of `region`, which is not empty. */
 void row_walk_begin(struct row_walk *walk, const struct view *to, const struct view *from, const struct region *region);
 
-/* Two walks in step, whose `from` is the second and the third of three views. */
+/* Begins two walks that stay in step: `walk` from `from`, and `beside` from `other`. */
 void row_walk_begin_pair(struct row_walk *walk, struct row_walk *beside, const struct view *to, const struct view *from,
                          const struct view *other, const struct region *region);
 

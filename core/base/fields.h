@@ -24,7 +24,7 @@ struct field {
 
 struct field field_get(struct fields *fields, const char *name);
 
-/* As field_get, and an error if it is absent. `example` shows a valid value. */
+/* As field_get, but an absent field is an error. `example` shows a valid value. */
 struct field field_require(struct fields *fields, const char *name, const char *example);
 
 /* Item `index` if the field is a list, else the field itself. */
@@ -41,20 +41,20 @@ void field_expected(struct field field, const char *what);
 /* Whether the field is present, and no error has been kept. */
 bool field_readable(struct field field);
 
-/* Keeps `status` as the field's error, if it is one. */
+/* Keeps `status` as the field's error, if it has failed. */
 void field_check(struct field field, struct status status);
 
 /* The value as JSON, shortened, for messages. */
 struct short_text field_shown(struct field field);
 
 int64_t field_integer(struct field field, int64_t fallback, int64_t least, int64_t most);
-double field_number(struct field field, double fallback); /* NaN and the infinities too. */
+double field_number(struct field field, double fallback); /* Accepts NaN and the infinities too. */
 double field_finite(struct field field, double fallback);
 bool field_boolean(struct field field, bool fallback);
 const char *field_string(struct field field, const char *fallback);
 double field_duration(struct field field, double fallback);
 
-/* A position in `names`. */
+/* Returns the position of the field's string in `names`. */
 int field_choice(struct field field, int fallback, const char *const *names);
 
 #endif

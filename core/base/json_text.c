@@ -27,7 +27,7 @@ static void write_key(FILE *out, const char *key)
     json_decref(name);
 }
 
-/* jansson would write 0.1 as 0.10000000000000001, so it is left the strings and literals alone. */
+/* jansson would write 0.1 as 0.10000000000000001, so it writes only strings, integers and literals. */
 static void write_value(FILE *out, json_t *value) // NOLINT(misc-no-recursion): as deep as MAX_JSON_DEPTH.
 {
     const char *separator = "", *key;
@@ -69,9 +69,9 @@ char *json_text_format(const json_t *value)
     errno = 0;
     write_value(out, (json_t *)value);
     fputc('\n', out);
-    bool whole = errno != ENOMEM;
+    bool ok = errno != ENOMEM;
     char *finished = text_stream_finish(out, &text);
-    if (whole)
+    if (ok)
         return finished;
     free(finished);
     return NULL;

@@ -1,4 +1,4 @@
-/* JSON to and from text, by the API's rules. */
+/* Helpers for jansson: writing JSON by the API's rules, making values, and reaching into nested objects. */
 #ifndef HALOD_CORE_BASE_JSON_TEXT_H
 #define HALOD_CORE_BASE_JSON_TEXT_H
 
@@ -9,13 +9,14 @@
 
 enum { MAX_JSON_BYTES = 4 << 20, MAX_JSON_DEPTH = 32 };
 
-/* Roughly the memory that a value takes. Takes NULL too. */
+/* Estimates the memory that a value takes. `value` may be NULL. */
 int64_t json_held_bytes(json_t *value);
 
-/* One line, ended by a newline, with each number in its fewest digits. The caller frees it. NULL if out of memory. */
+/* Writes one line, ended by a newline, with each number in its fewest digits. The caller frees it. NULL if out of
+ * memory. */
 char *json_text_format(const json_t *value);
 
-/* A deep copy, or NULL. jansson's own leaves out the members for which it has no memory. */
+/* A deep copy, or NULL if out of memory. json_deep_copy would silently leave out what it cannot allocate. */
 json_t *json_duplicate(const json_t *value);
 
 /* A number, or the string that spells a NaN or an infinity. */
@@ -24,7 +25,8 @@ json_t *json_from_double(double value);
 /* A string, with any bytes that are not UTF-8 replaced. */
 json_t *json_from_text(const char *text);
 
-/* Any bytes as a string, with % and those beyond ASCII written as %XX; and back, for the caller to free. */
+/* A path may have any bytes, so % and those beyond ASCII are written as %XX. The caller frees what json_to_path
+ * gives. */
 json_t *json_from_path(const char *path);
 char *json_to_path(const json_t *string);
 
@@ -38,9 +40,9 @@ json_t *json_from_status(struct status status);
 #define JSON_AT(object, ...) json_at(object, NAMES(__VA_ARGS__))
 #define JSON_TEXT(object, ...) json_text_at(object, NAMES(__VA_ARGS__))
 json_t *json_at(const json_t *object, const char *const *keys);
-const char *json_text_at(const json_t *object, const char *const *keys); /* Empty if it is no string. */
+const char *json_text_at(const json_t *object, const char *const *keys); /* Empty if it is not a string. */
 
-/* The object at `key`, which is added if need be. */
+/* Returns the object at `key`, and first puts an empty one there if there is none. */
 json_t *json_member(json_t *object, const char *key);
 
 void json_remove(json_t *object, const char *const *keys);

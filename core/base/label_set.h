@@ -8,12 +8,12 @@
 
 struct status label_set_check(json_t *labels);
 
-/* From a query's `team=ocean,run=7`. NULL text gives NULL. The caller releases `*labels`. */
+/* Parses a query's `team=ocean,run=7`. NULL text gives NULL. The caller releases `*labels`. */
 struct status label_set_parse(const char *text, json_t **labels);
 
 bool label_set_has_all(const json_t *labels, json_t *wanted);
 
-/* A copy to show, which is an object even for none. NULL if out of memory. */
+/* A copy for the API, which is an empty object if there are no labels. NULL if out of memory. */
 json_t *label_set_describe(const json_t *labels);
 
 #endif

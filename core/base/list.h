@@ -1,4 +1,4 @@
-/* Growing an array of any type. */
+/* A growable array of any type. */
 #ifndef HALOD_CORE_BASE_LIST_H
 #define HALOD_CORE_BASE_LIST_H
 
@@ -17,7 +17,7 @@
 
 #define LIST_APPEND(list, item) (LIST_RESERVE(list, 1) && ((list).items[(list).count++] = (item), true))
 
-/* Needs room for the item. */
+/* The caller must have reserved room for the item. */
 #define LIST_INSERT(list, at, item) \
     (list_shift((list).items, at, (list).count++, sizeof(__typeof__(*(list).items)), 1), (list).items[at] = (item))
 

@@ -10,22 +10,22 @@ static size_t aligned_size(size_t size)
 
 bool range_pool_add_chunk(struct range_pool *pool, void *start, size_t size)
 {
-    struct pool_chunk chunk = {.whole = {start, size}};
+    struct range_chunk chunk = {.whole = {start, size}};
     if (LIST_APPEND(chunk.gaps, chunk.whole) && LIST_APPEND(pool->chunks, chunk))
         return true;
     free(chunk.gaps.items);
     return false;
 }
 
-static void *take_from(struct pool_chunk *chunk, size_t size)
+static void *take_from(struct range_chunk *chunk, size_t size)
 {
     for (size_t i = 0; i < chunk->gaps.count; i++) {
         if (chunk->gaps.items[i].size < size)
             continue;
-        /* Giving back cannot fail, so the room for the gap that it may add is made now. */
+        /* range_pool_give_back must not fail, so the gap that it may add is reserved now. */
         if (!LIST_RESERVE(chunk->gaps, chunk->taken_ranges + 1))
             return NULL;
-        struct pool_range *gap = &chunk->gaps.items[i];
+        struct address_range *gap = &chunk->gaps.items[i];
         char *start = gap->start;
         gap->start += size;
         gap->size -= size;
@@ -49,9 +49,9 @@ void *range_pool_take(struct range_pool *pool, size_t size)
     return NULL;
 }
 
-static void join_with_next(struct pool_chunk *chunk, size_t at)
+static void join_with_next(struct range_chunk *chunk, size_t at)
 {
-    struct pool_range *gap = &chunk->gaps.items[at];
+    struct address_range *gap = &chunk->gaps.items[at];
     if (at + 1 < chunk->gaps.count && gap->start + gap->size == gap[1].start) {
         gap->size += gap[1].size;
         LIST_REMOVE(chunk->gaps, at + 1);
@@ -60,8 +60,8 @@ static void join_with_next(struct pool_chunk *chunk, size_t at)
 
 void range_pool_give_back(struct range_pool *pool, void *memory, size_t size)
 {
-    struct pool_range range = {memory, aligned_size(size)};
-    struct pool_chunk *chunk = pool->chunks.items;
+    struct address_range range = {memory, aligned_size(size)};
+    struct range_chunk *chunk = pool->chunks.items;
     while ((uintptr_t)memory - (uintptr_t)chunk->whole.start >= chunk->whole.size)
         chunk++;
     size_t at = 0;
@@ -75,7 +75,7 @@ void range_pool_give_back(struct range_pool *pool, void *memory, size_t size)
     pool->used -= range.size;
 }
 
-bool range_pool_remove_idle_chunk(struct range_pool *pool, struct pool_range *chunk)
+bool range_pool_remove_idle_chunk(struct range_pool *pool, struct address_range *chunk)
 {
     for (size_t i = pool->chunks.count; i-- > 0;) {
         if (pool->chunks.items[i].taken_ranges == 0) {

@@ -25,7 +25,7 @@ struct status {
     enum status_code code;
     char field[92]; /* The part of the request at fault, or empty. */
     char message[408];
-    uint64_t damaged_key; /* With DATA_LOSS from a worker: its key for the array. Else 0. */
+    uint64_t damaged_key; /* The array's key, with DATA_LOSS from a worker; else 0. */
 };
 
 #define PRINTF_LIKE(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))

@@ -60,7 +60,7 @@ bool parse_boolean(const char *text, bool *out)
 
 struct unit {
     const char *name;
-    double worth;
+    double factor;
 };
 
 static bool parse_quantity(const char *text, const struct unit *units, size_t unit_count, double *out)
@@ -68,8 +68,8 @@ static bool parse_quantity(const char *text, const struct unit *units, size_t un
     char *end;
     double value = strtod(text, &end);
     for (size_t i = 0; end != text && value >= 0 && i < unit_count; i++) {
-        if (is_word(end, units[i].name) && value * units[i].worth < 0x1p62) {
-            *out = value * units[i].worth;
+        if (is_word(end, units[i].name) && value * units[i].factor < 0x1p62) {
+            *out = value * units[i].factor;
             return true;
         }
     }
@@ -193,9 +193,9 @@ char *text_stream_finish(FILE *stream, char **text)
 void text_make_utf8(char *text)
 {
     for (int32_t at = 0, start = 0; text[at]; start = at) {
-        UChar32 letter;
-        U8_NEXT(text, at, -1, letter);
-        if (letter < 0)
+        UChar32 character;
+        U8_NEXT(text, at, -1, character);
+        if (character < 0)
             memset(text + start, '?', (size_t)(at - start));
     }
 }

@@ -13,18 +13,18 @@
 
 bool parse_integer(const char *text, int64_t *out);
 
-/* Also NaN and Infinity. */
+/* Accepts NaN and Infinity too. */
 bool parse_number(const char *text, double *out);
 
 bool parse_boolean(const char *text, bool *out);
 
-/* 24GB, 2 GB, 1.5GiB, 512m or 1e9. MB is 10^6; MiB and a bare M are 2^20. */
+/* Accepts such as 24GB, 2 GB, 1.5GiB, 512m or 1e9. MB is 10^6; MiB and a bare M are 2^20. */
 bool parse_size(const char *text, int64_t *out);
 
-/* 500ms, 30s, 5m, 2h, or seconds. */
+/* Accepts such as 500ms, 30s, 5m, 2h, or a number of seconds. */
 bool parse_duration(const char *text, double *seconds);
 
-/* Returned by value, so that it can stand in a call of printf. */
+/* A string that is returned by value, so that it can be an argument of printf. */
 struct short_text {
     char text[160];
 };
@@ -37,11 +37,11 @@ struct short_text format_number(double value, bool single);
 /* A list of names, ended by NULL. */
 #define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
 
-/* "a, b or c", from names ended by NULL. */
 struct long_text {
     char text[320];
 };
 
+/* Writes "a, b or c", from names ended by NULL. */
 struct long_text format_choices(const char *const *names);
 
 /* The position of `name` among names ended by NULL, or -1. */
@@ -50,7 +50,7 @@ int find_name(const char *const *names, const char *name);
 /* Whether `name` is among names that are separated by commas. */
 bool list_has_name(const char *names, const char *name);
 
-/* Adds `name` to such names, unless it is there. */
+/* Adds `name` to names that are separated by commas, unless it is there. */
 void list_add_name(char *names, size_t size, const char *name);
 
 /* As strcmp, but runs of digits count as numbers, so that z2 comes before z10. */
@@ -73,6 +73,7 @@ void text_make_utf8(char *text);
 /* Compares in a time that does not depend on where the strings differ. */
 bool secret_matches(const char *offered, const char *secret);
 
+/* Ignores case. `endings` is ended by NULL. */
 bool name_ends_in(const char *name, const char *const *endings);
 
 #endif

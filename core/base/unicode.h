@@ -1,4 +1,4 @@
-/* Bytes as editors and spreadsheets save text: UTF-8, or what a byte order mark says. ICU decodes them. */
+/* Decodes text as editors and spreadsheets save it: in UTF-8, or in what its byte order mark says. It uses ICU. */
 #ifndef HALOD_CORE_BASE_UNICODE_H
 #define HALOD_CORE_BASE_UNICODE_H
 
@@ -6,7 +6,8 @@
 
 #include "core/base/status.h"
 
-/* For the text that starts with `head`, after the `*mark` bytes of its mark. NULL if out of memory. */
+/* Opens a converter for the text that starts with `head`, and sets `*mark` to the length of its byte order mark. NULL
+ * if out of memory. */
 UConverter *unicode_converter(const void *head, size_t size, int32_t *mark);
 
 /* Gives UTF-8 that is ended by a NUL, for the caller to free. */

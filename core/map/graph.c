@@ -83,7 +83,7 @@ static struct value add_operation(struct graph *graph, enum node_kind kind, cons
     return (struct value){.node = intern(graph, made)};
 }
 
-/* (a - b)^2 is (b - a)^2. With the cells in one order, a GPU finds that neighbours need the same square. */
+/* (a - b)^2 is (b - a)^2. Writing the cells in one fixed order lets a GPU share the square between neighbours. */
 static struct value base_of_square(struct graph *graph, struct value base)
 {
     struct node node = graph->nodes.items[base.node].node;
@@ -104,7 +104,7 @@ static struct value product(struct graph *graph, struct value a, struct value b)
     return add_operation(graph, NODE_MULTIPLY, (struct value[]){a, b});
 }
 
-/* The usual powers are exact, or nearly, as products and roots. */
+/* Common exponents become products and roots, which are exact or nearly so. */
 static struct value power(struct graph *graph, const struct value *arguments)
 {
     struct value base = arguments[0];

@@ -45,20 +45,20 @@
 #define NODE_KIND(kind, function, arguments, cost) kind,
 enum node_kind {
     NODE_CELL,      /* At `offset` in array `which`: 0 is the stage's input, and the rest are its operands. */
-    NODE_INDEX,     /* Along the axis `which`. */
-    NODE_NUMBER,    /* `value` */
-    NODE_PARAMETER, /* The same, but a GPU takes a new value without a compile. `which` counts them. */
+    NODE_INDEX,     /* The cell's index along the axis `which`. */
+    NODE_NUMBER,    /* The constant `value`. */
+    NODE_PARAMETER, /* A `value` that a GPU can change without a compile. `which` numbers them. */
     NODE_FUNCTIONS(NODE_KIND) NODE_KINDS
 };
 #undef NODE_KIND
 
 enum { MOST_ARGUMENTS = 3, MOST_PARAMETERS = 128 };
 
-/* It has no padding, so its bytes can be compared. */
+/* A node has no padding, so nodes can be compared by their bytes. */
 struct node {
     int32_t kind, which;
     int32_t offset[MAX_AXES];
-    int32_t arguments[MOST_ARGUMENTS]; /* Their places in the list. */
+    int32_t arguments[MOST_ARGUMENTS]; /* Positions in the list. */
     double value;
 };
 
@@ -82,7 +82,7 @@ static inline bool node_has_offset(const struct node *node)
     return false;
 }
 
-/* A function of numbers, in float64. */
+/* Computes a node's function of plain numbers, in float64. */
 double node_compute(enum node_kind kind, const double arguments[MOST_ARGUMENTS]);
 
 #endif

@@ -1,5 +1,5 @@
-/* The parser computes as it reads: an expression gives its value in the graph, and a window's term is read again for
- * each turn of its loops. After an error every token is the end, so all loops stop. */
+/* The parser evaluates as it reads: an expression gives its value in the graph, and a window's term is parsed again for
+ * each iteration of its loops. After an error every token is TOKEN_END, so all loops stop. */
 #include "core/map/parser.h"
 
 #include <stdarg.h>
@@ -32,6 +32,7 @@ static const char *const keywords[] = {"and",    "as",    "assert", "class", "de
                                        "from",   "if",    "import", "in",    "is",    "lambda", "not",  "or",   "pass",
                                        "return", "while", "with",   "True",  "False", "None",   NULL};
 
+/* NODE_KINDS stands for clip, which has no node of its own. */
 static const struct function {
     const char *name;
     enum node_kind kind;
@@ -101,14 +102,14 @@ static const struct token *advance(struct parser *parser)
     return token;
 }
 
-static bool sees(const struct parser *parser, const char *text)
+static bool next_is(const struct parser *parser, const char *text)
 {
     return token_is(&parser->tokens, parser->at, text);
 }
 
-static bool takes(struct parser *parser, const char *text)
+static bool consume(struct parser *parser, const char *text)
 {
-    return sees(parser, text) && advance(parser);
+    return next_is(parser, text) && advance(parser);
 }
 
 static struct value unexpected(struct parser *parser, const char *wanted)
@@ -128,7 +129,7 @@ static struct value unexpected(struct parser *parser, const char *wanted)
                   {"return", "end with the result alone"},
                   {"[", "only x and the arrays take offsets, so make this an array in a step of its own"}};
     for (size_t i = 0; i < COUNT_OF(advice); i++)
-        if (sees(parser, advice[i].sign))
+        if (next_is(parser, advice[i].sign))
             return fail(parser, parser->at, "\"%s\" has no place here; %s", advice[i].sign, advice[i].advice);
     if (parser->at->kind <= TOKEN_BREAK)
         return fail(parser, parser->at, "the line ends too soon; add %s", wanted);
@@ -137,11 +138,11 @@ static struct value unexpected(struct parser *parser, const char *wanted)
 
 static void expect(struct parser *parser, const char *text, const char *wanted)
 {
-    if (!takes(parser, text))
+    if (!consume(parser, text))
         unexpected(parser, wanted);
 }
 
-static bool sees_own_name(const struct parser *parser)
+static bool next_is_identifier(const struct parser *parser)
 {
     return parser->at->kind == TOKEN_NAME && (parser->bindings[parser->at->symbol].kind != UNBOUND ||
                                               find_name(keywords, text_of(parser, parser->at).text) < 0);
@@ -149,7 +150,7 @@ static bool sees_own_name(const struct parser *parser)
 
 static struct value expression(struct parser *parser);
 
-static int32_t whole_number(struct parser *parser, const char *what, int32_t most)
+static int32_t constant_integer(struct parser *parser, const char *what, int32_t most)
 {
     const struct token *start = parser->at;
     struct value value = expression(parser);
@@ -164,13 +165,13 @@ static struct value cell(struct parser *parser, const struct token *name, const 
 {
     const struct code_setting *setting = parser->setting;
     struct node leaf = {.kind = NODE_CELL, .which = binding->array};
-    if (takes(parser, "[")) {
+    if (consume(parser, "[")) {
         int count = 0;
         do {
-            int32_t offset = whole_number(parser, "an offset", MOST_OFFSET);
+            int32_t offset = constant_integer(parser, "an offset", MOST_OFFSET);
             if (count++ < setting->axis_count)
                 leaf.offset[setting->axes[count - 1]] = offset;
-        } while (takes(parser, ",") && !sees(parser, "]"));
+        } while (consume(parser, ",") && !next_is(parser, "]"));
         expect(parser, "]", "a comma or ]");
         if (count != setting->axis_count)
             fail(parser, name, "%s has %d offset%s, and the step has %d ax%s; give one for each, or set axes",
@@ -182,7 +183,7 @@ static struct value cell(struct parser *parser, const struct token *name, const 
     return value;
 }
 
-static bool descend(struct parser *parser)
+static bool nest(struct parser *parser)
 {
     if (++parser->depth > MOST_NESTING + 1)
         fail(parser, parser->at, "this is nested more than %d deep; give the inner parts names", MOST_NESTING);
@@ -200,7 +201,7 @@ static void run_clauses(struct parser *parser, struct window *window);
 
 static void run_loop(struct parser *parser, struct window *window)
 {
-    if (!sees_own_name(parser)) {
+    if (!next_is_identifier(parser)) {
         unexpected(parser, "a name");
         return;
     }
@@ -210,8 +211,8 @@ static void run_loop(struct parser *parser, struct window *window)
     for (const char *const *word = NAMES("in", "range", "("); *word; word++)
         expect(parser, *word, "a range, as in: for i in range(-1, 2)");
     do
-        bounds[count++] = whole_number(parser, "a bound", INT32_MAX);
-    while (count < 3 && takes(parser, ","));
+        bounds[count++] = constant_integer(parser, "a bound", INT32_MAX);
+    while (count < 3 && consume(parser, ","));
     expect(parser, ")", ")");
     if (bounds[2] == 0)
         fail(parser, name, "this range has a step of 0; use 1 or more");
@@ -229,13 +230,13 @@ static void run_loop(struct parser *parser, struct window *window)
     parser->bindings[name->symbol] = outer;
 }
 
-/* Runs the clauses from here on, and within the last of them takes one term. */
+/* Runs a window's `for` and `if` clauses from here on. Within the last, it folds one term into the total. */
 static void run_clauses(struct parser *parser, struct window *window)
 {
     const struct token *start = parser->at;
-    if (descend(parser) && takes(parser, "for")) {
+    if (nest(parser) && consume(parser, "for")) {
         run_loop(parser, window);
-    } else if (takes(parser, "if")) {
+    } else if (consume(parser, "if")) {
         struct value test = expression(parser);
         if (test.node != NO_NODE)
             fail(parser, start,
@@ -270,7 +271,7 @@ static struct value window_within(struct parser *parser, enum node_kind kind, co
 static struct value index_along(struct parser *parser)
 {
     const struct token *start = parser->at;
-    int ndim = parser->setting->ndim, axis = whole_number(parser, "an axis", INT32_MAX);
+    int ndim = parser->setting->ndim, axis = constant_integer(parser, "an axis", INT32_MAX);
     expect(parser, ")", ")");
     if (axis < -ndim || axis >= ndim)
         return fail(parser, start, "the array has no axis %d; use 0 to %d", axis, ndim - 1);
@@ -294,7 +295,7 @@ static struct value call(struct parser *parser, const struct token *name)
         return index_along(parser);
     if (folds && name[1].first_for)
         return window_within(parser, kind, name + 1);
-    if (folds && (sees(parser, "[") || sees(parser, "(")) && parser->at->first_for) {
+    if (folds && (next_is(parser, "[") || next_is(parser, "(")) && parser->at->first_for) {
         struct value total = window_within(parser, kind, parser->at);
         expect(parser, ")", ")");
         return total;
@@ -303,11 +304,11 @@ static struct value call(struct parser *parser, const struct token *name)
         return fail(parser, name, "sum takes a window, as in sum(x[i, 0] for i in range(-1, 2)); or use +");
     struct value arguments[MOST_ARGUMENTS] = {0};
     int count = 0, wanted = kind == NODE_KINDS ? 3 : node_facts[kind].argument_count;
-    while (!failed(parser->status) && !sees(parser, ")")) {
+    while (!failed(parser->status) && !next_is(parser, ")")) {
         if (folds && count == 2)
             arguments[--count - 1] = graph_apply(parser->graph, kind, arguments);
         arguments[min64(count++, MOST_ARGUMENTS - 1)] = expression(parser);
-        if (!sees(parser, ")"))
+        if (!next_is(parser, ")"))
             expect(parser, ",", "an operator, a comma or )");
     }
     advance(parser);
@@ -323,22 +324,22 @@ static struct value atom(struct parser *parser)
 {
     if (parser->at->kind == TOKEN_NUMBER)
         return value_of_number(advance(parser)->number);
-    if (takes(parser, "(")) {
+    if (consume(parser, "(")) {
         struct value inner = expression(parser);
         expect(parser, ")", "an operator or )");
         return inner;
     }
-    if (!sees_own_name(parser))
+    if (!next_is_identifier(parser))
         return unexpected(parser, "a number, a name or (");
     const struct token *name = advance(parser);
     if (name->kind != TOKEN_NAME || failed(parser->status))
         return value_of_number(0);
     const struct binding *binding = &parser->bindings[name->symbol];
-    if (takes(parser, "("))
+    if (consume(parser, "("))
         return call(parser, name);
     if (binding->kind != UNBOUND)
         return binding->kind == BOUND_TO_ARRAY ? cell(parser, name, binding) : binding->value;
-    if (sees(parser, "."))
+    if (next_is(parser, "."))
         return fail(parser, name, "code has no modules; leave out \"%s.\"", text_of(parser, name).text);
     return fail(parser, name,
                 "unknown name \"%s\"; the input is x, so use that, or assign the name first, or list it in "
@@ -367,12 +368,12 @@ static struct value combine(struct parser *parser, const struct binary *binary, 
     return result;
 }
 
-/* The operator here; or with `assigns`, the one that is followed by = here. NULL if there is none. */
+/* Finds the binary operator at the parser, or with `assigns` one such as +=. NULL if there is none. */
 static const struct binary *binary_here(const struct parser *parser, bool assigns)
 {
     struct token sign = *parser->at;
     sign.length -= assigns;
-    if (sign.kind != TOKEN_SIGN || (assigns && parser->tokens.code[sign.start + sign.length] != '='))
+    if (sign.kind != TOKEN_PUNCTUATION || (assigns && parser->tokens.code[sign.start + sign.length] != '='))
         return NULL;
     for (const struct binary *binary = binaries; binary < binaries + COUNT_OF(binaries); binary++)
         if (token_is(&parser->tokens, &sign, binary->sign) && !(assigns && binary->precedence == COMPARING))
@@ -384,24 +385,24 @@ static struct value unary(struct parser *parser)
 {
     const struct token *sign = parser->at;
     struct value value;
-    if (descend(parser) && takes(parser, "+")) {
+    if (nest(parser) && consume(parser, "+")) {
         value = unary(parser);
-    } else if (takes(parser, "-")) {
+    } else if (consume(parser, "-")) {
         value = graph_pair(parser->graph, NODE_MULTIPLY, unary(parser), value_of_number(-1));
-    } else if (takes(parser, "~")) {
+    } else if (consume(parser, "~")) {
         require_truth(parser, sign, value = unary(parser));
         value = graph_pair(parser->graph, NODE_SUBTRACT, value_of_number(1), value);
         value.is_truth = true;
     } else {
         value = atom(parser);
-        if (takes(parser, "**"))
+        if (consume(parser, "**"))
             value = graph_pair(parser->graph, NODE_POW, value, unary(parser));
     }
     parser->depth--;
     return value;
 }
 
-/* Takes the operators that bind at least as tightly as `least`. */
+/* Parses the operators that bind at least as tightly as `least`. */
 static struct value operators(struct parser *parser, enum precedence least)
 {
     struct value left = unary(parser);
@@ -428,14 +429,14 @@ static struct value expression(struct parser *parser)
 
 // NOLINTEND(misc-no-recursion)
 
-/* False, with the parser where it was, if the statement here is none. */
+/* Parses an assignment. If the statement is not one, it returns false and leaves the parser where it was. */
 static bool assignment(struct parser *parser)
 {
-    if (!sees_own_name(parser) || sees(parser, "True") || sees(parser, "False"))
+    if (!next_is_identifier(parser) || next_is(parser, "True") || next_is(parser, "False"))
         return false;
     const struct token *name = advance(parser), *sign = parser->at;
     const struct binary *binary = binary_here(parser, true);
-    bool assigns = binary || sees(parser, "=");
+    bool assigns = binary || next_is(parser, "=");
     go_to(parser, name);
     if (!assigns)
         return false;

@@ -7,10 +7,10 @@
 
 enum { MOST_OFFSET = 4095 };
 
-/* A name that the step gives the code. */
+/* An array or a parameter that the step gives the code, by name. */
 struct given_name {
     const char *name;
-    int array; /* As a NODE_CELL's `which`; or -1 for a parameter. */
+    int array; /* A NODE_CELL's `which`, or -1 for a parameter. */
     bool is_truth;
     double number;
 };
@@ -22,7 +22,7 @@ struct code_setting {
     int axis_count, ndim;
 };
 
-/* Why code cannot have this name for an array or a parameter; or NULL if it can. */
+/* Says why an array or a parameter cannot have this name, or returns NULL if it can. */
 const char *code_name_fault(const char *name);
 
 struct status code_parse(const char *code, const struct code_setting *setting, struct graph *graph,

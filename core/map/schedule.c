@@ -5,8 +5,8 @@
 #include <stdlib.h>
 
 struct entry {
-    int32_t place;     /* In the list, counted from 1; 0 until it is there. */
-    int32_t uses_left; /* By nodes that are not in the list yet. */
+    int32_t position;  /* In the list, counted from 1; 0 until the node is there. */
+    int32_t uses_left; /* Uses by nodes that are not in the list yet. */
     int32_t first_use; /* A use is its node times MOST_ARGUMENTS, plus the argument's number, plus 1. */
     int32_t next_use[MOST_ARGUMENTS];
 };
@@ -59,21 +59,21 @@ static void take(struct schedule *schedule, int32_t n)
         struct entry *argument = &schedule->entries[node.arguments[i]];
         if (--argument->uses_left == 1 && argument_count(&schedule->graph[node.arguments[i]]) > 0)
             consider_users(schedule, node.arguments[i]);
-        node.arguments[i] = argument->place - 1;
+        node.arguments[i] = argument->position - 1;
     }
     schedule->nodes[schedule->count++] = node;
-    schedule->entries[n].place = schedule->count;
+    schedule->entries[n].position = schedule->count;
     if (argument_count(from) > 0)
         consider_users(schedule, n);
 }
 
-static bool ends_a_value(const struct schedule *schedule, int32_t n)
+static bool frees_a_value(const struct schedule *schedule, int32_t n)
 {
     const struct graph_node *node = &schedule->graph[n];
     bool ends = false;
     for (int i = 0; i < argument_count(node); i++) {
         int32_t argument = node->node.arguments[i];
-        if (!schedule->entries[argument].place)
+        if (!schedule->entries[argument].position)
             return false;
         ends |= argument_count(&schedule->graph[argument]) > 0 && schedule->entries[argument].uses_left == 1;
     }
@@ -90,11 +90,11 @@ int32_t graph_schedule(const struct graph *graph, int32_t result, struct node *n
         if (schedule.entries[n].uses_left && argument_count(&schedule.graph[n]) == 0)
             take(&schedule, n);
     for (int32_t n = 0; n <= result; n++) {
-        if (schedule.entries[n].uses_left && !schedule.entries[n].place)
+        if (schedule.entries[n].uses_left && !schedule.entries[n].position)
             take(&schedule, n);
         while (schedule.candidates.count > 0) {
             int32_t candidate = schedule.candidates.items[--schedule.candidates.count];
-            if (!schedule.entries[candidate].place && ends_a_value(&schedule, candidate))
+            if (!schedule.entries[candidate].position && frees_a_value(&schedule, candidate))
                 take(&schedule, candidate);
         }
     }

@@ -10,9 +10,9 @@ struct status token_error(const struct tokens *tokens, const struct token *token
 {
     int line = 1, column = 1;
     for (const char *at = tokens->code; at < tokens->code + token->start; at++) {
-        bool ends_line = *at == '\n' || (*at == '\r' && at[1] != '\n'), continues_letter = (*at & 0xc0) == 0x80;
+        bool ends_line = *at == '\n' || (*at == '\r' && at[1] != '\n'), continues_character = (*at & 0xc0) == 0x80;
         line += ends_line;
-        column = ends_line ? 1 : column + !continues_letter;
+        column = ends_line ? 1 : column + !continues_character;
     }
     return status_invalid(NULL, "line %d, column %d: %s", line, column, message);
 }
@@ -86,9 +86,9 @@ static struct status read_token(struct tokens *tokens, struct token *token)
         return read_number(tokens, token);
     if (name_length(at) > 0)
         return read_name(tokens, token);
-    token->kind = !*at ? TOKEN_END : strchr(";\r\n", *at) ? TOKEN_BREAK : TOKEN_SIGN;
+    token->kind = !*at ? TOKEN_END : strchr(";\r\n", *at) ? TOKEN_BREAK : TOKEN_PUNCTUATION;
     token->length = *at != '\0';
-    if (token->kind != TOKEN_SIGN)
+    if (token->kind != TOKEN_PUNCTUATION)
         return status_ok();
     if (!isgraph((unsigned char)*at))
         return token_error(tokens, token, "this character has no place in code; outside comments, use plain ASCII");

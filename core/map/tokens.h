@@ -10,14 +10,14 @@
 enum { MOST_CODE_BYTES = 1 << 20, MOST_NESTING = 100, LONGEST_NAME = 63 };
 
 /* A break is a semicolon, or a new line outside brackets. */
-enum token_kind { TOKEN_END, TOKEN_BREAK, TOKEN_NAME, TOKEN_NUMBER, TOKEN_SIGN };
+enum token_kind { TOKEN_END, TOKEN_BREAK, TOKEN_NAME, TOKEN_NUMBER, TOKEN_PUNCTUATION };
 
 struct token {
     enum token_kind kind;
     int32_t start, length; /* In bytes of the code. */
     union {
         double number;
-        int32_t symbol; /* Equal names have the same. */
+        int32_t symbol; /* Equal names have equal symbols. */
         struct {
             int32_t closer;    /* The token that closes an opening bracket. */
             int32_t first_for; /* The first `for` directly within it, or 0. */
@@ -31,7 +31,7 @@ struct tokens {
     json_t *symbols;         /* Each name's number. */
 };
 
-/* Free them even after an error. */
+/* Call tokens_free even after an error. */
 struct status tokens_read(const char *code, struct tokens *tokens);
 void tokens_free(struct tokens *tokens);
 

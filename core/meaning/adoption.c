@@ -5,8 +5,9 @@
 
 #define PLACE_KEYS NAMES("geotiff", "tiff", "ome", "fits", "coordinates", "xarray")
 
-/* A coordinate counts if it has numbers along one of the last two axes, which names of bands and times do not. */
-static bool says_where(const json_t *attributes, const struct array_info *info)
+/* Whether the attributes say where the cells are. A coordinate does if it has numbers along one of the last two axes,
+ * unlike names of bands and times. */
+static bool is_located(const json_t *attributes, const struct array_info *info)
 {
     const char *name;
     json_t *json;
@@ -20,8 +21,8 @@ static bool says_where(const json_t *attributes, const struct array_info *info)
            json_object_get(attributes, "ome") || json_object_get(attributes, "fits");
 }
 
-/* Of a copy of the operand's attributes, leaves what is true of the whole array. */
-static bool spread(json_t *copy, const struct array_info *operand, const struct array_info *info)
+/* Removes from a copy of the operand's attributes what is not true of the array that it is broadcast to. */
+static bool keep_what_broadcasts(json_t *copy, const struct array_info *operand, const struct array_info *info)
 {
     struct array_info renamed = *operand;
     memcpy(renamed.dims, info->dims, sizeof renamed.dims);
@@ -39,7 +40,7 @@ static bool spread(json_t *copy, const struct array_info *operand, const struct 
     void *next;
     json_object_foreach_safe(coordinates, next, name, json)
     {
-        /* Those of bands speak of the operand's values. */
+        /* The coordinates of bands describe the operand's values. */
         if (strncmp(name, "band_", 5) == 0 || !coordinate_parse(json, info, &(struct coordinate){0}))
             json_object_del(coordinates, name);
     }
@@ -50,7 +51,7 @@ static bool spread(json_t *copy, const struct array_info *operand, const struct 
 bool attributes_adopt_place(json_t **attributes, struct array_info *info, const json_t *of_operand,
                             const struct array_info *operand)
 {
-    if (says_where(*attributes, info) || !says_where(of_operand, operand) || operand->shape.ndim > info->shape.ndim)
+    if (is_located(*attributes, info) || !is_located(of_operand, operand) || operand->shape.ndim > info->shape.ndim)
         return true;
     bool takes_names = !array_has_dims(info) && array_has_dims(operand);
     for (int first = shape_first_axis(&info->shape), axis = first; takes_names && axis < MAX_AXES; axis++) {
@@ -60,12 +61,12 @@ bool attributes_adopt_place(json_t **attributes, struct array_info *info, const 
     }
     json_t *copy = json_duplicate(of_operand), *mapping = JSON_AT(copy, "attrs", "grid_mapping");
     *attributes = *attributes ? *attributes : json_object();
-    bool whole = copy && *attributes && spread(copy, operand, info);
-    for (const char *const *key = PLACE_KEYS; *key && whole; key++)
+    bool ok = copy && *attributes && keep_what_broadcasts(copy, operand, info);
+    for (const char *const *key = PLACE_KEYS; *key && ok; key++)
         if (json_object_get(copy, *key))
-            whole = json_object_update_missing(json_member(*attributes, *key), json_object_get(copy, *key)) == 0;
-    if (whole && mapping)
-        whole = json_object_set(json_member(*attributes, "attrs"), "grid_mapping", mapping) == 0;
+            ok = json_object_update_missing(json_member(*attributes, *key), json_object_get(copy, *key)) == 0;
+    if (ok && mapping)
+        ok = json_object_set(json_member(*attributes, "attrs"), "grid_mapping", mapping) == 0;
     json_decref(copy);
-    return whole;
+    return ok;
 }

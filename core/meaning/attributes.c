@@ -52,33 +52,33 @@ static bool rename_keys(json_t *owner, const char *field, const struct array_inf
         return true;
     json_t *renamed = json_object();
     const char *name;
-    bool whole = true;
+    bool ok = true;
     json_object_foreach (object, name, value) {
         int axis = axis_named(before, name);
-        whole &= json_object_set(renamed, axis < 0 ? name : after->dims[axis], value) == 0;
+        ok &= json_object_set(renamed, axis < 0 ? name : after->dims[axis], value) == 0;
     }
-    return json_object_set_new(owner, field, renamed) == 0 && whole;
+    return json_object_set_new(owner, field, renamed) == 0 && ok;
 }
 
 static bool rename_dims(const json_t *owner, const struct array_info *before, const struct array_info *after)
 {
     json_t *dims = json_object_get(owner, "dims");
-    bool whole = true;
+    bool ok = true;
     for (size_t i = 0; i < json_array_size(dims); i++) {
         int axis = axis_named(before, json_string_value(json_array_get(dims, i)));
-        whole &= axis < 0 || json_array_set_new(dims, i, json_string(after->dims[axis])) == 0;
+        ok &= axis < 0 || json_array_set_new(dims, i, json_string(after->dims[axis])) == 0;
     }
-    return whole;
+    return ok;
 }
 
 bool attributes_rename(json_t *attributes, const struct array_info *before, const struct array_info *after)
 {
-    bool whole = rename_dims(json_object_get(attributes, "geotiff"), before, after);
+    bool ok = rename_dims(json_object_get(attributes, "geotiff"), before, after);
     const char *name;
     json_t *coordinate;
     json_object_foreach (json_object_get(attributes, "coordinates"), name, coordinate)
-        whole &= rename_dims(coordinate, before, after);
-    return whole && rename_keys(attributes, "coordinates", before, after) &&
+        ok &= rename_dims(coordinate, before, after);
+    return ok && rename_keys(attributes, "coordinates", before, after) &&
            rename_keys(json_object_get(attributes, "tiff"), "spacing", before, after) &&
            rename_keys(json_object_get(attributes, "ome"), "axes", before, after);
 }
@@ -107,22 +107,22 @@ void attributes_outdate(json_t *attributes, enum effect effect)
     }
 }
 
-/* A copy of the member that shares its values. */
+/* Replaces the value at `key` with a shallow copy, and returns that. */
 static json_t *detach(json_t *owner, const char *key)
 {
-    json_t *member = json_object_get(owner, key);
-    return member && json_object_set_new(owner, key, json_copy(member)) == 0 ? json_object_get(owner, key) : NULL;
+    json_t *value = json_object_get(owner, key);
+    return value && json_object_set_new(owner, key, json_copy(value)) == 0 ? json_object_get(owner, key) : NULL;
 }
 
 json_t *attributes_shown(const json_t *attributes)
 {
-    json_t *light = attributes ? json_copy((json_t *)attributes) : json_object();
-    json_t *coordinates = detach(light, "coordinates"), *coordinate;
+    json_t *trimmed = attributes ? json_copy((json_t *)attributes) : json_object();
+    json_t *coordinates = detach(trimmed, "coordinates"), *coordinate;
     const char *name;
     json_object_foreach (coordinates, name, coordinate)
         json_object_del(detach(coordinates, name), "hex");
-    json_object_del(detach(light, "fits"), "extensions");
-    json_t *shown = json_duplicate(light);
-    json_decref(light);
+    json_object_del(detach(trimmed, "fits"), "extensions");
+    json_t *shown = json_duplicate(trimmed);
+    json_decref(trimmed);
     return shown;
 }

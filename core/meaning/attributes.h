@@ -13,9 +13,9 @@
  *   palette       [red, green, blue, alpha] for each value of a cell.
  *   widened       The cells are whole numbers of `bits`, which became floats only to have holes.
  *   default_fill  The marker is NetCDF's default, which its file did not name.
- *   compressed    Its NetCDF variable was, so one that is made from it is too.
+ *   compressed    Its NetCDF variable was compressed, so one that is made from it is too.
  *   xarray        What a Python client needs to give an xarray array back as it came: the names of the coordinates
- *                 that were "undecoded", and the "attrs" that speak of stored cells.
+ *                 that were "undecoded", and the "attrs" that describe stored cells.
  *
  * Numbers that JSON cannot hold are spelt as json_from_cell spells them. */
 #ifndef HALOD_CORE_MEANING_ATTRIBUTES_H
@@ -31,23 +31,24 @@
 struct axis_fate {
     int64_t start, step, extent;
     bool kept;
-    double centre; /* How far past its first cell the middle of a merged bin is. */
+    double centre; /* The distance from a merged bin's first cell to its middle. */
 };
 
 /* What a step does to the values. Each leaves less of the description true than the one before. */
 enum effect { EFFECT_MOVES, EFFECT_PICKS, EFFECT_AVERAGES, EFFECT_SHIFTS, EFFECT_DERIVES, EFFECT_SCALES };
 
-/* These change `attributes`, which may be NULL, and must not be shared. False if memory ran out. */
+/* The functions below change `attributes`, which may be NULL and must not be shared. They return false if memory ran
+ * out. */
 
 /* Keeps each cell's place in the world through a slice or a transposition, and drops what it cannot keep true. */
 bool attributes_remap(json_t *attributes, const struct array_info *before, const struct remap *remap,
                       const struct array_info *after);
 
-/* The part of that which leaves the coordinates to the caller. */
+/* As attributes_remap, but it leaves the coordinates to the caller. */
 bool attributes_follow(json_t *attributes, const struct array_info *before, const struct axis_fate *fates,
                        bool only_shifted);
 
-/* Follows a change of `dims`. */
+/* Renames the axes in the attributes after a change of `dims`. */
 bool attributes_rename(json_t *attributes, const struct array_info *before, const struct array_info *after);
 
 /* Drops what a step makes untrue. */

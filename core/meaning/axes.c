@@ -9,7 +9,7 @@
 /* The values of `axis`, `standard_name`, `units` and OME's `type`, and the usual names, that give each role. */
 static const struct {
     const char *const *metadata, *const *names;
-} signs[] = {
+} clues[] = {
     [AXIS_EAST] = {NAMES("X", "longitude", "grid_longitude", "projection_x_coordinate",
                          "projection_x_angular_coordinate", "degrees_east", "degree_east", "degrees_E", "degree_E",
                          "degreesE", "degreeE"),
@@ -38,17 +38,18 @@ enum axis_role role_of(const json_t *attributes, const char *name)
 {
     const json_t *coordinate = JSON_AT(attributes, "coordinates", name), *attrs = json_object_get(coordinate, "attrs");
     const char *type = JSON_TEXT(attributes, "ome", "axes", name, "type");
-    const char *said[] = {type, JSON_TEXT(attrs, "axis"), JSON_TEXT(attrs, "standard_name"), JSON_TEXT(attrs, "units")};
-    for (size_t i = 0; i < COUNT_OF(said); i++)
-        for (enum axis_role role = AXIS_EAST; *said[i] && role <= AXIS_OTHER; role++)
-            if (is_among(signs[role].metadata, said[i], strcmp))
+    const char *metadata[] = {type, JSON_TEXT(attrs, "axis"), JSON_TEXT(attrs, "standard_name"),
+                              JSON_TEXT(attrs, "units")};
+    for (size_t i = 0; i < COUNT_OF(metadata); i++)
+        for (enum axis_role role = AXIS_EAST; *metadata[i] && role <= AXIS_OTHER; role++)
+            if (is_among(clues[role].metadata, metadata[i], strcmp))
                 return role;
     if (*type)
         return strcmp(type, "space") == 0 ? AXIS_SPACE : AXIS_OTHER;
     if (strstr(JSON_TEXT(attrs, "units"), " since "))
         return AXIS_TIME;
     for (enum axis_role role = AXIS_EAST; role <= AXIS_OTHER; role++)
-        if (is_among(signs[role].names, name, strcasecmp))
+        if (is_among(clues[role].names, name, strcasecmp))
             return role;
     return strcmp(JSON_TEXT(coordinate, "dtype"), "str") == 0 ? AXIS_OTHER : AXIS_SPACE;
 }
@@ -63,33 +64,33 @@ bool is_in_degrees(const json_t *attributes, const char *name)
            is_among(NAMES("lon", "longitude", "lat", "latitude"), name, strcasecmp);
 }
 
-static bool is_on_ground(enum axis_role role)
+static bool is_horizontal(enum axis_role role)
 {
     return role == AXIS_EAST || role == AXIS_NORTH;
 }
 
 unsigned axes_to_filter(const json_t *attributes, const struct array_info *info)
 {
-    unsigned space = 0, ground = 0;
+    unsigned space = 0, horizontal = 0;
     int row_axis, column_axis;
     if (place_axes(json_object_get(attributes, "geotiff"), info, &row_axis, &column_axis))
         return 1U << row_axis | 1U << column_axis;
     for (int axis = shape_first_axis(&info->shape); axis < MAX_AXES; axis++) {
         enum axis_role role = array_has_dims(info) ? role_of(attributes, info->dims[axis]) : AXIS_SPACE;
         space |= (unsigned)(role <= AXIS_NORTH) << axis;
-        ground |= (unsigned)is_on_ground(role) << axis;
+        horizontal |= (unsigned)is_horizontal(role) << axis;
     }
     const char *name;
     json_t *json;
-    /* A curvilinear grid. */
+    /* In a curvilinear grid, the horizontal axes are those of its longitudes and latitudes. */
     json_object_foreach (json_object_get(attributes, "coordinates"), name, json) {
         struct coordinate grid;
-        if (is_on_ground(role_of(attributes, name)) && coordinate_parse(json, info, &grid) && grid.ndim > 1)
+        if (is_horizontal(role_of(attributes, name)) && coordinate_parse(json, info, &grid) && grid.ndim > 1)
             for (int i = 0; i < grid.ndim; i++)
-                ground |= axis_named(info, grid.dims[i]) < 0 ? 0 : 1U << axis_named(info, grid.dims[i]);
+                horizontal |= axis_named(info, grid.dims[i]) < 0 ? 0 : 1U << axis_named(info, grid.dims[i]);
     }
     /* A file may describe only one of a map's two axes. */
-    for (int axis = 0; ground && axis < MAX_AXES; axis++)
-        ground |= (unsigned)is_among(NAMES("x", "y"), info->dims[axis], strcasecmp) << axis;
-    return ground & space ? ground & space : space;
+    for (int axis = 0; horizontal && axis < MAX_AXES; axis++)
+        horizontal |= (unsigned)is_among(NAMES("x", "y"), info->dims[axis], strcasecmp) << axis;
+    return horizontal & space ? horizontal & space : space;
 }

@@ -4,10 +4,10 @@
 
 #include "core/meaning/attributes.h"
 
-/* An axis of no known role is taken for one of space. */
+/* An axis of no known role counts as AXIS_SPACE. */
 enum axis_role { AXIS_SPACE, AXIS_EAST, AXIS_NORTH, AXIS_TIME, AXIS_CHANNEL, AXIS_OTHER };
 
-/* Of an axis or a coordinate. `attributes` may be NULL. */
+/* `name` is that of an axis or a coordinate. `attributes` may be NULL. */
 enum axis_role role_of(const json_t *attributes, const char *name);
 
 /* OME has time first, then channels, and then space. */
@@ -21,7 +21,7 @@ static inline enum ome_rank ome_rank_of(enum axis_role role)
 /* Whether the coordinate is a longitude or a latitude on the globe itself. */
 bool is_in_degrees(const json_t *attributes, const char *name);
 
-/* A bit for each axis that a filter takes unless it is told otherwise: the ground of a map, or else all of space. */
+/* A bit for each axis that a filter takes by default: a map's two horizontal axes, or else every axis of space. */
 unsigned axes_to_filter(const json_t *attributes, const struct array_info *info);
 
 #endif

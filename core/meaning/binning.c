@@ -18,7 +18,7 @@ static double distance(const struct numbers *numbers, double from, double to)
     return numbers->in_degrees ? remainder(to - from, 360) : to - from;
 }
 
-/* Within what rounding to float32 leaves of the spacing. */
+/* The tolerance allows for coordinates that were rounded to float32. */
 static bool is_evenly_spaced(const double *line, const struct numbers *numbers)
 {
     double step = (line[(numbers->length - 1) * numbers->inner] - line[0]) / (double)max64(numbers->length - 1, 1);
@@ -34,7 +34,7 @@ static double bin_mean(const double *line, const struct numbers *numbers, int64_
     double start = line[first * numbers->inner], sum = 0;
     for (int64_t i = first; i < first + count; i++)
         sum += distance(numbers, start, line[i * numbers->inner]);
-    /* A partial bin keeps to an even grid, as the transform does. */
+    /* A partial bin's centre stays on an even grid, as it does in the transform. */
     double lacking = count < size && is_evenly_spaced(line, numbers) ? (double)(size - count) / 2 : 0;
     return start + sum / (double)count + lacking * (line[last * numbers->inner] - line[0]) / (double)max64(last, 1);
 }
@@ -91,8 +91,8 @@ static json_t *merge_numbers(struct coordinate form, const int64_t sizes[MAX_AXE
     return json;
 }
 
-/* Sets `*merged` to the coordinate of the bins, or leaves it NULL. False if they can have none: labels have no mean,
- * nor have the corners of a curved grid. */
+/* Sets `*merged` to the bins' coordinate, or leaves it NULL if the coordinate does not change. False if the bins can
+ * have none: text has no mean, nor have the corners of a curvilinear grid. */
 static bool merge_coordinate(const json_t *attributes, const char *name, const struct array_info *before,
                              const struct axis_fate *fates, json_t **merged)
 {
@@ -120,7 +120,7 @@ bool attributes_merge(json_t *attributes, const struct array_info *before, const
                       unsigned dropped)
 {
     struct axis_fate fates[MAX_AXES];
-    bool whole = true, unchanged = !dropped;
+    bool ok = true, unchanged = !dropped;
     FOR_EACH_AXIS (axis) {
         fates[axis] = (struct axis_fate){0, sizes[axis], ceil_div(before->shape.extent[axis], sizes[axis]),
                                          !(dropped >> axis & 1), (double)(sizes[axis] - 1) / 2};
@@ -136,10 +136,10 @@ bool attributes_merge(json_t *attributes, const struct array_info *before, const
         if (!merge_coordinate(attributes, name, before, fates, &merged))
             json_object_del(coordinates, name);
         else if (merged)
-            whole &= json_object_set_new(coordinates, name, merged) == 0;
+            ok &= json_object_set_new(coordinates, name, merged) == 0;
     }
     json_object_foreach (coordinates, name, json)
         if (!json_object_get(coordinates, JSON_TEXT(json, "attrs", "bounds")))
             json_object_del(json_object_get(json, "attrs"), "bounds");
-    return attributes_follow(attributes, before, fates, unchanged) && whole;
+    return attributes_follow(attributes, before, fates, unchanged) && ok;
 }

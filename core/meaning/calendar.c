@@ -12,7 +12,7 @@ enum { DAY_SECONDS = 86400, FIRST_GREGORIAN_DATE = 15821015, MOST_YEARS = 100000
 /* The first three count the same days, and differ only in what they call them. */
 enum calendar { CALENDAR_STANDARD, CALENDAR_PROLEPTIC, CALENDAR_JULIAN, CALENDAR_365, CALENDAR_366, CALENDAR_360 };
 
-/* -1 for one that CF does not define. */
+/* Returns -1 for a calendar that CF does not define. */
 static int calendar_named(const char *name)
 {
     static const struct {
@@ -37,12 +37,12 @@ bool calendars_agree(const char *a, const char *b)
     return first == second || (first <= CALENDAR_JULIAN && second <= CALENDAR_JULIAN);
 }
 
-static int64_t whole_times(int64_t count, int64_t divisor)
+static int64_t floor_div(int64_t count, int64_t divisor)
 {
     return (count - floor_mod(count, divisor)) / divisor;
 }
 
-/* Years start in March, so that a leap day is the last of one. */
+/* Years start in March here, so that a leap day is the last of its year. */
 static int64_t day_number(enum calendar calendar, int64_t year, int64_t month, int64_t day)
 {
     if (calendar == CALENDAR_360)
@@ -52,12 +52,12 @@ static int64_t day_number(enum calendar calendar, int64_t year, int64_t month, i
     year -= month <= 2;
     day += (153 * ((month + 9) % 12) + 2) / 5 + (calendar == CALENDAR_366 ? 366 : 365) * year;
     if (calendar == CALENDAR_JULIAN)
-        return day + whole_times(year, 4) - 2;
-    return calendar == CALENDAR_PROLEPTIC ? day + whole_times(year, 4) - whole_times(year, 100) + whole_times(year, 400)
+        return day + floor_div(year, 4) - 2;
+    return calendar == CALENDAR_PROLEPTIC ? day + floor_div(year, 4) - floor_div(year, 100) + floor_div(year, 400)
                                           : day;
 }
 
-/* Hours, and any minutes and seconds after colons. */
+/* Reads hours, and any minutes and seconds after colons. Returns seconds. */
 static double read_clock(const char **at)
 {
     double seconds = 0;
@@ -69,7 +69,7 @@ static double read_clock(const char **at)
     return seconds;
 }
 
-/* What follows the date: a time of day, and a zone, as in T12:00:00+01:00 or 12:00 -0600. */
+/* Reads what follows the date: a time of day and a zone, as in T12:00:00+01:00 or 12:00 -0600. */
 static bool read_time(const char *at, double *seconds)
 {
     at += strspn(at, " T_");

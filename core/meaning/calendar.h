@@ -6,12 +6,12 @@
 #include <stdint.h>
 
 struct time_units {
-    double seconds; /* In one unit. */
-    int64_t day;    /* Of the epoch, and its time of that day in UTC. */
-    double time;
+    double seconds; /* The length of one unit. */
+    int64_t day;    /* The epoch's day number. */
+    double time;    /* The epoch's seconds into that day, in UTC. */
 };
 
-/* From the attributes `units` and `calendar`, which may be empty. False for months and years, whose length varies. */
+/* Parses the attributes `units` and `calendar`, which may be empty. False for months and years, whose length varies. */
 bool time_units_parse(const char *units, const char *calendar, struct time_units *out);
 
 /* Whether a time in one calendar is a time in the other. */

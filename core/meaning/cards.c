@@ -38,7 +38,7 @@ static bool shift_reference_pixel(json_t *cards, size_t index, const struct axis
     return json_array_set_new(cards, index, json_string(text)) == 0;
 }
 
-/* These name tables that are looked up by pixel. */
+/* Distortion cards name tables that are looked up by pixel. */
 static bool is_distortion_card(const char *card)
 {
     for (const char *const *start = NAMES("CPDIS", "CPERR", "DP1", "DP2", "D2IM"); *start; start++)
@@ -63,7 +63,7 @@ bool cards_move(json_t *fits, bool only_shifted, const struct axis_fate *fates)
     return true;
 }
 
-/* Of the keyword that is `start` and then `number`. NULL if there is none. */
+/* Finds the card whose keyword is `start` followed by `number`. NULL if there is none. */
 static const char *find_card(const json_t *fits, const char *start, int number)
 {
     const json_t *cards = json_object_get(fits, "cards");

@@ -1,10 +1,10 @@
-/* The world coordinates in a FITS header. */
+/* The world coordinate system (WCS) in the cards of a FITS header. */
 #ifndef HALOD_CORE_MEANING_CARDS_H
 #define HALOD_CORE_MEANING_CARDS_H
 
 #include "core/meaning/attributes.h"
 
-/* Moves the reference pixel if the cells have `only_shifted`, and else drops the cards. */
+/* With `only_shifted`, moves the reference pixel. Otherwise it drops the WCS cards. False if memory ran out. */
 bool cards_move(json_t *fits, bool only_shifted, const struct axis_fate *fates);
 
 /* The size of a cell along one of the sky's axes, or 0. */

@@ -149,7 +149,7 @@ bool coordinates_cut(json_t *coordinates, const struct array_info *before, const
     json_object_foreach_safe(coordinates, next, name, json)
     {
         struct coordinate coordinate;
-        /* GDAL's copy of the transform, which a writer makes anew. */
+        /* GeoTransform is GDAL's copy of the transform, which a writer makes anew. */
         json_object_del(json_object_get(json, "attrs"), "GeoTransform");
         if (!coordinate_parse(json, before, &coordinate))
             json_object_del(coordinates, name);

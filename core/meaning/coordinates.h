@@ -6,7 +6,7 @@
 
 #include "core/meaning/attributes.h"
 
-/* It points into the JSON. */
+/* A parsed coordinate, which points into the JSON. */
 struct coordinate {
     int ndim;
     const char *dims[MAX_AXES];
@@ -17,22 +17,23 @@ struct coordinate {
     const char *hex;
 };
 
-/* False if it is absent or malformed, or if an axis that it shares with the array has another length. */
+/* False if the coordinate is absent or malformed, or if an axis that it shares with the array has another length. */
 bool coordinate_parse(const json_t *json, const struct array_info *info, struct coordinate *coordinate);
 
-/* From `dims`, `extent` and `dtype`, with no attributes. */
+/* Makes a coordinate without attrs, from `cells` and the form's `dims`, `extent` and `dtype`. */
 json_t *coordinate_of_cells(const struct coordinate *form, const void *cells);
 
-/* Adds one along `dim`, or with NULL one of a single value. Takes over `values`. */
+/* Adds a coordinate along `dim`, or a scalar one if `dim` is NULL. Takes over `values`. */
 void coordinate_add(json_t *attributes, const char *name, const char *dim, const char *dtype, json_t *values);
 
-/* Of numbers, in C order. The caller frees the cells. */
+/* These read a numeric coordinate, in C order. The caller frees the cells. */
 void *coordinate_cells(const struct coordinate *coordinate);
 double coordinate_number(const struct coordinate *coordinate, int64_t at);
 
-/* What a coordinate says of one index along `dim`; a single value is for all. NULL if it says nothing. */
+/* A coordinate's value at an index along `dim`, or NULL. A scalar coordinate has its value at every index. */
 const json_t *coordinate_item(const json_t *attributes, const char *name, const char *dim, int64_t index);
 
+/* Slices every coordinate as its axes are sliced, and drops malformed ones. False if memory ran out. */
 bool coordinates_cut(json_t *coordinates, const struct array_info *before, const struct axis_fate *fates);
 
 json_t *hex_of_bytes(const void *bytes, size_t size);

@@ -62,7 +62,7 @@ static bool move_rpc(json_t *rpc, size_t which, const char *part, double start, 
     return !rpc || json_object_set_new(rpc, key.text, json_sprintf("%.17g", moved)) == 0;
 }
 
-/* It is the cells' centres that stay where they are. */
+/* The cells' centres stay where they are on the map. */
 bool place_move(json_t *attributes, const struct array_info *before, const struct axis_fate *fates)
 {
     json_t *place = json_object_get(attributes, "geotiff"), *points = json_object_get(place, "gcps");
@@ -72,7 +72,7 @@ bool place_move(json_t *attributes, const struct array_info *before, const struc
         return true;
     }
     double t[6];
-    bool whole = true, has_transform = place_transform(place, t);
+    bool ok = true, has_transform = place_transform(place, t);
     for (size_t which = 0; which < 2; which++) {
         double start = (double)fates[axes[which]].start + fates[axes[which]].centre,
                step = (double)fates[axes[which]].step;
@@ -86,12 +86,12 @@ bool place_move(json_t *attributes, const struct array_info *before, const struc
         for (size_t i = 0; i < json_array_size(points); i++) {
             json_t *point = json_array_get(points, i);
             double moved = (json_number_value(json_array_get(point, which)) - corner) / step;
-            whole &= json_array_set_new(point, which, json_real(moved)) == 0;
+            ok &= json_array_set_new(point, which, json_real(moved)) == 0;
         }
-        whole &= move_rpc(json_object_get(place, "rpc"), which, "OFF", start, step) &&
-                 move_rpc(json_object_get(place, "rpc"), which, "SCALE", 0, step);
+        ok &= move_rpc(json_object_get(place, "rpc"), which, "OFF", start, step) &&
+              move_rpc(json_object_get(place, "rpc"), which, "SCALE", 0, step);
     }
     if (has_transform)
         place_set_transform(place, t);
-    return whole;
+    return ok;
 }

@@ -1,4 +1,4 @@
-/* A raster's place on the map. It has "dims", the names of its rows' and its columns' axes, and any of:
+/* A raster's place on the map, or georeferencing. It has "dims", the names of its row and column axes, and any of:
  *
  *   transform         [a, b, c, d, e, f], where x = a * column + b * row + c and y = d * column + e * row + f, counted
  *                     from the corner of the first cell.
@@ -16,13 +16,14 @@
 /* False if the place is NULL, or the array lacks either axis. */
 bool place_axes(const json_t *place, const struct array_info *info, int *row_axis, int *column_axis);
 
-/* False if it has none. */
+/* False if the place has no transform. */
 bool place_transform(const json_t *place, double transform[6]);
 void place_set_transform(json_t *place, const double transform[6]);
 
-/* Makes the rows the columns. */
+/* Swaps the rows and the columns. */
 void place_transpose(json_t *place);
 
+/* Follows a slice or a merge, or drops the place if either of its axes goes. False if memory ran out. */
 bool place_move(json_t *attributes, const struct array_info *before, const struct axis_fate *fates);
 
 #endif

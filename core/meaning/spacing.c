@@ -8,7 +8,7 @@
 #include "core/meaning/place.h"
 #include "core/meaning/units.h"
 
-/* On WGS 84. */
+/* These are the values of the WGS 84 ellipsoid. */
 static const double equator_metres_in_degree = 111319.49079327357, eccentricity_squared = 0.00669437999014;
 
 /* A grid of degrees has a size in metres only if that is within this share of the truth everywhere. */
@@ -40,7 +40,7 @@ static struct quantity unit_of_system(const char *wkt)
     return strstr(wkt, "GEOGC") || strcmp(wkt, "EPSG:4326") == 0 ? unit_named("deg") : (struct quantity){0};
 }
 
-static struct spacing cell_of_place(const json_t *place, const struct array_info *info, int axis)
+static struct spacing spacing_of_place(const json_t *place, const struct array_info *info, int axis)
 {
     int row_axis, column_axis;
     double t[6];
@@ -78,7 +78,7 @@ static struct quantity unit_of_line(const json_t *attributes, const char *dim)
     return (struct quantity){0};
 }
 
-static struct spacing cell_of_coordinate(const json_t *attributes, const struct array_info *info, int axis)
+static struct spacing spacing_of_coordinate(const json_t *attributes, const struct array_info *info, int axis)
 {
     struct coordinate line;
     if (!find_line(attributes, info, axis, &line) || line.count < 2)
@@ -86,7 +86,7 @@ static struct spacing cell_of_coordinate(const json_t *attributes, const struct 
     double first = coordinate_number(&line, 0);
     double step = (coordinate_number(&line, line.count - 1) - first) / (double)(line.count - 1);
     struct spacing cell = {.size = times(unit_of_line(attributes, info->dims[axis]), step)};
-    /* As much as rounding to float32 may leave. */
+    /* The tolerance allows for coordinates that were rounded to float32. */
     for (int64_t i = 0; i < line.count; i++)
         cell.is_uneven |= !(fabs(coordinate_number(&line, i) - first - step * (double)i) <= fabs(step) / 100);
     FOR_EACH_AXIS (other) {
@@ -100,21 +100,21 @@ static struct spacing cell_of_coordinate(const json_t *attributes, const struct 
     return cell;
 }
 
-static struct spacing cell_along(const json_t *attributes, const struct array_info *info, int axis)
+static struct spacing spacing_along(const json_t *attributes, const struct array_info *info, int axis)
 {
     const char *dim = info->dims[axis];
     const json_t *ome = JSON_AT(attributes, "ome", "axes", dim);
-    const struct spacing told[] = {
+    const struct spacing candidates[] = {
         {.size = times(unit_named(JSON_TEXT(attributes, "tiff", "unit")),
                        json_number_value(JSON_AT(attributes, "tiff", "spacing", dim)))},
         {.size = times(unit_named(JSON_TEXT(ome, "unit")), json_number_value(json_object_get(ome, "scale")))},
-        cell_of_place(json_object_get(attributes, "geotiff"), info, axis),
+        spacing_of_place(json_object_get(attributes, "geotiff"), info, axis),
         {.size = times(unit_named("deg"), cards_degrees_in_cell(json_object_get(attributes, "fits"), axis))},
     };
-    for (const struct spacing *cell = told; cell < told + sizeof told / sizeof *told; cell++)
+    for (const struct spacing *cell = candidates; cell < candidates + sizeof candidates / sizeof *candidates; cell++)
         if (cell->size.dimension)
             return *cell;
-    return cell_of_coordinate(attributes, info, axis);
+    return spacing_of_coordinate(attributes, info, axis);
 }
 
 static double metres_in_degree(enum axis_role role, double latitude)
@@ -124,11 +124,11 @@ static double metres_in_degree(enum axis_role role, double latitude)
            (role == AXIS_EAST ? cos(angle) : (1 - eccentricity_squared) / bulge);
 }
 
-/* At the middle latitude. False if that is too far from the truth elsewhere. */
+/* Converts a size in degrees to metres, at the middle latitude. False if that is too far from the truth elsewhere. */
 static bool measure_on_ground(struct spacing *cell)
 {
     double middle = metres_in_degree(cell->role, (cell->latitudes[0] + cell->latitudes[1]) / 2);
-    /* Maths libraries differ in their last bits, and a result may not. */
+    /* Rounding to float32 hides the last bits, in which maths libraries differ and results must not. */
     cell->size = times(unit_named("m"), cell->size.amount * (float)middle);
     for (int end = 0; end < 2; end++)
         if (!(fabs(metres_in_degree(cell->role, cell->latitudes[end]) / middle - 1) <= most_distortion))
@@ -149,7 +149,7 @@ struct status spacing_count_cells(const json_t *attributes, const struct array_i
     text_append(name.text, sizeof name.text, "%d", axis - shape_first_axis(&info->shape));
     if (array_has_dims(info))
         snprintf(name.text, sizeof name.text, "\"%s\"", info->dims[axis]);
-    struct spacing cell = cell_along(attributes, info, axis);
+    struct spacing cell = spacing_along(attributes, info, axis);
     if (!cell.size.dimension || cell.is_uneven)
         return status_error(STATUS_INVALID_ARGUMENT, "\"%.60s\" needs the size of a cell along axis %s, %s", text,
                             name.text,
@@ -167,7 +167,7 @@ struct status spacing_count_cells(const json_t *attributes, const struct array_i
                             "\"%.60s\" cannot measure axis %s, whose cells are %g%s; give it a value of its own in a "
                             "list, or leave it out of axes",
                             text, name.text, cell.size.amount / cell.size.unit, cell.size.symbol);
-    /* So that 0.3um is exactly three cells of 0.1um, and a radius of it takes in the third. */
+    /* Snapping makes 0.3um exactly three cells of 0.1um, so that a radius of 0.3um takes in the third. */
     double count = given.amount / cell.size.amount, snapped = rint(count * 64) / 64;
     *cells = fabs(count - snapped) <= 1e-6 * count ? snapped : count;
     return status_ok();

@@ -4,11 +4,11 @@
 
 #include "core/meaning/attributes.h"
 
-/* How many cells along `axis` a text such as "30m" is. `attributes` may be NULL. */
+/* Converts a text such as "30m" to a number of cells along `axis`. `attributes` may be NULL. */
 struct status spacing_count_cells(const json_t *attributes, const struct array_info *info, int axis, const char *text,
                                   double *cells);
 
-/* Makes that length the size of a cell along `dim`. */
+/* Sets the size of a cell along `dim`, from a length such as "30m". */
 struct status spacing_set(json_t *attributes, const char *dim, const char *text);
 
 #endif

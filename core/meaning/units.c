@@ -8,7 +8,7 @@
 #include "core/base/list.h"
 #include "core/base/text.h"
 
-/* Case matters in a symbol. A word may have any, and an s at its end. */
+/* Case matters in a symbol. A word may be in any case, and may end in s. */
 static const struct {
     enum dimension dimension;
     double amount;

@@ -6,18 +6,18 @@
 
 enum dimension { DIMENSION_NONE, DIMENSION_LENGTH, DIMENSION_ANGLE, DIMENSION_TIME };
 
-/* All zero is an unknown one. */
+/* All zero is an unknown quantity. */
 struct quantity {
     enum dimension dimension;
     double amount;      /* In metres, degrees or seconds. */
-    double unit;        /* The amount of the unit that it was given in, */
-    const char *symbol; /* and that one's usual symbol. */
+    double unit;        /* The amount of one of the unit that it was given in. */
+    const char *symbol; /* That unit's usual symbol. */
 };
 
-/* One of the unit that the first word names, as in "km", "micrometer", "degrees_east" or "hours since 2020-01-01". */
+/* The unit that the first word names, as in "km", "micrometer", "degrees_east" or "hours since 2020-01-01". */
 struct quantity unit_named(const char *text);
 
-/* Such as 30m, or 0.5 µm. */
+/* Parses a number and a unit, such as 30m or 0.5 µm. */
 struct quantity quantity_parse(const char *text);
 
 #endif

@@ -1,5 +1,5 @@
-/* The parts of a filter that leaves missing cells out: what STAGE_ARITHMETIC does with a cell `a` and an operand `b`.
- */
+/* What STAGE_ARITHMETIC does with a cell `a` and an operand `b`. A filter that skips missing cells is built of these
+ * operations. */
 #ifndef HALOD_CORE_NUMERICS_ARITHMETIC_H
 #define HALOD_CORE_NUMERICS_ARITHMETIC_H
 
@@ -9,7 +9,7 @@ enum arithmetic {
     ARITHMETIC_PRESENCE, /* 1, or 0 for a missing cell. */
     ARITHMETIC_ZEROED,   /* The cell, or 0 for a missing one. */
     ARITHMETIC_OPERAND,
-    ARITHMETIC_RESCALE, /* A sum `a` over the weight `b` that was there, times `value`; with `value` 0, just the sum. */
+    ARITHMETIC_RESCALE, /* A sum `a` over the present weight `b`, times `value`; with `value` 0, just `a`. */
 };
 
 #define ARITHMETIC_RESULT(real, arithmetic, a, b, value)               \

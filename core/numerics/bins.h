@@ -1,10 +1,11 @@
 /* The order of arithmetic when bins of cells are merged into one result each, as `reduce` and `coarsen` do.
  *
  * A bin's cells are taken in C order. If it is BIN_LANES_FROM cells or more along the last axis, its column j goes
- * to lane j mod BIN_LANES; then each lane i below d takes lane i + d, for d = 8, 4, 2 and 1. Sums are in float64.
+ * to SIMD lane j mod BIN_LANES; then lane i + d is added to each lane i below d, for d = 8, 4, 2 and 1. Sums are in
+ * float64.
  *
- * A large bin is merged in levels, each a pass. One that is not the last leaves the first words of each struct
- * moments side by side along the last axis, and the next takes those in place of cells. */
+ * A large bin is merged in levels, each a pass. Every level but the last writes the first statistic_words fields of
+ * each struct moments side by side along the last axis, and the next level reads those in place of cells. */
 #ifndef HALOD_CORE_NUMERICS_BINS_H
 #define HALOD_CORE_NUMERICS_BINS_H
 
@@ -12,10 +13,10 @@
 
 enum { BIN_LANES = 16, BIN_LANES_FROM = 64 };
 
-/* The last two work on keys. */
+/* The minimum and the mode work on the keys of keys.h. */
 enum statistic { STATISTIC_SUM, STATISTIC_MEAN, STATISTIC_STDDEV, STATISTIC_MINIMUM, STATISTIC_MODE };
 
-/* Of the cells that are not missing. For a standard deviation, `sum` and `squares` are of their distances from
+/* Sums over the cells that are not missing. For a standard deviation, `sum` and `squares` are of their distances from
  * `centre`, so that an offset costs no accuracy. */
 struct moments {
     double count, sum, squares, centre;
@@ -26,16 +27,16 @@ PORTABLE int statistic_words(enum statistic statistic)
     return statistic == STATISTIC_STDDEV ? 4 : statistic < STATISTIC_STDDEV ? 2 : 1;
 }
 
-/* `there` is whether the cell is not missing. */
-PORTABLE struct moments moments_take_if(struct moments own, double cell, bool there, bool centred)
+/* `present` is whether the cell is not missing. */
+PORTABLE struct moments moments_take_if(struct moments own, double cell, bool present, bool centred)
 {
     if (centred) {
-        own.centre = (there & (own.count == 0)) ? cell : own.centre;
-        cell = there ? cell - own.centre : 0;
+        own.centre = (present & (own.count == 0)) ? cell : own.centre;
+        cell = present ? cell - own.centre : 0;
         own.squares += cell * cell;
     }
-    own.sum += there ? cell : 0;
-    own.count += there ? 1 : 0;
+    own.sum += present ? cell : 0;
+    own.count += present ? 1 : 0;
     return own;
 }
 
@@ -63,7 +64,8 @@ PORTABLE struct moments moments_join(struct moments own, struct moments other, b
     return own;
 }
 
-/* For the next level. A first cell that lies far out would otherwise be the centre of all levels. */
+/* Centres the moments on their mean, for the next level. Otherwise a first cell that is an outlier would be the centre
+ * of all levels. */
 PORTABLE struct moments moments_kept(struct moments own, bool centred)
 {
     return centred ? moments_around(own, own.count == 0 ? 0 : own.centre + own.sum / own.count) : own;

@@ -11,7 +11,7 @@ enum boundary {
     BOUNDARY_WRAP,     /* b c | a b c | a b */
     BOUNDARY_CONSTANT, /* k k | a b c | k k */
     BOUNDARY_RIM,      /* In requests only: a stage holds it as a constant boundary and a rim. */
-    BOUNDARY_KEEP,     /* The same, with a rim that keeps its values. */
+    BOUNDARY_KEEP,     /* As BOUNDARY_RIM, but the rim keeps its values. */
 };
 
 /* The index in [0, extent) whose value `index` has, or -1 where it has the constant. */

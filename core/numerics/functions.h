@@ -7,7 +7,7 @@
 
 #include "core/numerics/portable.h"
 
-/* Each polynomial is a minimax fit, from its constant term up. Its function says what it stands for. */
+/* Each polynomial is a minimax fit, from its constant term up. The function that uses it says what it approximates. */
 #define EXP_TERMS_f32 0.999999702f, 0.499991477f, 0.166676372f, 0.0418980271f, 0.00829030946f
 #define ATANH_TERMS_f32 0.400001526f, 0.285471231f, 0.234188035f
 #define SIN_TERMS_f32 -0.166666552f, 0.00833216682f, -0.000195156943f
@@ -46,8 +46,8 @@ struct quarter_turns {
     uint32_t count;
 };
 
-/* For a finite angle of 1 or more, by Payne and Hanek's method: of the bits of 2 / pi, those that the angle's exponent
- * turns into whole turns are skipped, and the next 192 are enough. */
+/* Reduces a finite angle of 1 or more by Payne and Hanek's method. The leading bits of 2 / pi would only add whole
+ * turns at the angle's exponent, so they are skipped, and the next 192 are enough. */
 PORTABLE_CALL struct quarter_turns quarter_turns_of(double angle)
 {
     enum { LIMBS = 6, LEADING_ZEROS = 64 };
@@ -70,7 +70,7 @@ PORTABLE_CALL struct quarter_turns quarter_turns_of(double angle)
             carry >>= 32;
         }
     }
-    /* The top two bits count quarter turns. Past half of one, the rest is what the next lacks. */
+    /* The top two bits count quarter turns. Past half of one, the count rounds up and the rest is negative. */
     uint32_t flip = product[0] >> 29 & 1 ? UINT32_MAX : 0;
     double high = 0, low = 0;
     for (int i = 0; i < LIMBS; i++) {

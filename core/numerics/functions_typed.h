@@ -84,7 +84,7 @@ PORTABLE real TYPED(exp_mantissa)(real x, real low, real scale, int bias, real_b
     return sum;
 }
 
-/* 2^k may be beyond the type where the result is not, so it is applied in halves. */
+/* 2^k may overflow the type where the result does not, so it is applied in halves. */
 PORTABLE real TYPED(exp_of_pair)(real x, real low)
 {
     real_bits exponent;
@@ -97,7 +97,7 @@ PORTABLE real TYPED(exp_of_pair)(real x, real low)
 
 ONE_LINER(exp, (real x), TYPED(exp_of_pair)(x, (real)-0.0))
 
-/* The same bits in fewer steps, where x is known not to be positive, as in every Gaussian weight. */
+/* Gives the same bits as exp in fewer steps, where x is known not to be positive, as in every Gaussian weight. */
 PORTABLE real TYPED(decay)(real x)
 {
     real_bits exponent;
@@ -218,7 +218,7 @@ PORTABLE real TYPED(hypot)(real a, real b)
     return LIBM(sqrt)(FMA(a, a, b * b)) * TYPED(from_bits)(2 * TYPED(bits_of)(1) - TYPED(bits_of)(scale));
 }
 
-/* The functions below have a slow way for extreme arguments. With `usual`, the caller knows that these are not such. */
+/* The functions below have a slow path for extreme arguments. `usual` promises that the arguments are not extreme. */
 
 PORTABLE bool TYPED(is_huge_angle)(real x)
 {
@@ -288,7 +288,7 @@ PORTABLE real TYPED(remainder_if)(real a, real b, bool usual)
     return rest == 0 ? WITH_SIGN(0, b) : (rest < 0) != (b < 0) ? rest + b : rest;
 }
 
-/* Python's: it agrees with the remainder, where the floor of the rounded quotient need not. */
+/* Python's floor division agrees with the remainder, where the floor of the rounded quotient need not. */
 PORTABLE real TYPED(floor_divide_if)(real a, real b, bool usual)
 {
     real rest = TYPED(fmod_if)(a, b, usual),

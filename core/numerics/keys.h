@@ -1,19 +1,18 @@
 /* Rank filters compare keys: unsigned integers as wide as the cells, in the cells' order, with -0 below +0. Processors
  * disagree on the minimum of zeros and NaNs, and agree on integers.
  *
- * All missing cells get one key, the least or the greatest. Those are NaNs' in a float. In an integer with a marker,
- * the keys on one side of the marker's move up to it, which frees the key at that end. */
+ * All missing cells get one key, the least or the greatest. In a float, only NaNs would have those keys. In an
+ * integer with a marker, the keys on one side of the marker's shift one towards it, which frees the key at that end. */
 #ifndef HALOD_CORE_NUMERICS_KEYS_H
 #define HALOD_CORE_NUMERICS_KEYS_H
 
 #include "core/numerics/portable.h"
 
 struct keying {
-    uint64_t flip;          /* The bits that change in every cell. All of them, as well, reverse the order. */
-    uint64_t negative_flip; /* Those that change too where the top bit is set. */
+    uint64_t flip;          /* The bits to flip in every cell. Complementing this reverses the order. */
+    uint64_t negative_flip; /* The bits to flip as well where the top bit is set. */
     uint64_t largest;       /* A cell whose bits below the top one exceed this is NaN. */
-    uint64_t
-        missing_bits; /* The cell that `missing_key` stands for, which in an integer without a marker is a real one. */
+    uint64_t missing_bits;  /* The cell that `missing_key` stands for. Without a marker, an integer's is real. */
     uint64_t missing_key;
     uint64_t marker_key; /* The marker's own place in the order; `missing_key` if there is no marker. */
 };
@@ -59,7 +58,7 @@ PORTABLE uint64_t rekey(const struct keying *keying, bool to_key, int64_t size, 
     return rekey_marked(keying, to_key, keying->marker_key != keying->missing_key, size, bits);
 }
 
-/* The place, among `count` sorted cells, of a percentile. */
+/* The position of a percentile among `count` sorted cells. */
 PORTABLE int32_t rank_of(double percentile, int32_t count)
 {
     int32_t rank = (int32_t)(count * percentile / 100);
@@ -68,7 +67,7 @@ PORTABLE int32_t rank_of(double percentile, int32_t count)
 
 enum { NETWORK_MOST = 32 };
 
-/* Batcher's merge exchange for up to NETWORK_MOST keys. In each round, ROUND(bit, wanted, distance), every key i with
+/* Batcher's sorting network for up to NETWORK_MOST keys. In each round, ROUND(bit, wanted, distance), every key i with
  * (i & bit) == wanted is put in order with key i + distance, if there is one. */
 // clang-format off
 #define SORTING_ROUNDS(ROUND) \

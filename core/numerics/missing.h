@@ -5,7 +5,8 @@
 
 #include "core/numerics/convert.h"
 
-/* The last two skip, and then put back the input's missing cells, or its others. */
+/* PRESERVE and FILL both skip missing cells. Afterwards, PRESERVE restores the input's missing cells, and FILL restores
+ * its other cells. */
 enum missing_policy { MISSING_PROPAGATE, MISSING_SKIP, MISSING_PRESERVE, MISSING_FILL };
 
 /* A value, other than NaN, that stands for a missing cell. */
@@ -70,7 +71,7 @@ PORTABLE uint64_t integer_most(enum dtype dtype)
     return dtype == DTYPE_BOOL ? 1 : dtype_all_ones(dtype) >> dtype_is_signed_integer(dtype);
 }
 
-/* The nearest integer of the type. */
+/* The bits of the nearest integer that the type holds. */
 PORTABLE uint64_t integer_bits(enum dtype dtype, bool negative, uint64_t magnitude)
 {
     uint64_t most = !negative ? integer_most(dtype) : dtype_is_signed_integer(dtype) ? integer_most(dtype) + 1 : 0;
@@ -78,7 +79,7 @@ PORTABLE uint64_t integer_bits(enum dtype dtype, bool negative, uint64_t magnitu
     return (negative ? 0 - magnitude : magnitude) & dtype_all_ones(dtype);
 }
 
-/* The same as cell_store. */
+/* Returns the bits that cell_store would write. */
 PORTABLE uint64_t cell_bits(enum dtype dtype, double value)
 {
     if (dtype == DTYPE_FLOAT32) {
@@ -93,7 +94,7 @@ PORTABLE uint64_t cell_bits(enum dtype dtype, double value)
     return integer_bits(dtype, value < 0, magnitude == 0x1p64 ? UINT64_MAX : (uint64_t)magnitude);
 }
 
-/* NaN for a missing cell. */
+/* Returns the cell's value, or NaN if it is missing. */
 PORTABLE double marked_value(enum dtype dtype, struct marker marker, uint64_t bits)
 {
     double value = cell_value(dtype, bits);
@@ -108,7 +109,7 @@ struct conversion {
     bool displaces; /* An integer result that would equal the marker, and is not missing, moves by one. */
 };
 
-/* Towards the value before rounding, unless the type ends there. */
+/* Moves a result off the marker by one: towards the value before rounding, unless the type ends there. */
 PORTABLE uint64_t displaced(enum dtype dtype, uint64_t marker, double value)
 {
     bool at_top = marker == integer_most(dtype), at_bottom = marker == integer_bits(dtype, true, UINT64_MAX);

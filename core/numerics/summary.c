@@ -48,7 +48,7 @@ void summary_merge(struct summary *into, const struct summary *other)
     exact_carry(&into->squares);
 }
 
-/* Rounds the whole number that carried limbs spell to `result * 2^exponent`, with an even exponent. */
+/* Rounds the integer in `limbs`, whose carries are settled, to `result * 2^exponent`, with an even exponent. */
 static double round_limbs(const int64_t *limbs, int count, int *exponent)
 {
     int top = count - 1;
@@ -57,7 +57,7 @@ static double round_limbs(const int64_t *limbs, int count, int *exponent)
     __extension__ unsigned __int128 leading = 0;
     for (int i = top; i >= top - 2; i--)
         leading = leading << 32 | (uint64_t)limbs[i];
-    /* A bit far below the last that a double keeps stands for all the rest, and breaks a tie. */
+    /* A sticky bit, far below the last that a double keeps, stands for all lower limbs and breaks a tie. */
     for (int i = top - 3; i >= 0; i--)
         leading |= limbs[i] != 0;
     *exponent = 32 * (top - 2);
@@ -75,19 +75,19 @@ static void add_product(int64_t *limbs, int64_t a, int64_t b, int sign)
 static double standard_deviation(const struct exact_sum *magnitude, const struct exact_sum *squares, int64_t count)
 {
     enum { LIMBS = 2 * EXACT_LIMBS + 1, FRACTION_LIMBS = EXACT_FRACTION_BITS / 32 };
-    int64_t spread[LIMBS] = {0};
+    int64_t difference[LIMBS] = {0};
     for (int i = 0; i < EXACT_LIMBS; i++) {
-        add_product(spread + FRACTION_LIMBS + i, squares->limb[i], count & 0xffffffff, 1);
-        add_product(spread + FRACTION_LIMBS + i + 1, squares->limb[i], count >> 32, 1);
+        add_product(difference + FRACTION_LIMBS + i, squares->limb[i], count & 0xffffffff, 1);
+        add_product(difference + FRACTION_LIMBS + i + 1, squares->limb[i], count >> 32, 1);
         for (int j = 0; magnitude->limb[i] && j < EXACT_LIMBS; j++)
-            add_product(spread + i + j, magnitude->limb[i], magnitude->limb[j], -1);
+            add_product(difference + i + j, magnitude->limb[i], magnitude->limb[j], -1);
     }
     for (int i = 0; i + 1 < LIMBS; i++) {
-        spread[i + 1] += spread[i] >> 32;
-        spread[i] &= 0xffffffff;
+        difference[i + 1] += difference[i] >> 32;
+        difference[i] &= 0xffffffff;
     }
     int exponent;
-    double leading = round_limbs(spread, LIMBS, &exponent);
+    double leading = round_limbs(difference, LIMBS, &exponent);
     return ldexp(sqrt(leading) / (double)count, exponent / 2 - EXACT_FRACTION_BITS);
 }
 

@@ -10,7 +10,7 @@ struct summary {
     int64_t count, missing;
     /* The greatest key, and the greatest complement of a key, of the cells that are not missing. */
     uint64_t greatest_key, least_key_complement;
-    struct exact_sum sum, squares; /* Of the finite cells. */
+    struct exact_sum sum, squares; /* Over the finite cells. */
     uint64_t checksum;
     int64_t unmarked; /* Missing cells that an integer result had no marker for, with or without a reduction. */
 };
@@ -29,7 +29,7 @@ PORTABLE void summary_see_key(struct summary *summary, uint64_t key)
     summary->least_key_complement = ~key > summary->least_key_complement ? ~key : summary->least_key_complement;
 }
 
-/* The plain way to take cells into the statistics, one by one. */
+/* Adds cells to the statistics one by one, in plain C. */
 void summary_add_cells(struct summary *summary, enum dtype dtype, const void *cells, int64_t count);
 
 /* Also settles the carries of `into`. */

@@ -32,7 +32,7 @@ PORTABLE double stddev_of_variance(double variance)
     return sqrt(variance < 0 ? 0 : variance);
 }
 
-/* The distances' sum takes out what the mean was rounded by. NaN if no cell counted. */
+/* The sum of the distances corrects for the rounding of the mean. NaN if no cell counted. */
 PORTABLE double stddev_result(double count, double distances, double squares)
 {
     return stddev_of_variance((squares - distances * distances / count) / count);

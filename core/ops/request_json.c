@@ -20,35 +20,35 @@ struct scan {
     int steps, other_values;
     bool in_step;
     int cells; /* In this step. */
-    char last; /* The letter before, blanks aside. */
+    char last; /* The previous character that was not a blank. */
     struct span {
         const char *text;
         int size;
     } string, job_key, step_key;
 };
 
-static void scan_letter(struct scan *scan, char letter)
+static void scan_character(struct scan *scan, char character)
 {
     bool in_window =
         scan->in_step && scan->depth <= STEP_DEPTH + MAX_AXES && scan->depth > STEP_DEPTH && scan->cells < MAX_TAPS;
-    if (letter == '{' || letter == '[') {
-        scan->other_values += letter == '{' || !in_window || scan->depth == STEP_DEPTH + MAX_AXES;
+    if (character == '{' || character == '[') {
+        scan->other_values += character == '{' || !in_window || scan->depth == STEP_DEPTH + MAX_AXES;
         if (++scan->depth == STEP_DEPTH) {
-            scan->in_step = letter == '{' && ++scan->steps <= MAX_STEPS;
+            scan->in_step = character == '{' && ++scan->steps <= MAX_STEPS;
             scan->cells = 0;
         }
-    } else if (letter == '}' || letter == ']') {
+    } else if (character == '}' || character == ']') {
         scan->other_values += scan->last == '[';
         scan->in_step &= scan->depth-- > STEP_DEPTH;
-    } else if (letter == ':' && (scan->depth == 1 || scan->depth == STEP_DEPTH)) {
+    } else if (character == ':' && (scan->depth == 1 || scan->depth == STEP_DEPTH)) {
         *(scan->depth == 1 ? &scan->job_key : &scan->step_key) = scan->string;
-    } else if (letter == '"') {
+    } else if (character == '"') {
         scan->other_values++;
     } else if (scan->last == '[' || scan->last == ',') {
         scan->cells += in_window;
         scan->other_values += !in_window;
     }
-    scan->last = letter;
+    scan->last = character;
 }
 
 static struct status too_many_values(const struct scan *scan)
@@ -64,13 +64,13 @@ static struct status too_many_values(const struct scan *scan)
 }
 
 /* Refuses what would be costly to parse. Mistakes of syntax are left to the parser. */
-static struct status check_extent(const char *text, size_t size)
+static struct status check_value_count(const char *text, size_t size)
 {
     struct scan scan = {.string = {"", 0}, .job_key = {"body", 4}, .step_key = {"", 0}};
     for (size_t i = 0; i < size; i++) {
         if (isspace((unsigned char)text[i]))
             continue;
-        scan_letter(&scan, text[i]);
+        scan_character(&scan, text[i]);
         if (text[i] == '"') {
             size_t start = ++i;
             while (i < size && text[i] != '"')
@@ -98,13 +98,13 @@ static struct status parse_object(const char *text, size_t size, json_t **object
 {
     if (size == 0)
         return status_invalid("body", "the request is empty; send a JSON object");
-    struct status status = check_extent(text, size);
+    struct status status = check_value_count(text, size);
     if (failed(status))
         return status;
     json_error_t error;
     errno = 0;
     *object = json_loadb(text, size, JSON_REJECT_DUPLICATES | JSON_DECODE_ANY, &error);
-    /* jansson takes a failed allocation for bad syntax, or drops a letter and carries on. */
+    /* jansson reports a failed allocation as bad syntax, or drops a character and carries on. */
     if (errno == ENOMEM) {
         json_decref(*object);
         *object = NULL;

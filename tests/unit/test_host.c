@@ -66,23 +66,23 @@ TEST(the_tightest_control_group_on_the_way_up_wins)
     assert_int_equal(memory, 4096000);
 }
 
-TEST(a_pool_never_hands_out_a_byte_twice_and_merges_what_comes_back)
+TEST(a_range_pool_never_hands_out_a_byte_twice_and_merges_what_comes_back)
 {
     enum { SLOTS = 40, SIZE = 64 << 10 };
     static _Alignas(POOL_ALIGNMENT) unsigned char memory[SIZE];
     struct range_pool pool = {0};
-    struct pool_range taken[SLOTS] = {0};
+    struct address_range taken[SLOTS] = {0};
     struct dice dice = {0};
     assert_true(range_pool_add_chunk(&pool, memory, SIZE));
-    for (int turn = 0; turn < 5000 + SLOTS; turn++) {
-        int slot = turn < 5000 ? (int)dice_between(&dice, 0, SLOTS - 1) : turn - 5000;
-        struct pool_range *range = &taken[slot];
+    for (int step = 0; step < 5000 + SLOTS; step++) {
+        int slot = step < 5000 ? (int)dice_between(&dice, 0, SLOTS - 1) : step - 5000;
+        struct address_range *range = &taken[slot];
         if (range->start) {
             for (size_t i = 0; i < range->size; i++)
                 assert_true(range->start[i] == slot);
             range_pool_give_back(&pool, range->start, range->size);
             range->start = NULL;
-        } else if (turn < 5000) {
+        } else if (step < 5000) {
             range->size = (size_t)dice_between(&dice, 1, 5000);
             range->start = range_pool_take(&pool, range->size);
             if (range->start)
@@ -99,7 +99,7 @@ int main(void)
         cmocka_unit_test(sizes_read_as_people_write_them),
         cmocka_unit_test(durations_take_a_unit_or_seconds),
         cmocka_unit_test(the_tightest_control_group_on_the_way_up_wins),
-        cmocka_unit_test(a_pool_never_hands_out_a_byte_twice_and_merges_what_comes_back),
+        cmocka_unit_test(a_range_pool_never_hands_out_a_byte_twice_and_merges_what_comes_back),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
