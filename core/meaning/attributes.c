@@ -6,17 +6,17 @@
 #include "core/meaning/coordinates.h"
 #include "core/meaning/place.h"
 
-static void scale_cells(json_t *attributes, const char *dim, const struct axis_fate *fate)
+static void scale_cells(json_t *attributes, const char *dim, const struct axis_fate *change)
 {
     json_t *spacing = JSON_AT(attributes, "tiff", "spacing"), *size = json_object_get(spacing, dim);
-    json_real_set(size, json_number_value(size) * (double)llabs(fate->step));
-    if (!fate->kept)
+    json_real_set(size, json_number_value(size) * (double)llabs(change->step));
+    if (!change->kept)
         json_object_del(spacing, dim);
     json_t *axis = JSON_AT(attributes, "ome", "axes", dim);
     double scale = json_number_value(json_object_get(axis, "scale"));
     json_t *translation = json_object_get(axis, "translation");
-    json_real_set(translation, json_number_value(translation) + scale * ((double)fate->start + fate->centre));
-    json_real_set(json_object_get(axis, "scale"), scale * (double)fate->step);
+    json_real_set(translation, json_number_value(translation) + scale * ((double)change->start + change->centre));
+    json_real_set(json_object_get(axis, "scale"), scale * (double)change->step);
 }
 
 bool attributes_follow(json_t *attributes, const struct array_info *before, const struct axis_fate *fates,
