@@ -15,23 +15,24 @@
 #include <unistd.h>
 
 #include "os/error.h"
+#include "os/unix_socket.h"
 
-enum { GIVEN = 3 };
+enum { PASSED_FDS = 3 };
 
-static int spawn(pid_t *pid, const char *command, const int given[GIVEN])
+static int spawn(pid_t *pid, const char *command, const int passed[PASSED_FDS])
 {
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
-    /* They go by way of numbers above them all, since one may now have another's final number. */
-    int spare = HELPER_SOCKET + GIVEN;
-    for (int i = 0; i < GIVEN; i++)
-        spare = given[i] >= spare ? given[i] + 1 : spare;
-    for (int i = 0; i < GIVEN; i++)
-        posix_spawn_file_actions_adddup2(&actions, given[i], spare + i);
-    for (int i = 0; i < GIVEN; i++)
+    /* The descriptors are first copied above all the others, since one may now have another's final number. */
+    int spare = HELPER_SOCKET + PASSED_FDS;
+    for (int i = 0; i < PASSED_FDS; i++)
+        spare = passed[i] >= spare ? passed[i] + 1 : spare;
+    for (int i = 0; i < PASSED_FDS; i++)
+        posix_spawn_file_actions_adddup2(&actions, passed[i], spare + i);
+    for (int i = 0; i < PASSED_FDS; i++)
         posix_spawn_file_actions_adddup2(&actions, spare + i, HELPER_SOCKET + i);
-    posix_spawn_file_actions_addclosefrom_np(&actions, HELPER_SOCKET + GIVEN);
-    /* What a library prints as it dies is no part of the log. */
+    posix_spawn_file_actions_addclosefrom_np(&actions, HELPER_SOCKET + PASSED_FDS);
+    /* What a library prints as it dies must stay out of the log. */
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
         posix_spawn_file_actions_addopen(&actions, fd, "/dev/null", O_RDWR, 0);
     int error = posix_spawn(pid, "/proc/self/exe", &actions, NULL, (char *[]){"halod", (char *)command, NULL}, environ);
@@ -60,7 +61,7 @@ int helper_stop(struct helper *helper)
 {
     if (!helper->pid)
         return 0;
-    /* A dying process has its signal settled before its socket closes, so this kill does not replace it. */
+    /* A dying process's signal is recorded before its socket closes, so this kill does not replace it. */
     char byte;
     ssize_t got = recv(helper->socket, &byte, 1, MSG_DONTWAIT);
     bool ended = got == 0 || (got < 0 && errno == ECONNRESET);
@@ -77,35 +78,19 @@ int helper_stop(struct helper *helper)
 }
 
 /* A descriptor travels with one byte. */
-struct parcel {
-    char byte;
-    struct iovec data;
-    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
-};
-
-static struct msghdr message_of(struct parcel *parcel)
-{
-    *parcel = (struct parcel){.data = {&parcel->byte, 1}};
-    return (struct msghdr){.msg_iov = &parcel->data,
-                           .msg_iovlen = 1,
-                           .msg_control = parcel->control,
-                           .msg_controllen = sizeof parcel->control};
-}
-
 bool helper_send_file(const struct helper *helper, int file)
 {
-    struct parcel parcel;
-    struct msghdr message = message_of(&parcel);
-    struct cmsghdr *header = CMSG_FIRSTHDR(&message);
-    *header = (struct cmsghdr){.cmsg_len = CMSG_LEN(sizeof file), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
-    memcpy(CMSG_DATA(header), &file, sizeof file);
-    return TEMP_FAILURE_RETRY(sendmsg(helper->socket, &message, MSG_NOSIGNAL)) == 1;
+    return !failed(unix_socket_send(helper->socket, "", 1, &file, 1));
 }
 
 bool helper_receive_file(void)
 {
-    struct parcel parcel;
-    struct msghdr message = message_of(&parcel);
+    char byte;
+    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))] = {0};
+    struct msghdr message = {.msg_iov = &(struct iovec){&byte, 1},
+                             .msg_iovlen = 1,
+                             .msg_control = control,
+                             .msg_controllen = sizeof control};
     int file;
     if (TEMP_FAILURE_RETRY(recvmsg(HELPER_SOCKET, &message, 0)) != 1 || !CMSG_FIRSTHDR(&message))
         return false;
@@ -123,7 +108,7 @@ bool helper_fork(void)
     }
     int result = 0;
     if (child < 0 || TEMP_FAILURE_RETRY(waitpid(child, &result, 0)) < 0)
-        raise(SIGKILL); /* The parent takes that for a want of resources. */
+        raise(SIGKILL); /* The parent takes SIGKILL for a lack of resources. */
     if (WIFSIGNALED(result))
         raise(WTERMSIG(result));
     if (result != 0)

@@ -2,56 +2,21 @@
 
 #include <stdlib.h>
 
-#include "core/base/json_text.h"
 #include "core/meaning/cards.h"
 #include "core/meaning/coordinates.h"
 #include "core/meaning/place.h"
 
-json_t *json_at(const json_t *object, const char *const *keys)
-{
-    for (; *keys; keys++)
-        object = json_object_get(object, *keys);
-    return (json_t *)object;
-}
-
-const char *json_text_at(const json_t *object, const char *const *keys)
-{
-    const char *text = json_string_value(json_at(object, keys));
-    return text ? text : "";
-}
-
-json_t *json_member(json_t *object, const char *key)
-{
-    if (!json_is_object(json_object_get(object, key)))
-        json_object_set_new(object, key, json_object());
-    return json_object_get(object, key);
-}
-
-void json_remove(json_t *object, const char *const *keys)
-{
-    for (; *keys; keys++)
-        json_object_del(object, *keys);
-}
-
-int axis_named(const struct array_info *info, const char *name)
-{
-    for (int axis = shape_first_axis(&info->shape); name && *name && axis < MAX_AXES; axis++)
-        if (strcmp(info->dims[axis], name) == 0)
-            return axis;
-    return -1;
-}
-
-static void scale_cells(json_t *attributes, const char *dim, const struct axis_fate *fate)
+static void scale_cells(json_t *attributes, const char *dim, const struct axis_fate *change)
 {
     json_t *spacing = JSON_AT(attributes, "tiff", "spacing"), *size = json_object_get(spacing, dim);
-    json_real_set(size, json_number_value(size) * (double)llabs(fate->step));
-    if (!fate->kept)
+    json_real_set(size, json_number_value(size) * (double)llabs(change->step));
+    if (!change->kept)
         json_object_del(spacing, dim);
     json_t *axis = JSON_AT(attributes, "ome", "axes", dim);
     double scale = json_number_value(json_object_get(axis, "scale"));
     json_t *translation = json_object_get(axis, "translation");
-    json_real_set(translation, json_number_value(translation) + scale * ((double)fate->start + fate->centre));
-    json_real_set(json_object_get(axis, "scale"), scale * (double)fate->step);
+    json_real_set(translation, json_number_value(translation) + scale * ((double)change->start + change->centre));
+    json_real_set(json_object_get(axis, "scale"), scale * (double)change->step);
 }
 
 bool attributes_follow(json_t *attributes, const struct array_info *before, const struct axis_fate *fates,
@@ -87,33 +52,33 @@ static bool rename_keys(json_t *owner, const char *field, const struct array_inf
         return true;
     json_t *renamed = json_object();
     const char *name;
-    bool whole = true;
+    bool ok = true;
     json_object_foreach (object, name, value) {
         int axis = axis_named(before, name);
-        whole &= json_object_set(renamed, axis < 0 ? name : after->dims[axis], value) == 0;
+        ok &= json_object_set(renamed, axis < 0 ? name : after->dims[axis], value) == 0;
     }
-    return json_object_set_new(owner, field, renamed) == 0 && whole;
+    return json_object_set_new(owner, field, renamed) == 0 && ok;
 }
 
 static bool rename_dims(const json_t *owner, const struct array_info *before, const struct array_info *after)
 {
     json_t *dims = json_object_get(owner, "dims");
-    bool whole = true;
+    bool ok = true;
     for (size_t i = 0; i < json_array_size(dims); i++) {
         int axis = axis_named(before, json_string_value(json_array_get(dims, i)));
-        whole &= axis < 0 || json_array_set_new(dims, i, json_string(after->dims[axis])) == 0;
+        ok &= axis < 0 || json_array_set_new(dims, i, json_string(after->dims[axis])) == 0;
     }
-    return whole;
+    return ok;
 }
 
 bool attributes_rename(json_t *attributes, const struct array_info *before, const struct array_info *after)
 {
-    bool whole = rename_dims(json_object_get(attributes, "geotiff"), before, after);
+    bool ok = rename_dims(json_object_get(attributes, "geotiff"), before, after);
     const char *name;
     json_t *coordinate;
     json_object_foreach (json_object_get(attributes, "coordinates"), name, coordinate)
-        whole &= rename_dims(coordinate, before, after);
-    return whole && rename_keys(attributes, "coordinates", before, after) &&
+        ok &= rename_dims(coordinate, before, after);
+    return ok && rename_keys(attributes, "coordinates", before, after) &&
            rename_keys(json_object_get(attributes, "tiff"), "spacing", before, after) &&
            rename_keys(json_object_get(attributes, "ome"), "axes", before, after);
 }
@@ -142,22 +107,22 @@ void attributes_outdate(json_t *attributes, enum effect effect)
     }
 }
 
-/* A copy of the member that shares its values. */
+/* Replaces the value at `key` with a shallow copy, and returns that. */
 static json_t *detach(json_t *owner, const char *key)
 {
-    json_t *member = json_object_get(owner, key);
-    return member && json_object_set_new(owner, key, json_copy(member)) == 0 ? json_object_get(owner, key) : NULL;
+    json_t *value = json_object_get(owner, key);
+    return value && json_object_set_new(owner, key, json_copy(value)) == 0 ? json_object_get(owner, key) : NULL;
 }
 
 json_t *attributes_shown(const json_t *attributes)
 {
-    json_t *light = attributes ? json_copy((json_t *)attributes) : json_object();
-    json_t *coordinates = detach(light, "coordinates"), *coordinate;
+    json_t *trimmed = attributes ? json_copy((json_t *)attributes) : json_object();
+    json_t *coordinates = detach(trimmed, "coordinates"), *coordinate;
     const char *name;
     json_object_foreach (coordinates, name, coordinate)
         json_object_del(detach(coordinates, name), "hex");
-    json_object_del(detach(light, "fits"), "extensions");
-    json_t *shown = json_duplicate(light);
-    json_decref(light);
+    json_object_del(detach(trimmed, "fits"), "extensions");
+    json_t *shown = json_duplicate(trimmed);
+    json_decref(trimmed);
     return shown;
 }

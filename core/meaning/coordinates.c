@@ -2,8 +2,6 @@
 
 #include <stdlib.h>
 
-#include "core/base/json_text.h"
-
 enum { MOST_LISTED_VALUES = 200000 };
 
 json_t *hex_of_bytes(const void *bytes, size_t size)
@@ -151,7 +149,7 @@ bool coordinates_cut(json_t *coordinates, const struct array_info *before, const
     json_object_foreach_safe(coordinates, next, name, json)
     {
         struct coordinate coordinate;
-        /* GDAL's copy of the transform, which a writer makes anew. */
+        /* GeoTransform is GDAL's copy of the transform, which a writer makes anew. */
         json_object_del(json_object_get(json, "attrs"), "GeoTransform");
         if (!coordinate_parse(json, before, &coordinate))
             json_object_del(coordinates, name);

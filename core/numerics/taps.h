@@ -9,14 +9,7 @@
 #ifndef HALOD_CORE_NUMERICS_TAPS_H
 #define HALOD_CORE_NUMERICS_TAPS_H
 
-#include "core/array/region.h"
 #include "core/numerics/box.h"
-
-/* A cell of a window, by its distance from the result's. */
-struct tap {
-    double weight;
-    int16_t offset[MAX_AXES];
-};
 
 enum { TAP_RUN = 128 };
 
@@ -39,7 +32,7 @@ PORTABLE double stddev_of_variance(double variance)
     return sqrt(variance < 0 ? 0 : variance);
 }
 
-/* The distances' sum takes out what the mean was rounded by. NaN if no cell counted. */
+/* The sum of the distances corrects for the rounding of the mean. NaN if no cell counted. */
 PORTABLE double stddev_result(double count, double distances, double squares)
 {
     return stddev_of_variance((squares - distances * distances / count) / count);

@@ -6,6 +6,7 @@
 #include "os/clock.h"
 #include "os/file.h"
 #include "os/log.h"
+#include "os/random.h"
 #include "server/arrays/recipe.h"
 #include "server/catalog/job_id.h"
 

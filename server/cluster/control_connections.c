@@ -6,6 +6,7 @@
 #include "core/base/text.h"
 #include "os/clock.h"
 #include "os/log.h"
+#include "os/random.h"
 #include "os/spin.h"
 #include "os/thread.h"
 #include "os/users.h"

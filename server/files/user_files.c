@@ -10,6 +10,7 @@
 #include "formats/publish/publication.h"
 #include "formats/read/reader.h"
 #include "formats/write/draft.h"
+#include "os/directory.h"
 #include "os/file.h"
 #include "server/files/paths.h"
 #include "server/files/patterns.h"

@@ -89,7 +89,7 @@ def on_host(array):
 @pytest.fixture
 def http_bodies(monkeypatch):
     """A list of the times that cells went through HTTP."""
-    from halod import transfer
+    from halod.transfer import streams as transfer
 
     calls = []
     for name in ("array_body", "read_array"):

@@ -4,9 +4,12 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "core/array/array_fields.h"
 #include "core/base/fields.h"
 #include "core/base/json_text.h"
+#include "core/ops/request_json.h"
 #include "os/file.h"
+#include "os/random.h"
 #include "os/shared_memory.h"
 #include "os/thread.h"
 #include "os/unix_socket.h"

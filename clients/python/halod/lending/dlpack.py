@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from ..errors import InvalidArgument
+from ..wire import HELD_TYPES
 from . import cuda
 from .view import View, dense_strides, item_size
 
-_CPU, _CUDA, _CUDA_MANAGED = 1, 2, 13
+_CPU, _CUDA, _PINNED, _CUDA_MANAGED = 1, 2, 3, 13
 _TYPE_CODES = {"int": 0, "uint": 1, "float": 2, "bfloat": 4, "complex": 5, "bool": 6}
 _READ_ONLY = 1
 
@@ -39,6 +40,10 @@ _capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c
 )
 
 
+class NotForeign:
+    """The base of halod.Array, which is never taken by DLPack: even asking for its device would call the server."""
+
+
 def device_of(gpu: int | None) -> tuple[int, int]:
     return (_CPU, 0) if gpu is None else (_CUDA, gpu)
 
@@ -54,7 +59,8 @@ def export(
 ) -> object:
     """Takes the keywords of __dlpack__. The cells are complete, so no stream has to wait.
 
-    NumPy makes the capsule, so that its deleter is C and is safe in any thread. Only the description is changed."""
+    NumPy makes the capsule, so that its deleter is C and is safe in any thread. Its device, type and flags are then
+    overwritten."""
     if copy or (dl_device is not None and tuple(dl_device) != device_of(view.gpu)):
         raise BufferError("halod lends cells where they lie; copy them afterwards, or use compute()")
     carrier: Any = view.as_numpy().view(f"u{item_size(view.dtype)}")
@@ -70,9 +76,7 @@ def export(
 
 
 def gpu_of(source: object) -> int | None:
-    """Where another library's array is. One that cannot say is read by way of NumPy, as a halod.Array is."""
-    if type(source).__module__ == "halod.array":
-        return None
+    """The GPU that holds another library's array. None if it is on the host, or cannot say."""
     with suppress(AttributeError, BufferError, TypeError):
         kind, number = source.__dlpack_device__()  # type: ignore[attr-defined]
         return int(number) if kind in (_CUDA, _CUDA_MANAGED) else None
@@ -85,19 +89,19 @@ def is_tensor(source: object) -> bool:
 
 def is_foreign(source: object) -> bool:
     """Whether the array is taken by DLPack: it is a tensor, is on a GPU, or has no other way to NumPy."""
-    if isinstance(source, np.ndarray) or not hasattr(source, "__dlpack__"):
+    if isinstance(source, np.ndarray | NotForeign) or not hasattr(source, "__dlpack__"):
         return False
     return is_tensor(source) or gpu_of(source) is not None or not hasattr(source, "__array__")
 
 
 def type_name(dtype: Any) -> str:
-    """Of a type of NumPy's or PyTorch's."""
+    """The name of a NumPy or PyTorch type."""
     name = str(dtype)
     return name.removeprefix("torch.") if name.startswith("torch.") or name == "bfloat16" else np.dtype(dtype).name
 
 
 def view_of(source: Any, field: str) -> View:
-    """On a GPU, the default stream waits for what the caller's stream has yet to do."""
+    """Views another library's array. On a GPU, this makes the default stream wait for the caller's."""
     gpu = gpu_of(source)
     source = source.detach() if is_tensor(source) else source
     with cuda.on(gpu):
@@ -105,9 +109,9 @@ def view_of(source: Any, field: str) -> View:
     tensor = _Tensor.from_address(_capsule_pointer(capsule, b"dltensor"))
     kind = next((name for name, code in _TYPE_CODES.items() if code == tensor.code), f"type {tensor.code} of ")
     dtype, shape = kind if kind == "bool" else f"{kind}{tensor.bits}", tuple(tensor.shape[: tensor.ndim])
-    if kind not in ("bool", "int", "uint", "float") or tensor.bits not in (8, 16, 32, 64) or tensor.lanes != 1:
+    if dtype not in HELD_TYPES or tensor.bits != 8 * item_size(dtype) or tensor.lanes != 1:
         raise InvalidArgument(f"the cells are {dtype}; halod holds bool, integers, and float16 to float64", field)
-    if gpu is None and tensor.device[0] not in (_CPU, 3):  # 3 is pinned memory.
+    if gpu is None and tensor.device[0] not in (_CPU, _PINNED):
         raise InvalidArgument("it is on a device that is not CUDA's; copy it to the host", field)
     steps = tensor.strides[: tensor.ndim] if tensor.strides else None
     strides = tuple(step * item_size(dtype) for step in steps) if steps else dense_strides(shape, dtype)
@@ -115,7 +119,7 @@ def view_of(source: Any, field: str) -> View:
 
 
 def view_to_copy(source: Any, field: str) -> View:
-    """On a GPU, the array's own library first gathers scattered cells, far faster than the driver would."""
+    """As view_of, but a strided array on a GPU is first made dense by its library, which is faster than the driver."""
     view = view_of(source, field)
     gather = getattr(source, "contiguous", None) or getattr(source, "copy", None)
     if view.gpu is None or view.is_dense or gather is None:
@@ -133,10 +137,10 @@ def library_of(source: Any) -> Any:
 
 
 def empty_like(source: Any, dtype: np.dtype[Any]) -> Any:
-    """In C order, of the same library and on the same device."""
+    """A new array in C order, of the same library and on the same device."""
     library = library_of(source)
     if is_tensor(source):
         return source.new_empty(source.shape, dtype=getattr(library, dtype.name))
-    with cuda.on(gpu_of(source)):  # Which is all that CuPy goes by.
+    with cuda.on(gpu_of(source)):  # CuPy allocates on the current GPU.
         out = library.empty(source.shape, dtype=dtype)
     return out if gpu_of(out) == gpu_of(source) else out.to_device(source.device)
