@@ -8,7 +8,7 @@
 #include "core/numerics/portable.h"
 #include "formats/io/cancel_token.h"
 #include "formats/io/io_pool.h"
-#include "formats/objectstore/access.h"
+#include "formats/objectstore/request.h"
 #include "formats/objectstore/xml.h"
 
 enum { PART_BYTES = 16 << 20, MOST_PARTS = 10000, UPLOAD_ID_SIZE = 1024 };
@@ -48,67 +48,6 @@ bool bucket_allows(const char *const *prefixes, const char *uri)
         }
     }
     return false;
-}
-
-bool name_list_add(struct name_list *list, const char *name)
-{
-    char *copy = LIST_RESERVE(list->names, 1) ? strdup(name) : NULL;
-    if (copy)
-        list->names.items[list->names.count++] = copy;
-    return copy;
-}
-
-bool name_list_has(const struct name_list *list, const char *name)
-{
-    for (size_t i = 0; i < list->names.count; i++)
-        if (strcmp(list->names.items[i], name) == 0)
-            return true;
-    return false;
-}
-
-void name_list_free(struct name_list *list)
-{
-    for (size_t i = 0; i < list->names.count; i++)
-        free(list->names.items[i]);
-    free(list->names.items);
-    *list = (struct name_list){0};
-}
-
-static struct status refusal(const char *uri, const struct web_request *request, const struct web_answer *answer)
-{
-    char code[64], message[128];
-    xml_find(answer->text.items, "Code", code, sizeof code);
-    xml_find(answer->text.items, "Message", message, sizeof message);
-    if (strcmp(code, "NoSuchBucket") == 0)
-        return status_error(STATUS_FAILED_PRECONDITION, "the bucket of \"%.200s\" does not exist", uri);
-    if (answer->code == 404)
-        return status_error(STATUS_NOT_FOUND, "there is no object \"%.300s\"", uri);
-    if (answer->code == 412 && strcmp(request->method, "GET") == 0)
-        return status_error(STATUS_FAILED_PRECONDITION, "\"%.300s\" changed while it was read; run the job again", uri);
-    if (answer->code == 412)
-        return status_error(STATUS_ALREADY_EXISTS, "\"%.300s\" exists; choose another name, or set overwrite", uri);
-    if (answer->code == 401 || answer->code == 403)
-        return status_error(STATUS_PERMISSION_DENIED,
-                            "the object store refuses \"%.140s\" (%s: %s); check halod's credentials, and their rights",
-                            uri, code, message);
-    if (answer->region[0] && (answer->code == 301 || answer->code == 400))
-        return status_error(STATUS_FAILED_PRECONDITION, "\"%.200s\" is in another region; set AWS_REGION to %s", uri,
-                            answer->region);
-    return status_error(STATUS_FAILED_PRECONDITION, "the object store answers %ld for \"%.140s\" (%s: %s)",
-                        answer->code, uri, code, message);
-}
-
-struct status bucket_ask(struct web_request *request, const char *uri, const char *query, bool only_new,
-                         struct web_answer *answer)
-{
-    *answer = (struct web_answer){0};
-    struct status status = bucket_address(request, uri, query, only_new);
-    if (!failed(status))
-        status = web_send(request, answer);
-    name_list_free(&request->headers);
-    /* The end of an upload in parts may fail after its 200 has gone out. */
-    bool refused = answer->code / 100 != 2 || (answer->text.items && strstr(answer->text.items, "<Error>"));
-    return !failed(status) && refused ? refusal(uri, request, answer) : status;
 }
 
 static struct status take_range(const char *uri, const struct web_answer *answer, struct object_range *range)
@@ -332,7 +271,7 @@ struct status object_upload(const char *path, const char *uri, enum upload_kind 
         bool taken = false;
         /* Not every store heeds the condition on the upload. */
         if (kind == UPLOAD_NEW && !failed(object_exists(uri, &taken)) && taken)
-            status = refusal(uri, &(struct web_request){.method = "PUT"}, &(struct web_answer){.code = 412});
+            status = target_exists(uri);
         else
             status = (size > PART_BYTES ? upload_in_parts : upload_whole)(&file, size, uri, kind, in_doubt);
         if (failed(status) && *in_doubt && (kind != UPLOAD_PIECE || status.code == STATUS_NOT_FOUND))

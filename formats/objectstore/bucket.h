@@ -2,12 +2,18 @@
 #ifndef HALOD_FORMATS_BUCKET_H
 #define HALOD_FORMATS_BUCKET_H
 
-#include "core/base/list.h"
+#include "formats/io/name_list.h"
 #include "os/file.h"
 
 enum { ETAG_SIZE = 128, SCHEME_LENGTH = 5, LONGEST_KEY = 1024 };
 
 bool is_bucket_uri(const char *name);
+
+/* The error for an object or a file that may not be overwritten. */
+static inline struct status target_exists(const char *name)
+{
+    return status_error(STATUS_ALREADY_EXISTS, "\"%.300s\" exists; choose another name, or set overwrite", name);
+}
 
 /* Refuses a URI that does not name a bucket and a key, or whose key a server might take for another. */
 struct status bucket_check_uri(const char *uri);
@@ -47,14 +53,6 @@ struct status object_delete(const char *uri);
 
 /* The same after a failure or a cancel, so it gives up within seconds. */
 struct status object_take_back(const char *uri);
-
-struct name_list {
-    LIST(char *) names;
-};
-
-bool name_list_add(struct name_list *list, const char *name);
-bool name_list_has(const struct name_list *list, const char *name);
-void name_list_free(struct name_list *list);
 
 /* Adds what follows "`uri`/" in the keys of the objects under it; or, with `folders`, each next part that has more
  * after it. Stops soon after `most`. */

@@ -10,7 +10,6 @@
 #include "core/base/text.h"
 #include "core/numerics/portable.h"
 #include "formats/io/cancel_token.h"
-#include "formats/io/coder.h"
 #include "formats/objectstore/xml.h"
 #include "os/clock.h"
 #include "os/thread.h"

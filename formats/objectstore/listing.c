@@ -4,7 +4,7 @@
 #include <xxhash.h>
 
 #include "core/base/text.h"
-#include "formats/objectstore/access.h"
+#include "formats/objectstore/request.h"
 #include "formats/objectstore/xml.h"
 
 enum { MOST_PAGES = 1000000 }; /* A page may be empty, so a store that never stops is cut off by their number. */

@@ -5,7 +5,7 @@
 #include <pthread.h>
 #include <time.h>
 
-#include "formats/objectstore/keys.h"
+#include "formats/objectstore/credentials.h"
 
 enum { LIFETIME_SECONDS = 3600 };
 

@@ -7,7 +7,6 @@
 #include <time.h>
 
 #include "core/base/text.h"
-#include "formats/io/coder.h"
 #include "formats/objectstore/http.h"
 #include "formats/objectstore/renewal.h"
 #include "formats/objectstore/xml.h"

@@ -2,7 +2,7 @@
 #ifndef HALOD_FORMATS_OBJECTSTORE_TOKENS_H
 #define HALOD_FORMATS_OBJECTSTORE_TOKENS_H
 
-#include "formats/objectstore/keys.h"
+#include "formats/objectstore/credentials.h"
 
 /* From a web identity token, such as Kubernetes gives a pod, and the role that it may take. */
 struct status aws_keys_for_role(const char *token_path, const char *role, struct bucket_keys *keys);

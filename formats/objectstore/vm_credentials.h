@@ -2,7 +2,7 @@
 #ifndef HALOD_FORMATS_OBJECTSTORE_VM_CREDENTIALS_H
 #define HALOD_FORMATS_OBJECTSTORE_VM_CREDENTIALS_H
 
-#include "formats/objectstore/keys.h"
+#include "formats/objectstore/credentials.h"
 
 enum cloud { CLOUD_NONE, CLOUD_GOOGLE, CLOUD_AWS };
 

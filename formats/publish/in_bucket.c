@@ -179,8 +179,7 @@ static struct status prepare(const struct publication *publication, struct move 
     if (status.code == STATUS_PERMISSION_DENIED)
         status = find_unlisted_store(publication, move, status);
     if (!failed(status) && move->swaps && !move->overwrite)
-        return status_error(STATUS_ALREADY_EXISTS, "\"%.300s\" exists; choose another name, or set overwrite",
-                            move->to);
+        return target_exists(move->to);
     return failed(status) || !move->from[0] ? status : tree_sync(move->from, NULL);
 }
 

@@ -51,7 +51,7 @@ struct status publish_check(const struct file_ref *target)
     }
     if (failed(status) || !taken)
         return status;
-    return status_error(STATUS_ALREADY_EXISTS, "\"%.300s\" exists; choose another name, or set overwrite", path);
+    return target_exists(path);
 }
 
 struct status publication_add(struct publication *publication, enum move_kind kind, const char *from, const char *to,

@@ -52,11 +52,6 @@ void open_cache_free(struct open_cache *cache)
     free(cache);
 }
 
-static int by_bytes(const void *a, const void *b)
-{
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 static bool comes_before(const void *name, const void *start)
 {
     return strcmp(name, start) < 0;
@@ -69,11 +64,9 @@ static const struct listed_folder *list(struct open_cache *cache, const char *pa
             return &cache->folders[i];
     struct listed_folder *folder = &cache->folders[cache->folders_listed++ % KEPT_FOLDERS];
     name_list_free(&folder->names);
-    folder->names = (struct name_list){0};
     text_copy(folder->path, sizeof folder->path, path);
     folder->is_known = !failed(folder_list(path, &folder->names));
-    if (folder->names.names.count > 0)
-        qsort(folder->names.names.items, folder->names.names.count, sizeof(char *), by_bytes);
+    name_list_sort(&folder->names);
     return folder;
 }
 

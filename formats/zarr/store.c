@@ -244,11 +244,6 @@ static struct status list_directory(const struct zarr_store *store, const char *
     return listed ? status_ok() : status_no_memory();
 }
 
-static int by_name(const void *a, const void *b)
-{
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 struct status zarr_store_children(const struct zarr_store *store, const char *node, size_t most,
                                   struct name_list *children)
 {
@@ -264,7 +259,6 @@ struct status zarr_store_children(const struct zarr_store *store, const char *no
             LIST_REMOVE(children->names, i);
         }
     }
-    if (children->names.count > 0)
-        qsort(children->names.items, children->names.count, sizeof(char *), by_name);
+    name_list_sort(children);
     return status;
 }

@@ -1,4 +1,4 @@
-#include "formats/objectstore/access.h"
+#include "formats/objectstore/request.h"
 
 #include <gnutls/crypto.h>
 #include <stdlib.h>
@@ -6,9 +6,9 @@
 #include <time.h>
 
 #include "core/base/text.h"
-#include "formats/io/coder.h"
-#include "formats/objectstore/keys.h"
+#include "formats/objectstore/credential_chain.h"
 #include "formats/objectstore/vm_credentials.h"
+#include "formats/objectstore/xml.h"
 
 enum { DIGEST_BYTES = 32, HEX_DIGEST_SIZE = 2 * DIGEST_BYTES + 1 };
 
@@ -103,7 +103,8 @@ static struct status set_url(struct web_request *request, const char *uri, const
     return status_ok();
 }
 
-struct status bucket_address(struct web_request *request, const char *uri, const char *query, bool only_new)
+/* Sets the URL, and adds the headers that authenticate the request. */
+static struct status bucket_address(struct web_request *request, const char *uri, const char *query, bool only_new)
 {
     bool google = uri[0] == 'g';
     const char *region = google ? "auto" : aws_region();
@@ -129,4 +130,41 @@ struct status bucket_address(struct web_request *request, const char *uri, const
     char bearer[TOKEN_SIZE + 8];
     snprintf(bearer, sizeof bearer, "Bearer %s", keys.token);
     return !keys.token[0] || web_add_header(request, "Authorization", bearer) ? status : status_no_memory();
+}
+
+static struct status refusal(const char *uri, const struct web_request *request, const struct web_answer *answer)
+{
+    char code[64], message[128];
+    xml_find(answer->text.items, "Code", code, sizeof code);
+    xml_find(answer->text.items, "Message", message, sizeof message);
+    if (strcmp(code, "NoSuchBucket") == 0)
+        return status_error(STATUS_FAILED_PRECONDITION, "the bucket of \"%.200s\" does not exist", uri);
+    if (answer->code == 404)
+        return status_error(STATUS_NOT_FOUND, "there is no object \"%.300s\"", uri);
+    if (answer->code == 412 && strcmp(request->method, "GET") == 0)
+        return status_error(STATUS_FAILED_PRECONDITION, "\"%.300s\" changed while it was read; run the job again", uri);
+    if (answer->code == 412)
+        return target_exists(uri);
+    if (answer->code == 401 || answer->code == 403)
+        return status_error(STATUS_PERMISSION_DENIED,
+                            "the object store refuses \"%.140s\" (%s: %s); check halod's credentials, and their rights",
+                            uri, code, message);
+    if (answer->region[0] && (answer->code == 301 || answer->code == 400))
+        return status_error(STATUS_FAILED_PRECONDITION, "\"%.200s\" is in another region; set AWS_REGION to %s", uri,
+                            answer->region);
+    return status_error(STATUS_FAILED_PRECONDITION, "the object store answers %ld for \"%.140s\" (%s: %s)",
+                        answer->code, uri, code, message);
+}
+
+struct status bucket_ask(struct web_request *request, const char *uri, const char *query, bool only_new,
+                         struct web_answer *answer)
+{
+    *answer = (struct web_answer){0};
+    struct status status = bucket_address(request, uri, query, only_new);
+    if (!failed(status))
+        status = web_send(request, answer);
+    name_list_free(&request->headers);
+    /* The end of an upload in parts may fail after its 200 has gone out. */
+    bool refused = answer->code / 100 != 2 || (answer->text.items && strstr(answer->text.items, "<Error>"));
+    return !failed(status) && refused ? refusal(uri, request, answer) : status;
 }

@@ -1,6 +1,6 @@
-/* Finds credentials in variables, and in the files that those name. */
-#ifndef HALOD_FORMATS_BUCKET_KEYS_H
-#define HALOD_FORMATS_BUCKET_KEYS_H
+/* Credentials for a bucket, and what every provider of them needs to read its settings. */
+#ifndef HALOD_FORMATS_OBJECTSTORE_CREDENTIALS_H
+#define HALOD_FORMATS_OBJECTSTORE_CREDENTIALS_H
 
 #include "core/base/status.h"
 
@@ -10,10 +10,6 @@ enum { KEY_SIZE = 256, TOKEN_SIZE = 8192 };
 struct bucket_keys {
     char id[KEY_SIZE], secret[KEY_SIZE], token[TOKEN_SIZE];
 };
-
-/* Files are read each time, so whatever renews them need not restart halod. */
-struct status aws_keys(struct bucket_keys *keys);
-struct status google_keys(struct bucket_keys *keys);
 
 const char *aws_region(void);
 

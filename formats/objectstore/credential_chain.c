@@ -1,43 +1,18 @@
-#include "formats/objectstore/keys.h"
+#include "formats/objectstore/credential_chain.h"
 
 #include <ctype.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "core/base/text.h"
 #include "formats/objectstore/tokens.h"
-#include "os/file.h"
-
-enum { MOST_FILE_BYTES = 1 << 20 };
-
-const char *first_variable(const char *const *names)
-{
-    for (; *names; names++) {
-        const char *value = getenv(*names);
-        if (value && *value)
-            return value;
-    }
-    return NULL;
-}
-
-const char *aws_region(void)
-{
-    const char *region = first_variable(NAMES("AWS_REGION", "AWS_DEFAULT_REGION"));
-    return region ? region : "us-east-1";
-}
 
 static char *trimmed(char *text)
 {
     for (size_t length = strlen(text); length > 0 && isspace((unsigned char)text[length - 1]);)
         text[--length] = '\0';
     return text + strspn(text, " \t\r\n");
-}
-
-struct status read_credentials_file(const char *variable, const char *path, char **text)
-{
-    size_t size;
-    struct status status = file_read_all(path, MOST_FILE_BYTES, text, &size);
-    return failed(status) ? status_error(STATUS_FAILED_PRECONDITION, "%s: %.360s", variable, status.message) : status;
 }
 
 static struct status pair_from_variables(const char *id, const char *secret, struct bucket_keys *keys)

@@ -1,0 +1,11 @@
+/* Finds credentials in variables, and in the files that those name. */
+#ifndef HALOD_FORMATS_BUCKET_KEYS_H
+#define HALOD_FORMATS_BUCKET_KEYS_H
+
+#include "formats/objectstore/credentials.h"
+
+/* Files are read each time, so whatever renews them need not restart halod. */
+struct status aws_keys(struct bucket_keys *keys);
+struct status google_keys(struct bucket_keys *keys);
+
+#endif
