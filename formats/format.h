@@ -9,9 +9,9 @@
 #include "core/array/array_info.h"
 #include "core/array/file_ref.h"
 #include "core/array/view.h"
-#include "formats/io/byte_source.h"
 #include "formats/io/coder.h"
 #include "formats/packing.h"
+#include "formats/vfs/byte_source.h"
 
 enum {
     FORMAT_HEAD_BYTES = 4096,

@@ -6,6 +6,7 @@
 #include "core/meaning/place.h"
 #include "formats/io/io_pool.h"
 #include "formats/io/version.h"
+#include "formats/objectstore/bucket.h"
 #include "formats/read/open_cache.h"
 
 enum { LONGEST_NAME = 90, READ_FIRST = 2 };

@@ -7,7 +7,7 @@
 #include "core/base/json_text.h"
 #include "core/meaning/coordinates.h"
 #include "formats/fits/writer.h"
-#include "formats/read/isolation.h"
+#include "formats/read/in_helper.h"
 
 enum { MOST_CARDS = MAX_ATTRIBUTE_BYTES / 2 / FITS_CARD };
 

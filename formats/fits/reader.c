@@ -1,6 +1,7 @@
 /* Reading FITS images, with the values that astropy gives. CFITSIO reads the headers and decodes compressed tiles. */
 #include "formats/fits/reader.h"
 
+#include "formats/read/in_helper.h"
 #include "formats/read/isolation.h"
 
 #ifdef HALOD_HAS_FITS

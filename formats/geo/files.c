@@ -1,4 +1,4 @@
-/* The helper's end of formats/geo/broker.h, as a file system of GDAL's. */
+/* The helper's end of formats/read/broker.h, as a file system of GDAL's. */
 #include "formats/geo/library.h"
 
 #ifdef HALOD_HAS_GDAL
@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "formats/geo/broker.h"
+#include "formats/read/broker.h"
 #include "os/helper.h"
 #include "os/socket.h"
 

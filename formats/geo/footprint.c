@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "core/array/coverage.h"
-#include "formats/read/isolation.h"
+#include "formats/read/in_helper.h"
 
 static double number_in(const CPLXMLNode *rectangle, const char *name)
 {

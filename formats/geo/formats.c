@@ -4,7 +4,7 @@
 
 #include "formats/geo/export.h"
 #include "formats/geo/raster.h"
-#include "formats/io/listing.h"
+#include "formats/read/siblings.h"
 
 #define STARTS_WITH(start) (size >= sizeof(start) - 1 && memcmp(head, start, sizeof(start) - 1) == 0)
 

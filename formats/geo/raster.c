@@ -8,7 +8,7 @@
 #include "core/base/list.h"
 #include "core/meaning/place.h"
 #include "formats/cf/cf.h"
-#include "formats/geo/broker.h"
+#include "formats/read/broker.h"
 #include "os/error.h"
 #include "os/helper.h"
 #include "os/socket.h"

@@ -2,9 +2,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "formats/geo/broker.h"
 #include "formats/geo/library.h"
 #include "formats/geo/raster.h"
+#include "formats/read/broker.h"
 #include "os/helper.h"
 #include "os/socket.h"
 

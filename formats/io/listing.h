@@ -2,16 +2,13 @@
 #ifndef HALOD_FORMATS_IO_LISTING_H
 #define HALOD_FORMATS_IO_LISTING_H
 
-#include "formats/read/open_cache.h"
+#include "core/base/status.h"
+#include "formats/io/name_list.h"
 
 /* `folder` ends with a slash. In a bucket, so do the names of the folders in it. */
 struct status folder_list(const char *folder, struct name_list *names);
 
-/* The names beside a file that start as its own does, up to its extension. NULL if they cannot be listed. `cache` may
- * be NULL. */
-json_t *siblings_of(const char *path, struct open_cache *cache);
-
-/* Whether one of them has one of these endings, in any case. */
-bool siblings_include(const json_t *siblings, const char *const *endings);
+/* On a disk: adds what follows `start` in each name that begins with it. */
+struct status directory_list_endings(const char *folder, const char *start, struct name_list *endings);
 
 #endif

@@ -18,8 +18,7 @@ void scratch_set_directory(const char *directory)
 
 struct status scratch_name(char path[PATH_MAX])
 {
-    const char *directory = chosen_directory[0] ? chosen_directory : getenv("TMPDIR");
-    directory = directory && *directory ? directory : "/tmp";
+    const char *directory = chosen_directory[0] ? chosen_directory : directory_for_temporaries();
     char resolved[PATH_MAX], name[32] = "halod-scratch-";
     random_hex(name + strlen(name), 17);
     if (!realpath(directory, resolved))

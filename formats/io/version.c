@@ -12,7 +12,7 @@
 #include "formats/io/cancel_token.h"
 #include "formats/io/io_pool.h"
 #include "formats/objectstore/bucket.h"
-#include "formats/zarr/store.h"
+#include "formats/vfs/stores.h"
 
 static uint64_t hash_of(const struct stat *about)
 {

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "core/base/json_text.h"
-#include "formats/read/isolation.h"
+#include "formats/read/in_helper.h"
 #include "os/helper.h"
 
 enum { LARGEST_ATTRIBUTE = MAX_ATTRIBUTE_BYTES / 32 };

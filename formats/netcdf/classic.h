@@ -2,7 +2,7 @@
 #ifndef HALOD_FORMATS_NETCDF_CLASSIC_H
 #define HALOD_FORMATS_NETCDF_CLASSIC_H
 
-#include "formats/io/byte_source.h"
+#include "formats/vfs/byte_source.h"
 
 bool netcdf_is_classic(const char head[4]);
 

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "formats/npy/header.h"
-#include "formats/read/isolation.h"
+#include "formats/read/in_helper.h"
 
 enum { DEEPEST_GROUP = 32, MOST_OBJECTS = 200000, FILTER_ZSTD = 32015 };
 enum { PACKED_BUFFER = 1, SHUFFLED_BUFFER };

@@ -1,5 +1,6 @@
 /* Reading NetCDF 3 and 4, and the HDF5 files that netCDF-C takes for NetCDF-4, with the values that xarray gives. */
 #include "formats/netcdf/library.h"
+#include "formats/read/in_helper.h"
 #include "formats/read/isolation.h"
 
 #ifdef HALOD_READS_NETCDF

@@ -5,7 +5,7 @@
 
 #include "core/base/list.h"
 #include "formats/netcdf/attributes.h"
-#include "formats/read/isolation.h"
+#include "formats/read/in_helper.h"
 
 struct candidate {
     struct netcdf_variable variable;

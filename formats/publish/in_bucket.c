@@ -7,27 +7,12 @@
 #include "core/base/text.h"
 #include "formats/io/io_pool.h"
 #include "formats/publish/moves.h"
-#include "formats/zarr/store.h"
 #include "os/log.h"
 
 enum { MOST_KEYS = 10000000 };
 
 /* The order in which a store's keys appear. They go in the opposite one. */
 enum rank { RANK_CHUNK, RANK_INNER_MARK, RANK_ROOT_MARK, RANKS };
-
-struct status bucket_find_store(const char *uri, bool *found)
-{
-    struct status status = status_ok(), denied = status;
-    for (const char *const *mark = store_marks; *mark && !*found && !failed(status); mark++) {
-        char key[PATH_MAX];
-        status = path_join(uri, *mark, key);
-        if (!failed(status) && (status = object_exists(key, found)).code == STATUS_PERMISSION_DENIED) {
-            denied = status;
-            status = status_ok();
-        }
-    }
-    return failed(status) || *found ? status : denied;
-}
 
 struct status bucket_aside(const struct publication *publication, const struct move *move, char uri[PATH_MAX])
 {

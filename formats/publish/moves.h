@@ -4,6 +4,7 @@
 
 #include "formats/objectstore/bucket.h"
 #include "formats/publish/publication.h"
+#include "formats/vfs/stores.h"
 
 struct mover {
     /* Changes nothing, and finds what would make the move fail. The journal is written next. */
@@ -18,9 +19,6 @@ extern const struct mover disk_mover, bucket_mover;
 
 /* Refuses to replace what is not of the same kind. */
 struct status disk_check_kind(const char *path, bool as_store);
-
-/* Sets `*found` if there is a Zarr store. */
-struct status bucket_find_store(const char *uri, bool *found);
 
 /* Where a store that swaps is uploaded. */
 struct status bucket_aside(const struct publication *publication, const struct move *move, char uri[PATH_MAX]);

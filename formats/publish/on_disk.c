@@ -5,18 +5,8 @@
 #include <unistd.h>
 
 #include "formats/publish/moves.h"
-#include "formats/zarr/store.h"
 #include "os/directory.h"
 #include "os/error.h"
-
-static bool is_store(const char *directory)
-{
-    char path[PATH_MAX];
-    for (const char *const *mark = store_marks; *mark; mark++)
-        if (!failed(path_join(directory, *mark, path)) && path_exists(path))
-            return true;
-    return false;
-}
 
 struct status disk_check_kind(const char *path, bool as_store)
 {
@@ -25,7 +15,7 @@ struct status disk_check_kind(const char *path, bool as_store)
         return status_ok();
     if (!as_store && !S_ISREG(about.st_mode))
         return status_error(STATUS_INVALID_ARGUMENT, "\"%.300s\" is not a regular file; name a file", path);
-    if (as_store && (!S_ISDIR(about.st_mode) || !is_store(path)))
+    if (as_store && (!S_ISDIR(about.st_mode) || !disk_is_store(path)))
         return status_error(STATUS_ALREADY_EXISTS,
                             "\"%.300s\" exists and is not a Zarr store, so it is never replaced; choose another name",
                             path);

@@ -8,7 +8,6 @@
 
 #include "formats/io/io_pool.h"
 #include "formats/publish/moves.h"
-#include "formats/zarr/store.h"
 #include "os/error.h"
 
 static const char acl_name[] = "system.posix_acl_access";

@@ -1,44 +1,16 @@
-/* The parent sends a struct opening, and gets a struct opened and the attributes as JSON. Then, any number of times, it
- * sends a struct reading, and gets a status once the region's cells are dense in the shared memory. Before each answer
- * the helper may ask for files, as formats/geo/broker.h says.
- *
- * A collection's helper forks for each file. The file's descriptor then follows the opening, and after a reading of no
- * cells, which has no answer, the helper waits for the next opening. */
 #include "formats/read/isolation.h"
 
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <unistd.h>
 
-#include "formats/geo/broker.h"
+#include "formats/read/broker.h"
+#include "formats/read/helper_messages.h"
 #include "formats/read/open_cache.h"
 #include "os/helper.h"
 #include "os/socket.h"
 
-enum { MOST_HELPERS = 8, BYTES_WORTH_A_HELPER = 16 << 20, LARGEST_HEADER = 64 << 20 };
-
-struct opening {
-    char reader[16], variable[VARIABLE_SIZE];
-    bool describe, forks, has_file;
-    int64_t file_bytes;
-    struct gdal_order gdal;
-};
-
-struct reading {
-    struct region region;
-    bool of_mask;
-};
-
-struct opened {
-    struct status status;
-    struct array_info info;
-    int64_t chunk[MAX_AXES];
-    bool is_packed, has_mask;
-    struct packing packing;
-    int row_axis;
-    size_t attribute_bytes;
-};
+enum { MOST_HELPERS = 8, BYTES_WORTH_A_HELPER = 16 << 20 };
 
 struct isolation {
     struct opening opening;
@@ -51,124 +23,6 @@ struct isolation {
     struct open_cache *cache; /* Where its helpers come from and go to, or NULL. */
     bool is_open;
 };
-
-static int64_t memory_for(int64_t bytes)
-{
-    return (INT64_C(1) << 30) + 16 * bytes;
-}
-
-static int64_t header_bytes; /* At most. */
-
-void isolated_progress(double seconds)
-{
-    /* A small file can have links that make a great many objects of a few. */
-    helper_limit_self(2 + fmin(seconds, (double)header_bytes / 1e5), memory_for(header_bytes));
-}
-
-void isolated_begin(int64_t file_bytes)
-{
-    header_bytes = min64(file_bytes, LARGEST_HEADER);
-    isolated_progress(0);
-}
-
-struct status isolated_read_part(struct array_file *file, struct coder *coder, const struct view *chunk,
-                                 struct status (*read)(struct array_file *, const struct view *))
-{
-    struct region whole = shape_region(&file->info.shape), inside = region_intersect(&whole, &chunk->region);
-    struct view part = view_dense(coder_buffer(coder, 0, (size_t)view_bytes(chunk)), &inside, chunk->cell_size);
-    struct status status = part.data ? read(file, &part) : status_no_memory();
-    if (!failed(status))
-        view_copy(chunk, &part, &inside);
-    return status;
-}
-
-static struct status read_here(const struct format *reader, struct array_file *file, struct coder *coder,
-                               struct shared_memory *memory, const struct reading *reading)
-{
-    struct view cells = view_dense(NULL, &reading->region, reading->of_mask ? 1 : dtype_size(file->info.dtype));
-    /* GDAL may decode a whole band for a part of it. */
-    int64_t bytes = reader == &gdal_reader ? shape_cells(&file->info.shape) * 8 : view_bytes(&cells);
-    /* Far more than sound bytes take. It is CPU time, so a slow disk or a busy machine uses none of it. */
-    helper_limit_self(5 + (double)bytes / 1e6, memory_for(min64(bytes, MAX_CHUNK_BYTES)));
-    struct status status = shared_memory_reserve(memory, (size_t)view_bytes(&cells));
-    cells.data = memory->bytes;
-    return failed(status)           ? status
-           : reading->of_mask       ? reader->read_mask(file, &cells)
-           : file->chunk[LAST_AXIS] ? reader->read_chunk(file, coder, &cells)
-                                    : reader->read(file, &cells);
-}
-
-static struct status answer(const void *head, size_t size, const char *text)
-{
-    struct status status = socket_send(HELPER_SOCKET, &(struct file_request){.kind = FILE_NO_MORE},
-                                       sizeof(struct file_request), head, size);
-    return failed(status) || !text ? status : socket_send(HELPER_SOCKET, text, strlen(text), NULL, 0);
-}
-
-static const struct format *reader_named(const char *name)
-{
-    return strcmp(name, fits_reader.name) == 0   ? &fits_reader
-           : strcmp(name, gdal_reader.name) == 0 ? &gdal_reader
-                                                 : &netcdf_reader;
-}
-
-/* Returns in the process that is to read a file. */
-static bool await_opening(struct opening *opening)
-{
-    while (!failed(socket_receive(HELPER_SOCKET, opening, sizeof *opening))) {
-        if (!opening->forks)
-            return true;
-        if (opening->has_file && !helper_receive_file())
-            return false;
-        helper_limit_self(0, memory_for(0));
-        if (reader_named(opening->reader)->preload)
-            reader_named(opening->reader)->preload();
-        if (helper_fork())
-            return true;
-    }
-    return false;
-}
-
-int isolated_reader_main(void)
-{
-    static struct opening opening;
-    if (!await_opening(&opening))
-        _exit(EXIT_FAILURE);
-    struct byte_source source = {.name = "the file", .size = opening.file_bytes, .file = {HELPER_FILE, "the file"}};
-    isolated_begin(source.size);
-    const struct format *reader = reader_named(opening.reader);
-    struct read_options options = {
-        .variable = opening.variable[0] ? opening.variable : NULL, .describe = opening.describe, .gdal = &opening.gdal};
-    struct array_file *file = NULL;
-    struct opened opened = {.status = reader->open(&source, &options, &file)};
-    file = failed(opened.status) ? NULL : file;
-    helper_limit_self(60, memory_for(MAX_DESCRIPTION_BYTES));
-    char *attributes = file && file->attributes && opening.describe ? json_dumps(file->attributes, JSON_COMPACT) : NULL;
-    if (file) {
-        opened = (struct opened){opened.status,
-                                 file->info,
-                                 {0},
-                                 file->is_packed,
-                                 file->has_mask,
-                                 file->packing,
-                                 file->row_axis,
-                                 attributes ? strlen(attributes) : 0};
-        memcpy(opened.chunk, file->chunk, sizeof opened.chunk);
-        if (file->attributes && opening.describe && !attributes)
-            opened.status = status_no_memory();
-    }
-    struct status link = answer(&opened, sizeof opened, attributes);
-    free(attributes);
-    struct coder coder = {0};
-    struct shared_memory memory = {.fd = HELPER_MEMORY};
-    for (struct reading reading; file && !failed(link) &&
-                                 !failed(socket_receive(HELPER_SOCKET, &reading, sizeof reading)) &&
-                                 !region_empty(&reading.region);) {
-        struct status status = read_here(reader, file, &coder, &memory, &reading);
-        link = answer(&status, sizeof status, NULL);
-    }
-    _exit(EXIT_SUCCESS);
-}
 
 static struct status lost(struct isolation *isolation, int which)
 {

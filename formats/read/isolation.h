@@ -21,17 +21,6 @@ struct gdal_order {
     bool interleaved;            /* Else bands come first, and it has chunks. */
 };
 
-/* In a helper, before it looks at a file of this size. */
-void isolated_begin(int64_t file_bytes);
-
-/* In a helper, while it opens a file. Two seconds of CPU time in one place are taken for a loop, so a reader calls this
- * when it has come further, with the seconds that its next step may need beyond those. */
-void isolated_progress(double seconds);
-
-/* In a helper: reads a chunk by a function that takes only dense regions within the array. */
-struct status isolated_read_part(struct array_file *file, struct coder *coder, const struct view *chunk,
-                                 struct status (*read)(struct array_file *, const struct view *));
-
 /* A format's struct starts with this one. */
 struct isolated_file {
     struct array_file base;

@@ -1,5 +1,6 @@
 #include "formats/read/open_cache.h"
 
+#include <limits.h>
 #include <pthread.h>
 #include <stdlib.h>
 

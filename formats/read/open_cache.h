@@ -5,7 +5,7 @@
 
 #include <jansson.h>
 
-#include "formats/objectstore/bucket.h"
+#include "formats/io/name_list.h"
 #include "formats/packing.h"
 #include "os/helper.h"
 

@@ -3,10 +3,10 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-#include "formats/io/listing.h"
 #include "formats/io/scratch.h"
 #include "formats/objectstore/bucket.h"
 #include "formats/read/decoding.h"
+#include "formats/read/siblings.h"
 
 enum { SPOOL_STEP_BYTES = 1 << 20, LAST_AXIS_PREFERENCE = 4 };
 

@@ -4,7 +4,7 @@
 
 #include "core/base/list.h"
 #include "core/base/unicode.h"
-#include "formats/io/byte_source.h"
+#include "formats/vfs/byte_source.h"
 
 enum { TEXT_END = -1, TEXT_STEP_BYTES = 1 << 15, MAX_LINE_BYTES = 64 << 20 };
 

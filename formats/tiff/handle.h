@@ -8,7 +8,7 @@
 enum { TIFF_ZSTD = COMPRESSION_ZSTD };
 #undef COMPRESSION_ZSTD
 
-#include "formats/io/byte_source.h"
+#include "formats/vfs/byte_source.h"
 
 /* For one thread at a time. */
 struct tiff_handle {

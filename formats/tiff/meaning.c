@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "core/meaning/coordinates.h"
-#include "formats/io/listing.h"
+#include "formats/read/siblings.h"
 #include "formats/tiff/meaning.h"
 #include "formats/tiff/model.h"
 

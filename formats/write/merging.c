@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "formats/io/cancel_token.h"
-#include "formats/read/isolation.h"
+#include "formats/read/in_helper.h"
 #include "os/file_alias.h"
 #include "os/helper.h"
 #include "os/socket.h"

@@ -16,8 +16,6 @@
 
 enum { USUAL_JSON_BYTES = 64 << 10, MOST_JSON_BYTES = 16 << 20, MOST_JSON_DEPTH = 24 };
 
-const char *const store_marks[] = {"zarr.json", ".zarray", ".zgroup", ".zmetadata", NULL};
-
 /* Opens a string that stands for a bare number. */
 static const char verbatim_quote[] = "\"\\u0001number ";
 

@@ -8,9 +8,6 @@
 
 enum { ZARR_KEY_SIZE = 1024 };
 
-/* A reader takes a directory for a Zarr array or group once it has one of these. Ended by NULL. */
-extern const char *const store_marks[];
-
 struct zarr_store {
     const char *root; /* The caller's. */
     int directory;    /* -1 in a bucket. */

@@ -1,6 +1,6 @@
 /* The bytes of a local file, or of an object in a bucket. */
-#ifndef HALOD_FORMATS_IO_BYTE_SOURCE_H
-#define HALOD_FORMATS_IO_BYTE_SOURCE_H
+#ifndef HALOD_FORMATS_VFS_BYTE_SOURCE_H
+#define HALOD_FORMATS_VFS_BYTE_SOURCE_H
 
 #include "os/file.h"
 

@@ -1,4 +1,4 @@
-#include "formats/io/byte_source.h"
+#include "formats/vfs/byte_source.h"
 
 #include <fcntl.h>
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-#include "formats/geo/broker.h"
+#include "formats/read/broker.h"
 
 #include <errno.h>
 #include <fcntl.h>

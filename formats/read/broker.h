@@ -1,12 +1,12 @@
 /* The process that runs GDAL can open nothing. It asks its parent for every file, and the parent's broker serves those
  * that the job may touch. */
-#ifndef HALOD_FORMATS_GEO_BROKER_H
-#define HALOD_FORMATS_GEO_BROKER_H
+#ifndef HALOD_FORMATS_READ_BROKER_H
+#define HALOD_FORMATS_READ_BROKER_H
 
 #include <jansson.h>
 
 #include "core/array/file_ref.h"
-#include "formats/io/byte_source.h"
+#include "formats/vfs/byte_source.h"
 
 enum { BROKER_STEP_BYTES = 1 << 20, BROKER_SOURCES = 4 };
 
