@@ -49,7 +49,7 @@ static void plan_picture(struct staging *staging, int64_t bits)
     if (bands > 1 || staging->gain != 1 || staging->inverted)
         staging->rounding.to_marker = (struct marker){0};
     staging->adds_alpha = info->nodata.set && !staging->rounding.to_marker.set && staging->alpha < 0 && !indexed &&
-                          staging->plan->format == &png_format;
+                          !staging->plan->format->gdal->is_opaque;
     const char *const *colours = bands < 3 ? NAMES("gray", "alpha") : NAMES("red", "green", "blue", "alpha");
     staging->written_bands = (bands < 3 ? 1 : 3) + (staging->alpha >= 0 || staging->adds_alpha);
     json_t *written = json_array();
@@ -104,7 +104,7 @@ static struct status plan_staging(const struct file_plan *plan, struct staging *
                               format->name, dtype_names[info->dtype]);
     struct marker marker = info->nodata.marker.set ? info->nodata.marker : nodata_origin_as(&info->nodata, info->dtype);
     marker = nodata_origin_as(&(struct nodata){.origin = marker, .origin_dtype = info->dtype}, dtype);
-    marker.set &= format != &jpeg_format && (!dtype_is_float(dtype) || info->nodata.marker.set);
+    marker.set &= !format->gdal->is_opaque && (!dtype_is_float(dtype) || info->nodata.marker.set);
     staging->rounding = (struct conversion){info->dtype, dtype, info->nodata.marker, marker, false};
     if (!(staging->raster = raster_describe(plan, staging->row_axis, has_bands ? staging->band_axis : -1)))
         return status_no_memory();
@@ -113,7 +113,7 @@ static struct status plan_staging(const struct file_plan *plan, struct staging *
     if (is_picture)
         plan_picture(staging, info->dtype == DTYPE_BOOL ? 1 : bits);
     staging->rounding.displaces = staging->rounding.to_marker.set && !dtype_is_float(dtype);
-    if (format == &jpeg_format && (staging->alpha >= 0 || json_object_get(staging->raster, "palette")))
+    if (format->gdal->is_opaque && (staging->alpha >= 0 || json_object_get(staging->raster, "palette")))
         return status_invalid("format",
                               "a JPEG has no alpha and no palette; use PNG, or give the import palette \"colours\"");
     return status_ok();

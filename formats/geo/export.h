@@ -10,6 +10,7 @@ struct gdal_driver {
     const char *const *options;
     bool is_picture; /* It has grey or RGB, and maybe alpha, interleaved and in order. */
     unsigned types;  /* A bit for each dtype that it holds. */
+    bool is_opaque;  /* A picture that can have no alpha, palette or marker. */
 };
 
 struct status raster_check(const struct file_plan *plan);

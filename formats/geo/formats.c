@@ -80,31 +80,51 @@ enum {
     .read = isolated_read, .read_chunk = isolated_read_chunk
 #define WRITTEN .check = raster_check, .write_whole = raster_export
 
-const struct format png_format = {"png",
-                                  NAMES("png"),
-                                  is_png,
-                                  WRITTEN,
-                                  .media_type = "image/png",
-                                  .shows_palette = true,
-                                  DRIVER({"PNG"}, NAMES("ZLEVEL=1"), true, WORDS | 1 << DTYPE_BOOL)};
-const struct format jpeg_format = {
-    "jpeg",  NAMES("jpg", "jpeg"),       is_jpeg,
-    WRITTEN, .media_type = "image/jpeg", DRIVER({"JPEG"}, NAMES("QUALITY=95"), true, BYTES)};
-const struct format jp2_format = {
-    "jp2",
-    NAMES("jp2"),
-    is_jp2,
+const struct format png_format = {
+    .name = "png",
+    .extensions = NAMES("png"),
+    .recognises = is_png,
+    .media_type = "image/png",
+    .shows_palette = true,
+    DRIVER(.names = {"PNG"}, .options = NAMES("ZLEVEL=1"), .is_picture = true, .types = WORDS | 1 << DTYPE_BOOL),
     WRITTEN,
+};
+
+const struct format jpeg_format = {
+    .name = "jpeg",
+    .extensions = NAMES("jpg", "jpeg"),
+    .recognises = is_jpeg,
+    .media_type = "image/jpeg",
+    DRIVER(.names = {"JPEG"}, .options = NAMES("QUALITY=95"), .is_picture = true, .types = BYTES, .is_opaque = true),
+    WRITTEN,
+};
+
+const struct format jp2_format = {
+    .name = "jp2",
+    .extensions = NAMES("jp2"),
+    .recognises = is_jp2,
     .media_type = "image/jp2",
-    DRIVER({"JP2OpenJPEG"}, NAMES("CODEC=JP2", "REVERSIBLE=YES", "QUALITY=100"), false, WORDS | 1 << DTYPE_INT16)};
-const struct format erdas_format = {"erdas",
-                                    NAMES("img"),
-                                    is_erdas,
-                                    WRITTEN,
-                                    .media_type = "application/octet-stream",
-                                    DRIVER({"HFA"}, NAMES("IGNOREUTM=NO"), false, NUMBERS)};
-const struct format envi_format = {"envi", NAMES("bsq", "envi"), NULL, WRITTEN,
-                                   DRIVER({"ENVI", "EHdr"}, NAMES("SUFFIX=ADD", "INTERLEAVE=BSQ"), false, NUMBERS)};
+    DRIVER(.names = {"JP2OpenJPEG"}, .options = NAMES("CODEC=JP2", "REVERSIBLE=YES", "QUALITY=100"),
+           .types = WORDS | 1 << DTYPE_INT16),
+    WRITTEN,
+};
+
+const struct format erdas_format = {
+    .name = "erdas",
+    .extensions = NAMES("img"),
+    .recognises = is_erdas,
+    .media_type = "application/octet-stream",
+    DRIVER(.names = {"HFA"}, .options = NAMES("IGNOREUTM=NO"), .types = NUMBERS),
+    WRITTEN,
+};
+
+const struct format envi_format = {
+    .name = "envi",
+    .extensions = NAMES("bsq", "envi"),
+    DRIVER(.names = {"ENVI", "EHdr"}, .options = NAMES("SUFFIX=ADD", "INTERLEAVE=BSQ"), .types = NUMBERS),
+    WRITTEN,
+};
+
 const struct format grib_format = {"grib", NAMES(NULL), is_grib, DRIVER(.names = {"GRIB"})};
 const struct format vrt_format = {"vrt", NAMES(NULL), is_vrt, DRIVER(.names = {"VRT"})};
 const struct format esri_format = {"esri", NAMES(NULL), is_esri, DRIVER(.names = {"AAIGrid"})};

@@ -2,11 +2,8 @@
 
 #ifdef HALOD_HAS_GDAL
 #include <dlfcn.h>
-#include <errno.h>
-#include <seccomp.h>
 
 #include "core/base/list.h"
-#include "os/error.h"
 #include "os/library.h"
 
 struct gdal gdal;
@@ -39,21 +36,6 @@ struct status gdal_outcome(bool succeeded, const char *what)
     return succeeded && !error.text[0]
                ? status_ok()
                : status_error(STATUS_INVALID_ARGUMENT, "%s%s%.280s", what, error.text[0] ? ": " : "", error.text);
-}
-
-static struct status confine(void)
-{
-    scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
-    int error = filter ? 0 : -ENOMEM;
-    for (const char *const *call =
-             NAMES("open", "openat", "openat2", "creat", "open_by_handle_at", "io_uring_setup", "socket", "connect",
-                   "execve", "execveat", "ptrace", "mkdir", "mkdirat", "link", "linkat", "symlink", "symlinkat",
-                   "rename", "renameat", "renameat2", "unlink", "unlinkat", "rmdir", "truncate");
-         *call && !error; call++)
-        error = seccomp_rule_add(filter, SCMP_ACT_ERRNO(EACCES), seccomp_syscall_resolve_name(*call), 0);
-    error = error ? error : seccomp_load(filter);
-    seccomp_release(filter);
-    return error ? status_from_errno(-error, "cannot confine GDAL with seccomp") : status_ok();
 }
 
 #define GDAL_SYMBOL(name) LIBRARY_SYMBOL(gdal, name),
@@ -89,7 +71,7 @@ struct status gdal_load(void)
     return loaded;
 }
 
-struct status gdal_start(bool in_order)
+struct status gdal_prepare(bool in_order)
 {
     struct status status = gdal_load();
     if (failed(status))
@@ -100,7 +82,6 @@ struct status gdal_start(bool in_order)
         return status_error(STATUS_FAILED_PRECONDITION, "PROJ cannot read its database (%.200s); install proj-data",
                             first_error.text);
     first_error.text[0] = '\0';
-    gdal_take_over_files();
-    return confine();
+    return status;
 }
 #endif

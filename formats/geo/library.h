@@ -41,12 +41,8 @@ extern struct gdal {
 /* Loads it with the allowed drivers. A second call does nothing. */
 struct status gdal_load(void);
 
-/* Loads it, and then takes from this process the right to open, connect or run anything. Rows that go `in_order` need
- * little cache. */
-struct status gdal_start(bool in_order);
-
-/* Sends all of GDAL's files through the parent's broker. */
-void gdal_take_over_files(void);
+/* Loads GDAL, sizes its cache, and opens PROJ's database. Rows that go `in_order` need little cache. */
+struct status gdal_prepare(bool in_order);
 
 /* The first error since the last call, if there was one, or if the work has not `succeeded`. */
 struct status gdal_outcome(bool succeeded, const char *what);

@@ -1,5 +1,6 @@
 /* In a helper: a raster's description, cells and mask, as GDAL reads them. */
 #include "formats/geo/footprint.h"
+#include "formats/geo/sandbox.h"
 #include "formats/read/in_helper.h"
 #include "formats/read/isolation.h"
 

@@ -2,8 +2,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "formats/geo/library.h"
 #include "formats/geo/raster.h"
+#include "formats/geo/sandbox.h"
 #include "formats/read/broker.h"
 #include "os/helper.h"
 #include "os/socket.h"

@@ -11,7 +11,7 @@
 #include "formats/zarr/ome.h"
 
 #ifdef HALOD_HAS_TIFF
-#include "formats/tiff/meaning.h"
+#include "formats/tiff/directory.h"
 
 static void add_list(struct tiff_directory *directory, uint16_t tag, enum dtype dtype, const json_t *list)
 {

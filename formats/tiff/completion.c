@@ -4,9 +4,9 @@
 #ifdef HALOD_HAS_TIFF
 #include <stdlib.h>
 
+#include "formats/tiff/description.h"
 #include "formats/tiff/draft.h"
 #include "formats/tiff/meaning.h"
-#include "formats/tiff/series.h"
 
 static void add_repeated(struct tiff_directory *directory, uint16_t tag, uint16_t value, int64_t count)
 {

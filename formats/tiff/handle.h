@@ -10,6 +10,19 @@ enum { TIFF_ZSTD = COMPRESSION_ZSTD };
 
 #include "formats/vfs/byte_source.h"
 
+/* GeoTIFF's and GDAL's tags, which libtiff does not name. */
+enum {
+    TAG_PIXEL_SCALE = 33550,
+    TAG_TIEPOINTS = 33922,
+    TAG_MATRIX = 34264,
+    TAG_KEYS = 34735,
+    TAG_DOUBLES = 34736,
+    TAG_ASCII = 34737,
+    TAG_GDAL_METADATA = 42112,
+    TAG_GDAL_NODATA = 42113,
+    TAG_RPC = 50844,
+};
+
 /* For one thread at a time. */
 struct tiff_handle {
     TIFF *tiff;

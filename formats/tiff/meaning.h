@@ -7,18 +7,6 @@
 #include "formats/tiff/directory.h"
 #include "formats/tiff/pages.h"
 
-enum {
-    TAG_PIXEL_SCALE = 33550,
-    TAG_TIEPOINTS = 33922,
-    TAG_MATRIX = 34264,
-    TAG_KEYS = 34735,
-    TAG_DOUBLES = 34736,
-    TAG_ASCII = 34737,
-    TAG_GDAL_METADATA = 42112,
-    TAG_GDAL_NODATA = 42113,
-    TAG_RPC = 50844,
-};
-
 /* `handle` is on the array's first page. `gdal` stays open if the file has a mask; close it even after an error. */
 struct status tiff_describe(struct tiff_handle *handle, const struct tiff_pages *pages,
                             const struct read_options *options, struct array_file *file, struct isolated_file *gdal);

@@ -5,7 +5,6 @@
 
 #include "core/base/json_text.h"
 #include "core/meaning/place.h"
-#include "formats/tiff/meaning.h"
 #include "formats/tiff/model.h"
 
 static bool read_transform(const struct tiff_handle *handle, double t[6])

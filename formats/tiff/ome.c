@@ -4,7 +4,7 @@
 #include <limits.h>
 #include <stdlib.h>
 
-#include "formats/tiff/series.h"
+#include "formats/tiff/ome.h"
 
 enum { STACK_AXES = 3 };
 
@@ -21,6 +21,14 @@ struct ome {
     bool in_uuid;
     struct short_text own_uuid, uuid;
 };
+
+bool tiff_is_ome(const char *description)
+{
+    size_t length = strlen(description);
+    while (length > 0 && isspace((unsigned char)description[length - 1]))
+        length--;
+    return length >= 4 && memcmp(description + length - 4, "OME>", 4) == 0;
+}
 
 static const char *attribute(const char **attributes, const char *name)
 {

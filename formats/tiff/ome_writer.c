@@ -6,7 +6,7 @@
 
 #include "core/meaning/axes.h"
 #include "core/meaning/coordinates.h"
-#include "formats/tiff/series.h"
+#include "formats/tiff/ome.h"
 
 /* No name can end its attribute. */
 static void write_name(FILE *out, const char *name)

@@ -6,9 +6,9 @@
 
 #include "core/base/json_text.h"
 #include "core/meaning/coordinates.h"
-#include "formats/tiff/meaning.h"
+#include "formats/tiff/description.h"
+#include "formats/tiff/ome.h"
 #include "formats/tiff/pages.h"
-#include "formats/tiff/series.h"
 
 enum { MAX_PIECES = 1 << 24, TAG_METAMORPH_PLANES = 33629, TAG_ZEISS_INFO = 34412 };
 

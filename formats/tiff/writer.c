@@ -14,6 +14,12 @@
 enum { TILE_UNIT = 16, TILE_SIDE = 256, COG_TILE_SIDE = 512, MOST_TILE_BYTES = 4 << 20, MAX_PAGES = 1 << 20 };
 enum { TILE_BUFFER, ROW_BUFFER };
 
+/* Of the two TIFF formats, only COG has a pyramid. */
+static bool is_cog(const struct file_plan *plan)
+{
+    return plan->format->pyramid != NULL;
+}
+
 static bool names_samples(const char *dim, bool or_channels)
 {
     static const char *const names[] = {"s", "sample", "band", "color", "colour", "c", "channel"};
@@ -27,12 +33,12 @@ static void choose_tiles(const struct file_plan *plan, struct tiff_draft_head *h
 {
     struct tiff_layout *layout = &head->layout;
     int64_t rows = plan->chunk[head->row_axis], columns = plan->chunk[head->row_axis + 1];
-    int64_t side = plan->format == &cog_format ? COG_TILE_SIDE : TILE_SIDE;
+    int64_t side = is_cog(plan) ? COG_TILE_SIDE : TILE_SIDE;
     while (side > TILE_UNIT &&
            side * side * layout->extent[TIFF_SAMPLE] * dtype_size(plan->info.dtype) > MOST_TILE_BYTES)
         side /= 2;
     /* Readers of a COG expect the same tiles at every level. */
-    if (plan->format == &cog_format) {
+    if (is_cog(plan)) {
         layout->piece_rows = round_up(rows ? rows : side, TILE_UNIT);
         layout->piece_columns = round_up(columns ? columns : side, TILE_UNIT);
         return;
@@ -79,7 +85,7 @@ struct tiff_draft_head tiff_choose_head(const struct file_plan *plan, json_t **r
     bool geo = json_object_get(*raster, "place");
     /* A GIS shows the planes of one page as bands, and other pages hardly at all. */
     bool planar = !interleaved && extent[row_axis - 1] <= UINT16_MAX &&
-                  (geo || plan->format == &cog_format || names_samples(info->dims[row_axis - 1], false));
+                  (geo || is_cog(plan) || names_samples(info->dims[row_axis - 1], false));
     struct tiff_draft_head head = {
         .layout.extent = {planar ? extent[row_axis - 1] : 1, extent[row_axis], extent[row_axis + 1],
                           interleaved ? extent[LAST_AXIS] : 1},
@@ -116,7 +122,7 @@ struct status tiff_check(const struct file_plan *plan)
     struct tiff_draft_head head = tiff_choose_head(plan, &raster);
     json_decref(raster);
     const struct tiff_layout *layout = &head.layout;
-    if (plan->format == &cog_format && (head.pages > 1 || plan->info.shape.ndim < 2))
+    if (is_cog(plan) && (head.pages > 1 || plan->info.shape.ndim < 2))
         return status_invalid("format",
                               "a COG holds rows and columns of up to %d bands, and the shape is %s; slice the array, "
                               "or use TIFF",
@@ -172,7 +178,7 @@ struct status tiff_draft_open(const char *path, const struct file_plan *plan, in
         status = status_error(STATUS_DATA_LOSS, "\"%s\" was changed while halod wrote it", path);
     if (!failed(status))
         tiff_set_chunk(layout, &draft->axes, layout->piece_rows, chunk);
-    return failed(status) ? status : appender_open(path, plan->format != &cog_format, &draft->tiles);
+    return failed(status) ? status : appender_open(path, !is_cog(plan), &draft->tiles);
 }
 
 void tiff_draft_close(struct tiff_draft *draft)

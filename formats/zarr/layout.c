@@ -4,7 +4,6 @@
 #include <stdlib.h>
 
 #include "core/meaning/axes.h"
-#include "formats/zarr/ome.h"
 #include "formats/zarr/writer.h"
 
 enum { USUAL_CHUNK_BYTES = 4 << 20, COARSEST_SIDE = 256, MOST_CHUNKS_IN_SHARD = 1 << 20, LEVEL_NAME_BYTES = 4 };
@@ -129,6 +128,18 @@ struct status zarr_check(const struct file_plan *plan)
     int compression = zarr_compression(plan);
     return failed(status) || compression == UNCOMPRESSED ? status
                                                          : status_at("compression", compression_check(compression));
+}
+
+bool zarr_ome_allows(const struct file_plan *plan)
+{
+    int last = -1, spatial = 0;
+    for (int axis = shape_first_axis(&plan->info.shape); axis < MAX_AXES; axis++) {
+        int rank = (int)ome_rank_of(role_of(plan->attributes, plan->info.dims[axis]));
+        if (rank <= last && rank < OME_SPACE)
+            return false;
+        spatial += (last = rank) == OME_SPACE;
+    }
+    return spatial >= 2 && spatial <= 3;
 }
 
 struct pyramid zarr_pyramid(const struct file_plan *plan)

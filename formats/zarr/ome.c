@@ -117,18 +117,6 @@ static json_t *describe_channels(const struct file_plan *plan)
     return channels;
 }
 
-bool zarr_ome_allows(const struct file_plan *plan)
-{
-    int last = -1, spatial = 0;
-    for (int axis = shape_first_axis(&plan->info.shape); axis < MAX_AXES; axis++) {
-        int rank = (int)ome_rank_of(role_of(plan->attributes, plan->info.dims[axis]));
-        if (rank <= last && rank < OME_SPACE)
-            return false;
-        spatial += (last = rank) == OME_SPACE;
-    }
-    return spatial >= 2 && spatial <= 3;
-}
-
 static void add_axis(const struct file_plan *plan, const char *dim, json_t *name, json_t *lists[3])
 {
     const json_t *own = JSON_AT(plan->attributes, "ome", "axes", dim),

@@ -10,9 +10,6 @@ json_t *zarr_multiscale(const json_t *attrs);
 /* Moves what "global_attrs" says of the variable's level to "ome", "tiff" and the channels' coordinates. */
 void zarr_ome_take(json_t *attributes, const struct array_info *info);
 
-/* Whether the axes are those of an image: time, channels, and two or three of space, in that order. */
-bool zarr_ome_allows(const struct file_plan *plan);
-
 /* Adds to a group's attributes an image with the plan's levels, as version 0.4 has it for Zarr 2, and 0.5 for Zarr 3.
  * `dims` are the array's names in the store. It adds nothing if OME does not allow such axes. */
 void zarr_ome_put(json_t *attrs, int version, const struct file_plan *plan, const json_t *dims);

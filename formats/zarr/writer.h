@@ -17,6 +17,9 @@ int zarr_compression(const struct file_plan *plan);
 struct zarr_array zarr_layout(int version, const struct file_plan *plan);
 struct long_text zarr_level_name(const struct file_plan *plan);
 
+/* Whether the axes are those of an image: time, channels, and two or three of space, in that order. */
+bool zarr_ome_allows(const struct file_plan *plan);
+
 bool zarr_is_node_name(const char *name);
 struct status zarr_check(const struct file_plan *plan);
 struct pyramid zarr_pyramid(const struct file_plan *plan);

@@ -1,14 +1,15 @@
-/* The helper's end of formats/read/broker.h, as a file system of GDAL's. */
-#include "formats/geo/library.h"
+#include "formats/geo/sandbox.h"
 
 #ifdef HALOD_HAS_GDAL
 #include <ctype.h>
 #include <errno.h>
+#include <seccomp.h>
 #include <stddef.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "formats/read/broker.h"
+#include "os/error.h"
 #include "os/helper.h"
 #include "os/socket.h"
 
@@ -189,7 +190,7 @@ static void take_over(const char *prefix)
     gdal.VSIInstallPluginHandler(prefix, calls);
 }
 
-void gdal_take_over_files(void)
+static void take_over_files(void)
 {
     for (char **prefix = gdal.VSIGetFileSystemsPrefixes(); *prefix; prefix++)
         if (find_name(NAMES("/vsimem/", "/vsisubfile/"), *prefix) < 0)
@@ -197,4 +198,28 @@ void gdal_take_over_files(void)
     take_over("/vsicurl?");
     take_over(""); /* All other names. */
 }
+static struct status confine(void)
+{
+    scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
+    int error = filter ? 0 : -ENOMEM;
+    for (const char *const *call =
+             NAMES("open", "openat", "openat2", "creat", "open_by_handle_at", "io_uring_setup", "socket", "connect",
+                   "execve", "execveat", "ptrace", "mkdir", "mkdirat", "link", "linkat", "symlink", "symlinkat",
+                   "rename", "renameat", "renameat2", "unlink", "unlinkat", "rmdir", "truncate");
+         *call && !error; call++)
+        error = seccomp_rule_add(filter, SCMP_ACT_ERRNO(EACCES), seccomp_syscall_resolve_name(*call), 0);
+    error = error ? error : seccomp_load(filter);
+    seccomp_release(filter);
+    return error ? status_from_errno(-error, "cannot confine GDAL with seccomp") : status_ok();
+}
+
+struct status gdal_start(bool in_order)
+{
+    struct status status = gdal_prepare(in_order);
+    if (failed(status))
+        return status;
+    take_over_files();
+    return confine();
+}
+
 #endif
