@@ -36,3 +36,35 @@ void remark_cells(const struct conversion *remarking, const struct view *cells)
             remark_as(remarking->to, *remarking, walk.to, walk.length);
     } while (row_walk_next(&walk));
 }
+
+void swap_byte_order(void *cells, int64_t count, int64_t cell_size)
+{
+    for (int64_t i = 0; cell_size == 2 && i < count; i++)
+        ((uint16_t *)cells)[i] = __builtin_bswap16(((uint16_t *)cells)[i]);
+    for (int64_t i = 0; cell_size == 4 && i < count; i++)
+        ((uint32_t *)cells)[i] = __builtin_bswap32(((uint32_t *)cells)[i]);
+    for (int64_t i = 0; cell_size == 8 && i < count; i++)
+        ((uint64_t *)cells)[i] = __builtin_bswap64(((uint64_t *)cells)[i]);
+}
+
+/* Inlined with a constant size, so that the loops become vectors. */
+PORTABLE void unshuffle_as(uint8_t *restrict cells, const uint8_t *restrict shuffled, int64_t count, int64_t size)
+{
+    for (int64_t i = 0; i < count; i++)
+        for (int64_t byte = 0; byte < size; byte++)
+            cells[i * size + byte] = shuffled[byte * count + i];
+}
+
+void unshuffle_bytes(void *cells, const void *shuffled, int64_t count, int64_t size)
+{
+    if (size == 2)
+        unshuffle_as(cells, shuffled, count, 2);
+    else if (size == 4)
+        unshuffle_as(cells, shuffled, count, 4);
+    else if (size == 8)
+        unshuffle_as(cells, shuffled, count, 8);
+    else
+        for (int64_t byte = 0; byte < size && count > 0; byte++)
+            for (int64_t i = 0; i < count; i++)
+                ((uint8_t *)cells)[i * size + byte] = ((const uint8_t *)shuffled)[byte * count + i];
+}

@@ -8,4 +8,10 @@
 /* Changes the marker of the missing cells. `remarking` is between one type and itself. */
 void remark_cells(const struct conversion *remarking, const struct view *cells);
 
+void swap_byte_order(void *cells, int64_t count, int64_t cell_size);
+
+/* Undoes the shuffle filter of HDF5 and Zarr, which stores the first bytes of all `count` cells, then the second bytes,
+ * and so on. The buffers do not overlap. */
+void unshuffle_bytes(void *cells, const void *shuffled, int64_t count, int64_t size);
+
 #endif

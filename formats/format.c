@@ -78,24 +78,3 @@ struct status format_by_extension(const char *path, const struct format **format
                         "the extension of \"%.200s\" names no format that halod writes; change it, or set format to %s",
                         name, format_names(false).text);
 }
-
-struct status chunk_size_check(const int64_t chunk[MAX_AXES], enum dtype dtype)
-{
-    double bytes = (double)dtype_size(dtype);
-    FOR_EACH_AXIS (axis)
-        bytes *= (double)max64(chunk[axis], 1);
-    if (bytes <= MAX_CHUNK_BYTES)
-        return status_ok();
-    return status_error(STATUS_INVALID_ARGUMENT,
-                        "a chunk takes %.3g bytes, and the limit is 1 GiB; write the file with smaller chunks or tiles",
-                        bytes);
-}
-
-struct pyramid pyramid_down_to(const struct shape *shape, int row_axis, int64_t side)
-{
-    struct pyramid pyramid = {.levels = 1, .row_axis = row_axis};
-    int64_t longest = max64(shape->extent[row_axis], shape->extent[row_axis + 1]);
-    for (; longest > side && pyramid.levels < MOST_LEVELS; pyramid.levels++)
-        longest = ceil_div(longest, 2);
-    return pyramid;
-}

@@ -140,12 +140,6 @@ extern const struct format npy_format, zarr_format, zarr2_format, tiff_format, c
     png_format, jpeg_format, jp2_format, erdas_format, envi_format, grib_format, vrt_format, esri_format, json_format,
     csv_format;
 
-/* Refuses chunks above MAX_CHUNK_BYTES. */
-struct status chunk_size_check(const int64_t chunk[MAX_AXES], enum dtype dtype);
-
-/* The levels that it takes until neither rows nor columns are more than `side`. */
-struct pyramid pyramid_down_to(const struct shape *shape, int row_axis, int64_t side);
-
 /* These three refuse a format that the build lacks. */
 
 struct status format_named(const char *name, const struct format **format);

@@ -126,3 +126,15 @@ void chunk_table_free(struct chunk_table *table, struct held_chunk *chunk)
         free(chunk->buffer);
     free(chunk);
 }
+
+struct status chunk_size_check(const int64_t chunk[MAX_AXES], enum dtype dtype)
+{
+    double bytes = (double)dtype_size(dtype);
+    FOR_EACH_AXIS (axis)
+        bytes *= (double)max64(chunk[axis], 1);
+    if (bytes <= MAX_CHUNK_BYTES)
+        return status_ok();
+    return status_error(STATUS_INVALID_ARGUMENT,
+                        "a chunk takes %.3g bytes, and the limit is 1 GiB; write the file with smaller chunks or tiles",
+                        bytes);
+}

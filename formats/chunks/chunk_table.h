@@ -52,4 +52,7 @@ void chunk_table_unlist(struct chunk_table *table, struct held_chunk *chunk);
 /* For one that is no longer listed. */
 void chunk_table_free(struct chunk_table *table, struct held_chunk *chunk);
 
+/* Refuses chunks above MAX_CHUNK_BYTES. */
+struct status chunk_size_check(const int64_t chunk[MAX_AXES], enum dtype dtype);
+
 #endif

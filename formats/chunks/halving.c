@@ -134,3 +134,12 @@ void halve(const struct halving *halving, const struct view *coarse, const struc
         merge_row(halving, &row);
     } while (region_advance(&coarse->region, axis + 1, to));
 }
+
+struct pyramid pyramid_down_to(const struct shape *shape, int row_axis, int64_t side)
+{
+    struct pyramid pyramid = {.levels = 1, .row_axis = row_axis};
+    int64_t longest = max64(shape->extent[row_axis], shape->extent[row_axis + 1]);
+    for (; longest > side && pyramid.levels < MOST_LEVELS; pyramid.levels++)
+        longest = ceil_div(longest, 2);
+    return pyramid;
+}

@@ -17,4 +17,7 @@ struct region halved_region(const struct halving *halving, const struct region *
 /* `fine` starts at an even row and column. Along a row, the cells of each view are adjacent. */
 void halve(const struct halving *halving, const struct view *coarse, const struct view *fine);
 
+/* The levels that it takes until neither rows nor columns are more than `side`. */
+struct pyramid pyramid_down_to(const struct shape *shape, int row_axis, int64_t side);
+
 #endif

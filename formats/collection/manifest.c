@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "core/array/coverage.h"
+#include "formats/chunks/chunk_table.h"
 #include "formats/collection/survey.h"
 #include "formats/objectstore/bucket.h"
 

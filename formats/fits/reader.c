@@ -9,8 +9,8 @@
 #include <stdlib.h>
 #include <strings.h>
 
+#include "formats/cells.h"
 #include "formats/fits/writer.h"
-#include "formats/npy/header.h"
 #include "os/file_alias.h"
 
 enum { LEAST_CHUNK_CELLS = 1 << 16 };

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "core/meaning/coordinates.h"
-#include "formats/npy/header.h"
+#include "formats/cells.h"
 
 enum { CELLS_AT_A_TIME = 1 << 16 };
 

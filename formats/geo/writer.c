@@ -12,11 +12,10 @@
 #include "core/base/json_text.h"
 #include "core/base/list.h"
 #include "core/meaning/place.h"
-#include "formats/netcdf/attributes.h"
+#include "formats/netcdf/grid_mapping.h"
 
 static const char unwritable[] = "GDAL cannot write the file";
 
-/* GDAL knows CF's projections only in its NetCDF driver, so that gets a file with nothing else. */
 static OGRSpatialReferenceH system_of_mapping(const json_t *mapping)
 {
     static const char name[] = "/vsimem/mapping.nc";

@@ -23,7 +23,4 @@ int netcdf_put_attributes(struct netcdf_variable owner, const json_t *attrs);
 int netcdf_add_history(int root, const char *line);
 int netcdf_put_coordinate(int group, const char *name, const struct coordinate *coordinate);
 
-/* The bytes of a file whose only raster has this grid mapping, or NULL. */
-void *netcdf_file_of_mapping(const json_t *mapping, size_t *size);
-
 #endif

@@ -4,7 +4,7 @@
 #include <hdf5.h>
 #include <stdlib.h>
 
-#include "formats/npy/header.h"
+#include "formats/cells.h"
 #include "formats/read/in_helper.h"
 
 enum { DEEPEST_GROUP = 32, MOST_OBJECTS = 200000, FILTER_ZSTD = 32015 };
@@ -212,23 +212,6 @@ static struct status fetch(const struct hdf5_chunks *chunks, struct coder *coder
                                                                                                   : corrupt();
 }
 
-PORTABLE void unshuffle_as(uint8_t *restrict cells, const uint8_t *restrict shuffled, int64_t count, int64_t size)
-{
-    for (int64_t i = 0; i < count; i++)
-        for (int64_t byte = 0; byte < size; byte++)
-            cells[i * size + byte] = shuffled[byte * count + i];
-}
-
-static void unshuffle(void *cells, const void *shuffled, int64_t count, int64_t size)
-{
-    if (size == 2)
-        unshuffle_as(cells, shuffled, count, 2);
-    else if (size == 4)
-        unshuffle_as(cells, shuffled, count, 4);
-    else
-        unshuffle_as(cells, shuffled, count, 8);
-}
-
 struct status hdf5_chunks_read(const struct hdf5_chunks *chunks, struct coder *coder, const struct view *chunk)
 {
     void *bytes = NULL;
@@ -255,7 +238,7 @@ struct status hdf5_chunks_read(const struct hdf5_chunks *chunks, struct coder *c
     if (failed(status))
         return status_error(status.code, "a chunk of the HDF5 or NetCDF-4 file is corrupt: %s", status.message);
     if (shuffled)
-        unshuffle(chunk->data, plain, region_cells(&chunk->region), chunk->cell_size);
+        unshuffle_bytes(chunk->data, plain, region_cells(&chunk->region), chunk->cell_size);
     if (chunks->swapped)
         swap_byte_order(chunk->data, region_cells(&chunk->region), chunk->cell_size);
     return status;

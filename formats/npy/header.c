@@ -193,13 +193,3 @@ size_t npy_header_format(const struct shape *shape, enum dtype dtype, char bytes
     bytes[size - 1] = '\n';
     return size;
 }
-
-void swap_byte_order(void *cells, int64_t count, int64_t cell_size)
-{
-    for (int64_t i = 0; cell_size == 2 && i < count; i++)
-        ((uint16_t *)cells)[i] = __builtin_bswap16(((uint16_t *)cells)[i]);
-    for (int64_t i = 0; cell_size == 4 && i < count; i++)
-        ((uint32_t *)cells)[i] = __builtin_bswap32(((uint32_t *)cells)[i]);
-    for (int64_t i = 0; cell_size == 8 && i < count; i++)
-        ((uint64_t *)cells)[i] = __builtin_bswap64(((uint64_t *)cells)[i]);
-}

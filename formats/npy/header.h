@@ -6,13 +6,15 @@
 #include <stddef.h>
 
 #include "core/array/array_info.h"
+#include "formats/cells.h"
 
 enum { NPY_PREAMBLE_BYTES = 12, NPY_LONGEST_HEADER = 1 << 17, NPY_WRITTEN_HEADER = 256 };
 
 struct npy_header {
     struct array_info info;
-    bool fortran_order, big_endian;
-    int64_t size; /* The cells start here. */
+    bool fortran_order;
+    bool big_endian; /* The cells then need swap_byte_order. */
+    int64_t size;    /* The cells start here. */
 };
 
 bool npy_recognises(const void *head, size_t size);
@@ -28,7 +30,5 @@ struct status npy_check_length(const struct npy_header *header, int64_t file_siz
 
 /* A header for little-endian cells in C order. Returns its size. */
 size_t npy_header_format(const struct shape *shape, enum dtype dtype, char bytes[NPY_WRITTEN_HEADER]);
-
-void swap_byte_order(void *cells, int64_t count, int64_t cell_size);
 
 #endif

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
+#include "formats/chunks/chunk_table.h"
 #include "formats/io/scratch.h"
 #include "formats/objectstore/bucket.h"
 #include "formats/read/decoding.h"

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "formats/chunks/halving.h"
 #include "formats/io/direct_write.h"
 #include "formats/io/io_pool.h"
 #include "formats/tiff/draft.h"

@@ -12,7 +12,7 @@ static bool recognises_tiff(const void *head, size_t size)
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "formats/npy/header.h"
+#include "formats/cells.h"
 #include "formats/tiff/cog.h"
 #include "formats/tiff/meaning.h"
 #include "formats/tiff/predictor.h"

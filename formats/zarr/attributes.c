@@ -7,6 +7,7 @@
 #include "core/array/grid.h"
 #include "core/base/json_text.h"
 #include "formats/cf/cf.h"
+#include "formats/chunks/chunk_table.h"
 #include "formats/read/upgrade.h"
 #include "formats/zarr/chunks.h"
 

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "formats/npy/header.h"
+#include "formats/cells.h"
 
 #ifdef HALOD_HAS_ISAL
 #include <isa-l/crc.h>
@@ -56,10 +56,7 @@ static struct status unshuffle(char *restrict to, size_t room, const char *restr
     element = element ? element : 1;
     if (size > room || size % element != 0)
         return status_error(STATUS_INVALID_ARGUMENT, "its %zu shuffled bytes do not fit its shape", size);
-    size_t count = size / element;
-    for (size_t byte = 0; byte < element && count > 0; byte++)
-        for (size_t i = 0; i < count; i++)
-            to[i * element + byte] = from[byte * count + i];
+    unshuffle_bytes(to, from, (int64_t)(size / element), (int64_t)element);
     return status_ok();
 }
 

@@ -4,6 +4,8 @@
 #include <stdlib.h>
 
 #include "core/meaning/axes.h"
+#include "formats/chunks/chunk_table.h"
+#include "formats/chunks/halving.h"
 #include "formats/zarr/writer.h"
 
 enum { USUAL_CHUNK_BYTES = 4 << 20, COARSEST_SIDE = 256, MOST_CHUNKS_IN_SHARD = 1 << 20, LEVEL_NAME_BYTES = 4 };

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "core/base/list.h"
+#include "formats/chunks/chunk_table.h"
 
 enum { MOST_CHUNKS_IN_SHARD = 1 << 20 };
 
@@ -69,7 +70,8 @@ static struct status read_grid(const json_t *shape, const json_t *chunks, struct
     return array_size_check(&array->shape, array->dtype);
 }
 
-bool zarr_cell_parse(const json_t *value, enum dtype dtype, union cell *cell)
+/* A number, or a string that spells one, as a cell. False if the type cannot hold it. */
+static bool zarr_cell_parse(const json_t *value, enum dtype dtype, union cell *cell)
 {
     struct short_text text = {""};
     if (json_is_integer(value) || json_is_boolean(value))

@@ -44,9 +44,6 @@ struct status zarr_array_parse(const json_t *document, int version, struct zarr_
  * each has its own length. */
 struct status zarr_text_parse(const json_t *document, int version, struct zarr_array *array, int64_t *width);
 
-/* A number, or a string that spells one, as a cell. False if the type cannot hold it. */
-bool zarr_cell_parse(const json_t *value, enum dtype dtype, union cell *cell);
-
 /* Appends to a node's path the key of the value that holds the cell at `index`. */
 void zarr_append_key(const struct zarr_array *array, const int64_t index[MAX_AXES], char *key, size_t size);
 

@@ -143,6 +143,7 @@ static int quote_odd_numbers(const char *text, size_t size, const char *opening,
     return deepest;
 }
 
+/* Reads JSON as Python writes it: a bare NaN, an infinity or an integer past 64 bits becomes a string. */
 static struct status parse(const char *bytes, size_t size, const char *opening, json_t **object)
 {
     char *text, *strict = NULL;
@@ -165,11 +166,6 @@ static struct status parse(const char *bytes, size_t size, const char *opening, 
     json_decref(*object);
     *object = NULL;
     return status_error(STATUS_INVALID_ARGUMENT, "it is not a JSON object");
-}
-
-struct status zarr_json_parse(const char *text, size_t size, json_t **object)
-{
-    return parse(text, size, "\"", object);
 }
 
 static struct status read_json(const struct zarr_store *store, const char *key, const char *opening, json_t **object)

@@ -33,7 +33,4 @@ char *zarr_json_format_verbatim(const json_t *object);
 struct status zarr_store_children(const struct zarr_store *store, const char *node, size_t most,
                                   struct name_list *children);
 
-/* Reads JSON as Python writes it: a bare NaN, an infinity or an integer past 64 bits becomes a string. */
-struct status zarr_json_parse(const char *text, size_t size, json_t **object);
-
 #endif
