@@ -18,13 +18,6 @@
 /* CONFLICT is no code of netCDF-C's, and comes with a message. */
 enum { BOX_BYTES = 16 << 20, MOST_FILTERS = 16, MOST_PARAMETERS = 64, CONFLICT = -1000 };
 
-#define TRY(call)                \
-    do {                         \
-        int outcome = (call);    \
-        if (outcome != NC_NOERR) \
-            return outcome;      \
-    } while (0)
-
 struct dimension {
     int old_id, id;
     size_t length;
@@ -54,7 +47,9 @@ static int conflict(struct merger *merger, struct status status)
 /* The caller frees `*ids`. */
 static int list_ids(int (*inquire)(int, int *, int *), int group, int *count, int **ids)
 {
-    TRY(inquire(group, count, NULL));
+    int code = inquire(group, count, NULL);
+    if (code)
+        return code;
     return (*ids = calloc((size_t)*count + 1, sizeof **ids)) ? inquire(group, count, *ids) : NC_ENOMEM;
 }
 
@@ -84,15 +79,14 @@ static struct netcdf_variable source_of(const struct merger *merger, struct netc
 // NOLINTNEXTLINE(misc-no-recursion): hdf5_check has bounded the depth.
 static int survey(struct merger *merger, int group, bool is_root)
 {
-    int count = 0, *groups = NULL, id;
-    TRY(nc_inq_nvars(group, &count));
+    int count = 0, *groups = NULL, id, code = nc_inq_nvars(group, &count);
     merger->variables += count;
-    for (int i = 0; i < count; i++) {
+    for (int i = 0; i < count && !code; i++) {
         char name[NC_MAX_NAME + 1];
-        TRY(nc_inq_varname(group, i, name));
-        merger->others += !is_root || nc_inq_varid(merger->made.group, name, &id) != NC_NOERR;
+        if ((code = nc_inq_varname(group, i, name)) == NC_NOERR)
+            merger->others += !is_root || nc_inq_varid(merger->made.group, name, &id) != NC_NOERR;
     }
-    int code = list_ids(nc_inq_grps, group, &count, &groups);
+    code = code ? code : list_ids(nc_inq_grps, group, &count, &groups);
     for (int i = 0; i < count && !code; i++)
         code = survey(merger, groups[i], false);
     merger->others += count;
@@ -102,46 +96,52 @@ static int survey(struct merger *merger, int group, bool is_root)
 
 static int copy_attributes(struct netcdf_variable from, struct netcdf_variable to)
 {
-    int count;
-    TRY(nc_inq_varnatts(from.group, from.id, &count));
-    for (int i = 0; i < count; i++) {
+    int count = 0, code = nc_inq_varnatts(from.group, from.id, &count);
+    for (int i = 0; i < count && !code; i++) {
         char name[NC_MAX_NAME + 1];
-        TRY(nc_inq_attname(from.group, from.id, i, name));
-        TRY(nc_copy_att(from.group, from.id, name, to.group, to.id));
+        code = nc_inq_attname(from.group, from.id, i, name);
+        code = code ? code : nc_copy_att(from.group, from.id, name, to.group, to.id);
     }
-    return NC_NOERR;
+    return code;
+}
+
+static int copy_filter(struct netcdf_variable from, struct netcdf_variable to, unsigned filter)
+{
+    unsigned parameters[MOST_PARAMETERS];
+    size_t size = 0;
+    int code = nc_inq_var_filter_info(from.group, from.id, filter, &size, NULL);
+    if (code || size > MOST_PARAMETERS)
+        return code ? code : NC_EFILTER;
+    if ((code = nc_inq_var_filter_info(from.group, from.id, filter, &size, parameters)))
+        return code;
+    if (filter == H5Z_FILTER_SHUFFLE)
+        return nc_def_var_deflate(to.group, to.id, 1, 0, 0);
+    if (filter == H5Z_FILTER_FLETCHER32)
+        return nc_def_var_fletcher32(to.group, to.id, 1);
+    return nc_def_var_filter(to.group, to.id, filter, size, parameters);
 }
 
 static int copy_storage(struct netcdf_variable from, struct netcdf_variable to)
 {
-    int format, storage, no_fill;
+    int format, storage, no_fill, code = nc_inq_format(from.group, &format);
     size_t chunk[NC_MAX_VAR_DIMS], count = 0;
     unsigned filters[MOST_FILTERS];
-    TRY(nc_inq_format(from.group, &format));
-    if (format != NC_FORMAT_NETCDF4 && format != NC_FORMAT_NETCDF4_CLASSIC)
-        return NC_NOERR;
+    if (code || (format != NC_FORMAT_NETCDF4 && format != NC_FORMAT_NETCDF4_CLASSIC))
+        return code;
     /* Readers take a variable that is never filled to have no default marker. */
     if (nc_inq_var_fill(from.group, from.id, &no_fill, NULL) == NC_NOERR && no_fill)
         nc_def_var_fill(to.group, to.id, NC_NOFILL, NULL);
-    TRY(nc_inq_var_chunking(from.group, from.id, &storage, chunk));
-    if (storage != NC_CHUNKED)
-        return NC_NOERR;
-    TRY(nc_def_var_chunking(to.group, to.id, storage, chunk));
-    TRY(nc_inq_var_filter_ids(from.group, from.id, &count, NULL));
-    TRY(count > MOST_FILTERS ? NC_EFILTER : nc_inq_var_filter_ids(from.group, from.id, &count, filters));
-    for (size_t i = 0, size; i < count; i++) {
-        unsigned parameters[MOST_PARAMETERS];
-        TRY(nc_inq_var_filter_info(from.group, from.id, filters[i], &size, NULL));
-        TRY(size > MOST_PARAMETERS ? NC_EFILTER
-                                   : nc_inq_var_filter_info(from.group, from.id, filters[i], &size, parameters));
-        if (filters[i] == H5Z_FILTER_SHUFFLE)
-            TRY(nc_def_var_deflate(to.group, to.id, 1, 0, 0));
-        else if (filters[i] == H5Z_FILTER_FLETCHER32)
-            TRY(nc_def_var_fletcher32(to.group, to.id, 1));
-        else
-            TRY(nc_def_var_filter(to.group, to.id, filters[i], size, parameters));
-    }
-    return NC_NOERR;
+    code = nc_inq_var_chunking(from.group, from.id, &storage, chunk);
+    if (code || storage != NC_CHUNKED)
+        return code;
+    code = nc_def_var_chunking(to.group, to.id, storage, chunk);
+    code = code ? code : nc_inq_var_filter_ids(from.group, from.id, &count, NULL);
+    if (code || count > MOST_FILTERS)
+        return code ? code : NC_EFILTER;
+    code = nc_inq_var_filter_ids(from.group, from.id, &count, filters);
+    for (size_t i = 0; i < count && !code; i++)
+        code = copy_filter(from, to, filters[i]);
+    return code;
 }
 
 /* The new file's dimension for one of the export's: that of the same name, which must be as long. */
@@ -149,7 +149,9 @@ static int match_dimension(struct merger *merger, int group, int made_id, int *i
 {
     char name[NC_MAX_NAME + 1];
     size_t length;
-    TRY(nc_inq_dim(merger->made.group, made_id, name, &length));
+    int code = nc_inq_dim(merger->made.group, made_id, name, &length);
+    if (code)
+        return code;
     if (nc_inq_dimid(group, name, id) != NC_NOERR)
         return nc_def_dim(group, name, length, id);
     for (size_t i = 0; i < merger->dimensions.count; i++)
@@ -177,18 +179,20 @@ static int define_variable(struct merger *merger, struct netcdf_variable from, i
     int ndim, ids[NC_MAX_VAR_DIMS];
     struct netcdf_variable to = {group, -1};
     merge_progress(0);
-    TRY(nc_inq_var(from.group, from.id, name, &type, &ndim, ids, NULL));
+    int code = nc_inq_var(from.group, from.id, name, &type, &ndim, ids, NULL);
+    if (code)
+        return code;
     if (type > NC_MAX_ATOMIC_TYPE)
         return conflict(merger,
                         status_error(STATUS_FAILED_PRECONDITION, "\"%.60s\" has a type of the file's own", name));
-    for (int i = 0; i < ndim; i++)
-        TRY(from.group == merger->made.group ? match_dimension(merger, group, ids[i], &ids[i])
-                                             : new_dimension(merger, ids[i], &ids[i]));
-    TRY(nc_def_var(group, name, type, ndim, ids, &to.id));
-    if (merger->has_hdf5_storage)
-        TRY(copy_storage(from, to));
-    TRY(copy_attributes(from, to));
-    return LIST_APPEND(merger->pairs, ((struct pair){from, to})) ? NC_NOERR : NC_ENOMEM;
+    for (int i = 0; i < ndim && !code; i++)
+        code = from.group == merger->made.group ? match_dimension(merger, group, ids[i], &ids[i])
+                                                : new_dimension(merger, ids[i], &ids[i]);
+    code = code ? code : nc_def_var(group, name, type, ndim, ids, &to.id);
+    if (!code && merger->has_hdf5_storage)
+        code = copy_storage(from, to);
+    code = code ? code : copy_attributes(from, to);
+    return code || LIST_APPEND(merger->pairs, ((struct pair){from, to})) ? code : NC_ENOMEM;
 }
 
 /* The length of a numeric variable of one axis, or 0. */
@@ -226,21 +230,21 @@ static int compare_coordinates(struct merger *merger, const char *name, struct n
 /* The export's coordinates that the group and those above it lack, and its later variables that the group lacks. */
 static int define_coordinates(struct merger *merger, int group)
 {
-    int count;
-    TRY(nc_inq_nvars(merger->made.group, &count));
-    for (struct netcdf_variable made = {merger->made.group, 0}; made.id < count; made.id++) {
+    int count = 0, code = nc_inq_nvars(merger->made.group, &count);
+    for (struct netcdf_variable made = {merger->made.group, 0}; made.id < count && !code; made.id++) {
         char name[NC_MAX_NAME + 1];
         struct netcdf_variable old = {merger->replaced.group, -1};
-        TRY(nc_inq_varname(made.group, made.id, name));
+        if ((code = nc_inq_varname(made.group, made.id, name)))
+            break;
         while (nc_inq_varid(old.group, name, &old.id) != NC_NOERR && made.id < merger->made.id &&
                nc_inq_grp_parent(old.group, &old.group) == NC_NOERR)
             continue;
         if (made.id != merger->made.id && old.id < 0)
-            TRY(define_variable(merger, made, group));
+            code = define_variable(merger, made, group);
         else if (made.id < merger->made.id)
-            TRY(compare_coordinates(merger, name, made, old));
+            code = compare_coordinates(merger, name, made, old);
     }
-    return NC_NOERR;
+    return code;
 }
 
 static int define_dimensions(struct merger *merger, int from, int to)
@@ -266,17 +270,17 @@ static int define_dimensions(struct merger *merger, int from, int to)
 // NOLINTNEXTLINE(misc-no-recursion): hdf5_check has bounded the depth.
 static int define_group(struct merger *merger, int from, int to)
 {
-    int count = 0, *groups = NULL;
-    TRY(define_dimensions(merger, from, to));
-    TRY(copy_attributes((struct netcdf_variable){from, NC_GLOBAL}, (struct netcdf_variable){to, NC_GLOBAL}));
-    TRY(nc_inq_nvars(from, &count));
-    for (int id = 0; id < count; id++)
-        TRY(define_variable(merger, source_of(merger, (struct netcdf_variable){from, id}), to));
-    if (is_replaced(merger, from, -1))
-        TRY(define_variable(merger, merger->made, to));
-    if (from == merger->replaced.group)
-        TRY(define_coordinates(merger, to));
-    int code = list_ids(nc_inq_grps, from, &count, &groups);
+    int count = 0, *groups = NULL, code = define_dimensions(merger, from, to);
+    if (!code)
+        code = copy_attributes((struct netcdf_variable){from, NC_GLOBAL}, (struct netcdf_variable){to, NC_GLOBAL});
+    code = code ? code : nc_inq_nvars(from, &count);
+    for (int id = 0; id < count && !code; id++)
+        code = define_variable(merger, source_of(merger, (struct netcdf_variable){from, id}), to);
+    if (!code && is_replaced(merger, from, -1))
+        code = define_variable(merger, merger->made, to);
+    if (!code && from == merger->replaced.group)
+        code = define_coordinates(merger, to);
+    code = code ? code : list_ids(nc_inq_grps, from, &count, &groups);
     for (int i = 0, inner; i < count && !code; i++) {
         char name[NC_MAX_NAME + 1];
         code = nc_inq_grpname(groups[i], name);
@@ -298,14 +302,16 @@ struct boxes {
 static int plan_boxes(struct netcdf_variable variable, struct boxes *boxes)
 {
     int ids[NC_MAX_VAR_DIMS], storage = NC_CONTIGUOUS;
-    TRY(nc_inq_var(variable.group, variable.id, NULL, &boxes->type, &boxes->ndim, ids, NULL));
-    TRY(nc_inq_type(variable.group, boxes->type, NULL, &boxes->bytes));
-    TRY(nc_inq_var_chunking(variable.group, variable.id, &storage, boxes->step));
-    for (int i = 0; i < boxes->ndim; i++) {
-        TRY(nc_inq_dimlen(variable.group, ids[i], &boxes->length[i]));
+    int code = nc_inq_var(variable.group, variable.id, NULL, &boxes->type, &boxes->ndim, ids, NULL);
+    code = code ? code : nc_inq_type(variable.group, boxes->type, NULL, &boxes->bytes);
+    code = code ? code : nc_inq_var_chunking(variable.group, variable.id, &storage, boxes->step);
+    for (int i = 0; i < boxes->ndim && !code; i++) {
+        code = nc_inq_dimlen(variable.group, ids[i], &boxes->length[i]);
         boxes->step[i] = storage == NC_CHUNKED ? boxes->step[i] : 1;
         boxes->bytes *= boxes->length[i] ? boxes->step[i] : 0;
     }
+    if (code)
+        return code;
     for (int i = boxes->ndim - 1; i >= 0 && boxes->bytes > 0; i--) {
         int64_t times = min64(ceil_div((int64_t)boxes->length[i], (int64_t)boxes->step[i]),
                               max64(BOX_BYTES / (int64_t)boxes->bytes, 1));
@@ -328,10 +334,12 @@ static bool next_box(struct boxes *boxes)
 static int copy_cells(struct pair pair)
 {
     struct boxes boxes = {0};
-    TRY(plan_boxes(pair.from, &boxes));
+    int code = plan_boxes(pair.from, &boxes);
+    if (code)
+        return code;
     merge_progress((int64_t)boxes.bytes);
     void *cells = malloc(boxes.bytes + 1);
-    int code = cells ? NC_NOERR : NC_ENOMEM;
+    code = cells ? NC_NOERR : NC_ENOMEM;
     for (bool more = boxes.bytes > 0; more && !code; more = next_box(&boxes)) {
         size_t total = 1;
         for (int i = 0; i < boxes.ndim; i++)
@@ -352,8 +360,10 @@ static int write_merged(struct merger *merger, int root, const char *path, int m
     int file;
     merger->dimensions.count = merger->pairs.count = 0;
     merger->has_hdf5_storage = mode & NC_NETCDF4;
-    TRY(nc_create(path, NC_CLOBBER | mode, &file));
-    int code = merger->has_hdf5_storage ? NC_NOERR : nc_set_fill(file, NC_NOFILL, &(int){0});
+    int code = nc_create(path, NC_CLOBBER | mode, &file);
+    if (code)
+        return code;
+    code = merger->has_hdf5_storage ? NC_NOERR : nc_set_fill(file, NC_NOFILL, &(int){0});
     code = code ? code : define_group(merger, root, file);
     code = code || !*merger->history ? code : netcdf_add_history(file, merger->history);
     code = code ? code : nc_enddef(file);
