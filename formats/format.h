@@ -47,8 +47,8 @@ struct read_options {
     bool follow_links;    /* Inside a directory. */
     bool describe;        /* Whether `attributes` is wanted. Workers mostly do without. */
     const struct format *format;
-    const struct file_ref *ref;    /* NULL if the file may refer to no other, and has no sidecars. */
-    const struct gdal_order *gdal; /* For formats/geo/reader.c. */
+    const struct file_ref *ref;      /* NULL if the file may refer to no other, and has no sidecars. */
+    const struct gdal_request *gdal; /* For formats/geo/reader.c. */
     struct read_choices choices;
     struct open_cache *cache; /* For a file of a collection; else NULL. */
 };
@@ -71,7 +71,7 @@ struct file_plan {
 
 /* Gives a single writer the cells, in any order. */
 struct cell_source {
-    struct status (*read)(const struct cell_source *supply, const struct view *into);
+    struct status (*read)(const struct cell_source *source, const struct view *into);
     const struct cell_source *next; /* Of the plan's next variable. */
 };
 
@@ -133,7 +133,8 @@ struct format {
     /* For a target that exists. Each may be NULL. */
     struct status (*merge)(struct byte_source *old, const struct merge *merge);     /* See formats/write/merging.h. */
     struct status (*fit_target)(struct file_ref *target, const json_t *attributes); /* At submission. */
-    struct status (*plan_moves)(struct publication *publication, const char *path, const struct export_request *order);
+    struct status (*plan_moves)(struct publication *publication, const char *path,
+                                const struct export_request *request);
 };
 
 extern const struct format npy_format, zarr_format, zarr2_format, tiff_format, cog_format, netcdf_format, fits_format,

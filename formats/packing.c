@@ -4,7 +4,7 @@
 
 #include "core/base/text.h"
 
-enum { BATCH = 1024 };
+enum { CELLS_AT_A_TIME = 1024 };
 
 struct packing packing_none(enum dtype stored)
 {
@@ -94,9 +94,9 @@ PORTABLE void store_as(enum dtype dtype, const struct packing *packing, char *va
 
 void packing_unpack(const struct packing *packing, struct line values, struct line stored, int64_t count)
 {
-    double loaded[BATCH], least = packing->least, most = packing->most;
-    for (int64_t done = 0; done < count; done += BATCH) {
-        int64_t some = min64(BATCH, count - done);
+    double loaded[CELLS_AT_A_TIME], least = packing->least, most = packing->most;
+    for (int64_t done = 0; done < count; done += CELLS_AT_A_TIME) {
+        int64_t some = min64(CELLS_AT_A_TIME, count - done);
         char *from = stored.cells + done * stored.step, *to = values.cells + done * values.step;
         if (packing->stored == DTYPE_INT16 && stored.step == 2)
             load_as(DTYPE_INT16, packing, from, 2, some, loaded);

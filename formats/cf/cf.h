@@ -14,7 +14,7 @@ struct cf_types {
 struct status cf_take_packing(json_t *attrs, enum dtype stored, struct cf_types types, struct packing *packing);
 
 /* Adds to `names`, as keys, the variables that `attrs` gives as coordinates, bounds or a grid mapping. */
-void cf_add_helpers(const json_t *attrs, json_t *names);
+void cf_add_auxiliaries(const json_t *attrs, json_t *names);
 
 /* A format's way to the variables beside an array. */
 struct cf_reader {

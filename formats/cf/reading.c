@@ -96,7 +96,7 @@ struct status cf_take_packing(json_t *attrs, enum dtype stored, struct cf_types 
     return status;
 }
 
-void cf_add_helpers(const json_t *attrs, json_t *names)
+void cf_add_auxiliaries(const json_t *attrs, json_t *names)
 {
     for (const char *const *key = NAMES("coordinates", "grid_mapping", "bounds", "climatology"); *key; key++) {
         const char *text = JSON_TEXT(attrs, *key);
@@ -157,7 +157,7 @@ static struct status add_coordinate(struct cf_reader *reader, const struct array
             coordinate_add(attributes, name, form.ndim ? form.dims[0] : NULL, "str", json_incref(texts));
         json_remove(attrs, NAMES("coordinates", "_FillValue"));
         json_object_set(JSON_AT(attributes, "coordinates", name), "attrs", attrs);
-        cf_add_helpers(attrs, names);
+        cf_add_auxiliaries(attrs, names);
         json_decref(texts);
         free(cells);
     }
@@ -181,7 +181,7 @@ struct status cf_describe(struct cf_reader *reader, const struct array_info *inf
     json_t *names = json_object(), *unused;
     for (int axis = shape_first_axis(&info->shape); array_has_dims(info) && axis < MAX_AXES; axis++)
         json_object_set_new(names, info->dims[axis], json_true());
-    cf_add_helpers(json_object_get(attributes, "attrs"), names);
+    cf_add_auxiliaries(json_object_get(attributes, "attrs"), names);
     struct status status = names && attributes ? status_ok() : status_no_memory();
     int64_t room = MOST_COORDINATE_BYTES, tried = 0;
     const char *name;

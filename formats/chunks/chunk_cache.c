@@ -39,7 +39,7 @@ static struct status collect(struct chunk_cache *cache, struct cached *cached)
 {
     if (!cached->unread)
         return status_ok();
-    struct status status = io_pool_await(cache->pool, &cached->held.task);
+    struct status status = io_pool_await(cache->pool, &cached->held.io_task);
     cached->unread = false;
     cache->ahead--;
     return status;
@@ -71,9 +71,9 @@ static struct cached *find(struct chunk_cache *cache, int64_t number, const stru
     return (struct cached *)held;
 }
 
-static struct status decode(struct io_task *task, struct coder *coder)
+static struct status decode(struct io_task *io_task, struct coder *coder)
 {
-    struct cached *cached = (struct cached *)task;
+    struct cached *cached = (struct cached *)io_task;
     return cached->file->format->read_chunk(cached->file, coder, &cached->held.cells);
 }
 
@@ -100,9 +100,9 @@ static struct cached *start_decoding(struct chunk_cache *cache, const struct gri
     cached->file = cache->table.file;
     cached->region = region_intersect(&region, &walk->grid.whole);
     cached->unread = true;
-    cached->held.task.run = decode;
+    cached->held.io_task.run = decode;
     cache->ahead++;
-    io_pool_submit(cache->pool, &cached->held.task);
+    io_pool_submit(cache->pool, &cached->held.io_task);
     return cached;
 }
 
@@ -126,15 +126,15 @@ bool chunk_cache_expect(struct chunk_cache *cache, const struct region *region)
 
 struct status chunk_cache_read(struct chunk_cache *cache, const struct view *into)
 {
-    struct grid_walk walk = grid_walk_over(&cache->table.grid, &into->region), scout = walk;
+    struct grid_walk walk = grid_walk_over(&cache->table.grid, &into->region), lookahead = walk;
     while (grid_walk_next(&walk)) {
-        if (!scout.started || (!scout.ended && chunk_number(&scout) < chunk_number(&walk)))
-            scout = walk;
+        if (!lookahead.started || (!lookahead.ended && chunk_number(&lookahead) < chunk_number(&walk)))
+            lookahead = walk;
         struct cached *cached = find(cache, chunk_number(&walk), &walk.part);
         if (!cached && !(cached = start_decoding(cache, &walk)))
             return status_no_memory();
         if (cached->unread)
-            look_ahead(cache, &scout);
+            look_ahead(cache, &lookahead);
         struct status status = collect(cache, cached);
         if (failed(status)) {
             drop(cache, &cached->held);
@@ -168,10 +168,10 @@ static void trim(struct chunk_cache *cache, struct cached *cached, const int64_t
         if (region_empty(&part) || find(cache, cached->held.number, &part))
             continue;
         /* Without memory for it, the chunk is decoded again. */
-        struct cached *rim = (struct cached *)chunk_table_add(&cache->table, sizeof *rim, cached->held.number, &part);
-        if (rim) {
-            rim->region = part;
-            view_copy(&rim->held.cells, &cached->held.cells, &part);
+        struct cached *kept = (struct cached *)chunk_table_add(&cache->table, sizeof *kept, cached->held.number, &part);
+        if (kept) {
+            kept->region = part;
+            view_copy(&kept->held.cells, &cached->held.cells, &part);
         }
     }
     chunk_table_free(&cache->table, &cached->held);

@@ -11,7 +11,7 @@ enum { CHUNK_BUCKETS = 1 << 12 };
 
 /* A user's own struct starts with this one. */
 struct held_chunk {
-    struct io_task task;
+    struct io_task io_task;
     int64_t number;
     struct view cells;
     void *buffer;

@@ -10,13 +10,13 @@
 #include "formats/io/cancel_token.h"
 #include "os/error.h"
 
-struct growing {
+struct pending_chunk {
     struct held_chunk held;
     const struct chunk_writer *writer;
     int64_t cells_lacking;
     LIST(struct region) parts;
     struct view halved; /* For the next level, once the chunk is written. */
-    struct growing *next_queued;
+    struct pending_chunk *next_queued;
 };
 
 struct chunk_writer {
@@ -26,7 +26,7 @@ struct chunk_writer {
     struct halving halving;
     struct conversion remarking;
     int64_t budget;
-    struct growing *first_queued, *last_queued;
+    struct pending_chunk *first_queued, *last_queued;
     int64_t queued, most_queued;
     char draft[PATH_MAX];
     struct short_text prefix; /* Of the names of its files of fragments. */
@@ -82,7 +82,7 @@ struct status chunk_writer_add_level(struct chunk_writer *writer, struct array_f
     return status_ok();
 }
 
-static void free_chunk(struct chunk_writer *writer, struct growing *chunk)
+static void free_chunk(struct chunk_writer *writer, struct pending_chunk *chunk)
 {
     free(chunk->parts.items);
     free(chunk->halved.data);
@@ -91,7 +91,7 @@ static void free_chunk(struct chunk_writer *writer, struct growing *chunk)
 
 static void free_first_queued(struct chunk_writer *writer)
 {
-    struct growing *chunk = writer->first_queued;
+    struct pending_chunk *chunk = writer->first_queued;
     writer->first_queued = chunk->next_queued;
     writer->queued--;
     free_chunk(writer, chunk);
@@ -101,7 +101,7 @@ static void drop_oldest(struct chunk_writer *writer)
 {
     struct held_chunk *oldest = writer->table.oldest;
     chunk_table_unlist(&writer->table, oldest);
-    free_chunk(writer, (struct growing *)oldest);
+    free_chunk(writer, (struct pending_chunk *)oldest);
 }
 
 void chunk_writer_free(struct chunk_writer *writer)
@@ -128,8 +128,8 @@ static struct status collect(struct chunk_writer *writer, int64_t most)
 {
     struct status status = status_ok();
     while (writer->first_queued && !failed(status) &&
-           (writer->queued > most || io_pool_is_done(writer->pool, &writer->first_queued->held.task))) {
-        status = io_pool_await(writer->pool, &writer->first_queued->held.task);
+           (writer->queued > most || io_pool_is_done(writer->pool, &writer->first_queued->held.io_task))) {
+        status = io_pool_await(writer->pool, &writer->first_queued->held.io_task);
         if (!failed(status) && writer->coarser)
             status = chunk_writer_write(writer->coarser, &writer->first_queued->halved);
         free_first_queued(writer);
@@ -137,9 +137,9 @@ static struct status collect(struct chunk_writer *writer, int64_t most)
     return status;
 }
 
-static struct status encode(struct io_task *task, struct coder *coder)
+static struct status encode(struct io_task *io_task, struct coder *coder)
 {
-    struct growing *chunk = (struct growing *)task;
+    struct pending_chunk *chunk = (struct pending_chunk *)io_task;
     struct array_file *file = chunk->writer->table.file;
     struct region inside = region_intersect(&chunk->held.cells.region, &chunk->writer->table.grid.whole);
     struct view cells = view_part(&chunk->held.cells, &inside);
@@ -155,14 +155,14 @@ static struct status encode(struct io_task *task, struct coder *coder)
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): once for each level.
-static struct status queue(struct chunk_writer *writer, struct growing *chunk)
+static struct status queue(struct chunk_writer *writer, struct pending_chunk *chunk)
 {
     chunk_table_unlist(&writer->table, &chunk->held);
     *(writer->first_queued ? &writer->last_queued->next_queued : &writer->first_queued) = chunk;
     writer->last_queued = chunk;
     writer->queued++;
-    chunk->held.task.run = encode;
-    io_pool_submit(writer->pool, &chunk->held.task);
+    chunk->held.io_task.run = encode;
+    io_pool_submit(writer->pool, &chunk->held.io_task);
     return collect(writer, writer->most_queued);
 }
 
@@ -192,14 +192,14 @@ static struct status set_aside_oldest(struct chunk_writer *writer)
         if (!failed(status))
             status = file_open_exact(path, O_WRONLY | O_CREAT | O_EXCL, &writer->fragments);
     }
-    const struct growing *chunk = (struct growing *)writer->table.oldest;
+    const struct pending_chunk *chunk = (struct pending_chunk *)writer->table.oldest;
     for (size_t i = 0; i < chunk->parts.count && !failed(status); i++)
         status = append_fragment(writer, &chunk->held.cells, &chunk->parts.items[i]);
     drop_oldest(writer);
     return status;
 }
 
-static struct status begin_chunk(struct chunk_writer *writer, const struct grid_walk *walk, struct growing **out)
+static struct status begin_chunk(struct chunk_writer *writer, const struct grid_walk *walk, struct pending_chunk **out)
 {
     struct status status = status_ok();
     while (writer->table.oldest && writer->table.bytes + writer->table.chunk_bytes > writer->budget && !failed(status))
@@ -207,8 +207,8 @@ static struct status begin_chunk(struct chunk_writer *writer, const struct grid_
     if (failed(status))
         return status;
     struct region region = chunk_region(walk), inside = region_intersect(&region, &walk->grid.whole);
-    struct growing *chunk =
-        (struct growing *)chunk_table_add(&writer->table, sizeof *chunk, chunk_number(walk), &region);
+    struct pending_chunk *chunk =
+        (struct pending_chunk *)chunk_table_add(&writer->table, sizeof *chunk, chunk_number(walk), &region);
     if (!chunk)
         return status_no_memory();
     chunk->writer = writer;
@@ -225,7 +225,8 @@ struct status chunk_writer_write(struct chunk_writer *writer, const struct view 
     struct status status = status_ok();
     struct grid_walk walk = grid_walk_over(&writer->table.grid, &cells->region);
     while (!failed(status) && grid_walk_next(&walk)) {
-        struct growing *chunk = (struct growing *)chunk_table_find(&writer->table, chunk_number(&walk), NULL);
+        struct pending_chunk *chunk =
+            (struct pending_chunk *)chunk_table_find(&writer->table, chunk_number(&walk), NULL);
         if (!chunk)
             status = begin_chunk(writer, &walk, &chunk);
         if (!chunk)

@@ -22,12 +22,12 @@ static uint64_t commonest(enum dtype dtype, const uint64_t *cells, int count)
 {
     int best = 0, most = 0;
     for (int i = 0; i < count; i++) {
-        int twins = 0;
+        int equal = 0;
         for (int other = 0; other < count; other++)
-            twins += cells[other] == cells[i];
-        if (twins > most || (twins == most && cell_value(dtype, cells[i]) < cell_value(dtype, cells[best]))) {
+            equal += cells[other] == cells[i];
+        if (equal > most || (equal == most && cell_value(dtype, cells[i]) < cell_value(dtype, cells[best]))) {
             best = i;
-            most = twins;
+            most = equal;
         }
     }
     return cells[best];

@@ -4,7 +4,7 @@
 #include "core/base/json_text.h"
 #include "formats/collection/survey.h"
 
-struct status misfit(const struct part *a, const struct part *b, const char *format, ...)
+struct status mismatch(const struct part *a, const struct part *b, const char *format, ...)
 {
     struct long_text reason;
     va_list arguments;
@@ -78,14 +78,14 @@ static struct status check_form(const struct survey *survey, const struct part *
     FOR_EACH_AXIS (axis)
         same_shape &= survey->free_axes >> axis & 1 || own->shape.extent[axis] == first->shape.extent[axis];
     if (!same_shape)
-        return misfit(survey->parts, part, "their shapes are %.60s and %.60s; leave one out",
-                      shape_text(&first->shape).text, shape_text(&own->shape).text);
+        return mismatch(survey->parts, part, "their shapes are %.60s and %.60s; leave one out",
+                        shape_text(&first->shape).text, shape_text(&own->shape).text);
     if (strcmp(axes_text(first).text, axes_text(own).text) != 0)
-        return misfit(survey->parts, part, "their axes are \"%.60s\" and \"%.60s\"; save them alike",
-                      axes_text(first).text, axes_text(own).text);
+        return mismatch(survey->parts, part, "their axes are \"%.60s\" and \"%.60s\"; save them alike",
+                        axes_text(first).text, axes_text(own).text);
     if (own->dtype != first->dtype && !(dtype_is_float(own->dtype) && dtype_is_float(first->dtype)))
-        return misfit(survey->parts, part, "their cells are %s and %s; convert one", dtype_names[first->dtype],
-                      dtype_names[own->dtype]);
+        return mismatch(survey->parts, part, "their cells are %s and %s; convert one", dtype_names[first->dtype],
+                        dtype_names[own->dtype]);
     return status_ok();
 }
 
@@ -117,8 +117,8 @@ struct status check_fit(const struct survey *survey, const struct part *part, co
         const json_t *first = json_at(survey->attributes, shared[i].keys),
                      *own = json_at(file->attributes, shared[i].keys);
         if ((first || own) && !json_equal(first, own))
-            status = misfit(survey->parts, part, "the first has as its %s %s, and the second %s; save them alike",
-                            shared[i].what, shown(first).text, shown(own).text);
+            status = mismatch(survey->parts, part, "the first has as its %s %s, and the second %s; save them alike",
+                              shared[i].what, shown(first).text, shown(own).text);
     }
     const char *name;
     json_t *coordinate;
@@ -126,6 +126,6 @@ struct status check_fit(const struct survey *survey, const struct part *part, co
         if (!failed(status) && axes_of(survey, coordinate) && !is_along_free_axis(survey, coordinate) &&
             strncmp(name, "band_", 5) != 0 && !same_values(coordinate, JSON_AT(file->attributes, "coordinates", name)))
             status =
-                misfit(survey->parts, part, "their coordinate \"%.60s\" differs; bring them to one grid first", name);
+                mismatch(survey->parts, part, "their coordinate \"%.60s\" differs; bring them to one grid first", name);
     return status;
 }

@@ -31,7 +31,7 @@ static inline bool is_joined(const struct survey *survey, const char *name, cons
 
 static inline int64_t steps_of(const struct survey *survey, const struct part *part)
 {
-    return survey->free_axes ? region_extent(&part->member.region, __builtin_ctz(survey->free_axes)) : 1;
+    return survey->free_axes ? region_extent(&part->entry.region, __builtin_ctz(survey->free_axes)) : 1;
 }
 
 /* How the values of a coordinate, and of its bounds, are brought to one scale. */

@@ -8,7 +8,7 @@
 
 enum { LEAST_CHUNK_BYTES = 1 << 20, MOST_CHUNK_BYTES = 16 << 20, MOST_MANIFEST_BYTES = 48 << 20, UNALIGNED_FACTOR = 4 };
 
-struct status member_blame(const char *path, struct status status)
+struct status status_in_file(const char *path, struct status status)
 {
     if (!failed(status) || strstr(status.message, path) || status.code == STATUS_CANCELLED)
         return status;
@@ -22,7 +22,7 @@ static struct status find_gaps(const struct survey *survey, bool *has_gaps)
     if (!boxes)
         return status_no_memory();
     for (size_t i = 0; i < survey->count; i++)
-        boxes[i] = survey->parts[i].member.region;
+        boxes[i] = survey->parts[i].entry.region;
     *has_gaps = !boxes_cover(boxes, survey->count, &whole);
     free(boxes);
     return status_ok();
@@ -36,9 +36,9 @@ static void settle_holes(struct survey *survey, bool has_gaps)
     bool alike = true;
     info->nodata = *first;
     for (const struct part *part = survey->parts; part < survey->parts + survey->count; part++) {
-        alike &= part->member.dtype == survey->parts->member.dtype && part->nodata.set == first->set &&
+        alike &= part->entry.dtype == survey->parts->entry.dtype && part->nodata.set == first->set &&
                  part->nodata.marker.set == first->marker.set && part->nodata.marker.cell.u64 == first->marker.cell.u64;
-        info->dtype = (enum dtype)max64(info->dtype, part->member.dtype);
+        info->dtype = (enum dtype)max64(info->dtype, part->entry.dtype);
         info->nodata = info->nodata.set ? info->nodata : part->nodata;
     }
     if (alike && (first->set || !has_gaps))
@@ -68,7 +68,7 @@ static void align_chunk(const struct survey *survey, const struct region *first,
     FOR_EACH_AXIS (axis) {
         int64_t pitch = 0, extent = region_extent(first, axis);
         for (size_t i = 0; i < survey->count; i++)
-            pitch = common_divisor(survey->parts[i].member.region.start[axis], pitch);
+            pitch = common_divisor(survey->parts[i].entry.region.start[axis], pitch);
         own[axis] = min64(survey->chunk[axis], extent);
         chunk[axis] = pitch % own[axis] == 0 ? own[axis]
                       : 2 * pitch >= extent  ? pitch
@@ -86,7 +86,7 @@ static void align_chunk(const struct survey *survey, const struct region *first,
 
 static void choose_chunk(const struct survey *survey, int64_t chunk[MAX_AXES])
 {
-    const struct region *first = &survey->parts->member.region;
+    const struct region *first = &survey->parts->entry.region;
     const struct array_info *info = &survey->info;
     if (survey->chunk[LAST_AXIS])
         align_chunk(survey, first, chunk);
@@ -109,26 +109,26 @@ static void choose_chunk(const struct survey *survey, int64_t chunk[MAX_AXES])
 
 static int by_start(const void *a, const void *b, void *axis)
 {
-    int64_t left = ((const struct member *)a)->region.start[*(int *)axis],
-            right = ((const struct member *)b)->region.start[*(int *)axis];
+    int64_t left = ((const struct manifest_entry *)a)->region.start[*(int *)axis],
+            right = ((const struct manifest_entry *)b)->region.start[*(int *)axis];
     return (left > right) - (left < right);
 }
 
 /* Along the axis that has room for the most members in a row. */
-static void sort_members(struct manifest *manifest)
+static void sort_entries(struct manifest *manifest)
 {
     int64_t most = 0;
     FOR_EACH_AXIS (axis) {
         int64_t longest = 1;
         for (size_t i = 0; i < manifest->count; i++)
-            longest = max64(longest, region_extent(&manifest->members[i].region, axis));
+            longest = max64(longest, region_extent(&manifest->entries[i].region, axis));
         if (manifest->info.shape.extent[axis] / longest > most) {
             most = manifest->info.shape.extent[axis] / longest;
             manifest->sorted_axis = axis;
             manifest->longest = longest;
         }
     }
-    qsort_r(manifest->members, manifest->count, sizeof *manifest->members, by_start, &manifest->sorted_axis);
+    qsort_r(manifest->entries, manifest->count, sizeof *manifest->entries, by_start, &manifest->sorted_axis);
 }
 
 struct status manifest_make(struct survey *survey, struct plan *plan)
@@ -138,7 +138,7 @@ struct status manifest_make(struct survey *survey, struct plan *plan)
     if (failed(status))
         return status;
     settle_holes(survey, has_gaps);
-    size_t at = sizeof(struct manifest) + survey->count * sizeof(struct member), size = at;
+    size_t at = sizeof(struct manifest) + survey->count * sizeof(struct manifest_entry), size = at;
     for (size_t i = 0; i < survey->count; i++)
         size += strlen(survey->parts[i].file->path) + 1;
     if ((size = (size_t)round_up((int64_t)size, 8)) > MOST_MANIFEST_BYTES)
@@ -151,14 +151,14 @@ struct status manifest_make(struct survey *survey, struct plan *plan)
     *manifest = (struct manifest){.info = survey->info, .count = survey->count};
     for (size_t i = 0; i < survey->count; i++) {
         const char *path = survey->parts[i].file->path;
-        manifest->members[i] = survey->parts[i].member;
-        manifest->members[i].path = at;
+        manifest->entries[i] = survey->parts[i].entry;
+        manifest->entries[i].path = at;
         manifest->is_remote |= is_bucket_uri(path);
         memcpy((char *)manifest + at, path, strlen(path) + 1);
         at += strlen(path) + 1;
     }
     choose_chunk(survey, manifest->chunk);
-    sort_members(manifest);
+    sort_entries(manifest);
     plan->manifest = (struct manifest_bytes){manifest, size};
     return chunk_size_check(manifest->chunk, manifest->info.dtype);
 }

@@ -4,7 +4,7 @@
 
 #include "core/array/file_ref.h"
 
-struct member {
+struct manifest_entry {
     struct region region; /* Its cells in the array. */
     size_t path;          /* The offset of that in the manifest. */
     size_t reach;
@@ -22,11 +22,11 @@ struct manifest {
     int sorted_axis; /* The members are in the order of their starts along it, */
     int64_t longest; /* and none is longer than this. */
     size_t count;
-    struct member members[];
+    struct manifest_entry entries[];
 };
 
 /* The import of one member. */
-static inline void member_ref(const struct file_ref *collection, const char *path, size_t reach, struct file_ref *ref)
+static inline void entry_ref(const struct file_ref *collection, const char *path, size_t reach, struct file_ref *ref)
 {
     *ref = *collection;
     text_copy(ref->path, sizeof ref->path, path);
@@ -34,6 +34,6 @@ static inline void member_ref(const struct file_ref *collection, const char *pat
 }
 
 /* Puts a file's name before an error's message, unless that has it. */
-struct status member_blame(const char *path, struct status status);
+struct status status_in_file(const char *path, struct status status);
 
 #endif

@@ -68,7 +68,7 @@ static struct status place_part(const struct survey *survey, struct part *part, 
     place_transform(survey->place, t);
     place_transform(place, own);
     place_axes(survey->place, &survey->info, &axes[1], &axes[0]);
-    struct region *region = &part->member.region;
+    struct region *region = &part->entry.region;
     double columns = (double)region->stop[axes[0]], rows = (double)region->stop[axes[1]];
     locate(t, own, 0, 0, start);
     locate(t, own, columns, 0, right);
@@ -76,16 +76,17 @@ static struct status place_part(const struct survey *survey, struct part *part, 
     double stretch = fmax(hypot(right[0] - start[0] - columns, right[1] - start[1]),
                           hypot(down[0] - start[0], down[1] - start[1] - rows));
     if (!(stretch <= most_shift))
-        return misfit(survey->parts, part,
-                      "their cells are %.9g by %.9g and %.9g by %.9g%s; resample them with gdalwarp", t[0], t[4],
-                      own[0], own[4], t[1] != own[1] || t[3] != own[3] ? ", at another angle" : "");
+        return mismatch(survey->parts, part,
+                        "their cells are %.9g by %.9g and %.9g by %.9g%s; resample them with gdalwarp", t[0], t[4],
+                        own[0], own[4], t[1] != own[1] || t[3] != own[3] ? ", at another angle" : "");
     for (int i = 0; i < 2; i++) {
         double shift = fabs(start[i] - rint(start[i]));
         if (!(shift <= most_shift && fabs(start[i]) < (double)MAX_ARRAY_BYTES))
-            return misfit(survey->parts, part, "their grids are %.2g of a cell apart; align them with gdalwarp -tap",
-                          shift);
+            return mismatch(survey->parts, part, "their grids are %.2g of a cell apart; align them with gdalwarp -tap",
+                            shift);
         if (survey->join != JOIN_MOSAIC && rint(start[i]) != 0)
-            return misfit(survey->parts, part, "they lie in different places; give files of one place, or of one time");
+            return mismatch(survey->parts, part,
+                            "they lie in different places; give files of one place, or of one time");
         int64_t offset = llrint(start[i]);
         *region = region_with(region, axes[i], offset, offset + region->stop[axes[i]]);
     }
@@ -98,12 +99,13 @@ struct status mosaic_take(const struct survey *survey, struct part *part, const 
     struct status status = status_ok();
     if (!place && !survey->place) {
         if (!json_equal(json_object_get(file->attributes, "geotiff"), json_object_get(survey->attributes, "geotiff")))
-            status = misfit(survey->parts, part, "their control points differ; give them transforms with gdalwarp");
+            status = mismatch(survey->parts, part, "their control points differ; give them transforms with gdalwarp");
     } else if (!place || !survey->place) {
-        status = misfit(survey->parts, part, "only the %s has a transform; leave one out", place ? "second" : "first");
+        status =
+            mismatch(survey->parts, part, "only the %s has a transform; leave one out", place ? "second" : "first");
     } else if (!same_system(survey->place, place)) {
-        status = misfit(survey->parts, part, "their coordinate systems differ (%s and %s); reproject with gdalwarp",
-                        system_text(survey->place).text, system_text(place).text);
+        status = mismatch(survey->parts, part, "their coordinate systems differ (%s and %s); reproject with gdalwarp",
+                          system_text(survey->place).text, system_text(place).text);
     } else {
         status = place_part(survey, part, place);
     }
@@ -148,17 +150,17 @@ static void extend_coordinates(struct survey *survey, const struct region *hull)
 
 struct status mosaic_arrange(struct survey *survey)
 {
-    struct region hull = survey->parts->member.region;
+    struct region hull = survey->parts->entry.region;
     for (size_t i = 1; i < survey->count; i++)
-        hull = region_hull(&hull, &survey->parts[i].member.region);
+        hull = region_hull(&hull, &survey->parts[i].entry.region);
     extend_coordinates(survey, &hull);
     struct axis_fate fates[MAX_AXES];
     FOR_EACH_AXIS (axis) {
         fates[axis] = (struct axis_fate){hull.start[axis], 1, region_extent(&hull, axis), true, 0};
         survey->info.shape.extent[axis] = fates[axis].extent;
         for (size_t i = 0; i < survey->count; i++) {
-            survey->parts[i].member.region.start[axis] -= hull.start[axis];
-            survey->parts[i].member.region.stop[axis] -= hull.start[axis];
+            survey->parts[i].entry.region.start[axis] -= hull.start[axis];
+            survey->parts[i].entry.region.stop[axis] -= hull.start[axis];
         }
     }
     /* Polynomials are fitted to one scene. */

@@ -10,7 +10,7 @@
 enum { MOST_OPEN = 96, WEIGHT_OF_HELPER = 8 };
 
 struct open_file {
-    const struct member *member;
+    const struct manifest_entry *entry;
     pthread_mutex_t mutex; /* For opening it, and for reading one that has no chunks. */
     struct reader *reader;
     int users, weight;
@@ -54,18 +54,18 @@ void open_files_free(struct open_files *files)
 }
 
 /* NULL if out of memory. */
-static struct open_file *acquire(struct open_files *files, const struct member *member)
+static struct open_file *acquire(struct open_files *files, const struct manifest_entry *entry)
 {
     struct open_file *file = NULL;
     pthread_mutex_lock(&files->mutex);
     for (size_t at = files->open.count; at-- > 0 && !file;) {
-        if (files->open.items[at]->member == member) {
+        if (files->open.items[at]->entry == entry) {
             file = files->open.items[at];
             LIST_REMOVE(files->open, at);
         }
     }
     if (!file && LIST_RESERVE(files->open, 1) && (file = malloc(sizeof *file)))
-        *file = (struct open_file){.member = member, .mutex = PTHREAD_MUTEX_INITIALIZER};
+        *file = (struct open_file){.entry = entry, .mutex = PTHREAD_MUTEX_INITIALIZER};
     if (file) {
         file->users++;
         files->open.items[files->open.count++] = file;
@@ -105,20 +105,20 @@ static void release(struct open_files *files, struct open_file *file, const stru
     pthread_mutex_unlock(&files->mutex);
 }
 
-static struct status open_member(const struct open_files *files, const char *path, struct open_file *file)
+static struct status open_entry(const struct open_files *files, const char *path, struct open_file *file)
 {
-    const struct member *member = file->member;
+    const struct manifest_entry *entry = file->entry;
     struct file_ref ref;
     struct reader *reader = NULL;
-    member_ref(files->ref, path, member->reach, &ref);
-    text_copy(ref.format, sizeof ref.format, member->format);
-    ref.needs_meaning = member->needs_meaning;
-    struct status status = reader_open_member(&ref, false, files->cache, &reader);
+    entry_ref(files->ref, path, entry->reach, &ref);
+    text_copy(ref.format, sizeof ref.format, entry->format);
+    ref.needs_meaning = entry->needs_meaning;
+    struct status status = reader_open_in_collection(&ref, false, files->cache, &reader);
     if (!reader)
         return status;
-    bool unchanged = reader->file->info.dtype == member->dtype;
+    bool unchanged = reader->file->info.dtype == entry->dtype;
     FOR_EACH_AXIS (axis)
-        unchanged &= reader->file->info.shape.extent[axis] == region_extent(&member->region, axis);
+        unchanged &= reader->file->info.shape.extent[axis] == region_extent(&entry->region, axis);
     if (!unchanged)
         status = status_error(STATUS_FAILED_PRECONDITION,
                               "the shape or the type has changed since the job was queued; submit it again");
@@ -139,27 +139,27 @@ static struct status read_chunks(struct array_file *file, struct coder *coder, c
     for (struct grid_walk walk = grid_walk_over(&grid, &into->region); !failed(status) && grid_walk_next(&walk);) {
         struct region region = chunk_region(&walk);
         struct view chunk = view_dense(NULL, &region, into->cell_size);
-        chunk.data = coder_buffer(coder, MEMBER_CHUNK_BUFFER, (size_t)view_bytes(&chunk));
+        chunk.data = coder_buffer(coder, FILE_CHUNK_BUFFER, (size_t)view_bytes(&chunk));
         if (!failed(status = chunk.data ? file->format->read_chunk(file, coder, &chunk) : status_no_memory()))
             view_copy(into, &chunk, &walk.part);
     }
     return status;
 }
 
-struct status open_files_read(struct open_files *files, const struct member *member, struct coder *coder,
+struct status open_files_read(struct open_files *files, const struct manifest_entry *entry, struct coder *coder,
                               const struct view *into)
 {
-    const char *path = (const char *)files->manifest + member->path;
+    const char *path = (const char *)files->manifest + entry->path;
     struct view own = *into;
     FOR_EACH_AXIS (axis) {
-        own.region.start[axis] -= member->region.start[axis];
-        own.region.stop[axis] -= member->region.start[axis];
+        own.region.start[axis] -= entry->region.start[axis];
+        own.region.stop[axis] -= entry->region.start[axis];
     }
-    struct open_file *file = acquire(files, member);
+    struct open_file *file = acquire(files, entry);
     if (!file)
         return status_no_memory();
     pthread_mutex_lock(&file->mutex);
-    struct status status = file->reader ? status_ok() : open_member(files, path, file);
+    struct status status = file->reader ? status_ok() : open_entry(files, path, file);
     struct reader *reader = file->reader;
     if (reader && !reader->file->chunk[LAST_AXIS])
         status = reader_read(reader, &own);
@@ -167,5 +167,5 @@ struct status open_files_read(struct open_files *files, const struct member *mem
     if (reader && reader->file->chunk[LAST_AXIS])
         status = read_chunks(reader->file, coder, &own);
     release(files, file, reader);
-    return member_blame(path, status);
+    return status_in_file(path, status);
 }

@@ -7,7 +7,7 @@
 #include "formats/read/reader.h"
 
 /* The coder's other buffers are the member's own. */
-enum { MEMBER_CHUNK_BUFFER = 5, COLLECTION_BUFFER };
+enum { FILE_CHUNK_BUFFER = 5, COLLECTION_BUFFER };
 
 struct open_files;
 
@@ -16,7 +16,7 @@ struct open_files *open_files_new(const struct file_ref *ref,
 void open_files_free(struct open_files *files);                     /* Takes NULL too. */
 
 /* `into` is part of the member's region, in its type. */
-struct status open_files_read(struct open_files *files, const struct member *member, struct coder *coder,
+struct status open_files_read(struct open_files *files, const struct manifest_entry *entry, struct coder *coder,
                               const struct view *into);
 
 #endif

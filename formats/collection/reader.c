@@ -16,16 +16,18 @@ struct canvas {
     const struct collection *collection;
     struct coder *coder;
     struct view cells;
-    LIST(const struct member *) members; /* The topmost first. */
-    struct region *boxes;                /* Room for theirs. */
+    LIST(const struct manifest_entry *) entries; /* The topmost first. */
+    struct region *boxes;                        /* Room for theirs. */
 };
 
 static int topmost_first(const void *a, const void *b)
 {
-    return (*(const struct member *const *)a)->priority > (*(const struct member *const *)b)->priority ? -1 : 1;
+    return (*(const struct manifest_entry *const *)a)->priority > (*(const struct manifest_entry *const *)b)->priority
+               ? -1
+               : 1;
 }
 
-static bool find_members(struct canvas *canvas)
+static bool find_entries(struct canvas *canvas)
 {
     const struct manifest *manifest = canvas->collection->manifest;
     const struct region *region = &canvas->cells.region;
@@ -33,20 +35,20 @@ static bool find_members(struct canvas *canvas)
     size_t first = 0;
     for (size_t stop = manifest->count; first < stop;) {
         size_t middle = (first + stop) / 2;
-        if (manifest->members[middle].region.start[axis] + manifest->longest <= region->start[axis])
+        if (manifest->entries[middle].region.start[axis] + manifest->longest <= region->start[axis])
             first = middle + 1;
         else
             stop = middle;
     }
-    for (const struct member *member = manifest->members + first;
-         member < manifest->members + manifest->count && member->region.start[axis] < region->stop[axis]; member++) {
-        struct region shared = region_intersect(&member->region, region);
-        if (!region_empty(&shared) && !LIST_APPEND(canvas->members, member))
+    for (const struct manifest_entry *entry = manifest->entries + first;
+         entry < manifest->entries + manifest->count && entry->region.start[axis] < region->stop[axis]; entry++) {
+        struct region shared = region_intersect(&entry->region, region);
+        if (!region_empty(&shared) && !LIST_APPEND(canvas->entries, entry))
             return false;
     }
-    if (canvas->members.count > 0)
-        qsort(canvas->members.items, canvas->members.count, sizeof(const struct member *), topmost_first);
-    return (canvas->boxes = calloc(canvas->members.count + 1, sizeof *canvas->boxes));
+    if (canvas->entries.count > 0)
+        qsort(canvas->entries.items, canvas->entries.count, sizeof(const struct manifest_entry *), topmost_first);
+    return (canvas->boxes = calloc(canvas->entries.count + 1, sizeof *canvas->boxes));
 }
 
 /* Puts in `boxes` those of the first `count` members that meet the region, and counts them. */
@@ -54,7 +56,7 @@ static size_t find_above(const struct canvas *canvas, size_t count, const struct
 {
     size_t found = 0;
     for (size_t i = 0; i < count; i++) {
-        canvas->boxes[found] = region_intersect(&canvas->members.items[i]->region, region);
+        canvas->boxes[found] = region_intersect(&canvas->entries.items[i]->region, region);
         found += !region_empty(&canvas->boxes[found]);
     }
     return found;
@@ -78,17 +80,17 @@ static bool has_holes(const struct array_info *info, const struct view *cells)
 }
 
 /* With `beneath`, the member shows only in the holes of what is there. */
-static struct status paint(const struct canvas *canvas, const struct member *member, const struct view *part,
+static struct status paint(const struct canvas *canvas, const struct manifest_entry *entry, const struct view *part,
                            bool beneath)
 {
     const struct array_info *info = &canvas->collection->base.info;
-    struct conversion conversion = {member->dtype, info->dtype, member->marker, info->nodata.marker, false};
+    struct conversion conversion = {entry->dtype, info->dtype, entry->marker, info->nodata.marker, false};
     if (!beneath && !conversion_changes_cells(&conversion))
-        return open_files_read(canvas->collection->files, member, canvas->coder, part);
-    struct view own = view_dense(NULL, &part->region, dtype_size(member->dtype));
+        return open_files_read(canvas->collection->files, entry, canvas->coder, part);
+    struct view own = view_dense(NULL, &part->region, dtype_size(entry->dtype));
     if (!(own.data = coder_buffer(canvas->coder, COLLECTION_BUFFER, (size_t)view_bytes(&own))))
         return status_no_memory();
-    struct status status = open_files_read(canvas->collection->files, member, canvas->coder, &own);
+    struct status status = open_files_read(canvas->collection->files, entry, canvas->coder, &own);
     struct row_walk walk;
     int64_t unmarked = 0;
     row_walk_begin(&walk, part, &own, &part->region);
@@ -107,15 +109,15 @@ static struct status paint_with_holes(const struct canvas *canvas)
     const struct array_info *info = &canvas->collection->base.info;
     const struct region *whole = &canvas->cells.region;
     union cell hole = {.u64 = info->nodata.marker.set ? info->nodata.marker.cell.u64 : cell_bits(info->dtype, NAN)};
-    if (canvas->members.count == 0 || !region_contains(&canvas->members.items[0]->region, whole))
+    if (canvas->entries.count == 0 || !region_contains(&canvas->entries.items[0]->region, whole))
         view_fill(&canvas->cells, whole, &hole);
     struct status status = status_ok();
-    for (size_t i = 0; i < canvas->members.count && !failed(status); i++) {
-        struct region region = region_intersect(&canvas->members.items[i]->region, whole);
+    for (size_t i = 0; i < canvas->entries.count && !failed(status); i++) {
+        struct region region = region_intersect(&canvas->entries.items[i]->region, whole);
         struct view part = view_part(&canvas->cells, &region);
         bool beneath = find_above(canvas, i, &region) > 0;
         if (!beneath || has_holes(info, &part))
-            status = paint(canvas, canvas->members.items[i], &part, beneath);
+            status = paint(canvas, canvas->entries.items[i], &part, beneath);
     }
     return status;
 }
@@ -124,11 +126,11 @@ static struct status paint_with_holes(const struct canvas *canvas)
 static struct status paint_solid(const struct canvas *canvas)
 {
     struct status status = status_ok();
-    for (size_t i = canvas->members.count; i-- > 0 && !failed(status);) {
-        struct region region = region_intersect(&canvas->members.items[i]->region, &canvas->cells.region);
+    for (size_t i = canvas->entries.count; i-- > 0 && !failed(status);) {
+        struct region region = region_intersect(&canvas->entries.items[i]->region, &canvas->cells.region);
         struct view part = view_part(&canvas->cells, &region);
         if (!boxes_cover(canvas->boxes, find_above(canvas, i, &region), &region))
-            status = paint(canvas, canvas->members.items[i], &part, false);
+            status = paint(canvas, canvas->entries.items[i], &part, false);
     }
     return status;
 }
@@ -138,10 +140,10 @@ static struct status read_chunk(struct array_file *file, struct coder *coder, st
     struct region whole = shape_region(&file->info.shape), inside = region_intersect(&whole, &chunk->region);
     struct canvas canvas = {
         .collection = (struct collection *)file, .coder = coder, .cells = view_part(chunk, &inside)};
-    struct status status = !find_members(&canvas)  ? status_no_memory()
+    struct status status = !find_entries(&canvas)  ? status_no_memory()
                            : file->info.nodata.set ? paint_with_holes(&canvas)
                                                    : paint_solid(&canvas);
-    free(canvas.members.items);
+    free(canvas.entries.items);
     free(canvas.boxes);
     return status;
 }

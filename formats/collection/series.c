@@ -79,12 +79,12 @@ struct status series_take(const struct survey *survey, struct part *part, const 
     const json_t *own = JSON_AT(file->attributes, "coordinates", survey->joined);
     first = JSON_AT(survey->attributes, "coordinates", survey->joined);
     if (!own || units_agree(first, own))
-        return misfit(survey->parts, part, "the second has no coordinate \"%s\" like the first's; leave it out",
-                      survey->joined);
+        return mismatch(survey->parts, part, "the second has no coordinate \"%s\" like the first's; leave it out",
+                        survey->joined);
     bool by_units = calendars_agree(calendar_of(first), calendar_of(own));
-    return misfit(survey->parts, part, "their \"%s\" has the %s \"%.45s\" and \"%.45s\"; save them alike",
-                  survey->joined, by_units ? "units" : "calendars", (by_units ? units_of : calendar_of)(first),
-                  (by_units ? units_of : calendar_of)(own));
+    return mismatch(survey->parts, part, "their \"%s\" has the %s \"%.45s\" and \"%.45s\"; save them alike",
+                    survey->joined, by_units ? "units" : "calendars", (by_units ? units_of : calendar_of)(first),
+                    (by_units ? units_of : calendar_of)(own));
 }
 
 struct span {
@@ -97,7 +97,7 @@ static int by_first(const void *a, const void *b)
     const struct span *left = a, *right = b;
     if (left->first != right->first)
         return left->first < right->first ? -1 : 1;
-    return left->part.member.priority < right->part.member.priority ? -1 : 1;
+    return left->part.entry.priority < right->part.entry.priority ? -1 : 1;
 }
 
 static struct status read_spans(const struct survey *survey, struct span *spans)
@@ -130,11 +130,11 @@ static struct status sort_parts(struct survey *survey)
         qsort(spans, survey->count, sizeof *spans, by_first);
     for (size_t i = 1; i < survey->count && !failed(status); i++) {
         if (spans[i - 1].last < spans[i - 1].first || spans[i].last < spans[i].first)
-            status = misfit(&spans[i - 1].part, &spans[i].part, "their \"%s\" runs both ways; save them alike",
-                            survey->joined);
+            status = mismatch(&spans[i - 1].part, &spans[i].part, "their \"%s\" runs both ways; save them alike",
+                              survey->joined);
         else if (spans[i].first <= spans[i - 1].last)
-            status = misfit(&spans[i - 1].part, &spans[i].part,
-                            "they overlap in \"%s\"; leave one out, or set join to stack", survey->joined);
+            status = mismatch(&spans[i - 1].part, &spans[i].part,
+                              "they overlap in \"%s\"; leave one out, or set join to stack", survey->joined);
     }
     for (size_t i = 0; i < survey->count && !failed(status); i++)
         survey->parts[i] = spans[i].part;
@@ -158,8 +158,8 @@ struct status series_arrange(struct survey *survey)
     int axis = survey->free_axes ? __builtin_ctz(survey->free_axes) : shape_first_axis(&survey->info.shape);
     survey->info.shape.extent[axis] = steps;
     for (size_t i = 0; i < survey->count; i++) {
-        struct region *region = &survey->parts[i].member.region;
-        int64_t start = i ? survey->parts[i - 1].member.region.stop[axis] : 0;
+        struct region *region = &survey->parts[i].entry.region;
+        int64_t start = i ? survey->parts[i - 1].entry.region.stop[axis] : 0;
         *region = region_with(region, axis, start, start + region->stop[axis]);
     }
     return status;

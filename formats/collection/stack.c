@@ -85,8 +85,8 @@ static struct status check_no_gap(const struct survey *survey, const struct coun
     for (size_t i = 1; i < survey->count && counter->least < DATE_FROM; i++) {
         int64_t step = index_of(&survey->parts[i], counter) - index_of(&survey->parts[i - 1], counter);
         if (step != 1)
-            return misfit(&survey->parts[i - 1], &survey->parts[i], "%s; set join to stack to take them as they are",
-                          step ? "a slice between them is missing" : "they have the same number");
+            return mismatch(&survey->parts[i - 1], &survey->parts[i], "%s; set join to stack to take them as they are",
+                            step ? "a slice between them is missing" : "they have the same number");
     }
     return status_ok();
 }
@@ -115,7 +115,7 @@ static bool sort_as_axes(const struct survey *survey, const struct counter *coun
 
 static int by_region(const void *a, const void *b)
 {
-    const struct member *left = &((const struct part *)a)->member, *right = &((const struct part *)b)->member;
+    const struct manifest_entry *left = &((const struct part *)a)->entry, *right = &((const struct part *)b)->entry;
     FOR_EACH_AXIS (axis)
         if (left->region.start[axis] != right->region.start[axis])
             return left->region.start[axis] < right->region.start[axis] ? -1 : 1;
@@ -128,21 +128,21 @@ static struct status arrange_grid(struct survey *survey, const struct counter *c
         if (!add_axis(survey, counter->axis, counter->count))
             return too_many_axes(survey);
         for (struct part *part = survey->parts; part < survey->parts + survey->count; part++)
-            part->member.region = region_with(&part->member.region, shape_first_axis(&survey->info.shape),
-                                              index_of(part, counter), index_of(part, counter) + 1);
+            part->entry.region = region_with(&part->entry.region, shape_first_axis(&survey->info.shape),
+                                             index_of(part, counter), index_of(part, counter) + 1);
     }
     qsort(survey->parts, survey->count, sizeof *survey->parts, by_region);
     struct region whole = shape_region(&survey->info.shape);
     int64_t next[MAX_AXES] = {0};
     bool more = true;
     size_t at = 0;
-    for (; more && at < survey->count && memcmp(survey->parts[at].member.region.start, next, sizeof next) == 0; at++)
+    for (; more && at < survey->count && memcmp(survey->parts[at].entry.region.start, next, sizeof next) == 0; at++)
         more = region_advance(&whole, shape_first_axis(&survey->info.shape) + count, next);
     if (!more && at == survey->count)
         return status_ok();
     at = (size_t)min64(max64((int64_t)at, 1), (int64_t)survey->count - 1);
-    return misfit(&survey->parts[at - 1], &survey->parts[at],
-                  "a file beside them is missing, or is there twice; every time, channel and depth needs one");
+    return mismatch(&survey->parts[at - 1], &survey->parts[at],
+                    "a file beside them is missing, or is there twice; every time, channel and depth needs one");
 }
 
 static const char *name_of_axis(const struct survey *survey, const char *labelled)
@@ -167,7 +167,7 @@ struct status stack_arrange(struct survey *survey)
     if (!add_axis(survey, name_of_axis(survey, count == 1 ? counters->axis : NULL), (int64_t)survey->count))
         return too_many_axes(survey);
     for (size_t i = 0; i < survey->count; i++)
-        survey->parts[i].member.region = region_with(&survey->parts[i].member.region,
-                                                     shape_first_axis(&survey->info.shape), (int64_t)i, (int64_t)i + 1);
+        survey->parts[i].entry.region = region_with(&survey->parts[i].entry.region,
+                                                    shape_first_axis(&survey->info.shape), (int64_t)i, (int64_t)i + 1);
     return status;
 }

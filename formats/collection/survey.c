@@ -46,12 +46,12 @@ static struct status note_other_versions(struct survey *survey, const struct par
 static struct status open_part(struct survey *survey, struct part *part, struct reader **reader)
 {
     struct file_ref ref;
-    member_ref(survey->ref, part->file->path, part->file->reach, &ref);
+    entry_ref(survey->ref, part->file->path, part->file->reach, &ref);
     struct status status = note_version(survey, ref.path, false);
     if (!failed(status))
-        status = reader_open_member(&ref, true, survey->cache, reader);
+        status = reader_open_in_collection(&ref, true, survey->cache, reader);
     if (!*reader || failed(status = note_other_versions(survey, part, *reader)))
-        return member_blame(part->name, status);
+        return status_in_file(part->name, status);
     const struct array_file *file = (*reader)->file;
     part->nodata = file->info.nodata;
     if (*ref.choices.nodata && !file->rescaled) {
@@ -59,16 +59,16 @@ static struct status open_part(struct survey *survey, struct part *part, struct 
         if (strcmp(ref.choices.nodata, "null") != 0)
             status = nodata_parse(ref.choices.nodata, file->info.dtype, &part->nodata);
     }
-    part->member = (struct member){.region = shape_region(&file->info.shape),
-                                   .reach = ref.reach,
-                                   .priority = (size_t)(part - survey->parts),
-                                   .dtype = file->info.dtype,
-                                   .marker = part->nodata.marker,
-                                   .needs_meaning = file->needs_meaning && file->format != (*reader)->format};
-    text_copy(part->member.format, sizeof part->member.format, (*reader)->format->name);
-    if (region_empty(&part->member.region))
+    part->entry = (struct manifest_entry){.region = shape_region(&file->info.shape),
+                                          .reach = ref.reach,
+                                          .priority = (size_t)(part - survey->parts),
+                                          .dtype = file->info.dtype,
+                                          .marker = part->nodata.marker,
+                                          .needs_meaning = file->needs_meaning && file->format != (*reader)->format};
+    text_copy(part->entry.format, sizeof part->entry.format, (*reader)->format->name);
+    if (region_empty(&part->entry.region))
         status = status_error(STATUS_INVALID_ARGUMENT, "it has no cells; leave it out");
-    return member_blame(part->name, status);
+    return status_in_file(part->name, status);
 }
 
 /* What only some of the files say, such as a tile's name, is not true of the whole. Coordinates along an axis have been
@@ -181,7 +181,7 @@ static struct status read_first_parts(struct survey *survey)
 static bool all_coincide(const struct survey *survey)
 {
     for (size_t i = 1; i < survey->count; i++)
-        if (memcmp(&survey->parts[i].member.region, &survey->parts->member.region, sizeof(struct region)) != 0)
+        if (memcmp(&survey->parts[i].entry.region, &survey->parts->entry.region, sizeof(struct region)) != 0)
             return false;
     return true;
 }

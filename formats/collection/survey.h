@@ -11,8 +11,8 @@
 /* What is kept of one file. */
 struct part {
     const struct listed_file *file;
-    const char *name;     /* Within the folder that has them all, and short enough for a message. */
-    struct member member; /* Its region starts at 0 until the parts are arranged. */
+    const char *name;            /* Within the folder that has them all, and short enough for a message. */
+    struct manifest_entry entry; /* Its region starts at 0 until the parts are arranged. */
     struct nodata nodata;
     json_t *coordinates; /* In a series: those that are joined. */
 };
@@ -40,7 +40,7 @@ struct survey {
 /* fit.c */
 
 /* The error for two files that do not fit together, for this reason. */
-struct status misfit(const struct part *a, const struct part *b, const char *format, ...) PRINTF_LIKE(3);
+struct status mismatch(const struct part *a, const struct part *b, const char *format, ...) PRINTF_LIKE(3);
 
 /* Refuses a file that differs from the first other than along the free axes. */
 struct status check_fit(const struct survey *survey, const struct part *part, const struct array_file *file);

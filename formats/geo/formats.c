@@ -52,12 +52,12 @@ static struct status open_by_gdal(struct byte_source *source, const struct read_
                                   struct array_file **out)
 {
     const struct gdal_driver *driver = options->format->gdal;
-    struct gdal_order order = {.dims = {"S", "Y", "X"}, .interleaved = driver->is_picture};
+    struct gdal_request request = {.dims = {"S", "Y", "X"}, .interleaved = driver->is_picture};
     for (int i = 0; i < 2; i++)
-        text_copy(order.drivers[i], sizeof order.drivers[i], driver->names[driver->names[i] ? i : 0]);
+        text_copy(request.drivers[i], sizeof request.drivers[i], driver->names[driver->names[i] ? i : 0]);
     struct isolated_file *file = calloc(1, sizeof *file);
     json_t *siblings = options->ref ? siblings_of(source->name, options->cache) : NULL;
-    struct status status = file ? raster_open(file, source, options, &order, siblings) : status_no_memory();
+    struct status status = file ? raster_open(file, source, options, &request, siblings) : status_no_memory();
     json_decref(siblings);
     if (file) {
         enum dtype dtype = file->base.info.dtype;

@@ -14,22 +14,22 @@
 #include "os/socket.h"
 
 struct status raster_open(struct isolated_file *file, struct byte_source *source, const struct read_options *options,
-                          struct gdal_order *order, const json_t *siblings)
+                          struct gdal_request *request, const json_t *siblings)
 {
-    broker_name(source->name, order->name);
+    broker_name(source->name, request->name);
     /* Without a list, GDAL asks for each name that it can think of. An upload has nothing beside it. */
     size_t used = 0;
-    for (size_t i = 0; i < json_array_size(siblings) && used < sizeof order->siblings; i++) {
+    for (size_t i = 0; i < json_array_size(siblings) && used < sizeof request->siblings; i++) {
         const char *name = json_string_value(json_array_get(siblings, i));
-        text_copy(order->siblings + used, sizeof order->siblings - used, name);
+        text_copy(request->siblings + used, sizeof request->siblings - used, name);
         used += strlen(name) + 1;
     }
-    if (used >= sizeof order->siblings || !options->ref) {
-        memset(order->siblings, 0, sizeof order->siblings);
-        text_copy(order->siblings, sizeof order->siblings, options->ref ? "" : strrchr(order->name, '/') + 1);
+    if (used >= sizeof request->siblings || !options->ref) {
+        memset(request->siblings, 0, sizeof request->siblings);
+        text_copy(request->siblings, sizeof request->siblings, options->ref ? "" : strrchr(request->name, '/') + 1);
     }
     struct read_options own = *options;
-    own.gdal = order;
+    own.gdal = request;
     return isolated_open(file, &gdal_reader, source, &own);
 }
 
@@ -115,5 +115,5 @@ struct status raster_write(json_t *raster, const char *cells, const char *path)
     helper_stop(&helper);
     broker_close(&broker);
     free(text);
-    return failed(broker.trouble) ? broker.trouble : status;
+    return failed(broker.failure) ? broker.failure : status;
 }

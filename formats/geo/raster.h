@@ -9,9 +9,9 @@
 /* What `halod write-raster` does. Gives its exit status. */
 int raster_writer_main(void);
 
-/* `order` has all but its name and siblings, which may be NULL. Close the file even after an error. */
+/* `request` has all but its name and siblings, which may be NULL. Close the file even after an error. */
 struct status raster_open(struct isolated_file *file, struct byte_source *source, const struct read_options *options,
-                          struct gdal_order *order, const json_t *siblings);
+                          struct gdal_request *request, const json_t *siblings);
 
 /* What GDAL is to write of a plan whose rows lie along `row_axis`, and its columns along the next. An object with any
  * of "place", "tags", "palette", and "bands", each with its "name", "unit", "colour", "scale", "offset" and "tags".

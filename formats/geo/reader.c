@@ -58,7 +58,7 @@ static void keep_unless_empty(json_t *owner, const char *key, json_t *value)
     json_decref(value);
 }
 
-static json_t *place_of(GDALDatasetH dataset, const struct gdal_order *order)
+static json_t *place_of(GDALDatasetH dataset, const struct gdal_request *request)
 {
     json_t *place = json_object(), *points = json_array();
     double t[6];
@@ -87,7 +87,7 @@ static json_t *place_of(GDALDatasetH dataset, const struct gdal_order *order)
     const char *kind = gdal.GDALGetMetadataItem(dataset, "AREA_OR_POINT", NULL);
     if (json_object_size(place) > 0) {
         json_object_set_new(place, "point", kind && strcmp(kind, "Point") == 0 ? json_true() : NULL);
-        json_object_set_new(place, "dims", json_pack("[ss]", order->dims[1], order->dims[2]));
+        json_object_set_new(place, "dims", json_pack("[ss]", request->dims[1], request->dims[2]));
     }
     return place;
 }
@@ -186,11 +186,11 @@ static void describe_packing(struct raster *raster)
         packing->dtype = DTYPE_FLOAT64;
 }
 
-static void describe(struct raster *raster, const struct gdal_order *order)
+static void describe(struct raster *raster, const struct gdal_request *request)
 {
     json_t *attributes = raster->base.attributes = json_object(), *palette = json_array();
     GDALRasterBandH first = gdal.GDALGetRasterBand(raster->dataset, 1);
-    keep_unless_empty(attributes, "geotiff", place_of(raster->dataset, order));
+    keep_unless_empty(attributes, "geotiff", place_of(raster->dataset, request));
     keep_unless_empty(attributes, "global_attrs", tags_of(raster->dataset, NULL));
     if (raster->bands == 1)
         keep_unless_empty(attributes, "attrs", tags_of(first, NULL));
@@ -207,7 +207,7 @@ static void describe(struct raster *raster, const struct gdal_order *order)
     }
     keep_unless_empty(attributes, "palette", palette);
     raster->base.has_mask = (gdal.GDALGetMaskFlags(first) & (GMF_PER_DATASET | GMF_ALPHA)) == GMF_PER_DATASET;
-    if (strcmp(order->drivers[0], "VRT") == 0 && gdal.GDALGetMaskFlags(first) == GMF_ALL_VALID) {
+    if (strcmp(request->drivers[0], "VRT") == 0 && gdal.GDALGetMaskFlags(first) == GMF_ALL_VALID) {
         raster->footprint = footprint_of(raster->dataset);
         raster->base.has_mask = raster->footprint.has_gaps;
     }
@@ -220,7 +220,7 @@ static bool has_item(GDALMajorObjectH owner, const char *key, const char *value)
 }
 
 /* A PNG's bit is a bool, and its other shallow greys are spread over a byte, as Pillow has them. */
-static struct status choose_type(struct raster *raster, const struct gdal_order *order)
+static struct status choose_type(struct raster *raster, const struct gdal_request *request)
 {
     struct array_file *file = &raster->base;
     GDALRasterBandH first = gdal.GDALGetRasterBand(raster->dataset, 1);
@@ -232,21 +232,21 @@ static struct status choose_type(struct raster *raster, const struct gdal_order 
     while (!gdal_type_names[file->info.dtype] || strcmp(gdal_type_names[file->info.dtype], name) != 0)
         if (++file->info.dtype == DTYPE_COUNT)
             return status_error(STATUS_INVALID_ARGUMENT, "the file has complex cells, which halod does not read");
-    bool shallow = order->interleaved && !gdal.GDALGetRasterColorTable(first);
+    bool shallow = request->interleaved && !gdal.GDALGetRasterColorTable(first);
     raster->gain = !shallow ? 1 : has_item(first, "NBITS", "2") ? 85 : has_item(first, "NBITS", "4") ? 17 : 1;
     if (shallow && has_item(first, "NBITS", "1") && gdal.GDALGetMaskFlags(first) == GMF_ALL_VALID)
         file->info.dtype = DTYPE_BOOL;
     return status_ok();
 }
 
-static void choose_shape(struct raster *raster, const struct gdal_order *order)
+static void choose_shape(struct raster *raster, const struct gdal_request *request)
 {
     struct array_file *file = &raster->base;
-    bool last = order->interleaved && raster->bands > 1;
+    bool last = request->interleaved && raster->bands > 1;
     int64_t rows = gdal.GDALGetRasterYSize(raster->dataset), columns = gdal.GDALGetRasterXSize(raster->dataset);
     file->row_axis = ROW_AXIS - last;
     raster->band_axis = last ? LAST_AXIS : ROW_AXIS - 1;
-    raster->band_dim = raster->bands > 1 ? order->dims[0] : NULL;
+    raster->band_dim = raster->bands > 1 ? request->dims[0] : NULL;
     file->info.shape = shape_make(2 + (raster->bands > 1), (int64_t[]){1, 1, 1});
     int width = 1, height = 1;
     gdal.GDALGetBlockSize(gdal.GDALGetRasterBand(raster->dataset, 1), &width, &height);
@@ -260,11 +260,11 @@ static void choose_shape(struct raster *raster, const struct gdal_order *order)
         *(wide ? &across : &down) = wide ? min64(2 * across, columns) : min64(2 * down, rows);
     const int axes[] = {raster->band_axis, file->row_axis, file->row_axis + 1};
     FOR_EACH_AXIS (axis)
-        file->chunk[axis] = !order->interleaved;
+        file->chunk[axis] = !request->interleaved;
     for (int i = raster->bands == 1; i < 3; i++) {
         file->info.shape.extent[axes[i]] = (int64_t[]){raster->bands, rows, columns}[i];
         file->chunk[axes[i]] *= (int64_t[]){bands, down, across}[i];
-        text_copy(file->info.dims[axes[i]], DIM_NAME_SIZE, order->dims[i]);
+        text_copy(file->info.dims[axes[i]], DIM_NAME_SIZE, request->dims[i]);
     }
 }
 
@@ -277,25 +277,25 @@ static struct status open_raster(struct byte_source *source, const struct read_o
                                  struct array_file **out)
 {
     static struct raster raster;
-    const struct gdal_order *order = options->gdal;
-    const char *siblings[sizeof order->siblings / 2] = {NULL};
+    const struct gdal_request *request = options->gdal;
+    const char *siblings[sizeof request->siblings / 2] = {NULL};
     size_t count = 0;
     (void)source;
-    for (const char *name = order->siblings; *name; name += strlen(name) + 1)
+    for (const char *name = request->siblings; *name; name += strlen(name) + 1)
         siblings[count++] = name;
     *out = &raster.base;
-    struct status status = gdal_start(order->interleaved);
+    struct status status = gdal_start(request->interleaved);
     if (failed(status))
         return status;
     isolated_progress(INFINITY);
-    raster.dataset = gdal.GDALOpenEx(order->name, GDAL_OF_RASTER | GDAL_OF_VERBOSE_ERROR,
-                                     NAMES(order->drivers[0], order->drivers[1]), NULL, count ? siblings : NULL);
+    raster.dataset = gdal.GDALOpenEx(request->name, GDAL_OF_RASTER | GDAL_OF_VERBOSE_ERROR,
+                                     NAMES(request->drivers[0], request->drivers[1]), NULL, count ? siblings : NULL);
     if (!raster.dataset || (raster.bands = gdal.GDALGetRasterCount(raster.dataset)) == 0)
         return gdal_outcome(false, raster.dataset ? "the file has no bands" : unreadable);
-    if (failed(status = choose_type(&raster, order)))
+    if (failed(status = choose_type(&raster, request)))
         return status;
-    choose_shape(&raster, order);
-    describe(&raster, order);
+    choose_shape(&raster, request);
+    describe(&raster, request);
     if (raster.gain > 1 && raster.base.packing.nodata.marker.set)
         raster.base.packing.nodata.origin.cell.u64 = raster.base.packing.nodata.marker.cell.u64 *=
             (uint64_t)raster.gain;

@@ -32,7 +32,7 @@ enum outcome { CODED, CORRUPT, OVERFLOWED, NO_MEMORY };
 
 struct method {
     const char *name, *package;
-    enum outcome (*unpack)(struct coding *coding), (*pack)(struct coding *coding);
+    enum outcome (*decompress)(struct coding *coding), (*compress)(struct coding *coding);
 };
 
 static void *grow(struct coder_buffer *buffer, size_t size)
@@ -56,7 +56,7 @@ void coder_free(struct coder *coder)
 {
     for (int i = 0; i < CODER_BUFFERS; i++)
         free(coder->buffers[i].bytes);
-    free(coder->packed.bytes);
+    free(coder->compressed.bytes);
 #ifdef HALOD_HAS_DEFLATE
     libdeflate_free_decompressor(coder->inflater);
 #ifdef HALOD_HAS_ISAL
@@ -82,7 +82,7 @@ void after_isal(void)
 
 #ifdef HALOD_HAS_DEFLATE
 
-static enum outcome unpack_deflate(struct coding *coding)
+static enum outcome decompress_deflate(struct coding *coding)
 {
     struct coder *coder = coding->coder;
     if (!coder->inflater && !(coder->inflater = libdeflate_alloc_decompressor()))
@@ -95,7 +95,7 @@ static enum outcome unpack_deflate(struct coding *coding)
 
 #ifdef HALOD_HAS_ISAL
 
-static enum outcome pack_deflate(struct coding *coding)
+static enum outcome compress_deflate(struct coding *coding)
 {
     struct coder *coder = coding->coder;
     struct {
@@ -123,7 +123,7 @@ static enum outcome pack_deflate(struct coding *coding)
 
 #else
 
-static enum outcome pack_deflate(struct coding *coding)
+static enum outcome compress_deflate(struct coding *coding)
 {
     struct coder *coder = coding->coder;
     if (!coder->deflater && !(coder->deflater = libdeflate_alloc_compressor(1)))
@@ -150,7 +150,7 @@ static enum outcome zstd_outcome(struct coding *coding, size_t result)
                                                    : CORRUPT;
 }
 
-static enum outcome unpack_zstd(struct coding *coding)
+static enum outcome decompress_zstd(struct coding *coding)
 {
     struct coder *coder = coding->coder;
     if (!coder->zstd_reader && !(coder->zstd_reader = ZSTD_createDCtx()))
@@ -159,7 +159,7 @@ static enum outcome unpack_zstd(struct coding *coding)
                         ZSTD_decompressDCtx(coder->zstd_reader, coding->to, coding->room, coding->from, coding->size));
 }
 
-static enum outcome pack_zstd(struct coding *coding)
+static enum outcome compress_zstd(struct coding *coding)
 {
     struct coder *coder = coding->coder;
     if (!coder->zstd_writer && !(coder->zstd_writer = ZSTD_createCCtx()))
@@ -172,7 +172,7 @@ static enum outcome pack_zstd(struct coding *coding)
 
 #ifdef HALOD_HAS_BLOSC
 
-static enum outcome unpack_blosc(struct coding *coding)
+static enum outcome decompress_blosc(struct coding *coding)
 {
     if (blosc_cbuffer_validate(coding->from, coding->size, &coding->produced) != 0)
         return CORRUPT;
@@ -181,7 +181,7 @@ static enum outcome unpack_blosc(struct coding *coding)
     return blosc_decompress_ctx(coding->from, coding->to, coding->room, 1) == (int)coding->produced ? CODED : CORRUPT;
 }
 
-static enum outcome pack_blosc(struct coding *coding)
+static enum outcome compress_blosc(struct coding *coding)
 {
     int size = blosc_compress_ctx(5, BLOSC_SHUFFLE, coding->cell_size, coding->size, coding->from, coding->to,
                                   coding->room, BLOSC_LZ4_COMPNAME, 0, 1);
@@ -193,19 +193,19 @@ static enum outcome pack_blosc(struct coding *coding)
 
 static const struct method methods[] = {
 #ifdef HALOD_HAS_DEFLATE
-    [COMPRESSION_ZLIB] = {"Deflate", NULL, unpack_deflate, pack_deflate},
-    [COMPRESSION_GZIP] = {"gzip", NULL, unpack_deflate, pack_deflate},
+    [COMPRESSION_ZLIB] = {"Deflate", NULL, decompress_deflate, compress_deflate},
+    [COMPRESSION_GZIP] = {"gzip", NULL, decompress_deflate, compress_deflate},
 #else
     [COMPRESSION_ZLIB] = {.name = "Deflate", .package = "libdeflate-dev"},
     [COMPRESSION_GZIP] = {.name = "gzip", .package = "libdeflate-dev"},
 #endif
 #ifdef HALOD_HAS_ZSTD
-    [COMPRESSION_ZSTD] = {"zstd", NULL, unpack_zstd, pack_zstd},
+    [COMPRESSION_ZSTD] = {"zstd", NULL, decompress_zstd, compress_zstd},
 #else
     [COMPRESSION_ZSTD] = {.name = "zstd", .package = "libzstd-dev"},
 #endif
 #ifdef HALOD_HAS_BLOSC
-    [COMPRESSION_BLOSC] = {"Blosc", NULL, unpack_blosc, pack_blosc},
+    [COMPRESSION_BLOSC] = {"Blosc", NULL, decompress_blosc, compress_blosc},
 #else
     [COMPRESSION_BLOSC] = {.name = "Blosc", .package = "libblosc-dev"},
 #endif
@@ -223,14 +223,14 @@ struct status compression_check(enum compression compression)
     return method->package ? package_missing(method->name, method->package) : status_ok();
 }
 
-struct status coder_unpack(struct coder *coder, enum compression compression, const void *packed, size_t size,
-                           void *into, size_t room, size_t *produced)
+struct status coder_decompress(struct coder *coder, enum compression compression, const void *compressed, size_t size,
+                               void *into, size_t room, size_t *produced)
 {
     const struct method *method = &methods[compression];
-    if (!method->unpack)
+    if (!method->decompress)
         return compression_check(compression);
-    struct coding coding = {coder, compression == COMPRESSION_GZIP, packed, into, size, room, 0, 0};
-    enum outcome outcome = size > INT_MAX || room > INT_MAX ? CORRUPT : method->unpack(&coding);
+    struct coding coding = {coder, compression == COMPRESSION_GZIP, compressed, into, size, room, 0, 0};
+    enum outcome outcome = size > INT_MAX || room > INT_MAX ? CORRUPT : method->decompress(&coding);
     *produced = coding.produced;
     if (outcome == CORRUPT)
         return status_error(STATUS_INVALID_ARGUMENT, "a chunk's %s data is corrupt or cut short", method->name);
@@ -240,18 +240,18 @@ struct status coder_unpack(struct coder *coder, enum compression compression, co
     return outcome == CODED ? status_ok() : status_no_memory();
 }
 
-struct status coder_pack(struct coder *coder, enum compression compression, const void *cells, size_t size,
-                         size_t cell_size, const void **packed, size_t *packed_size)
+struct status coder_compress(struct coder *coder, enum compression compression, const void *cells, size_t size,
+                             size_t cell_size, const void **compressed, size_t *compressed_size)
 {
     const struct method *method = &methods[compression];
-    if (!method->pack)
+    if (!method->compress)
         return compression_check(compression);
-    size_t room = packed_size_bound(size);
+    size_t room = compressed_size_bound(size);
     struct coding coding = {
-        coder, compression == COMPRESSION_GZIP, cells, grow(&coder->packed, room), size, room, cell_size, 0};
-    enum outcome outcome = coding.to ? method->pack(&coding) : NO_MEMORY;
-    *packed = coding.to;
-    *packed_size = coding.produced;
+        coder, compression == COMPRESSION_GZIP, cells, grow(&coder->compressed, room), size, room, cell_size, 0};
+    enum outcome outcome = coding.to ? method->compress(&coding) : NO_MEMORY;
+    *compressed = coding.to;
+    *compressed_size = coding.produced;
     if (outcome == CODED || outcome == NO_MEMORY)
         return outcome == CODED ? status_ok() : status_no_memory();
     return status_error(STATUS_INTERNAL, "%s could not compress a chunk of %zu bytes", method->name, size);

@@ -18,7 +18,7 @@ struct coder {
     struct coder_buffer {
         void *bytes;
         size_t size;
-    } buffers[CODER_BUFFERS], packed;
+    } buffers[CODER_BUFFERS], compressed;
     void *inflater, *deflater, *zstd_reader, *zstd_writer;
 };
 
@@ -36,17 +36,17 @@ void after_isal(void);
 struct status package_missing(const char *what, const char *package);
 
 /* No sane encoder makes more than this of `size` bytes. */
-static inline size_t packed_size_bound(size_t size)
+static inline size_t compressed_size_bound(size_t size)
 {
     return size + size / 4 + 4096;
 }
 
 /* Refuses data that is corrupt, or that would give more than `room` bytes. */
-struct status coder_unpack(struct coder *coder, enum compression compression, const void *packed, size_t size,
-                           void *into, size_t room, size_t *produced);
+struct status coder_decompress(struct coder *coder, enum compression compression, const void *compressed, size_t size,
+                               void *into, size_t room, size_t *produced);
 
-/* At a level that favours speed. `*packed` is the coder's until its next call. */
-struct status coder_pack(struct coder *coder, enum compression compression, const void *cells, size_t size,
-                         size_t cell_size, const void **packed, size_t *packed_size);
+/* At a level that favours speed. `*compressed` is the coder's until its next call. */
+struct status coder_compress(struct coder *coder, enum compression compression, const void *cells, size_t size,
+                             size_t cell_size, const void **compressed, size_t *compressed_size);
 
 #endif

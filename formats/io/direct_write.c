@@ -9,7 +9,7 @@
 #include "os/error.h"
 #include "os/thread.h"
 
-enum { LEAST_DIRECT_BYTES = 256 << 10, BATCH_BYTES = 2 << 20 };
+enum { LEAST_DIRECT_BYTES = 256 << 10, BUFFER_BYTES = 2 << 20 };
 
 struct status direct_write(const struct file *file, const void *bytes, size_t size, int64_t offset)
 {
@@ -31,10 +31,10 @@ struct status direct_write(const struct file *file, const void *bytes, size_t si
 
 struct record {
     int64_t entry_offset;
-    uint64_t place[2]; /* Its offset, in the batch at first, and its size. */
+    uint64_t extent[2]; /* Its offset, in the batch at first, and its size. */
 };
 
-struct batch_of_records {
+struct record_buffer {
     char *bytes;
     size_t size;
     LIST(struct record) records;
@@ -42,18 +42,18 @@ struct batch_of_records {
 
 struct appender {
     struct file file;
-    bool lasting;
+    bool durable;
     pthread_mutex_t mutex; /* The file's lock keeps other processes out, but not other threads. */
-    struct batch_of_records batches[MAX_CODERS];
+    struct record_buffer buffers[MAX_CODERS];
 };
 
-struct status appender_open(const char *path, bool lasting, struct appender **out)
+struct status appender_open(const char *path, bool durable, struct appender **out)
 {
     struct appender *appender = calloc(1, sizeof *appender);
     if (!appender)
         return status_no_memory();
     pthread_mutex_init(&appender->mutex, NULL);
-    appender->lasting = lasting;
+    appender->durable = durable;
     struct status status = file_open_exact(path, O_RDWR, &appender->file);
     if (failed(status))
         free(appender);
@@ -67,8 +67,8 @@ void appender_close(struct appender *appender)
     if (!appender)
         return;
     for (int i = 0; i < MAX_CODERS; i++) {
-        free(appender->batches[i].bytes);
-        free(appender->batches[i].records.items);
+        free(appender->buffers[i].bytes);
+        free(appender->buffers[i].records.items);
     }
     file_close(&appender->file);
     free(appender);
@@ -95,42 +95,42 @@ static struct status append(struct appender *appender, const void *bytes, size_t
         status = file_size(file, &end);
     end = size >= LEAST_DIRECT_BYTES ? round_up(end, DIRECT_ALIGNMENT) : end;
     if (!failed(status))
-        status = (appender->lasting ? direct_write : file_write_at)(file, bytes, size, end);
+        status = (appender->durable ? direct_write : file_write_at)(file, bytes, size, end);
     for (size_t i = 0; i < count && !failed(status); i++) {
-        records[i].place[0] += (uint64_t)end;
-        status = file_write_at(file, records[i].place, sizeof records[i].place, records[i].entry_offset);
+        records[i].extent[0] += (uint64_t)end;
+        status = file_write_at(file, records[i].extent, sizeof records[i].extent, records[i].entry_offset);
     }
     struct status unlocked = set_lock(file, F_UNLCK);
     pthread_mutex_unlock(&appender->mutex);
     return failed(status) ? status : unlocked;
 }
 
-static struct status flush(struct appender *appender, struct batch_of_records *batch)
+static struct status flush(struct appender *appender, struct record_buffer *buffer)
 {
-    size_t size = batch->size, count = batch->records.count;
-    batch->size = batch->records.count = 0;
+    size_t size = buffer->size, count = buffer->records.count;
+    buffer->size = buffer->records.count = 0;
     if (size >= LEAST_DIRECT_BYTES) {
         size_t padded = (size_t)round_up((int64_t)size, DIRECT_ALIGNMENT);
-        memset(batch->bytes + size, 0, padded - size);
+        memset(buffer->bytes + size, 0, padded - size);
         size = padded;
     }
-    return count ? append(appender, batch->bytes, size, batch->records.items, count) : status_ok();
+    return count ? append(appender, buffer->bytes, size, buffer->records.items, count) : status_ok();
 }
 
 struct status appender_add(struct appender *appender, const struct coder *coder, const void *bytes, size_t size,
                            int64_t entry_offset)
 {
-    struct batch_of_records *batch = &appender->batches[coder->number];
+    struct record_buffer *buffer = &appender->buffers[coder->number];
     struct record record = {entry_offset, {0, size}};
-    if (size > BATCH_BYTES / 2)
+    if (size > BUFFER_BYTES / 2)
         return append(appender, bytes, size, &record, 1);
-    struct status status = batch->size + size > BATCH_BYTES ? flush(appender, batch) : status_ok();
-    record.place[0] = batch->size;
-    if ((!batch->bytes && !(batch->bytes = aligned_alloc(DIRECT_ALIGNMENT, BATCH_BYTES))) ||
-        !LIST_APPEND(batch->records, record))
+    struct status status = buffer->size + size > BUFFER_BYTES ? flush(appender, buffer) : status_ok();
+    record.extent[0] = buffer->size;
+    if ((!buffer->bytes && !(buffer->bytes = aligned_alloc(DIRECT_ALIGNMENT, BUFFER_BYTES))) ||
+        !LIST_APPEND(buffer->records, record))
         return status_no_memory();
-    memcpy(batch->bytes + batch->size, bytes, size);
-    batch->size += size;
+    memcpy(buffer->bytes + buffer->size, bytes, size);
+    buffer->size += size;
     return status;
 }
 
@@ -138,6 +138,6 @@ struct status appender_finish(struct appender *appender)
 {
     struct status status = status_ok();
     for (int i = 0; i < MAX_CODERS && !failed(status); i++)
-        status = flush(appender, &appender->batches[i]);
+        status = flush(appender, &appender->buffers[i]);
     return status;
 }

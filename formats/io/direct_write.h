@@ -13,8 +13,8 @@ struct status direct_write(const struct file *file, const void *bytes, size_t si
 /* Appends records to a file that other processes append to as well. There may be gaps between them. */
 struct appender;
 
-/* A file that is only read back and removed is not `lasting`, and is left to the page cache. */
-struct status appender_open(const char *path, bool lasting, struct appender **out);
+/* A file that is only read back and removed is not `durable`, and is left to the page cache. */
+struct status appender_open(const char *path, bool durable, struct appender **out);
 void appender_close(struct appender *appender); /* Takes NULL too. */
 
 /* From many threads, each with its own coder. When the record has its place, that and its size are written, as two

@@ -19,11 +19,11 @@ struct io_pool {
     struct cancel_token *cancel_token;
     int most, started, idle, waiting;
     bool stopping;
-    struct hand {
+    struct pool_thread {
         struct io_pool *pool;
-        pthread_t thread;
+        pthread_t handle;
         struct coder coder;
-    } hands[];
+    } threads[];
 };
 
 static atomic_int chosen_size;
@@ -46,7 +46,7 @@ struct status io_pool_new(enum io_pool_kind kind, struct io_pool **out)
     int most = kind == IO_COMPUTES ? io_pool_size() : (int)min64(io_pool_size() + io_pool_size() / 2 + 1, MAX_CODERS);
     if (kind == IO_AWAITS_NETWORK)
         most = (int)max64(most, LEAST_REMOTE_THREADS);
-    struct io_pool *pool = calloc(1, sizeof *pool + (size_t)most * sizeof(struct hand));
+    struct io_pool *pool = calloc(1, sizeof *pool + (size_t)most * sizeof(struct pool_thread));
     if (!pool)
         return status_no_memory();
     pthread_mutex_init(&pool->mutex, NULL);
@@ -72,38 +72,38 @@ void io_pool_free(struct io_pool *pool)
     pthread_cond_broadcast(&pool->work_arrived);
     pthread_mutex_unlock(&pool->mutex);
     for (int i = 0; i < pool->started; i++) {
-        pthread_join(pool->hands[i].thread, NULL);
-        coder_free(&pool->hands[i].coder);
+        pthread_join(pool->threads[i].handle, NULL);
+        coder_free(&pool->threads[i].coder);
     }
     free(pool);
 }
 
 static void run_first(struct io_pool *pool, struct coder *coder)
 {
-    struct io_task *task = pool->first;
-    pool->first = task->next;
+    struct io_task *io_task = pool->first;
+    pool->first = io_task->next;
     pool->waiting--;
     if (!failed(pool->failure)) {
         pthread_mutex_unlock(&pool->mutex);
-        struct status status = task->run(task, coder);
+        struct status status = io_task->run(io_task, coder);
         pthread_mutex_lock(&pool->mutex);
         if (failed(status) && !failed(pool->failure))
             pool->failure = status;
     }
-    task->done = true;
-    if (pool->awaited == task)
+    io_task->done = true;
+    if (pool->awaited == io_task)
         pthread_cond_signal(&pool->work_done);
 }
 
 static void *work(void *argument)
 {
-    struct hand *hand = argument;
-    struct io_pool *pool = hand->pool;
+    struct pool_thread *thread = argument;
+    struct io_pool *pool = thread->pool;
     cancel_token_swap(pool->cancel_token);
     pthread_mutex_lock(&pool->mutex);
     while (!pool->stopping) {
         if (pool->first) {
-            run_first(pool, &hand->coder);
+            run_first(pool, &thread->coder);
         } else {
             pool->idle++;
             pthread_cond_wait(&pool->work_arrived, &pool->mutex);
@@ -114,11 +114,11 @@ static void *work(void *argument)
     return NULL;
 }
 
-static void hire(struct io_pool *pool)
+static void add_thread(struct io_pool *pool)
 {
-    struct hand *hand = &pool->hands[pool->started];
-    *hand = (struct hand){.pool = pool, .coder.number = pool->started};
-    struct status status = thread_start(&hand->thread, "chunks", work, hand);
+    struct pool_thread *thread = &pool->threads[pool->started];
+    *thread = (struct pool_thread){.pool = pool, .coder.number = pool->started};
+    struct status status = thread_start(&thread->handle, "chunks", work, thread);
     if (!failed(status)) {
         pool->started++;
     } else if (pool->started == 0) {
@@ -127,32 +127,32 @@ static void hire(struct io_pool *pool)
     }
 }
 
-void io_pool_submit(struct io_pool *pool, struct io_task *task)
+void io_pool_submit(struct io_pool *pool, struct io_task *io_task)
 {
-    task->next = NULL;
-    task->done = false;
+    io_task->next = NULL;
+    io_task->done = false;
     pthread_mutex_lock(&pool->mutex);
-    *(pool->first ? &pool->last->next : &pool->first) = task;
-    pool->last = task;
+    *(pool->first ? &pool->last->next : &pool->first) = io_task;
+    pool->last = io_task;
     if (++pool->waiting > pool->idle && pool->started < pool->most)
-        hire(pool);
+        add_thread(pool);
     pthread_mutex_unlock(&pool->mutex);
     pthread_cond_signal(&pool->work_arrived);
 }
 
-bool io_pool_is_done(struct io_pool *pool, const struct io_task *task)
+bool io_pool_is_done(struct io_pool *pool, const struct io_task *io_task)
 {
     pthread_mutex_lock(&pool->mutex);
-    bool done = task->done;
+    bool done = io_task->done;
     pthread_mutex_unlock(&pool->mutex);
     return done;
 }
 
-struct status io_pool_await(struct io_pool *pool, const struct io_task *task)
+struct status io_pool_await(struct io_pool *pool, const struct io_task *io_task)
 {
     pthread_mutex_lock(&pool->mutex);
-    pool->awaited = task;
-    while (!task->done)
+    pool->awaited = io_task;
+    while (!io_task->done)
         pthread_cond_wait(&pool->work_done, &pool->mutex);
     pool->awaited = NULL;
     struct status status = pool->failure;
@@ -160,7 +160,7 @@ struct status io_pool_await(struct io_pool *pool, const struct io_task *task)
     return status;
 }
 
-struct chores {
+struct loop {
     io_step *run;
     void *context;
     size_t count;
@@ -168,42 +168,42 @@ struct chores {
 };
 
 /* One thread's turn at the chores. */
-struct shift {
-    struct io_task task;
-    struct chores *chores;
+struct loop_task {
+    struct io_task io_task;
+    struct loop *loop;
 };
 
-static struct status work_shift(struct io_task *task, struct coder *coder)
+static struct status run_steps(struct io_task *io_task, struct coder *coder)
 {
-    struct chores *chores = ((struct shift *)task)->chores;
-    for (size_t index; (index = chores->next++) < chores->count;) {
+    struct loop *loop = ((struct loop_task *)io_task)->loop;
+    for (size_t index; (index = loop->next++) < loop->count;) {
         struct status status = cancel_token_check();
-        if (failed(status) || failed(status = chores->run(chores->context, index, coder))) {
-            chores->next = chores->count;
+        if (failed(status) || failed(status = loop->run(loop->context, index, coder))) {
+            loop->next = loop->count;
             return status;
         }
     }
     return status_ok();
 }
 
-struct status io_pool_for_each(size_t count, io_step *chore, void *context)
+struct status io_pool_for_each(size_t count, io_step *step, void *context)
 {
-    return io_pool_for_each_as(IO_AWAITS_NETWORK, count, chore, context);
+    return io_pool_for_each_as(IO_AWAITS_NETWORK, count, step, context);
 }
 
-struct status io_pool_for_each_as(enum io_pool_kind kind, size_t count, io_step *chore, void *context)
+struct status io_pool_for_each_as(enum io_pool_kind kind, size_t count, io_step *step, void *context)
 {
-    struct chores chores = {chore, context, count, 0};
-    struct shift shifts[MAX_CODERS];
+    struct loop loop = {step, context, count, 0};
+    struct loop_task loop_tasks[MAX_CODERS];
     struct io_pool *pool = NULL;
     struct status status = io_pool_new(kind, &pool);
     int64_t threads = pool ? min64(pool->most, (int64_t)count) : 0;
     for (int64_t i = 0; i < threads; i++) {
-        shifts[i] = (struct shift){.task.run = work_shift, .chores = &chores};
-        io_pool_submit(pool, &shifts[i].task);
+        loop_tasks[i] = (struct loop_task){.io_task.run = run_steps, .loop = &loop};
+        io_pool_submit(pool, &loop_tasks[i].io_task);
     }
     for (int64_t i = 0; i < threads; i++)
-        status = io_pool_await(pool, &shifts[i].task);
+        status = io_pool_await(pool, &loop_tasks[i].io_task);
     io_pool_free(pool);
     return status;
 }

@@ -5,7 +5,7 @@
 #include "formats/io/coder.h"
 
 struct io_task {
-    struct status (*run)(struct io_task *task, struct coder *coder);
+    struct status (*run)(struct io_task *io_task, struct coder *coder);
     struct io_task *next;
     bool done;
 };
@@ -26,19 +26,19 @@ int io_pool_threads(const struct io_pool *pool);
 void io_pool_free(struct io_pool *pool);
 
 /* Errands start in the order in which they are given. Once one has failed, the rest are done without being run. */
-void io_pool_submit(struct io_pool *pool, struct io_task *task);
+void io_pool_submit(struct io_pool *pool, struct io_task *io_task);
 
-bool io_pool_is_done(struct io_pool *pool, const struct io_task *task);
+bool io_pool_is_done(struct io_pool *pool, const struct io_task *io_task);
 
-/* Waits until `task` is done, and returns the first failure of any. */
-struct status io_pool_await(struct io_pool *pool, const struct io_task *task);
+/* Waits until `io_task` is done, and returns the first failure of any. */
+struct status io_pool_await(struct io_pool *pool, const struct io_task *io_task);
 
 typedef struct status io_step(void *context, size_t index, struct coder *coder);
 
-/* Starts `chore` for each index below `count`, in order and many at a time, until one fails or there is a cancel. */
-struct status io_pool_for_each(size_t count, io_step *chore, void *context);
+/* Starts `step` for each index below `count`, in order and many at a time, until one fails or there is a cancel. */
+struct status io_pool_for_each(size_t count, io_step *step, void *context);
 
 /* The same for chores that wait less than those on a network do. */
-struct status io_pool_for_each_as(enum io_pool_kind kind, size_t count, io_step *chore, void *context);
+struct status io_pool_for_each_as(enum io_pool_kind kind, size_t count, io_step *step, void *context);
 
 #endif

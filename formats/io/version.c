@@ -45,9 +45,9 @@ struct status version_of_file(const char *path, uint64_t *version)
 /* A store that may not be listed can be read if it has every chunk. Whoever replaces it writes its metadata anew. */
 static struct status version_of_metadata(const char *uri, uint64_t *version)
 {
-    for (const char *const *mark = store_marks; *mark && !*version; mark++) {
+    for (const char *const *name = store_metadata_names; *name && !*version; name++) {
         char key[PATH_MAX];
-        struct status status = path_join(uri, *mark, key);
+        struct status status = path_join(uri, *name, key);
         if (failed(status) ||
             (failed(status = version_of_file(key, version)) && status.code != STATUS_PERMISSION_DENIED))
             return status;

@@ -63,12 +63,12 @@ static int get_attributes(struct netcdf_variable owner, json_t **attrs)
     return code;
 }
 
-void netcdf_add_helpers(struct netcdf_variable owner, json_t *names)
+void netcdf_add_auxiliaries(struct netcdf_variable owner, json_t *names)
 {
     json_t *attrs = json_object();
     for (const char *const *name = NAMES("coordinates", "bounds", "climatology", "grid_mapping"); *name; name++)
         json_object_set_new(attrs, *name, get_attribute(owner, *name));
-    cf_add_helpers(attrs, names);
+    cf_add_auxiliaries(attrs, names);
     json_decref(attrs);
 }
 

@@ -6,8 +6,8 @@
 #include "formats/cf/cf.h"
 #include "formats/netcdf/library.h"
 
-/* As cf_add_helpers. */
-void netcdf_add_helpers(struct netcdf_variable owner, json_t *names);
+/* As cf_add_auxiliaries. */
+void netcdf_add_auxiliaries(struct netcdf_variable owner, json_t *names);
 
 /* A variable's attributes, less those that make up its packing. The caller releases `*attrs`, even after an error. */
 struct status netcdf_read_packing(struct netcdf_variable variable, struct packing *packing, json_t **attrs);

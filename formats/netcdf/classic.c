@@ -17,7 +17,7 @@ struct header {
     int64_t at;
     size_t count_bytes, offset_bytes;
     LIST(double) dimensions; /* That of the records has length 0. */
-    double fixed_end, first_record_end, record_bytes, last_slab_bytes;
+    double fixed_end, first_record_end, record_bytes, last_variable_bytes;
     int64_t record_variables;
 };
 
@@ -104,7 +104,7 @@ static void take_variable(struct header *header)
     }
     header->first_record_end = fmax(header->first_record_end, end);
     header->record_bytes += ceil(bytes / 4) * 4;
-    header->last_slab_bytes = bytes;
+    header->last_variable_bytes = bytes;
     header->record_variables++;
 }
 
@@ -131,7 +131,7 @@ struct status netcdf_classic_check(struct byte_source *source)
         take_variable(&header);
     free(header.dimensions.items);
     /* The records of a lone variable are not padded. */
-    double stride = header.record_variables == 1 ? header.last_slab_bytes : header.record_bytes;
+    double stride = header.record_variables == 1 ? header.last_variable_bytes : header.record_bytes;
     double end = fmax(header.fixed_end, records > 0 ? header.first_record_end + (records - 1) * stride : 0);
     if (failed(header.status) || end <= (double)source->size)
         return header.status;

@@ -8,12 +8,12 @@
 #include "formats/read/in_helper.h"
 
 enum { DEEPEST_GROUP = 32, MOST_OBJECTS = 200000, FILTER_ZSTD = 32015 };
-enum { PACKED_BUFFER = 1, SHUFFLED_BUFFER };
+enum { COMPRESSED_BUFFER = 1, SHUFFLED_BUFFER };
 
 struct hdf5_chunks {
     hid_t dataset;
     int ndim;
-    uint32_t shuffle_bit, packing_bit; /* In a chunk's mask of the filters that it skipped. 0 if there is none. */
+    uint32_t shuffle_bit, compression_bit; /* In a chunk's mask of the filters that it skipped. 0 if there is none. */
     enum compression compression;
     bool swapped;
     union cell fill;
@@ -35,7 +35,7 @@ static struct status corrupt(void)
                         strstr(cause.text, "truncated") ? "cut short" : "corrupt", cause.text);
 }
 
-struct tour {
+struct traversal {
     struct status status;
     int depth, objects;
 };
@@ -59,39 +59,39 @@ static struct status check_dataset(hid_t dataset, const char *name)
     return status;
 }
 
-static bool admit(struct tour *tour, const char *name, const H5L_info_t *link)
+static bool admit(struct traversal *traversal, const char *name, const H5L_info_t *link)
 {
     isolated_progress(0);
     if (link->type != H5L_TYPE_HARD && link->type != H5L_TYPE_SOFT)
-        tour->status = leads_out(name, "is an external link");
-    else if (tour->depth == DEEPEST_GROUP || ++tour->objects > MOST_OBJECTS)
-        tour->status = status_error(
+        traversal->status = leads_out(name, "is an external link");
+    else if (traversal->depth == DEEPEST_GROUP || ++traversal->objects > MOST_OBJECTS)
+        traversal->status = status_error(
             STATUS_INVALID_ARGUMENT,
             "the HDF5 file has a group that contains itself, or passes the limits of %d levels and %d objects",
             DEEPEST_GROUP, MOST_OBJECTS);
-    return !failed(tour->status);
+    return !failed(traversal->status);
 }
 
 /* Goes wherever netCDF-C will, which is along every link. */
 static herr_t visit(hid_t group, const char *name, const H5L_info_t *link, void *context)
 {
-    struct tour *tour = context;
-    if (!admit(tour, name, link))
+    struct traversal *traversal = context;
+    if (!admit(traversal, name, link))
         return 1;
     hid_t object = H5Oopen(group, name, H5P_DEFAULT);
     if (object < 0)
-        tour->status = corrupt();
+        traversal->status = corrupt();
     else if (H5Iget_type(object) == H5I_DATASET)
-        tour->status = check_dataset(object, name);
+        traversal->status = check_dataset(object, name);
     else if (H5Iget_type(object) == H5I_GROUP) {
-        tour->depth++;
-        if (H5Literate(object, H5_INDEX_NAME, H5_ITER_NATIVE, NULL, visit, tour) < 0)
-            tour->status = corrupt();
-        tour->depth--;
+        traversal->depth++;
+        if (H5Literate(object, H5_INDEX_NAME, H5_ITER_NATIVE, NULL, visit, traversal) < 0)
+            traversal->status = corrupt();
+        traversal->depth--;
     }
     if (object >= 0)
         H5Oclose(object);
-    return failed(tour->status);
+    return failed(traversal->status);
 }
 
 static herr_t refuse_external(hid_t group, const char *name, const H5L_info_t *link, void *context)
@@ -102,17 +102,17 @@ static herr_t refuse_external(hid_t group, const char *name, const H5L_info_t *l
 
 struct status hdf5_check(const char *path, int64_t *objects)
 {
-    struct tour first = {0}, tour = {0};
+    struct traversal first = {0}, traversal = {0};
     hid_t file = H5Fopen(path, H5F_ACC_RDONLY, H5P_DEFAULT);
     if (file < 0)
         return corrupt();
     /* A soft link may lead through an external one, so those are found first, by a tour that follows neither. */
     if (H5Lvisit(file, H5_INDEX_NAME, H5_ITER_NATIVE, refuse_external, &first) < 0 ||
-        (!failed(first.status) && H5Literate(file, H5_INDEX_NAME, H5_ITER_NATIVE, NULL, visit, &tour) < 0))
-        tour.status = corrupt();
+        (!failed(first.status) && H5Literate(file, H5_INDEX_NAME, H5_ITER_NATIVE, NULL, visit, &traversal) < 0))
+        traversal.status = corrupt();
     H5Fclose(file);
-    *objects = tour.objects;
-    return failed(first.status) ? first.status : tour.status;
+    *objects = traversal.objects;
+    return failed(first.status) ? first.status : traversal.status;
 }
 
 /* Whether the cells are those of `dtype`, but for the order of their bytes. */
@@ -156,7 +156,7 @@ static struct status read_filters(struct hdf5_chunks *chunks, hid_t properties, 
             chunks->shuffle_bit = 1;
         } else if ((filter == H5Z_FILTER_DEFLATE || filter == FILTER_ZSTD) && i == (int)chunks->shuffle_bit &&
                    !failed(compression_check(compression))) {
-            chunks->packing_bit = 1U << i;
+            chunks->compression_bit = 1U << i;
             chunks->compression = compression;
         } else {
             *ours = false;
@@ -206,7 +206,7 @@ static struct status fetch(const struct hdf5_chunks *chunks, struct coder *coder
     if (*size > 2 * (hsize_t)view_bytes(chunk) + (1 << 20))
         return status_error(STATUS_INVALID_ARGUMENT,
                             "the HDF5 or NetCDF-4 file is corrupt: a chunk is far larger than its cells");
-    if (*size > 0 && !(*bytes = coder_buffer(coder, PACKED_BUFFER, *size)))
+    if (*size > 0 && !(*bytes = coder_buffer(coder, COMPRESSED_BUFFER, *size)))
         return status_no_memory();
     return *size == 0 || H5Dread_chunk(chunks->dataset, H5P_DEFAULT, start, skipped, *bytes) >= 0 ? status_ok()
                                                                                                   : corrupt();
@@ -229,8 +229,8 @@ struct status hdf5_chunks_read(const struct hdf5_chunks *chunks, struct coder *c
     void *plain = shuffled ? coder_buffer(coder, SHUFFLED_BUFFER, wanted) : chunk->data;
     if (!plain)
         return status_no_memory();
-    if (chunks->packing_bit & ~skipped)
-        status = coder_unpack(coder, chunks->compression, bytes, size, plain, wanted, &produced);
+    if (chunks->compression_bit & ~skipped)
+        status = coder_decompress(coder, chunks->compression, bytes, size, plain, wanted, &produced);
     else if (size == wanted)
         memcpy(plain, bytes, wanted);
     if (!failed(status) && produced != wanted)

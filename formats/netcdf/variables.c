@@ -18,7 +18,7 @@ struct candidates {
 };
 
 static int add_variable(struct candidates *list, struct netcdf_variable variable, const char *prefix,
-                        const json_t *helpers)
+                        const json_t *auxiliaries)
 {
     struct candidate candidate = {.variable = variable};
     char name[NC_MAX_NAME + 1], dimension[NC_MAX_NAME + 1] = "";
@@ -31,7 +31,7 @@ static int add_variable(struct candidates *list, struct netcdf_variable variable
         nc_inq_dimname(variable.group, dimension_id, dimension);
     text_append(candidate.path, sizeof candidate.path, "%s%s", prefix, name);
     candidate.numeric = netcdf_dtype(type, &dtype) && ndim > 0;
-    candidate.auxiliary = strcmp(name, dimension) == 0 || json_object_get(helpers, name);
+    candidate.auxiliary = strcmp(name, dimension) == 0 || json_object_get(auxiliaries, name);
     return LIST_APPEND(list->all, candidate) ? NC_NOERR : NC_ENOMEM;
 }
 
@@ -39,14 +39,14 @@ static int add_variable(struct candidates *list, struct netcdf_variable variable
 static int add_group(struct candidates *list, int group, const char *prefix)
 {
     int variables = 0, groups = 0, code = nc_inq_nvars(group, &variables);
-    json_t *helpers = json_object();
+    json_t *auxiliaries = json_object();
     for (int id = NC_GLOBAL; id < variables; id++) {
         isolated_progress(0);
-        netcdf_add_helpers((struct netcdf_variable){group, id}, helpers);
+        netcdf_add_auxiliaries((struct netcdf_variable){group, id}, auxiliaries);
     }
     for (int id = 0; id < variables && !code; id++)
-        code = add_variable(list, (struct netcdf_variable){group, id}, prefix, helpers);
-    json_decref(helpers);
+        code = add_variable(list, (struct netcdf_variable){group, id}, prefix, auxiliaries);
+    json_decref(auxiliaries);
     code = code ? code : nc_inq_grps(group, &groups, NULL);
     int *ids = calloc((size_t)groups + 1, sizeof *ids);
     if (!ids)

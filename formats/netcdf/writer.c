@@ -14,7 +14,7 @@
 
 enum { CHUNK_SIDE = 512 };
 
-struct planes {
+struct planar_source {
     struct cell_source base;
     const struct cell_source *interleaved;
     int64_t bands;
@@ -25,7 +25,7 @@ struct netcdf_writer {
     const struct file_plan *plan;
     const struct cell_source *cells;
     struct file_plan planar; /* Those two may be these. */
-    struct planes planes;
+    struct planar_source planar_cells;
     json_t *dataset;
     struct netcdf_variable variable;
     int dimensions[MAX_AXES]; /* By internal axis. */
@@ -226,18 +226,18 @@ static struct status write_file(const char *path, struct netcdf_writer *writers,
     return failed(status) ? status : closed;
 }
 
-static struct view bands_last(const struct view *planes)
+static struct view bands_last(const struct view *planar_cells)
 {
-    struct view swapped = view_swap_axes(planes, ROW_AXIS - 1, ROW_AXIS);
+    struct view swapped = view_swap_axes(planar_cells, ROW_AXIS - 1, ROW_AXIS);
     return view_swap_axes(&swapped, ROW_AXIS, LAST_AXIS);
 }
 
-static struct status read_planes(const struct cell_source *supply, const struct view *into)
+static struct status read_planar(const struct cell_source *source, const struct view *into)
 {
-    const struct cell_source *interleaved = ((const struct planes *)supply)->interleaved;
+    const struct cell_source *interleaved = ((const struct planar_source *)source)->interleaved;
     struct view to = bands_last(into);
     struct region rows = to.region;
-    int64_t bands = ((const struct planes *)supply)->bands,
+    int64_t bands = ((const struct planar_source *)source)->bands,
             step = ceil_div(CELL_SOURCE_BYTES / 8, bands * region_extent(&rows, ROW_AXIS));
     struct status status = status_ok();
     for (int64_t row = rows.start[ROW_AXIS - 1]; row < rows.stop[ROW_AXIS - 1] && !failed(status); row += step) {
@@ -266,9 +266,9 @@ static void begin_variable(struct netcdf_writer *writer, const struct file_plan 
             writer->planar.chunk[axis] = plan->chunk[from];
             memcpy(writer->planar.info.dims[axis], plan->info.dims[from], DIM_NAME_SIZE);
         }
-        writer->planes = (struct planes){{.read = read_planes}, cells, plan->info.shape.extent[LAST_AXIS]};
+        writer->planar_cells = (struct planar_source){{.read = read_planar}, cells, plan->info.shape.extent[LAST_AXIS]};
         writer->plan = &writer->planar;
-        writer->cells = &writer->planes.base;
+        writer->cells = &writer->planar_cells.base;
     }
     writer->dataset = cf_dataset(writer->plan, true, false);
 }

@@ -118,8 +118,8 @@ static struct status read_npy(struct array_file *file, const struct view *into)
     stored.data = malloc((size_t)view_bytes(&stored));
     struct status status = stored.data ? move_rows(npy, &stored_shape, &stored, false) : status_no_memory();
     if (!failed(status)) {
-        struct view turned = view_reversed(&stored, ndim);
-        view_copy(into, &turned, &into->region);
+        struct view transposed = view_reversed(&stored, ndim);
+        view_copy(into, &transposed, &into->region);
     }
     free(stored.data);
     return status;

@@ -13,7 +13,7 @@
 
 enum { PART_BYTES = 16 << 20, MOST_PARTS = 10000, UPLOAD_ID_SIZE = 1024 };
 
-static const double take_back_seconds = 5;
+static const double roll_back_seconds = 5;
 
 bool is_bucket_uri(const char *name)
 {
@@ -50,18 +50,18 @@ bool bucket_allows(const char *const *prefixes, const char *uri)
     return false;
 }
 
-static struct status take_range(const char *uri, const struct web_answer *answer, struct object_range *range)
+static struct status take_range(const char *uri, const struct web_response *response, struct object_range *range)
 {
-    range->received = answer->received;
-    range->object_size = (int64_t)answer->received;
-    text_copy(range->etag, sizeof range->etag, answer->etag);
+    range->received = response->received;
+    range->object_size = (int64_t)response->received;
+    text_copy(range->etag, sizeof range->etag, response->etag);
     int64_t start = 0;
-    const char *space = strchr(answer->content_range, ' '), *slash = strchr(answer->content_range, '/');
+    const char *space = strchr(response->content_range, ' '), *slash = strchr(response->content_range, '/');
     /* Some stores send a range with 200 in place of 206. */
     if (space && slash && parse_integer(slash + 1, &range->object_size))
         start = strtoll(space, NULL, 10);
     int64_t asked = range->offset < 0 ? max64(range->object_size - (int64_t)range->size, 0) : range->offset;
-    if (answer->cut_off || start != asked ||
+    if (response->cut_off || start != asked ||
         (int64_t)range->received != min64((int64_t)range->size, range->object_size - start))
         return status_error(STATUS_FAILED_PRECONDITION,
                             "the object store did not send the range of \"%.200s\" that was asked for", uri);
@@ -71,7 +71,7 @@ static struct status take_range(const char *uri, const struct web_answer *answer
 struct status object_read(const char *uri, struct object_range *range)
 {
     struct web_request request = {.method = "GET", .into = range->into, .room = range->size};
-    struct web_answer answer = {0};
+    struct web_response response = {0};
     char bytes[64];
     if (range->offset < 0)
         snprintf(bytes, sizeof bytes, "bytes=-%zu", range->size);
@@ -80,11 +80,11 @@ struct status object_read(const char *uri, struct object_range *range)
                  range->offset + (int64_t)range->size - 1);
     bool listed = web_add_header(&request, "Range", bytes) &&
                   (!range->if_etag || !range->if_etag[0] || web_add_header(&request, "If-Match", range->if_etag));
-    struct status status = listed ? bucket_ask(&request, uri, "", false, &answer) : status_no_memory();
+    struct status status = listed ? bucket_send(&request, uri, "", false, &response) : status_no_memory();
     name_list_free(&request.headers);
-    free(answer.text.items);
-    if (answer.code != 416)
-        return failed(status) ? status : take_range(uri, &answer, range);
+    free(response.text.items);
+    if (response.code != 416)
+        return failed(status) ? status : take_range(uri, &response, range);
     /* The object ends before the range starts. */
     range->received = 0;
     range->object_size = 0;
@@ -100,39 +100,39 @@ struct status object_exists(const char *uri, bool *found)
     return status.code == STATUS_NOT_FOUND ? status_ok() : status;
 }
 
-static struct status tell(struct web_request *request, const char *uri, const char *query, bool only_new)
+static struct status send_for_status(struct web_request *request, const char *uri, const char *query, bool only_new)
 {
-    struct web_answer answer;
-    struct status status = bucket_ask(request, uri, query, only_new, &answer);
-    free(answer.text.items);
+    struct web_response response;
+    struct status status = bucket_send(request, uri, query, only_new, &response);
+    free(response.text.items);
     return status;
 }
 
 struct status object_delete(const char *uri)
 {
-    struct status status = tell(&(struct web_request){.method = "DELETE"}, uri, "", false);
+    struct status status = send_for_status(&(struct web_request){.method = "DELETE"}, uri, "", false);
     return status.code == STATUS_NOT_FOUND ? status_ok() : status;
 }
 
 struct status object_copy(const char *from, const char *to)
 {
     struct file nothing = {.fd = -1};
-    return tell(&(struct web_request){.method = "PUT", .file = &nothing, .slow = true, .copy_source = from}, to, "",
-                false);
+    return send_for_status(&(struct web_request){.method = "PUT", .file = &nothing, .slow = true, .copy_source = from},
+                           to, "", false);
 }
 
-static struct status take_back(const char *uri, const char *query)
+static struct status roll_back(const char *uri, const char *query)
 {
     struct cancel_token *cancel_token = cancel_token_swap(NULL);
     struct status status =
-        tell(&(struct web_request){.method = "DELETE", .seconds = take_back_seconds}, uri, query, false);
+        send_for_status(&(struct web_request){.method = "DELETE", .seconds = roll_back_seconds}, uri, query, false);
     cancel_token_swap(cancel_token);
     return status.code == STATUS_NOT_FOUND ? status_ok() : status;
 }
 
-struct status object_take_back(const char *uri)
+struct status object_roll_back(const char *uri)
 {
-    return take_back(uri, "");
+    return roll_back(uri, "");
 }
 
 struct upload_in_parts {
@@ -152,26 +152,26 @@ static struct status send_part(void *context, size_t index, struct coder *coder)
                                   .file = upload->file,
                                   .file_offset = offset,
                                   .file_bytes = min64(upload->part_bytes, upload->size - offset)};
-    struct web_answer answer;
+    struct web_response response;
     char query[sizeof upload->query + 48];
     snprintf(query, sizeof query, "partNumber=%zu&%s", index + 1, upload->query);
-    struct status status = bucket_ask(&request, upload->uri, query, false, &answer);
-    text_copy(upload->etags[index], ETAG_SIZE, answer.etag);
-    free(answer.text.items);
+    struct status status = bucket_send(&request, upload->uri, query, false, &response);
+    text_copy(upload->etags[index], ETAG_SIZE, response.etag);
+    free(response.text.items);
     return status;
 }
 
 static struct status post_xml(const char *uri, const char *query, const char *text, enum upload_kind kind,
-                              struct web_answer *answer)
+                              struct web_response *response)
 {
     struct web_request request = {
-        .method = "POST", .text = text, .commits = kind != UPLOAD_PIECE, .slow = text && *text};
-    *answer = (struct web_answer){0};
+        .method = "POST", .text = text, .commits = kind != UPLOAD_IN_STORE, .slow = text && *text};
+    *response = (struct web_response){0};
     /* The type of the first becomes the object's. */
     if (!text || !web_add_header(&request, "Content-Type", *text ? "application/xml" : "application/octet-stream"))
         return status_no_memory();
     /* Google takes no condition on an upload in parts. */
-    return bucket_ask(&request, uri, query, kind == UPLOAD_NEW && uri[0] != 'g', answer);
+    return bucket_send(&request, uri, query, kind == UPLOAD_NEW && uri[0] != 'g', response);
 }
 
 static struct status join_parts(const struct upload_in_parts *upload, enum upload_kind kind, bool *in_doubt)
@@ -186,10 +186,10 @@ static struct status join_parts(const struct upload_in_parts *upload, enum uploa
         fprintf(stream, "<Part><PartNumber>%" PRId64 "</PartNumber><ETag>%s</ETag></Part>", i + 1, upload->etags[i]);
     fputs("</CompleteMultipartUpload>", stream);
     text = text_stream_finish(stream, &text);
-    struct web_answer answer;
-    struct status status = post_xml(upload->uri, upload->query, text, kind, &answer);
-    *in_doubt |= answer.in_doubt;
-    free(answer.text.items);
+    struct web_response response;
+    struct status status = post_xml(upload->uri, upload->query, text, kind, &response);
+    *in_doubt |= response.in_doubt;
+    free(response.text.items);
     free(text);
     return status;
 }
@@ -200,12 +200,12 @@ static struct status upload_in_parts(const struct file *file, int64_t size, cons
     struct upload_in_parts upload = {uri, file,        size, max64(PART_BYTES, ceil_div(size, MOST_PARTS)),
                                      0,   "uploadId=", NULL};
     upload.count = ceil_div(size, upload.part_bytes);
-    struct web_answer answer;
+    struct web_response response;
     char id[UPLOAD_ID_SIZE];
-    struct status status = post_xml(uri, "uploads=", "", UPLOAD_PIECE, &answer);
-    if (!xml_find(answer.text.items, "UploadId", id, sizeof id) && !failed(status))
+    struct status status = post_xml(uri, "uploads=", "", UPLOAD_IN_STORE, &response);
+    if (!xml_find(response.text.items, "UploadId", id, sizeof id) && !failed(status))
         status = status_error(STATUS_FAILED_PRECONDITION, "the object store began no upload of \"%.200s\"", uri);
-    free(answer.text.items);
+    free(response.text.items);
     if (failed(status))
         return status;
     url_append(upload.query, sizeof upload.query, id, "");
@@ -214,7 +214,7 @@ static struct status upload_in_parts(const struct file *file, int64_t size, cons
     if (upload.etags && !failed(status))
         status = join_parts(&upload, kind, in_doubt);
     if (failed(status))
-        take_back(uri, upload.query);
+        roll_back(uri, upload.query);
     free(upload.etags);
     return status;
 }
@@ -222,11 +222,12 @@ static struct status upload_in_parts(const struct file *file, int64_t size, cons
 static struct status upload_whole(const struct file *file, int64_t size, const char *uri, enum upload_kind kind,
                                   bool *in_doubt)
 {
-    struct web_request request = {.method = "PUT", .file = file, .file_bytes = size, .commits = kind != UPLOAD_PIECE};
-    struct web_answer answer;
-    struct status status = bucket_ask(&request, uri, "", kind == UPLOAD_NEW, &answer);
-    *in_doubt |= answer.in_doubt;
-    free(answer.text.items);
+    struct web_request request = {
+        .method = "PUT", .file = file, .file_bytes = size, .commits = kind != UPLOAD_IN_STORE};
+    struct web_response response;
+    struct status status = bucket_send(&request, uri, "", kind == UPLOAD_NEW, &response);
+    *in_doubt |= response.in_doubt;
+    free(response.text.items);
     return status;
 }
 
@@ -248,8 +249,8 @@ static struct status has_same_bytes(const struct file *file, int64_t size, const
 }
 
 /* After a try whose answer was lost, the next finds the object in its way, or its parts gone. */
-static struct status settle_doubt(const struct file *file, int64_t size, const char *uri, struct status failure,
-                                  bool *in_doubt)
+static struct status check_if_uploaded(const struct file *file, int64_t size, const char *uri, struct status failure,
+                                       bool *in_doubt)
 {
     bool same = false;
     struct cancel_token *cancel_token = cancel_token_swap(NULL);
@@ -274,8 +275,8 @@ struct status object_upload(const char *path, const char *uri, enum upload_kind 
             status = target_exists(uri);
         else
             status = (size > PART_BYTES ? upload_in_parts : upload_whole)(&file, size, uri, kind, in_doubt);
-        if (failed(status) && *in_doubt && (kind != UPLOAD_PIECE || status.code == STATUS_NOT_FOUND))
-            status = settle_doubt(&file, size, uri, status, in_doubt);
+        if (failed(status) && *in_doubt && (kind != UPLOAD_IN_STORE || status.code == STATUS_NOT_FOUND))
+            status = check_if_uploaded(&file, size, uri, status, in_doubt);
     }
     file_close(&file);
     return status;

@@ -40,7 +40,7 @@ struct status object_read(const char *uri, struct object_range *range);
 struct status object_exists(const char *uri, bool *found);
 
 /* A piece of a store may still appear after a cancel. */
-enum upload_kind { UPLOAD_NEW, UPLOAD_OVER, UPLOAD_PIECE };
+enum upload_kind { UPLOAD_NEW, UPLOAD_OVER, UPLOAD_IN_STORE };
 
 /* The object appears whole or not at all. `*in_doubt` says whether an earlier upload of this file may have made it, and
  * after a failure whether it may be there all the same. */
@@ -52,7 +52,7 @@ struct status object_copy(const char *from, const char *to);
 struct status object_delete(const char *uri);
 
 /* The same after a failure or a cancel, so it gives up within seconds. */
-struct status object_take_back(const char *uri);
+struct status object_roll_back(const char *uri);
 
 /* Adds what follows "`uri`/" in the keys of the objects under it; or, with `folders`, each next part that has more
  * after it. Stops soon after `most`. */

@@ -15,17 +15,17 @@ static char *trimmed(char *text)
     return text + strspn(text, " \t\r\n");
 }
 
-static struct status pair_from_variables(const char *id, const char *secret, struct bucket_keys *keys)
+static struct status pair_from_variables(const char *id, const char *secret, struct bucket_credentials *credentials)
 {
     const char *id_value = first_variable(NAMES(id)), *secret_value = first_variable(NAMES(secret));
     if (!id_value != !secret_value)
         return status_error(STATUS_FAILED_PRECONDITION, "only one of %s and %s is set; set both", id, secret);
-    text_copy(keys->id, sizeof keys->id, id_value ? id_value : "");
-    text_copy(keys->secret, sizeof keys->secret, secret_value ? secret_value : "");
+    text_copy(credentials->id, sizeof credentials->id, id_value ? id_value : "");
+    text_copy(credentials->secret, sizeof credentials->secret, secret_value ? secret_value : "");
     return status_ok();
 }
 
-static void read_profile(char *text, const char *profile, struct bucket_keys *keys)
+static void read_profile(char *text, const char *profile, struct bucket_credentials *credentials)
 {
     bool inside = false;
     for (char *line; (line = strsep(&text, "\n"));) {
@@ -39,15 +39,15 @@ static void read_profile(char *text, const char *profile, struct bucket_keys *ke
         if (!inside || !line)
             continue;
         if (strcmp(name, "aws_access_key_id") == 0)
-            text_copy(keys->id, sizeof keys->id, trimmed(line));
+            text_copy(credentials->id, sizeof credentials->id, trimmed(line));
         else if (strcmp(name, "aws_secret_access_key") == 0)
-            text_copy(keys->secret, sizeof keys->secret, trimmed(line));
+            text_copy(credentials->secret, sizeof credentials->secret, trimmed(line));
         else if (strcmp(name, "aws_session_token") == 0)
-            text_copy(keys->token, sizeof keys->token, trimmed(line));
+            text_copy(credentials->token, sizeof credentials->token, trimmed(line));
     }
 }
 
-static struct status keys_from_profile(struct bucket_keys *keys)
+static struct status credentials_from_profile(struct bucket_credentials *credentials)
 {
     const char *named = first_variable(NAMES("AWS_SHARED_CREDENTIALS_FILE")), *home = first_variable(NAMES("HOME"));
     const char *profile = first_variable(NAMES("AWS_PROFILE"));
@@ -56,11 +56,11 @@ static struct status keys_from_profile(struct bucket_keys *keys)
     struct status status = read_credentials_file("AWS_SHARED_CREDENTIALS_FILE", named ? named : path, &text);
     if (failed(status) && named)
         return status;
-    read_profile(text, profile ? profile : "default", keys);
+    read_profile(text, profile ? profile : "default", credentials);
     free(text);
-    if (keys->id[0] && keys->secret[0])
+    if (credentials->id[0] && credentials->secret[0])
         return status_ok();
-    *keys = (struct bucket_keys){0};
+    *credentials = (struct bucket_credentials){0};
     if (!profile)
         return status_ok();
     return status_error(STATUS_FAILED_PRECONDITION,
@@ -69,34 +69,35 @@ static struct status keys_from_profile(struct bucket_keys *keys)
                         profile, named ? named : path);
 }
 
-struct status aws_keys(struct bucket_keys *keys)
+struct status aws_credentials(struct bucket_credentials *credentials)
 {
-    *keys = (struct bucket_keys){0};
-    struct status status = pair_from_variables("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", keys);
+    *credentials = (struct bucket_credentials){0};
+    struct status status = pair_from_variables("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", credentials);
     if (failed(status))
         return status;
     const char *identity = first_variable(NAMES("AWS_WEB_IDENTITY_TOKEN_FILE")),
                *role = first_variable(NAMES("AWS_ROLE_ARN"));
-    if (!keys->id[0])
-        return identity && role ? aws_keys_for_role(identity, role, keys) : keys_from_profile(keys);
+    if (!credentials->id[0])
+        return identity && role ? aws_credentials_for_role(identity, role, credentials)
+                                : credentials_from_profile(credentials);
     const char *token = first_variable(NAMES("AWS_SESSION_TOKEN"));
-    text_copy(keys->token, sizeof keys->token, token ? token : "");
+    text_copy(credentials->token, sizeof credentials->token, token ? token : "");
     return status;
 }
 
-struct status google_keys(struct bucket_keys *keys)
+struct status google_credentials(struct bucket_credentials *credentials)
 {
-    *keys = (struct bucket_keys){0};
+    *credentials = (struct bucket_credentials){0};
     const char *token = first_variable(NAMES("CLOUDSDK_AUTH_ACCESS_TOKEN", "GOOGLE_OAUTH_ACCESS_TOKEN"));
     const char *path = first_variable(NAMES("CLOUDSDK_AUTH_ACCESS_TOKEN_FILE"));
     const char *account = first_variable(NAMES("GOOGLE_APPLICATION_CREDENTIALS"));
     if (!token && !path)
-        return account ? google_keys_from_file(account, keys)
-                       : pair_from_variables("GS_ACCESS_KEY_ID", "GS_SECRET_ACCESS_KEY", keys);
+        return account ? google_credentials_from_file(account, credentials)
+                       : pair_from_variables("GS_ACCESS_KEY_ID", "GS_SECRET_ACCESS_KEY", credentials);
     char *text = NULL;
     struct status status = token ? status_ok() : read_credentials_file("CLOUDSDK_AUTH_ACCESS_TOKEN_FILE", path, &text);
     if (token || text)
-        text_copy(keys->token, sizeof keys->token, token ? token : trimmed(text));
+        text_copy(credentials->token, sizeof credentials->token, token ? token : trimmed(text));
     free(text);
     return status;
 }

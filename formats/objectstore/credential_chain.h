@@ -5,7 +5,7 @@
 #include "formats/objectstore/credentials.h"
 
 /* Files are read each time, so whatever renews them need not restart halod. */
-struct status aws_keys(struct bucket_keys *keys);
-struct status google_keys(struct bucket_keys *keys);
+struct status aws_credentials(struct bucket_credentials *credentials);
+struct status google_credentials(struct bucket_credentials *credentials);
 
 #endif

@@ -7,7 +7,7 @@
 enum { KEY_SIZE = 256, TOKEN_SIZE = 8192 };
 
 /* With an id, requests are signed, and the token is a session's. Without, it is a bearer token. All empty is nobody. */
-struct bucket_keys {
+struct bucket_credentials {
     char id[KEY_SIZE], secret[KEY_SIZE], token[TOKEN_SIZE];
 };
 

@@ -46,7 +46,7 @@ enum {
 static const double first_pause_seconds = 0.1, longest_pause_seconds = 8, grace_seconds = 0.5;
 
 /* A store that has never answered is more likely misspelt than busy. */
-static const double patience_seconds = 60, stranger_patience_seconds = 3;
+static const double retry_seconds = 60, first_contact_seconds = 3;
 static atomic_bool ever_answered;
 
 /* A handle keeps its connection open, so those that are not in use wait here. */
@@ -81,7 +81,7 @@ static void give_back_handle(CURL *handle)
 struct transfer {
     CURL *handle;
     const struct web_request *request;
-    struct web_answer *answer;
+    struct web_response *response;
     int64_t sent;
     curl_off_t moved; /* Bytes, both ways. */
     double moved_at, cancelled_at;
@@ -92,23 +92,23 @@ static size_t receive_body(char *bytes, size_t one, size_t size, void *argument)
 {
     struct transfer *transfer = argument;
     const struct web_request *request = transfer->request;
-    struct web_answer *answer = transfer->answer;
+    struct web_response *response = transfer->response;
     size *= one;
-    curl_easy_getinfo(transfer->handle, CURLINFO_RESPONSE_CODE, &answer->code);
-    if (request->into && answer->code / 100 == 2) {
-        size_t taken = (size_t)min64((int64_t)size, (int64_t)(request->room - answer->received));
-        memcpy((char *)request->into + answer->received, bytes, taken);
-        answer->received += taken;
-        answer->cut_off = taken < size;
+    curl_easy_getinfo(transfer->handle, CURLINFO_RESPONSE_CODE, &response->code);
+    if (request->into && response->code / 100 == 2) {
+        size_t taken = (size_t)min64((int64_t)size, (int64_t)(request->room - response->received));
+        memcpy((char *)request->into + response->received, bytes, taken);
+        response->received += taken;
+        response->cut_off = taken < size;
         return taken;
     }
-    if (answer->text.count + size > MOST_TEXT_BYTES || !LIST_RESERVE(answer->text, size + 1)) {
+    if (response->text.count + size > MOST_TEXT_BYTES || !LIST_RESERVE(response->text, size + 1)) {
         transfer->status = status_error(STATUS_RESOURCE_EXHAUSTED, "the object store's answer is too long");
         return 0;
     }
-    memcpy(answer->text.items + answer->text.count, bytes, size);
-    answer->text.count += size;
-    answer->text.items[answer->text.count] = '\0';
+    memcpy(response->text.items + response->text.count, bytes, size);
+    response->text.count += size;
+    response->text.items[response->text.count] = '\0';
     return size;
 }
 
@@ -126,10 +126,10 @@ static void keep_header(const char *line, size_t size, const char *name, char *v
 
 static size_t receive_header(char *line, size_t one, size_t size, void *argument)
 {
-    struct web_answer *answer = ((struct transfer *)argument)->answer;
-    keep_header(line, one * size, "etag:", answer->etag, sizeof answer->etag);
-    keep_header(line, one * size, "content-range:", answer->content_range, sizeof answer->content_range);
-    keep_header(line, one * size, "x-amz-bucket-region:", answer->region, sizeof answer->region);
+    struct web_response *response = ((struct transfer *)argument)->response;
+    keep_header(line, one * size, "etag:", response->etag, sizeof response->etag);
+    keep_header(line, one * size, "content-range:", response->content_range, sizeof response->content_range);
+    keep_header(line, one * size, "x-amz-bucket-region:", response->region, sizeof response->region);
     return one * size;
 }
 
@@ -213,50 +213,52 @@ static void configure(struct transfer *transfer, struct curl_slist *headers, cha
     }
 }
 
-static bool may_pass(CURLcode result)
+static bool is_transient(CURLcode result)
 {
     return result != CURLE_URL_MALFORMAT && result != CURLE_UNSUPPORTED_PROTOCOL &&
            result != CURLE_PEER_FAILED_VERIFICATION && result != CURLE_SSL_CACERT_BADFILE;
 }
 
 /* An error may also come inside a 200, once a long request's headers have gone out. */
-static struct status check_passing(struct web_answer *answer, bool written)
+static struct status check_transient(struct web_response *response, bool written)
 {
     char code[64] = "";
-    if (answer->code != 200 || written)
-        xml_find(answer->text.items, "Code", code, sizeof code);
-    bool refused = answer->code == 503 || answer->code == 429 || answer->code == 408 ||
+    if (response->code != 200 || written)
+        xml_find(response->text.items, "Code", code, sizeof code);
+    bool refused = response->code == 503 || response->code == 429 || response->code == 408 ||
                    find_name(NAMES("RequestTimeout", "SlowDown", "ServiceUnavailable", "ConditionalRequestConflict",
                                    "OperationAborted"),
                              code) >= 0;
-    bool broke = (answer->code >= 500 && answer->code != 501) || strcmp(code, "InternalError") == 0;
-    answer->in_doubt |= written && broke && !refused;
+    bool broke = (response->code >= 500 && response->code != 501) || strcmp(code, "InternalError") == 0;
+    response->in_doubt |= written && broke && !refused;
     return refused || broke
                ? status_error(STATUS_UNAVAILABLE, "the object store keeps answering %ld %s; try again later",
-                              answer->code, code)
+                              response->code, code)
                : status_ok();
 }
 
 static struct status try_once(CURL *handle, const struct web_request *request, struct curl_slist *headers,
-                              struct web_answer *answer)
+                              struct web_response *response)
 {
-    struct transfer transfer = {.handle = handle, .request = request, .answer = answer, .moved_at = clock_seconds()};
+    struct transfer transfer = {
+        .handle = handle, .request = request, .response = response, .moved_at = clock_seconds()};
     char reason[CURL_ERROR_SIZE] = "";
-    free(answer->text.items);
-    *answer = (struct web_answer){.in_doubt = answer->in_doubt};
+    free(response->text.items);
+    *response = (struct web_response){.in_doubt = response->in_doubt};
     configure(&transfer, headers, reason);
     CURLcode result = curl_easy_perform(handle);
-    curl_easy_getinfo(handle, CURLINFO_RESPONSE_CODE, &answer->code);
+    curl_easy_getinfo(handle, CURLINFO_RESPONSE_CODE, &response->code);
     curl_easy_setopt(handle, CURLOPT_ERRORBUFFER, NULL);
-    if (answer->code && !request->is_local)
+    if (response->code && !request->is_local)
         ever_answered = true;
-    if (result == CURLE_OK || answer->cut_off)
-        return check_passing(answer, is_written(&transfer));
-    answer->in_doubt |= is_written(&transfer);
-    return failed(transfer.status) ? transfer.status
-                                   : status_error(may_pass(result) ? STATUS_UNAVAILABLE : STATUS_FAILED_PRECONDITION,
-                                                  "the object store cannot be reached: %s",
-                                                  reason[0] ? reason : curl_easy_strerror(result));
+    if (result == CURLE_OK || response->cut_off)
+        return check_transient(response, is_written(&transfer));
+    response->in_doubt |= is_written(&transfer);
+    return failed(transfer.status)
+               ? transfer.status
+               : status_error(is_transient(result) ? STATUS_UNAVAILABLE : STATUS_FAILED_PRECONDITION,
+                              "the object store cannot be reached: %s",
+                              reason[0] ? reason : curl_easy_strerror(result));
 }
 
 /* Between half of `seconds` and all, so that many threads do not come back together. */
@@ -270,7 +272,7 @@ static void pause_about(double seconds, double deadline)
 }
 
 static struct status send_with_retries(CURL *handle, const struct web_request *request, struct curl_slist *headers,
-                                       struct web_answer *answer)
+                                       struct web_response *response)
 {
     const char *given = getenv("AWS_MAX_ATTEMPTS");
     int64_t most_tries = INT64_MAX;
@@ -280,10 +282,10 @@ static struct status send_with_retries(CURL *handle, const struct web_request *r
     for (int64_t tries = 1;; tries++) {
         struct status status = cancel_token_check();
         if (!failed(status))
-            status = try_once(handle, request, headers, answer);
+            status = try_once(handle, request, headers, response);
         first_failure = tries == 1 ? clock_seconds() : first_failure;
-        double patience = ever_answered ? patience_seconds : stranger_patience_seconds;
-        double deadline = first_failure + (request->seconds > 0 ? fmin(request->seconds, patience) : patience);
+        double retry_for = ever_answered ? retry_seconds : first_contact_seconds;
+        double deadline = first_failure + (request->seconds > 0 ? fmin(request->seconds, retry_for) : retry_for);
         if (status.code != STATUS_UNAVAILABLE || tries >= most_tries || clock_seconds() >= deadline)
             return status;
         pause_about(pause, deadline);
@@ -291,16 +293,17 @@ static struct status send_with_retries(CURL *handle, const struct web_request *r
     }
 }
 
-struct status web_send(struct web_request *request, struct web_answer *answer)
+struct status web_send(struct web_request *request, struct web_response *response)
 {
-    *answer = (struct web_answer){0};
+    *response = (struct web_response){0};
     CURL *handle = take_handle();
     /* Else libcurl waits for leave to send each body. */
     struct curl_slist *headers = curl_slist_append(NULL, "Expect:");
     bool listed = headers;
     for (size_t i = 0; listed && i < request->headers.names.count; i++)
         listed = curl_slist_append(headers, request->headers.names.items[i]);
-    struct status status = handle && listed ? send_with_retries(handle, request, headers, answer) : status_no_memory();
+    struct status status =
+        handle && listed ? send_with_retries(handle, request, headers, response) : status_no_memory();
     if (handle)
         give_back_handle(handle);
     curl_slist_free_all(headers);

@@ -24,7 +24,7 @@ struct web_request {
     double seconds;          /* For all tries together, if that is to be less than usual. */
 };
 
-struct web_answer {
+struct web_response {
     long code;
     size_t received; /* In `into`. */
     bool cut_off;
@@ -34,7 +34,7 @@ struct web_answer {
 };
 
 /* Fails only if no answer came, or none but "try again", or on a cancel. Redirections are not followed. */
-struct status web_send(struct web_request *request, struct web_answer *answer);
+struct status web_send(struct web_request *request, struct web_response *response);
 
 bool web_add_header(struct web_request *request, const char *name, const char *value);
 

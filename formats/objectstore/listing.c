@@ -61,8 +61,8 @@ static struct status list(struct listing *listing)
         text_append(query, sizeof query, "%s%slist-type=2&prefix=", listing->token[0] ? "&" : "",
                     listing->folders || *listing->ending != '/' ? "delimiter=%2F&" : "");
         url_append(query, sizeof query, listing->prefix, "");
-        struct web_answer page = {0};
-        struct status status = bucket_ask(&(struct web_request){.method = "GET"}, bucket, query, false, &page);
+        struct web_response page = {0};
+        struct status status = bucket_send(&(struct web_request){.method = "GET"}, bucket, query, false, &page);
         json_t *elements = failed(status) ? NULL : xml_elements(page.text.items);
         listing->token[0] = '\0';
         if (!failed(status))

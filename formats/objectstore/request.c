@@ -32,7 +32,7 @@ static bool chain_hmacs(const char *secret, const char *const *texts, char hex[H
     return true;
 }
 
-static struct status sign(struct web_request *request, const struct bucket_keys *keys, const char *region,
+static struct status sign(struct web_request *request, const struct bucket_credentials *credentials, const char *region,
                           const char *copy_source)
 {
     const char *host = strstr(request->url, "://") + 3, *path = strchr(host, '/'), *query = strchr(path, '?');
@@ -47,7 +47,7 @@ static struct status sign(struct web_request *request, const struct bucket_keys 
                                       {"x-amz-content-sha256", "UNSIGNED-PAYLOAD"},
                                       {"x-amz-copy-source", copy_source},
                                       {"x-amz-date", moment},
-                                      {"x-amz-security-token", keys->token}};
+                                      {"x-amz-security-token", credentials->token}};
     char canonical[URL_SIZE + PATH_MAX + TOKEN_SIZE + 1024] = "", names[128] = "";
     text_append(canonical, sizeof canonical, "%s\n%.*s\n%s\n", request->method, (int)strcspn(path, "?"), path,
                 query ? query + 1 : "");
@@ -67,9 +67,10 @@ static struct status sign(struct web_request *request, const struct bucket_keys 
     hex_of(digest, hex);
     text_append(scope, sizeof scope, "%s/%s/s3/aws4_request", day, region);
     text_append(statement, sizeof statement, "AWS4-HMAC-SHA256\n%s\n%s\n%s", moment, scope, hex);
-    good &= chain_hmacs(keys->secret, NAMES(day, region, "s3", "aws4_request", statement), hex);
+    good &= chain_hmacs(credentials->secret, NAMES(day, region, "s3", "aws4_request", statement), hex);
     text_append(authorization, sizeof authorization,
-                "AWS4-HMAC-SHA256 Credential=%s/%s, SignedHeaders=%s, Signature=%s", keys->id, scope, names, hex);
+                "AWS4-HMAC-SHA256 Credential=%s/%s, SignedHeaders=%s, Signature=%s", credentials->id, scope, names,
+                hex);
     return good && web_add_header(request, "Authorization", authorization) ? status_ok() : status_no_memory();
 }
 
@@ -108,63 +109,63 @@ static struct status bucket_address(struct web_request *request, const char *uri
 {
     bool google = uri[0] == 'g';
     const char *region = google ? "auto" : aws_region();
-    struct bucket_keys keys;
+    struct bucket_credentials credentials;
     struct status status = set_url(request, uri, region, query);
     if (!failed(status))
-        status = google ? google_keys(&keys) : aws_keys(&keys);
-    if (!failed(status) && !keys.id[0] && !keys.token[0])
-        status = vm_credentials_get(google ? CLOUD_GOOGLE : CLOUD_AWS, &keys);
+        status = google ? google_credentials(&credentials) : aws_credentials(&credentials);
+    if (!failed(status) && !credentials.id[0] && !credentials.token[0])
+        status = vm_credentials_get(google ? CLOUD_GOOGLE : CLOUD_AWS, &credentials);
     if (failed(status))
         return status;
     /* Google refuses its own headers beside Amazon's, so its HMAC keys go without the condition. */
-    if (only_new && !(google && keys.id[0]) &&
+    if (only_new && !(google && credentials.id[0]) &&
         !web_add_header(request, google ? "x-goog-if-generation-match" : "If-None-Match", google ? "0" : "*"))
         return status_no_memory();
     char source[PATH_MAX] = "";
     if (request->copy_source)
         url_append(source, sizeof source, strchr(request->copy_source, '/') + 1, "/");
-    if (keys.id[0])
-        return sign(request, &keys, region, source);
+    if (credentials.id[0])
+        return sign(request, &credentials, region, source);
     if (source[0] && !web_add_header(request, google ? "x-goog-copy-source" : "x-amz-copy-source", source))
         return status_no_memory();
     char bearer[TOKEN_SIZE + 8];
-    snprintf(bearer, sizeof bearer, "Bearer %s", keys.token);
-    return !keys.token[0] || web_add_header(request, "Authorization", bearer) ? status : status_no_memory();
+    snprintf(bearer, sizeof bearer, "Bearer %s", credentials.token);
+    return !credentials.token[0] || web_add_header(request, "Authorization", bearer) ? status : status_no_memory();
 }
 
-static struct status refusal(const char *uri, const struct web_request *request, const struct web_answer *answer)
+static struct status refusal(const char *uri, const struct web_request *request, const struct web_response *response)
 {
     char code[64], message[128];
-    xml_find(answer->text.items, "Code", code, sizeof code);
-    xml_find(answer->text.items, "Message", message, sizeof message);
+    xml_find(response->text.items, "Code", code, sizeof code);
+    xml_find(response->text.items, "Message", message, sizeof message);
     if (strcmp(code, "NoSuchBucket") == 0)
         return status_error(STATUS_FAILED_PRECONDITION, "the bucket of \"%.200s\" does not exist", uri);
-    if (answer->code == 404)
+    if (response->code == 404)
         return status_error(STATUS_NOT_FOUND, "there is no object \"%.300s\"", uri);
-    if (answer->code == 412 && strcmp(request->method, "GET") == 0)
+    if (response->code == 412 && strcmp(request->method, "GET") == 0)
         return status_error(STATUS_FAILED_PRECONDITION, "\"%.300s\" changed while it was read; run the job again", uri);
-    if (answer->code == 412)
+    if (response->code == 412)
         return target_exists(uri);
-    if (answer->code == 401 || answer->code == 403)
+    if (response->code == 401 || response->code == 403)
         return status_error(STATUS_PERMISSION_DENIED,
                             "the object store refuses \"%.140s\" (%s: %s); check halod's credentials, and their rights",
                             uri, code, message);
-    if (answer->region[0] && (answer->code == 301 || answer->code == 400))
+    if (response->region[0] && (response->code == 301 || response->code == 400))
         return status_error(STATUS_FAILED_PRECONDITION, "\"%.200s\" is in another region; set AWS_REGION to %s", uri,
-                            answer->region);
+                            response->region);
     return status_error(STATUS_FAILED_PRECONDITION, "the object store answers %ld for \"%.140s\" (%s: %s)",
-                        answer->code, uri, code, message);
+                        response->code, uri, code, message);
 }
 
-struct status bucket_ask(struct web_request *request, const char *uri, const char *query, bool only_new,
-                         struct web_answer *answer)
+struct status bucket_send(struct web_request *request, const char *uri, const char *query, bool only_new,
+                          struct web_response *response)
 {
-    *answer = (struct web_answer){0};
+    *response = (struct web_response){0};
     struct status status = bucket_address(request, uri, query, only_new);
     if (!failed(status))
-        status = web_send(request, answer);
+        status = web_send(request, response);
     name_list_free(&request->headers);
     /* The end of an upload in parts may fail after its 200 has gone out. */
-    bool refused = answer->code / 100 != 2 || (answer->text.items && strstr(answer->text.items, "<Error>"));
-    return !failed(status) && refused ? refusal(uri, request, answer) : status;
+    bool refused = response->code / 100 != 2 || (response->text.items && strstr(response->text.items, "<Error>"));
+    return !failed(status) && refused ? refusal(uri, request, response) : status;
 }

@@ -6,7 +6,7 @@
 
 /* Signs and sends a request. `query` is escaped, and sorted by name. With `only_new`, a write fails if the object
  * exists. The caller frees the response's text, even after an error. */
-struct status bucket_ask(struct web_request *request, const char *uri, const char *query, bool only_new,
-                         struct web_answer *answer);
+struct status bucket_send(struct web_request *request, const char *uri, const char *query, bool only_new,
+                          struct web_response *response);
 
 #endif

@@ -20,18 +20,19 @@ static void add_field(char form[FORM_SIZE], const char *name, const char *value)
 }
 
 /* The caller frees the answer's text. A refusal's is not shown, since it might quote a secret. */
-static struct status post_form(const char *url, const char *form, const char *variable, struct web_answer *answer)
+static struct status post_form(const char *url, const char *form, const char *variable, struct web_response *response)
 {
     struct web_request request = {.method = "POST", .text = form};
     text_copy(request.url, sizeof request.url, url);
-    struct status status = web_send(&request, answer);
-    if (failed(status) || (answer->code == 200 && answer->text.items))
+    struct status status = web_send(&request, response);
+    if (failed(status) || (response->code == 200 && response->text.items))
         return status;
     return status_error(STATUS_PERMISSION_DENIED, "%.200s answers %ld to the credentials in %s; check or renew them",
-                        url, answer->code, variable);
+                        url, response->code, variable);
 }
 
-static struct status assume_role(const char *path, const char *role, struct bucket_keys *keys, int64_t *seconds)
+static struct status assume_role(const char *path, const char *role, struct bucket_credentials *credentials,
+                                 int64_t *seconds)
 {
     (void)seconds;
     const char *variable = "AWS_WEB_IDENTITY_TOKEN_FILE";
@@ -47,21 +48,21 @@ static struct status assume_role(const char *path, const char *role, struct buck
     add_field(form, "WebIdentityToken", token);
     free(token);
     snprintf(url, sizeof url, "https://sts.%s.amazonaws.com/", aws_region());
-    struct web_answer answer;
-    status = post_form(endpoint ? endpoint : url, form, variable, &answer);
-    const char *xml = answer.text.items;
-    if (!failed(status) && !(xml_find(xml, "AccessKeyId", keys->id, sizeof keys->id) &&
-                             xml_find(xml, "SecretAccessKey", keys->secret, sizeof keys->secret) &&
-                             xml_find(xml, "SessionToken", keys->token, sizeof keys->token)))
+    struct web_response response;
+    status = post_form(endpoint ? endpoint : url, form, variable, &response);
+    const char *xml = response.text.items;
+    if (!failed(status) && !(xml_find(xml, "AccessKeyId", credentials->id, sizeof credentials->id) &&
+                             xml_find(xml, "SecretAccessKey", credentials->secret, sizeof credentials->secret) &&
+                             xml_find(xml, "SessionToken", credentials->token, sizeof credentials->token)))
         status = status_error(STATUS_PERMISSION_DENIED, "the role \"%.200s\" gave no keys", role);
-    free(answer.text.items);
+    free(response.text.items);
     return status;
 }
 
-struct status aws_keys_for_role(const char *token_path, const char *role, struct bucket_keys *keys)
+struct status aws_credentials_for_role(const char *token_path, const char *role, struct bucket_credentials *credentials)
 {
-    static struct kept_keys kept = {.mutex = PTHREAD_MUTEX_INITIALIZER};
-    return keep_or_renew(&kept, assume_role, token_path, role, keys);
+    static struct credential_cache cache = {.mutex = PTHREAD_MUTEX_INITIALIZER};
+    return credential_cache_get(&cache, assume_role, token_path, role, credentials);
 }
 
 static const char google_variable[] = "GOOGLE_APPLICATION_CREDENTIALS";
@@ -91,7 +92,7 @@ static gnutls_datum_t datum_of(const char *text)
 }
 
 /* A JSON Web Token, signed with the account's key. */
-static struct status assert_identity(const json_t *account, const char *url, char token[TOKEN_SIZE])
+static struct status sign_assertion(const json_t *account, const char *url, char token[TOKEN_SIZE])
 {
     static const char header[] = "{\"alg\":\"RS256\",\"typ\":\"JWT\"}";
     json_int_t now = time(NULL);
@@ -129,13 +130,14 @@ static struct status fill_google_form(const json_t *account, const char *url, ch
                             "in CLOUDSDK_AUTH_ACCESS_TOKEN_FILE instead",
                             google_variable);
     char token[TOKEN_SIZE] = "";
-    struct status status = assert_identity(account, url, token);
+    struct status status = sign_assertion(account, url, token);
     add_field(form, "grant_type", "urn:ietf:params:oauth:grant-type:jwt-bearer");
     add_field(form, "assertion", token);
     return status;
 }
 
-static struct status ask_google(const char *path, const char *role, struct bucket_keys *keys, int64_t *seconds)
+static struct status ask_google(const char *path, const char *role, struct bucket_credentials *credentials,
+                                int64_t *seconds)
 {
     (void)role;
     char *text = NULL, form[FORM_SIZE] = "";
@@ -144,24 +146,24 @@ static struct status ask_google(const char *path, const char *role, struct bucke
     free(text);
     const char *url =
         *text_at(account, "token_uri") ? text_at(account, "token_uri") : "https://oauth2.googleapis.com/token";
-    struct web_answer answer = {0};
+    struct web_response response = {0};
     if (!failed(status))
         status = fill_google_form(account, url, form);
     if (!failed(status))
-        status = post_form(url, form, google_variable, &answer);
-    json_t *grant = failed(status) ? NULL : json_loads(answer.text.items, 0, NULL);
-    text_copy(keys->token, sizeof keys->token, text_at(grant, "access_token"));
+        status = post_form(url, form, google_variable, &response);
+    json_t *grant = failed(status) ? NULL : json_loads(response.text.items, 0, NULL);
+    text_copy(credentials->token, sizeof credentials->token, text_at(grant, "access_token"));
     *seconds = json_integer_value(json_object_get(grant, "expires_in"));
-    if (!failed(status) && !keys->token[0])
+    if (!failed(status) && !credentials->token[0])
         status = status_error(STATUS_PERMISSION_DENIED, "%.200s gave no access token", url);
     json_decref(grant);
     json_decref(account);
-    free(answer.text.items);
+    free(response.text.items);
     return status;
 }
 
-struct status google_keys_from_file(const char *path, struct bucket_keys *keys)
+struct status google_credentials_from_file(const char *path, struct bucket_credentials *credentials)
 {
-    static struct kept_keys kept = {.mutex = PTHREAD_MUTEX_INITIALIZER};
-    return keep_or_renew(&kept, ask_google, path, NULL, keys);
+    static struct credential_cache cache = {.mutex = PTHREAD_MUTEX_INITIALIZER};
+    return credential_cache_get(&cache, ask_google, path, NULL, credentials);
 }

@@ -5,9 +5,10 @@
 #include "formats/objectstore/credentials.h"
 
 /* From a web identity token, such as Kubernetes gives a pod, and the role that it may take. */
-struct status aws_keys_for_role(const char *token_path, const char *role, struct bucket_keys *keys);
+struct status aws_credentials_for_role(const char *token_path, const char *role,
+                                       struct bucket_credentials *credentials);
 
 /* From a service account's key file, or the file that `gcloud auth application-default login` leaves. */
-struct status google_keys_from_file(const char *path, struct bucket_keys *keys);
+struct status google_credentials_from_file(const char *path, struct bucket_credentials *credentials);
 
 #endif

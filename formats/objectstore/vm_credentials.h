@@ -13,6 +13,6 @@ extern const char *const cloud_names[];
 void vm_credentials_allow(enum cloud cloud);
 
 /* For a cloud that is not allowed, it leaves the keys as they are. */
-struct status vm_credentials_get(enum cloud cloud, struct bucket_keys *keys);
+struct status vm_credentials_get(enum cloud cloud, struct bucket_credentials *credentials);
 
 #endif

@@ -12,40 +12,42 @@
 enum { MOST_KEYS = 10000000 };
 
 /* The order in which a store's keys appear. They go in the opposite one. */
-enum rank { RANK_CHUNK, RANK_INNER_MARK, RANK_ROOT_MARK, RANKS };
+enum phase { PHASE_CHUNKS, PHASE_INNER_METADATA, PHASE_ROOT_METADATA, PHASES };
 
-struct status bucket_aside(const struct publication *publication, const struct move *move, char uri[PATH_MAX])
+struct status bucket_staging_uri(const struct publication *publication, const struct move *move, char uri[PATH_MAX])
 {
     return path_join(move->to, strrchr(publication->draft, '/') + 1, uri);
 }
 
-static enum rank rank_of(const char *key)
+static enum phase phase_of(const char *key)
 {
     const char *slash = strrchr(key, '/');
-    return find_name(store_marks, slash ? slash + 1 : key) < 0 ? RANK_CHUNK : slash ? RANK_INNER_MARK : RANK_ROOT_MARK;
+    return find_name(store_metadata_names, slash ? slash + 1 : key) < 0 ? PHASE_CHUNKS
+           : slash                                                      ? PHASE_INNER_METADATA
+                                                                        : PHASE_ROOT_METADATA;
 }
 
-static int by_rank(const void *left, const void *right)
+static int by_phase(const void *left, const void *right)
 {
     const char *a = *(const char *const *)left, *b = *(const char *const *)right;
-    return rank_of(a) != rank_of(b) ? (int)rank_of(a) - (int)rank_of(b) : strcmp(a, b);
+    return phase_of(a) != phase_of(b) ? (int)phase_of(a) - (int)phase_of(b) : strcmp(a, b);
 }
 
 /* A store's keys, by rank. */
 struct keys {
     struct name_list list;
-    size_t start[RANKS + 1];
+    size_t start[PHASES + 1];
 };
 
 static void sort_keys(struct keys *keys)
 {
     size_t count = keys->list.names.count, at = 0;
     if (count > 0)
-        qsort(keys->list.names.items, count, sizeof(char *), by_rank);
-    for (int rank = 0; rank <= RANKS; rank++) {
-        while (at < count && (int)rank_of(keys->list.names.items[at]) < rank)
+        qsort(keys->list.names.items, count, sizeof(char *), by_phase);
+    for (int phase = 0; phase <= PHASES; phase++) {
+        while (at < count && (int)phase_of(keys->list.names.items[at]) < phase)
             at++;
-        keys->start[rank] = at;
+        keys->start[phase] = at;
     }
 }
 
@@ -79,14 +81,14 @@ static struct status send_for(struct requests *requests, const struct keys *keys
     return io_pool_for_each(stop - start, send_one, requests);
 }
 
-static struct status send_rank(struct requests requests, const struct keys *keys, int rank)
+static struct status send_phase(struct requests requests, const struct keys *keys, int phase)
 {
-    return send_for(&requests, keys, keys->start[rank], keys->start[rank + 1]);
+    return send_for(&requests, keys, keys->start[phase], keys->start[phase + 1]);
 }
 
 static struct status upload(const char *path, const char *uri)
 {
-    return object_upload(path, uri, UPLOAD_PIECE, &(bool){false});
+    return object_upload(path, uri, UPLOAD_IN_STORE, &(bool){false});
 }
 
 /* A server might resolve ".." in a key, and so delete another object. */
@@ -96,16 +98,16 @@ static struct status delete_key(const char *unused, const char *uri)
     return failed(bucket_check_uri(uri)) ? status_ok() : object_delete(uri);
 }
 
-static struct status take_back(const char *unused, const char *uri)
+static struct status roll_back(const char *unused, const char *uri)
 {
     (void)unused;
-    return object_take_back(uri);
+    return object_roll_back(uri);
 }
 
-static struct status remove_marks(struct requests requests, const struct keys *keys)
+static struct status remove_metadata(struct requests requests, const struct keys *keys)
 {
-    struct status status = send_rank(requests, keys, RANK_ROOT_MARK);
-    return failed(status) ? status : send_rank(requests, keys, RANK_INNER_MARK);
+    struct status status = send_phase(requests, keys, PHASE_ROOT_METADATA);
+    return failed(status) ? status : send_phase(requests, keys, PHASE_INNER_METADATA);
 }
 
 static struct status list_new(const struct move *move, struct keys *keys)
@@ -115,19 +117,19 @@ static struct status list_new(const struct move *move, struct keys *keys)
     return status;
 }
 
-/* The keys in the store, but for those under `aside`, and for chunks that `kept` has too. */
-static struct status list_old(const char *store, const char *aside, const struct keys *kept, struct keys *keys)
+/* The keys in the store, but for those under `staging`, and for chunks that `kept` has too. */
+static struct status list_old(const char *store, const char *staging, const struct keys *kept, struct keys *keys)
 {
     struct status status = bucket_list(store, false, MOST_KEYS, &keys->list);
     if (!failed(status) && keys->list.names.count >= MOST_KEYS)
         status = status_error(STATUS_FAILED_PRECONDITION,
                               "\"%.200s\" has %d objects or more, which is too many to replace; delete it first", store,
                               MOST_KEYS);
-    size_t count = 0, chunks = kept->start[RANK_INNER_MARK];
+    size_t count = 0, chunks = kept->start[PHASE_INNER_METADATA];
     for (size_t i = 0; i < keys->list.names.count; i++) {
         char *key = keys->list.names.items[i];
-        if (strncmp(key, aside, strlen(aside)) == 0 ||
-            (chunks && bsearch(&key, kept->list.names.items, chunks, sizeof key, by_rank)))
+        if (strncmp(key, staging, strlen(staging)) == 0 ||
+            (chunks && bsearch(&key, kept->list.names.items, chunks, sizeof key, by_phase)))
             free(key);
         else
             keys->list.names.items[count++] = key;
@@ -143,7 +145,7 @@ static struct status find_unlisted_store(const struct publication *publication, 
 {
     char uri[PATH_MAX], empty[PATH_MAX];
     bool found = false;
-    struct status status = bucket_aside(publication, move, uri);
+    struct status status = bucket_staging_uri(publication, move, uri);
     if (failed(status) || object_exists(uri, &found).code != STATUS_PERMISSION_DENIED)
         return failed(status) ? status : denied;
     if (!failed(status = path_join(publication->draft, "probe", empty)))
@@ -151,7 +153,7 @@ static struct status find_unlisted_store(const struct publication *publication, 
     if (failed(status) || failed(status = upload(empty, uri)))
         return status;
     object_exists(uri, &found);
-    object_take_back(uri);
+    object_roll_back(uri);
     if (!found)
         return denied;
     status = bucket_find_store(move->to, &move->swaps);
@@ -169,17 +171,17 @@ static struct status prepare(const struct publication *publication, struct move 
 }
 
 /* The swap cannot be undone, so each of its kinds of request is tried first. */
-static struct status try_rights(const char *aside, const char *key)
+static struct status try_rights(const char *staging, const char *key)
 {
     char from[PATH_MAX], to[PATH_MAX];
     struct name_list names = {0};
-    struct status status = bucket_list(aside, false, 1, &names);
+    struct status status = bucket_list(staging, false, 1, &names);
     name_list_free(&names);
-    if (failed(status) || failed(status = path_join(aside, key, from)) ||
-        failed(status = path_join(aside, "probe", to)))
+    if (failed(status) || failed(status = path_join(staging, key, from)) ||
+        failed(status = path_join(staging, "probe", to)))
         return status;
     status = object_copy(from, to);
-    struct status deleted = failed(status) ? object_take_back(to) : object_delete(to);
+    struct status deleted = failed(status) ? object_roll_back(to) : object_delete(to);
     return failed(status) ? status : deleted;
 }
 
@@ -187,19 +189,19 @@ static struct status stage(const struct publication *publication, struct move *m
 {
     if (move->kind != MOVE_STORE)
         return status_ok();
-    char aside[PATH_MAX];
+    char staging[PATH_MAX];
     struct keys keys = {0};
-    struct requests uploads = {.send = upload, .from = move->from, .to = move->swaps ? aside : move->to};
-    struct status status = bucket_aside(publication, move, aside);
+    struct requests uploads = {.send = upload, .from = move->from, .to = move->swaps ? staging : move->to};
+    struct status status = bucket_staging_uri(publication, move, staging);
     if (!failed(status))
         status = list_new(move, &keys);
-    for (int rank = 0; rank < (move->swaps ? RANKS : RANK_INNER_MARK) && !failed(status); rank++) {
+    for (int phase = 0; phase < (move->swaps ? PHASES : PHASE_INNER_METADATA) && !failed(status); phase++) {
         uploads.begun = 0;
-        status = send_for(&uploads, &keys, keys.start[rank], keys.start[rank + 1]);
+        status = send_for(&uploads, &keys, keys.start[phase], keys.start[phase + 1]);
         move->uploaded += uploads.begun;
     }
     if (!failed(status) && move->swaps)
-        status = try_rights(aside, keys.list.names.items[keys.list.names.count - 1]);
+        status = try_rights(staging, keys.list.names.items[keys.list.names.count - 1]);
     name_list_free(&keys.list);
     return status;
 }
@@ -219,24 +221,24 @@ static struct status check_staged(struct publication *publication, const char *s
 static struct status swap_store(struct publication *publication, const struct move *move, const struct keys *keys,
                                 struct cancel_token *late)
 {
-    char aside[PATH_MAX];
+    char staging[PATH_MAX];
     struct keys old = {0};
-    struct requests copies = {.send = object_copy, .from = aside, .to = move->to};
+    struct requests copies = {.send = object_copy, .from = staging, .to = move->to};
     struct requests deletes = {.send = delete_key, .from = "", .to = move->to};
-    struct status status = bucket_aside(publication, move, aside);
+    struct status status = bucket_staging_uri(publication, move, staging);
     if (!failed(status))
-        status = check_staged(publication, aside, keys->list.names.items[keys->list.names.count - 1]);
+        status = check_staged(publication, staging, keys->list.names.items[keys->list.names.count - 1]);
     if (!failed(status))
-        status = list_old(move->to, strrchr(aside, '/') + 1, keys, &old);
+        status = list_old(move->to, strrchr(staging, '/') + 1, keys, &old);
     if (!failed(status) && !failed(status = cancel_token_check())) {
         publication->begun = true;
         cancel_token_swap(late);
-        status = remove_marks(deletes, &old);
+        status = remove_metadata(deletes, &old);
     }
     if (!failed(status))
-        status = send_rank(deletes, &old, RANK_CHUNK);
-    for (int rank = 0; rank < RANKS && !failed(status); rank++)
-        status = send_rank(copies, keys, rank);
+        status = send_phase(deletes, &old, PHASE_CHUNKS);
+    for (int phase = 0; phase < PHASES && !failed(status); phase++)
+        status = send_phase(copies, keys, phase);
     name_list_free(&old.list);
     return status;
 }
@@ -246,15 +248,16 @@ static struct status finish_store(struct publication *publication, const struct 
 {
     bool resumed = publication->begun;
     struct status status = cancel_token_check();
-    if (!failed(status) && resumed && keys->start[RANK_INNER_MARK] > 0)
+    if (!failed(status) && resumed && keys->start[PHASE_INNER_METADATA] > 0)
         status = check_staged(publication, move->to, keys->list.names.items[0]);
     if (failed(status))
         return status;
     cancel_token_swap(NULL);
-    for (int rank = RANK_INNER_MARK; rank < RANKS && !failed(status); rank++)
-        status = send_rank((struct requests){.send = upload, .from = move->from, .to = move->to}, keys, rank);
-    publication->begun = resumed || !failed(status) ||
-                         failed(remove_marks((struct requests){.send = take_back, .from = "", .to = move->to}, keys));
+    for (int phase = PHASE_INNER_METADATA; phase < PHASES && !failed(status); phase++)
+        status = send_phase((struct requests){.send = upload, .from = move->from, .to = move->to}, keys, phase);
+    publication->begun =
+        resumed || !failed(status) ||
+        failed(remove_metadata((struct requests){.send = roll_back, .from = "", .to = move->to}, keys));
     return status;
 }
 
@@ -263,8 +266,8 @@ static struct status remove_store(const struct move *move)
     struct keys old = {0};
     struct requests deletes = {.send = delete_key, .from = "", .to = move->to};
     struct status status = list_old(move->to, "/", &(struct keys){0}, &old);
-    if (!failed(status) && !failed(status = remove_marks(deletes, &old)))
-        status = send_rank(deletes, &old, RANK_CHUNK);
+    if (!failed(status) && !failed(status = remove_metadata(deletes, &old)))
+        status = send_phase(deletes, &old, PHASE_CHUNKS);
     name_list_free(&old.list);
     return status;
 }
@@ -295,18 +298,19 @@ static struct status apply(struct publication *publication, struct move *move, s
 /* Chunks that have metadata by now are in use, if only by another export. */
 static void clean(const struct publication *publication, const struct move *move)
 {
-    char aside[PATH_MAX];
+    char staging[PATH_MAX];
     struct keys keys = {0};
     bool in_use = !move->swaps && publication->state == PUBLICATION_PUBLISHED;
-    if (move->kind != MOVE_STORE || move->uploaded == 0 || in_use || failed(bucket_aside(publication, move, aside)))
+    if (move->kind != MOVE_STORE || move->uploaded == 0 || in_use ||
+        failed(bucket_staging_uri(publication, move, staging)))
         return;
     struct status status = move->swaps ? status_ok() : bucket_find_store(move->to, &in_use);
-    struct requests requests = {.send = take_back, .from = "", .to = move->swaps ? aside : move->to};
+    struct requests requests = {.send = roll_back, .from = "", .to = move->swaps ? staging : move->to};
     if (!in_use && (!failed(status) || status.code == STATUS_PERMISSION_DENIED) &&
         !failed(status = list_new(move, &keys))) {
-        size_t chunks = keys.start[RANK_INNER_MARK];
+        size_t chunks = keys.start[PHASE_INNER_METADATA];
         if (move->swaps && move->uploaded > chunks)
-            status = remove_marks(requests, &keys);
+            status = remove_metadata(requests, &keys);
         if (!failed(status))
             status = send_for(&requests, &keys, 0, move->uploaded < chunks ? move->uploaded : chunks);
     }

@@ -21,13 +21,13 @@ extern const struct mover disk_mover, bucket_mover;
 struct status disk_check_kind(const char *path, bool as_store);
 
 /* Where a store that swaps is uploaded. */
-struct status bucket_aside(const struct publication *publication, const struct move *move, char uri[PATH_MAX]);
+struct status bucket_staging_uri(const struct publication *publication, const struct move *move, char uri[PATH_MAX]);
 
 /* The files under `root`, by their names from there; then, with `directories_too`, each directory after its files. */
 struct status tree_list(const char *root, bool directories_too, struct name_list *entries);
 
-/* Brings a file, or a directory and all in it, to the disk. It first gets the owner and rights of `model`, if there is
- * one. */
-struct status tree_sync(const char *root, const char *model);
+/* Brings a file, or a directory and all in it, to the disk. It first gets the owner and rights of `replaced`, if there
+ * is one. */
+struct status tree_sync(const char *root, const char *replaced);
 
 #endif

@@ -68,25 +68,25 @@ struct status publication_add(struct publication *publication, enum move_kind ki
     return failed(status) || LIST_APPEND(publication->moves, move) ? status : status_no_memory();
 }
 
-struct status publication_rely_on(struct publication *publication, const char *path)
+struct status publication_add_precondition(struct publication *publication, const char *path)
 {
-    struct premise premise;
-    text_copy(premise.path, sizeof premise.path, path);
-    struct status status = version_of_file(path, &premise.version);
-    return failed(status) || LIST_APPEND(publication->premises, premise) ? status : status_no_memory();
+    struct precondition precondition;
+    text_copy(precondition.path, sizeof precondition.path, path);
+    struct status status = version_of_file(path, &precondition.version);
+    return failed(status) || LIST_APPEND(publication->preconditions, precondition) ? status : status_no_memory();
 }
 
-static struct status plan_file(struct publication *publication, const char *path, const struct export_request *order)
+static struct status plan_file(struct publication *publication, const char *path, const struct export_request *request)
 {
-    const struct file_ref *target = order->target;
+    const struct file_ref *target = request->target;
     char merged[PATH_MAX] = "";
     struct status status = status_ok();
     /* In a bucket that may not be listed, that is also the answer for a new object. */
     if (merge_is_due(target) &&
-        (status = publication_rely_on(publication, target->path)).code == STATUS_PERMISSION_DENIED)
+        (status = publication_add_precondition(publication, target->path)).code == STATUS_PERMISSION_DENIED)
         status = status_ok();
-    if (publication->premises.count > 0 && publication->premises.items->version)
-        status = merge_with_target(publication->draft, path, order, merged);
+    if (publication->preconditions.count > 0 && publication->preconditions.items->version)
+        status = merge_with_target(publication->draft, path, request, merged);
     if (!failed(status))
         status = publication_add(publication, MOVE_FILE, *merged ? merged : path, target->path, "", target->overwrite);
     for (const char *const *suffix = sidecars; *suffix && !failed(status); suffix++) {
@@ -156,7 +156,7 @@ static struct status change_state(struct publication *publication, enum publicat
     return directory_sync(publication->draft);
 }
 
-struct status publication_stage(const char *draft, const char *path, const struct export_request *order,
+struct status publication_stage(const char *draft, const char *path, const struct export_request *request,
                                 struct publication **out)
 {
     const struct format *format = NULL;
@@ -164,15 +164,15 @@ struct status publication_stage(const char *draft, const char *path, const struc
     if (!publication)
         return status_no_memory();
     text_copy(publication->draft, sizeof publication->draft, draft);
-    text_copy(publication->target, sizeof publication->target, order->target->path);
-    struct status status = format_named(order->target->format, &format);
-    if (!format || failed(status = publish_check(order->target)))
+    text_copy(publication->target, sizeof publication->target, request->target->path);
+    struct status status = format_named(request->target->format, &format);
+    if (!format || failed(status = publish_check(request->target)))
         return status;
-    status = (format->plan_moves ? format->plan_moves : plan_file)(publication, path, order);
+    status = (format->plan_moves ? format->plan_moves : plan_file)(publication, path, request);
     const struct mover *mover = mover_of(publication);
     /* Only now, so that an export that fails leaves no folders. */
     if (!failed(status) && mover == &disk_mover)
-        status = path_make_folders(order->target->path, order->target->existing);
+        status = path_make_folders(request->target->path, request->target->existing);
     for (size_t i = 0; i < publication->moves.count && !failed(status); i++)
         status = mover->prepare(publication, &publication->moves.items[i]);
     if (!failed(status))
@@ -185,13 +185,13 @@ struct status publication_stage(const char *draft, const char *path, const struc
 struct status publication_commit(struct publication *publication)
 {
     struct status status = cancel_token_check();
-    for (size_t i = 0; i < publication->premises.count && !failed(status); i++) {
-        const struct premise *premise = &publication->premises.items[i];
+    for (size_t i = 0; i < publication->preconditions.count && !failed(status); i++) {
+        const struct precondition *precondition = &publication->preconditions.items[i];
         uint64_t version;
-        if (!failed(status = version_of_file(premise->path, &version)) && version != premise->version)
+        if (!failed(status = version_of_file(precondition->path, &version)) && version != precondition->version)
             status = status_error(STATUS_FAILED_PRECONDITION,
                                   "\"%.280s\" changed while the export was written into it; run the job again",
-                                  premise->path);
+                                  precondition->path);
     }
     return failed(status) ? status : change_state(publication, PUBLICATION_COMMITTED);
 }
@@ -295,18 +295,18 @@ void publication_free(struct publication *publication)
     if (!publication)
         return;
     free(publication->moves.items);
-    free(publication->premises.items);
+    free(publication->preconditions.items);
     free(publication);
 }
 
 struct long_text publication_whereabouts(const struct publication *publication)
 {
     struct long_text place;
-    char aside[PATH_MAX];
+    char staging[PATH_MAX];
     text_copy(place.text, sizeof place.text, publication->draft);
     for (size_t i = 0; i < publication->moves.count; i++)
         if (publication->moves.items[i].swaps &&
-            !failed(bucket_aside(publication, &publication->moves.items[i], aside)))
-            text_copy(place.text, sizeof place.text, aside);
+            !failed(bucket_staging_uri(publication, &publication->moves.items[i], staging)))
+            text_copy(place.text, sizeof place.text, staging);
     return place;
 }

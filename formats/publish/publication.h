@@ -26,7 +26,7 @@ struct move {
 };
 
 /* A file that the export's contents were worked out from. */
-struct premise {
+struct precondition {
     char path[PATH_MAX];
     uint64_t version;
 };
@@ -36,7 +36,7 @@ struct publication {
     enum publication_state state;
     bool begun; /* Some move may have been made. */
     LIST(struct move) moves;
-    LIST(struct premise) premises;
+    LIST(struct precondition) preconditions;
 };
 
 /* Refuses a target that exists, unless it may be overwritten and is of the same kind: a file, or a Zarr store. */
@@ -44,7 +44,7 @@ struct status publish_check(const struct file_ref *target);
 
 /* Does all that leaves the target as it is, for the finished file at `path`. Heeds the cancel token. Whatever comes of
  * it, `*out` is the caller's, and may be NULL. */
-struct status publication_stage(const char *draft, const char *path, const struct export_request *order,
+struct status publication_stage(const char *draft, const char *path, const struct export_request *request,
                                 struct publication **out);
 
 struct status publication_commit(struct publication *publication);
@@ -69,6 +69,6 @@ struct status publication_add(struct publication *publication, enum move_kind ki
                               const char *name, bool overwrite);
 
 /* Call it before the file is read. The publication fails if the file has changed by its commit. */
-struct status publication_rely_on(struct publication *publication, const char *path);
+struct status publication_add_precondition(struct publication *publication, const char *path);
 
 #endif

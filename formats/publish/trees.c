@@ -86,24 +86,24 @@ static struct status sync_entry(void *context, size_t index, struct coder *coder
 }
 
 /* A store's files get the rights of its old metadata. */
-static void read_model(const char *model, struct syncing *syncing)
+static void read_replaced_rights(const char *replaced, struct syncing *syncing)
 {
-    read_rights(model, &syncing->of_files);
+    read_rights(replaced, &syncing->of_files);
     if (!syncing->of_files.known || !S_ISDIR(syncing->of_files.about.st_mode))
         return;
     syncing->of_directories = syncing->of_files;
     syncing->of_files.known = false;
     char path[PATH_MAX];
-    for (const char *const *mark = store_marks; *mark && !syncing->of_files.known; mark++)
-        if (!failed(path_join(model, *mark, path)))
+    for (const char *const *name = store_metadata_names; *name && !syncing->of_files.known; name++)
+        if (!failed(path_join(replaced, *name, path)))
             read_rights(path, &syncing->of_files);
 }
 
-struct status tree_sync(const char *root, const char *model)
+struct status tree_sync(const char *root, const char *replaced)
 {
     struct syncing syncing = {.root = root};
-    if (model)
-        read_model(model, &syncing);
+    if (replaced)
+        read_replaced_rights(replaced, &syncing);
     struct status status = tree_list(root, true, &syncing.entries);
     /* Many at a time, so that they share the file system's commits. */
     if (!failed(status))

@@ -150,8 +150,8 @@ static bool answer(struct broker *broker, int socket, struct file_request *reque
         request->kind == FILE_READ ? find_source(broker, request->path, &source) : change_file(broker, request, bytes);
     if (source && !failed(status) && (given = min64(request->size, (size = source->size) - request->offset)) > 0)
         status = byte_source_read(source, bytes, (size_t)given, request->offset);
-    if (failed(status) && status.code != STATUS_NOT_FOUND && !failed(broker->trouble))
-        broker->trouble = status;
+    if (failed(status) && status.code != STATUS_NOT_FOUND && !failed(broker->failure))
+        broker->failure = status;
     size = failed(status) ? -1 : size;
     return !failed(socket_send(socket, &size, sizeof size, bytes, failed(status) ? 0 : (size_t)max64(given, 0)));
 }
@@ -161,12 +161,12 @@ bool broker_serve(struct broker *broker, int socket)
     struct file_request request = {.kind = FILE_READ};
     char *bytes = NULL;
     for (bool going = true; going;) {
-        struct status halted = cancel_token_check();
-        if (failed(halted))
-            broker->trouble = halted;
+        struct status cancelled = cancel_token_check();
+        if (failed(cancelled))
+            broker->failure = cancelled;
         else if (!wait_readable(&socket, 1, 0.1))
             continue;
-        going = !failed(halted) && !failed(socket_receive(socket, &request, sizeof request)) &&
+        going = !failed(cancelled) && !failed(socket_receive(socket, &request, sizeof request)) &&
                 request.kind != FILE_NO_MORE && (bytes = bytes ? bytes : malloc(BROKER_STEP_BYTES)) &&
                 answer(broker, socket, &request, bytes);
     }

@@ -25,7 +25,7 @@ struct broker {
     json_t *touched;   /* Gets, as keys, the other files that were found. May be NULL. */
     struct byte_source *others[BROKER_SOURCES];
     unsigned opened;
-    struct status trouble; /* The first refusal or fault. GDAL would take it for a file that is absent. */
+    struct status failure; /* The first refusal or fault. GDAL would take it for a file that is absent. */
 };
 
 /* Serves the helper until it has its own answer. False if it has gone, or on a cancel. */

@@ -48,7 +48,7 @@ static bool lines_next(struct lines *lines)
 }
 
 /* The stored cells, as if each were there for all of its colours. */
-static struct view beside_colours(const struct decoded_file *file, struct view cells)
+static struct view broadcast_over_colours(const struct decoded_file *file, struct view cells)
 {
     for (int axis = 0; file->palette && axis < MAX_AXES; axis++) {
         bool last = axis == LAST_AXIS;
@@ -84,7 +84,7 @@ static void unpack(const struct decoded_file *file, const struct view *values, c
 }
 
 /* A value becomes NaN where `valid` is 0. */
-static void punch(const struct view *values, const struct view *valid)
+static void mask_out(const struct view *values, const struct view *valid)
 {
     uint64_t hole = cell_bits(values->cell_size == 4 ? DTYPE_FLOAT32 : DTYPE_FLOAT64, NAN);
     for (struct lines lines = lines_over(values, valid); lines_next(&lines);)
@@ -116,7 +116,7 @@ static struct status apply_alpha(struct decoded_file *file, struct coder *coder,
     cells.data += (file->alpha - cells.region.start[axis]) * cells.stride[axis];
     cells.stride[axis] = 0;
     if (!failed(status))
-        punch(values, &cells);
+        mask_out(values, &cells);
     return status;
 }
 
@@ -125,7 +125,7 @@ static struct status apply_mask(struct decoded_file *file, struct coder *coder, 
 {
     const struct array_file *stored = file->stored;
     struct region page = {.stop = {1, 1, 1}};
-    struct view spread = {.region = *region, .cell_size = 1};
+    struct view broadcast = {.region = *region, .cell_size = 1};
     for (int i = 0; i < 2; i++) {
         int axis = stored->row_axis + i;
         page = region_with(&page, ROW_AXIS + i, region->start[axis],
@@ -133,11 +133,11 @@ static struct status apply_mask(struct decoded_file *file, struct coder *coder, 
     }
     struct view valid = view_dense(coder_buffer(coder, HOLES_BUFFER, (size_t)region_cells(&page)), &page, 1);
     struct status status = valid.data ? isolation_read_mask(stored->mask, coder->number, &valid) : status_no_memory();
-    spread.data = valid.data;
-    memcpy(spread.stride + stored->row_axis, valid.stride + ROW_AXIS, 2 * sizeof *valid.stride);
-    spread = beside_colours(file, spread);
+    broadcast.data = valid.data;
+    memcpy(broadcast.stride + stored->row_axis, valid.stride + ROW_AXIS, 2 * sizeof *valid.stride);
+    broadcast = broadcast_over_colours(file, broadcast);
     if (!failed(status))
-        punch(values, &spread);
+        mask_out(values, &broadcast);
     return status;
 }
 
@@ -153,7 +153,7 @@ static struct status read_decoded_chunk(struct array_file *base, struct coder *c
     struct status status = fetch(file->stored, coder, STORED_BUFFER, &region, &cells);
     if (failed(status))
         return status;
-    cells = beside_colours(file, cells);
+    cells = broadcast_over_colours(file, cells);
     (file->palette ? look_up : unpack)(file, &values, &cells);
     if (file->alpha >= 0)
         status = apply_alpha(file, coder, &values, cells);

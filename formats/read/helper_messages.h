@@ -15,7 +15,7 @@ struct opening {
     char reader[16], variable[VARIABLE_SIZE];
     bool describe, forks, has_file;
     int64_t file_bytes;
-    struct gdal_order gdal;
+    struct gdal_request gdal;
 };
 
 struct reading {

@@ -24,11 +24,11 @@ struct isolation {
     bool is_open;
 };
 
-static struct status lost(struct isolation *isolation, int which)
+static struct status stop_failed_helper(struct isolation *isolation, int which)
 {
     int signal = helper_stop(&isolation->helpers[which]);
-    if (failed(isolation->brokers[which].trouble))
-        return isolation->brokers[which].trouble;
+    if (failed(isolation->brokers[which].failure))
+        return isolation->brokers[which].failure;
     if (signal == SIGKILL)
         return status_error(STATUS_RESOURCE_EXHAUSTED,
                             "the process that read the file was killed, perhaps for want of memory");
@@ -37,7 +37,7 @@ static struct status lost(struct isolation *isolation, int which)
 }
 
 /* A helper's memory may have been written over by then. */
-static bool is_sound(struct status *status)
+static bool is_valid_status(struct status *status)
 {
     status->field[sizeof status->field - 1] = status->message[sizeof status->message - 1] = '\0';
     return status->code <= STATUS_DEADLINE_EXCEEDED;
@@ -46,33 +46,33 @@ static bool is_sound(struct status *status)
 static bool describes_an_array(struct opened *opened)
 {
     struct array_info *info = &opened->info;
-    bool sound = info->shape.ndim >= 1 && info->shape.ndim <= MAX_AXES && info->dtype < DTYPE_COUNT &&
+    bool valid = info->shape.ndim >= 1 && info->shape.ndim <= MAX_AXES && info->dtype < DTYPE_COUNT &&
                  info->nodata.origin_dtype < DTYPE_COUNT &&
                  opened->attribute_bytes <= 4 * (size_t)MAX_DESCRIPTION_BYTES;
     const struct packing *packing = &opened->packing;
-    sound &= !opened->is_packed ||
+    valid &= !opened->is_packed ||
              (packing->stored == info->dtype && packing->nodata.origin_dtype < DTYPE_COUNT &&
               (unsigned)packing->marker_count <= MAX_MARKERS &&
               (!packing_changes_cells(packing) || packing->dtype == DTYPE_FLOAT32 || packing->dtype == DTYPE_FLOAT64));
-    sound &= opened->row_axis >= 0 && opened->row_axis < LAST_AXIS;
+    valid &= opened->row_axis >= 0 && opened->row_axis < LAST_AXIS;
     FOR_EACH_AXIS (axis) {
         info->dims[axis][DIM_NAME_SIZE - 1] = '\0';
-        sound &= info->shape.extent[axis] >= 0 && (opened->chunk[axis] > 0) == (opened->chunk[LAST_AXIS] != 0);
+        valid &= info->shape.extent[axis] >= 0 && (opened->chunk[axis] > 0) == (opened->chunk[LAST_AXIS] != 0);
     }
-    return sound;
+    return valid;
 }
 
 /* False if the helper has gone, or its broker has refused it something. */
-static bool exchange(struct isolation *isolation, int which, const void *question, size_t size, void *reply,
-                     size_t reply_size)
+static bool round_trip(struct isolation *isolation, int which, const void *request, size_t size, void *reply,
+                       size_t reply_size)
 {
     int socket = isolation->helpers[which].socket;
     struct broker *broker = &isolation->brokers[which];
-    bool sends_file = question == &isolation->opening && isolation->opening.has_file;
-    return !failed(socket_send(socket, question, size, NULL, 0)) &&
+    bool sends_file = request == &isolation->opening && isolation->opening.has_file;
+    return !failed(socket_send(socket, request, size, NULL, 0)) &&
            (!sends_file || helper_send_file(&isolation->helpers[which], isolation->file)) &&
-           broker_serve(broker, socket) && !failed(socket_receive(socket, reply, reply_size)) && is_sound(reply) &&
-           !failed(broker->trouble);
+           broker_serve(broker, socket) && !failed(socket_receive(socket, reply, reply_size)) &&
+           is_valid_status(reply) && !failed(broker->failure);
 }
 
 static struct status start(struct isolation *isolation, int which, struct opened *opened)
@@ -84,9 +84,9 @@ static struct status start(struct isolation *isolation, int which, struct opened
             : helper_start(helper, ISOLATED_READER_COMMAND, isolation->cache ? -1 : isolation->file);
     if (failed(status))
         return status;
-    if (!exchange(isolation, which, &isolation->opening, sizeof isolation->opening, opened, sizeof *opened) ||
+    if (!round_trip(isolation, which, &isolation->opening, sizeof isolation->opening, opened, sizeof *opened) ||
         (!failed(opened->status) && !describes_an_array(opened)))
-        return lost(isolation, which);
+        return stop_failed_helper(isolation, which);
     return opened->status;
 }
 
@@ -99,7 +99,7 @@ static struct status receive_attributes(struct isolation *isolation, json_t **at
     if (!failed(socket_receive(isolation->helpers[0].socket, text, size)))
         *attributes = json_loadb(text, size, 0, NULL);
     free(text);
-    return *attributes ? status_ok() : lost(isolation, 0);
+    return *attributes ? status_ok() : stop_failed_helper(isolation, 0);
 }
 
 struct status isolated_open(struct isolated_file *file, const struct format *reader, struct byte_source *source,
@@ -200,9 +200,9 @@ static struct status ask(struct isolation *isolation, int which, bool of_mask, c
         helper_stop(helper);
         return status;
     }
-    if (!exchange(isolation, which, &(struct reading){into->region, of_mask}, sizeof(struct reading), &status,
-                  sizeof status))
-        return lost(isolation, which);
+    if (!round_trip(isolation, which, &(struct reading){into->region, of_mask}, sizeof(struct reading), &status,
+                    sizeof status))
+        return stop_failed_helper(isolation, which);
     cells.data = helper->memory.bytes;
     if (!failed(status))
         view_copy(into, &cells, &into->region);
@@ -210,13 +210,13 @@ static struct status ask(struct isolation *isolation, int which, bool of_mask, c
 }
 
 /* Takes the first helper that is free, so that no more of them start than are used at once. */
-static struct status read_through(struct isolation *isolation, int turn, bool of_mask, const struct view *into)
+static struct status read_through(struct isolation *isolation, int coder_number, bool of_mask, const struct view *into)
 {
     int chosen = 0;
     while (chosen < isolation->helper_count && pthread_mutex_trylock(&isolation->busy[chosen]) != 0)
         chosen++;
     if (chosen == isolation->helper_count)
-        pthread_mutex_lock(&isolation->busy[chosen = turn % (chosen ? chosen : 1)]);
+        pthread_mutex_lock(&isolation->busy[chosen = coder_number % (chosen ? chosen : 1)]);
     struct status status = ask(isolation, chosen, of_mask, into);
     pthread_mutex_unlock(&isolation->busy[chosen]);
     return status;
@@ -232,7 +232,7 @@ struct status isolated_read_chunk(struct array_file *file, struct coder *coder, 
     return read_through(((struct isolated_file *)file)->isolation, coder->number, false, chunk);
 }
 
-struct status isolation_read_mask(struct isolation *isolation, int turn, const struct view *into)
+struct status isolation_read_mask(struct isolation *isolation, int coder_number, const struct view *into)
 {
-    return read_through(isolation, turn, true, into);
+    return read_through(isolation, coder_number, true, into);
 }

@@ -14,7 +14,7 @@ int isolated_reader_main(void);
 extern const struct format netcdf_reader, fits_reader, gdal_reader;
 
 /* What GDAL is to open, and how. */
-struct gdal_order {
+struct gdal_request {
     char name[PATH_MAX], drivers[2][16];
     char siblings[4096];         /* The names beside it, each ended by a NUL; none if they are not known. */
     char dims[3][DIM_NAME_SIZE]; /* Of bands, rows and columns. */
@@ -36,8 +36,8 @@ void isolated_close(struct isolated_file *file);
 /* Gives a file that was allocated by itself, and may be NULL; or after an error frees it. */
 struct status isolated_hand_over(struct isolated_file *file, struct status status, struct array_file **out);
 
-/* `turn` is the caller's coder's number. */
-struct status isolation_read_mask(struct isolation *isolation, int turn, const struct view *into);
+/* `coder_number` is the caller's coder's number. */
+struct status isolation_read_mask(struct isolation *isolation, int coder_number, const struct view *into);
 
 /* For a struct format. */
 void isolated_free(struct array_file *file);

@@ -8,7 +8,7 @@
 #include "core/base/text.h"
 #include "formats/io/listing.h"
 
-enum { KEPT_FOLDERS = 8, MOST_MODELS = 64 };
+enum { KEPT_FOLDERS = 8, MOST_PROTOTYPES = 64 };
 
 struct idle_helper {
     char reader[16];
@@ -24,8 +24,8 @@ struct open_cache {
     } folders[KEPT_FOLDERS];
     unsigned folders_listed;
     LIST(struct idle_helper) helpers;
-    struct raster_model models[MOST_MODELS];
-    int model_count;
+    struct raster_prototype prototypes[MOST_PROTOTYPES];
+    int prototype_count;
 };
 
 struct open_cache *open_cache_new(void)
@@ -44,9 +44,9 @@ void open_cache_free(struct open_cache *cache)
         name_list_free(&cache->folders[i].names);
     for (size_t i = 0; i < cache->helpers.count; i++)
         helper_stop(&cache->helpers.items[i].helper);
-    for (int i = 0; i < cache->model_count; i++) {
-        json_decref(cache->models[i].attributes);
-        free(cache->models[i].metadata);
+    for (int i = 0; i < cache->prototype_count; i++) {
+        json_decref(cache->prototypes[i].attributes);
+        free(cache->prototypes[i].metadata);
     }
     free(cache->helpers.items);
     pthread_mutex_destroy(&cache->mutex);
@@ -111,25 +111,25 @@ void open_cache_keep_helper(struct open_cache *cache, const char *reader, struct
     *helper = (struct helper){0};
 }
 
-const struct raster_model *open_cache_find_model(struct open_cache *cache, uint64_t key)
+const struct raster_prototype *open_cache_find_prototype(struct open_cache *cache, uint64_t key)
 {
-    const struct raster_model *found = NULL;
+    const struct raster_prototype *found = NULL;
     pthread_mutex_lock(&cache->mutex);
-    for (int i = 0; i < cache->model_count && !found; i++)
-        found = cache->models[i].key == key ? &cache->models[i] : NULL;
+    for (int i = 0; i < cache->prototype_count && !found; i++)
+        found = cache->prototypes[i].key == key ? &cache->prototypes[i] : NULL;
     pthread_mutex_unlock(&cache->mutex);
     return found;
 }
 
-void open_cache_add_model(struct open_cache *cache, const struct raster_model *model)
+void open_cache_add_prototype(struct open_cache *cache, const struct raster_prototype *prototype)
 {
-    struct raster_model own = *model;
-    own.attributes = json_duplicate(model->attributes);
-    own.metadata = strdup(model->metadata);
+    struct raster_prototype own = *prototype;
+    own.attributes = json_duplicate(prototype->attributes);
+    own.metadata = strdup(prototype->metadata);
     pthread_mutex_lock(&cache->mutex);
-    bool kept = own.attributes && own.metadata && cache->model_count < MOST_MODELS;
+    bool kept = own.attributes && own.metadata && cache->prototype_count < MOST_PROTOTYPES;
     if (kept)
-        cache->models[cache->model_count++] = own;
+        cache->prototypes[cache->prototype_count++] = own;
     pthread_mutex_unlock(&cache->mutex);
     if (!kept) {
         json_decref(own.attributes);

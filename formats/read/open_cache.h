@@ -23,7 +23,7 @@ bool open_cache_take_helper(struct open_cache *cache, const char *reader, struct
 void open_cache_keep_helper(struct open_cache *cache, const char *reader, struct helper *helper);
 
 /* A GeoTIFF that GDAL has described, which stands for all whose tags have the same key. */
-struct raster_model {
+struct raster_prototype {
     uint64_t key;
     json_t *attributes;
     struct packing packing;
@@ -32,9 +32,9 @@ struct raster_model {
 };
 
 /* NULL if there is none. It lasts as long as the cache. */
-const struct raster_model *open_cache_find_model(struct open_cache *cache, uint64_t key);
+const struct raster_prototype *open_cache_find_prototype(struct open_cache *cache, uint64_t key);
 
 /* Copies it, if there is room. */
-void open_cache_add_model(struct open_cache *cache, const struct raster_model *model);
+void open_cache_add_prototype(struct open_cache *cache, const struct raster_prototype *prototype);
 
 #endif

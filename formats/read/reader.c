@@ -120,8 +120,8 @@ static struct status hand_over(struct reader *reader, struct status status, stru
     return status;
 }
 
-struct status reader_open_member(const struct file_ref *ref, bool describe, struct open_cache *shared,
-                                 struct reader **out)
+struct status reader_open_in_collection(const struct file_ref *ref, bool describe, struct open_cache *shared,
+                                        struct reader **out)
 {
     struct reader *reader = reader_new();
     if (!reader)
@@ -136,7 +136,7 @@ struct status reader_open_member(const struct file_ref *ref, bool describe, stru
 struct status reader_open(const struct file_ref *ref, bool describe, int64_t budget, struct reader **out)
 {
     struct reader *reader = NULL;
-    struct status status = reader_open_member(ref, describe, NULL, &reader);
+    struct status status = reader_open_in_collection(ref, describe, NULL, &reader);
     if (reader && reader->file && reader->file->chunk[LAST_AXIS])
         status = chunk_cache_new(reader->file, is_bucket_uri(ref->path), budget, &reader->cache);
     return hand_over(reader, status, out);

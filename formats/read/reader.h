@@ -23,8 +23,8 @@ enum { FILE_BUDGET_BYTES = 128 << 20 };
 struct status reader_open(const struct file_ref *ref, bool describe, int64_t budget, struct reader **out);
 
 /* For one of a collection's files. If it has chunks, they are read by its format, and not by reader_read. */
-struct status reader_open_member(const struct file_ref *ref, bool describe, struct open_cache *shared,
-                                 struct reader **out);
+struct status reader_open_in_collection(const struct file_ref *ref, bool describe, struct open_cache *shared,
+                                        struct reader **out);
 
 /* Takes over a file that is open, and has chunks. */
 struct status reader_of_chunks(struct array_file *file, bool remote, int64_t budget, struct reader **out);

@@ -13,14 +13,14 @@
 enum { SPAN_BYTES = 4 << 20, FRAME_BYTES = 4 };
 
 /* GDAL's "ghost area", which follows the header. The last blank is room for it to turn the NO into a YES. */
-static const char promises[] = "LAYOUT=IFDS_BEFORE_DATA\nBLOCK_ORDER=ROW_MAJOR\nBLOCK_LEADER=SIZE_AS_UINT4\n"
-                               "BLOCK_TRAILER=LAST_4_BYTES_REPEATED\nKNOWN_INCOMPATIBLE_EDITION=NO\n ";
+static const char ghost_options[] = "LAYOUT=IFDS_BEFORE_DATA\nBLOCK_ORDER=ROW_MAJOR\nBLOCK_LEADER=SIZE_AS_UINT4\n"
+                                    "BLOCK_TRAILER=LAST_4_BYTES_REPEATED\nKNOWN_INCOMPATIBLE_EDITION=NO\n ";
 
 struct level {
     struct tiff_draft *draft;
     struct tiff_directory directory;
     int64_t count;
-    struct tiff_piece *drafted, *placed; /* Its tiles in the draft, and in the COG. */
+    struct tiff_segment *drafted, *placed; /* Its tiles in the draft, and in the COG. */
 };
 
 struct cog {
@@ -40,7 +40,7 @@ struct pyramid cog_pyramid(const struct file_plan *plan)
     struct tiff_draft_head head = tiff_choose_head(plan, &raster);
     json_decref(raster);
     return pyramid_down_to(&plan->info.shape, (int)head.row_axis,
-                           min64(head.layout.piece_rows, head.layout.piece_columns));
+                           min64(head.layout.segment_rows, head.layout.segment_columns));
 }
 
 struct status cog_level_path(const char *path, const struct file_plan *plan, char level_path[PATH_MAX])
@@ -71,7 +71,7 @@ static struct status open_level(const char *path, const struct file_plan *plan, 
         failed(status = tiff_draft_tiles(level->draft, 0, &level->drafted)))
         return status;
     const struct tiff_draft_head *head = &level->draft->head;
-    level->count = tiff_pieces_per_page(&head->layout);
+    level->count = tiff_segments_per_page(&head->layout);
     if (!(level->placed = calloc((size_t)level->count, sizeof *level->placed)))
         return status_no_memory();
     tiff_add_page_tags(&level->directory, &head->layout, &plan->info, raster);
@@ -92,7 +92,7 @@ static void lay_out(struct cog *cog, bool big)
     for (int number = cog->level_count - 1; number >= 0; number--) {
         struct level *level = &cog->levels[number];
         for (int64_t i = 0; i < level->count; i++) {
-            level->placed[i] = (struct tiff_piece){(uint64_t)cog->size + FRAME_BYTES, level->drafted[i].size};
+            level->placed[i] = (struct tiff_segment){(uint64_t)cog->size + FRAME_BYTES, level->drafted[i].size};
             cog->size += FRAME_BYTES + (int64_t)level->drafted[i].size + FRAME_BYTES;
         }
         tiff_add_tiles(&level->directory, level->placed, level->count, big);
@@ -154,8 +154,8 @@ static struct status copy_span(void *context, size_t index, struct coder *coder)
 
 static struct status write_cog(struct cog *cog, const char *path)
 {
-    snprintf(cog->ghost.text, sizeof cog->ghost.text, "GDAL_STRUCTURAL_METADATA_SIZE=%06zu bytes\n%s", strlen(promises),
-             promises);
+    snprintf(cog->ghost.text, sizeof cog->ghost.text, "GDAL_STRUCTURAL_METADATA_SIZE=%06zu bytes\n%s",
+             strlen(ghost_options), ghost_options);
     lay_out(cog, false);
     if (cog->size > UINT32_MAX)
         lay_out(cog, true);

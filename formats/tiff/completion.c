@@ -23,8 +23,8 @@ static void add_layout(struct tiff_directory *directory, const struct tiff_layou
     int64_t samples = layout->extent[TIFF_PLANE] * layout->extent[TIFF_SAMPLE];
     tiff_directory_add(directory, TIFFTAG_IMAGEWIDTH, TIFF_LONG, &layout->extent[TIFF_COLUMN], 1);
     tiff_directory_add(directory, TIFFTAG_IMAGELENGTH, TIFF_LONG, &layout->extent[TIFF_ROW], 1);
-    tiff_directory_add(directory, TIFFTAG_TILEWIDTH, TIFF_LONG, &layout->piece_columns, 1);
-    tiff_directory_add(directory, TIFFTAG_TILELENGTH, TIFF_LONG, &layout->piece_rows, 1);
+    tiff_directory_add(directory, TIFFTAG_TILEWIDTH, TIFF_LONG, &layout->segment_columns, 1);
+    tiff_directory_add(directory, TIFFTAG_TILELENGTH, TIFF_LONG, &layout->segment_rows, 1);
     add_repeated(directory, TIFFTAG_SAMPLESPERPIXEL, (uint16_t)samples, 1);
     add_repeated(directory, TIFFTAG_BITSPERSAMPLE, layout->bits, samples);
     add_repeated(directory, TIFFTAG_SAMPLEFORMAT, layout->sample_format, samples);
@@ -45,7 +45,7 @@ static void add_description(struct tiff_directory *directory, const struct file_
         text_copy(info.dims[head->row_axis + i], DIM_NAME_SIZE, i ? "X" : "Y");
     /* GDAL would copy a description into whatever it makes of the file, so a plain GeoTIFF has none. */
     if (!geo || info.shape.ndim != 2 + (bands > 1) || (bands > 1 && strcmp(info.dims[band_axis], "S") != 0)) {
-        char *description = tiff_series_describe(&info, &head->layout, plan->attributes);
+        char *description = tiff_description_format(&info, &head->layout, plan->attributes);
         directory->incomplete |= !description;
         tiff_directory_add_text(directory, TIFFTAG_IMAGEDESCRIPTION, description);
         free(description);
@@ -59,7 +59,7 @@ static void add_nodata(struct tiff_directory *directory, const struct array_info
     tiff_directory_add_text(directory, TAG_GDAL_NODATA, info->nodata.set ? text.text : NULL);
 }
 
-void tiff_add_tiles(struct tiff_directory *directory, const struct tiff_piece *tiles, int64_t count, bool big)
+void tiff_add_tiles(struct tiff_directory *directory, const struct tiff_segment *tiles, int64_t count, bool big)
 {
     int64_t word = big ? 8 : 4;
     char *words = malloc((size_t)(2 * count * word));
@@ -106,14 +106,14 @@ static struct status write_directories(const struct tiff_draft *draft, const str
 {
     const struct tiff_draft_head *head = &draft->head;
     int64_t samples = head->layout.extent[TIFF_PLANE] * head->layout.extent[TIFF_SAMPLE], offset = first;
-    int64_t count = tiff_pieces_per_page(&head->layout), most_per_page = 512 + 6 * samples + 8 * count;
+    int64_t count = tiff_segments_per_page(&head->layout), most_per_page = 512 + 6 * samples + 8 * count;
     bool big = first + head->pages * most_per_page + 8 * (int64_t)MAX_ATTRIBUTE_BYTES > UINT32_MAX;
     json_t *raster;
     tiff_choose_head(plan, &raster);
     struct status status = raster ? status_ok() : status_no_memory();
     for (int64_t page = 0; page < head->pages && !failed(status); page++) {
         struct tiff_directory directory = {0};
-        struct tiff_piece *tiles;
+        struct tiff_segment *tiles;
         tiff_add_page_tags(&directory, &head->layout, &plan->info, raster);
         if (!failed(status = tiff_draft_tiles(draft, page, &tiles)))
             tiff_add_tiles(&directory, tiles, count, big);

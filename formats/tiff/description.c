@@ -114,19 +114,19 @@ static struct status parse_imagej(const char *description, const struct tiff_lay
 }
 
 /* halod's dims are all different, so the second Q becomes Q2. */
-static void number_twins(struct tiff_series *series)
+static void number_duplicates(struct tiff_series *series)
 {
     for (int axis = series->count - 1; axis > 0; axis--) {
-        int twins = 0;
+        int equal = 0;
         for (int earlier = 0; earlier < axis; earlier++)
-            twins += strcmp(series->names[earlier], series->names[axis]) == 0;
-        if (twins)
-            text_append(series->names[axis], DIM_NAME_SIZE, "%d", twins + 1);
+            equal += strcmp(series->names[earlier], series->names[axis]) == 0;
+        if (equal)
+            text_append(series->names[axis], DIM_NAME_SIZE, "%d", equal + 1);
     }
 }
 
-struct status tiff_series_parse(const char *description, int64_t image, const struct tiff_layout *layout,
-                                int64_t pages_in_file, struct tiff_series *series)
+struct status tiff_description_parse(const char *description, int64_t image, const struct tiff_layout *layout,
+                                     int64_t pages_in_file, struct tiff_series *series)
 {
     *series = (struct tiff_series){.is_of_microscope = true};
     if (tiff_is_ome(description))
@@ -137,7 +137,7 @@ struct status tiff_series_parse(const char *description, int64_t image, const st
     json_t *fields = load_shaped(description);
     parse_shaped(fields, layout, series);
     json_decref(fields);
-    number_twins(series);
+    number_duplicates(series);
     return status_ok();
 }
 
@@ -151,7 +151,7 @@ static char letter_for(const char *dim)
     return (char)(isalpha((unsigned char)dim[0]) && !dim[1] ? toupper((unsigned char)dim[0]) : 'Q');
 }
 
-char *tiff_series_describe(const struct array_info *info, const struct tiff_layout *layout, const json_t *attributes)
+char *tiff_description_format(const struct array_info *info, const struct tiff_layout *layout, const json_t *attributes)
 {
     char *text = tiff_ome_describe(info, layout, attributes), letters[MAX_AXES + 1] = "";
     if (text)

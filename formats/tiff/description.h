@@ -5,11 +5,12 @@
 #include "formats/tiff/series.h"
 
 /* Free `*series` even after an error. */
-struct status tiff_series_parse(const char *description, int64_t image, const struct tiff_layout *layout,
-                                int64_t pages_in_file, struct tiff_series *series);
+struct status tiff_description_parse(const char *description, int64_t image, const struct tiff_layout *layout,
+                                     int64_t pages_in_file, struct tiff_series *series);
 
 /* The description from which readers get back this shape and these dims: OME-XML for what is clearly a microscope's
  * stack, else tifffile's JSON. The caller frees it. NULL if out of memory. */
-char *tiff_series_describe(const struct array_info *info, const struct tiff_layout *layout, const json_t *attributes);
+char *tiff_description_format(const struct array_info *info, const struct tiff_layout *layout,
+                              const json_t *attributes);
 
 #endif

@@ -24,9 +24,9 @@ struct tiff_draft {
 struct tiff_draft_head tiff_choose_head(const struct file_plan *plan, json_t **raster);
 
 /* Where each of a page's tiles lies. Free `*out` even after an error. */
-struct status tiff_draft_tiles(const struct tiff_draft *draft, int64_t page, struct tiff_piece **out);
+struct status tiff_draft_tiles(const struct tiff_draft *draft, int64_t page, struct tiff_segment **out);
 
-void tiff_add_tiles(struct tiff_directory *directory, const struct tiff_piece *tiles, int64_t count, bool big);
+void tiff_add_tiles(struct tiff_directory *directory, const struct tiff_segment *tiles, int64_t count, bool big);
 
 /* The other tags that every page has. */
 void tiff_add_page_tags(struct tiff_directory *directory, const struct tiff_layout *layout,

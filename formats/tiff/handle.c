@@ -8,8 +8,8 @@
 
 static void note(struct tiff_handle *handle, struct status status)
 {
-    if (!failed(handle->trouble))
-        handle->trouble = status;
+    if (!failed(handle->failure))
+        handle->failure = status;
 }
 
 static tmsize_t read_bytes(thandle_t context, void *into, tmsize_t size)
@@ -113,8 +113,8 @@ struct status tiff_handle_outcome(struct tiff_handle *handle, bool succeeded)
 {
     if (!succeeded)
         note_corrupt(handle, "libtiff cannot read it");
-    struct status status = handle->trouble;
-    handle->trouble.code = STATUS_OK;
+    struct status status = handle->failure;
+    handle->failure.code = STATUS_OK;
     return failed(status) ? status : status_ok();
 }
 
@@ -165,7 +165,7 @@ uint16_t tiff_handle_predictor(struct tiff_handle *handle)
     /* After their count, each entry is a tag, a type, a count and a value. */
     bool big = TIFFIsBigTIFF(handle->tiff);
     uint64_t at = TIFFCurrentDirOffset(handle->tiff), left = field ? number_at(handle, at, big ? 8 : 2) : 0;
-    for (at += big ? 8 : 2; left > 0 && !failed(handle->trouble); left--, at += big ? 20 : 12)
+    for (at += big ? 8 : 2; left > 0 && !failed(handle->failure); left--, at += big ? 20 : 12)
         if (number_at(handle, at, 2) == TIFFTAG_PREDICTOR)
             return (uint16_t)number_at(handle, at + (big ? 12 : 8), number_at(handle, at + 2, 2) == TIFF_LONG ? 4 : 2);
     return predictor;

@@ -28,7 +28,7 @@ struct tiff_handle {
     TIFF *tiff;
     struct byte_source *source;
     uint64_t position;
-    struct status trouble; /* The first, since those that follow are its effects. */
+    struct status failure; /* The first, since those that follow are its effects. */
 };
 
 /* Reads the first page's directory. Close the handle even after an error. */

@@ -10,7 +10,7 @@ enum tiff_role { TIFF_PLANE, TIFF_ROW, TIFF_COLUMN, TIFF_SAMPLE, TIFF_ROLES };
  * those two extents is 1. The 16-bit fields are the values of the tags. */
 struct tiff_layout {
     int64_t extent[TIFF_ROLES];
-    int64_t piece_rows, piece_columns;
+    int64_t segment_rows, segment_columns;
     uint16_t bits, sample_format, compression, predictor, photometric, fill_order, tiled, swapped;
 };
 
@@ -20,30 +20,30 @@ struct tiff_axes {
 };
 
 /* Of a cell: its page, its index in each role, and its piece within the page. */
-struct tiff_place {
-    int64_t page, at[TIFF_ROLES], piece;
+struct tiff_position {
+    int64_t page, at[TIFF_ROLES], segment;
 };
 
-struct tiff_piece {
+struct tiff_segment {
     uint64_t offset, size;
 };
 
 static inline int64_t tiff_row_bytes(const struct tiff_layout *layout)
 {
-    return ceil_div(layout->piece_columns * layout->extent[TIFF_SAMPLE] * layout->bits, 8);
+    return ceil_div(layout->segment_columns * layout->extent[TIFF_SAMPLE] * layout->bits, 8);
 }
 
-int64_t tiff_pieces_per_page(const struct tiff_layout *layout);
+int64_t tiff_segments_per_page(const struct tiff_layout *layout);
 
-/* Fewer than `piece_rows` only in a plane's last strip. */
-int64_t tiff_rows_in_piece(const struct tiff_layout *layout, int64_t piece);
+/* Fewer than `segment_rows` only in a plane's last strip. */
+int64_t tiff_rows_in_segment(const struct tiff_layout *layout, int64_t segment);
 
 /* False unless the last of these `count` extents are the page's, leaving aside those that are 1. Positions in `axes`
  * count from the first extent. */
 bool tiff_match_axes(const struct tiff_layout *layout, const int64_t *extents, int count, struct tiff_axes *axes);
 
-struct tiff_place tiff_locate(const struct tiff_layout *layout, const struct tiff_axes *axes, const struct shape *shape,
-                              const int64_t index[MAX_AXES]);
+struct tiff_position tiff_locate(const struct tiff_layout *layout, const struct tiff_axes *axes,
+                                 const struct shape *shape, const int64_t index[MAX_AXES]);
 
 /* A chunk of `rows` rows and one piece's columns, cut to the page. */
 void tiff_set_chunk(const struct tiff_layout *layout, const struct tiff_axes *axes, int64_t rows,

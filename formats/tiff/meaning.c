@@ -6,7 +6,7 @@
 #include "core/meaning/coordinates.h"
 #include "formats/read/siblings.h"
 #include "formats/tiff/meaning.h"
-#include "formats/tiff/model.h"
+#include "formats/tiff/prototype.h"
 
 static const struct {
     uint16_t tag;
@@ -16,9 +16,10 @@ static const struct {
                  {TAG_RPC, TIFF_DOUBLE},         {TAG_GDAL_METADATA, TIFF_ASCII}};
 
 /* The roles of the first samples, by photometric interpretation. */
-static const char *const *const models[] = {[PHOTOMETRIC_MINISWHITE] = NAMES("white_is_zero"),
-                                            [PHOTOMETRIC_RGB] = NAMES("red", "green", "blue"),
-                                            [PHOTOMETRIC_SEPARATED] = NAMES("cyan", "magenta", "yellow", "black")};
+static const char *const *const colour_models[] = {[PHOTOMETRIC_MINISWHITE] = NAMES("white_is_zero"),
+                                                   [PHOTOMETRIC_RGB] = NAMES("red", "green", "blue"),
+                                                   [PHOTOMETRIC_SEPARATED] =
+                                                       NAMES("cyan", "magenta", "yellow", "black")};
 
 static const char *const extra_roles[] = {"", "premultiplied_alpha", "alpha", NULL};
 
@@ -53,7 +54,7 @@ static void add_roles(struct tiff_handle *handle, const struct tiff_layout *layo
     bool is_jpeg = layout->photometric == PHOTOMETRIC_YCBCR && layout->compression == COMPRESSION_JPEG;
     size_t photometric = is_jpeg ? PHOTOMETRIC_RGB : layout->photometric;
     const char *const *model =
-        photometric < COUNT_OF(models) && models[photometric] ? models[photometric] : NAMES(NULL);
+        photometric < COUNT_OF(colour_models) && colour_models[photometric] ? colour_models[photometric] : NAMES(NULL);
     uint16_t extras = 0, *kinds = NULL;
     TIFFGetField(handle->tiff, TIFFTAG_EXTRASAMPLES, &extras, &kinds);
     json_t *roles = json_array();
@@ -103,22 +104,22 @@ static void keep_keys(const struct tiff_handle *handle, json_t *place)
 /* Sets `gdal->base` as raster_open does, but from a model if the file is one of many. */
 static struct status ask_gdal(struct tiff_handle *handle, const struct tiff_pages *pages,
                               const struct read_options *options, const struct array_info *info,
-                              struct gdal_order *order, const json_t *siblings, struct isolated_file *gdal)
+                              struct gdal_request *request, const json_t *siblings, struct isolated_file *gdal)
 {
-    struct raster_model own = {0};
+    struct raster_prototype own = {0};
     bool is_plain =
-        options->cache && !pages->has_mask && !has_sidecar(siblings) && tiff_model_read(handle, pages, info, &own);
-    const struct raster_model *model = is_plain ? open_cache_find_model(options->cache, own.key) : NULL;
+        options->cache && !pages->has_mask && !has_sidecar(siblings) && tiff_prototype_read(handle, pages, info, &own);
+    const struct raster_prototype *prototype = is_plain ? open_cache_find_prototype(options->cache, own.key) : NULL;
     struct status status = status_ok();
-    if (model) {
-        gdal->base.packing = model->packing;
-        status = (gdal->base.attributes = tiff_model_attributes(model, &own)) ? status : status_no_memory();
-    } else if (!failed(status = raster_open(gdal, handle->source, options, order, siblings)) && is_plain &&
+    if (prototype) {
+        gdal->base.packing = prototype->packing;
+        status = (gdal->base.attributes = tiff_prototype_attributes(prototype, &own)) ? status : status_no_memory();
+    } else if (!failed(status = raster_open(gdal, handle->source, options, request, siblings)) && is_plain &&
                !gdal->base.mask && json_object_size(gdal->base.companions) == 0 &&
                JSON_AT(gdal->base.attributes, "geotiff", "transform")) {
         own.attributes = gdal->base.attributes;
         own.packing = gdal->base.packing;
-        open_cache_add_model(options->cache, &own);
+        open_cache_add_prototype(options->cache, &own);
     }
     free(own.metadata);
     return status;
@@ -136,11 +137,11 @@ struct status tiff_describe(struct tiff_handle *handle, const struct tiff_pages 
     json_t *siblings = options->ref && pages->is_first ? siblings_of(handle->source->name, options->cache) : NULL;
     struct status status = status_ok();
     if (pages->is_first && needs_gdal(handle, pages, siblings)) {
-        struct gdal_order order = {.drivers = {"GTiff", "GTiff"}};
+        struct gdal_request request = {.drivers = {"GTiff", "GTiff"}};
         const int named[] = {band_axis < 0 ? 0 : band_axis, file->row_axis, file->row_axis + 1};
         for (int i = 0; i < 3; i++)
-            text_copy(order.dims[i], DIM_NAME_SIZE, file->info.dims[named[i]]);
-        status = ask_gdal(handle, pages, options, &file->info, &order, siblings, gdal);
+            text_copy(request.dims[i], DIM_NAME_SIZE, file->info.dims[named[i]]);
+        status = ask_gdal(handle, pages, options, &file->info, &request, siblings, gdal);
         json_object_update(file->attributes, gdal->base.attributes);
         json_decref(gdal->base.attributes);
         file->companions = gdal->base.companions;
@@ -175,8 +176,8 @@ static size_t model_size(const char *const *model)
 int tiff_photometric(const json_t *raster)
 {
     bool named = false;
-    for (size_t photometric = 0; photometric < COUNT_OF(models); photometric++) {
-        const char *const *model = models[photometric];
+    for (size_t photometric = 0; photometric < COUNT_OF(colour_models); photometric++) {
+        const char *const *model = colour_models[photometric];
         size_t matching = 0;
         while (model && model[matching] && strcmp(raster_colour(raster, matching), model[matching]) == 0)
             matching++;
@@ -189,7 +190,7 @@ int tiff_photometric(const json_t *raster)
 
 void tiff_add_colours(struct tiff_directory *directory, const struct tiff_layout *layout, const json_t *raster)
 {
-    size_t first = (size_t)max64((int64_t)model_size(models[layout->photometric]), 1),
+    size_t first = (size_t)max64((int64_t)model_size(colour_models[layout->photometric]), 1),
            extras = (size_t)samples_of(layout) - first;
     size_t entries = layout->photometric == PHOTOMETRIC_PALETTE ? (size_t)1 << layout->bits : 0;
     uint16_t *values = calloc(extras + 3 * entries + 1, sizeof *values);
@@ -221,7 +222,7 @@ static bool needs_tags(json_t *raster, const struct tiff_layout *layout)
     json_object_del(raster, "palette");
     for (size_t i = 0; i < json_array_size(json_object_get(raster, "bands")); i++) {
         json_t *band = json_array_get(json_object_get(raster, "bands"), i);
-        bool in_model = i < model_size(models[layout->photometric]),
+        bool in_model = i < model_size(colour_models[layout->photometric]),
              is_alpha = strstr(JSON_TEXT(band, "colour"), "alpha");
         if (in_model && layout->photometric != PHOTOMETRIC_RGB)
             json_object_del(band, "colour");
@@ -230,11 +231,11 @@ static bool needs_tags(json_t *raster, const struct tiff_layout *layout)
     return needed;
 }
 
-static void copy_tag(struct tiff_directory *directory, const struct tiff_handle *model, const json_t *kept,
-                     uint16_t tag, TIFFDataType type)
+static void copy_tag(struct tiff_directory *directory, const struct tiff_handle *stub, const json_t *kept, uint16_t tag,
+                     TIFFDataType type)
 {
     uint32_t count;
-    const void *values = tiff_handle_values(model, tag, type, &count);
+    const void *values = tiff_handle_values(stub, tag, type, &count);
     const char *hex = kept && is_of_system(tag) ? JSON_TEXT(kept, cell_text(DTYPE_UINT16, tag).text) : NULL;
     size_t width = (size_t)TIFFDataWidth(type), size = hex ? strlen(hex) / 2 : count * width;
     char *bytes = calloc(1, size + 1);
@@ -257,23 +258,23 @@ struct status tiff_add_gdal_tags(struct tiff_directory *directory, const struct 
     if (!needs_tags(raster, layout))
         return status_ok();
     /* GDAL writes a file of one cell, whose tags are copied. */
-    char model[PATH_MAX] = "", sidecars[2][PATH_MAX] = {"", ""};
-    text_append(model, sizeof model, "%s-tags.tif", path);
+    char stub[PATH_MAX] = "", sidecars[2][PATH_MAX] = {"", ""};
+    text_append(stub, sizeof stub, "%s-tags.tif", path);
     json_object_update_new(
         raster, json_pack("{ss s[s] si si si}", "driver", "GTiff", "options",
                           layout->photometric == PHOTOMETRIC_RGB ? "PHOTOMETRIC=RGB" : "PHOTOMETRIC=MINISBLACK", "rows",
                           1, "columns", 1, "type", dtype_is_float(dtype) ? DTYPE_FLOAT32 : DTYPE_INT32));
     struct byte_source source = {.file.fd = -1};
     struct tiff_handle handle = {0};
-    struct status status = raster_write(raster, NULL, model);
-    if (!failed(status) && !failed(status = byte_source_open(model, &source)))
+    struct status status = raster_write(raster, NULL, stub);
+    if (!failed(status) && !failed(status = byte_source_open(stub, &source)))
         status = tiff_handle_open(&source, &handle);
     for (size_t i = 0; i < COUNT_OF(gdal_tags) && !failed(status); i++)
         copy_tag(directory, &handle, JSON_AT(raster, "place", "geokeys"), gdal_tags[i].tag, gdal_tags[i].type);
     tiff_handle_close(&handle);
     byte_source_close(&source);
     for (int i = 0; i < 2; i++)
-        text_append(sidecars[i], PATH_MAX, "%s.aux.xml", i ? path : model);
+        text_append(sidecars[i], PATH_MAX, "%s.aux.xml", i ? path : stub);
     rename(sidecars[0], sidecars[1]);
     return status;
 }

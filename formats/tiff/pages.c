@@ -10,7 +10,7 @@
 #include "formats/tiff/ome.h"
 #include "formats/tiff/pages.h"
 
-enum { MAX_PIECES = 1 << 24, TAG_METAMORPH_PLANES = 33629, TAG_ZEISS_INFO = 34412 };
+enum { MAX_SEGMENTS = 1 << 24, TAG_METAMORPH_PLANES = 33629, TAG_ZEISS_INFO = 34412 };
 
 static uint16_t short_tag(TIFF *tiff, uint32_t tag, uint16_t otherwise)
 {
@@ -32,9 +32,9 @@ static struct tiff_layout layout_of(struct tiff_handle *handle)
     bool planar = short_tag(tiff, TIFFTAG_PLANARCONFIG, 1) == PLANARCONFIG_SEPARATE, tiled = TIFFIsTiled(tiff);
     return (struct tiff_layout){
         .extent = {planar ? samples : 1, rows, columns, planar ? 1 : samples},
-        .piece_rows = tiled ? long_tag(tiff, TIFFTAG_TILELENGTH, 0)
-                            : min64(long_tag(tiff, TIFFTAG_ROWSPERSTRIP, UINT32_MAX), rows),
-        .piece_columns = tiled ? long_tag(tiff, TIFFTAG_TILEWIDTH, 0) : columns,
+        .segment_rows = tiled ? long_tag(tiff, TIFFTAG_TILELENGTH, 0)
+                              : min64(long_tag(tiff, TIFFTAG_ROWSPERSTRIP, UINT32_MAX), rows),
+        .segment_columns = tiled ? long_tag(tiff, TIFFTAG_TILEWIDTH, 0) : columns,
         .bits = short_tag(tiff, TIFFTAG_BITSPERSAMPLE, 1),
         .sample_format = short_tag(tiff, TIFFTAG_SAMPLEFORMAT, SAMPLEFORMAT_UINT),
         .compression = short_tag(tiff, TIFFTAG_COMPRESSION, COMPRESSION_NONE),
@@ -102,11 +102,11 @@ static struct status check_layout(TIFF *tiff, const struct tiff_layout *layout)
         return unsupported("a predictor without compression");
     if (!predictable)
         return unsupported("a predictor other than 2 on whole bytes or 3 on floats");
-    if (layout->piece_rows < 1 || layout->piece_columns < 1 || layout->extent[TIFF_ROW] < 1 ||
+    if (layout->segment_rows < 1 || layout->segment_columns < 1 || layout->extent[TIFF_ROW] < 1 ||
         layout->extent[TIFF_COLUMN] < 1 || layout->extent[TIFF_PLANE] * layout->extent[TIFF_SAMPLE] < 1)
         return status_error(STATUS_INVALID_ARGUMENT, "the TIFF is corrupt: its image or its tiles have no cells");
-    double bytes = (double)layout->piece_rows * (double)layout->piece_columns * (double)layout->extent[TIFF_SAMPLE] *
-                   (double)ceil_div(layout->bits, 8);
+    double bytes = (double)layout->segment_rows * (double)layout->segment_columns *
+                   (double)layout->extent[TIFF_SAMPLE] * (double)ceil_div(layout->bits, 8);
     if (bytes > (tiff_is_plain(layout) ? (double)MAX_ARRAY_BYTES : MAX_CHUNK_BYTES))
         return status_error(STATUS_INVALID_ARGUMENT,
                             "each strip or tile of the TIFF takes %.3g bytes, and the limit is %s; if the file is not "
@@ -115,34 +115,34 @@ static struct status check_layout(TIFF *tiff, const struct tiff_layout *layout)
     return status_ok();
 }
 
-static struct status list_pieces(struct tiff_handle *handle, struct tiff_pages *pages)
+static struct status list_segments(struct tiff_handle *handle, struct tiff_pages *pages)
 {
     const struct tiff_layout *layout = &pages->layout;
     int64_t count = layout->tiled ? TIFFNumberOfTiles(handle->tiff) : TIFFNumberOfStrips(handle->tiff);
     uint64_t end = (uint64_t)handle->source->size;
-    if (count == 0 || (int64_t)pages->pieces.count + count > min64(MAX_PIECES, handle->source->size))
+    if (count == 0 || (int64_t)pages->segments.count + count > min64(MAX_SEGMENTS, handle->source->size))
         return status_error(STATUS_INVALID_ARGUMENT,
                             "the TIFF claims more strips or tiles than it has room for, or than the limit of %d",
-                            MAX_PIECES);
-    if (!LIST_RESERVE(pages->pieces, (size_t)count))
+                            MAX_SEGMENTS);
+    if (!LIST_RESERVE(pages->segments, (size_t)count))
         return status_no_memory();
     /* Some writers pad the last strip. */
-    uint64_t most = 2 * (uint64_t)(layout->piece_rows * tiff_row_bytes(layout)) + (1 << 20);
+    uint64_t most = 2 * (uint64_t)(layout->segment_rows * tiff_row_bytes(layout)) + (1 << 20);
     for (uint32_t i = 0; i < count; i++) {
-        struct tiff_piece piece = {TIFFGetStrileOffset(handle->tiff, i), TIFFGetStrileByteCount(handle->tiff, i)};
-        uint64_t whole = (uint64_t)(tiff_rows_in_piece(layout, i) * tiff_row_bytes(layout));
-        if (piece.offset > end || piece.size > end - piece.offset)
+        struct tiff_segment segment = {TIFFGetStrileOffset(handle->tiff, i), TIFFGetStrileByteCount(handle->tiff, i)};
+        uint64_t whole = (uint64_t)(tiff_rows_in_segment(layout, i) * tiff_row_bytes(layout));
+        if (segment.offset > end || segment.size > end - segment.offset)
             return status_error(STATUS_INVALID_ARGUMENT,
                                 "the TIFF is cut short: it has %" PRIu64
                                 " bytes, and page %zu has cells up to byte %" PRIu64,
-                                end, pages->pages.count + 1, piece.offset + piece.size);
-        if ((piece.offset == 0) != (piece.size == 0) || piece.size > most ||
-            (piece.size && layout->compression == COMPRESSION_NONE && piece.size < whole))
+                                end, pages->pages.count + 1, segment.offset + segment.size);
+        if ((segment.offset == 0) != (segment.size == 0) || segment.size > most ||
+            (segment.size && layout->compression == COMPRESSION_NONE && segment.size < whole))
             return status_error(STATUS_INVALID_ARGUMENT,
                                 "the TIFF is corrupt: strip or tile %" PRIu32 " of page %zu has %" PRIu64
                                 " bytes at offset %" PRIu64 ", for cells that take %" PRIu64,
-                                i, pages->pages.count + 1, piece.size, piece.offset, whole);
-        pages->pieces.items[pages->pieces.count++] = piece;
+                                i, pages->pages.count + 1, segment.size, segment.offset, whole);
+        pages->segments.items[pages->segments.count++] = segment;
     }
     return tiff_handle_outcome(handle, true);
 }
@@ -154,8 +154,8 @@ static struct status list_pages(struct tiff_handle *handle, struct tiff_pages *p
         struct tiff_layout layout = layout_of(handle);
         bool alike = memcmp(&layout, &pages->layout, sizeof layout) == 0;
         pages->has_mask |= long_tag(handle->tiff, TIFFTAG_SUBFILETYPE, 0) & FILETYPE_MASK;
-        struct tiff_page page = {TIFFCurrentDirOffset(handle->tiff), alike ? (int64_t)pages->pieces.count : -1};
-        struct status status = alike ? list_pieces(handle, pages) : status_ok();
+        struct tiff_page page = {TIFFCurrentDirOffset(handle->tiff), alike ? (int64_t)pages->segments.count : -1};
+        struct status status = alike ? list_segments(handle, pages) : status_ok();
         if (!failed(status) && !LIST_APPEND(pages->pages, page))
             status = status_no_memory();
         if (failed(status) || TIFFLastDirectory(handle->tiff))
@@ -170,7 +170,7 @@ static void stack_alike_pages(struct tiff_pages *pages, struct tiff_series *seri
 {
     size_t kept = 0;
     for (size_t i = 0; i < pages->pages.count; i++)
-        if (pages->pages.items[i].first_piece >= 0)
+        if (pages->pages.items[i].first_segment >= 0)
             pages->pages.items[kept++] = pages->pages.items[i];
     pages->pages.count = kept;
     tiff_series_free(series);
@@ -184,11 +184,11 @@ static bool follow_first_page(struct tiff_pages *pages, int64_t wanted, int64_t 
     const struct tiff_layout *layout = &pages->layout;
     if (pages->pages.count != 1 || !tiff_is_plain(layout))
         return false;
-    int64_t start = (int64_t)pages->pieces.items[0].offset, bytes = 0;
-    for (size_t i = 0; i < pages->pieces.count; i++) {
-        if (start == 0 || pages->pieces.items[i].offset != (uint64_t)(start + bytes))
+    int64_t start = (int64_t)pages->segments.items[0].offset, bytes = 0;
+    for (size_t i = 0; i < pages->segments.count; i++) {
+        if (start == 0 || pages->segments.items[i].offset != (uint64_t)(start + bytes))
             return false;
-        bytes += tiff_rows_in_piece(layout, (int64_t)i) * tiff_row_bytes(layout);
+        bytes += tiff_rows_in_segment(layout, (int64_t)i) * tiff_row_bytes(layout);
     }
     pages->page_bytes = bytes;
     return bytes > 0 && wanted <= (file_size - start) / bytes;
@@ -209,7 +209,7 @@ static struct status pick_pages(struct tiff_pages *pages, const struct tiff_seri
     bool alike = true;
     for (int64_t i = 0; i < wanted; i++) {
         picked[i] = pages->pages.items[series->pages ? series->pages[i] : i];
-        alike &= picked[i].first_piece >= 0;
+        alike &= picked[i].first_segment >= 0;
     }
     free(pages->pages.items);
     pages->pages.items = picked;
@@ -300,7 +300,7 @@ static struct status read_series(struct tiff_handle *handle, const char *descrip
     if (!pages->is_first)
         status = tiff_handle_outcome(handle, TIFFSetDirectory(handle->tiff, 0));
     if (!failed(status) && !failed(status = list_pages(handle, pages)))
-        status = tiff_series_parse(description, choice.image, &pages->layout, (int64_t)pages->pages.count, series);
+        status = tiff_description_parse(description, choice.image, &pages->layout, (int64_t)pages->pages.count, series);
     /* ImageJ's colour table only shows its intensities. */
     pages->has_palette = pages->layout.photometric == PHOTOMETRIC_PALETTE && !series->is_of_microscope;
     if (!failed(status) && series->count == 0)
@@ -328,14 +328,14 @@ struct status tiff_pages_read(struct tiff_handle *handle, const char *variable, 
 void tiff_pages_free(struct tiff_pages *pages)
 {
     free(pages->pages.items);
-    free(pages->pieces.items);
+    free(pages->segments.items);
 }
 
-struct tiff_piece tiff_pages_piece(const struct tiff_pages *pages, const struct tiff_place *place)
+struct tiff_segment tiff_pages_segment(const struct tiff_pages *pages, const struct tiff_position *position)
 {
-    int64_t first = pages->page_bytes ? 0 : pages->pages.items[place->page].first_piece;
-    struct tiff_piece piece = pages->pieces.items[first + place->piece];
-    piece.offset += (uint64_t)(place->page * pages->page_bytes);
-    return piece;
+    int64_t first = pages->page_bytes ? 0 : pages->pages.items[position->page].first_segment;
+    struct tiff_segment segment = pages->segments.items[first + position->segment];
+    segment.offset += (uint64_t)(position->page * pages->page_bytes);
+    return segment;
 }
 #endif

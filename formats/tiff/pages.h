@@ -8,15 +8,15 @@
 #include "formats/tiff/layout.h"
 
 struct tiff_page {
-    uint64_t directory;  /* Its offset. */
-    int64_t first_piece; /* In the list of pieces; -1 if the page is not laid out as the first one is. */
+    uint64_t directory;    /* Its offset. */
+    int64_t first_segment; /* In the list of pieces; -1 if the page is not laid out as the first one is. */
 };
 
 struct tiff_pages {
     struct tiff_layout layout;
     struct tiff_axes axes;
     LIST(struct tiff_page) pages; /* The array's, in order. */
-    LIST(struct tiff_piece) pieces;
+    LIST(struct tiff_segment) segments;
     int64_t page_bytes; /* If not 0, the other pages have no directories, and follow the first at this distance. */
     uint64_t absent;    /* The bits of a cell in a piece that the file leaves out. */
     bool is_first;      /* The array starts with the file's first page, which is the one that GDAL describes. */
@@ -31,7 +31,7 @@ struct status tiff_pages_read(struct tiff_handle *handle, const char *variable, 
 void tiff_pages_free(struct tiff_pages *pages);
 
 /* Its size is 0 if the file leaves it out. */
-struct tiff_piece tiff_pages_piece(const struct tiff_pages *pages, const struct tiff_place *place);
+struct tiff_segment tiff_pages_segment(const struct tiff_pages *pages, const struct tiff_position *position);
 
 /* Whether the strips hold the cells as memory does, but for the order of their bytes. */
 bool tiff_is_plain(const struct tiff_layout *layout);

@@ -19,7 +19,7 @@ static bool recognises_tiff(const void *head, size_t size)
 #include "formats/tiff/writer.h"
 
 enum { LEAST_CHUNK_BYTES = 256 << 10 };
-enum { PACKED_BUFFER, PIECE_BUFFER, ROW_BUFFER };
+enum { COMPRESSED_BUFFER, SEGMENT_BUFFER, ROW_BUFFER };
 
 struct tiff_file {
     struct array_file base;
@@ -74,8 +74,8 @@ static struct status open_tiff(struct byte_source *source, const struct read_opt
     tiff_handle_close(&handle);
     const struct tiff_layout *layout = &tiff->pages.layout;
     if (!failed(status) && !tiff_is_plain(layout)) {
-        int64_t strips = layout->tiled ? 1 : ceil_div(LEAST_CHUNK_BYTES, layout->piece_rows * tiff_row_bytes(layout));
-        tiff_set_chunk(layout, &tiff->pages.axes, strips * layout->piece_rows, tiff->base.chunk);
+        int64_t strips = layout->tiled ? 1 : ceil_div(LEAST_CHUNK_BYTES, layout->segment_rows * tiff_row_bytes(layout));
+        tiff_set_chunk(layout, &tiff->pages.axes, strips * layout->segment_rows, tiff->base.chunk);
     }
     return hand_over(tiff, status, out);
 }
@@ -87,17 +87,17 @@ static void fill_absent(const struct tiff_file *tiff, char *cells, int64_t count
 }
 
 /* Reads cells that follow each other in a plain strip. */
-static struct status read_run(struct tiff_file *tiff, const struct tiff_place *place, char *cells, int64_t count)
+static struct status read_run(struct tiff_file *tiff, const struct tiff_position *position, char *cells, int64_t count)
 {
     const struct tiff_layout *layout = &tiff->pages.layout;
-    struct tiff_piece piece = tiff_pages_piece(&tiff->pages, place);
+    struct tiff_segment segment = tiff_pages_segment(&tiff->pages, position);
     int64_t size = layout->bits / 8;
-    if (piece.size == 0) {
+    if (segment.size == 0) {
         fill_absent(tiff, cells, count);
         return status_ok();
     }
-    int64_t offset = (int64_t)piece.offset + place->at[TIFF_ROW] % layout->piece_rows * tiff_row_bytes(layout) +
-                     (place->at[TIFF_COLUMN] * layout->extent[TIFF_SAMPLE] + place->at[TIFF_SAMPLE]) * size;
+    int64_t offset = (int64_t)segment.offset + position->at[TIFF_ROW] % layout->segment_rows * tiff_row_bytes(layout) +
+                     (position->at[TIFF_COLUMN] * layout->extent[TIFF_SAMPLE] + position->at[TIFF_SAMPLE]) * size;
     struct status status = byte_source_read(tiff->source, cells, (size_t)(count * size), offset);
     if (!failed(status) && layout->swapped)
         swap_byte_order(cells, count, size);
@@ -119,23 +119,24 @@ static struct status read_plain(struct array_file *file, const struct view *into
             int64_t index[MAX_AXES], rest = walk.from_offset + done;
             for (int axis = LAST_AXIS; axis >= 0; rest /= shape->extent[axis--])
                 index[axis] = rest % shape->extent[axis];
-            struct tiff_place place = tiff_locate(layout, &tiff->pages.axes, shape, index);
-            int64_t rows_left = tiff_rows_in_piece(layout, place.piece) - place.at[TIFF_ROW] % layout->piece_rows;
+            struct tiff_position position = tiff_locate(layout, &tiff->pages.axes, shape, index);
+            int64_t rows_left =
+                tiff_rows_in_segment(layout, position.segment) - position.at[TIFF_ROW] % layout->segment_rows;
             count = min64(walk.length - done, rows_left * row_cells - (walk.from_offset + done) % row_cells);
-            status = read_run(tiff, &place, walk.to + done * into->cell_size, count);
+            status = read_run(tiff, &position, walk.to + done * into->cell_size, count);
         }
     } while (!failed(status) && row_walk_next(&walk));
     return status;
 }
 
-static struct status undo_predictor(const struct tiff_layout *layout, struct coder *coder, char *piece, int64_t rows)
+static struct status undo_predictor(const struct tiff_layout *layout, struct coder *coder, char *segment, int64_t rows)
 {
     int64_t row_bytes = tiff_row_bytes(layout), size = layout->bits / 8, samples = layout->extent[TIFF_SAMPLE];
     bool floating = layout->predictor == PREDICTOR_FLOATINGPOINT;
     char *coded = floating ? coder_buffer(coder, ROW_BUFFER, (size_t)row_bytes) : NULL;
     if (floating && !coded)
         return status_no_memory();
-    for (char *row = piece; row < piece + rows * row_bytes; row += row_bytes) {
+    for (char *row = segment; row < segment + rows * row_bytes; row += row_bytes) {
         if (floating)
             tiff_restore_floats(row, memcpy(coded, row, (size_t)row_bytes), row_bytes / size, size, samples);
         else if (layout->swapped)
@@ -146,8 +147,8 @@ static struct status undo_predictor(const struct tiff_layout *layout, struct cod
     return status_ok();
 }
 
-static struct status decode_by_libtiff(struct tiff_file *tiff, struct coder *coder, const struct tiff_place *place,
-                                       char *into)
+static struct status decode_by_libtiff(struct tiff_file *tiff, struct coder *coder,
+                                       const struct tiff_position *position, char *into)
 {
     const struct tiff_layout *layout = &tiff->pages.layout;
     struct tiff_handle **own = &tiff->handles[coder->number];
@@ -155,15 +156,15 @@ static struct status decode_by_libtiff(struct tiff_file *tiff, struct coder *cod
         return status_no_memory();
     struct tiff_handle *handle = *own;
     struct status status = handle->tiff ? status_ok() : tiff_handle_open(tiff->source, handle);
-    uint64_t directory = tiff->pages.pages.items[place->page].directory;
+    uint64_t directory = tiff->pages.pages.items[position->page].directory;
     if (!failed(status) && TIFFCurrentDirOffset(handle->tiff) != directory)
         status = tiff_handle_outcome(handle, TIFFSetSubDirectory(handle->tiff, directory));
     if (!failed(status) && layout->compression == COMPRESSION_JPEG && layout->photometric == PHOTOMETRIC_YCBCR)
         TIFFSetField(handle->tiff, TIFFTAG_JPEGCOLORMODE, JPEGCOLORMODE_RGB);
     if (!failed(status)) {
-        tmsize_t size = tiff_rows_in_piece(layout, place->piece) * tiff_row_bytes(layout);
-        tmsize_t got = layout->tiled ? TIFFReadEncodedTile(handle->tiff, (uint32_t)place->piece, into, size)
-                                     : TIFFReadEncodedStrip(handle->tiff, (uint32_t)place->piece, into, size);
+        tmsize_t size = tiff_rows_in_segment(layout, position->segment) * tiff_row_bytes(layout);
+        tmsize_t got = layout->tiled ? TIFFReadEncodedTile(handle->tiff, (uint32_t)position->segment, into, size)
+                                     : TIFFReadEncodedStrip(handle->tiff, (uint32_t)position->segment, into, size);
         status = tiff_handle_outcome(handle, got == size);
     }
     if (failed(status)) {
@@ -174,40 +175,40 @@ static struct status decode_by_libtiff(struct tiff_file *tiff, struct coder *cod
     const TIFFField *field = TIFFFindField(handle->tiff, TIFFTAG_PREDICTOR, TIFF_ANY);
     if (layout->predictor == PREDICTOR_NONE || (field && !TIFFFieldPassCount(field)))
         return status;
-    int64_t rows = tiff_rows_in_piece(layout, place->piece), size = layout->bits / 8;
+    int64_t rows = tiff_rows_in_segment(layout, position->segment), size = layout->bits / 8;
     if (layout->swapped)
         swap_byte_order(into, rows * tiff_row_bytes(layout) / size, size);
     return undo_predictor(layout, coder, into, rows);
 }
 
 /* `into` has room for a whole piece, since some writers pad the last strip. */
-static struct status decode_piece(struct tiff_file *tiff, struct coder *coder, const struct tiff_place *place,
-                                  char *into)
+static struct status decode_segment(struct tiff_file *tiff, struct coder *coder, const struct tiff_position *position,
+                                    char *into)
 {
     const struct tiff_layout *layout = &tiff->pages.layout;
     enum compression compression = layout->compression == TIFF_ZSTD ? COMPRESSION_ZSTD : COMPRESSION_ZLIB;
-    bool packed = layout->compression == TIFF_ZSTD || layout->compression == COMPRESSION_ADOBE_DEFLATE ||
-                  layout->compression == COMPRESSION_DEFLATE;
+    bool compressed = layout->compression == TIFF_ZSTD || layout->compression == COMPRESSION_ADOBE_DEFLATE ||
+                      layout->compression == COMPRESSION_DEFLATE;
     if (layout->bits % 8 || layout->fill_order != FILLORDER_MSB2LSB ||
-        (packed ? failed(compression_check(compression)) : layout->compression != COMPRESSION_NONE))
-        return decode_by_libtiff(tiff, coder, place, into);
-    struct tiff_piece piece = tiff_pages_piece(&tiff->pages, place);
-    int64_t rows = tiff_rows_in_piece(layout, place->piece);
+        (compressed ? failed(compression_check(compression)) : layout->compression != COMPRESSION_NONE))
+        return decode_by_libtiff(tiff, coder, position, into);
+    struct tiff_segment segment = tiff_pages_segment(&tiff->pages, position);
+    int64_t rows = tiff_rows_in_segment(layout, position->segment);
     size_t wanted = (size_t)(rows * tiff_row_bytes(layout)), produced = wanted;
-    char *bytes = packed ? coder_buffer(coder, PACKED_BUFFER, piece.size) : into;
+    char *bytes = compressed ? coder_buffer(coder, COMPRESSED_BUFFER, segment.size) : into;
     struct status status =
-        bytes ? byte_source_read(tiff->source, bytes, packed ? piece.size : wanted, (int64_t)piece.offset)
+        bytes ? byte_source_read(tiff->source, bytes, compressed ? segment.size : wanted, (int64_t)segment.offset)
               : status_no_memory();
     if (failed(status))
         return status;
-    if (packed)
-        status = coder_unpack(coder, compression, bytes, piece.size, into,
-                              (size_t)(layout->piece_rows * tiff_row_bytes(layout)), &produced);
+    if (compressed)
+        status = coder_decompress(coder, compression, bytes, segment.size, into,
+                                  (size_t)(layout->segment_rows * tiff_row_bytes(layout)), &produced);
     if (!failed(status) && produced < wanted)
         status = status_error(STATUS_INVALID_ARGUMENT, "it holds %zu bytes of %zu", produced, wanted);
     if (failed(status))
         return status_error(status.code, "strip or tile %" PRId64 " of the TIFF's page %" PRId64 " is corrupt: %s",
-                            place->piece, place->page + 1, status.message);
+                            position->segment, position->page + 1, status.message);
     return undo_predictor(layout, coder, into, rows);
 }
 
@@ -225,27 +226,28 @@ static void unpack_bits(void *cells, int64_t cell_size, const uint8_t *packed, i
 }
 
 /* Fills `rows` rows of `row_cells` cells, of the `room` that the chunk has left. */
-static struct status read_piece(struct tiff_file *tiff, struct coder *coder, const struct tiff_place *place,
-                                char *cells, int64_t room, int64_t row_cells)
+static struct status read_segment(struct tiff_file *tiff, struct coder *coder, const struct tiff_position *position,
+                                  char *cells, int64_t room, int64_t row_cells)
 {
     const struct tiff_layout *layout = &tiff->pages.layout;
-    int64_t rows = min64(room, tiff_rows_in_piece(layout, place->piece)), size = dtype_size(tiff->base.info.dtype);
+    int64_t rows = min64(room, tiff_rows_in_segment(layout, position->segment)),
+            size = dtype_size(tiff->base.info.dtype);
     int64_t row_bytes = tiff_row_bytes(layout);
-    if (tiff_pages_piece(&tiff->pages, place).size == 0) {
+    if (tiff_pages_segment(&tiff->pages, position).size == 0) {
         fill_absent(tiff, cells, rows * row_cells);
         return status_ok();
     }
-    if (layout->bits % 8 == 0 && row_bytes == row_cells * size && room >= layout->piece_rows)
-        return decode_piece(tiff, coder, place, cells);
-    char *piece = coder_buffer(coder, PIECE_BUFFER, (size_t)(layout->piece_rows * row_bytes));
-    if (!piece)
+    if (layout->bits % 8 == 0 && row_bytes == row_cells * size && room >= layout->segment_rows)
+        return decode_segment(tiff, coder, position, cells);
+    char *segment = coder_buffer(coder, SEGMENT_BUFFER, (size_t)(layout->segment_rows * row_bytes));
+    if (!segment)
         return status_no_memory();
-    struct status status = decode_piece(tiff, coder, place, piece);
-    for (int64_t row = 0; row < rows && !failed(status); row++, cells += row_cells * size, piece += row_bytes) {
+    struct status status = decode_segment(tiff, coder, position, segment);
+    for (int64_t row = 0; row < rows && !failed(status); row++, cells += row_cells * size, segment += row_bytes) {
         if (layout->bits % 8)
-            unpack_bits(cells, size, (const uint8_t *)piece, row_cells, layout->bits);
+            unpack_bits(cells, size, (const uint8_t *)segment, row_cells, layout->bits);
         else
-            memcpy(cells, piece, (size_t)(row_cells * size));
+            memcpy(cells, segment, (size_t)(row_cells * size));
     }
     return status;
 }
@@ -256,13 +258,13 @@ static struct status read_tiff_chunk(struct array_file *file, struct coder *code
     const struct tiff_layout *layout = &tiff->pages.layout;
     int row_axis = tiff->pages.axes.of[TIFF_ROW];
     int64_t rows = row_axis < 0 ? 1 : file->chunk[row_axis], row_cells = region_cells(&chunk->region) / rows;
-    struct tiff_place place = tiff_locate(layout, &tiff->pages.axes, &file->info.shape, chunk->region.start);
+    struct tiff_position position = tiff_locate(layout, &tiff->pages.axes, &file->info.shape, chunk->region.start);
     struct status status = status_ok();
     /* A chunk is one tile, or several strips. */
-    for (int64_t row = 0; row < min64(rows, layout->extent[TIFF_ROW] - place.at[TIFF_ROW]) && !failed(status);
-         row += layout->piece_rows, place.piece++)
-        status =
-            read_piece(tiff, coder, &place, chunk->data + row * row_cells * chunk->cell_size, rows - row, row_cells);
+    for (int64_t row = 0; row < min64(rows, layout->extent[TIFF_ROW] - position.at[TIFF_ROW]) && !failed(status);
+         row += layout->segment_rows, position.segment++)
+        status = read_segment(tiff, coder, &position, chunk->data + row * row_cells * chunk->cell_size, rows - row,
+                              row_cells);
     return status;
 }
 

@@ -39,13 +39,13 @@ static void choose_tiles(const struct file_plan *plan, struct tiff_draft_head *h
         side /= 2;
     /* Readers of a COG expect the same tiles at every level. */
     if (is_cog(plan)) {
-        layout->piece_rows = round_up(rows ? rows : side, TILE_UNIT);
-        layout->piece_columns = round_up(columns ? columns : side, TILE_UNIT);
+        layout->segment_rows = round_up(rows ? rows : side, TILE_UNIT);
+        layout->segment_columns = round_up(columns ? columns : side, TILE_UNIT);
         return;
     }
-    layout->piece_rows = round_up(min64(rows ? rows : side, layout->extent[TIFF_ROW]), TILE_UNIT);
-    columns = columns ? columns : side * (side / layout->piece_rows);
-    layout->piece_columns = round_up(min64(columns, layout->extent[TIFF_COLUMN]), TILE_UNIT);
+    layout->segment_rows = round_up(min64(rows ? rows : side, layout->extent[TIFF_ROW]), TILE_UNIT);
+    columns = columns ? columns : side * (side / layout->segment_rows);
+    layout->segment_columns = round_up(min64(columns, layout->extent[TIFF_COLUMN]), TILE_UNIT);
 }
 
 static void choose_coding(const struct file_plan *plan, bool placed, struct tiff_layout *layout)
@@ -136,7 +136,7 @@ struct status tiff_check(const struct file_plan *plan)
         if (plan->chunk[axis] % TILE_UNIT && plan->chunk[axis] < plan->info.shape.extent[axis])
             return status_invalid("chunks", "a TIFF's tiles cannot have a side of %" PRId64 "; use a multiple of %d",
                                   plan->chunk[axis], TILE_UNIT);
-    if ((double)layout->piece_rows * (double)tiff_row_bytes(layout) > MAX_CHUNK_BYTES)
+    if ((double)layout->segment_rows * (double)tiff_row_bytes(layout) > MAX_CHUNK_BYTES)
         return status_invalid("chunks", "such a tile takes more than %s; use smaller ones",
                               format_size(MAX_CHUNK_BYTES).text);
     return layout->compression == COMPRESSION_NONE ? status_ok() : compression_check(compression_of(layout));
@@ -145,7 +145,7 @@ struct status tiff_check(const struct file_plan *plan)
 static int64_t index_offset(const struct tiff_draft_head *head, int64_t page, int64_t tile)
 {
     return (int64_t)sizeof *head +
-           (page * tiff_pieces_per_page(&head->layout) + tile) * (int64_t)sizeof(struct tiff_piece);
+           (page * tiff_segments_per_page(&head->layout) + tile) * (int64_t)sizeof(struct tiff_segment);
 }
 
 struct status tiff_create(const char *path, const struct file_plan *plan)
@@ -177,7 +177,7 @@ struct status tiff_draft_open(const char *path, const struct file_plan *plan, in
     if (!failed(status) && !tiff_match_axes(layout, draft->shape.extent, MAX_AXES, &draft->axes))
         status = status_error(STATUS_DATA_LOSS, "\"%s\" was changed while halod wrote it", path);
     if (!failed(status))
-        tiff_set_chunk(layout, &draft->axes, layout->piece_rows, chunk);
+        tiff_set_chunk(layout, &draft->axes, layout->segment_rows, chunk);
     return failed(status) ? status : appender_open(path, !is_cog(plan), &draft->tiles);
 }
 
@@ -193,7 +193,7 @@ void tiff_draft_close(struct tiff_draft *draft)
 /* Spoils `cells`. */
 static void encode_row(const struct tiff_layout *layout, uint8_t *coded, uint8_t *cells)
 {
-    int64_t samples = layout->extent[TIFF_SAMPLE], count = layout->piece_columns * samples, size = layout->bits / 8;
+    int64_t samples = layout->extent[TIFF_SAMPLE], count = layout->segment_columns * samples, size = layout->bits / 8;
     if (layout->predictor == PREDICTOR_FLOATINGPOINT) {
         tiff_predict_floats(coded, cells, count, size, samples);
     } else if (layout->predictor == PREDICTOR_HORIZONTAL) {
@@ -210,12 +210,12 @@ static void encode_row(const struct tiff_layout *layout, uint8_t *coded, uint8_t
 /* The chunk is smaller than the tile where the whole page is. NULL if out of memory. */
 static const void *encode_tile(const struct tiff_layout *layout, struct coder *coder, const struct view *chunk)
 {
-    int64_t rows = min64(layout->piece_rows, layout->extent[TIFF_ROW]), coded_bytes = tiff_row_bytes(layout);
+    int64_t rows = min64(layout->segment_rows, layout->extent[TIFF_ROW]), coded_bytes = tiff_row_bytes(layout);
     size_t given = (size_t)(region_cells(&chunk->region) / rows * chunk->cell_size);
-    size_t whole = (size_t)(layout->piece_columns * layout->extent[TIFF_SAMPLE] * chunk->cell_size);
-    if (layout->predictor == PREDICTOR_NONE && layout->bits >= 8 && rows == layout->piece_rows && given == whole)
+    size_t whole = (size_t)(layout->segment_columns * layout->extent[TIFF_SAMPLE] * chunk->cell_size);
+    if (layout->predictor == PREDICTOR_NONE && layout->bits >= 8 && rows == layout->segment_rows && given == whole)
         return chunk->data;
-    uint8_t *tile = coder_buffer(coder, TILE_BUFFER, (size_t)(layout->piece_rows * coded_bytes));
+    uint8_t *tile = coder_buffer(coder, TILE_BUFFER, (size_t)(layout->segment_rows * coded_bytes));
     uint8_t *padded = coder_buffer(coder, ROW_BUFFER, whole);
     if (!tile || !padded)
         return NULL;
@@ -227,7 +227,7 @@ static const void *encode_tile(const struct tiff_layout *layout, struct coder *c
         }
         encode_row(layout, tile + row * coded_bytes, cells);
     }
-    memset(tile + rows * coded_bytes, 0, (size_t)((layout->piece_rows - rows) * coded_bytes));
+    memset(tile + rows * coded_bytes, 0, (size_t)((layout->segment_rows - rows) * coded_bytes));
     return tile;
 }
 
@@ -235,12 +235,12 @@ struct status tiff_draft_write(struct tiff_draft *draft, struct coder *coder, co
 {
     const struct tiff_layout *layout = &draft->head.layout;
     const void *bytes = encode_tile(layout, coder, chunk);
-    size_t size = (size_t)(layout->piece_rows * tiff_row_bytes(layout));
+    size_t size = (size_t)(layout->segment_rows * tiff_row_bytes(layout));
     struct status status = bytes ? status_ok() : status_no_memory();
     if (!failed(status) && layout->compression != COMPRESSION_NONE)
-        status = coder_pack(coder, compression_of(layout), bytes, size, (size_t)chunk->cell_size, &bytes, &size);
-    struct tiff_place place = tiff_locate(layout, &draft->axes, &draft->shape, chunk->region.start);
-    int64_t entry = index_offset(&draft->head, place.page, place.piece);
+        status = coder_compress(coder, compression_of(layout), bytes, size, (size_t)chunk->cell_size, &bytes, &size);
+    struct tiff_position position = tiff_locate(layout, &draft->axes, &draft->shape, chunk->region.start);
+    int64_t entry = index_offset(&draft->head, position.page, position.segment);
     return failed(status) ? status : appender_add(draft->tiles, coder, bytes, size, entry);
 }
 
@@ -249,10 +249,10 @@ struct status tiff_draft_finish(struct tiff_draft *draft)
     return appender_finish(draft->tiles);
 }
 
-struct status tiff_draft_tiles(const struct tiff_draft *draft, int64_t page, struct tiff_piece **out)
+struct status tiff_draft_tiles(const struct tiff_draft *draft, int64_t page, struct tiff_segment **out)
 {
-    size_t count = (size_t)tiff_pieces_per_page(&draft->head.layout);
-    struct tiff_piece *tiles = *out = calloc(count, sizeof *tiles);
+    size_t count = (size_t)tiff_segments_per_page(&draft->head.layout);
+    struct tiff_segment *tiles = *out = calloc(count, sizeof *tiles);
     if (!tiles)
         return status_no_memory();
     struct status status =

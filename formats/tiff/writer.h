@@ -1,7 +1,7 @@
 /* Writing a tiled TIFF from many processes at once. A draft is:
  *
  *   its struct tiff_draft_head, where the TIFF's header will be,
- *   a struct tiff_piece for each tile of each page, and
+ *   a struct tiff_segment for each tile of each page, and
  *   the tiles, in the order in which writers append them under the file's lock.
  *
  * Completing it appends the directories, and chooses BigTIFF if they would lie past 4 GiB. */

@@ -5,7 +5,7 @@
 #include "core/base/status.h"
 
 /* A reader takes a directory for a Zarr array or group once it has one of these. Ended by NULL. */
-extern const char *const store_marks[];
+extern const char *const store_metadata_names[];
 
 bool disk_is_store(const char *directory);
 

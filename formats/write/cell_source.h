@@ -8,11 +8,11 @@
 enum { CELL_SOURCE_BYTES = 8 << 20 };
 
 /* Hands each box to `take`, in C order. The view is dense, and `take` may change its cells. */
-struct status cell_source_boxes(const struct cell_source *supply, const struct grid *boxes, int64_t cell_size,
+struct status cell_source_boxes(const struct cell_source *source, const struct grid *boxes, int64_t cell_size,
                                 struct status (*take)(void *context, const struct view *box), void *context);
 
 /* The same for boxes of at most `most_cells` that follow each other in the array's C order. */
-struct status cell_source_in_order(const struct cell_source *supply, const struct array_info *info, int64_t most_cells,
+struct status cell_source_in_order(const struct cell_source *source, const struct array_info *info, int64_t most_cells,
                                    struct status (*take)(void *context, const struct view *box), void *context);
 
 #endif

@@ -14,16 +14,16 @@ struct drafting {
     char path[PATH_MAX];
 };
 
-static struct file_plan plan_of(const struct export_request *order, const struct format *format)
+static struct file_plan plan_of(const struct export_request *request, const struct format *format)
 {
-    const struct file_ref *target = order->target;
+    const struct file_ref *target = request->target;
     struct file_plan plan = {.format = format,
                              .as_ome = target->as_ome,
-                             .info = *order->info,
-                             .attributes = order->attributes,
+                             .info = *request->info,
+                             .attributes = request->attributes,
                              .variable = target->variable[0] ? target->variable : NULL,
                              .pyramid = target->pyramid,
-                             .history = order->history};
+                             .history = request->history};
     plan.info.nodata = target->nodata;
     if (format->compressions)
         plan.compression = target->compression[0] ? target->compression : format->compressions[0];
@@ -32,15 +32,15 @@ static struct file_plan plan_of(const struct export_request *order, const struct
     return plan;
 }
 
-static struct status prepare(const char *draft, const struct export_request *order, struct drafting *drafting)
+static struct status prepare(const char *draft, const struct export_request *request, struct drafting *drafting)
 {
-    struct status status = format_named(order->target->format, &drafting->format);
+    struct status status = format_named(request->target->format, &drafting->format);
     if (failed(status))
         return status;
     drafting->written_as = drafting->format->write_whole ? &npy_format : drafting->format;
-    drafting->plan = plan_of(order, drafting->format);
-    for (struct file_plan *last = &drafting->plan, *plan = drafting->later_plans; (order = order->next);) {
-        *plan = plan_of(order, drafting->format);
+    drafting->plan = plan_of(request, drafting->format);
+    for (struct file_plan *last = &drafting->plan, *plan = drafting->later_plans; (request = request->next);) {
+        *plan = plan_of(request, drafting->format);
         last->next = plan;
         last = plan++;
     }
@@ -88,14 +88,14 @@ struct status draft_choose(struct file_ref *target, const struct array_info *inf
     return status;
 }
 
-struct status draft_check(const struct export_request *order)
+struct status draft_check(const struct export_request *request)
 {
     struct drafting drafting;
-    struct status status = prepare("", order, &drafting);
+    struct status status = prepare("", request, &drafting);
     if (failed(status))
         return status;
     const struct format *format = drafting.format;
-    const char *compression = order->target->compression;
+    const char *compression = request->target->compression;
     if (!format->extensions[0])
         return status_invalid("format", "halod only reads %s; export as tiff", format->name);
     if (compression[0] && !format->compressions)
@@ -112,16 +112,16 @@ struct status draft_check(const struct export_request *order)
     return format->check ? format->check(&drafting.plan) : status;
 }
 
-struct status draft_create(const char *draft, const struct export_request *order)
+struct status draft_create(const char *draft, const struct export_request *request)
 {
     struct drafting drafting;
     char path[PATH_MAX];
-    struct status status = prepare(draft, order, &drafting);
+    struct status status = prepare(draft, request, &drafting);
     if (failed(status) || !drafting.format->write_whole)
         return failed(status) ? status : drafting.format->create(drafting.path, &drafting.plan);
-    for (const struct file_plan *plan = &drafting.plan; order && !failed(status);
-         plan = plan->next, order = order->next)
-        if (!failed(status = written_path(&drafting, order->target->number, path)))
+    for (const struct file_plan *plan = &drafting.plan; request && !failed(status);
+         plan = plan->next, request = request->next)
+        if (!failed(status = written_path(&drafting, request->target->number, path)))
             status = npy_format.create(path, plan);
     return status;
 }
@@ -138,12 +138,12 @@ static struct status open_level(struct drafting *drafting, int variable, int lev
     return status;
 }
 
-struct status writer_open(const char *draft, const struct export_request *order, int64_t budget, struct writer **out)
+struct status writer_open(const char *draft, const struct export_request *request, int64_t budget, struct writer **out)
 {
-    const struct file_ref *target = order->target;
+    const struct file_ref *target = request->target;
     struct drafting drafting;
     struct array_file *file = NULL;
-    struct status status = prepare(draft, order, &drafting);
+    struct status status = prepare(draft, request, &drafting);
     drafting.plan.attributes = NULL;
     if (failed(status) || failed(status = open_level(&drafting, target->number, 0, &file)))
         return status;
@@ -155,7 +155,7 @@ struct status writer_open(const char *draft, const struct export_request *order,
     *writer = (struct writer){.format = file->format, .file = file, .budget = budget, .remarking = target->remarking};
     if (file->chunk[LAST_AXIS])
         status = chunk_writer_new(file, draft, target->number, &writer->remarking, budget, &writer->chunks);
-    struct halving halving = {target->pyramid, order->info->dtype, target->nodata.marker};
+    struct halving halving = {target->pyramid, request->info->dtype, target->nodata.marker};
     for (int level = 1; level < target->pyramid.levels && !failed(status); level++)
         if (!failed(status = open_level(&drafting, target->number, level, &writer->coarser[level - 1])))
             status = chunk_writer_add_level(writer->chunks, writer->coarser[level - 1], &halving);
@@ -203,16 +203,16 @@ struct status writer_finish(struct writer *writer)
 }
 
 struct drafted_cells {
-    struct cell_source supply;
+    struct cell_source source;
     struct reader *reader;
 };
 
-static struct status read_drafted(const struct cell_source *supply, const struct view *into)
+static struct status read_drafted(const struct cell_source *source, const struct view *into)
 {
     struct status status = cancel_token_check();
     return failed(status) || region_empty(&into->region)
                ? status
-               : reader_read(((const struct drafted_cells *)supply)->reader, into);
+               : reader_read(((const struct drafted_cells *)source)->reader, into);
 }
 
 static struct status convert(const struct drafting *drafting)
@@ -222,21 +222,21 @@ static struct status convert(const struct drafting *drafting)
     int count = 0;
     for (const struct file_plan *plan = &drafting->plan; plan && !failed(status); plan = plan->next, count++) {
         struct file_ref ref = {.format = "npy"};
-        cells[count].supply = (struct cell_source){read_drafted, plan->next ? &cells[count + 1].supply : NULL};
+        cells[count].source = (struct cell_source){read_drafted, plan->next ? &cells[count + 1].source : NULL};
         if (!failed(status = written_path(drafting, count, ref.path)))
             status = reader_open(&ref, false, FILE_BUDGET_BYTES, &cells[count].reader);
     }
     if (!failed(status))
-        status = drafting->format->write_whole(drafting->path, &drafting->plan, &cells->supply);
+        status = drafting->format->write_whole(drafting->path, &drafting->plan, &cells->source);
     while (count > 0)
         reader_close(cells[--count].reader);
     return status;
 }
 
-static struct status gather(const char *draft, const struct export_request *order)
+static struct status gather(const char *draft, const struct export_request *request)
 {
     struct writer *writer = NULL;
-    struct status status = writer_open(draft, order, FILE_BUDGET_BYTES, &writer);
+    struct status status = writer_open(draft, request, FILE_BUDGET_BYTES, &writer);
     if (writer && writer->chunks)
         status = chunk_writer_gather(writer->chunks);
     if (writer && !failed(status))
@@ -245,16 +245,16 @@ static struct status gather(const char *draft, const struct export_request *orde
     return status;
 }
 
-struct status draft_complete(const char *draft, const struct export_request *order, char path[PATH_MAX])
+struct status draft_complete(const char *draft, const struct export_request *request, char path[PATH_MAX])
 {
     struct drafting drafting;
-    struct status status = prepare(draft, order, &drafting);
+    struct status status = prepare(draft, request, &drafting);
     if (failed(status))
         return status;
     text_copy(path, PATH_MAX, drafting.path);
     if (drafting.format->write_whole)
         return convert(&drafting);
-    for (; order && drafting.format->write_chunk && !failed(status); order = order->next)
-        status = gather(draft, order);
+    for (; request && drafting.format->write_chunk && !failed(status); request = request->next)
+        status = gather(draft, request);
     return failed(status) || !drafting.format->complete ? status : drafting.format->complete(path, &drafting.plan);
 }

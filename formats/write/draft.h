@@ -21,14 +21,14 @@ struct export_request {
 struct status draft_choose(struct file_ref *target, const struct array_info *info, const json_t *attributes);
 
 /* Refuses options that the format lacks, and arrays that it cannot hold. */
-struct status draft_check(const struct export_request *order);
+struct status draft_check(const struct export_request *request);
 
 /* The directory is there, and empty. */
-struct status draft_create(const char *draft, const struct export_request *order);
+struct status draft_create(const char *draft, const struct export_request *request);
 
 /* Leaves the finished file, or directory, at `path`, which is inside the draft. It is not synced. Heeds the cancel
  * token. */
-struct status draft_complete(const char *draft, const struct export_request *order, char path[PATH_MAX]);
+struct status draft_complete(const char *draft, const struct export_request *request, char path[PATH_MAX]);
 
 /* For one thread at a time. */
 struct writer {
@@ -40,7 +40,7 @@ struct writer {
     struct coder spare; /* For its buffers. */
 };
 
-struct status writer_open(const char *draft, const struct export_request *order, int64_t budget, struct writer **out);
+struct status writer_open(const char *draft, const struct export_request *request, int64_t budget, struct writer **out);
 void writer_close(struct writer *writer); /* Takes NULL too. */
 
 /* The cells have the array's marker, and stay as they are. */

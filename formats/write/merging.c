@@ -61,10 +61,10 @@ static struct status run_helper(const struct byte_source *source, const struct m
         source->name, heard ? answer.message : "it is corrupt");
 }
 
-struct status merge_with_target(const char *draft, const char *path, const struct export_request *order,
+struct status merge_with_target(const char *draft, const char *path, const struct export_request *request,
                                 char merged[PATH_MAX])
 {
-    const struct file_ref *target = order->target;
+    const struct file_ref *target = request->target;
     struct merge merge = {0};
     struct byte_source source;
     const struct format *format = NULL;
@@ -72,8 +72,8 @@ struct status merge_with_target(const char *draft, const char *path, const struc
     text_copy(merge.format, sizeof merge.format, target->format);
     text_copy(merge.made, sizeof merge.made, path);
     text_copy(merge.replaced, sizeof merge.replaced, target->replaced);
-    text_copy(merge.history, sizeof merge.history, order->history ? order->history : "");
-    while ((order = order->next))
+    text_copy(merge.history, sizeof merge.history, request->history ? request->history : "");
+    while ((request = request->next))
         merge.later_variables++;
     format_named(target->format, &format);
     struct status status = byte_source_open(target->path, &source);

@@ -18,7 +18,7 @@ struct merge {
 bool merge_is_due(const struct file_ref *target);
 
 /* Leaves `merged` empty if the target has nothing to keep. Heeds the cancel token. */
-struct status merge_with_target(const char *draft, const char *path, const struct export_request *order,
+struct status merge_with_target(const char *draft, const char *path, const struct export_request *request,
                                 char merged[PATH_MAX]);
 
 /* What `halod merge-file` does. Gives its exit status. */

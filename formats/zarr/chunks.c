@@ -68,7 +68,7 @@ static size_t encoded_bound(const struct zarr_codecs *codecs, int steps, size_t 
         compressed |= codecs->steps[i].kind == CODEC_COMPRESSION;
         size += codecs->steps[i].kind == CODEC_CRC32C ? CRC_BYTES : 0;
     }
-    return compressed ? packed_size_bound(size) : size;
+    return compressed ? compressed_size_bound(size) : size;
 }
 
 /* Undoes `codecs` on bytes that are in the coder's buffer 0, or, if nothing moves them, already at `into`. */
@@ -88,7 +88,7 @@ static struct status decode_bytes(const struct zarr_codecs *codecs, struct coder
             return status_no_memory();
         status = step->kind == CODEC_SHUFFLE
                      ? unshuffle(decoded, room, bytes, *size, (size_t)step->element_size)
-                     : coder_unpack(coder, step->compression, bytes, *size, decoded, room, size);
+                     : coder_decompress(coder, step->compression, bytes, *size, decoded, room, size);
         bytes = decoded;
     }
     if (!failed(status) && *size > most)

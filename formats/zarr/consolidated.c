@@ -113,7 +113,7 @@ static struct status read_to_change(struct update *update, const char *group, co
     *document = NULL;
     struct status status = path_join(group, name, uri);
     if (!failed(status))
-        status = publication_rely_on(update->publication, uri);
+        status = publication_add_precondition(update->publication, uri);
     return failed(status) ? status : read_document(group, update->target->follow_links, name, document);
 }
 

@@ -88,7 +88,7 @@ static struct status encode(const struct zarr_draft *draft, struct coder *coder,
     *bytes = chunk.data;
     return draft->compression == UNCOMPRESSED
                ? status_ok()
-               : coder_pack(coder, draft->compression, chunk.data, *size, (size_t)chunk.cell_size, bytes, size);
+               : coder_compress(coder, draft->compression, chunk.data, *size, (size_t)chunk.cell_size, bytes, size);
 }
 
 /* A shard's file, which gets its bytes in long runs. */

@@ -8,23 +8,23 @@
 #include "formats/zarr/consolidated.h"
 #include "formats/zarr/node.h"
 
-enum { MOST_MEMBERS = 100000 };
+enum { MOST_CHILDREN = 100000 };
 
 /* What lies at the target. */
-struct site {
+struct old_store {
     struct zarr_store store;
     struct zarr_node root;
     struct name_list others, levels; /* Members to keep; and OME-Zarr's other levels, which the export outdates. */
-    json_t *members;                 /* All their names, as keys. */
+    json_t *child_names;             /* All their names, as keys. */
 };
 
-static void site_close(struct site *site)
+static void old_store_close(struct old_store *old)
 {
-    zarr_node_free(&site->root);
-    zarr_store_close(&site->store);
-    name_list_free(&site->others);
-    name_list_free(&site->levels);
-    json_decref(site->members);
+    zarr_node_free(&old->root);
+    zarr_store_close(&old->store);
+    name_list_free(&old->others);
+    name_list_free(&old->levels);
+    json_decref(old->child_names);
 }
 
 static bool lists_level(const json_t *image, const char *name)
@@ -49,66 +49,66 @@ static bool is_made_from_place(const struct file_ref *target, const char *name)
                      name) >= 0;
 }
 
-static bool is_variable(const struct export_request *order, const char *name)
+static bool is_variable(const struct export_request *request, const char *name)
 {
-    while (order && strcmp(name, order->target->variable) != 0)
-        order = order->next;
-    return order;
+    while (request && strcmp(name, request->target->variable) != 0)
+        request = request->next;
+    return request;
 }
 
-static bool is_coordinate(const struct export_request *order, const char *name)
+static bool is_coordinate(const struct export_request *request, const char *name)
 {
-    while (order && !JSON_AT(order->attributes, "coordinates", name) &&
-           !(json_object_get(order->attributes, "geotiff") && is_made_from_place(order->target, name)))
-        order = order->next;
-    return order;
+    while (request && !JSON_AT(request->attributes, "coordinates", name) &&
+           !(json_object_get(request->attributes, "geotiff") && is_made_from_place(request->target, name)))
+        request = request->next;
+    return request;
 }
 
-static struct status site_open(const struct export_request *order, struct site *site)
+static struct status old_store_open(const struct export_request *request, struct old_store *old)
 {
-    const struct file_ref *target = order->target;
-    *site = (struct site){.store.directory = -1, .members = json_object()};
+    const struct file_ref *target = request->target;
+    *old = (struct old_store){.store.directory = -1, .child_names = json_object()};
     if (!target->overwrite || !target->keeps_others || !target->variable[0])
         return status_ok();
-    struct status status = zarr_node_open(target->path, target->follow_links, &site->store, &site->root);
+    struct status status = zarr_node_open(target->path, target->follow_links, &old->store, &old->root);
     /* So S3 answers for a new store if it may not be listed, and then no old one can be replaced. */
     if (status.code == STATUS_PERMISSION_DENIED && is_bucket_uri(target->path))
         return status_ok();
-    if (failed(status) || !site->root.version || site->root.is_array)
+    if (failed(status) || !old->root.version || old->root.is_array)
         return status;
     struct name_list children = {0};
-    status = zarr_store_children(&site->store, "", MOST_MEMBERS, &children);
+    status = zarr_store_children(&old->store, "", MOST_CHILDREN, &children);
     for (size_t i = 0; i < children.names.count && !failed(status); i++) {
         const char *name = children.names.items[i];
-        bool replaced = is_variable(order, name) || is_coordinate(order, name);
-        bool outdated = is_level(&site->root, name) && is_level(&site->root, target->variable);
-        if (json_object_set_new_nocheck(site->members, name, json_true()) != 0 ||
-            (!replaced && !name_list_add(outdated ? &site->levels : &site->others, name)))
+        bool replaced = is_variable(request, name) || is_coordinate(request, name);
+        bool outdated = is_level(&old->root, name) && is_level(&old->root, target->variable);
+        if (json_object_set_new_nocheck(old->child_names, name, json_true()) != 0 ||
+            (!replaced && !name_list_add(outdated ? &old->levels : &old->others, name)))
             status = status_no_memory();
     }
     name_list_free(&children);
     return status;
 }
 
-static struct status version_needed(const struct file_ref *target, const struct site *site, int *version)
+static struct status version_needed(const struct file_ref *target, const struct old_store *old, int *version)
 {
     char above[PATH_MAX];
-    *version = site->root.version;
+    *version = old->root.version;
     text_copy(above, sizeof above, target->path);
-    return site->others.names.count > 0 ? status_ok() : zarr_group_above(target, above, version);
+    return old->others.names.count > 0 ? status_ok() : zarr_group_above(target, above, version);
 }
 
 struct status zarr_fit_target(struct file_ref *target, const json_t *attributes)
 {
-    struct site site;
+    struct old_store old;
     int version = 0;
-    struct status status = site_open(&(struct export_request){.target = target, .attributes = attributes}, &site);
+    struct status status = old_store_open(&(struct export_request){.target = target, .attributes = attributes}, &old);
     /* A group that stays, and is no image, has nowhere to list the levels. */
-    if (site.others.names.count > 0 && !is_level(&site.root, target->variable))
+    if (old.others.names.count > 0 && !is_level(&old.root, target->variable))
         target->pyramid.levels = 1;
-    if (!failed(status) && !failed(status = version_needed(target, &site, &version)) && version)
+    if (!failed(status) && !failed(status = version_needed(target, &old, &version)) && version)
         text_copy(target->format, sizeof target->format, version == 2 ? "zarr2" : "zarr");
-    site_close(&site);
+    old_store_close(&old);
     return status;
 }
 
@@ -120,20 +120,20 @@ static struct status does_not_fit(const struct file_ref *target, const char *wha
                         target->path, what, name);
 }
 
-static struct status check_dimensions(const struct site *site, const struct export_request *order)
+static struct status check_dimensions(const struct old_store *old, const struct export_request *request)
 {
-    const struct array_info *info = order->info;
+    const struct array_info *info = request->info;
     struct status status = status_ok();
-    for (size_t i = 0; i < site->others.names.count && !failed(status); i++) {
+    for (size_t i = 0; i < old->others.names.count && !failed(status); i++) {
         struct zarr_node other;
-        status = zarr_node_child(&site->store, &site->root, site->others.names.items[i], &other);
+        status = zarr_node_child(&old->store, &old->root, old->others.names.items[i], &other);
         const json_t *dims = zarr_node_dims(&other), *shape = json_object_get(other.document, "shape");
         for (size_t d = 0; d < json_array_size(dims) && !failed(status); d++) {
             const char *name = json_string_value(json_array_get(dims, d));
             FOR_EACH_AXIS (axis)
                 if (name && *name && strcmp(name, info->dims[axis]) == 0 &&
                     json_integer_value(json_array_get(shape, d)) != info->shape.extent[axis])
-                    status = does_not_fit(order->target, "dimension", name);
+                    status = does_not_fit(request->target, "dimension", name);
         }
         zarr_node_free(&other);
     }
@@ -179,8 +179,8 @@ static struct status check_coordinate(const char *path, const struct file_ref *t
     return status;
 }
 
-static struct status add_member(struct publication *publication, const char *path, const char *name, bool removes,
-                                struct metadata_change *change)
+static struct status add_child(struct publication *publication, const char *path, const char *name, bool removes,
+                               struct metadata_change *change)
 {
     struct status status = publication_add(publication, removes ? MOVE_REMOVE_STORE : MOVE_STORE, removes ? NULL : path,
                                            publication->target, name, true);
@@ -188,52 +188,53 @@ static struct status add_member(struct publication *publication, const char *pat
                                                                                                  : status_no_memory();
 }
 
-static struct status plan_member(struct publication *publication, const char *path, const struct export_request *order,
-                                 const struct site *site, const char *name, struct metadata_change *change)
+static struct status plan_child(struct publication *publication, const char *path, const struct export_request *request,
+                                const struct old_store *old, const char *name, struct metadata_change *change)
 {
     bool is_new_level = change->image && lists_level(change->image, name);
-    if (is_new_level && name_list_has(&site->others, name))
-        return does_not_fit(order->target, "member", name);
-    if (is_variable(order, name))
+    if (is_new_level && name_list_has(&old->others, name))
+        return does_not_fit(request->target, "member", name);
+    if (is_variable(request, name))
         return status_ok();
-    return json_object_get(site->members, name) && !is_new_level ? check_coordinate(path, order->target, name)
-                                                                 : add_member(publication, path, name, false, change);
+    return json_object_get(old->child_names, name) && !is_new_level ? check_coordinate(path, request->target, name)
+                                                                    : add_child(publication, path, name, false, change);
 }
 
-static struct status plan_members(struct publication *publication, const char *path, const struct export_request *order,
-                                  const struct site *site, struct metadata_change *change)
+static struct status plan_children(struct publication *publication, const char *path,
+                                   const struct export_request *request, const struct old_store *old,
+                                   struct metadata_change *change)
 {
     struct zarr_store draft;
     struct zarr_node root;
     struct name_list made = {0};
     struct status status = zarr_node_open(path, false, &draft, &root);
     if (!failed(status))
-        status = zarr_store_children(&draft, "", MOST_MEMBERS, &made);
-    change->image = order->target->pyramid.levels > 1 ? json_incref(zarr_multiscale(root.attrs)) : NULL;
+        status = zarr_store_children(&draft, "", MOST_CHILDREN, &made);
+    change->image = request->target->pyramid.levels > 1 ? json_incref(zarr_multiscale(root.attrs)) : NULL;
     zarr_node_free(&root);
     zarr_store_close(&draft);
-    for (const struct export_request *own = order; own && !failed(status); own = own->next)
-        if (!failed(status = check_dimensions(site, own)))
-            status = add_member(publication, path, own->target->variable, false, change);
+    for (const struct export_request *own = request; own && !failed(status); own = own->next)
+        if (!failed(status = check_dimensions(old, own)))
+            status = add_child(publication, path, own->target->variable, false, change);
     for (size_t i = 0; i < made.names.count && !failed(status); i++)
-        status = plan_member(publication, path, order, site, made.names.items[i], change);
-    for (size_t i = 0; i < site->levels.names.count && !failed(status); i++)
-        if (!name_list_has(&made, site->levels.names.items[i]))
-            status = add_member(publication, path, site->levels.names.items[i], true, change);
+        status = plan_child(publication, path, request, old, made.names.items[i], change);
+    for (size_t i = 0; i < old->levels.names.count && !failed(status); i++)
+        if (!name_list_has(&made, old->levels.names.items[i]))
+            status = add_child(publication, path, old->levels.names.items[i], true, change);
     name_list_free(&made);
     return status;
 }
 
 /* In a bucket, an array may lie under a prefix that is no group. What else lies there is not the export's. */
-static struct status plan_loose_members(struct publication *publication, const char *path,
-                                        const struct file_ref *target, bool *planned)
+static struct status plan_loose_children(struct publication *publication, const char *path,
+                                         const struct file_ref *target, bool *planned)
 {
-    char member[PATH_MAX];
+    char child[PATH_MAX];
     bool is_group = false;
     struct name_list entries = {0};
     if (!is_bucket_uri(target->path) || !target->variable[0] || !target->overwrite ||
         failed(bucket_find_store(target->path, &is_group)) || is_group ||
-        failed(path_join(target->path, target->variable, member)) || failed(bucket_find_store(member, planned)) ||
+        failed(path_join(target->path, target->variable, child)) || failed(bucket_find_store(child, planned)) ||
         !*planned)
         return status_ok();
     struct status status = tree_list(path, true, &entries);
@@ -249,24 +250,24 @@ static struct status plan_loose_members(struct publication *publication, const c
     return status;
 }
 
-struct status zarr_plan_moves(struct publication *publication, const char *path, const struct export_request *order)
+struct status zarr_plan_moves(struct publication *publication, const char *path, const struct export_request *request)
 {
-    const struct file_ref *target = order->target;
+    const struct file_ref *target = request->target;
     struct metadata_change change = {
-        .version = strcmp(target->format, "zarr2") == 0 ? 2 : 3, .made = path, .history = order->history};
-    struct site site;
+        .version = strcmp(target->format, "zarr2") == 0 ? 2 : 3, .made = path, .history = request->history};
+    struct old_store old;
     int version = 0;
     bool planned = false;
-    struct status status = site_open(order, &site);
-    if (!failed(status) && !failed(status = version_needed(target, &site, &version)) && version &&
+    struct status status = old_store_open(request, &old);
+    if (!failed(status) && !failed(status = version_needed(target, &old, &version)) && version &&
         version != change.version)
         status =
             status_error(STATUS_FAILED_PRECONDITION,
                          "the group of \"%.280s\" has changed its version of Zarr; run the job again", target->path);
-    change.in_group = site.others.names.count > 0;
+    change.in_group = old.others.names.count > 0;
     if (!failed(status))
-        status = change.in_group ? plan_members(publication, path, order, &site, &change)
-                                 : plan_loose_members(publication, path, target, &planned);
+        status = change.in_group ? plan_children(publication, path, request, &old, &change)
+                                 : plan_loose_children(publication, path, target, &planned);
     if (!failed(status) && !change.in_group && !planned)
         status = publication_add(publication, MOVE_STORE, path, target->path, "", target->overwrite);
     if (!failed(status) && !change.in_group && !name_list_add(&change.replaced, ""))
@@ -276,6 +277,6 @@ struct status zarr_plan_moves(struct publication *publication, const char *path,
     name_list_free(&change.replaced);
     name_list_free(&change.removed);
     json_decref(change.image);
-    site_close(&site);
+    old_store_close(&old);
     return status;
 }

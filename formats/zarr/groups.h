@@ -8,6 +8,6 @@
 /* A member has the version of its group, so this may change the target's format. */
 struct status zarr_fit_target(struct file_ref *target, const json_t *attributes);
 
-struct status zarr_plan_moves(struct publication *publication, const char *path, const struct export_request *order);
+struct status zarr_plan_moves(struct publication *publication, const char *path, const struct export_request *request);
 
 #endif

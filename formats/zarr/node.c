@@ -84,7 +84,7 @@ json_t *zarr_node_dims(const struct zarr_node *array)
 
 /* Sorts a group's children into those that could be meant, and those that only describe others. */
 static struct status sort_children(const struct zarr_store *store, const struct zarr_node *group,
-                                   const struct name_list *children, json_t *helpers)
+                                   const struct name_list *children, json_t *auxiliaries)
 {
     struct status status = status_ok();
     for (size_t i = 0; i < children->names.count && !failed(status); i++) {
@@ -94,8 +94,8 @@ static struct status sort_children(const struct zarr_store *store, const struct 
         size_t ndim = json_array_size(json_object_get(child.document, "shape"));
         const char *first_dim = json_string_value(json_array_get(zarr_node_dims(&child), 0));
         if (!child.version || (child.is_array && ndim == 0) || (ndim == 1 && first_dim && strcmp(first_dim, name) == 0))
-            json_object_set_new_nocheck(helpers, name, json_true());
-        cf_add_helpers(child.attrs, helpers);
+            json_object_set_new_nocheck(auxiliaries, name, json_true());
+        cf_add_auxiliaries(child.attrs, auxiliaries);
         zarr_node_free(&child);
     }
     return status;
@@ -105,15 +105,16 @@ static struct status list_variables(const struct zarr_store *store, const struct
                                     struct name_list *variables)
 {
     struct name_list children = {0};
-    json_t *helpers = json_object();
+    json_t *auxiliaries = json_object();
     struct status status =
-        helpers ? zarr_store_children(store, group->path, MOST_CHILDREN, &children) : status_no_memory();
+        auxiliaries ? zarr_store_children(store, group->path, MOST_CHILDREN, &children) : status_no_memory();
     if (!failed(status) && children.names.count < MOST_CHILDREN)
-        status = sort_children(store, group, &children, helpers);
+        status = sort_children(store, group, &children, auxiliaries);
     for (size_t i = 0; i < children.names.count && !failed(status); i++)
-        if (!json_object_get(helpers, children.names.items[i]) && !name_list_add(variables, children.names.items[i]))
+        if (!json_object_get(auxiliaries, children.names.items[i]) &&
+            !name_list_add(variables, children.names.items[i]))
             status = status_no_memory();
-    json_decref(helpers);
+    json_decref(auxiliaries);
     name_list_free(&children);
     return status;
 }

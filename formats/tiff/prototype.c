@@ -5,7 +5,7 @@
 
 #include "core/base/json_text.h"
 #include "core/meaning/place.h"
-#include "formats/tiff/model.h"
+#include "formats/tiff/prototype.h"
 
 static bool read_transform(const struct tiff_handle *handle, double t[6])
 {
@@ -44,8 +44,8 @@ static void hash_roles(uint64_t *key, const char *metadata)
     }
 }
 
-bool tiff_model_read(const struct tiff_handle *handle, const struct tiff_pages *pages, const struct array_info *info,
-                     struct raster_model *own)
+bool tiff_prototype_read(const struct tiff_handle *handle, const struct tiff_pages *pages,
+                         const struct array_info *info, struct raster_prototype *own)
 {
     const struct tiff_layout *layout = &pages->layout;
     uint32_t polynomials, scales;
@@ -53,7 +53,7 @@ bool tiff_model_read(const struct tiff_handle *handle, const struct tiff_pages *
     TIFFGetField(handle->tiff, TIFFTAG_EXTRASAMPLES, &extras, &kinds);
     const double *scale = tiff_handle_values(handle, TAG_PIXEL_SCALE, TIFF_DOUBLE, &scales);
     char *metadata = tiff_handle_text(handle, TAG_GDAL_METADATA);
-    *own = (struct raster_model){.metadata = metadata ? metadata : strdup("")};
+    *own = (struct raster_prototype){.metadata = metadata ? metadata : strdup("")};
     if (!own->metadata || tiff_handle_values(handle, TAG_RPC, TIFF_DOUBLE, &polynomials) ||
         !read_transform(handle, own->tagged))
         return false;
@@ -75,7 +75,7 @@ bool tiff_model_read(const struct tiff_handle *handle, const struct tiff_pages *
 }
 
 /* Such as the model's own name or date. */
-static void drop_unshared(json_t *tags, const struct raster_model *model, const struct raster_model *own)
+static void drop_unshared(json_t *tags, const struct raster_prototype *prototype, const struct raster_prototype *own)
 {
     const char *name;
     json_t *value;
@@ -84,22 +84,22 @@ static void drop_unshared(json_t *tags, const struct raster_model *model, const 
     {
         struct long_text text = {""};
         text_append(text.text, sizeof text.text, ">%s<", JSON_TEXT(value, NULL));
-        if (strstr(model->metadata, text.text) && !strstr(own->metadata, text.text))
+        if (strstr(prototype->metadata, text.text) && !strstr(own->metadata, text.text))
             json_object_del(tags, name);
     }
 }
 
-json_t *tiff_model_attributes(const struct raster_model *model, const struct raster_model *own)
+json_t *tiff_prototype_attributes(const struct raster_prototype *prototype, const struct raster_prototype *own)
 {
-    json_t *attributes = json_duplicate(model->attributes), *place = json_object_get(attributes, "geotiff");
+    json_t *attributes = json_duplicate(prototype->attributes), *place = json_object_get(attributes, "geotiff");
     double t[6];
     place_transform(place, t);
     /* What GDAL has changed in the model's, as for a cell that is a point, it would change in this one too. */
     for (int i = 0; i < 6; i++)
-        t[i] = own->tagged[i] + (t[i] - model->tagged[i]);
+        t[i] = own->tagged[i] + (t[i] - prototype->tagged[i]);
     place_set_transform(place, t);
-    drop_unshared(json_object_get(attributes, "global_attrs"), model, own);
-    drop_unshared(json_object_get(attributes, "attrs"), model, own);
+    drop_unshared(json_object_get(attributes, "global_attrs"), prototype, own);
+    drop_unshared(json_object_get(attributes, "attrs"), prototype, own);
     return attributes;
 }
 #endif
