@@ -1,11 +1,11 @@
-/* What all formats do with cells in host memory. */
+/* Operations on cells in host memory that several formats need. */
 #ifndef HALOD_FORMATS_CELLS_H
 #define HALOD_FORMATS_CELLS_H
 
 #include "core/array/nodata.h"
 #include "core/array/view.h"
 
-/* Changes the marker of the missing cells. `remarking` is between one type and itself. */
+/* Replaces the marker of the missing cells, in place. `remarking` must not change the type. */
 void remark_cells(const struct conversion *remarking, const struct view *cells);
 
 void swap_byte_order(void *cells, int64_t count, int64_t cell_size);

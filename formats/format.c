@@ -1,3 +1,4 @@
+/* The table of formats, and finding one by its name, its first bytes or its extension. */
 #include "formats/format.h"
 
 #include <strings.h>

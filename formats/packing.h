@@ -1,4 +1,4 @@
-/* Cells that a file stores scaled, or with markers in their holes, and the values that they stand for. */
+/* Packing is how a file's stored cells stand for values: by a scale and an offset, with markers for missing cells. */
 #ifndef HALOD_FORMATS_PACKING_H
 #define HALOD_FORMATS_PACKING_H
 
@@ -14,7 +14,7 @@ struct packing {
     double scale, offset, least, most;
     int marker_count;
     uint64_t markers[MAX_MARKERS];
-    struct nodata nodata; /* Of the values. */
+    struct nodata nodata; /* Describes the values, not the stored cells. */
 };
 
 struct packing packing_none(enum dtype stored);
@@ -38,13 +38,13 @@ static inline bool packing_changes_cells(const struct packing *packing)
 /* Makes the values floats, if they are not yet. */
 void packing_widen(struct packing *packing);
 
-/* Leaves out a marker that no cell can equal. Call it once `scale` and `offset` are set. */
+/* Adds a marker, unless no cell can equal it. Call it once `scale` and `offset` are set. */
 void packing_add_marker(struct packing *packing, const char *number);
 
 /* Leaves the cells as they are stored, with the first marker as their nodata. */
 void packing_keep_stored(struct packing *packing);
 
-/* The same if there is no more to them than one marker; else it widens them. */
+/* Calls packing_keep_stored if the packing is at most one marker, and otherwise packing_widen. */
 void packing_settle(struct packing *packing);
 
 /* Cells that lie `step` bytes apart. */

@@ -1,4 +1,4 @@
-/* From coordinates and a grid mapping to a raster's place. */
+/* Derives a raster's place from its coordinates and its grid mapping. */
 #include "core/meaning/place.h"
 
 #include <stdlib.h>
@@ -14,7 +14,7 @@ struct short_text cf_mapping_name(const json_t *attributes)
     struct short_text name;
     text_copy(name.text, sizeof name.text, JSON_TEXT(attributes, "attrs", "grid_mapping"));
     name.text[strcspn(name.text, ": ")] = '\0';
-    /* rioxarray finds its own without being told. */
+    /* rioxarray uses a coordinate named spatial_ref even if no attribute names it. */
     if (!*name.text && JSON_AT(attributes, "coordinates", "spatial_ref"))
         text_copy(name.text, sizeof name.text, "spatial_ref");
     return name;
@@ -73,7 +73,7 @@ static bool fits(const struct coordinate *coordinate, double edge, double step)
     return true;
 }
 
-/* What makes a coordinate's values metres, which coordinate systems count in. */
+/* The factor that turns a coordinate's values into metres, which coordinate systems use. */
 static double unit_of(const json_t *attributes, const struct coordinate *coordinate)
 {
     const char *units = JSON_TEXT(coordinate->attrs, "units");
@@ -87,7 +87,7 @@ static double unit_of(const json_t *attributes, const struct coordinate *coordin
 
 static bool add_transform(json_t *place, const json_t *attributes, const struct ground *ground)
 {
-    /* The mapping's own has more digits, unless the array has been cut since. */
+    /* The mapping's GeoTransform has more digits, so it is used unless the array has been cut since. */
     double t[6] = {0};
     if (!cf_mapping_transform(attributes, t) || !fits(&ground->along[0], t[2], t[0]) ||
         !fits(&ground->along[1], t[5], t[4])) {
@@ -173,7 +173,7 @@ json_t *cf_place(const json_t *attributes, const struct array_info *info)
     bool is_placed = json_object_get(place, "transform") || json_object_get(place, "gcps");
     bool has_own = !is_placed && find_ground(attributes, info, true, &own),
          in_degrees = has_own && is_in_degrees(attributes, own.names[0]);
-    /* Axes without a coordinate system say less than longitudes and latitudes do. */
+    /* Longitudes and latitudes are preferred to axes that have no coordinate system. */
     bool by_globe = !is_placed && !in_degrees && !(has_own && mapping_of(attributes)) &&
                     find_ground(attributes, info, false, &globe) && add_points(place, attributes, info, &globe);
     if (has_own && !by_globe && !add_transform(place, attributes, &own))

@@ -1,3 +1,4 @@
+/* Reads a variable's packing and coordinates by the CF conventions. */
 #include <stdlib.h>
 
 #include "core/base/json_text.h"
@@ -82,7 +83,7 @@ struct status cf_take_packing(json_t *attrs, enum dtype stored, struct cf_types 
         }
     }
     read_range(attrs, stored, packing);
-    /* The types are xarray's. */
+    /* The values get the type that xarray would give them. */
     bool has_scale = json_object_get(attrs, "scale_factor"), has_offset = json_object_get(attrs, "add_offset");
     bool wide_integers = !dtype_is_float(stored) && dtype_size(stored) == 4;
     if (has_scale || has_offset)
@@ -105,7 +106,8 @@ void cf_add_auxiliaries(const json_t *attrs, json_t *names)
     }
 }
 
-/* Times keep all their digits, and stay numbers beside their units. */
+/* Applies a coordinate's packing. Unscaled integers stay as they are, so times keep all their digits, and remain
+ * numbers with units. */
 static json_t *unpack_coordinate(struct coordinate *form, char *cells, json_t *attrs)
 {
     struct packing packing;
@@ -124,7 +126,8 @@ static json_t *unpack_coordinate(struct coordinate *form, char *cells, json_t *a
     return json;
 }
 
-/* Whether it lies along the array's axes; bounds have one more. Sets its `count`. */
+/* Whether a coordinate lies along the array's axes, and fits in `room` bytes. Bounds have one more axis. It also sets
+ * `form->count`. */
 static bool belongs(struct coordinate *form, const struct array_info *info, int64_t room)
 {
     double count = 1;
@@ -185,7 +188,7 @@ struct status cf_describe(struct cf_reader *reader, const struct array_info *inf
     struct status status = names && attributes ? status_ok() : status_no_memory();
     int64_t room = MOST_COORDINATE_BYTES, tried = 0;
     const char *name;
-    /* Bounds join the names as their coordinates are read. */
+    /* `names` grows during this loop, as coordinates name their bounds. */
     json_object_foreach (names, name, unused)
         if (reader && !failed(status) && tried++ < MOST_COORDINATES &&
             strcmp(name, JSON_TEXT(attributes, "variable")) != 0)

@@ -1,3 +1,4 @@
+/* Makes the attributes and coordinates that describe an array by the CF conventions. */
 #include <stdlib.h>
 
 #include "core/base/json_text.h"
@@ -10,7 +11,7 @@ static json_t *copy_of(const json_t *owner, const char *key)
     return json_is_object(object) ? json_copy(object) : json_object();
 }
 
-/* The attributes of one of the data set's coordinates, which it then has to itself. */
+/* Replaces a coordinate's attributes with a copy that may be changed, and returns that. */
 static json_t *own_attrs(json_t *dataset, const char *name)
 {
     json_t *coordinates = json_object_get(dataset, "coordinates"), *coordinate = copy_of(coordinates, name);
@@ -41,8 +42,8 @@ static void add_axis(json_t *dataset, const json_t *place, const struct array_in
     free(centres);
 }
 
-/* As GDAL and rioxarray read it. What coordinates can say is taken out of `place`, since other programs may cut them.
- */
+/* Adds the place in the form that GDAL and rioxarray read. What coordinates can express is removed from `place`, which
+ * would go stale if another program cut the array. */
 static void add_place(json_t *dataset, json_t *place, const struct array_info *info)
 {
     int row_axis, column_axis;
@@ -72,7 +73,7 @@ static void add_place(json_t *dataset, json_t *place, const struct array_info *i
                         json_sprintf("%.17g %.17g %.17g %.17g %.17g %.17g", t[2], t[0], t[1], t[5], t[3], t[4]));
 }
 
-/* Readers find the coordinates that are not named after an axis by the array's attribute. */
+/* Sets the attribute "coordinates", by which readers find the coordinates that are not named after an axis. */
 static void list_coordinates(json_t *dataset, const struct file_plan *plan, bool lists_mapping)
 {
     json_t *coordinates = json_object_get(dataset, "coordinates"), *attrs = json_object_get(dataset, "attrs");

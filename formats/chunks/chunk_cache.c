@@ -8,15 +8,15 @@
 struct cached {
     struct held_chunk held;
     struct array_file *file;
-    struct region region; /* The cells that it has; a thread may be changing `held.cells`. */
-    bool unread;          /* Given to the pool, and not collected. */
+    struct region region; /* A copy of its region, since a thread may be changing `held.cells`. */
+    bool unread;          /* Submitted to the pool, and not yet awaited. */
 };
 
 struct chunk_cache {
     struct chunk_table table;
     struct io_pool *pool;
     int64_t budget;
-    int64_t ahead, most_ahead; /* Unread chunks. */
+    int64_t ahead, most_ahead; /* How many chunks are unread, and the limit on that. */
 };
 
 struct status chunk_cache_new(struct array_file *file, bool remote, int64_t budget, struct chunk_cache **out)
@@ -106,7 +106,8 @@ static struct cached *start_decoding(struct chunk_cache *cache, const struct gri
     return cached;
 }
 
-/* Leaves `walk` before the first chunk that there is no room for. */
+/* Starts decoding the chunks of `walk`, and leaves it before the first that there is no room for. True if it reached
+ * the end. */
 static bool look_ahead(struct chunk_cache *cache, struct grid_walk *walk)
 {
     while (cache->ahead < cache->most_ahead) {
@@ -167,7 +168,7 @@ static void trim(struct chunk_cache *cache, struct cached *cached, const int64_t
         struct region part = part_to_keep(cached, axis, keep_from);
         if (region_empty(&part) || find(cache, cached->held.number, &part))
             continue;
-        /* Without memory for it, the chunk is decoded again. */
+        /* If memory runs out, nothing is kept, and the chunk is decoded again later. */
         struct cached *kept = (struct cached *)chunk_table_add(&cache->table, sizeof *kept, cached->held.number, &part);
         if (kept) {
             kept->region = part;
@@ -180,7 +181,7 @@ static void trim(struct chunk_cache *cache, struct cached *cached, const int64_t
 void chunk_cache_retire(struct chunk_cache *cache, const struct region *region, const int64_t keep_from[MAX_AXES])
 {
     for (struct grid_walk walk = grid_walk_over(&cache->table.grid, region); grid_walk_next(&walk);) {
-        /* What a trim adds goes before the chunks that are still to be seen. */
+        /* A trim adds its chunks at the head of the hash chain, so this loop does not visit them. */
         struct held_chunk *held = chunk_table_find(&cache->table, chunk_number(&walk), NULL);
         while (held) {
             struct cached *cached = (struct cached *)held;

@@ -1,4 +1,4 @@
-/* Chunks in memory: found by their number, kept in the order of their use, and with their buffers used again. */
+/* A hash table of chunks in memory, by their number. It tracks their order of use, and recycles their buffers. */
 #ifndef HALOD_FORMATS_CHUNKS_CHUNK_TABLE_H
 #define HALOD_FORMATS_CHUNKS_CHUNK_TABLE_H
 
@@ -9,7 +9,7 @@
 
 enum { CHUNK_BUCKETS = 1 << 12 };
 
-/* A user's own struct starts with this one. */
+/* The cache's and the writer's own structs start with this one. */
 struct held_chunk {
     struct io_task io_task;
     int64_t number;
@@ -23,7 +23,7 @@ struct chunk_table {
     struct array_file *file;
     struct grid grid;
     int64_t chunk_bytes;
-    int64_t bytes; /* That the listed chunks take. */
+    int64_t bytes; /* The memory that the listed chunks take. */
     struct held_chunk *oldest, *newest, *buckets[CHUNK_BUCKETS];
     LIST(void *) spare_buffers;
 };
@@ -43,13 +43,14 @@ struct region chunk_region(const struct grid_walk *walk);
 /* The listed chunk with that number that comes after `after` (NULL for the first), or NULL. */
 struct held_chunk *chunk_table_find(struct chunk_table *table, int64_t number, struct held_chunk *after);
 
-/* A struct of `size` bytes, listed as the newest, with dense cells of any contents. NULL if out of memory. */
+/* Allocates a struct of `size` bytes with dense, uninitialised cells, and lists it as the newest. NULL if out of
+ * memory. */
 struct held_chunk *chunk_table_add(struct chunk_table *table, size_t size, int64_t number, const struct region *region);
 
 void chunk_table_touch(struct chunk_table *table, struct held_chunk *chunk);
 void chunk_table_unlist(struct chunk_table *table, struct held_chunk *chunk);
 
-/* For one that is no longer listed. */
+/* Frees a chunk that has been unlisted. */
 void chunk_table_free(struct chunk_table *table, struct held_chunk *chunk);
 
 /* Refuses chunks above MAX_CHUNK_BYTES. */

@@ -15,13 +15,13 @@ struct pending_chunk {
     const struct chunk_writer *writer;
     int64_t cells_lacking;
     LIST(struct region) parts;
-    struct view halved; /* For the next level, once the chunk is written. */
+    struct view halved; /* The cells for the next level, made when the chunk is encoded. */
     struct pending_chunk *next_queued;
 };
 
 struct chunk_writer {
-    struct chunk_table table; /* Of the unfinished chunks. */
-    struct io_pool *pool;     /* The first level's. */
+    struct chunk_table table; /* Holds the unfinished chunks. */
+    struct io_pool *pool;     /* All levels share the first level's pool. */
     struct chunk_writer *coarser;
     struct halving halving;
     struct conversion remarking;
@@ -29,11 +29,11 @@ struct chunk_writer {
     struct pending_chunk *first_queued, *last_queued;
     int64_t queued, most_queued;
     char draft[PATH_MAX];
-    struct short_text prefix; /* Of the names of its files of fragments. */
+    struct short_text prefix; /* Starts the names of this level's fragment files. */
     int variable, level;
-    struct file fragments; /* Each is its region, and then its cells without gaps. */
+    struct file fragments; /* A fragment is its struct region, and then its cells without gaps. */
     int64_t fragments_size;
-    struct coder spare; /* For its buffers. */
+    struct coder spare; /* Used only for its buffers. */
 };
 
 static void begin_level(struct chunk_writer *writer, struct array_file *file, const char *draft, int64_t budget)
@@ -76,7 +76,7 @@ struct status chunk_writer_add_level(struct chunk_writer *writer, struct array_f
     coarser->level = writer->level + 1;
     if (dtype_is_float(halving->dtype))
         coarser->remarking = (struct conversion){halving->dtype, halving->dtype, {0}, halving->marker, true};
-    /* A band of its chunks is half as long, and they come a quarter as often. */
+    /* The coarser level needs less memory: a row of its chunks is half as long, and they come a quarter as often. */
     begin_level(coarser, file, writer->draft, writer->budget / 2);
     coarser->most_queued = ceil_div(writer->most_queued, 4);
     return status_ok();
@@ -350,7 +350,8 @@ static struct status gather_level(struct chunk_writer *writer)
     return status;
 }
 
-/* What a level's last chunks give the next is set aside too, and so joins the other writers' fragments. */
+/* Each level first sets aside what the level before has given it, so that those cells join the other writers'
+ * fragments. */
 struct status chunk_writer_gather(struct chunk_writer *writer)
 {
     struct status status = status_ok();

@@ -17,13 +17,13 @@ struct chunk_writer;
 struct status chunk_writer_new(struct array_file *file, const char *draft, int variable,
                                const struct conversion *remarking, int64_t budget, struct chunk_writer **out);
 
-/* Adds the next level, before any cell is written. The other functions take in all levels. */
+/* Adds the next level of a pyramid, before any cell is written. The other functions then cover all levels. */
 struct status chunk_writer_add_level(struct chunk_writer *writer, struct array_file *file,
                                      const struct halving *halving);
 
-void chunk_writer_free(struct chunk_writer *writer); /* Takes NULL too. */
+void chunk_writer_free(struct chunk_writer *writer); /* Accepts NULL. */
 
-/* Each cell comes once. */
+/* Each cell must be written only once. */
 struct status chunk_writer_write(struct chunk_writer *writer, const struct view *cells);
 
 /* Waits for the chunks that are whole, and sets aside the others. */

@@ -5,7 +5,7 @@
 /* One row of bins. A pixel is `samples` adjacent cells. */
 struct bin_row {
     void *results;
-    const void *upper, *lower; /* The second is NULL past the last row. */
+    const void *upper, *lower; /* `lower` is NULL past the last row. */
     int64_t columns, samples;
 };
 
@@ -17,7 +17,7 @@ struct region halved_region(const struct halving *halving, const struct region *
     return coarse;
 }
 
-/* Of a tie, the least. */
+/* The most frequent value; the least of them if there is a tie. */
 static uint64_t commonest(enum dtype dtype, const uint64_t *cells, int count)
 {
     int best = 0, most = 0;
@@ -66,7 +66,8 @@ PORTABLE int32_t narrow_at(enum dtype dtype, const void *cells, int64_t at)
     return dtype == DTYPE_INT16 ? ((const int16_t *)cells)[at] : (int32_t)cell_bits_at(cells, dtype_size(dtype), at);
 }
 
-/* The means of whole bins, in loops that become vectors. False if a hole or the marker had a part in any. */
+/* Averages whole bins, in loops that become vectors. False if it met a missing cell or made the marker; the caller must
+ * then redo the row. */
 PORTABLE bool average_whole(enum dtype dtype, struct marker marker, void *restrict results, const void *restrict upper,
                             const void *restrict lower, int64_t bins, int64_t samples)
 {

@@ -1,5 +1,5 @@
-/* The step `coarsen` for bins of 2 x 2, on a chunk that is on its way to a file. A pyramid is so made while the chunks
- * are in cache, and no level is ever held whole. The bits are the step's, with the cells' own type as its dtype. */
+/* Makes a pyramid's next level from a chunk that is being written, while its cells are in the CPU's cache. No level is
+ * ever held whole. The bits are those of the step `coarsen` with bins of 2 x 2 and the cells' own dtype. */
 #ifndef HALOD_FORMATS_CHUNKS_HALVING_H
 #define HALOD_FORMATS_CHUNKS_HALVING_H
 
@@ -9,7 +9,7 @@
 struct halving {
     struct pyramid pyramid;
     enum dtype dtype;
-    struct marker marker; /* Of the finer cells. Among coarser floats a hole is NaN. */
+    struct marker marker; /* Marks missing cells of the finer level. Coarser floats use NaN. */
 };
 
 struct region halved_region(const struct halving *halving, const struct region *fine);

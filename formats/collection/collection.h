@@ -11,18 +11,18 @@
 enum { MOST_COLLECTION_FILES = 100000 };
 
 struct listed_file {
-    char *name;   /* As it was found, by which it is put in order. */
-    char *path;   /* As in struct file_ref, */
-    size_t reach; /* and so is this. */
+    char *name;   /* The name as it was found, which decides the order. */
+    char *path;   /* As in struct file_ref. */
+    size_t reach; /* As in struct file_ref. */
 };
 
 struct file_list {
     LIST(struct listed_file) files;
-    bool is_chosen; /* Someone has put them in this order, and not a pattern or a shell. */
+    bool is_chosen; /* The user chose this order, not a pattern or a shell. */
 };
 
-/* From two files or more, sets the plan's `result`, `attributes`, `manifest` and `companions`. The `import` says how
- * to read each, and becomes the collection's. Heeds the cancel token. */
+/* Surveys two files or more, and sets the plan's `result`, `attributes`, `manifest` and `companions`. The plan's
+ * `import` says how to read each file, and is changed to describe the collection. It can be cancelled. */
 struct status collection_survey(const struct file_list *list, struct plan *plan);
 
 /* `ref` and the manifest outlive the reader. */

@@ -1,4 +1,4 @@
-/* Whether a file fits the first of its collection. */
+/* Checks that a file matches the first of its collection. */
 #include <stdarg.h>
 
 #include "core/base/json_text.h"
@@ -101,7 +101,7 @@ static struct short_text shown(const json_t *value)
 
 struct status check_fit(const struct survey *survey, const struct part *part, const struct array_file *file)
 {
-    /* What gives a cell's number its meaning. */
+    /* These attributes give the cells their meaning, so all files must agree on them. */
     const struct {
         const char *what, *const *keys;
     } shared[] = {{"variable", NAMES("variable")},

@@ -45,7 +45,7 @@ bool values_read(const struct part *part, const char *name, const struct scale *
 /* One coordinate of all parts, seen as [outer][steps][inner] around the series' axis. */
 struct joining {
     struct coordinate form;
-    int at; /* That axis among the form's. */
+    int at; /* The position of that axis among the form's. */
     int64_t outer, inner;
     long double *numbers;
     bool are_whole;
@@ -146,7 +146,7 @@ static bool all_have(const struct survey *survey, const char *name)
     return true;
 }
 
-/* With its bounds, which are in its units. */
+/* Joins a numeric coordinate, and its bounds, which share its units. */
 static bool join_numbers(const struct survey *survey, const char *name, int64_t steps, json_t *joined)
 {
     const json_t *first = json_object_get(survey->parts->coordinates, name);

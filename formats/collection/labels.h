@@ -38,7 +38,7 @@ static inline int64_t steps_of(const struct survey *survey, const struct part *p
 struct scale {
     const char *owner; /* The coordinate that has the units. */
     bool converts;
-    struct time_units frame; /* The first part's. */
+    struct time_units frame; /* The first part's units. */
 };
 
 /* A part's values of one coordinate, in seconds from the frame's epoch if the scale converts. */
@@ -52,7 +52,7 @@ struct scale scale_of(const struct survey *survey, const char *owner);
 /* The caller frees `numbers`. False if memory ran out. */
 bool values_read(const struct part *part, const char *name, const struct scale *scale, struct values *values);
 
-/* Puts those of all parts, which are in order, in place of the first's. False if memory ran out. */
+/* Replaces the first part's coordinates with those of all parts, which must be in order. False if memory ran out. */
 bool join_coordinates(struct survey *survey, int64_t steps);
 
 #endif

@@ -1,4 +1,4 @@
-/* From parts that have been arranged to the array's type, its holes, its chunks and its manifest. */
+/* Takes the arranged parts, chooses the array's type, marker and chunks, and builds the manifest. */
 #include <stdlib.h>
 
 #include "core/array/coverage.h"
@@ -60,8 +60,8 @@ static double bytes_of(const int64_t chunk[MAX_AXES], enum dtype dtype)
     return bytes;
 }
 
-/* A file's chunk that lies in two of the array's is decoded twice. So the array's are the files' where those line up,
- * else whole files if they do, and else large. */
+/* A file's chunk that lies in two of the array's chunks is decoded twice. So the array uses the files' own chunks where
+ * those line up, or else whole files if they line up, or else large chunks. */
 static void align_chunk(const struct survey *survey, const struct region *first, int64_t chunk[MAX_AXES])
 {
     int64_t own[MAX_AXES];
@@ -93,7 +93,7 @@ static void choose_chunk(const struct survey *survey, int64_t chunk[MAX_AXES])
     else
         memcpy(chunk, grid_of_chunks(first, LEAST_CHUNK_BYTES / dtype_size(info->dtype)).step,
                MAX_AXES * sizeof *chunk);
-    /* A small one grows within a file first, and then over several. */
+    /* A small chunk grows within a file first, and then over several. */
     for (int axis = LAST_AXIS; axis >= 0; axis--)
         while (2 * bytes_of(chunk, info->dtype) <= LEAST_CHUNK_BYTES && chunk[axis] < region_extent(first, axis))
             chunk[axis] = min64(2 * chunk[axis], region_extent(first, axis));
@@ -114,7 +114,7 @@ static int by_start(const void *a, const void *b, void *axis)
     return (left > right) - (left < right);
 }
 
-/* Along the axis that has room for the most members in a row. */
+/* Sorts along the axis that has room for the most files in a row. */
 static void sort_entries(struct manifest *manifest)
 {
     int64_t most = 0;

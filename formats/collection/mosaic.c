@@ -5,7 +5,8 @@
 #include "formats/cf/cf.h"
 #include "formats/collection/survey.h"
 
-/* Of a cell. Corners that were printed with few digits, or kept as float32, are off by less. */
+/* How far a corner may be off the grid, in cells. Corners that were printed with few digits, or kept as float32, are
+ * off by less. */
 static const double most_shift = 0.02;
 
 json_t *mosaic_place(const struct array_file *file)
@@ -113,7 +114,8 @@ struct status mosaic_take(const struct survey *survey, struct part *part, const 
     return status;
 }
 
-/* The first tile's evenly spaced coordinate, from its cell `start` on. NULL if it is no such line. */
+/* Extends the first tile's evenly spaced coordinate to `count` values from its cell `start`. NULL unless it is numbers
+ * along one axis. */
 static json_t *extend(const struct survey *survey, const json_t *json, int64_t start, int64_t count)
 {
     struct coordinate line;
@@ -163,7 +165,7 @@ struct status mosaic_arrange(struct survey *survey)
             survey->parts[i].entry.region.stop[axis] -= hull.start[axis];
         }
     }
-    /* Polynomials are fitted to one scene. */
+    /* RPC polynomials are fitted to one scene, so they do not hold for the mosaic. */
     json_object_del(json_object_get(survey->attributes, "geotiff"), "rpc");
     return attributes_follow(survey->attributes, &survey->info, fates, true) ? status_ok() : status_no_memory();
 }

@@ -11,7 +11,7 @@ enum { MOST_OPEN = 96, WEIGHT_OF_HELPER = 8 };
 
 struct open_file {
     const struct manifest_entry *entry;
-    pthread_mutex_t mutex; /* For opening it, and for reading one that has no chunks. */
+    pthread_mutex_t mutex; /* Held while the file is opened, and while one without chunks is read. */
     struct reader *reader;
     int users, weight;
 };
@@ -21,7 +21,7 @@ struct open_files {
     const struct manifest *manifest;
     struct open_cache *cache;
     pthread_mutex_t mutex;
-    LIST(struct open_file *) open; /* The last was used last. */
+    LIST(struct open_file *) open; /* Ordered from the least to the most recently used. */
 };
 
 struct open_files *open_files_new(const struct file_ref *ref, const struct manifest *manifest)

@@ -1,4 +1,4 @@
-/* A collection as a file with chunks, each of which is painted from the members that it meets. */
+/* Presents a collection as one file with chunks. Each chunk is painted from the files that it meets. */
 #include <stdlib.h>
 
 #include "core/array/coverage.h"
@@ -17,7 +17,7 @@ struct canvas {
     struct coder *coder;
     struct view cells;
     LIST(const struct manifest_entry *) entries; /* The topmost first. */
-    struct region *boxes;                        /* Room for theirs. */
+    struct region *boxes;                        /* Room for a region for each entry. */
 };
 
 static int topmost_first(const void *a, const void *b)
@@ -51,7 +51,7 @@ static bool find_entries(struct canvas *canvas)
     return (canvas->boxes = calloc(canvas->entries.count + 1, sizeof *canvas->boxes));
 }
 
-/* Puts in `boxes` those of the first `count` members that meet the region, and counts them. */
+/* Puts in `boxes` what the first `count` entries cover of the region, and returns how many meet it. */
 static size_t find_above(const struct canvas *canvas, size_t count, const struct region *region)
 {
     size_t found = 0;
@@ -79,7 +79,7 @@ static bool has_holes(const struct array_info *info, const struct view *cells)
     return false;
 }
 
-/* With `beneath`, the member shows only in the holes of what is there. */
+/* Copies a file's cells to `part`. With `beneath`, it fills only the cells that are still missing. */
 static struct status paint(const struct canvas *canvas, const struct manifest_entry *entry, const struct view *part,
                            bool beneath)
 {
@@ -103,7 +103,7 @@ static struct status paint(const struct canvas *canvas, const struct manifest_en
     return status;
 }
 
-/* From the top down, so that a member is read only where those above it have left a hole. */
+/* Paints from the top down, so that a file is read only where those above it have left missing cells. */
 static struct status paint_with_holes(const struct canvas *canvas)
 {
     const struct array_info *info = &canvas->collection->base.info;
@@ -122,7 +122,7 @@ static struct status paint_with_holes(const struct canvas *canvas)
     return status;
 }
 
-/* From the bottom up, without the members that others hide. */
+/* Paints from the bottom up, and skips the files that others hide. */
 static struct status paint_solid(const struct canvas *canvas)
 {
     struct status status = status_ok();

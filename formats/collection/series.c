@@ -39,7 +39,7 @@ bool series_find(struct survey *survey, const struct array_file *second, enum se
     return best > 0;
 }
 
-/* Times can be brought to one unit, and all else must have one. */
+/* Times can be converted to one unit; any other coordinate must have the same units in both files. */
 static bool units_agree(const json_t *a, const json_t *b)
 {
     struct time_units unused;
@@ -48,7 +48,7 @@ static bool units_agree(const json_t *a, const json_t *b)
                                                       time_units_parse(units_of(b), calendar_of(b), &unused)));
 }
 
-/* Whether it has the first file's axes, and along those that are not free its lengths. */
+/* Whether a coordinate has the same axes as in the first file, and the same lengths along those that are not free. */
 static bool has_form_of(const struct survey *survey, const struct coordinate *own, const struct coordinate *first)
 {
     bool same = own->ndim == first->ndim && own->is_text == first->is_text;

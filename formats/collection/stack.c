@@ -17,7 +17,7 @@ struct numbers {
     size_t label_lengths[MOST_NUMBERS];
 };
 
-/* One of those that differs from name to name. */
+/* A number that differs from name to name. */
 struct counter {
     int which;
     const char *axis; /* T, C or Z, if its label says so; else NULL. */
@@ -50,7 +50,7 @@ static const char *axis_labelled(const char *label, size_t length)
     return NULL;
 }
 
-/* Gives their number: 0 if the names differ in more than numbers. */
+/* Finds the counters, and returns how many there are: 0 if the names differ in more than numbers. */
 static int find_counters(const struct survey *survey, struct counter counters[MOST_NUMBERS])
 {
     struct numbers first = numbers_in(survey->parts->name), least = first, most = first;
@@ -79,7 +79,8 @@ static int64_t index_of(const struct part *part, const struct counter *counter)
     return (numbers_in(part->name).values[counter->which] - counter->least) / counter->step;
 }
 
-/* A filter would take the slices on both sides of a gap for neighbours. Dates and times of day count unevenly. */
+/* Refuses a gap in the numbers, since a filter would take the slices on both sides of it for neighbours. Dates and
+ * times of day are exempt, because they count unevenly. */
 static struct status check_no_gap(const struct survey *survey, const struct counter *counter)
 {
     for (size_t i = 1; i < survey->count && counter->least < DATE_FROM; i++) {
@@ -98,7 +99,7 @@ static struct status too_many_axes(const struct survey *survey)
                         MAX_AXES);
 }
 
-/* Puts them in OME's order. False unless each names an axis of its own that the files lack. */
+/* Puts the counters in OME's order. False unless each names a different axis that the files lack. */
 static bool sort_as_axes(const struct survey *survey, const struct counter *counters, int count,
                          struct counter sorted[NEW_AXES])
 {

@@ -13,7 +13,7 @@ enum { LONGEST_NAME = 90, READ_FIRST = 2 };
 
 #define COMPARED_KEYS NAMES("attrs", "global_attrs", "coordinates")
 
-/* A store has no version as a file, and is marked by a slash. */
+/* Records a file's version. A store's path gets a final slash, which makes version_of look at its whole tree. */
 static struct status note_version(struct survey *survey, const char *path, bool is_store)
 {
     char key[PATH_MAX + 1] = "";
@@ -157,7 +157,7 @@ static struct status choose_join(struct survey *survey, const struct array_file 
     return status_ok();
 }
 
-/* The first two tell how all are joined. */
+/* Reads the first two files, which decide how all are joined. */
 static struct status read_first_parts(struct survey *survey)
 {
     struct reader *first = NULL, *second = NULL;
@@ -191,12 +191,12 @@ static struct status arrange(struct survey *survey)
     drop_conflicts(survey);
     if (survey->join == JOIN_SERIES)
         return series_arrange(survey);
-    /* Scenes of one place are its bands or its dates. */
+    /* Scenes that all cover the same place are its bands or its dates, so they are stacked. */
     return survey->join == JOIN_STACK || (!survey->ref->join && all_coincide(survey)) ? stack_arrange(survey)
                                                                                       : mosaic_arrange(survey);
 }
 
-/* Up to and with the last slash that all names, or all paths, share. */
+/* The length of the start that all names, or all paths, share, up to and including its last slash. */
 static size_t shared_length(const struct file_list *list, bool of_names)
 {
     const struct listed_file *files = list->files.items;

@@ -1,4 +1,4 @@
-/* What the parts of a survey share. Each way of joining has its own file. */
+/* What the source files of a survey share. Each way of joining has its own source file. */
 #ifndef HALOD_FORMATS_COLLECTION_SURVEY_H
 #define HALOD_FORMATS_COLLECTION_SURVEY_H
 
@@ -8,7 +8,7 @@
 #include "formats/collection/collection.h"
 #include "formats/collection/manifest.h"
 
-/* What is kept of one file. */
+/* What the survey keeps of one of the collection's files. */
 struct part {
     const struct listed_file *file;
     const char *name;            /* Within the folder that has them all, and short enough for a message. */
@@ -23,16 +23,16 @@ struct survey {
     size_t count;
     bool is_chosen;
     enum join join;
-    /* Of the first file while the others are read, and then of the array. */
+    /* These two describe the first file while the others are read, and then the whole array. */
     struct array_info info;
     json_t *attributes;
-    unsigned free_axes;         /* A bit for each along which the files may differ. */
-    json_t *place;              /* Of the first file, as cf_place has it; NULL without a transform. */
+    unsigned free_axes;         /* A bit for each axis along which the files may differ. */
+    json_t *place;              /* The first file's, as cf_place returns it; NULL without a transform. */
     char joined[VARIABLE_SIZE]; /* In a series: the coordinate that gives the order. */
     /* For survey.c. */
     struct open_cache *cache;
-    int64_t chunk[MAX_AXES]; /* Of the first file, or all 0. */
-    pthread_mutex_t mutex;   /* For the two below. */
+    int64_t chunk[MAX_AXES]; /* The first file's chunk, or all 0. */
+    pthread_mutex_t mutex;   /* Guards the two fields below. */
     json_t *versions;
     json_t *conflicts; /* By "attrs", "global_attrs" and "coordinates": the keys on which the files disagree. */
 };
@@ -48,7 +48,7 @@ struct status check_fit(const struct survey *survey, const struct part *part, co
 /* Whether two coordinates have the same values, as far as float32 tells. Either may be NULL. */
 bool same_values(const json_t *a, const json_t *b);
 
-/* Whether it lies along one of the free axes. */
+/* Whether a coordinate lies along one of the free axes. */
 bool is_along_free_axis(const struct survey *survey, const json_t *coordinate);
 
 /* Puts an axis before the others. False if there is no room. */
@@ -63,7 +63,8 @@ bool mosaic_has_moved(const struct survey *survey, const struct array_file *file
 struct status mosaic_take(const struct survey *survey, struct part *part, const struct array_file *file);
 struct status mosaic_arrange(struct survey *survey);
 
-/* series.c. The first sets `joined` and `free_axes`, and is false if there is no such coordinate. */
+/* series.c. series_find looks for a coordinate to order the files by, and sets `joined` and `free_axes`. It is false if
+ * there is none. */
 enum series_sign { SIGN_TIME_DIFFERS, SIGN_ANY_DIFFERS, SIGN_TIME_AXIS };
 bool series_find(struct survey *survey, const struct array_file *second, enum series_sign sign);
 struct status series_take(const struct survey *survey, struct part *part, const struct array_file *file);

@@ -11,7 +11,8 @@
 
 enum { MOST_CARDS = MAX_ATTRIBUTE_BYTES / 2 / FITS_CARD };
 
-/* Those of the table that holds a compressed image. They may come in any order among the image's own. */
+/* Whether a card describes the table that holds a compressed image. Such cards may come in any order among the image's
+ * own. */
 static bool is_of_table(const char *card)
 {
     char stem[9];
@@ -46,7 +47,8 @@ static int add_cards(fitsfile *fits, bool inherited, json_t *seen, json_t *cards
     return code;
 }
 
-/* World coordinates may be looked up in a table, or corrected by one. */
+/* Whether the cards refer to the extension `name`. World coordinates may be looked up in such a table, or corrected by
+ * one. */
 static bool is_named(const json_t *cards, const char *name)
 {
     const char *start = strcmp(name, "WCSDVARR") == 0 ? "CPDIS" : strcmp(name, "D2IMARR") == 0 ? "D2IM" : NULL;

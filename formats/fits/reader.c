@@ -20,11 +20,11 @@ struct fits_file {
     struct byte_source *source;
     fitsfile *fits;
     int64_t data_start;
-    int datatype;   /* CFITSIO's, of the stored cells. */
+    int datatype;   /* CFITSIO's type for the stored cells. */
     bool quantised; /* Floats as scaled integers, one of which stands for NaN. */
 };
 
-/* False if the header lacks it. One that is there but unreadable sets `*code`. */
+/* False if the header lacks the keyword. One that is there but unreadable sets `*code`. */
 static bool read_key(fitsfile *fits, int datatype, const char *keyword, void *value, int *code)
 {
     if (*code)
@@ -102,7 +102,8 @@ static int read_packing(struct fits_file *file, int bitpix)
     return code;
 }
 
-/* Filters leave the axes of colour, channel, polarisation and time alone. `number` is FITS's, from 1. */
+/* Names an axis of colour, channel, polarisation or time, so that filters leave it alone; NULL for any other. `number`
+ * is FITS's, from 1. */
 static const char *name_axis(fitsfile *fits, int number)
 {
     static const char *const kinds[][2] = {

@@ -86,7 +86,8 @@ struct status fits_create(const char *path, const struct file_plan *plan)
     put_structure(out, &plan->info);
     if (JSON_AT(plan->attributes, "fits", "extensions"))
         put_card(out, "EXTEND  =                    T");
-    /* Stored values. A type that FITS holds shifted has its own BZERO. */
+    /* These two are present if the cells were imported as stored. A type with a flipped bit has its own BZERO
+     * already. */
     for (int i = 0; i < 2 && !fits_flipped_bit(plan->info.dtype); i++) {
         const json_t *factor = JSON_AT(plan->attributes, "attrs", i ? "add_offset" : "scale_factor");
         if (json_is_number(factor))

@@ -10,13 +10,14 @@
 
 enum { PICTURE_BANDS = 4, MOST_BANDS = 16384 };
 
+/* An export's cells are first converted into a raw file with interleaved bands, which GDAL then copies. */
 struct staging {
     const struct file_plan *plan;
     json_t *raster;
     int row_axis, band_axis;
     int64_t bands, written_bands;
     struct conversion rounding;
-    /* For a picture. */
+    /* The fields from here to `adds_alpha` are for pictures. */
     double white, gain;
     int red, green, blue, black, alpha; /* Bands, or -1. With `black`, the first three are cyan, magenta and yellow. */
     bool inverted, premultiplied, adds_alpha;
@@ -108,7 +109,7 @@ static struct status plan_staging(const struct file_plan *plan, struct staging *
     staging->rounding = (struct conversion){info->dtype, dtype, info->nodata.marker, marker, false};
     if (!(staging->raster = raster_describe(plan, staging->row_axis, has_bands ? staging->band_axis : -1)))
         return status_no_memory();
-    /* Only TIFF's driver shifts the transform rightly for it. */
+    /* Only TIFF's driver shifts the transform correctly for cells that are points. */
     json_object_del(json_object_get(staging->raster, "place"), "point");
     if (is_picture)
         plan_picture(staging, info->dtype == DTYPE_BOOL ? 1 : bits);
@@ -127,7 +128,7 @@ struct status raster_check(const struct file_plan *plan)
     return status;
 }
 
-/* Gives grey, or red, green and blue; and then alpha. */
+/* Converts one pixel of a picture to grey, or to red, green and blue; and then alpha. */
 static void paint(const struct staging *staging, const double *given, double *shown)
 {
     double white = staging->white, alpha = staging->alpha < 0 ? white : given[staging->alpha] * staging->gain;
@@ -158,7 +159,7 @@ static bool is_plain(const struct staging *staging)
            !rounding->from_marker.set && !rounding->to_marker.set && rounding->to == DTYPE_UINT8;
 }
 
-/* False if there is a hole, and no alpha to mark it. */
+/* Rounds floats to bytes. False if a cell is missing, and there is no alpha to mark it. */
 static bool round_to_bytes(const struct staging *staging, uint8_t *restrict bytes, const float *restrict values,
                            int64_t count)
 {
@@ -175,7 +176,7 @@ static bool round_to_bytes(const struct staging *staging, uint8_t *restrict byte
     return !holes || staging->written_bands % 2 == 0;
 }
 
-/* The usual cases, at the speed of memory. False if the box is none of them. */
+/* Converts a box in the usual cases, at the speed of memory. False if the box needs the general path. */
 static bool stage_at_once(const struct staging *staging, const struct view *box, char *staged)
 {
     const struct conversion *rounding = &staging->rounding;

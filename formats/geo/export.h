@@ -4,11 +4,11 @@
 
 #include "formats/format.h"
 
-/* How GDAL takes a format. */
+/* How GDAL reads and writes a format. */
 struct gdal_driver {
-    const char *names[2]; /* The first writes. */
+    const char *names[2]; /* The drivers that may read it. The first also writes it. */
     const char *const *options;
-    bool is_picture; /* It has grey or RGB, and maybe alpha, interleaved and in order. */
+    bool is_picture; /* It holds grey or RGB, and maybe alpha, interleaved and read row by row. */
     unsigned types;  /* A bit for each dtype that it holds. */
     bool is_opaque;  /* A picture that can have no alpha, palette or marker. */
 };

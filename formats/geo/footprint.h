@@ -6,7 +6,7 @@
 #include "formats/geo/library.h"
 
 #ifdef HALOD_HAS_GDAL
-/* All zero is one without gaps. Rows lie along ROW_AXIS. */
+/* All zero is a footprint without gaps. Rows lie along ROW_AXIS. */
 struct footprint {
     LIST(struct region) boxes;
     bool has_gaps;

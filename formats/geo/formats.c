@@ -1,4 +1,5 @@
-/* The formats that are GDAL's alone. A row here, and its driver in formats/geo/library.c, is all that one takes. */
+/* The formats that only GDAL reads and writes. A new one needs a struct here, a row in formats/format.c, and its driver
+ * in formats/geo/library.c. */
 #include <stdlib.h>
 #include <strings.h>
 

@@ -21,7 +21,7 @@ static const char *const settings[][2] = {{"GDAL_DATA", HALOD_GDAL_DATA},      {
 
 static struct long_text first_error;
 
-/* libpng only warns of rows beyond the image's height. */
+/* Keeps the first error. libpng's warning of rows beyond the image's height counts as one. */
 static void on_error(CPLErr level, CPLErrorNum number, const char *message)
 {
     (void)number;

@@ -38,7 +38,7 @@ extern struct gdal {
     GDAL_FUNCTIONS(GDAL_POINTER)
 } gdal;
 
-/* Loads it with the allowed drivers. A second call does nothing. */
+/* Loads GDAL with the allowed drivers. A second call does nothing. */
 struct status gdal_load(void);
 
 /* Loads GDAL, sizes its cache, and opens PROJ's database. Rows that go `in_order` need little cache. */

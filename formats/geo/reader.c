@@ -25,7 +25,8 @@ struct raster {
     struct footprint footprint;
 };
 
-/* Programs copy these from NetCDF or compute them, and GDAL heeds none; in an export they would be obeyed. */
+/* Whether a tag must be dropped. Programs compute these tags or copy them from NetCDF, and GDAL ignores them, but the
+ * readers of an export would obey them. */
 static bool is_stale(const char *key)
 {
     for (const char *const *start = NAMES("STATISTICS_", "TIFFTAG_", "EXIF_", "NETCDF_", "OVR_RESAMPLING", "OVERVIEW_");
@@ -127,7 +128,7 @@ static json_t *offset_of(GDALRasterBandH band)
     return json_real(gdal.GDALGetRasterOffset(band, NULL));
 }
 
-/* A mask that all bands share has the last word, as for a PNG's transparent colour. */
+/* A band's marker as text. A mask that all bands share overrides it, as for a PNG's transparent colour. */
 static json_t *marker_of(GDALRasterBandH band)
 {
     int has = 0;
@@ -149,7 +150,8 @@ static json_t *of_each_band(const struct raster *raster, json_t *(*get)(GDALRast
     return values;
 }
 
-/* What all bands share is the array's own attribute. */
+/* Stores a property of the bands: as the array's `attribute` if all share it, and otherwise as the coordinate
+ * `name`. */
 static void describe_bands(const struct raster *raster, const char *name, const char *attribute,
                            json_t *(*get)(GDALRasterBandH))
 {
@@ -219,7 +221,7 @@ static bool has_item(GDALMajorObjectH owner, const char *key, const char *value)
     return found && strcmp(found, value) == 0;
 }
 
-/* A PNG's bit is a bool, and its other shallow greys are spread over a byte, as Pillow has them. */
+/* A PNG of one bit becomes bool, and greys of 2 or 4 bits are stretched to a byte's range, as in Pillow. */
 static struct status choose_type(struct raster *raster, const struct gdal_request *request)
 {
     struct array_file *file = &raster->base;
@@ -299,11 +301,11 @@ static struct status open_raster(struct byte_source *source, const struct read_o
     if (raster.gain > 1 && raster.base.packing.nodata.marker.set)
         raster.base.packing.nodata.origin.cell.u64 = raster.base.packing.nodata.marker.cell.u64 *=
             (uint64_t)raster.gain;
-    /* The broker so learns of each file that the cells will come from. */
+    /* Listing the dataset's files shows the broker each file that the cells will come from. */
     isolated_progress(INFINITY);
     if (options->describe)
         gdal.GDALGetFileList(raster.dataset);
-    /* GDAL complains of many files that it reads well. */
+    /* This discards GDAL's errors, since it complains of many files that it reads well. */
     gdal_outcome(true, "");
     return status;
 }

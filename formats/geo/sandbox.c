@@ -15,16 +15,17 @@
 
 enum { LEAST_WINDOW_BYTES = 64 << 10, MARK_BYTES = 3 };
 
-/* Drivers read and write a line or less at a time, and each request wakes the parent, so both go through a window. */
+/* A file that GDAL has open. Drivers read and write a line or less at a time, and each request wakes the parent, so a
+ * window buffers both. */
 struct handle {
     char path[PATH_MAX];
     int64_t size, at, skipped;
-    bool ended, unsent; /* The window has what was written, and not what was read. */
+    bool ended, unsent; /* `unsent`: the window holds bytes to write, not bytes that were read. */
     int64_t window_start, window_size;
     char window[BROKER_STEP_BYTES];
 };
 
-/* Gives the file's size, or -1. */
+/* Sends a request to the broker. Returns the file's size, or -1. */
 static int64_t ask(int kind, const char *path, int64_t offset, int64_t size, void *bytes)
 {
     struct file_request request = {.kind = kind, .offset = offset, .size = size};
@@ -107,7 +108,7 @@ static int on_flush(void *handle)
     return ask(FILE_WRITE, file->path, file->window_start, file->window_size, file->window) < 0 ? -1 : 0;
 }
 
-/* The window grows while reading goes straight on. */
+/* Refills the window, which doubles while reads are sequential. */
 static bool move_window(struct handle *file, int64_t wanted)
 {
     int64_t ahead = file->at == file->window_start + file->window_size ? 2 * file->window_size : 0;
@@ -196,7 +197,7 @@ static void take_over_files(void)
         if (find_name(NAMES("/vsimem/", "/vsisubfile/"), *prefix) < 0)
             take_over(*prefix);
     take_over("/vsicurl?");
-    take_over(""); /* All other names. */
+    take_over(""); /* The empty prefix catches all other names. */
 }
 static struct status confine(void)
 {

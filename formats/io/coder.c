@@ -39,7 +39,7 @@ static void *grow(struct coder_buffer *buffer, size_t size)
 {
     if (!buffer->bytes || buffer->size < size) {
         free(buffer->bytes);
-        /* Packed chunks differ a little in size. */
+        /* Compressed chunks differ a little in size, so spare room saves allocations. */
         buffer->size = size + size / 8 + 1;
         if (posix_memalign(&buffer->bytes, DIRECT_ALIGNMENT, buffer->size) != 0)
             buffer->bytes = NULL;

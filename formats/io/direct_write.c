@@ -19,7 +19,7 @@ struct status direct_write(const struct file *file, const void *bytes, size_t si
     if (flags < 0 || fcntl(file->fd, F_SETFL, flags | O_DIRECT) != 0) {
         direct = 0;
     } else {
-        /* Whatever refused it gets its say in the plain write. */
+        /* If the direct write fails, the plain write below tries again and reports the error. */
         if (failed(file_write_at(file, bytes, direct, offset)))
             direct = 0;
         fcntl(file->fd, F_SETFL, flags);
@@ -31,7 +31,7 @@ struct status direct_write(const struct file *file, const void *bytes, size_t si
 
 struct record {
     int64_t entry_offset;
-    uint64_t extent[2]; /* Its offset, in the batch at first, and its size. */
+    uint64_t extent[2]; /* The record's offset (in its buffer, until that is written) and its size. */
 };
 
 struct record_buffer {

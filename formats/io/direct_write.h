@@ -6,19 +6,19 @@
 #include "formats/io/coder.h"
 #include "os/file.h"
 
-/* Writes bytes that become the end of a file, which no other thread uses meanwhile. It is fastest if they and `offset`
- * are aligned to DIRECT_ALIGNMENT, as a coder's and a chunk's buffers are. */
+/* Writes at the end of a file that no other thread is using. It is fastest if `bytes` and `offset` are aligned to
+ * DIRECT_ALIGNMENT, as a coder's and a chunk's buffers are. */
 struct status direct_write(const struct file *file, const void *bytes, size_t size, int64_t offset);
 
 /* Appends records to a file that other processes append to as well. There may be gaps between them. */
 struct appender;
 
-/* A file that is only read back and removed is not `durable`, and is left to the page cache. */
+/* Pass `durable` as false for a file that is only read back and removed. Such a file stays in the page cache. */
 struct status appender_open(const char *path, bool durable, struct appender **out);
-void appender_close(struct appender *appender); /* Takes NULL too. */
+void appender_close(struct appender *appender); /* Accepts NULL. */
 
-/* From many threads, each with its own coder. When the record has its place, that and its size are written, as two
- * uint64_t, at `entry_offset` in the file. */
+/* Many threads may call this, each with its own coder. Once the record is written, its offset and its size are stored
+ * as two uint64_t at `entry_offset` in the file. */
 struct status appender_add(struct appender *appender, const struct coder *coder, const void *bytes, size_t size,
                            int64_t entry_offset);
 

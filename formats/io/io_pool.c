@@ -167,7 +167,7 @@ struct loop {
     atomic_size_t next;
 };
 
-/* One thread's turn at the chores. */
+/* One thread's share of a loop: it takes indices until none are left. */
 struct loop_task {
     struct io_task io_task;
     struct loop *loop;

@@ -1,16 +1,16 @@
-/* Where files that are being converted lie meanwhile. */
+/* Temporary files, for conversions and for local copies of objects. */
 #ifndef HALOD_FORMATS_IO_SCRATCH_H
 #define HALOD_FORMATS_IO_SCRATCH_H
 
 #include "os/file.h"
 
-/* For this process, before it starts threads. Without it, $TMPDIR is used. */
+/* Call it before any thread starts. The default is $TMPDIR. */
 void scratch_set_directory(const char *directory);
 
-/* A path there that is not in use. */
+/* Makes up an unused path in the scratch directory. */
 struct status scratch_name(char path[PATH_MAX]);
 
-/* A new file to read and write. Unless it is `named`, it is gone once it is closed; else the caller removes it. */
+/* Opens a new file to read and write. The caller removes a `named` one; any other is gone once it is closed. */
 struct status scratch_open(bool named, struct file *file);
 
 #endif

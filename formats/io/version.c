@@ -32,7 +32,7 @@ struct status version_of_file(const char *path, uint64_t *version)
             *version = XXH3_64bits_withSeed(range.etag, strlen(range.etag), (uint64_t)range.object_size);
         return status.code == STATUS_NOT_FOUND ? status_ok() : status;
     }
-    /* Opening it makes NFS ask its server. */
+    /* Opening the file makes NFS ask its server for fresh attributes. */
     struct stat about;
     int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     if ((fd >= 0 ? fstat(fd, &about) : stat(path, &about)) == 0 && !S_ISDIR(about.st_mode))
@@ -42,7 +42,8 @@ struct status version_of_file(const char *path, uint64_t *version)
     return status_ok();
 }
 
-/* A store that may not be listed can be read if it has every chunk. Whoever replaces it writes its metadata anew. */
+/* For a store that may be read but not listed, which works if it has every chunk. Its metadata stands for the whole,
+ * since whoever replaces a store rewrites that. */
 static struct status version_of_metadata(const char *uri, uint64_t *version)
 {
     for (const char *const *name = store_metadata_names; *name && !*version; name++) {

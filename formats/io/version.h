@@ -6,13 +6,13 @@
 
 #include "core/base/status.h"
 
-/* Of a file or an object. 0 if there is none, or it is a directory. */
+/* The version of a file or an object. 0 if it is absent or a directory. */
 struct status version_of_file(const char *path, uint64_t *version);
 
-/* Of all that is in a directory, or under a prefix. Heeds the cancel token. */
+/* The version of everything in a directory, or under a prefix. It can be cancelled. */
 struct status version_of_tree(const char *path, uint64_t *version);
 
-/* Of a tree if the path ends with a slash, and else of a file. */
+/* Calls version_of_tree if the path ends with a slash, and otherwise version_of_file. */
 struct status version_of(const char *path, uint64_t *version);
 
 /* Whether each key of `versions`, which may be NULL, still has the version that is its value. */

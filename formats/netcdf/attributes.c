@@ -15,7 +15,7 @@ static void *room_for(size_t count)
     return calloc(count + 1, 8);
 }
 
-/* Frees the strings, if that is what the values are. */
+/* Converts values to a JSON list. If they are strings, it frees them. */
 static json_t *list_of(nc_type type, void *values, size_t count)
 {
     enum dtype dtype;
@@ -31,7 +31,7 @@ static json_t *list_of(nc_type type, void *values, size_t count)
     return list;
 }
 
-/* NULL if it is absent, very large, or of a type of the file's own. */
+/* NULL if the attribute is absent, very large, or of a user-defined type. */
 static json_t *get_attribute(struct netcdf_variable owner, const char *name)
 {
     nc_type type;
@@ -164,7 +164,7 @@ static const json_t *item_of(const json_t *value, size_t at)
     return json_is_array(value) ? json_array_get(value, at) : value;
 }
 
-/* The narrowest that holds every item, or NC_NAT if none does. */
+/* The narrowest type that holds every item, or NC_NAT if none does. */
 static nc_type type_for(const json_t *value)
 {
     size_t count = count_of(value), narrow = 0, integers = 0, numbers = 0, strings = 0;
@@ -185,7 +185,7 @@ static nc_type type_for(const json_t *value)
                                : NC_NAT;
 }
 
-/* As netCDF-C takes them. The caller frees them, and strings stay the JSON's. */
+/* Converts JSON to the array that netCDF-C takes, which the caller frees. Its strings still belong to the JSON. */
 static void *values_of(const json_t *value, nc_type type)
 {
     void *values = room_for(count_of(value));
@@ -230,7 +230,7 @@ int netcdf_add_history(int root, const char *line)
 {
     struct netcdf_variable file = {root, NC_GLOBAL};
     json_t *old = get_attribute(file, "history"), *attrs = json_pack("{so*}", "history", old);
-    /* One that is too long to read stays as it is. */
+    /* A history that is too long to read stays as it is. */
     if (old || nc_inq_attid(root, NC_GLOBAL, "history", &(int){0}) != NC_NOERR)
         cf_add_history(attrs, line);
     int code = netcdf_put_attributes(file, attrs);

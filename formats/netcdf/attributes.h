@@ -6,21 +6,21 @@
 #include "formats/cf/cf.h"
 #include "formats/netcdf/library.h"
 
-/* As cf_add_auxiliaries. */
+/* Calls cf_add_auxiliaries with the attributes of `owner`. */
 void netcdf_add_auxiliaries(struct netcdf_variable owner, json_t *names);
 
 /* A variable's attributes, less those that make up its packing. The caller releases `*attrs`, even after an error. */
 struct status netcdf_read_packing(struct netcdf_variable variable, struct packing *packing, json_t **attrs);
 
-/* The whole of an array's `attributes`. */
+/* Builds an array's whole `attributes`, with its coordinates. */
 struct status netcdf_describe(int root, struct netcdf_variable variable, const struct array_info *info, json_t *attrs,
                               json_t **attributes);
 
-/* Leaves out those whose names NetCDF forbids or keeps for itself. */
+/* Writes attributes, except those whose names NetCDF forbids or reserves. */
 int netcdf_put_attributes(struct netcdf_variable owner, const json_t *attrs);
 
-/* Defines and writes a coordinate, and those of its dimensions that the group lacks. */
 int netcdf_add_history(int root, const char *line);
+/* Defines and writes a coordinate, and those of its dimensions that the group lacks. */
 int netcdf_put_coordinate(int group, const char *name, const struct coordinate *coordinate);
 
 #endif

@@ -16,7 +16,7 @@ struct header {
     struct status status;
     int64_t at;
     size_t count_bytes, offset_bytes;
-    LIST(double) dimensions; /* That of the records has length 0. */
+    LIST(double) dimensions; /* The record dimension has length 0. */
     double fixed_end, first_record_end, record_bytes, last_variable_bytes;
     int64_t record_variables;
 };

@@ -1,4 +1,5 @@
-/* netCDF-C trusts the counts in a NetCDF-3 header, and reads zeros past the end of a file that was cut short. */
+/* Checks a NetCDF-3 file before netCDF-C opens it. The library trusts the counts in the header, and reads zeros past
+ * the end of a file that was cut short. */
 #ifndef HALOD_FORMATS_NETCDF_CLASSIC_H
 #define HALOD_FORMATS_NETCDF_CLASSIC_H
 

@@ -13,7 +13,8 @@ enum { COMPRESSED_BUFFER = 1, SHUFFLED_BUFFER };
 struct hdf5_chunks {
     hid_t dataset;
     int ndim;
-    uint32_t shuffle_bit, compression_bit; /* In a chunk's mask of the filters that it skipped. 0 if there is none. */
+    /* Bits in a chunk's mask of skipped filters; 0 if there is no such filter. */
+    uint32_t shuffle_bit, compression_bit;
     enum compression compression;
     bool swapped;
     union cell fill;
@@ -26,7 +27,7 @@ static herr_t keep_cause(unsigned depth, const H5E_error2_t *error, void *cause)
     return 0;
 }
 
-/* From the call that has just failed. */
+/* The error for the HDF5 call that has just failed. */
 static struct status corrupt(void)
 {
     struct short_text cause = {"HDF5 gives no reason"};
@@ -72,7 +73,7 @@ static bool admit(struct traversal *traversal, const char *name, const H5L_info_
     return !failed(traversal->status);
 }
 
-/* Goes wherever netCDF-C will, which is along every link. */
+/* Follows every link, as netCDF-C will. */
 static herr_t visit(hid_t group, const char *name, const H5L_info_t *link, void *context)
 {
     struct traversal *traversal = context;
@@ -106,7 +107,8 @@ struct status hdf5_check(const char *path, int64_t *objects)
     hid_t file = H5Fopen(path, H5F_ACC_RDONLY, H5P_DEFAULT);
     if (file < 0)
         return corrupt();
-    /* A soft link may lead through an external one, so those are found first, by a tour that follows neither. */
+    /* A soft link may lead through an external one, so those are found first, by a traversal that follows neither
+     * kind. */
     if (H5Lvisit(file, H5_INDEX_NAME, H5_ITER_NATIVE, refuse_external, &first) < 0 ||
         (!failed(first.status) && H5Literate(file, H5_INDEX_NAME, H5_ITER_NATIVE, NULL, visit, &traversal) < 0))
         traversal.status = corrupt();
@@ -190,7 +192,7 @@ struct status hdf5_chunks_open(const char *path, const char *dataset, const stru
     return status;
 }
 
-/* `*size` is 0 for a chunk that was never written. */
+/* Reads a chunk's raw bytes. `*size` is 0 for a chunk that was never written. */
 static struct status fetch(const struct hdf5_chunks *chunks, struct coder *coder, const struct view *chunk,
                            void **bytes, hsize_t *size, uint32_t *skipped)
 {

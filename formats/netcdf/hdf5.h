@@ -1,4 +1,5 @@
-/* What halod asks of HDF5 itself, beneath netCDF-C: that a file keeps to itself, and its chunks still compressed. */
+/* Calls HDF5 directly, beneath netCDF-C: to check that a file refers to no other, and to read chunks while they are
+ * still compressed. */
 #ifndef HALOD_FORMATS_NETCDF_HDF5_H
 #define HALOD_FORMATS_NETCDF_HDF5_H
 
@@ -10,8 +11,8 @@ struct status hdf5_check(const char *path, int64_t *objects);
 
 struct hdf5_chunks;
 
-/* For a dataset that is cut into `chunk`s. Leaves `*chunks` NULL where only HDF5 can decode them, and fails where it
- * cannot either. They last as long as the process. */
+/* Opens a dataset that is cut into `chunk`s, for halod to decode. It leaves `*chunks` NULL if only HDF5 can decode
+ * them, and fails if HDF5 cannot either. `*chunks` lasts as long as the process. */
 struct status hdf5_chunks_open(const char *path, const char *dataset, const struct shape *shape, enum dtype dtype,
                                const int64_t chunk[MAX_AXES], struct hdf5_chunks **chunks);
 

@@ -27,7 +27,7 @@ void netcdf_lock(void)
 
 void netcdf_unlock(void)
 {
-    H5Eclear2(H5E_DEFAULT); /* Else a thread that ends loses them. */
+    H5Eclear2(H5E_DEFAULT); /* A thread's error stack would leak when the thread ends. */
     pthread_mutex_unlock(&library);
 }
 

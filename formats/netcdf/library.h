@@ -13,16 +13,17 @@ struct netcdf_variable {
 #define HALOD_READS_NETCDF
 #include <netcdf.h>
 
-/* Once in each thread, before any other call. */
+/* Call it once in each thread, before any other call. */
 void netcdf_prepare(void);
 
-/* Where there are threads, since neither netCDF-C nor HDF5 may be entered by two at once. It also prepares. */
+/* A process with threads holds this lock around its calls, since neither netCDF-C nor HDF5 is thread-safe. Locking also
+ * calls netcdf_prepare. */
 void netcdf_lock(void);
 void netcdf_unlock(void);
 
 struct status netcdf_read_status(int code);
 
-/* False for text and for a file's own types. */
+/* False for text and for user-defined types. */
 bool netcdf_dtype(nc_type type, enum dtype *dtype);
 
 /* NetCDF has no bool or float16, so they become bytes and floats. */

@@ -15,7 +15,7 @@
 #include "formats/netcdf/variables.h"
 #include "os/error.h"
 
-/* CONFLICT is no code of netCDF-C's, and comes with a message. */
+/* CONFLICT is not one of netCDF-C's codes. Its message is in the merger's `conflict`. */
 enum { BOX_BYTES = 16 << 20, MOST_FILTERS = 16, MOST_PARAMETERS = 64, CONFLICT = -1000 };
 
 struct dimension {
@@ -28,12 +28,12 @@ struct pair {
 };
 
 struct merger {
-    struct netcdf_variable made, replaced; /* The second's id is -1 if the old file has no such variable. */
+    struct netcdf_variable made, replaced; /* `replaced.id` is -1 if the old file has no such variable. */
     char name[NC_MAX_NAME + 1];
     const char *history;
-    bool has_hdf5_storage; /* The file that is written. */
+    bool has_hdf5_storage; /* Whether the merged file is NetCDF-4. */
     LIST(struct dimension) dimensions;
-    LIST(struct pair) pairs; /* Whose cells are to be copied. */
+    LIST(struct pair) pairs; /* The variables whose cells are still to be copied. */
     int64_t variables, others;
     struct status conflict;
 };
@@ -144,7 +144,8 @@ static int copy_storage(struct netcdf_variable from, struct netcdf_variable to)
     return code;
 }
 
-/* The new file's dimension for one of the export's: that of the same name, which must be as long. */
+/* Finds or defines the merged file's dimension for one of the export's. One with the same name must have the same
+ * length. */
 static int match_dimension(struct merger *merger, int group, int made_id, int *id)
 {
     char name[NC_MAX_NAME + 1];
@@ -227,7 +228,8 @@ static int compare_coordinates(struct merger *merger, const char *name, struct n
     return code;
 }
 
-/* The export's coordinates that the group and those above it lack, and its later variables that the group lacks. */
+/* Defines the export's coordinates that the group and those above it lack, and its later variables that the group
+ * lacks. */
 static int define_coordinates(struct merger *merger, int group)
 {
     int count = 0, code = nc_inq_nvars(merger->made.group, &count);

@@ -7,14 +7,14 @@
 struct status netcdf_merge(struct byte_source *source, const struct merge *merge);
 
 struct hdf5_census {
-    int64_t datasets; /* Without those that stand for a NetCDF dimension alone. */
+    int64_t datasets; /* Not counting those that only stand for a NetCDF dimension. */
     bool has_dimension_scales;
 };
 
 struct status hdf5_take_census(const char *path, struct hdf5_census *census);
 
-/* For a file that netCDF-C did not write: it is copied to `merged`, and changed there. `dataset` is a path in the old
- * file, and `made` a name in the export. */
+/* These two merge into a file that netCDF-C did not write, by copying it to `merged` and changing the copy. `dataset`
+ * is a path in the old file, and `made` a name in the export. */
 struct status hdf5_copy_target(const struct byte_source *source, const char *path);
 struct status hdf5_replace(const struct merge *merge, const char *dataset, const char *made);
 

@@ -15,7 +15,7 @@
 
 enum { LEAST_CHUNK_BYTES = 4 << 10 };
 
-/* netCDF-C opens them all in one call. */
+/* netCDF-C opens all of a file's objects in one call, so the time limit grows with their number. */
 static const double seconds_for_each_object = 0.002;
 
 struct netcdf_file {
@@ -43,7 +43,7 @@ static struct status read_axes(struct netcdf_variable variable, const char *path
                 text_append(info->dims[axis], DIM_NAME_SIZE, "_%d", i);
         made_up += strncmp(name, "phony_dim_", 10) == 0;
     }
-    if (made_up == ndim) /* By netCDF-C, for plain HDF5. */
+    if (made_up == ndim) /* netCDF-C makes up such names for plain HDF5. */
         memset(info->dims, 0, sizeof info->dims);
     return code ? netcdf_read_status(code) : array_size_check(&info->shape, info->dtype);
 }
@@ -68,8 +68,8 @@ static struct status open_chunks(struct netcdf_file *file, const char *alias, co
     return status;
 }
 
-/* Cells that were never written have it. Bytes have too few values to spare one. True if integers are left to have it
- * as their marker, since xarray keeps them integers. */
+/* Adds NetCDF's default fill value as a marker, since cells that were never written have it. Bytes are exempt, having
+ * too few values to spare one. True if the cells stay integers with this marker, as they do in xarray. */
 static bool add_default_fill(struct netcdf_variable variable, struct packing *packing)
 {
     union cell fill = {0};
@@ -81,14 +81,14 @@ static bool add_default_fill(struct netcdf_variable variable, struct packing *pa
         nc_inq_var_fill(variable.group, variable.id, &no_fill, &fill) != NC_NOERR || no_fill)
         return false;
     bool stays = !packing_changes_cells(packing) && !dtype_is_float(packing->stored);
-    packing->nodata.set = true; /* So that it does not become the marker of an export. */
+    packing->nodata.set = true; /* Keeps the fill value from becoming an export's marker. */
     packing_add_marker(packing, cell_text(packing->stored, fill.u64).text);
     if (stays)
         packing_keep_stored(packing);
     return stays;
 }
 
-/* By any filter but the two that make nothing smaller. */
+/* Whether the variable has any filter but shuffle and Fletcher-32, which make nothing smaller. */
 static bool is_compressed(struct netcdf_variable variable)
 {
     size_t filters = 0;

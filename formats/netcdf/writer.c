@@ -14,23 +14,24 @@
 
 enum { CHUNK_SIDE = 512 };
 
+/* Presents cells with interleaved bands as if the bands came before the rows. */
 struct planar_source {
     struct cell_source base;
     const struct cell_source *interleaved;
     int64_t bands;
 };
 
-/* Of one variable. */
+/* Writes one variable. */
 struct netcdf_writer {
     const struct file_plan *plan;
     const struct cell_source *cells;
-    struct file_plan planar; /* Those two may be these. */
+    struct file_plan planar; /* `plan` and `cells` point to these two if the bands are moved. */
     struct planar_source planar_cells;
     json_t *dataset;
     struct netcdf_variable variable;
     int dimensions[MAX_AXES]; /* By internal axis. */
     struct grid boxes;
-    float *widened; /* A box of float16. */
+    float *widened; /* A box of float16 cells, converted to float32. */
 };
 
 static const char *name_of(const struct file_plan *plan)
@@ -128,7 +129,8 @@ static bool is_variable(const struct file_plan *plan, const char *name)
     return plan;
 }
 
-/* Those that no earlier variable has brought. `first` is the plan of the file's first variable. */
+/* Defines the dimensions and coordinates that no earlier variable has. `first` is the plan of the file's first
+ * variable. */
 static int define_axes(struct netcdf_writer *writer, const struct file_plan *first)
 {
     const struct array_info *info = &writer->plan->info;

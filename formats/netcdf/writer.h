@@ -1,4 +1,4 @@
-/* Writing NetCDF-4.  */
+/* Writes NetCDF-4. */
 #ifndef HALOD_FORMATS_NETCDF_WRITER_H
 #define HALOD_FORMATS_NETCDF_WRITER_H
 

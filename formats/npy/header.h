@@ -22,13 +22,13 @@ bool npy_recognises(const void *head, size_t size);
 /* The whole header's size, from the first NPY_PREAMBLE_BYTES. */
 struct status npy_header_size(const void *preamble, int64_t *size);
 
-/* Needs as many bytes as npy_header_size gave. */
+/* `bytes` must hold as many bytes as npy_header_size gave. */
 struct status npy_header_parse(const void *bytes, struct npy_header *header);
 
 /* Refuses a file that is shorter or longer than its header says. */
 struct status npy_check_length(const struct npy_header *header, int64_t file_size);
 
-/* A header for little-endian cells in C order. Returns its size. */
+/* Formats a header for little-endian cells in C order, and returns its size. */
 size_t npy_header_format(const struct shape *shape, enum dtype dtype, char bytes[NPY_WRITTEN_HEADER]);
 
 #endif

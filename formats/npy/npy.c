@@ -49,7 +49,7 @@ static struct status hand_over(struct npy_file *npy, struct status status, struc
     return status;
 }
 
-/* An object is read in a few long runs, and not row by row. */
+/* Gives an object chunks, so that it is read in a few long runs, and not row by row. */
 static void choose_chunks(struct npy_file *npy)
 {
     const struct array_info *info = &npy->header.info;
@@ -143,7 +143,7 @@ static struct status write_npy(struct array_file *file, const struct view *cells
     const struct npy_file *npy = (struct npy_file *)file;
     const struct shape *shape = &file->info.shape;
     struct status status = move_rows(npy, shape, cells, true);
-    /* With a band's last block in, the disk can start on the band while the next one is computed. */
+    /* Once the last block of these rows is written, the disk can flush them while the next rows are computed. */
     if (cells->region.stop[LAST_AXIS] == shape->extent[LAST_AXIS]) {
         struct region band = region_with(&cells->region, LAST_AXIS, 0, shape->extent[LAST_AXIS]);
         file_start_flush(&npy->draft, npy->header.size + shape_offset(shape, band.start) * cells->cell_size,

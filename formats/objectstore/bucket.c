@@ -167,7 +167,7 @@ static struct status post_xml(const char *uri, const char *query, const char *te
     struct web_request request = {
         .method = "POST", .text = text, .commits = kind != UPLOAD_IN_STORE, .slow = text && *text};
     *response = (struct web_response){0};
-    /* The type of the first becomes the object's. */
+    /* The request that starts an upload gives the object its content type. */
     if (!text || !web_add_header(&request, "Content-Type", *text ? "application/xml" : "application/octet-stream"))
         return status_no_memory();
     /* Google takes no condition on an upload in parts. */
@@ -248,7 +248,8 @@ static struct status has_same_bytes(const struct file *file, int64_t size, const
     return status.code == STATUS_NOT_FOUND ? status_ok() : status;
 }
 
-/* After a try whose answer was lost, the next finds the object in its way, or its parts gone. */
+/* Finds out whether a failed upload made the object after all. If a try succeeds but its response is lost, the retry
+ * fails, because the object exists or its parts are gone. */
 static struct status check_if_uploaded(const struct file *file, int64_t size, const char *uri, struct status failure,
                                        bool *in_doubt)
 {
@@ -256,7 +257,7 @@ static struct status check_if_uploaded(const struct file *file, int64_t size, co
     struct cancel_token *cancel_token = cancel_token_swap(NULL);
     struct status status = has_same_bytes(file, size, uri, &same);
     cancel_token_swap(cancel_token);
-    /* Who may not read has only that sign to go by. */
+    /* Without the right to read, the retry's error is the only evidence. */
     bool unreadable = status.code == STATUS_PERMISSION_DENIED;
     same |= unreadable && (failure.code == STATUS_ALREADY_EXISTS || failure.code == STATUS_NOT_FOUND);
     *in_doubt = failed(status) && !same;
@@ -270,7 +271,7 @@ struct status object_upload(const char *path, const char *uri, enum upload_kind 
     struct status status = file_open_exact(path, O_RDONLY, &file);
     if (!failed(status) && !failed(status = file_size(&file, &size))) {
         bool taken = false;
-        /* Not every store heeds the condition on the upload. */
+        /* Not every object store enforces the upload's condition, so look first. */
         if (kind == UPLOAD_NEW && !failed(object_exists(uri, &taken)) && taken)
             status = target_exists(uri);
         else

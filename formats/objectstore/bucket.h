@@ -21,13 +21,13 @@ struct status bucket_check_uri(const char *uri);
 /* `prefixes` is NULL, or ended by NULL; an entry may list several, between commas. They match whole parts of a key. */
 bool bucket_allows(const char *const *prefixes, const char *uri);
 
-/* Up to `size` bytes from `offset`, or with `offset` negative, the object's last. */
+/* A read of up to `size` bytes from `offset`. A negative `offset` asks for the object's last `size` bytes. */
 struct object_range {
     int64_t offset;
     size_t size;
     void *into;
     const char *if_etag; /* If not NULL, the object must still have it. */
-    /* The answer. */
+    /* The read sets the fields below. */
     size_t received;
     int64_t object_size;
     char etag[ETAG_SIZE];
@@ -39,32 +39,33 @@ struct status object_read(const char *uri, struct object_range *range);
 /* Whether the object is there. PERMISSION_DENIED may also mean that it is not, in a bucket that may not be listed. */
 struct status object_exists(const char *uri, bool *found);
 
-/* A piece of a store may still appear after a cancel. */
+/* UPLOAD_NEW fails if the object exists, and UPLOAD_OVER replaces it. UPLOAD_IN_STORE is for one of a store's many
+ * objects: a cancel does not wait for its response, so the object may still appear afterwards. */
 enum upload_kind { UPLOAD_NEW, UPLOAD_OVER, UPLOAD_IN_STORE };
 
-/* The object appears whole or not at all. `*in_doubt` says whether an earlier upload of this file may have made it, and
- * after a failure whether it may be there all the same. */
+/* The object appears whole or not at all. On entry, `*in_doubt` says whether an earlier upload of this file may have
+ * made the object. After a failure, it says whether the object may exist anyway. */
 struct status object_upload(const char *path, const char *uri, enum upload_kind kind, bool *in_doubt);
 
-/* Within one bucket, by the store itself. */
+/* Has the object store copy an object within one bucket. */
 struct status object_copy(const char *from, const char *to);
 
 struct status object_delete(const char *uri);
 
-/* The same after a failure or a cancel, so it gives up within seconds. */
+/* Deletes an object after a failure or a cancel. It ignores the cancel token, and gives up within seconds. */
 struct status object_roll_back(const char *uri);
 
-/* Adds what follows "`uri`/" in the keys of the objects under it; or, with `folders`, each next part that has more
- * after it. Stops soon after `most`. */
+/* Adds the keys of the objects under `uri`, relative to it. With `folders`, it adds the names of its subfolders
+ * instead. It stops soon after `most`. */
 struct status bucket_list(const char *uri, bool folders, size_t most, struct name_list *names);
 
-/* Adds what follows `start` in the names of the objects beside it. */
+/* Adds the rest of each name that begins with `start`, among the objects of that folder. */
 struct status bucket_list_endings(const char *start, size_t most, struct name_list *endings);
 
-/* Adds the names in a folder, whose URI ends with a slash. Those of the folders in it end with one too. */
+/* Adds the names in a folder, whose URI ends with a slash. The names of subfolders end with a slash too. */
 struct status bucket_list_folder(const char *uri, size_t most, struct name_list *names);
 
-/* A hash of the listing of all that is under `uri`, drafts aside, which differs if any object does. */
+/* Hashes the listing of everything under `uri` except drafts. The hash changes if any object does. */
 struct status bucket_version(const char *uri, uint64_t *version);
 
 #endif

@@ -1,4 +1,4 @@
-/* Finds credentials in variables, and in the files that those name. */
+/* Finds credentials where the clouds' own tools do: in environment variables, and in the files that those name. */
 #ifndef HALOD_FORMATS_BUCKET_KEYS_H
 #define HALOD_FORMATS_BUCKET_KEYS_H
 

@@ -45,7 +45,7 @@ enum {
 
 static const double first_pause_seconds = 0.1, longest_pause_seconds = 8, grace_seconds = 0.5;
 
-/* A store that has never answered is more likely misspelt than busy. */
+/* An endpoint that has never responded is more likely misspelt than busy, so it gets less time. */
 static const double retry_seconds = 60, first_contact_seconds = 3;
 static atomic_bool ever_answered;
 
@@ -85,7 +85,7 @@ struct transfer {
     int64_t sent;
     curl_off_t moved; /* Bytes, both ways. */
     double moved_at, cancelled_at;
-    struct status status; /* Of our own side. */
+    struct status status; /* A failure in one of our callbacks. */
 };
 
 static size_t receive_body(char *bytes, size_t one, size_t size, void *argument)
@@ -151,8 +151,9 @@ static bool is_written(const struct transfer *transfer)
            transfer->sent == transfer->request->file_bytes;
 }
 
-/* Any byte ends a silence, since S3 sends only a space now and then while it joins parts. A write that has gone out
- * gets a moment to be answered, so that what undoes it comes after it. */
+/* libcurl's progress callback, which ends a stalled or cancelled transfer. Any byte counts as progress, since S3 sends
+ * only a space now and then while it joins parts. A cancelled write that has been sent gets a moment for its response,
+ * so that the request which undoes it arrives later. */
 static int watch(void *argument, curl_off_t to_receive, curl_off_t received, curl_off_t to_send, curl_off_t sent)
 {
     (void)to_receive, (void)to_send;
@@ -261,7 +262,7 @@ static struct status try_once(CURL *handle, const struct web_request *request, s
                               reason[0] ? reason : curl_easy_strerror(result));
 }
 
-/* Between half of `seconds` and all, so that many threads do not come back together. */
+/* Sleeps for a random time between half of `seconds` and all of it, so that threads do not retry together. */
 static void pause_about(double seconds, double deadline)
 {
     char digit[2];
@@ -297,7 +298,7 @@ struct status web_send(struct web_request *request, struct web_response *respons
 {
     *response = (struct web_response){0};
     CURL *handle = take_handle();
-    /* Else libcurl waits for leave to send each body. */
+    /* Without this, libcurl waits for a 100 Continue before it sends each body. */
     struct curl_slist *headers = curl_slist_append(NULL, "Expect:");
     bool listed = headers;
     for (size_t i = 0; listed && i < request->headers.names.count; i++)

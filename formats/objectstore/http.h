@@ -1,4 +1,4 @@
-/* One HTTP request, repeated with back-off while the failure may pass. */
+/* Sends one HTTP request, and retries transient failures with back-off. */
 #ifndef HALOD_FORMATS_OBJECTSTORE_HTTP_H
 #define HALOD_FORMATS_OBJECTSTORE_HTTP_H
 
@@ -14,26 +14,26 @@ struct web_request {
     const char *text;
     const struct file *file;
     int64_t file_offset, file_bytes;
-    /* The body of a good answer goes here if this is set, and what there is no room for is cut off. */
+    /* If `into` is set, the body of a successful response goes there, and is cut off after `room` bytes. */
     void *into;
     size_t room;
-    bool commits;            /* Its answer tells whether an export stands, so once it has gone out no cancel ends it. */
-    bool slow;               /* The store may work on it for minutes, and say nothing. */
-    bool is_local;           /* It goes to this machine's metadata service, and so through no proxy. */
+    bool commits;            /* The response decides an export, so a cancel cannot end the request once it is sent. */
+    bool slow;               /* The server may work on the request for minutes in silence. */
+    bool is_local;           /* The request is for this machine's metadata service, so it uses no proxy. */
     const char *copy_source; /* The URI of the object that a PUT without a body copies, or NULL. */
-    double seconds;          /* For all tries together, if that is to be less than usual. */
+    double seconds;          /* If not 0, a shorter time limit than usual, for all tries together. */
 };
 
 struct web_response {
     long code;
-    size_t received; /* In `into`. */
+    size_t received; /* Bytes written to the request's `into`. */
     bool cut_off;
-    bool in_doubt;   /* Some try went out whole, and got no answer that says whether it took effect. */
+    bool in_doubt;   /* Some try was sent whole, and no response said whether it took effect. */
     LIST(char) text; /* Any other body, ended by a NUL. The caller frees it. */
     char etag[ETAG_SIZE], content_range[80], region[64];
 };
 
-/* Fails only if no answer came, or none but "try again", or on a cancel. Redirections are not followed. */
+/* Fails only on a cancel, or if no response came other than "try again". It follows no redirection. */
 struct status web_send(struct web_request *request, struct web_response *response);
 
 bool web_add_header(struct web_request *request, const char *name, const char *value);

@@ -10,8 +10,8 @@
 enum { MOST_PAGES = 1000000 }; /* A page may be empty, so a store that never stops is cut off by their number. */
 
 struct listing {
-    const char *uri, *ending; /* The keys start with both. */
-    bool folders, mixed;      /* The second lists objects and folders alike. */
+    const char *uri, *ending; /* The listed keys start with `uri` followed by `ending`. */
+    bool folders, mixed;      /* `folders` lists only folders, and `mixed` both objects and folders. */
     size_t most;
     struct name_list *names; /* NULL if only the version is wanted. */
     uint64_t version;

@@ -1,4 +1,4 @@
-/* Keeps credentials that expire, and renews them in time. */
+/* Caches credentials that expire, and renews them in time. */
 #ifndef HALOD_FORMATS_OBJECTSTORE_RENEWAL_H
 #define HALOD_FORMATS_OBJECTSTORE_RENEWAL_H
 
@@ -15,11 +15,12 @@ struct credential_cache {
     time_t renew_at, good_until;
 };
 
-/* Gives new keys, and the seconds for which they are good if that is not LIFETIME_SECONDS. */
+/* Fetches new credentials, and sets `*seconds` to their lifetime if that is not LIFETIME_SECONDS. */
 typedef struct status credential_provider(const char *source, const char *role, struct bucket_credentials *credentials,
                                           int64_t *seconds);
 
-/* Keys are renewed halfway through their life. While they are good, a renewal that fails holds nobody up for long. */
+/* Credentials are renewed halfway through their life. While the old ones are valid, a renewal gets only a few seconds,
+ * and its failure is only logged. */
 struct status credential_cache_get(struct credential_cache *cache, credential_provider *renew, const char *source,
                                    const char *role, struct bucket_credentials *credentials);
 

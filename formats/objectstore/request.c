@@ -42,7 +42,7 @@ static struct status sign(struct web_request *request, const struct bucket_crede
     strftime(moment, sizeof moment, "%Y%m%dT%H%M%SZ", gmtime_r(&now, &parts));
     text_copy(day, sizeof day, moment);
     snprintf(host_name, sizeof host_name, "%.*s", (int)(path - host), host);
-    /* In the order of their names. */
+    /* Signature Version 4 wants the headers sorted by name. */
     const char *const headers[][2] = {{"host", host_name},
                                       {"x-amz-content-sha256", "UNSIGNED-PAYLOAD"},
                                       {"x-amz-copy-source", copy_source},
@@ -93,7 +93,8 @@ static struct status set_url(struct web_request *request, const char *uri, const
     } else if (google) {
         text_append(url, URL_SIZE, "https://storage.googleapis.com/");
     } else if (strcspn(path, "._") < (size_t)bucket_length) {
-        /* Amazon's certificate does not cover such a name in the host's. */
+        /* Amazon's certificate does not cover a host name that starts with such a bucket, so the bucket goes in the
+         * path. */
         text_append(url, URL_SIZE, "https://s3.%s.amazonaws.com/", region);
     } else {
         text_append(url, URL_SIZE, "https://%.*s.s3.%s.amazonaws.com/", bucket_length, path, region);
@@ -117,7 +118,8 @@ static struct status bucket_address(struct web_request *request, const char *uri
         status = vm_credentials_get(google ? CLOUD_GOOGLE : CLOUD_AWS, &credentials);
     if (failed(status))
         return status;
-    /* Google refuses its own headers beside Amazon's, so its HMAC keys go without the condition. */
+    /* Google refuses its own headers beside Amazon's, so a request that is signed with its HMAC keys has no
+     * condition. */
     if (only_new && !(google && credentials.id[0]) &&
         !web_add_header(request, google ? "x-goog-if-generation-match" : "If-None-Match", google ? "0" : "*"))
         return status_no_memory();

@@ -19,7 +19,7 @@ static void add_field(char form[FORM_SIZE], const char *name, const char *value)
     url_append(form, FORM_SIZE, value ? value : "", "");
 }
 
-/* The caller frees the answer's text. A refusal's is not shown, since it might quote a secret. */
+/* The caller frees the response's text. Errors leave out the text of a refusal, since it might quote a secret. */
 static struct status post_form(const char *url, const char *form, const char *variable, struct web_response *response)
 {
     struct web_request request = {.method = "POST", .text = form};
@@ -73,7 +73,7 @@ static const char *text_at(const json_t *object, const char *key)
     return text ? text : "";
 }
 
-/* In the Base64 of URLs, without padding. */
+/* Appends one part of a JSON Web Token, in URL-safe Base64 without padding. */
 static bool append_base64(char text[TOKEN_SIZE], const void *bytes, size_t size)
 {
     gnutls_datum_t coded;

@@ -107,7 +107,7 @@ static struct status ask_for_aws_credentials(const struct metadata_query *query,
     return status;
 }
 
-/* By IMDSv2: a session, the name of the instance's role, and then its keys. */
+/* IMDSv2 takes three requests: for a session, for the name of the instance's role, and for that role's credentials. */
 static struct status ask_ec2(const char *base, const char *unused, struct bucket_credentials *credentials,
                              int64_t *seconds)
 {

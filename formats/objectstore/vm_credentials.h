@@ -9,10 +9,10 @@ enum cloud { CLOUD_NONE, CLOUD_GOOGLE, CLOUD_AWS };
 /* Ended by NULL. */
 extern const char *const cloud_names[];
 
-/* No service is asked unless this names its cloud. Call it before any thread starts. */
+/* Allows requests to one cloud's metadata service; by default there are none. Call it before any thread starts. */
 void vm_credentials_allow(enum cloud cloud);
 
-/* For a cloud that is not allowed, it leaves the keys as they are. */
+/* Leaves `credentials` unchanged if the cloud is not allowed. */
 struct status vm_credentials_get(enum cloud cloud, struct bucket_credentials *credentials);
 
 #endif

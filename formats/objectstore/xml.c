@@ -42,7 +42,7 @@ json_t *xml_elements(const char *xml)
         XML_SetUserData(parser, &parsing);
         XML_SetElementHandler(parser, on_start, on_end);
         XML_SetCharacterDataHandler(parser, on_text);
-        xml += strspn(xml, " \t\r\n"); /* A store sends that to keep a slow request alive. */
+        xml += strspn(xml, " \t\r\n"); /* S3 sends blanks to keep a slow request alive. */
     }
     if (!parser || !XML_Parse(parser, xml, (int)strlen(xml), XML_TRUE) || !parsing.whole) {
         json_decref(parsing.elements);

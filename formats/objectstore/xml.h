@@ -1,4 +1,4 @@
-/* The XML that object stores and token services answer with. */
+/* Parses the XML responses of object stores and token services. */
 #ifndef HALOD_FORMATS_OBJECTSTORE_XML_H
 #define HALOD_FORMATS_OBJECTSTORE_XML_H
 

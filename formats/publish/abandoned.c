@@ -31,14 +31,14 @@ struct status draft_claim(const char *draft, int *fd)
     struct status status = path_join(draft, lock_name, file.path);
     if (failed(status))
         return status;
-    /* A file system without locks keeps its drafts. */
+    /* On a file system without locks, drafts stay unclaimed, and so are never removed. */
     if (failed(file_lock(file.path, fd)))
         return status;
     file.fd = *fd;
     return file_write_at(&file, host.text, strlen(host.text), 0);
 }
 
-/* Gives the lock, or -1. */
+/* Locks a draft if it has been abandoned. Returns the lock's descriptor, or -1. */
 static int take_over(const char *draft)
 {
     char path[PATH_MAX];
@@ -60,7 +60,8 @@ struct settling {
     struct status status;
 };
 
-/* A single file is replaced in one step or not at all, and may have been written since. */
+/* Whether the publication has changed only part of its target. A single file never counts: it is replaced in one step,
+ * and may have been rewritten since. */
 static bool is_halfway(const struct publication *publication)
 {
     const struct move *first = publication->moves.items;

@@ -1,6 +1,6 @@
-/* A bucket has no rename. Readers take an absent chunk for one of fill values, so an array's metadata is there only
- * while all of its chunks are. A store that replaces another is first uploaded whole to a hidden folder, and copied
- * from there, so the bucket always has one of the two. */
+/* Publishes to a bucket, which has no rename. Readers take an absent chunk for one of fill values, so an array's
+ * metadata may exist only while all of its chunks do. A store that replaces another is first uploaded whole to a hidden
+ * staging folder, and copied from there, so the bucket always has one of the two. */
 #include <stdatomic.h>
 #include <stdlib.h>
 
@@ -11,7 +11,7 @@
 
 enum { MOST_KEYS = 10000000 };
 
-/* The order in which a store's keys appear. They go in the opposite one. */
+/* A store's keys are written in this order, and deleted in the opposite one. */
 enum phase { PHASE_CHUNKS, PHASE_INNER_METADATA, PHASE_ROOT_METADATA, PHASES };
 
 struct status bucket_staging_uri(const struct publication *publication, const struct move *move, char uri[PATH_MAX])
@@ -33,7 +33,7 @@ static int by_phase(const void *left, const void *right)
     return phase_of(a) != phase_of(b) ? (int)phase_of(a) - (int)phase_of(b) : strcmp(a, b);
 }
 
-/* A store's keys, by rank. */
+/* A store's keys, sorted by phase. `start` has the index of each phase's first key. */
 struct keys {
     struct name_list list;
     size_t start[PHASES + 1];
@@ -54,9 +54,9 @@ static void sort_keys(struct keys *keys)
 /* One kind of request, for some of a store's keys. */
 struct requests {
     struct status (*send)(const char *from, const char *to);
-    const char *from, *to; /* The stores. */
+    const char *from, *to; /* The stores that the keys are relative to. */
     char **keys;
-    atomic_size_t begun; /* One more than the highest index. */
+    atomic_size_t begun; /* One more than the highest index that has been started. */
 };
 
 static struct status send_one(void *context, size_t index, struct coder *coder)
@@ -117,7 +117,7 @@ static struct status list_new(const struct move *move, struct keys *keys)
     return status;
 }
 
-/* The keys in the store, but for those under `staging`, and for chunks that `kept` has too. */
+/* Lists the store's keys, except those under `staging` and the chunks that `kept` has too. */
 static struct status list_old(const char *store, const char *staging, const struct keys *kept, struct keys *keys)
 {
     struct status status = bucket_list(store, false, MOST_KEYS, &keys->list);
@@ -170,7 +170,7 @@ static struct status prepare(const struct publication *publication, struct move 
     return failed(status) || !move->from[0] ? status : tree_sync(move->from, NULL);
 }
 
-/* The swap cannot be undone, so each of its kinds of request is tried first. */
+/* Tries listing, copying and deleting before a swap, since that cannot be undone once it has begun. */
 static struct status try_rights(const char *staging, const char *key)
 {
     char from[PATH_MAX], to[PATH_MAX];
@@ -206,7 +206,7 @@ static struct status stage(const struct publication *publication, struct move *m
     return status;
 }
 
-/* Much may have happened to the bucket since a crash. */
+/* Checks that an uploaded key is still there, since it may have been deleted after a crash. */
 static struct status check_staged(struct publication *publication, const char *store, const char *key)
 {
     char uri[PATH_MAX];
@@ -243,7 +243,8 @@ static struct status swap_store(struct publication *publication, const struct mo
     return status;
 }
 
-/* Metadata that landed after it was taken back would stand for chunks that are gone, so no cancel ends its upload. */
+/* Uploads a new store's metadata. This ignores a cancel, since metadata that arrived after the rollback would describe
+ * chunks that are gone. */
 static struct status finish_store(struct publication *publication, const struct move *move, const struct keys *keys)
 {
     bool resumed = publication->begun;
@@ -286,7 +287,7 @@ static struct status apply(struct publication *publication, struct move *move, s
         name_list_free(&keys.list);
     } else {
         status = move->kind == MOVE_REMOVE_FILE ? object_delete(move->to) : remove_store(move);
-        /* The export stands by now, and no other try would do better. */
+        /* The export itself has succeeded by now, and a retry would be refused too. */
         if (status.code == STATUS_PERMISSION_DENIED) {
             log_event(LOG_WARNING, "what an export has outdated stays: %s", status.message);
             return status_ok();
@@ -295,7 +296,8 @@ static struct status apply(struct publication *publication, struct move *move, s
     return status;
 }
 
-/* Chunks that have metadata by now are in use, if only by another export. */
+/* Deletes what `stage` uploaded. Chunks that have metadata by now stay, since they are in use, if only by another
+ * export. */
 static void clean(const struct publication *publication, const struct move *move)
 {
     char staging[PATH_MAX];

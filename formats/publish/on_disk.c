@@ -51,7 +51,8 @@ static struct status rename_store(const struct move *move, const char *aside)
     bool replacing = move->overwrite && path_exists(move->to);
     int result = renameat2(AT_FDCWD, move->from, AT_FDCWD, move->to, replacing ? RENAME_EXCHANGE : RENAME_NOREPLACE);
     if (result != 0 && errno == EINVAL) {
-        /* NFS has neither. A plain rename still replaces no directory that has anything in it. */
+        /* NFS has neither flag. A plain rename is still safe, since it never replaces a directory that has anything in
+         * it. */
         result = replacing ? rename(move->to, aside) : 0;
         if (result == 0 && (result = rename(move->from, move->to)) != 0) {
             int error = errno;
@@ -80,7 +81,7 @@ static struct status apply(struct publication *publication, struct move *move, s
     if (move == publication->moves.items)
         publication->begun = !failed(status) || path_exists(aside);
     path_split(move->to, folder);
-    /* One that cannot be read cannot be synced either. */
+    /* A folder that may not be read cannot be synced, which is no error. */
     if (!failed(status) && (status = directory_sync(folder)).code == STATUS_PERMISSION_DENIED)
         return status_ok();
     return status;

@@ -81,7 +81,7 @@ static struct status plan_file(struct publication *publication, const char *path
     const struct file_ref *target = request->target;
     char merged[PATH_MAX] = "";
     struct status status = status_ok();
-    /* In a bucket that may not be listed, that is also the answer for a new object. */
+    /* A bucket that may not be listed reports a new object as forbidden. */
     if (merge_is_due(target) &&
         (status = publication_add_precondition(publication, target->path)).code == STATUS_PERMISSION_DENIED)
         status = status_ok();
@@ -170,7 +170,7 @@ struct status publication_stage(const char *draft, const char *path, const struc
         return status;
     status = (format->plan_moves ? format->plan_moves : plan_file)(publication, path, request);
     const struct mover *mover = mover_of(publication);
-    /* Only now, so that an export that fails leaves no folders. */
+    /* Folders are made only now, so that an export that fails earlier leaves none. */
     if (!failed(status) && mover == &disk_mover)
         status = path_make_folders(request->target->path, request->target->existing);
     for (size_t i = 0; i < publication->moves.count && !failed(status); i++)
@@ -281,7 +281,7 @@ void publication_discard(struct publication *publication)
 {
     const struct mover *mover = mover_of(publication);
     struct cancel_token *cancel_token = cancel_token_swap(NULL);
-    /* A committed journal must not outlast what it moves. */
+    /* A crash must not leave a committed journal whose files are gone. */
     if (publication->state == PUBLICATION_COMMITTED)
         change_state(publication, PUBLICATION_STAGED);
     for (size_t i = 0; mover->clean && i < publication->moves.count; i++)

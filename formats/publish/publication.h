@@ -18,14 +18,14 @@ enum move_kind { MOVE_FILE, MOVE_STORE, MOVE_REMOVE_FILE, MOVE_REMOVE_STORE };
 
 struct move {
     enum move_kind kind;
-    char from[PATH_MAX], to[PATH_MAX]; /* The first is in the draft. */
+    char from[PATH_MAX], to[PATH_MAX]; /* `from` is in the draft. */
     bool overwrite;
-    int64_t inode;   /* On a disk: of `from`, by which a move that was made is told. */
-    bool swaps;      /* In a bucket: there is an old store, so the new one is uploaded aside first. */
-    size_t uploaded; /* Of a store's keys, at most. */
+    int64_t inode;   /* On a disk: the inode of `from`, which shows whether the move has been made. */
+    bool swaps;      /* In a bucket: there is an old store, so the new one is staged first. */
+    size_t uploaded; /* An upper bound on how many of a store's keys have been uploaded. */
 };
 
-/* A file that the export's contents were worked out from. */
+/* A file that the export was derived from, and that must not change before the commit. */
 struct precondition {
     char path[PATH_MAX];
     uint64_t version;
@@ -42,33 +42,33 @@ struct publication {
 /* Refuses a target that exists, unless it may be overwritten and is of the same kind: a file, or a Zarr store. */
 struct status publish_check(const struct file_ref *target);
 
-/* Does all that leaves the target as it is, for the finished file at `path`. Heeds the cancel token. Whatever comes of
- * it, `*out` is the caller's, and may be NULL. */
+/* Prepares to publish the finished file at `path`, and leaves the target as it is. It can be cancelled. The caller
+ * frees `*out`, which may be NULL, even after an error. */
 struct status publication_stage(const char *draft, const char *path, const struct export_request *request,
                                 struct publication **out);
 
 struct status publication_commit(struct publication *publication);
 
-/* Makes the moves that are left. After an error the state is PUBLICATION_STAGED if the target is as it was. The
- * thread's cancel token is heeded for as long as that holds, and `late`, which may be NULL, from then on. */
+/* Makes the moves that are left. After an error, the state is PUBLICATION_STAGED if the target is unchanged. The
+ * thread's cancel token applies until the target first changes, and then `late`, which may be NULL. */
 struct status publication_apply(struct publication *publication, struct cancel_token *late);
 
-/* NULL if the draft has no journal, or is not this user's. */
+/* Sets `*out` to NULL if the draft has no journal, or is not this user's. */
 struct status publication_load(const char *draft, struct publication **out);
 
 /* Removes the draft, and what it has left in a bucket. */
 void publication_discard(struct publication *publication);
 
-void publication_free(struct publication *publication); /* Takes NULL too. */
+void publication_free(struct publication *publication); /* Accepts NULL. */
 
 /* Where the whole new copy lies while the moves are not done. */
 struct long_text publication_whereabouts(const struct publication *publication);
 
-/* For formats, as they work out the moves. `name` is relative to `from` and `to`, and may be empty. */
+/* Adds a move; for a format's plan_moves. `name` is relative to `from` and `to`, and may be empty. */
 struct status publication_add(struct publication *publication, enum move_kind kind, const char *from, const char *to,
                               const char *name, bool overwrite);
 
-/* Call it before the file is read. The publication fails if the file has changed by its commit. */
+/* Makes the commit fail if the file changes from now on. Call it before the file is read. */
 struct status publication_add_precondition(struct publication *publication, const char *path);
 
 #endif

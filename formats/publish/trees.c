@@ -44,7 +44,8 @@ static void read_rights(const char *path, struct rights *rights)
     rights->acl_size = getxattr(path, acl_name, rights->acl, sizeof rights->acl);
 }
 
-/* A group that cannot be kept must not pass its rights to another. Some file systems have no modes to set. */
+/* If the old group cannot be kept, the new one gets only the rights of others. Errors are ignored, since some file
+ * systems have no modes. */
 static void give_rights(int fd, const struct rights *rights, bool is_directory)
 {
     const struct stat *old = &rights->about;
@@ -52,7 +53,7 @@ static void give_rights(int fd, const struct rights *rights, bool is_directory)
     if (rights->acl_size <= 0 || !same_group || fsetxattr(fd, acl_name, rights->acl, (size_t)rights->acl_size, 0) != 0)
         fremovexattr(fd, acl_name);
     mode_t mode = old->st_mode & (is_directory ? 03777 : 0777);
-    /* Else the draft could be neither moved nor removed. */
+    /* Without the owner's rights, the draft could be neither moved nor removed. */
     mode |= is_directory ? S_IRWXU : 0;
     fchmod(fd, same_group ? mode : (mode & ~(mode_t)S_IRWXG) | (mode & S_IRWXO) << 3);
 }
@@ -105,7 +106,7 @@ struct status tree_sync(const char *root, const char *replaced)
     if (replaced)
         read_replaced_rights(replaced, &syncing);
     struct status status = tree_list(root, true, &syncing.entries);
-    /* Many at a time, so that they share the file system's commits. */
+    /* Many files are synced at once, so that they share the file system's commits. */
     if (!failed(status))
         status = io_pool_for_each(syncing.entries.names.count, sync_entry, &syncing);
     name_list_free(&syncing.entries);

@@ -23,7 +23,7 @@ void broker_name(const char *path, char name[PATH_MAX])
         text_copy(name, PATH_MAX, path);
 }
 
-/* One of GDAL's own, such as GRIB's names of parameters. */
+/* Whether the file is one of GDAL's own data tables, such as GRIB's names of parameters. */
 static bool is_table(const char *name)
 {
     char folder[PATH_MAX];
@@ -47,7 +47,7 @@ static struct status locate_on_disk(const struct file_ref *ref, const char *name
         text_copy(absolute, sizeof absolute, name);
     else if (failed(status = path_join(root, name, absolute)))
         return status;
-    /* What lies outside gets one answer, whether it is there or not. */
+    /* A path outside the root gets the same error whether it exists or not. */
     status = path_resolve(absolute, path);
     bool inside =
         failed(status) ? path_is_within(absolute, root) && !strstr(absolute, "/..") : path_is_within(path, root);
@@ -111,7 +111,7 @@ static struct status find_source(struct broker *broker, const char *name, struct
         close_other(other);
     else if (!is_table(name))
         json_object_set_new_nocheck(broker->touched, path, json_null());
-    /* So a bucket that may not be listed says that an object is absent. */
+    /* A bucket that may not be listed reports an absent object as forbidden. */
     if (status.code == STATUS_PERMISSION_DENIED && is_bucket_uri(path))
         status.code = STATUS_NOT_FOUND;
     return status;

@@ -10,14 +10,15 @@
 
 enum { BROKER_STEP_BYTES = 1 << 20, BROKER_SOURCES = 4 };
 
-/* The bytes to write follow it. The answer is an int64_t, the file's size or -1, and then the bytes that were read. */
+/* A request from the helper. The bytes to write follow it. The reply is the file's size or -1, as an int64_t, and then
+ * the bytes that were read. */
 struct file_request {
     enum { FILE_NO_MORE, FILE_READ, FILE_CREATE, FILE_WRITE, FILE_RESIZE, FILE_REMOVE } kind;
     int64_t offset, size;
     char path[PATH_MAX];
 };
 
-/* All but the first four start as zero. */
+/* The caller sets the first four fields, and the rest start as zero. */
 struct broker {
     const struct file_ref *ref; /* What may be read. NULL for nothing but `source`. */
     struct byte_source *source;
@@ -25,10 +26,11 @@ struct broker {
     json_t *touched;   /* Gets, as keys, the other files that were found. May be NULL. */
     struct byte_source *others[BROKER_SOURCES];
     unsigned opened;
-    struct status failure; /* The first refusal or fault. GDAL would take it for a file that is absent. */
+    struct status failure; /* The first refusal or fault, which GDAL itself would take for an absent file. */
 };
 
-/* Serves the helper until it has its own answer. False if it has gone, or on a cancel. */
+/* Serves the helper's requests until it sends FILE_NO_MORE, which its own reply follows. False if the helper has gone,
+ * or on a cancel. */
 bool broker_serve(struct broker *broker, int socket);
 void broker_close(struct broker *broker);
 

@@ -14,14 +14,15 @@ struct decoded_file {
     struct array_file base;
     struct array_file *stored;
     struct coder coder;       /* For a file without chunks. */
-    int band_axis;            /* Of the stored cells; -1 if no band is decoded in a way of its own. */
-    int64_t alpha;            /* Its band, or -1. */
-    struct packing *packings; /* For each band, if they differ. */
+    int band_axis;            /* An axis of the stored cells; -1 if all bands are decoded alike. */
+    int64_t alpha;            /* The alpha band, or -1. */
+    struct packing *packings; /* One for each band if `by_band`, and otherwise just one. */
     bool by_band;
-    float (*palette)[COLOURS]; /* For every value of a stored cell, if colours are looked up. */
+    float (*palette)[COLOURS]; /* The colour of every possible stored cell. NULL unless colours are looked up. */
 };
 
-/* Goes along a view and another that contains it, by the longer of the last two axes. */
+/* Walks a view, and another that contains it, line by line. Lines run along the last axis, or along rows if that is
+ * short. */
 struct lines {
     struct grid_walk walk;
     const struct view *to, *from;
@@ -47,7 +48,7 @@ static bool lines_next(struct lines *lines)
     return true;
 }
 
-/* The stored cells, as if each were there for all of its colours. */
+/* With a palette, gives the stored cells a last axis of stride 0, so that they line up with their colours. */
 static struct view broadcast_over_colours(const struct decoded_file *file, struct view cells)
 {
     for (int axis = 0; file->palette && axis < MAX_AXES; axis++) {
@@ -244,7 +245,7 @@ static void find_alpha(struct decoded_file *file)
     }
 }
 
-/* The colours are a new last axis. */
+/* Prepares to look up the palette's colours, which become a new last axis. */
 static bool expand_palette(struct decoded_file *file, const json_t *entries)
 {
     struct array_file *base = &file->base;
@@ -279,7 +280,7 @@ static bool expand_palette(struct decoded_file *file, const json_t *entries)
     return true;
 }
 
-/* The attributes then say what the cells stand for, so an export means the same. */
+/* For an import of stored cells: moves the packing into the attributes, so that an export means the same. */
 static void leave_stored(struct array_file *file)
 {
     const struct packing *packing = &file->packing;
@@ -293,7 +294,8 @@ static void leave_stored(struct array_file *file)
     packing_keep_stored(&file->packing);
 }
 
-/* Integers that are cast back get their least value in the holes. */
+/* Makes the values floats, so that they can be missing. If they are cast back to integers, missing cells get the type's
+ * least value. */
 static void widen_for_holes(struct decoded_file *file)
 {
     struct packing *packing = file->packings;

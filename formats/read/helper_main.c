@@ -14,7 +14,8 @@ static struct status read_here(const struct format *reader, struct array_file *f
     struct view cells = view_dense(NULL, &reading->region, reading->of_mask ? 1 : dtype_size(file->info.dtype));
     /* GDAL may decode a whole band for a part of it. */
     int64_t bytes = reader == &gdal_reader ? shape_cells(&file->info.shape) * 8 : view_bytes(&cells);
-    /* Far more than sound bytes take. It is CPU time, so a slow disk or a busy machine uses none of it. */
+    /* The limit is far more than a valid file needs. It counts CPU time, so a slow disk or a busy machine uses none of
+     * it. */
     helper_limit_self(5 + (double)bytes / 1e6, isolated_memory_limit(min64(bytes, MAX_CHUNK_BYTES)));
     struct status status = shared_memory_reserve(memory, (size_t)view_bytes(&cells));
     cells.data = memory->bytes;
@@ -38,7 +39,7 @@ static const struct format *reader_named(const char *name)
                                                  : &netcdf_reader;
 }
 
-/* Returns in the process that is to read a file. */
+/* Waits for a file to open. If the parent asks for a fork, this returns in the child. */
 static bool await_opening(struct opening *opening)
 {
     while (!failed(socket_receive(HELPER_SOCKET, opening, sizeof *opening))) {

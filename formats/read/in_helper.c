@@ -9,11 +9,11 @@ int64_t isolated_memory_limit(int64_t bytes)
     return (INT64_C(1) << 30) + 16 * bytes;
 }
 
-static int64_t header_bytes; /* At most. */
+static int64_t header_bytes; /* An upper bound for the open file. */
 
 void isolated_progress(double seconds)
 {
-    /* A small file can have links that make a great many objects of a few. */
+    /* Links can multiply the objects of a small file, so the extra time is capped by the file's size. */
     helper_limit_self(2 + fmin(seconds, (double)header_bytes / 1e5), isolated_memory_limit(header_bytes));
 }
 

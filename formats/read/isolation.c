@@ -20,7 +20,7 @@ struct isolation {
     struct helper helpers[MOST_HELPERS];
     struct broker brokers[MOST_HELPERS];
     struct file_ref ref;
-    struct open_cache *cache; /* Where its helpers come from and go to, or NULL. */
+    struct open_cache *cache; /* Lends the helpers, and takes them back. May be NULL. */
     bool is_open;
 };
 
@@ -36,7 +36,7 @@ static struct status stop_failed_helper(struct isolation *isolation, int which)
                         signal == SIGPROF ? "went round in circles on it" : "crashed on it");
 }
 
-/* A helper's memory may have been written over by then. */
+/* A corrupt file may have overwritten the helper's memory, so its replies are checked. */
 static bool is_valid_status(struct status *status)
 {
     status->field[sizeof status->field - 1] = status->message[sizeof status->message - 1] = '\0';
@@ -62,7 +62,7 @@ static bool describes_an_array(struct opened *opened)
     return valid;
 }
 
-/* False if the helper has gone, or its broker has refused it something. */
+/* Sends a request and receives the reply. False if the helper has gone, or if its broker has refused it a file. */
 static bool round_trip(struct isolation *isolation, int which, const void *request, size_t size, void *reply,
                        size_t reply_size)
 {
@@ -128,7 +128,7 @@ struct status isolated_open(struct isolated_file *file, const struct format *rea
     opening->has_file = opening->forks && !options->gdal;
     struct opened *opened = &isolation->opened;
     struct status status = start(isolation, 0, opened);
-    /* A small file may stand for many cells. */
+    /* GDAL's formats may hold many cells in a small file, so for them the cells set the number of helpers. */
     double bytes = options->gdal ? 1 : (double)source->size;
     for (int axis = 0; options->gdal && axis < MAX_AXES; axis++)
         bytes *= (double)opened->info.shape.extent[axis];

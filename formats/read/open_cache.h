@@ -12,29 +12,29 @@
 struct open_cache;
 
 struct open_cache *open_cache_new(void);        /* NULL if out of memory. */
-void open_cache_free(struct open_cache *cache); /* Takes NULL too. Its files must have been closed. */
+void open_cache_free(struct open_cache *cache); /* Accepts NULL. Its files must have been closed. */
 
 /* Adds what follows `start` in the names that begin with it in `folder`, which ends with a slash. False if they cannot
  * be listed. */
 bool open_cache_list(struct open_cache *cache, const char *folder, const char *start, struct name_list *endings);
 
-/* A helper that waits for its next file. The first is false if there is none, and the second takes it over. */
+/* These two lend out and take back helpers that are waiting for their next file. The first is false if none is idle. */
 bool open_cache_take_helper(struct open_cache *cache, const char *reader, struct helper *helper);
 void open_cache_keep_helper(struct open_cache *cache, const char *reader, struct helper *helper);
 
-/* A GeoTIFF that GDAL has described, which stands for all whose tags have the same key. */
+/* GDAL's description of one GeoTIFF, which serves for all others whose tags hash to the same key. */
 struct raster_prototype {
     uint64_t key;
     json_t *attributes;
     struct packing packing;
     double tagged[6]; /* The transform as its tags spell it. */
-    char *metadata;   /* GDAL's tag. */
+    char *metadata;   /* The text of the GDAL_METADATA tag. */
 };
 
-/* NULL if there is none. It lasts as long as the cache. */
+/* NULL if there is none. A prototype lasts as long as the cache. */
 const struct raster_prototype *open_cache_find_prototype(struct open_cache *cache, uint64_t key);
 
-/* Copies it, if there is room. */
+/* Keeps a copy of the prototype, if there is room. */
 void open_cache_add_prototype(struct open_cache *cache, const struct raster_prototype *prototype);
 
 #endif

@@ -11,7 +11,7 @@
 
 enum { SPOOL_STEP_BYTES = 1 << 20, LAST_AXIS_PREFERENCE = 4 };
 
-/* ENVI's cells are bare, and only its header beside them tells. */
+/* An ENVI file has only raw cells, so it is recognised by the .hdr file beside it. */
 static bool has_header(const struct file_ref *ref, struct open_cache *cache)
 {
     const struct format *named = NULL;
@@ -22,7 +22,8 @@ static bool has_header(const struct file_ref *ref, struct open_cache *cache)
     return found;
 }
 
-/* An ESRI grid is text too, but its header means more than a title. */
+/* Chooses the format from the first bytes. A file that is said to be CSV is still read as an ESRI grid if it has that
+ * header, which CSV would skip as a title. */
 static struct status recognise(struct reader *reader, const struct file_ref *ref)
 {
     char head[FORMAT_HEAD_BYTES];
@@ -248,7 +249,7 @@ struct grid reader_sections(const struct reader *reader, int64_t bytes)
     int64_t cells = 1;
     FOR_EACH_AXIS (axis)
         cells *= grid.step[axis] = max64(file->chunk[axis], 1);
-    /* They grow compact, but longest along the last axis. */
+    /* The boxes double along their shortest axis, which keeps them compact, with a preference for the last axis. */
     for (; 2 * cells <= most_cells; cells *= 2) {
         int shortest = -1;
         FOR_EACH_AXIS (axis)

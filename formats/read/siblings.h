@@ -8,7 +8,7 @@
  * be NULL. */
 json_t *siblings_of(const char *path, struct open_cache *cache);
 
-/* Whether one of them has one of these endings, in any case. */
+/* Whether a sibling has one of these endings, in upper or lower case. */
 bool siblings_include(const json_t *siblings, const char *const *endings);
 
 #endif

@@ -24,7 +24,8 @@ static void add_list(struct tiff_directory *directory, uint16_t tag, enum dtype 
     free(values);
 }
 
-/* A TIFF of one cell, with the tags that the attribute kept as they were. */
+/* Writes a TIFF of one cell with the raw tags that the old attribute kept, so that the TIFF reader can interpret
+ * them. */
 static struct status write_tags(const struct file *file, const json_t *old, int64_t bands)
 {
     struct tiff_directory directory = {0};
@@ -37,7 +38,8 @@ static struct status write_tags(const struct file *file, const json_t *old, int6
                                 {TIFFTAG_SAMPLESPERPIXEL, (uint32_t)bands}};
     for (size_t i = 0; i < COUNT_OF(tags); i++)
         tiff_directory_add(&directory, (uint16_t)tags[i][0], TIFF_LONG, &tags[i][1], 1);
-    /* A system counts only beside a transform, and the attribute has the true one. */
+    /* GDAL ignores a coordinate system without a transform, so this adds a dummy. The old attribute has the true
+     * one. */
     if (json_object_get(old, "transform")) {
         tiff_directory_add(&directory, TAG_PIXEL_SCALE, TIFF_DOUBLE, (double[]){2, 2, 0}, 3);
         tiff_directory_add(&directory, TAG_TIEPOINTS, TIFF_DOUBLE, (double[6]){0}, 6);

@@ -23,7 +23,7 @@ static bool is_one_of(const char *text, const char *end, const char *const *word
     return false;
 }
 
-/* Also the minus sign that word processors put in. */
+/* Also accepts the Unicode minus sign that word processors put in. */
 static const char *skip_sign(const char *at, const char *end, bool *negative)
 {
     bool typeset = end - at >= 3 && memcmp(at, "\xe2\x88\x92", 3) == 0;
@@ -64,7 +64,7 @@ void text_cell_classify(struct text_cell *cell)
         cell->kind = cell->length ? CELL_TEXT : CELL_EMPTY;
 }
 
-/* Spaces, tabs, spaces that do not break, and the Ctrl-Z that ends DOS's files. */
+/* Trims spaces, tabs, no-break spaces, and the Ctrl-Z that ends DOS's files. */
 static void trim(const char **start, const char **end)
 {
     for (size_t before = SIZE_MAX; before != (size_t)(*end - *start) && *start < *end;) {

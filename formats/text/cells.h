@@ -1,4 +1,4 @@
-/* The cells of one line of a text grid. */
+/* Splits one line of a text grid into cells, and parses them. */
 #ifndef HALOD_FORMATS_TEXT_CELLS_H
 #define HALOD_FORMATS_TEXT_CELLS_H
 

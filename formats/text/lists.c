@@ -7,7 +7,7 @@
 #include "formats/text/stream.h"
 #include "formats/text/writer.h"
 
-/* Ordered so that an array's type is that of its last kind. */
+/* Ordered so that an array takes the type of the highest kind among its values. */
 enum value_kind { VALUE_BOOLEAN, VALUE_INTEGER, VALUE_LARGE_INTEGER, VALUE_REAL };
 
 struct token {
@@ -77,7 +77,7 @@ static bool classify(struct token *token, size_t length)
     return token->cell.kind == CELL_NUMBER || token->cell.kind == CELL_MISSING;
 }
 
-/* False if it is a value that is not a number. */
+/* False if the token is a value that is not a number. */
 static bool next_token(struct text_stream *stream, struct token *token)
 {
     int c;
@@ -96,7 +96,7 @@ static bool next_token(struct text_stream *stream, struct token *token)
     return length + 1 < sizeof token->text && classify(token, length);
 }
 
-/* These three give what is wrong, or NULL. */
+/* These three return what is wrong, or NULL. */
 
 static const char *open_list(struct lists_survey *survey)
 {

@@ -1,4 +1,5 @@
-/* A text file, byte by byte or line by line. It comes as UTF-8, with a substitute for any other byte. */
+/* Reads a text file byte by byte or line by line. The text is converted to UTF-8, with a substitute for each invalid
+ * byte. */
 #ifndef HALOD_FORMATS_TEXT_STREAM_H
 #define HALOD_FORMATS_TEXT_STREAM_H
 
@@ -33,7 +34,7 @@ static inline int text_stream_peek(struct text_stream *stream)
 /* Reads up to a LF, a CRLF or a CR, and counts the line. False at the end. */
 bool text_stream_next_line(struct text_stream *stream);
 
-/* A file's first bytes as the stream would give them, which takes up to three times the room. Returns how many. */
+/* Converts a file's first bytes as the stream would, which takes up to three times the room. Returns the length. */
 size_t text_from_head(const void *head, size_t size, char *text, size_t room);
 
 #endif

@@ -44,7 +44,7 @@ static void note_mark(struct survey *survey, const struct text_cell *cell)
     survey->comma_is_decimal |= cell->decimal_mark == ',' && !cell->maybe_grouped;
 }
 
-/* With a survey, the line is a row, whose decimal marks count. */
+/* Counts a line's cells. Pass `survey` only for a row of the grid, to have its decimal marks noted. */
 static struct census take_census(const char *line, char delimiter, struct survey *survey)
 {
     struct census census = {0};
@@ -138,7 +138,7 @@ static struct status find_numbers(struct survey *survey)
         if (!survey->header)
             return status_no_memory();
     }
-    /* Rows of holes make a grid too, but below rows with labels they are just its end. */
+    /* Rows of only missing cells make a grid too, unless they follow rows that mix labels and numbers. */
     return failed(stream->status) ? stream->status : grid->columns && !most_numbers ? status_ok() : none;
 }
 
@@ -157,7 +157,7 @@ static bool all_empty(const struct census *census)
 
 static const char title_advice[] = "mend it, or if the line is a title or a header, start it with #";
 
-/* A first row with a remark or a slip in it must not pass for a title. */
+/* Refuses a title that looks like a row with a remark or a typo in it, which would otherwise be skipped silently. */
 static struct status check_titles(const struct survey *survey)
 {
     struct text_stream *stream = survey->stream;
@@ -172,7 +172,8 @@ static struct status check_titles(const struct survey *survey)
     return stream->status;
 }
 
-/* Below a header with no name for the first column. The stream is at the first row. */
+/* Decides whether the rows have labels, when the header has no name for the first column. The stream is at the first
+ * row. */
 static struct status judge_labels(struct survey *survey)
 {
     const char *row = survey->stream->line.items;
@@ -237,7 +238,8 @@ static struct status judge_numbered_header(struct survey *survey)
     return status_ok();
 }
 
-/* The header is numbers, as years are. Below an empty corner, the rows have labels. The stream is at the header. */
+/* Skips a header of numbers, such as years. If its first cell is empty, the rows have labels. The stream is at the
+ * header. */
 static void skip_header(struct survey *survey)
 {
     struct census first = take_census(survey->stream->line.items, survey->grid->delimiter, NULL);

@@ -7,7 +7,7 @@
 
 struct text_grid {
     char delimiter;     /* As in struct cell_cursor. */
-    int64_t first_line; /* Those before it are titles and headers. */
+    int64_t first_line; /* The lines before it are titles and headers. */
     int64_t rows, columns;
     bool labelled; /* Each row has a label before its cells. */
 };

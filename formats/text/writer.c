@@ -47,7 +47,7 @@ static void put_cell(const struct text_writer *writer, uint64_t bits, FILE *out)
     struct short_text text = missing ? text_of_cell(DTYPE_FLOAT64, double_bits(NAN), writer->as_csv)
                                      : text_of_cell(dtype, bits, writer->as_csv);
     fputs(text.text, out);
-    /* So that readers take it for a float. */
+    /* A whole float gets ".0", so that readers do not take it for an integer. */
     if (dtype_is_float(dtype) && !text.text[strspn(text.text, "-0123456789")])
         fputs(".0", out);
 }

@@ -20,7 +20,7 @@ struct level {
     struct tiff_draft *draft;
     struct tiff_directory directory;
     int64_t count;
-    struct tiff_segment *drafted, *placed; /* Its tiles in the draft, and in the COG. */
+    struct tiff_segment *drafted, *placed; /* Where the level's tiles lie in its draft, and in the COG. */
 };
 
 struct cog {
@@ -80,7 +80,8 @@ static struct status open_level(const char *path, const struct file_plan *plan, 
     return plan->level > 0 ? status : tiff_add_file_tags(&level->directory, head, plan, raster, path);
 }
 
-/* A directory's size does not depend on its tiles' offsets. */
+/* Assigns the offsets of directories and tiles. Directories can be sized first, since their size does not depend on the
+ * tiles' offsets. */
 static void lay_out(struct cog *cog, bool big)
 {
     cog->big = big;
@@ -105,7 +106,8 @@ struct span {
     int64_t start, stop;
 };
 
-/* Brings what the span has of `size` bytes that go from `from` in a draft to `to` in the COG. */
+/* `size` bytes move from offset `from` in a draft to offset `to` in the COG. This reads those of them that fall in the
+ * span. */
 static struct status fetch(const struct span *span, const struct level *level, int64_t from, int64_t to, int64_t size)
 {
     int64_t start = max64(to, span->start), stop = min64(to + size, span->stop);
@@ -183,7 +185,7 @@ struct status cog_complete(const char *path, const struct file_plan *plan)
     if (!failed(status))
         status = write_cog(&cog, path);
     for (struct level *level = cog.levels; level < cog.levels + cog.level_count; level++) {
-        /* Before the sync that follows, so that their pages need never reach the disk. */
+        /* The drafts are removed before the caller's sync, so that their pages need never reach the disk. */
         if (level->draft)
             unlink(level->draft->file.path);
         tiff_draft_close(level->draft);

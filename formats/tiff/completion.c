@@ -1,4 +1,4 @@
-/* The directories of a TIFF whose tiles are all written. */
+/* Writes the directories of a TIFF once all its tiles are written. */
 #include "formats/tiff/writer.h"
 
 #ifdef HALOD_HAS_TIFF
@@ -40,7 +40,7 @@ static void add_description(struct tiff_directory *directory, const struct file_
     struct array_info info = plan->info;
     int64_t bands = head->layout.extent[TIFF_PLANE] * head->layout.extent[TIFF_SAMPLE];
     int band_axis = head->row_axis == ROW_AXIS ? ROW_AXIS - 1 : LAST_AXIS;
-    /* The transform speaks of the page's rows and columns, by these names. */
+    /* The transform refers to the page's rows and columns as Y and X. */
     for (int i = 0; geo && i < 2; i++)
         text_copy(info.dims[head->row_axis + i], DIM_NAME_SIZE, i ? "X" : "Y");
     /* GDAL would copy a description into whatever it makes of the file, so a plain GeoTIFF has none. */

@@ -6,7 +6,7 @@
 
 #include "formats/tiff/ome.h"
 
-/* Names the axes that the page has after it, and the others Q, which is tifffile's letter for the unknown. */
+/* Gives the page's axes their letters S, Y and X. The others get Q, which is tifffile's letter for the unknown. */
 static void name_after_page(struct tiff_series *series, const struct tiff_layout *layout, const struct tiff_axes *axes)
 {
     struct tiff_series page = {0};
@@ -31,7 +31,7 @@ static void parse_shaped(const json_t *fields, const struct tiff_layout *layout,
     for (size_t axis = 0; axis < count; axis++)
         if ((series->extent[axis] = json_integer_value(json_array_get(shape, axis))) < 1)
             return;
-    /* A program that crops an image may keep its description. */
+    /* The description may be stale, since a program that crops an image may keep it. */
     if (!tiff_match_axes(layout, series->extent, (int)count, &axes))
         return;
     series->count = (int)count;
@@ -113,7 +113,7 @@ static struct status parse_imagej(const char *description, const struct tiff_lay
     return status_ok();
 }
 
-/* halod's dims are all different, so the second Q becomes Q2. */
+/* halod's axes must have different names, so a second Q becomes Q2. */
 static void number_duplicates(struct tiff_series *series)
 {
     for (int axis = series->count - 1; axis > 0; axis--) {

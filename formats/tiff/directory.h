@@ -11,7 +11,7 @@ struct tiff_entry {
     void *values;
 };
 
-/* All zero is an empty one. */
+/* All zero is an empty directory. */
 struct tiff_directory {
     LIST(struct tiff_entry) entries;
     bool incomplete; /* Memory ran out. */
@@ -27,7 +27,7 @@ void tiff_directory_add_text(struct tiff_directory *directory, uint16_t tag, con
 
 void tiff_directory_clear(struct tiff_directory *directory);
 
-/* The bytes that it takes in a file. */
+/* The bytes that the directory takes in a file. */
 int64_t tiff_directory_size(const struct tiff_directory *directory, bool big);
 
 /* Writes at `*offset`, which is even, and moves it on to where the next directory must go. Empties the directory. */

@@ -6,7 +6,7 @@
 #include "formats/tiff/layout.h"
 #include "formats/tiff/writer.h"
 
-/* What the attributes decide, which writers do not have. */
+/* The start of a draft. It records what the server chose from the attributes, which workers do not have. */
 struct tiff_draft_head {
     struct tiff_layout layout;
     int64_t row_axis, pages;
@@ -20,7 +20,7 @@ struct tiff_draft {
     struct appender *tiles;
 };
 
-/* For the plan's level of an array that is not empty. The caller releases `*raster`. */
+/* Chooses the layout of the plan's level. The array must not be empty. The caller releases `*raster`. */
 struct tiff_draft_head tiff_choose_head(const struct file_plan *plan, json_t **raster);
 
 /* Where each of a page's tiles lies. Free `*out` even after an error. */
@@ -28,11 +28,11 @@ struct status tiff_draft_tiles(const struct tiff_draft *draft, int64_t page, str
 
 void tiff_add_tiles(struct tiff_directory *directory, const struct tiff_segment *tiles, int64_t count, bool big);
 
-/* The other tags that every page has. */
+/* Adds the tags that every page has, apart from those of tiff_add_tiles. */
 void tiff_add_page_tags(struct tiff_directory *directory, const struct tiff_layout *layout,
                         const struct array_info *info, const json_t *raster);
 
-/* Those of the first page alone. What no tag can hold goes to a sidecar of `path`. */
+/* Adds the tags that only the first page has. What no tag can hold goes to a sidecar of `path`. */
 struct status tiff_add_file_tags(struct tiff_directory *directory, const struct tiff_draft_head *head,
                                  const struct file_plan *plan, const json_t *raster, const char *path);
 

@@ -63,7 +63,8 @@ static int on_error(TIFF *tiff, void *handle, const char *module, const char *fo
     (void)tiff;
     char text[240];
     vsnprintf(text, sizeof text, format, arguments);
-    /* A bad value of a tag that matters fails its directory too; one of another tag, such as Orientation, is common. */
+    /* A bad value in a minor tag, such as Orientation, is common and harmless. If the tag matters, libtiff fails the
+     * whole directory too. */
     bool harmless =
         module && strcmp(module, "_TIFFVSetField") == 0 && !strstr(text, "FillOrder") && !strstr(text, "SampleFormat");
     if (!harmless)
@@ -95,7 +96,7 @@ struct status tiff_handle_open(struct byte_source *source, struct tiff_handle *h
     TIFFOpenOptionsSetMaxSingleMemAlloc(options, MAX_CHUNK_BYTES);
     TIFFOpenOptionsSetErrorHandlerExtR(options, on_error, handle);
     TIFFOpenOptionsSetWarningHandlerExtR(options, on_warning, handle);
-    /* Not mapped, and with the strips as the file has them. */
+    /* In the mode, m turns off mapping, and c keeps libtiff from chopping large strips. */
     handle->tiff =
         TIFFClientOpenExt("", "rmc", handle, read_bytes, write_nothing, seek, leave_open, size_of, NULL, NULL, options);
     TIFFOpenOptionsFree(options);
@@ -162,7 +163,7 @@ uint16_t tiff_handle_predictor(struct tiff_handle *handle)
     uint16_t predictor = PREDICTOR_NONE;
     if (field && !TIFFFieldPassCount(field) && TIFFGetField(handle->tiff, TIFFTAG_PREDICTOR, &predictor))
         return predictor;
-    /* After their count, each entry is a tag, a type, a count and a value. */
+    /* A directory is a count and then its entries, each with a tag, a type, a count and a value. */
     bool big = TIFFIsBigTIFF(handle->tiff);
     uint64_t at = TIFFCurrentDirOffset(handle->tiff), left = field ? number_at(handle, at, big ? 8 : 2) : 0;
     for (at += big ? 8 : 2; left > 0 && !failed(handle->failure); left--, at += big ? 20 : 12)

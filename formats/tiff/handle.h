@@ -1,10 +1,10 @@
-/* libtiff on a byte source, with its complaints turned into a status. */
+/* Runs libtiff on a byte source, and turns its errors and warnings into a status. */
 #ifndef HALOD_FORMATS_TIFF_HANDLE_H
 #define HALOD_FORMATS_TIFF_HANDLE_H
 
 #include <tiffio.h>
 
-/* formats/io/coder.h has a name of its own that libtiff also defines. */
+/* libtiff's macro COMPRESSION_ZSTD clashes with the constant in formats/io/coder.h. */
 enum { TIFF_ZSTD = COMPRESSION_ZSTD };
 #undef COMPRESSION_ZSTD
 
@@ -28,7 +28,7 @@ struct tiff_handle {
     TIFF *tiff;
     struct byte_source *source;
     uint64_t position;
-    struct status failure; /* The first, since those that follow are its effects. */
+    struct status failure; /* Only the first failure is kept, since later ones are its effects. */
 };
 
 /* Reads the first page's directory. Close the handle even after an error. */
@@ -41,7 +41,7 @@ struct status tiff_handle_outcome(struct tiff_handle *handle, bool succeeded);
 /* The values of a tag that libtiff need not know. NULL if the page lacks it, or has it in another type. */
 const void *tiff_handle_values(const struct tiff_handle *handle, uint32_t tag, TIFFDataType type, uint32_t *count);
 
-/* The same for text, which the caller frees. */
+/* Like tiff_handle_values, for text. The caller frees it. */
 char *tiff_handle_text(const struct tiff_handle *handle, uint32_t tag);
 
 /* The page's predictor, which libtiff drops unless the page's codec has predictors. */

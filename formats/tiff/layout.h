@@ -1,4 +1,4 @@
-/* How a TIFF page holds its cells, and how an array's axes fall on pages. TIFF's strips and tiles are both "pieces". */
+/* How a TIFF page holds its cells, and how an array's axes fall on pages. A segment is a strip or a tile. */
 #ifndef HALOD_FORMATS_TIFF_LAYOUT_H
 #define HALOD_FORMATS_TIFF_LAYOUT_H
 
@@ -6,8 +6,8 @@
 
 enum tiff_role { TIFF_PLANE, TIFF_ROW, TIFF_COLUMN, TIFF_SAMPLE, TIFF_ROLES };
 
-/* Without padding, so that two can be compared as bytes. Samples are either planes or interleaved, so at least one of
- * those two extents is 1. The 16-bit fields are the values of the tags. */
+/* The struct has no padding, so that two can be compared as bytes. Samples are either in planes or interleaved, so at
+ * least one of those two extents is 1. The 16-bit fields are the values of the tags. */
 struct tiff_layout {
     int64_t extent[TIFF_ROLES];
     int64_t segment_rows, segment_columns;
@@ -19,7 +19,7 @@ struct tiff_axes {
     int of[TIFF_ROLES];
 };
 
-/* Of a cell: its page, its index in each role, and its piece within the page. */
+/* Where a cell lies: its page, its index in each role, and its segment within the page. */
 struct tiff_position {
     int64_t page, at[TIFF_ROLES], segment;
 };
@@ -38,14 +38,14 @@ int64_t tiff_segments_per_page(const struct tiff_layout *layout);
 /* Fewer than `segment_rows` only in a plane's last strip. */
 int64_t tiff_rows_in_segment(const struct tiff_layout *layout, int64_t segment);
 
-/* False unless the last of these `count` extents are the page's, leaving aside those that are 1. Positions in `axes`
- * count from the first extent. */
+/* Finds the axes that play each role. False unless the last of the `count` extents are the page's, ignoring those that
+ * are 1. Positions in `axes` count from the first extent. */
 bool tiff_match_axes(const struct tiff_layout *layout, const int64_t *extents, int count, struct tiff_axes *axes);
 
 struct tiff_position tiff_locate(const struct tiff_layout *layout, const struct tiff_axes *axes,
                                  const struct shape *shape, const int64_t index[MAX_AXES]);
 
-/* A chunk of `rows` rows and one piece's columns, cut to the page. */
+/* Sets `chunk` to `rows` rows of one segment's columns, cut to the page. */
 void tiff_set_chunk(const struct tiff_layout *layout, const struct tiff_axes *axes, int64_t rows,
                     int64_t chunk[MAX_AXES]);
 

@@ -48,7 +48,7 @@ static bool needs_gdal(const struct tiff_handle *handle, const struct tiff_pages
     return pages->has_mask || has_sidecar(siblings);
 }
 
-/* Unless GDAL has found roles that the tags cannot express. */
+/* Adds each band's colour from the tags, unless GDAL has found roles that the tags cannot express. */
 static void add_roles(struct tiff_handle *handle, const struct tiff_layout *layout, const char *dim, json_t *attributes)
 {
     bool is_jpeg = layout->photometric == PHOTOMETRIC_YCBCR && layout->compression == COMPRESSION_JPEG;
@@ -72,7 +72,8 @@ static void add_roles(struct tiff_handle *handle, const struct tiff_layout *layo
     json_decref(roles);
 }
 
-/* Writers make 16 bits of 8 by 257, by 256, or not at all; GDAL 3.6 would make the second one level too dark. */
+/* Writers scale 8-bit colours to the map's 16 bits by 257, by 256, or not at all. GDAL 3.6 would make those scaled by
+ * 256 one level too dark, so halod reads the map itself. */
 static void add_palette(const struct tiff_handle *handle, const struct tiff_layout *layout, json_t *attributes)
 {
     uint16_t *map[3], all = 0;
@@ -89,7 +90,8 @@ static void add_palette(const struct tiff_handle *handle, const struct tiff_layo
     json_object_set_new(attributes, "palette", entries);
 }
 
-/* A code that is newer than PROJ's database would be lost, so a TIFF passes such a system on as it is. */
+/* Keeps the raw geo keys of a coordinate system that PROJ has no EPSG code for, so that a TIFF export can pass them on.
+ * A code newer than PROJ's database would otherwise be lost. */
 static void keep_keys(const struct tiff_handle *handle, json_t *place)
 {
     for (size_t i = 0; i < COUNT_OF(gdal_tags) && place && !json_object_get(place, "epsg"); i++) {
@@ -101,7 +103,7 @@ static void keep_keys(const struct tiff_handle *handle, json_t *place)
     }
 }
 
-/* Sets `gdal->base` as raster_open does, but from a model if the file is one of many. */
+/* Sets `gdal->base` as raster_open does. A file of a collection uses a cached prototype if one matches. */
 static struct status ask_gdal(struct tiff_handle *handle, const struct tiff_pages *pages,
                               const struct read_options *options, const struct array_info *info,
                               struct gdal_request *request, const json_t *siblings, struct isolated_file *gdal)
@@ -154,7 +156,8 @@ struct status tiff_describe(struct tiff_handle *handle, const struct tiff_pages 
             file->packing = gdal->base.packing;
     }
     json_decref(siblings);
-    /* GDAL makes one up for a picture of one bit, or whose white is zero. A sidecar may give one to any other. */
+    /* GDAL makes up a palette for a picture of one bit, or whose white is zero, and that is dropped. Any other picture
+     * may get a true one from a sidecar. */
     if (pages->has_palette)
         add_palette(handle, layout, file->attributes);
     else if (layout->photometric != PHOTOMETRIC_MINISBLACK || layout->bits == 1)
@@ -197,7 +200,7 @@ void tiff_add_colours(struct tiff_directory *directory, const struct tiff_layout
     directory->incomplete |= !values;
     if (!values)
         return;
-    /* The fourth of four colours that nothing names is alpha. */
+    /* If four colour samples have no names, the fourth is alpha. */
     bool unnamed = layout->photometric == PHOTOMETRIC_RGB && !*raster_colour(raster, 0);
     for (size_t i = 0; i < extras; i++)
         values[i] = unnamed ? EXTRASAMPLE_UNASSALPHA
@@ -212,10 +215,10 @@ void tiff_add_colours(struct tiff_directory *directory, const struct tiff_layout
     free(values);
 }
 
-/* Leaves only what the colour model does not say. */
+/* Removes from `raster` what the colour tags already say, and returns whether the rest needs GDAL's tags. */
 static bool needs_tags(json_t *raster, const struct tiff_layout *layout)
 {
-    /* halod gives every dataset a history, which alone is not worth a need of GDAL. */
+    /* halod gives every dataset a history, so that alone must not make an export need GDAL. */
     const json_t *tags = json_object_get(raster, "tags");
     bool needed =
         json_object_get(raster, "place") || json_object_size(tags) > (json_object_get(tags, "history") != NULL);

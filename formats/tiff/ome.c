@@ -17,7 +17,7 @@ struct ome {
     enum { BEFORE_PIXELS, IN_PIXELS, AFTER_PIXELS } stage;
     char letters[STACK_AXES]; /* T, Z and C, the slowest first. */
     int64_t extent[STACK_AXES], planes, placed;
-    int64_t wanted, image; /* The numbers of images. */
+    int64_t wanted, image; /* The number of the image to read, and of the one being parsed. */
     bool in_uuid;
     struct short_text own_uuid, uuid;
 };
@@ -184,7 +184,7 @@ static void on_end(void *context, const char *qualified)
     }
 }
 
-/* An entity could grow without end. */
+/* A DOCTYPE is refused, since its entities could expand without end. */
 static void on_doctype(void *parser, const char *name, const char *system, const char *public, int has_subset)
 {
     (void)name, (void)system, (void)public, (void)has_subset;

@@ -8,7 +8,7 @@
 #include "core/meaning/coordinates.h"
 #include "formats/tiff/ome.h"
 
-/* No name can end its attribute. */
+/* Writes a Name attribute, escaped so that no name can break out of it. */
 static void write_name(FILE *out, const char *name)
 {
     if (!*name)

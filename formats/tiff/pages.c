@@ -97,7 +97,7 @@ static struct status check_layout(TIFF *tiff, const struct tiff_layout *layout)
     bool predictable = layout->predictor == PREDICTOR_HORIZONTAL      ? layout->bits % 8 == 0
                        : layout->predictor == PREDICTOR_FLOATINGPOINT ? layout->sample_format == SAMPLEFORMAT_IEEEFP
                                                                       : layout->predictor == PREDICTOR_NONE;
-    /* Readers disagree on whether it then counts. */
+    /* Readers disagree on whether a predictor applies to uncompressed cells. */
     if (layout->predictor != PREDICTOR_NONE && layout->compression == COMPRESSION_NONE)
         return unsupported("a predictor without compression");
     if (!predictable)
@@ -147,7 +147,7 @@ static struct status list_segments(struct tiff_handle *handle, struct tiff_pages
     return tiff_handle_outcome(handle, true);
 }
 
-/* Overviews, masks and thumbnails differ from the first page, so they get no pieces. */
+/* Overviews, masks and thumbnails differ from the first page, so they get no segments. */
 static struct status list_pages(struct tiff_handle *handle, struct tiff_pages *pages)
 {
     for (;;) {
@@ -301,7 +301,7 @@ static struct status read_series(struct tiff_handle *handle, const char *descrip
         status = tiff_handle_outcome(handle, TIFFSetDirectory(handle->tiff, 0));
     if (!failed(status) && !failed(status = list_pages(handle, pages)))
         status = tiff_description_parse(description, choice.image, &pages->layout, (int64_t)pages->pages.count, series);
-    /* ImageJ's colour table only shows its intensities. */
+    /* ImageJ's colour table is only a way to display intensities, so it is not a palette. */
     pages->has_palette = pages->layout.photometric == PHOTOMETRIC_PALETTE && !series->is_of_microscope;
     if (!failed(status) && series->count == 0)
         stack_alike_pages(pages, series);

@@ -15,7 +15,7 @@ PORTABLE void subtract(void *restrict coded, const void *restrict cells, int64_t
         cell_bits_put(coded, size, i, cell_bits_at(cells, size, i) - cell_bits_at(cells, size, i - samples));
 }
 
-/* Running sums of as many bytes as fill whole vectors. Returns how many. */
+/* Makes running sums over as many bytes as fill whole vectors, and returns their number. */
 static int64_t accumulate_vectors(uint8_t *bytes, int64_t count)
 {
     int64_t done = 0;

@@ -17,7 +17,7 @@ static bool read_transform(const struct tiff_handle *handle, double t[6])
         memcpy(t, (double[]){m[0], m[1], m[3], m[4], m[5], m[7]}, 6 * sizeof *t);
         return true;
     }
-    /* GDAL makes a band's scale and offset of a height's. */
+    /* GDAL turns a vertical scale or tie point into a band's scale and offset, so it must read such a file. */
     if (entries > 0 || scales != 3 || ties != 6 || !(scale[0] > 0 && scale[1] > 0) || tie[2] != 0 || tie[5] != 0)
         return false;
     memcpy(t, (double[]){scale[0], 0, tie[3] - tie[0] * scale[0], 0, -scale[1], tie[4] + tie[1] * scale[1]},
@@ -32,7 +32,8 @@ static void hash_tag(uint64_t *key, const struct tiff_handle *handle, uint32_t t
     *key = XXH3_64bits_withSeed(values, count * (size_t)TIFFDataWidth(type), *key + tag);
 }
 
-/* The items with a role are a band's scale, offset, unit, colour and name. The last may be a tile's own. */
+/* Hashes the metadata items with a role: a band's scale, offset, unit and colour. Its name is left out, since that may
+ * differ between tiles. */
 static void hash_roles(uint64_t *key, const char *metadata)
 {
     for (const char *item = metadata, *next; (item = strstr(item, "<Item")); item = next) {
@@ -74,7 +75,7 @@ bool tiff_prototype_read(const struct tiff_handle *handle, const struct tiff_pag
     return true;
 }
 
-/* Such as the model's own name or date. */
+/* Drops the prototype's tags that this file does not share, such as a name or a date. */
 static void drop_unshared(json_t *tags, const struct raster_prototype *prototype, const struct raster_prototype *own)
 {
     const char *name;
@@ -94,7 +95,8 @@ json_t *tiff_prototype_attributes(const struct raster_prototype *prototype, cons
     json_t *attributes = json_duplicate(prototype->attributes), *place = json_object_get(attributes, "geotiff");
     double t[6];
     place_transform(place, t);
-    /* What GDAL has changed in the model's, as for a cell that is a point, it would change in this one too. */
+    /* GDAL may have shifted the prototype's transform, as it does for cells that are points. The same shift applies
+     * here. */
     for (int i = 0; i < 6; i++)
         t[i] = own->tagged[i] + (t[i] - prototype->tagged[i]);
     place_set_transform(place, t);

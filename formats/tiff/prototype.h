@@ -1,13 +1,13 @@
-/* The tiles of a mosaic differ in where they lie, and seldom in more. So GDAL describes one of them, the model, and
- * that serves all others with the same tags, which takes a hundredth of the time. */
+/* The tiles of a mosaic differ in where they lie, and seldom in more. So GDAL describes only one of them, the
+ * prototype. Its description serves all others with the same tags, in a hundredth of the time. */
 #ifndef HALOD_FORMATS_TIFF_PROTOTYPE_H
 #define HALOD_FORMATS_TIFF_PROTOTYPE_H
 
 #include "formats/read/open_cache.h"
 #include "formats/tiff/pages.h"
 
-/* Reads all but the attributes and the packing, for a file without masks or sidecars. False if GDAL must look at it
- * all the same. Free `metadata` either way. */
+/* Fills in `own`, except its attributes and packing, from a file without masks or sidecars. False if GDAL must read the
+ * file anyway. Free `own->metadata` either way. */
 bool tiff_prototype_read(const struct tiff_handle *handle, const struct tiff_pages *pages,
                          const struct array_info *info, struct raster_prototype *own);
 

@@ -8,14 +8,14 @@
 enum { MAX_SERIES_AXES = 16 };
 
 struct tiff_series {
-    int count; /* Of axes. 0 if the description says nothing of these pages. */
+    int count; /* The number of axes. 0 if the description says nothing of these pages. */
     int64_t extent[MAX_SERIES_AXES];
     char names[MAX_SERIES_AXES][DIM_NAME_SIZE];
     int64_t *pages;  /* The file's page for each of the series', or NULL if they are the file's first ones. */
-    json_t *spacing; /* Of cells, by the name of the axis. May be NULL. */
-    char unit[32];   /* Of the spacing. */
+    json_t *spacing; /* The size of cells, by the name of the axis. May be NULL. */
+    char unit[32];   /* The unit of `spacing`. */
     char name[VARIABLE_SIZE];
-    json_t *channels; /* Their names. May be NULL. */
+    json_t *channels; /* The channels' names. May be NULL. */
     bool has_channel_names, is_of_microscope;
 };
 

@@ -1,5 +1,5 @@
-/* Reading TIFF. libtiff reads the directories, and decodes all but the commonest pieces: plain, Deflate and zstd ones
- * go straight from the file to a chunk. */
+/* The TIFF and COG formats, and the reading of their cells. libtiff reads the directories, and decodes all but the
+ * commonest segments: plain, Deflate and zstd ones go straight from the file to a chunk. */
 #include "formats/format.h"
 
 static bool recognises_tiff(const void *head, size_t size)
@@ -23,7 +23,7 @@ enum { COMPRESSED_BUFFER, SEGMENT_BUFFER, ROW_BUFFER };
 
 struct tiff_file {
     struct array_file base;
-    struct tiff_draft *draft; /* If set, nothing else is. */
+    struct tiff_draft *draft; /* Set for a draft, which uses none of the fields below. */
     struct byte_source *source;
     struct tiff_pages pages;
     struct isolated_file gdal;
@@ -181,7 +181,7 @@ static struct status decode_by_libtiff(struct tiff_file *tiff, struct coder *cod
     return undo_predictor(layout, coder, into, rows);
 }
 
-/* `into` has room for a whole piece, since some writers pad the last strip. */
+/* `into` has room for a whole segment, since some writers pad the last strip. */
 static struct status decode_segment(struct tiff_file *tiff, struct coder *coder, const struct tiff_position *position,
                                     char *into)
 {
@@ -225,7 +225,7 @@ static void unpack_bits(void *cells, int64_t cell_size, const uint8_t *packed, i
     }
 }
 
-/* Fills `rows` rows of `row_cells` cells, of the `room` that the chunk has left. */
+/* Reads one segment into rows of `row_cells` cells. The chunk has `room` rows left. */
 static struct status read_segment(struct tiff_file *tiff, struct coder *coder, const struct tiff_position *position,
                                   char *cells, int64_t room, int64_t row_cells)
 {

@@ -54,7 +54,7 @@ static void choose_coding(const struct file_plan *plan, bool placed, struct tiff
     enum dtype dtype = plan->info.dtype;
     const char *name = plan->compression ? plan->compression : "deflate";
     layout->bits = (uint16_t)(dtype == DTYPE_BOOL ? 1 : 8 * dtype_size(dtype));
-    /* A shallow picture's white is not a byte's. */
+    /* A picture of 1, 2 or 4 bits keeps its depth, since its white would be nearly black in a byte. */
     if (dtype == DTYPE_UINT8 && (depth == 1 || depth == 2 || depth == 4) &&
         plan->info.nodata.marker.cell.u64 >> depth == 0)
         layout->bits = (uint16_t)depth;
@@ -100,7 +100,7 @@ struct tiff_draft_head tiff_choose_head(const struct file_plan *plan, json_t **r
         json_decref(*raster);
         *raster = raster_describe(plan, row_axis, row_axis - 1);
     }
-    /* Samples that nothing names are colours, but a map's bands are not. */
+    /* Three or four unnamed samples are taken for RGB, unless the image is a map. */
     int named = tiff_photometric(*raster);
     bool colour = !geo && interleaved && (samples == 3 || samples == 4) && info->dtype != DTYPE_BOOL;
     head.layout.photometric = (uint16_t)(named >= 0 ? named : colour ? PHOTOMETRIC_RGB : PHOTOMETRIC_MINISBLACK);
@@ -190,7 +190,7 @@ void tiff_draft_close(struct tiff_draft *draft)
     free(draft);
 }
 
-/* Spoils `cells`. */
+/* Overwrites `cells`. */
 static void encode_row(const struct tiff_layout *layout, uint8_t *coded, uint8_t *cells)
 {
     int64_t samples = layout->extent[TIFF_SAMPLE], count = layout->segment_columns * samples, size = layout->bits / 8;
@@ -207,7 +207,8 @@ static void encode_row(const struct tiff_layout *layout, uint8_t *coded, uint8_t
     }
 }
 
-/* The chunk is smaller than the tile where the whole page is. NULL if out of memory. */
+/* Applies the predictor, and pads the chunk to a whole tile, which is needed if the page is smaller than one. NULL if
+ * out of memory. */
 static const void *encode_tile(const struct tiff_layout *layout, struct coder *coder, const struct view *chunk)
 {
     int64_t rows = min64(layout->segment_rows, layout->extent[TIFF_ROW]), coded_bytes = tiff_row_bytes(layout);

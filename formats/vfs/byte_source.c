@@ -16,7 +16,7 @@ enum { PAGE_BYTES = 128 << 10, PAGES = 64, DIRECT_BYTES = 32 << 10, COPY_STEP_BY
 struct remote_object {
     char etag[ETAG_SIZE];
     pthread_mutex_t mutex;
-    /* Page n has place n mod PAGES. */
+    /* A cache for small reads. Page n is kept in slot n mod PAGES. */
     struct page {
         int64_t number;
         char *bytes;
@@ -70,7 +70,7 @@ static struct status fetch(const struct byte_source *source, void *buffer, size_
     return !failed(status) && range.received < size ? cut_short(source) : status;
 }
 
-/* The bytes lie in one page. */
+/* The range must lie within one page. */
 static struct status read_paged(struct byte_source *source, char *buffer, size_t size, int64_t offset)
 {
     struct remote_object *object = source->object;

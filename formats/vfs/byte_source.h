@@ -7,7 +7,7 @@
 struct byte_source {
     char name[PATH_MAX]; /* The path or the URI. */
     int64_t size;
-    struct file file; /* Open, and with a path, if the bytes are on a disk. Else its `fd` is -1. */
+    struct file file; /* Open, with its path, if the bytes are on a disk. Otherwise `fd` is -1. */
     struct remote_object *object;
     bool temporary; /* Whether `file` is removed when the source is closed. */
 };
@@ -20,7 +20,7 @@ void byte_source_close(struct byte_source *source);
  * object are served from a cache. */
 struct status byte_source_read(struct byte_source *source, void *buffer, size_t size, int64_t offset);
 
-/* Brings an object to the scratch directory. */
+/* Downloads an object to the scratch directory, so that `file` is open. Does nothing for a local file. */
 struct status byte_source_localise(struct byte_source *source);
 
 #endif

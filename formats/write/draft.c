@@ -7,7 +7,8 @@
 #include "formats/io/cancel_token.h"
 #include "formats/read/reader.h"
 
-/* Where the workers write, and what it is to become. A format with a single writer is made from npy files. */
+/* A draft's paths and plans. For a format with write_whole, the workers write npy files, which the server then
+ * converts. */
 struct drafting {
     const struct format *format, *written_as;
     struct file_plan plan, later_plans[MOST_VARIABLES - 1];
@@ -57,7 +58,7 @@ static struct status written_path(const struct drafting *drafting, int variable,
     return path_join(draft, name.text, path);
 }
 
-/* The mean of two classes is no class. */
+/* Whether the cells are class labels, which a pyramid must not average. */
 static bool holds_classes(const struct array_info *info, const json_t *attributes)
 {
     return info->dtype == DTYPE_BOOL || json_object_get(attributes, "palette") ||

@@ -9,22 +9,25 @@
 
 struct merge {
     char format[16];
-    char old[PATH_MAX], made[PATH_MAX], merged[PATH_MAX]; /* The target, the export, and where the two together go. */
-    char replaced[VARIABLE_SIZE];                         /* Empty for the one that an import would take. */
-    int later_variables;                                  /* Each replaces its namesake beside that one. */
+    char old[PATH_MAX], made[PATH_MAX], merged[PATH_MAX]; /* The target, the new export, and the result. */
+    /* The variable to replace; empty for the one that an import would take. */
+    char replaced[VARIABLE_SIZE];
+    /* The export's further variables. Each replaces the one of its name in the group of `replaced`. */
+    int later_variables;
     char history[HISTORY_SIZE];
 };
 
 bool merge_is_due(const struct file_ref *target);
 
-/* Leaves `merged` empty if the target has nothing to keep. Heeds the cancel token. */
+/* Sets `merged` to the merged file's path, or leaves it empty if the target has nothing to keep. It can be
+ * cancelled. */
 struct status merge_with_target(const char *draft, const char *path, const struct export_request *request,
                                 char merged[PATH_MAX]);
 
-/* What `halod merge-file` does. Gives its exit status. */
+/* What `halod merge-file` does. Returns its exit status. */
 int merging_main(void);
 
-/* In the helper, before a step that moves this many bytes. */
+/* Renews the helper's limits. Call it before a step that moves this many bytes. */
 void merge_progress(int64_t bytes);
 
 #endif

@@ -25,8 +25,8 @@ json_t *zarr_marker_attribute(enum dtype dtype, uint64_t bits)
     return string;
 }
 
-/* Leaves the markers in the attributes as plain numbers. In xarray's version 2 the fill value is one. OME-Zarr may name
- * its axes as xarray does, but its zeros are black, and no holes. */
+/* Rewrites the markers in the attributes as plain numbers. In version 2, xarray takes the fill value for a marker.
+ * OME-Zarr may name its axes as xarray does, but its fill value of 0 is black, not missing. */
 static void spell_markers(const struct zarr_node *node, const struct zarr_array *array, bool is_ome)
 {
     const char *text = JSON_TEXT(node->attrs, "_FillValue");
@@ -58,11 +58,12 @@ static void name_axes(const struct zarr_node *group, const struct zarr_node *nod
         else
             text_append(joined, sizeof joined, "dim_%zu", i);
     }
-    /* Names that halod cannot take are left out. The first versions of OME-Zarr always had these five. */
+    /* Names that halod cannot take are left out. The first versions of OME-Zarr always had the axes t, c, z, y and
+     * x. */
     array_set_dims(info, image && !names ? "t,c,z,y,x" : joined);
 }
 
-/* UTF-32, with zeros after it. NULL if it is not valid. */
+/* Decodes UTF-32 that is padded with zeros. NULL if it is not valid. */
 static json_t *from_code_points(const char *bytes, size_t size)
 {
     iconv_t converter = iconv_open("UTF-8", "UTF-32LE");
@@ -76,7 +77,7 @@ static json_t *from_code_points(const char *bytes, size_t size)
     return string;
 }
 
-/* Items of their own length follow a count, and each follows its length. */
+/* Decodes texts of `width` characters. If `width` is 0, a count comes first, and each text follows its own length. */
 static void take_texts(const char *bytes, size_t size, int64_t width, int64_t count, json_t *values)
 {
     uint32_t length = (uint32_t)min64(width, MOST_TEXT_BYTES) * 4;
@@ -90,7 +91,7 @@ static void take_texts(const char *bytes, size_t size, int64_t width, int64_t co
     }
 }
 
-/* Gives too few values if the text is not all in one sound chunk. */
+/* Adds too few values if the texts are not all in one valid chunk. */
 static struct status read_texts(struct zarr_chunks *chunks, int64_t width, json_t *values)
 {
     struct coder coder = {0};
@@ -110,7 +111,7 @@ struct neighbours {
     struct zarr_node node;
     json_t *dims;
     struct zarr_array array;
-    int64_t width; /* Of texts, or -1 for numbers. */
+    int64_t width; /* The width of its texts, or -1 for numbers. */
 };
 
 static struct status find_neighbour(struct cf_reader *reader, const char *name, struct coordinate *form, json_t **attrs)

@@ -60,7 +60,7 @@ static struct status unshuffle(char *restrict to, size_t room, const char *restr
     return status_ok();
 }
 
-/* The most that the first `steps` make of `size` bytes. */
+/* An upper bound on the size of `size` bytes after the first `steps` codecs. */
 static size_t encoded_bound(const struct zarr_codecs *codecs, int steps, size_t size)
 {
     bool compressed = false;

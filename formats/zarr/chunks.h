@@ -13,7 +13,7 @@ struct zarr_chunks {
     const struct zarr_store *store;
     char node[ZARR_KEY_SIZE];
     struct zarr_array array;
-    pthread_mutex_t mutex; /* For the indexes of the last few shards. */
+    pthread_mutex_t mutex; /* Guards the cached indexes of the last few shards. */
     unsigned indexes_loaded;
     struct shard_index {
         char key[ZARR_KEY_SIZE], etag[ETAG_SIZE];
@@ -22,17 +22,18 @@ struct zarr_chunks {
     } indexes[KEPT_INDEXES];
 };
 
-/* The rest of `chunks` is all zero. */
+/* `chunks` must start as all zero. */
 void zarr_chunks_init(struct zarr_chunks *chunks, const struct zarr_store *store, const char *node,
                       const struct zarr_array *array);
 void zarr_chunks_destroy(struct zarr_chunks *chunks);
 
 uint32_t zarr_crc32c(unsigned char *bytes, size_t size);
 
-/* As read_chunk in struct format. */
+/* Implements read_chunk of struct format. */
 struct status zarr_chunks_read(struct zarr_chunks *chunks, struct coder *coder, struct view *chunk);
 
-/* The first chunk of an array without shards, whatever its length. `*size` comes as the room at `into`. */
+/* Reads the first chunk of an array without shards, whatever its length. `*size` is the room at `into` on entry, and
+ * the chunk's length on return. */
 struct status zarr_chunks_read_bytes(struct zarr_chunks *chunks, struct coder *coder, char *into, size_t *size);
 
 #endif

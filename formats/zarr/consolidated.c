@@ -27,7 +27,7 @@ struct update {
     struct publication *publication;
     const struct file_ref *target;
     const struct metadata_change *change;
-    json_t *documents; /* The new ones, by their keys from the target: a node's path, or in version 2 a file's. */
+    json_t *documents; /* The new documents, by their keys from the target: a node's path, or in version 2 a file's. */
     size_t early_moves;
 };
 
@@ -52,7 +52,7 @@ static bool lies_in(const char *key, const char *node)
     return !*node || path_is_within(key, node);
 }
 
-/* The copies are flat, so a group among them lists no members. */
+/* Consolidated metadata is flat, so the copy of a group lists no children. */
 static json_t *as_copy(const json_t *document)
 {
     json_t *copy = json_duplicate(document);
@@ -85,7 +85,7 @@ static struct status gather_documents(struct update *update)
     return whole ? status : status_no_memory();
 }
 
-/* An `early` move comes before the members'. */
+/* Writes a document into the draft, and adds its move. An `early` move comes before those of the children. */
 static struct status add_document(struct update *update, const char *uri, const json_t *document, bool early)
 {
     struct publication *publication = update->publication;
@@ -142,7 +142,7 @@ static void change_attributes(json_t *attrs, const struct metadata_change *chang
     drop_levels(attrs, &change->removed);
     if (!change->image)
         return;
-    /* The new levels' own transformations have the image's in them. */
+    /* The new levels' transformations already include those of the whole image. */
     json_remove(image, NAMES("coordinateTransformations", "metadata"));
     for (const char *const *key = NAMES("axes", "datasets", "type"); *key; key++)
         json_object_set(image, *key, json_object_get(change->image, *key));
@@ -194,7 +194,8 @@ static struct status update_group(struct update *update, const char *group)
     }
     drop_copies(copies, below, &change->replaced);
     drop_copies(copies, below, &change->removed);
-    /* In a bucket the members take long to swap, and meanwhile no reader may take them for whole. */
+    /* In a bucket the children take long to swap. They are unlisted first, so that no reader takes them for whole
+     * meanwhile. */
     if (copies && is_bucket_uri(group) && update->target->overwrite)
         status = add_document(update, uri, document, true);
     json_object_foreach (update->documents, key, copy)

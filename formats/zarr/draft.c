@@ -1,5 +1,5 @@
-/* Writing an array's chunks. A shard is its chunks, and then the offset and the size of each, and a CRC-32C of those.
- */
+/* Writes an array's chunks. A shard holds its chunks, then an index of their offsets and sizes, then the index's
+ * CRC-32C. */
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -62,7 +62,8 @@ struct status zarr_open_draft(int version, const char *path, const struct file_p
         return status_no_memory();
     *draft = (struct zarr_draft){{.info = plan->info}, zarr_layout(version, plan), zarr_compression(plan), ""};
     draft->base.info.shape = draft->array.shape;
-    /* A bin of the next level may not lie in two of the pieces that are written, so odd ones come in pairs. */
+    /* A 2 x 2 bin of the next level must not straddle two of the writer's chunks, so Zarr chunks with an odd side are
+     * written in pairs. */
     FOR_EACH_AXIS (axis) {
         int64_t side = draft->array.shard[axis];
         bool splits_bins = plan->level + 1 < plan->pyramid.levels && axis >= ROW_AXIS && side % 2 &&
@@ -74,7 +75,7 @@ struct status zarr_open_draft(int version, const char *path, const struct file_p
     return status_ok();
 }
 
-/* Of the chunk that has `region` of the cells. `*bytes` lasts until the coder's next use. */
+/* Encodes the chunk that covers `region` of `cells`. `*bytes` lasts until the coder's next use. */
 static struct status encode(const struct zarr_draft *draft, struct coder *coder, const struct view *cells,
                             const struct region *region, const void **bytes, size_t *size)
 {
@@ -91,7 +92,7 @@ static struct status encode(const struct zarr_draft *draft, struct coder *coder,
                : coder_compress(coder, draft->compression, chunk.data, *size, (size_t)chunk.cell_size, bytes, size);
 }
 
-/* A shard's file, which gets its bytes in long runs. */
+/* A shard's file, with a buffer so that it is written in long runs. */
 struct shard_file {
     struct file file;
     char *pending;

@@ -10,12 +10,12 @@
 
 enum { MOST_CHILDREN = 100000 };
 
-/* What lies at the target. */
+/* The store that is at the target already, if any. */
 struct old_store {
     struct zarr_store store;
     struct zarr_node root;
-    struct name_list others, levels; /* Members to keep; and OME-Zarr's other levels, which the export outdates. */
-    json_t *child_names;             /* All their names, as keys. */
+    struct name_list others, levels; /* Children to keep; and OME-Zarr's other levels, which the export outdates. */
+    json_t *child_names;             /* The names of all children, as keys. */
 };
 
 static void old_store_close(struct old_store *old)
@@ -71,7 +71,8 @@ static struct status old_store_open(const struct export_request *request, struct
     if (!target->overwrite || !target->keeps_others || !target->variable[0])
         return status_ok();
     struct status status = zarr_node_open(target->path, target->follow_links, &old->store, &old->root);
-    /* So S3 answers for a new store if it may not be listed, and then no old one can be replaced. */
+    /* S3 reports a new store as forbidden if the bucket may not be listed. No old store could be replaced then
+     * anyway. */
     if (status.code == STATUS_PERMISSION_DENIED && is_bucket_uri(target->path))
         return status_ok();
     if (failed(status) || !old->root.version || old->root.is_array)
@@ -140,7 +141,7 @@ static struct status check_dimensions(const struct old_store *old, const struct 
     return status;
 }
 
-/* Leaves `*values` NULL for a coordinate that is no line of numbers. */
+/* Leaves `*values` NULL unless the coordinate is numbers along one axis. */
 static struct status read_line(const char *store, const char *name, bool follow_links, double **values, int64_t *count)
 {
     struct file_ref ref = {.format = "zarr", .follow_links = follow_links};
@@ -225,7 +226,8 @@ static struct status plan_children(struct publication *publication, const char *
     return status;
 }
 
-/* In a bucket, an array may lie under a prefix that is no group. What else lies there is not the export's. */
+/* In a bucket, an array may lie under a prefix that is not a group. The export then replaces only its own children, and
+ * leaves the rest of the prefix alone. */
 static struct status plan_loose_children(struct publication *publication, const char *path,
                                          const struct file_ref *target, bool *planned)
 {

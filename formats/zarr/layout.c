@@ -1,4 +1,4 @@
-/* The chunks, shards and levels of an export. */
+/* Chooses the chunks, shards and levels of an export. */
 #include <ctype.h>
 #include <inttypes.h>
 #include <stdlib.h>
@@ -10,7 +10,7 @@
 
 enum { USUAL_CHUNK_BYTES = 4 << 20, COARSEST_SIDE = 256, MOST_CHUNKS_IN_SHARD = 1 << 20, LEVEL_NAME_BYTES = 4 };
 
-/* A viewer shows one plane, and fetches every chunk that this meets. */
+/* OME-Zarr's chunks are small and shallow, since a viewer shows one plane, and fetches every chunk that it meets. */
 enum { OME_CHUNK_BYTES = 1 << 20, OME_CHUNK_DEPTH = 32 };
 
 const char *const zarr_compressions[] = {"zstd", "blosc", "gzip", "none", NULL};
@@ -21,7 +21,8 @@ int zarr_compression(const struct file_plan *plan)
     return methods[find_name(zarr_compressions, plan->compression)];
 }
 
-/* A viewer fetches each channel and each time by itself. Workers have only the axes' names to go by. */
+/* In OME-Zarr a chunk has one channel and one time, since viewers fetch those separately. Workers lack the attributes,
+ * so only the axes' names decide. */
 static int64_t longest_chunk(const struct file_plan *plan, int axis)
 {
     bool apart =

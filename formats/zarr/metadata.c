@@ -70,7 +70,7 @@ static struct status read_grid(const json_t *shape, const json_t *chunks, struct
     return array_size_check(&array->shape, array->dtype);
 }
 
-/* A number, or a string that spells one, as a cell. False if the type cannot hold it. */
+/* Parses a number, or a string that spells one, as a cell. False if the type cannot hold it. */
 static bool zarr_cell_parse(const json_t *value, enum dtype dtype, union cell *cell)
 {
     struct short_text text = {""};

@@ -9,12 +9,12 @@ enum { MAX_BYTE_CODECS = 4, SHARD_ENTRY_BYTES = 16, CRC_BYTES = 4 };
 struct byte_codec {
     enum { CODEC_COMPRESSION, CODEC_CRC32C, CODEC_SHUFFLE } kind;
     enum compression compression;
-    int64_t element_size; /* Of a shuffle. */
+    int64_t element_size; /* For CODEC_SHUFFLE. */
 };
 
-/* What was done to a chunk's cells, in this order. */
+/* The codecs that were applied to a chunk's cells, in the order of these fields. */
 struct zarr_codecs {
-    int order[MAX_AXES]; /* They are stored in C order over these axes. */
+    int order[MAX_AXES]; /* The cells are stored in C order over these axes. */
     bool big_endian;
     int count;
     struct byte_codec steps[MAX_BYTE_CODECS];
@@ -40,8 +40,8 @@ struct zarr_array {
 
 struct status zarr_array_parse(const json_t *document, int version, struct zarr_array *array);
 
-/* The same for an array of text, which is described as one of bytes. `*width` is the characters in each item, or 0 if
- * each has its own length. */
+/* Like zarr_array_parse for an array of text, which it describes as one of bytes. `*width` is the characters in each
+ * item, or 0 if each has its own length. */
 struct status zarr_text_parse(const json_t *document, int version, struct zarr_array *array, int64_t *width);
 
 /* Appends to a node's path the key of the value that holds the cell at `index`. */

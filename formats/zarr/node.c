@@ -1,7 +1,7 @@
 #include "formats/zarr/node.h"
 #include "formats/cf/cf.h"
 
-/* More are too many to look at each, in a bucket. */
+/* A group with more children than this is not inspected child by child, which would be slow in a bucket. */
 enum { MOST_CHILDREN = 40, LONGEST_PATH = ZARR_KEY_SIZE - 128 };
 
 void zarr_node_free(struct zarr_node *node)
@@ -43,7 +43,7 @@ struct status zarr_node_open(const char *root, bool follow_links, struct zarr_st
     struct status status = zarr_store_open(root, follow_links, store);
     if (!failed(status))
         status = read_node(store, 0, node);
-    /* What is not a store, or is one that nobody can read, has no members. */
+    /* Something that is not a store, or is a corrupt one, counts as absent. */
     if (status.code != STATUS_NOT_FOUND && status.code != STATUS_INVALID_ARGUMENT)
         return status;
     zarr_node_free(node);
@@ -82,7 +82,7 @@ json_t *zarr_node_dims(const struct zarr_node *array)
     return json_is_array(names) ? names : json_object_get(array->attrs, "_ARRAY_DIMENSIONS");
 }
 
-/* Sorts a group's children into those that could be meant, and those that only describe others. */
+/* Adds to `auxiliaries` the children that cannot be the data, such as coordinates and scalars. */
 static struct status sort_children(const struct zarr_store *store, const struct zarr_node *group,
                                    const struct name_list *children, json_t *auxiliaries)
 {
@@ -131,7 +131,7 @@ static struct status offer(const char *problem, const struct zarr_node *group, c
     return status_invalid("variable", "%s; set variable to %s%s", problem, choices, shown < count ? " or another" : "");
 }
 
-/* `name` is NULL for the child that goes without saying. */
+/* Reads the child `name`. If that is NULL, it takes OME-Zarr's finest level, or the group's only variable. */
 static struct status enter(const struct zarr_store *store, const struct zarr_node *group, const char *name,
                            struct zarr_node *child)
 {

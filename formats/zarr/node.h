@@ -6,7 +6,7 @@
 #include "formats/zarr/ome.h"
 #include "formats/zarr/store.h"
 
-/* All zero is one that does not exist. */
+/* An array or a group. All zero is a node that does not exist. */
 struct zarr_node {
     char path[ZARR_KEY_SIZE]; /* Empty, or ended by a slash. */
     int version;
@@ -19,12 +19,13 @@ void zarr_node_free(struct zarr_node *node);
 /* Opens a store, and reads its root, which need not exist. Close and free both even after an error. */
 struct status zarr_node_open(const char *root, bool follow_links, struct zarr_store *store, struct zarr_node *node);
 
-/* `name` may have several parts. One that would leave the group does not exist. Free the node even after an error. */
+/* Reads a group's child. `name` may have several parts; if it would leave the group, the node does not exist. Free the
+ * node even after an error. */
 struct status zarr_node_child(const struct zarr_store *store, const struct zarr_node *group, const char *name,
                               struct zarr_node *node);
 
-/* The array that `variable` names, which may be NULL, and the group that has it, if any. Where a group is named, it is
- * its only variable, or the finest level of OME-Zarr. Free both even after an error. */
+/* Finds the array that `variable` names, and its group, if any. If `variable` is NULL or names a group, the array is
+ * that group's only variable, or the finest level of OME-Zarr. Free both nodes even after an error. */
 struct status zarr_node_choose(const struct zarr_store *store, const char *variable, struct zarr_node *group,
                                struct zarr_node *array);
 

@@ -45,7 +45,7 @@ static void take_axis(json_t *attributes, const json_t *image, const json_t *lev
     json_object_set_new(json_member(json_object_get(attributes, "tiff"), "spacing"), dim, json_real(fabs(scale)));
 }
 
-/* A channel's colour and window pass as text, so that a slice cuts them with the cells. */
+/* Each channel's colour and window become a text coordinate, so that a slice cuts them with the cells. */
 static void take_channels(json_t *attributes, json_t *omero, const char *dim)
 {
     json_t *names = json_array(), *displays = json_array(), *channel;

@@ -16,10 +16,11 @@
 
 enum { USUAL_JSON_BYTES = 64 << 10, MOST_JSON_BYTES = 16 << 20, MOST_JSON_DEPTH = 24 };
 
-/* Opens a string that stands for a bare number. */
+/* Starts a string that stands for a bare number in a verbatim document. */
 static const char verbatim_quote[] = "\"\\u0001number ";
 
-/* One part at a time, so that no link is passed on the way. Returns -1 and sets errno if it fails. */
+/* Opens `key` one part at a time, so that it passes no link unless `follow_links`. Returns -1 and sets errno if it
+ * fails. */
 static int open_beneath(int directory, const char *key, int flags, bool follow_links)
 {
     flags |= O_CLOEXEC | O_NONBLOCK;
@@ -98,7 +99,7 @@ struct status zarr_store_read(const struct zarr_store *store, const char *key, s
     if (file.fd < 0) {
         struct stat about;
         status = cannot_open(store->root, key);
-        /* As in a data set whose files have not been fetched. */
+        /* A dangling link is not an absent chunk: it is typical of a data set whose files have not been fetched. */
         if (status.code == STATUS_NOT_FOUND && store->follow_links &&
             fstatat(store->directory, key, &about, AT_SYMLINK_NOFOLLOW) == 0)
             return status_error(STATUS_INVALID_ARGUMENT, "\"%.300s\" is a link to nothing", file.path);
@@ -119,7 +120,7 @@ static bool needs_quotes(const char *word, size_t length)
     return length > 18 && strspn(copy, "-0123456789") == strlen(copy) && !parse_integer(copy, &integer);
 }
 
-/* Returns the deepest nesting. */
+/* Copies JSON to `out`, and quotes the numbers that jansson would refuse. Returns the deepest nesting. */
 static int quote_odd_numbers(const char *text, size_t size, const char *opening, FILE *out)
 {
     int depth = 0, deepest = 0;

@@ -64,7 +64,7 @@ struct array_entry {
     struct zarr_array array;
     bool is_text;
     int compression;
-    json_t *dims, *attrs; /* Its own; `dims` may be NULL. */
+    json_t *dims, *attrs; /* The entry owns both. `dims` may be NULL. */
 };
 
 static json_t *fill_of(const struct array_entry *entry)
@@ -181,12 +181,12 @@ static void put_group(struct store_writer *writer, json_t *attrs)
                                "consolidated_metadata", "kind", "inline", "must_understand", false, "metadata", all));
 }
 
-/* xarray opens no array without them, so in a group they are made up if need be. */
+/* xarray opens no array without names for its axes, so in a group they are made up if need be. */
 static json_t *dims_of(const struct file_plan *plan)
 {
     const struct array_info *info = &plan->info;
     json_t *dims = array_has_dims(info) || plan->variable ? json_array() : NULL;
-    /* OME-Zarr's viewers look for small letters. */
+    /* OME-Zarr's viewers expect lower-case names. */
     bool lowers =
         plan->as_ome && !json_object_get(plan->attributes, "ome") && !json_object_get(plan->attributes, "geotiff");
     for (int first = shape_first_axis(&info->shape), axis = first; dims && axis < MAX_AXES; axis++) {
@@ -222,7 +222,7 @@ static void put_levels(struct store_writer *writer, const struct file_plan *plan
                                     .compression = zarr_compression(plan),
                                     .dims = dims_of(plan),
                                     .attrs = json_copy(attrs)};
-        /* They speak of the first level's cells. */
+        /* These attributes apply only to the first level's cells. */
         if (own.level > 0)
             json_remove(entry.attrs, NAMES("coordinates", "grid_mapping", CF_OWN_ATTRIBUTE));
         add_marker(&plan->info.nodata, plan->as_ome, &entry);
@@ -230,10 +230,10 @@ static void put_levels(struct store_writer *writer, const struct file_plan *plan
     }
 }
 
-/* Gives the group's attributes, for the caller to release. */
+/* Writes a variable's metadata and coordinates. Returns the group's attributes, which the caller releases. */
 static json_t *put_variable(struct store_writer *writer, const struct file_plan *plan)
 {
-    /* OME has its own words for channels and the size of cells. */
+    /* OME's own metadata describes channels and the size of cells, so the CF attributes leave those out. */
     struct file_plan rest = *plan;
     json_t *attributes = plan->as_ome ? json_deep_copy(plan->attributes) : NULL, *json;
     json_object_del(attributes, "tiff");

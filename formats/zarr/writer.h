@@ -13,7 +13,7 @@ extern const char *const zarr_compressions[];
 /* An enum compression, or UNCOMPRESSED. */
 int zarr_compression(const struct file_plan *plan);
 
-/* These two are of the plan's level. The name is empty for a bare array. */
+/* These two describe the plan's level. The name is empty for an array that is in no group. */
 struct zarr_array zarr_layout(int version, const struct file_plan *plan);
 struct long_text zarr_level_name(const struct file_plan *plan);
 
@@ -33,7 +33,7 @@ struct status zarr_create(int version, const char *path, const struct file_plan 
 /* Makes a new file under `root`, and the folders that lead to it. */
 struct status zarr_put_value(const char *root, const char *key, const void *bytes, size_t size);
 
-/* The file is freed with free. */
+/* Free `*out` with free. */
 struct status zarr_open_draft(int version, const char *path, const struct file_plan *plan, struct array_file **out);
 struct status zarr_write_chunk(struct array_file *file, struct coder *coder, const struct view *chunk);
 

@@ -1,4 +1,4 @@
-/* TIFF: its pages, its descriptions, its geo tags and its pieces. */
+/* TIFF: its pages, its descriptions, its geo tags and its strips and tiles. */
 #include "tests/fuzz/reading.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
