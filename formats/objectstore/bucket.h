@@ -1,6 +1,6 @@
 /* Objects in S3 and in Cloud Storage, through the XML API that they share. Any thread may call these. */
-#ifndef HALOD_FORMATS_BUCKET_H
-#define HALOD_FORMATS_BUCKET_H
+#ifndef HALOD_FORMATS_OBJECTSTORE_BUCKET_H
+#define HALOD_FORMATS_OBJECTSTORE_BUCKET_H
 
 #include "formats/io/name_list.h"
 #include "os/file.h"

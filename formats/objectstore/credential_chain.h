@@ -1,6 +1,6 @@
 /* Finds credentials where the clouds' own tools do: in environment variables, and in the files that those name. */
-#ifndef HALOD_FORMATS_BUCKET_KEYS_H
-#define HALOD_FORMATS_BUCKET_KEYS_H
+#ifndef HALOD_FORMATS_OBJECTSTORE_CREDENTIAL_CHAIN_H
+#define HALOD_FORMATS_OBJECTSTORE_CREDENTIAL_CHAIN_H
 
 #include "formats/objectstore/credentials.h"
 
