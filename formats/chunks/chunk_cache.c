@@ -8,15 +8,15 @@
 struct cached {
     struct held_chunk held;
     struct array_file *file;
-    struct region region; /* The cells that it has; a thread may be changing `held.cells`. */
-    bool unread;          /* Given to the pool, and not collected. */
+    struct region region; /* A copy of its region, since a thread may be changing `held.cells`. */
+    bool unread;          /* Submitted to the pool, and not yet awaited. */
 };
 
 struct chunk_cache {
     struct chunk_table table;
     struct io_pool *pool;
     int64_t budget;
-    int64_t ahead, most_ahead; /* Unread chunks. */
+    int64_t ahead, most_ahead; /* How many chunks are unread, and the limit on that. */
 };
 
 struct status chunk_cache_new(struct array_file *file, bool remote, int64_t budget, struct chunk_cache **out)
@@ -39,7 +39,7 @@ static struct status collect(struct chunk_cache *cache, struct cached *cached)
 {
     if (!cached->unread)
         return status_ok();
-    struct status status = io_pool_await(cache->pool, &cached->held.task);
+    struct status status = io_pool_await(cache->pool, &cached->held.io_task);
     cached->unread = false;
     cache->ahead--;
     return status;
@@ -71,9 +71,9 @@ static struct cached *find(struct chunk_cache *cache, int64_t number, const stru
     return (struct cached *)held;
 }
 
-static struct status decode(struct io_task *task, struct coder *coder)
+static struct status decode(struct io_task *io_task, struct coder *coder)
 {
-    struct cached *cached = (struct cached *)task;
+    struct cached *cached = (struct cached *)io_task;
     return cached->file->format->read_chunk(cached->file, coder, &cached->held.cells);
 }
 
@@ -100,13 +100,14 @@ static struct cached *start_decoding(struct chunk_cache *cache, const struct gri
     cached->file = cache->table.file;
     cached->region = region_intersect(&region, &walk->grid.whole);
     cached->unread = true;
-    cached->held.task.run = decode;
+    cached->held.io_task.run = decode;
     cache->ahead++;
-    io_pool_submit(cache->pool, &cached->held.task);
+    io_pool_submit(cache->pool, &cached->held.io_task);
     return cached;
 }
 
-/* Leaves `walk` before the first chunk that there is no room for. */
+/* Starts decoding the chunks of `walk`, and leaves it before the first that there is no room for. True if it reached
+ * the end. */
 static bool look_ahead(struct chunk_cache *cache, struct grid_walk *walk)
 {
     while (cache->ahead < cache->most_ahead) {
@@ -126,15 +127,15 @@ bool chunk_cache_expect(struct chunk_cache *cache, const struct region *region)
 
 struct status chunk_cache_read(struct chunk_cache *cache, const struct view *into)
 {
-    struct grid_walk walk = grid_walk_over(&cache->table.grid, &into->region), scout = walk;
+    struct grid_walk walk = grid_walk_over(&cache->table.grid, &into->region), lookahead = walk;
     while (grid_walk_next(&walk)) {
-        if (!scout.started || (!scout.ended && chunk_number(&scout) < chunk_number(&walk)))
-            scout = walk;
+        if (!lookahead.started || (!lookahead.ended && chunk_number(&lookahead) < chunk_number(&walk)))
+            lookahead = walk;
         struct cached *cached = find(cache, chunk_number(&walk), &walk.part);
         if (!cached && !(cached = start_decoding(cache, &walk)))
             return status_no_memory();
         if (cached->unread)
-            look_ahead(cache, &scout);
+            look_ahead(cache, &lookahead);
         struct status status = collect(cache, cached);
         if (failed(status)) {
             drop(cache, &cached->held);
@@ -167,11 +168,11 @@ static void trim(struct chunk_cache *cache, struct cached *cached, const int64_t
         struct region part = part_to_keep(cached, axis, keep_from);
         if (region_empty(&part) || find(cache, cached->held.number, &part))
             continue;
-        /* Without memory for it, the chunk is decoded again. */
-        struct cached *rim = (struct cached *)chunk_table_add(&cache->table, sizeof *rim, cached->held.number, &part);
-        if (rim) {
-            rim->region = part;
-            view_copy(&rim->held.cells, &cached->held.cells, &part);
+        /* If memory runs out, nothing is kept, and the chunk is decoded again later. */
+        struct cached *kept = (struct cached *)chunk_table_add(&cache->table, sizeof *kept, cached->held.number, &part);
+        if (kept) {
+            kept->region = part;
+            view_copy(&kept->held.cells, &cached->held.cells, &part);
         }
     }
     chunk_table_free(&cache->table, &cached->held);
@@ -180,7 +181,7 @@ static void trim(struct chunk_cache *cache, struct cached *cached, const int64_t
 void chunk_cache_retire(struct chunk_cache *cache, const struct region *region, const int64_t keep_from[MAX_AXES])
 {
     for (struct grid_walk walk = grid_walk_over(&cache->table.grid, region); grid_walk_next(&walk);) {
-        /* What a trim adds goes before the chunks that are still to be seen. */
+        /* A trim adds its chunks at the head of the hash chain, so this loop does not visit them. */
         struct held_chunk *held = chunk_table_find(&cache->table, chunk_number(&walk), NULL);
         while (held) {
             struct cached *cached = (struct cached *)held;

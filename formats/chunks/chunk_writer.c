@@ -11,30 +11,30 @@
 #include "os/error.h"
 #include "os/random.h"
 
-struct growing {
+struct pending_chunk {
     struct held_chunk held;
     const struct chunk_writer *writer;
     int64_t cells_lacking;
     LIST(struct region) parts;
-    struct view halved; /* For the next level, once the chunk is written. */
-    struct growing *next_queued;
+    struct view halved; /* The cells for the next level, made when the chunk is encoded. */
+    struct pending_chunk *next_queued;
 };
 
 struct chunk_writer {
-    struct chunk_table table; /* Of the unfinished chunks. */
-    struct io_pool *pool;     /* The first level's. */
+    struct chunk_table table; /* Holds the unfinished chunks. */
+    struct io_pool *pool;     /* All levels share the first level's pool. */
     struct chunk_writer *coarser;
     struct halving halving;
     struct conversion remarking;
     int64_t budget;
-    struct growing *first_queued, *last_queued;
+    struct pending_chunk *first_queued, *last_queued;
     int64_t queued, most_queued;
     char draft[PATH_MAX];
-    struct short_text prefix; /* Of the names of its files of fragments. */
+    struct short_text prefix; /* Starts the names of this level's fragment files. */
     int variable, level;
-    struct file fragments; /* Each is its region, and then its cells without gaps. */
+    struct file fragments; /* A fragment is its struct region, and then its cells without gaps. */
     int64_t fragments_size;
-    struct coder spare; /* For its buffers. */
+    struct coder spare; /* Used only for its buffers. */
 };
 
 static void begin_level(struct chunk_writer *writer, struct array_file *file, const char *draft, int64_t budget)
@@ -77,13 +77,13 @@ struct status chunk_writer_add_level(struct chunk_writer *writer, struct array_f
     coarser->level = writer->level + 1;
     if (dtype_is_float(halving->dtype))
         coarser->remarking = (struct conversion){halving->dtype, halving->dtype, {0}, halving->marker, true};
-    /* A band of its chunks is half as long, and they come a quarter as often. */
+    /* The coarser level needs less memory: a row of its chunks is half as long, and they come a quarter as often. */
     begin_level(coarser, file, writer->draft, writer->budget / 2);
     coarser->most_queued = ceil_div(writer->most_queued, 4);
     return status_ok();
 }
 
-static void free_chunk(struct chunk_writer *writer, struct growing *chunk)
+static void free_chunk(struct chunk_writer *writer, struct pending_chunk *chunk)
 {
     free(chunk->parts.items);
     free(chunk->halved.data);
@@ -92,7 +92,7 @@ static void free_chunk(struct chunk_writer *writer, struct growing *chunk)
 
 static void free_first_queued(struct chunk_writer *writer)
 {
-    struct growing *chunk = writer->first_queued;
+    struct pending_chunk *chunk = writer->first_queued;
     writer->first_queued = chunk->next_queued;
     writer->queued--;
     free_chunk(writer, chunk);
@@ -102,7 +102,7 @@ static void drop_oldest(struct chunk_writer *writer)
 {
     struct held_chunk *oldest = writer->table.oldest;
     chunk_table_unlist(&writer->table, oldest);
-    free_chunk(writer, (struct growing *)oldest);
+    free_chunk(writer, (struct pending_chunk *)oldest);
 }
 
 void chunk_writer_free(struct chunk_writer *writer)
@@ -129,8 +129,8 @@ static struct status collect(struct chunk_writer *writer, int64_t most)
 {
     struct status status = status_ok();
     while (writer->first_queued && !failed(status) &&
-           (writer->queued > most || io_pool_is_done(writer->pool, &writer->first_queued->held.task))) {
-        status = io_pool_await(writer->pool, &writer->first_queued->held.task);
+           (writer->queued > most || io_pool_is_done(writer->pool, &writer->first_queued->held.io_task))) {
+        status = io_pool_await(writer->pool, &writer->first_queued->held.io_task);
         if (!failed(status) && writer->coarser)
             status = chunk_writer_write(writer->coarser, &writer->first_queued->halved);
         free_first_queued(writer);
@@ -138,9 +138,9 @@ static struct status collect(struct chunk_writer *writer, int64_t most)
     return status;
 }
 
-static struct status encode(struct io_task *task, struct coder *coder)
+static struct status encode(struct io_task *io_task, struct coder *coder)
 {
-    struct growing *chunk = (struct growing *)task;
+    struct pending_chunk *chunk = (struct pending_chunk *)io_task;
     struct array_file *file = chunk->writer->table.file;
     struct region inside = region_intersect(&chunk->held.cells.region, &chunk->writer->table.grid.whole);
     struct view cells = view_part(&chunk->held.cells, &inside);
@@ -156,14 +156,14 @@ static struct status encode(struct io_task *task, struct coder *coder)
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): once for each level.
-static struct status queue(struct chunk_writer *writer, struct growing *chunk)
+static struct status queue(struct chunk_writer *writer, struct pending_chunk *chunk)
 {
     chunk_table_unlist(&writer->table, &chunk->held);
     *(writer->first_queued ? &writer->last_queued->next_queued : &writer->first_queued) = chunk;
     writer->last_queued = chunk;
     writer->queued++;
-    chunk->held.task.run = encode;
-    io_pool_submit(writer->pool, &chunk->held.task);
+    chunk->held.io_task.run = encode;
+    io_pool_submit(writer->pool, &chunk->held.io_task);
     return collect(writer, writer->most_queued);
 }
 
@@ -193,14 +193,14 @@ static struct status set_aside_oldest(struct chunk_writer *writer)
         if (!failed(status))
             status = file_open_exact(path, O_WRONLY | O_CREAT | O_EXCL, &writer->fragments);
     }
-    const struct growing *chunk = (struct growing *)writer->table.oldest;
+    const struct pending_chunk *chunk = (struct pending_chunk *)writer->table.oldest;
     for (size_t i = 0; i < chunk->parts.count && !failed(status); i++)
         status = append_fragment(writer, &chunk->held.cells, &chunk->parts.items[i]);
     drop_oldest(writer);
     return status;
 }
 
-static struct status begin_chunk(struct chunk_writer *writer, const struct grid_walk *walk, struct growing **out)
+static struct status begin_chunk(struct chunk_writer *writer, const struct grid_walk *walk, struct pending_chunk **out)
 {
     struct status status = status_ok();
     while (writer->table.oldest && writer->table.bytes + writer->table.chunk_bytes > writer->budget && !failed(status))
@@ -208,8 +208,8 @@ static struct status begin_chunk(struct chunk_writer *writer, const struct grid_
     if (failed(status))
         return status;
     struct region region = chunk_region(walk), inside = region_intersect(&region, &walk->grid.whole);
-    struct growing *chunk =
-        (struct growing *)chunk_table_add(&writer->table, sizeof *chunk, chunk_number(walk), &region);
+    struct pending_chunk *chunk =
+        (struct pending_chunk *)chunk_table_add(&writer->table, sizeof *chunk, chunk_number(walk), &region);
     if (!chunk)
         return status_no_memory();
     chunk->writer = writer;
@@ -226,7 +226,8 @@ struct status chunk_writer_write(struct chunk_writer *writer, const struct view 
     struct status status = status_ok();
     struct grid_walk walk = grid_walk_over(&writer->table.grid, &cells->region);
     while (!failed(status) && grid_walk_next(&walk)) {
-        struct growing *chunk = (struct growing *)chunk_table_find(&writer->table, chunk_number(&walk), NULL);
+        struct pending_chunk *chunk =
+            (struct pending_chunk *)chunk_table_find(&writer->table, chunk_number(&walk), NULL);
         if (!chunk)
             status = begin_chunk(writer, &walk, &chunk);
         if (!chunk)
@@ -350,7 +351,8 @@ static struct status gather_level(struct chunk_writer *writer)
     return status;
 }
 
-/* What a level's last chunks give the next is set aside too, and so joins the other writers' fragments. */
+/* Each level first sets aside what the level before has given it, so that those cells join the other writers'
+ * fragments. */
 struct status chunk_writer_gather(struct chunk_writer *writer)
 {
     struct status status = status_ok();

@@ -5,7 +5,7 @@
 /* One row of bins. A pixel is `samples` adjacent cells. */
 struct bin_row {
     void *results;
-    const void *upper, *lower; /* The second is NULL past the last row. */
+    const void *upper, *lower; /* `lower` is NULL past the last row. */
     int64_t columns, samples;
 };
 
@@ -17,17 +17,17 @@ struct region halved_region(const struct halving *halving, const struct region *
     return coarse;
 }
 
-/* Of a tie, the least. */
+/* The most frequent value; the least of them if there is a tie. */
 static uint64_t commonest(enum dtype dtype, const uint64_t *cells, int count)
 {
     int best = 0, most = 0;
     for (int i = 0; i < count; i++) {
-        int twins = 0;
+        int equal = 0;
         for (int other = 0; other < count; other++)
-            twins += cells[other] == cells[i];
-        if (twins > most || (twins == most && cell_value(dtype, cells[i]) < cell_value(dtype, cells[best]))) {
+            equal += cells[other] == cells[i];
+        if (equal > most || (equal == most && cell_value(dtype, cells[i]) < cell_value(dtype, cells[best]))) {
             best = i;
-            most = twins;
+            most = equal;
         }
     }
     return cells[best];
@@ -66,7 +66,8 @@ PORTABLE int32_t narrow_at(enum dtype dtype, const void *cells, int64_t at)
     return dtype == DTYPE_INT16 ? ((const int16_t *)cells)[at] : (int32_t)cell_bits_at(cells, dtype_size(dtype), at);
 }
 
-/* The means of whole bins, in loops that become vectors. False if a hole or the marker had a part in any. */
+/* Averages whole bins, in loops that become vectors. False if it met a missing cell or made the marker; the caller must
+ * then redo the row. */
 PORTABLE bool average_whole(enum dtype dtype, struct marker marker, void *restrict results, const void *restrict upper,
                             const void *restrict lower, int64_t bins, int64_t samples)
 {
@@ -133,4 +134,13 @@ void halve(const struct halving *halving, const struct view *coarse, const struc
         row.lower = ++from[axis] < fine->region.stop[axis] ? view_at(fine, from) : NULL;
         merge_row(halving, &row);
     } while (region_advance(&coarse->region, axis + 1, to));
+}
+
+struct pyramid pyramid_down_to(const struct shape *shape, int row_axis, int64_t side)
+{
+    struct pyramid pyramid = {.levels = 1, .row_axis = row_axis};
+    int64_t longest = max64(shape->extent[row_axis], shape->extent[row_axis + 1]);
+    for (; longest > side && pyramid.levels < MOST_LEVELS; pyramid.levels++)
+        longest = ceil_div(longest, 2);
+    return pyramid;
 }

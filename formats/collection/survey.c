@@ -6,13 +6,14 @@
 #include "core/meaning/place.h"
 #include "formats/io/io_pool.h"
 #include "formats/io/version.h"
+#include "formats/objectstore/bucket.h"
 #include "formats/read/open_cache.h"
 
 enum { LONGEST_NAME = 90, READ_FIRST = 2 };
 
 #define COMPARED_KEYS NAMES("attrs", "global_attrs", "coordinates")
 
-/* A store has no version as a file, and is marked by a slash. */
+/* Records a file's version. A store's path gets a final slash, which makes version_of look at its whole tree. */
 static struct status note_version(struct survey *survey, const char *path, bool is_store)
 {
     char key[PATH_MAX + 1] = "";
@@ -45,12 +46,12 @@ static struct status note_other_versions(struct survey *survey, const struct par
 static struct status open_part(struct survey *survey, struct part *part, struct reader **reader)
 {
     struct file_ref ref;
-    member_ref(survey->ref, part->file->path, part->file->reach, &ref);
+    entry_ref(survey->ref, part->file->path, part->file->reach, &ref);
     struct status status = note_version(survey, ref.path, false);
     if (!failed(status))
-        status = reader_open_member(&ref, true, survey->cache, reader);
+        status = reader_open_in_collection(&ref, true, survey->cache, reader);
     if (!*reader || failed(status = note_other_versions(survey, part, *reader)))
-        return member_blame(part->name, status);
+        return status_in_file(part->name, status);
     const struct array_file *file = (*reader)->file;
     part->nodata = file->info.nodata;
     if (*ref.choices.nodata && !file->rescaled) {
@@ -58,16 +59,16 @@ static struct status open_part(struct survey *survey, struct part *part, struct 
         if (strcmp(ref.choices.nodata, "null") != 0)
             status = nodata_parse(ref.choices.nodata, file->info.dtype, &part->nodata);
     }
-    part->member = (struct member){.region = shape_region(&file->info.shape),
-                                   .reach = ref.reach,
-                                   .priority = (size_t)(part - survey->parts),
-                                   .dtype = file->info.dtype,
-                                   .marker = part->nodata.marker,
-                                   .needs_meaning = file->needs_meaning && file->format != (*reader)->format};
-    text_copy(part->member.format, sizeof part->member.format, (*reader)->format->name);
-    if (region_empty(&part->member.region))
+    part->entry = (struct manifest_entry){.region = shape_region(&file->info.shape),
+                                          .reach = ref.reach,
+                                          .priority = (size_t)(part - survey->parts),
+                                          .dtype = file->info.dtype,
+                                          .marker = part->nodata.marker,
+                                          .needs_meaning = file->needs_meaning && file->format != (*reader)->format};
+    text_copy(part->entry.format, sizeof part->entry.format, (*reader)->format->name);
+    if (region_empty(&part->entry.region))
         status = status_error(STATUS_INVALID_ARGUMENT, "it has no cells; leave it out");
-    return member_blame(part->name, status);
+    return status_in_file(part->name, status);
 }
 
 /* What only some of the files say, such as a tile's name, is not true of the whole. Coordinates along an axis have been
@@ -156,7 +157,7 @@ static struct status choose_join(struct survey *survey, const struct array_file 
     return status_ok();
 }
 
-/* The first two tell how all are joined. */
+/* Reads the first two files, which decide how all are joined. */
 static struct status read_first_parts(struct survey *survey)
 {
     struct reader *first = NULL, *second = NULL;
@@ -180,7 +181,7 @@ static struct status read_first_parts(struct survey *survey)
 static bool all_coincide(const struct survey *survey)
 {
     for (size_t i = 1; i < survey->count; i++)
-        if (memcmp(&survey->parts[i].member.region, &survey->parts->member.region, sizeof(struct region)) != 0)
+        if (memcmp(&survey->parts[i].entry.region, &survey->parts->entry.region, sizeof(struct region)) != 0)
             return false;
     return true;
 }
@@ -190,12 +191,12 @@ static struct status arrange(struct survey *survey)
     drop_conflicts(survey);
     if (survey->join == JOIN_SERIES)
         return series_arrange(survey);
-    /* Scenes of one place are its bands or its dates. */
+    /* Scenes that all cover the same place are its bands or its dates, so they are stacked. */
     return survey->join == JOIN_STACK || (!survey->ref->join && all_coincide(survey)) ? stack_arrange(survey)
                                                                                       : mosaic_arrange(survey);
 }
 
-/* Up to and with the last slash that all names, or all paths, share. */
+/* The length of the start that all names, or all paths, share, up to and including its last slash. */
 static size_t shared_length(const struct file_list *list, bool of_names)
 {
     const struct listed_file *files = list->files.items;

@@ -1,6 +1,7 @@
 /* Reading FITS images, with the values that astropy gives. CFITSIO reads the headers and decodes compressed tiles. */
 #include "formats/fits/reader.h"
 
+#include "formats/read/in_helper.h"
 #include "formats/read/isolation.h"
 
 #ifdef HALOD_HAS_FITS
@@ -8,8 +9,8 @@
 #include <stdlib.h>
 #include <strings.h>
 
+#include "formats/cells.h"
 #include "formats/fits/writer.h"
-#include "formats/npy/header.h"
 #include "os/file_alias.h"
 
 enum { LEAST_CHUNK_CELLS = 1 << 16 };
@@ -19,25 +20,11 @@ struct fits_file {
     struct byte_source *source;
     fitsfile *fits;
     int64_t data_start;
-    int datatype;   /* CFITSIO's, of the stored cells. */
+    int datatype;   /* CFITSIO's type for the stored cells. */
     bool quantised; /* Floats as scaled integers, one of which stands for NaN. */
 };
 
-struct status fits_status(int code)
-{
-    char summary[FLEN_STATUS], detail[FLEN_ERRMSG] = "";
-    fits_get_errstatus(code, summary);
-    fits_read_errmsg(detail);
-    fits_clear_errmsg();
-    if (code == 0)
-        return status_ok();
-    bool cut = code == END_OF_FILE || code == READ_ERROR || code == NO_END;
-    return status_error(STATUS_INVALID_ARGUMENT, "the FITS file is %s: %s%s%s",
-                        cut ? "cut short" : "corrupt, or uses what CFITSIO cannot read", summary, *detail ? "; " : "",
-                        detail);
-}
-
-/* False if the header lacks it. One that is there but unreadable sets `*code`. */
+/* False if the header lacks the keyword. One that is there but unreadable sets `*code`. */
 static bool read_key(fitsfile *fits, int datatype, const char *keyword, void *value, int *code)
 {
     if (*code)
@@ -115,7 +102,8 @@ static int read_packing(struct fits_file *file, int bitpix)
     return code;
 }
 
-/* Filters leave the axes of colour, channel, polarisation and time alone. `number` is FITS's, from 1. */
+/* Names an axis of colour, channel, polarisation or time, so that filters leave it alone; NULL for any other. `number`
+ * is FITS's, from 1. */
 static const char *name_axis(fitsfile *fits, int number)
 {
     static const char *const kinds[][2] = {

@@ -12,7 +12,7 @@
 #include "formats/io/cancel_token.h"
 #include "formats/io/io_pool.h"
 #include "formats/objectstore/bucket.h"
-#include "formats/zarr/store.h"
+#include "formats/vfs/stores.h"
 
 static uint64_t hash_of(const struct stat *about)
 {
@@ -32,7 +32,7 @@ struct status version_of_file(const char *path, uint64_t *version)
             *version = XXH3_64bits_withSeed(range.etag, strlen(range.etag), (uint64_t)range.object_size);
         return status.code == STATUS_NOT_FOUND ? status_ok() : status;
     }
-    /* Opening it makes NFS ask its server. */
+    /* Opening the file makes NFS ask its server for fresh attributes. */
     struct stat about;
     int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     if ((fd >= 0 ? fstat(fd, &about) : stat(path, &about)) == 0 && !S_ISDIR(about.st_mode))
@@ -42,12 +42,13 @@ struct status version_of_file(const char *path, uint64_t *version)
     return status_ok();
 }
 
-/* A store that may not be listed can be read if it has every chunk. Whoever replaces it writes its metadata anew. */
+/* For a store that may be read but not listed, which works if it has every chunk. Its metadata stands for the whole,
+ * since whoever replaces a store rewrites that. */
 static struct status version_of_metadata(const char *uri, uint64_t *version)
 {
-    for (const char *const *mark = store_marks; *mark && !*version; mark++) {
+    for (const char *const *name = store_metadata_names; *name && !*version; name++) {
         char key[PATH_MAX];
-        struct status status = path_join(uri, *mark, key);
+        struct status status = path_join(uri, *name, key);
         if (failed(status) ||
             (failed(status = version_of_file(key, version)) && status.code != STATUS_PERMISSION_DENIED))
             return status;

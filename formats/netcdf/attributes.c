@@ -1,11 +1,10 @@
 #include "formats/netcdf/attributes.h"
 
 #ifdef HALOD_READS_NETCDF
-#include <netcdf_mem.h>
 #include <stdlib.h>
 
 #include "core/base/json_text.h"
-#include "formats/read/isolation.h"
+#include "formats/read/in_helper.h"
 #include "os/helper.h"
 
 enum { LARGEST_ATTRIBUTE = MAX_ATTRIBUTE_BYTES / 32 };
@@ -16,7 +15,7 @@ static void *room_for(size_t count)
     return calloc(count + 1, 8);
 }
 
-/* Frees the strings, if that is what the values are. */
+/* Converts values to a JSON list. If they are strings, it frees them. */
 static json_t *list_of(nc_type type, void *values, size_t count)
 {
     enum dtype dtype;
@@ -32,7 +31,7 @@ static json_t *list_of(nc_type type, void *values, size_t count)
     return list;
 }
 
-/* NULL if it is absent, very large, or of a type of the file's own. */
+/* NULL if the attribute is absent, very large, or of a user-defined type. */
 static json_t *get_attribute(struct netcdf_variable owner, const char *name)
 {
     nc_type type;
@@ -64,12 +63,12 @@ static int get_attributes(struct netcdf_variable owner, json_t **attrs)
     return code;
 }
 
-void netcdf_add_helpers(struct netcdf_variable owner, json_t *names)
+void netcdf_add_auxiliaries(struct netcdf_variable owner, json_t *names)
 {
     json_t *attrs = json_object();
     for (const char *const *name = NAMES("coordinates", "bounds", "climatology", "grid_mapping"); *name; name++)
         json_object_set_new(attrs, *name, get_attribute(owner, *name));
-    cf_add_helpers(attrs, names);
+    cf_add_auxiliaries(attrs, names);
     json_decref(attrs);
 }
 
@@ -165,7 +164,7 @@ static const json_t *item_of(const json_t *value, size_t at)
     return json_is_array(value) ? json_array_get(value, at) : value;
 }
 
-/* The narrowest that holds every item, or NC_NAT if none does. */
+/* The narrowest type that holds every item, or NC_NAT if none does. */
 static nc_type type_for(const json_t *value)
 {
     size_t count = count_of(value), narrow = 0, integers = 0, numbers = 0, strings = 0;
@@ -186,7 +185,7 @@ static nc_type type_for(const json_t *value)
                                : NC_NAT;
 }
 
-/* As netCDF-C takes them. The caller frees them, and strings stay the JSON's. */
+/* Converts JSON to the array that netCDF-C takes, which the caller frees. Its strings still belong to the JSON. */
 static void *values_of(const json_t *value, nc_type type)
 {
     void *values = room_for(count_of(value));
@@ -231,7 +230,7 @@ int netcdf_add_history(int root, const char *line)
 {
     struct netcdf_variable file = {root, NC_GLOBAL};
     json_t *old = get_attribute(file, "history"), *attrs = json_pack("{so*}", "history", old);
-    /* One that is too long to read stays as it is. */
+    /* A history that is too long to read stays as it is. */
     if (old || nc_inq_attid(root, NC_GLOBAL, "history", &(int){0}) != NC_NOERR)
         cf_add_history(attrs, line);
     int code = netcdf_put_attributes(file, attrs);
@@ -262,35 +261,4 @@ int netcdf_put_coordinate(int group, const char *name, const struct coordinate *
     return code;
 }
 
-void *netcdf_file_of_mapping(const json_t *mapping, size_t *size)
-{
-    struct netcdf_variable crs;
-    NC_memio memory = {0};
-    int dims[2], id, code = nc_create_mem("mapping", NC_NETCDF4, 0, &crs.group);
-    bool rotated = strcmp(JSON_TEXT(mapping, "grid_mapping_name"), "rotated_latitude_longitude") == 0;
-    bool degrees = strcmp(JSON_TEXT(mapping, "grid_mapping_name"), "latitude_longitude") == 0;
-    for (int i = 0; i < 2 && !code; i++) {
-        const char *name = (degrees ? NAMES("lat", "lon") : NAMES("y", "x"))[i];
-        const char *role = (degrees   ? NAMES("latitude", "longitude")
-                            : rotated ? NAMES("grid_latitude", "grid_longitude")
-                                      : NAMES("projection_y_coordinate", "projection_x_coordinate"))[i];
-        code = nc_def_dim(crs.group, name, 2, &dims[i]);
-        code = code ? code : nc_def_var(crs.group, name, NC_DOUBLE, 1, &dims[i], &id);
-        code = code ? code : nc_put_att_text(crs.group, id, "standard_name", strlen(role), role);
-        code = code ? code : nc_put_var_double(crs.group, id, (double[]){1, 2});
-    }
-    code = code ? code : nc_def_var(crs.group, "cells", NC_FLOAT, 2, dims, &id);
-    code = code ? code : nc_put_att_text(crs.group, id, "grid_mapping", 3, "crs");
-    code = code ? code : nc_def_var(crs.group, "crs", NC_INT, 0, NULL, &crs.id);
-    code = code ? code : netcdf_put_attributes(crs, mapping);
-    code = code ? code : nc_close_memio(crs.group, &memory);
-    *size = memory.size;
-    return code ? NULL : memory.memory;
-}
-#else
-void *netcdf_file_of_mapping(const json_t *mapping, size_t *size)
-{
-    (void)mapping, (void)size;
-    return NULL;
-}
 #endif

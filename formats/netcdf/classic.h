@@ -1,8 +1,9 @@
-/* netCDF-C trusts the counts in a NetCDF-3 header, and reads zeros past the end of a file that was cut short. */
+/* Checks a NetCDF-3 file before netCDF-C opens it. The library trusts the counts in the header, and reads zeros past
+ * the end of a file that was cut short. */
 #ifndef HALOD_FORMATS_NETCDF_CLASSIC_H
 #define HALOD_FORMATS_NETCDF_CLASSIC_H
 
-#include "formats/io/byte_source.h"
+#include "formats/vfs/byte_source.h"
 
 bool netcdf_is_classic(const char head[4]);
 

@@ -4,14 +4,14 @@
 #include <xxhash.h>
 
 #include "core/base/text.h"
-#include "formats/objectstore/access.h"
+#include "formats/objectstore/request.h"
 #include "formats/objectstore/xml.h"
 
 enum { MOST_PAGES = 1000000 }; /* A page may be empty, so a store that never stops is cut off by their number. */
 
 struct listing {
-    const char *uri, *ending; /* The keys start with both. */
-    bool folders, mixed;      /* The second lists objects and folders alike. */
+    const char *uri, *ending; /* The listed keys start with `uri` followed by `ending`. */
+    bool folders, mixed;      /* `folders` lists only folders, and `mixed` both objects and folders. */
     size_t most;
     struct name_list *names; /* NULL if only the version is wanted. */
     uint64_t version;
@@ -61,8 +61,8 @@ static struct status list(struct listing *listing)
         text_append(query, sizeof query, "%s%slist-type=2&prefix=", listing->token[0] ? "&" : "",
                     listing->folders || *listing->ending != '/' ? "delimiter=%2F&" : "");
         url_append(query, sizeof query, listing->prefix, "");
-        struct web_answer page = {0};
-        struct status status = bucket_ask(&(struct web_request){.method = "GET"}, bucket, query, false, &page);
+        struct web_response page = {0};
+        struct status status = bucket_send(&(struct web_request){.method = "GET"}, bucket, query, false, &page);
         json_t *elements = failed(status) ? NULL : xml_elements(page.text.items);
         listing->token[0] = '\0';
         if (!failed(status))

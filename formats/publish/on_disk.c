@@ -5,18 +5,8 @@
 #include <unistd.h>
 
 #include "formats/publish/moves.h"
-#include "formats/zarr/store.h"
 #include "os/directory.h"
 #include "os/error.h"
-
-static bool is_store(const char *directory)
-{
-    char path[PATH_MAX];
-    for (const char *const *mark = store_marks; *mark; mark++)
-        if (!failed(path_join(directory, *mark, path)) && path_exists(path))
-            return true;
-    return false;
-}
 
 struct status disk_check_kind(const char *path, bool as_store)
 {
@@ -25,7 +15,7 @@ struct status disk_check_kind(const char *path, bool as_store)
         return status_ok();
     if (!as_store && !S_ISREG(about.st_mode))
         return status_error(STATUS_INVALID_ARGUMENT, "\"%.300s\" is not a regular file; name a file", path);
-    if (as_store && (!S_ISDIR(about.st_mode) || !is_store(path)))
+    if (as_store && (!S_ISDIR(about.st_mode) || !disk_is_store(path)))
         return status_error(STATUS_ALREADY_EXISTS,
                             "\"%.300s\" exists and is not a Zarr store, so it is never replaced; choose another name",
                             path);
@@ -61,7 +51,8 @@ static struct status rename_store(const struct move *move, const char *aside)
     bool replacing = move->overwrite && path_exists(move->to);
     int result = renameat2(AT_FDCWD, move->from, AT_FDCWD, move->to, replacing ? RENAME_EXCHANGE : RENAME_NOREPLACE);
     if (result != 0 && errno == EINVAL) {
-        /* NFS has neither. A plain rename still replaces no directory that has anything in it. */
+        /* NFS has neither flag. A plain rename is still safe, since it never replaces a directory that has anything in
+         * it. */
         result = replacing ? rename(move->to, aside) : 0;
         if (result == 0 && (result = rename(move->from, move->to)) != 0) {
             int error = errno;
@@ -90,7 +81,7 @@ static struct status apply(struct publication *publication, struct move *move, s
     if (move == publication->moves.items)
         publication->begun = !failed(status) || path_exists(aside);
     path_split(move->to, folder);
-    /* One that cannot be read cannot be synced either. */
+    /* A folder that may not be read cannot be synced, which is no error. */
     if (!failed(status) && (status = directory_sync(folder)).code == STATUS_PERMISSION_DENIED)
         return status_ok();
     return status;

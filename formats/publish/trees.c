@@ -8,7 +8,6 @@
 
 #include "formats/io/io_pool.h"
 #include "formats/publish/moves.h"
-#include "formats/zarr/store.h"
 #include "os/error.h"
 
 static const char acl_name[] = "system.posix_acl_access";
@@ -45,7 +44,8 @@ static void read_rights(const char *path, struct rights *rights)
     rights->acl_size = getxattr(path, acl_name, rights->acl, sizeof rights->acl);
 }
 
-/* A group that cannot be kept must not pass its rights to another. Some file systems have no modes to set. */
+/* If the old group cannot be kept, the new one gets only the rights of others. Errors are ignored, since some file
+ * systems have no modes. */
 static void give_rights(int fd, const struct rights *rights, bool is_directory)
 {
     const struct stat *old = &rights->about;
@@ -53,7 +53,7 @@ static void give_rights(int fd, const struct rights *rights, bool is_directory)
     if (rights->acl_size <= 0 || !same_group || fsetxattr(fd, acl_name, rights->acl, (size_t)rights->acl_size, 0) != 0)
         fremovexattr(fd, acl_name);
     mode_t mode = old->st_mode & (is_directory ? 03777 : 0777);
-    /* Else the draft could be neither moved nor removed. */
+    /* Without the owner's rights, the draft could be neither moved nor removed. */
     mode |= is_directory ? S_IRWXU : 0;
     fchmod(fd, same_group ? mode : (mode & ~(mode_t)S_IRWXG) | (mode & S_IRWXO) << 3);
 }
@@ -87,26 +87,26 @@ static struct status sync_entry(void *context, size_t index, struct coder *coder
 }
 
 /* A store's files get the rights of its old metadata. */
-static void read_model(const char *model, struct syncing *syncing)
+static void read_replaced_rights(const char *replaced, struct syncing *syncing)
 {
-    read_rights(model, &syncing->of_files);
+    read_rights(replaced, &syncing->of_files);
     if (!syncing->of_files.known || !S_ISDIR(syncing->of_files.about.st_mode))
         return;
     syncing->of_directories = syncing->of_files;
     syncing->of_files.known = false;
     char path[PATH_MAX];
-    for (const char *const *mark = store_marks; *mark && !syncing->of_files.known; mark++)
-        if (!failed(path_join(model, *mark, path)))
+    for (const char *const *name = store_metadata_names; *name && !syncing->of_files.known; name++)
+        if (!failed(path_join(replaced, *name, path)))
             read_rights(path, &syncing->of_files);
 }
 
-struct status tree_sync(const char *root, const char *model)
+struct status tree_sync(const char *root, const char *replaced)
 {
     struct syncing syncing = {.root = root};
-    if (model)
-        read_model(model, &syncing);
+    if (replaced)
+        read_replaced_rights(replaced, &syncing);
     struct status status = tree_list(root, true, &syncing.entries);
-    /* Many at a time, so that they share the file system's commits. */
+    /* Many files are synced at once, so that they share the file system's commits. */
     if (!failed(status))
         status = io_pool_for_each(syncing.entries.names.count, sync_entry, &syncing);
     name_list_free(&syncing.entries);

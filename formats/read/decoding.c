@@ -14,14 +14,15 @@ struct decoded_file {
     struct array_file base;
     struct array_file *stored;
     struct coder coder;       /* For a file without chunks. */
-    int band_axis;            /* Of the stored cells; -1 if no band is decoded in a way of its own. */
-    int64_t alpha;            /* Its band, or -1. */
-    struct packing *packings; /* For each band, if they differ. */
+    int band_axis;            /* An axis of the stored cells; -1 if all bands are decoded alike. */
+    int64_t alpha;            /* The alpha band, or -1. */
+    struct packing *packings; /* One for each band if `by_band`, and otherwise just one. */
     bool by_band;
-    float (*palette)[COLOURS]; /* For every value of a stored cell, if colours are looked up. */
+    float (*palette)[COLOURS]; /* The colour of every possible stored cell. NULL unless colours are looked up. */
 };
 
-/* Goes along a view and another that contains it, by the longer of the last two axes. */
+/* Walks a view, and another that contains it, line by line. Lines run along the last axis, or along rows if that is
+ * short. */
 struct lines {
     struct grid_walk walk;
     const struct view *to, *from;
@@ -47,8 +48,8 @@ static bool lines_next(struct lines *lines)
     return true;
 }
 
-/* The stored cells, as if each were there for all of its colours. */
-static struct view beside_colours(const struct decoded_file *file, struct view cells)
+/* With a palette, gives the stored cells a last axis of stride 0, so that they line up with their colours. */
+static struct view broadcast_over_colours(const struct decoded_file *file, struct view cells)
 {
     for (int axis = 0; file->palette && axis < MAX_AXES; axis++) {
         bool last = axis == LAST_AXIS;
@@ -84,7 +85,7 @@ static void unpack(const struct decoded_file *file, const struct view *values, c
 }
 
 /* A value becomes NaN where `valid` is 0. */
-static void punch(const struct view *values, const struct view *valid)
+static void mask_out(const struct view *values, const struct view *valid)
 {
     uint64_t hole = cell_bits(values->cell_size == 4 ? DTYPE_FLOAT32 : DTYPE_FLOAT64, NAN);
     for (struct lines lines = lines_over(values, valid); lines_next(&lines);)
@@ -116,7 +117,7 @@ static struct status apply_alpha(struct decoded_file *file, struct coder *coder,
     cells.data += (file->alpha - cells.region.start[axis]) * cells.stride[axis];
     cells.stride[axis] = 0;
     if (!failed(status))
-        punch(values, &cells);
+        mask_out(values, &cells);
     return status;
 }
 
@@ -125,7 +126,7 @@ static struct status apply_mask(struct decoded_file *file, struct coder *coder, 
 {
     const struct array_file *stored = file->stored;
     struct region page = {.stop = {1, 1, 1}};
-    struct view spread = {.region = *region, .cell_size = 1};
+    struct view broadcast = {.region = *region, .cell_size = 1};
     for (int i = 0; i < 2; i++) {
         int axis = stored->row_axis + i;
         page = region_with(&page, ROW_AXIS + i, region->start[axis],
@@ -133,11 +134,11 @@ static struct status apply_mask(struct decoded_file *file, struct coder *coder, 
     }
     struct view valid = view_dense(coder_buffer(coder, HOLES_BUFFER, (size_t)region_cells(&page)), &page, 1);
     struct status status = valid.data ? isolation_read_mask(stored->mask, coder->number, &valid) : status_no_memory();
-    spread.data = valid.data;
-    memcpy(spread.stride + stored->row_axis, valid.stride + ROW_AXIS, 2 * sizeof *valid.stride);
-    spread = beside_colours(file, spread);
+    broadcast.data = valid.data;
+    memcpy(broadcast.stride + stored->row_axis, valid.stride + ROW_AXIS, 2 * sizeof *valid.stride);
+    broadcast = broadcast_over_colours(file, broadcast);
     if (!failed(status))
-        punch(values, &spread);
+        mask_out(values, &broadcast);
     return status;
 }
 
@@ -153,7 +154,7 @@ static struct status read_decoded_chunk(struct array_file *base, struct coder *c
     struct status status = fetch(file->stored, coder, STORED_BUFFER, &region, &cells);
     if (failed(status))
         return status;
-    cells = beside_colours(file, cells);
+    cells = broadcast_over_colours(file, cells);
     (file->palette ? look_up : unpack)(file, &values, &cells);
     if (file->alpha >= 0)
         status = apply_alpha(file, coder, &values, cells);
@@ -244,7 +245,7 @@ static void find_alpha(struct decoded_file *file)
     }
 }
 
-/* The colours are a new last axis. */
+/* Prepares to look up the palette's colours, which become a new last axis. */
 static bool expand_palette(struct decoded_file *file, const json_t *entries)
 {
     struct array_file *base = &file->base;
@@ -279,7 +280,7 @@ static bool expand_palette(struct decoded_file *file, const json_t *entries)
     return true;
 }
 
-/* The attributes then say what the cells stand for, so an export means the same. */
+/* For an import of stored cells: moves the packing into the attributes, so that an export means the same. */
 static void leave_stored(struct array_file *file)
 {
     const struct packing *packing = &file->packing;
@@ -293,7 +294,8 @@ static void leave_stored(struct array_file *file)
     packing_keep_stored(&file->packing);
 }
 
-/* Integers that are cast back get their least value in the holes. */
+/* Makes the values floats, so that they can be missing. If they are cast back to integers, missing cells get the type's
+ * least value. */
 static void widen_for_holes(struct decoded_file *file)
 {
     struct packing *packing = file->packings;

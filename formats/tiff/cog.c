@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "formats/chunks/halving.h"
 #include "formats/io/direct_write.h"
 #include "formats/io/io_pool.h"
 #include "formats/tiff/draft.h"
@@ -12,14 +13,14 @@
 enum { SPAN_BYTES = 4 << 20, FRAME_BYTES = 4 };
 
 /* GDAL's "ghost area", which follows the header. The last blank is room for it to turn the NO into a YES. */
-static const char promises[] = "LAYOUT=IFDS_BEFORE_DATA\nBLOCK_ORDER=ROW_MAJOR\nBLOCK_LEADER=SIZE_AS_UINT4\n"
-                               "BLOCK_TRAILER=LAST_4_BYTES_REPEATED\nKNOWN_INCOMPATIBLE_EDITION=NO\n ";
+static const char ghost_options[] = "LAYOUT=IFDS_BEFORE_DATA\nBLOCK_ORDER=ROW_MAJOR\nBLOCK_LEADER=SIZE_AS_UINT4\n"
+                                    "BLOCK_TRAILER=LAST_4_BYTES_REPEATED\nKNOWN_INCOMPATIBLE_EDITION=NO\n ";
 
 struct level {
     struct tiff_draft *draft;
     struct tiff_directory directory;
     int64_t count;
-    struct tiff_piece *drafted, *placed; /* Its tiles in the draft, and in the COG. */
+    struct tiff_segment *drafted, *placed; /* Where the level's tiles lie in its draft, and in the COG. */
 };
 
 struct cog {
@@ -39,7 +40,7 @@ struct pyramid cog_pyramid(const struct file_plan *plan)
     struct tiff_draft_head head = tiff_choose_head(plan, &raster);
     json_decref(raster);
     return pyramid_down_to(&plan->info.shape, (int)head.row_axis,
-                           min64(head.layout.piece_rows, head.layout.piece_columns));
+                           min64(head.layout.segment_rows, head.layout.segment_columns));
 }
 
 struct status cog_level_path(const char *path, const struct file_plan *plan, char level_path[PATH_MAX])
@@ -70,7 +71,7 @@ static struct status open_level(const char *path, const struct file_plan *plan, 
         failed(status = tiff_draft_tiles(level->draft, 0, &level->drafted)))
         return status;
     const struct tiff_draft_head *head = &level->draft->head;
-    level->count = tiff_pieces_per_page(&head->layout);
+    level->count = tiff_segments_per_page(&head->layout);
     if (!(level->placed = calloc((size_t)level->count, sizeof *level->placed)))
         return status_no_memory();
     tiff_add_page_tags(&level->directory, &head->layout, &plan->info, raster);
@@ -79,7 +80,8 @@ static struct status open_level(const char *path, const struct file_plan *plan, 
     return plan->level > 0 ? status : tiff_add_file_tags(&level->directory, head, plan, raster, path);
 }
 
-/* A directory's size does not depend on its tiles' offsets. */
+/* Assigns the offsets of directories and tiles. Directories can be sized first, since their size does not depend on the
+ * tiles' offsets. */
 static void lay_out(struct cog *cog, bool big)
 {
     cog->big = big;
@@ -91,7 +93,7 @@ static void lay_out(struct cog *cog, bool big)
     for (int number = cog->level_count - 1; number >= 0; number--) {
         struct level *level = &cog->levels[number];
         for (int64_t i = 0; i < level->count; i++) {
-            level->placed[i] = (struct tiff_piece){(uint64_t)cog->size + FRAME_BYTES, level->drafted[i].size};
+            level->placed[i] = (struct tiff_segment){(uint64_t)cog->size + FRAME_BYTES, level->drafted[i].size};
             cog->size += FRAME_BYTES + (int64_t)level->drafted[i].size + FRAME_BYTES;
         }
         tiff_add_tiles(&level->directory, level->placed, level->count, big);
@@ -104,7 +106,8 @@ struct span {
     int64_t start, stop;
 };
 
-/* Brings what the span has of `size` bytes that go from `from` in a draft to `to` in the COG. */
+/* `size` bytes move from offset `from` in a draft to offset `to` in the COG. This reads those of them that fall in the
+ * span. */
 static struct status fetch(const struct span *span, const struct level *level, int64_t from, int64_t to, int64_t size)
 {
     int64_t start = max64(to, span->start), stop = min64(to + size, span->stop);
@@ -153,8 +156,8 @@ static struct status copy_span(void *context, size_t index, struct coder *coder)
 
 static struct status write_cog(struct cog *cog, const char *path)
 {
-    snprintf(cog->ghost.text, sizeof cog->ghost.text, "GDAL_STRUCTURAL_METADATA_SIZE=%06zu bytes\n%s", strlen(promises),
-             promises);
+    snprintf(cog->ghost.text, sizeof cog->ghost.text, "GDAL_STRUCTURAL_METADATA_SIZE=%06zu bytes\n%s",
+             strlen(ghost_options), ghost_options);
     lay_out(cog, false);
     if (cog->size > UINT32_MAX)
         lay_out(cog, true);
@@ -182,7 +185,7 @@ struct status cog_complete(const char *path, const struct file_plan *plan)
     if (!failed(status))
         status = write_cog(&cog, path);
     for (struct level *level = cog.levels; level < cog.levels + cog.level_count; level++) {
-        /* Before the sync that follows, so that their pages need never reach the disk. */
+        /* The drafts are removed before the caller's sync, so that their pages need never reach the disk. */
         if (level->draft)
             unlink(level->draft->file.path);
         tiff_draft_close(level->draft);

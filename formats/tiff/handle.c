@@ -8,8 +8,8 @@
 
 static void note(struct tiff_handle *handle, struct status status)
 {
-    if (!failed(handle->trouble))
-        handle->trouble = status;
+    if (!failed(handle->failure))
+        handle->failure = status;
 }
 
 static tmsize_t read_bytes(thandle_t context, void *into, tmsize_t size)
@@ -63,7 +63,8 @@ static int on_error(TIFF *tiff, void *handle, const char *module, const char *fo
     (void)tiff;
     char text[240];
     vsnprintf(text, sizeof text, format, arguments);
-    /* A bad value of a tag that matters fails its directory too; one of another tag, such as Orientation, is common. */
+    /* A bad value in a minor tag, such as Orientation, is common and harmless. If the tag matters, libtiff fails the
+     * whole directory too. */
     bool harmless =
         module && strcmp(module, "_TIFFVSetField") == 0 && !strstr(text, "FillOrder") && !strstr(text, "SampleFormat");
     if (!harmless)
@@ -95,7 +96,7 @@ struct status tiff_handle_open(struct byte_source *source, struct tiff_handle *h
     TIFFOpenOptionsSetMaxSingleMemAlloc(options, MAX_CHUNK_BYTES);
     TIFFOpenOptionsSetErrorHandlerExtR(options, on_error, handle);
     TIFFOpenOptionsSetWarningHandlerExtR(options, on_warning, handle);
-    /* Not mapped, and with the strips as the file has them. */
+    /* In the mode, m turns off mapping, and c keeps libtiff from chopping large strips. */
     handle->tiff =
         TIFFClientOpenExt("", "rmc", handle, read_bytes, write_nothing, seek, leave_open, size_of, NULL, NULL, options);
     TIFFOpenOptionsFree(options);
@@ -113,8 +114,8 @@ struct status tiff_handle_outcome(struct tiff_handle *handle, bool succeeded)
 {
     if (!succeeded)
         note_corrupt(handle, "libtiff cannot read it");
-    struct status status = handle->trouble;
-    handle->trouble.code = STATUS_OK;
+    struct status status = handle->failure;
+    handle->failure.code = STATUS_OK;
     return failed(status) ? status : status_ok();
 }
 
@@ -162,10 +163,10 @@ uint16_t tiff_handle_predictor(struct tiff_handle *handle)
     uint16_t predictor = PREDICTOR_NONE;
     if (field && !TIFFFieldPassCount(field) && TIFFGetField(handle->tiff, TIFFTAG_PREDICTOR, &predictor))
         return predictor;
-    /* After their count, each entry is a tag, a type, a count and a value. */
+    /* A directory is a count and then its entries, each with a tag, a type, a count and a value. */
     bool big = TIFFIsBigTIFF(handle->tiff);
     uint64_t at = TIFFCurrentDirOffset(handle->tiff), left = field ? number_at(handle, at, big ? 8 : 2) : 0;
-    for (at += big ? 8 : 2; left > 0 && !failed(handle->trouble); left--, at += big ? 20 : 12)
+    for (at += big ? 8 : 2; left > 0 && !failed(handle->failure); left--, at += big ? 20 : 12)
         if (number_at(handle, at, 2) == TIFFTAG_PREDICTOR)
             return (uint16_t)number_at(handle, at + (big ? 12 : 8), number_at(handle, at + 2, 2) == TIFF_LONG ? 4 : 2);
     return predictor;

@@ -4,7 +4,7 @@
 #include <limits.h>
 #include <stdlib.h>
 
-#include "formats/tiff/series.h"
+#include "formats/tiff/ome.h"
 
 enum { STACK_AXES = 3 };
 
@@ -17,10 +17,18 @@ struct ome {
     enum { BEFORE_PIXELS, IN_PIXELS, AFTER_PIXELS } stage;
     char letters[STACK_AXES]; /* T, Z and C, the slowest first. */
     int64_t extent[STACK_AXES], planes, placed;
-    int64_t wanted, image; /* The numbers of images. */
+    int64_t wanted, image; /* The number of the image to read, and of the one being parsed. */
     bool in_uuid;
     struct short_text own_uuid, uuid;
 };
+
+bool tiff_is_ome(const char *description)
+{
+    size_t length = strlen(description);
+    while (length > 0 && isspace((unsigned char)description[length - 1]))
+        length--;
+    return length >= 4 && memcmp(description + length - 4, "OME>", 4) == 0;
+}
 
 static const char *attribute(const char **attributes, const char *name)
 {
@@ -176,7 +184,7 @@ static void on_end(void *context, const char *qualified)
     }
 }
 
-/* An entity could grow without end. */
+/* A DOCTYPE is refused, since its entities could expand without end. */
 static void on_doctype(void *parser, const char *name, const char *system, const char *public, int has_subset)
 {
     (void)name, (void)system, (void)public, (void)has_subset;

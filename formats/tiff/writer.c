@@ -14,6 +14,12 @@
 enum { TILE_UNIT = 16, TILE_SIDE = 256, COG_TILE_SIDE = 512, MOST_TILE_BYTES = 4 << 20, MAX_PAGES = 1 << 20 };
 enum { TILE_BUFFER, ROW_BUFFER };
 
+/* Of the two TIFF formats, only COG has a pyramid. */
+static bool is_cog(const struct file_plan *plan)
+{
+    return plan->format->pyramid != NULL;
+}
+
 static bool names_samples(const char *dim, bool or_channels)
 {
     static const char *const names[] = {"s", "sample", "band", "color", "colour", "c", "channel"};
@@ -27,19 +33,19 @@ static void choose_tiles(const struct file_plan *plan, struct tiff_draft_head *h
 {
     struct tiff_layout *layout = &head->layout;
     int64_t rows = plan->chunk[head->row_axis], columns = plan->chunk[head->row_axis + 1];
-    int64_t side = plan->format == &cog_format ? COG_TILE_SIDE : TILE_SIDE;
+    int64_t side = is_cog(plan) ? COG_TILE_SIDE : TILE_SIDE;
     while (side > TILE_UNIT &&
            side * side * layout->extent[TIFF_SAMPLE] * dtype_size(plan->info.dtype) > MOST_TILE_BYTES)
         side /= 2;
     /* Readers of a COG expect the same tiles at every level. */
-    if (plan->format == &cog_format) {
-        layout->piece_rows = round_up(rows ? rows : side, TILE_UNIT);
-        layout->piece_columns = round_up(columns ? columns : side, TILE_UNIT);
+    if (is_cog(plan)) {
+        layout->segment_rows = round_up(rows ? rows : side, TILE_UNIT);
+        layout->segment_columns = round_up(columns ? columns : side, TILE_UNIT);
         return;
     }
-    layout->piece_rows = round_up(min64(rows ? rows : side, layout->extent[TIFF_ROW]), TILE_UNIT);
-    columns = columns ? columns : side * (side / layout->piece_rows);
-    layout->piece_columns = round_up(min64(columns, layout->extent[TIFF_COLUMN]), TILE_UNIT);
+    layout->segment_rows = round_up(min64(rows ? rows : side, layout->extent[TIFF_ROW]), TILE_UNIT);
+    columns = columns ? columns : side * (side / layout->segment_rows);
+    layout->segment_columns = round_up(min64(columns, layout->extent[TIFF_COLUMN]), TILE_UNIT);
 }
 
 static void choose_coding(const struct file_plan *plan, bool placed, struct tiff_layout *layout)
@@ -48,7 +54,7 @@ static void choose_coding(const struct file_plan *plan, bool placed, struct tiff
     enum dtype dtype = plan->info.dtype;
     const char *name = plan->compression ? plan->compression : "deflate";
     layout->bits = (uint16_t)(dtype == DTYPE_BOOL ? 1 : 8 * dtype_size(dtype));
-    /* A shallow picture's white is not a byte's. */
+    /* A picture of 1, 2 or 4 bits keeps its depth, since its white would be nearly black in a byte. */
     if (dtype == DTYPE_UINT8 && (depth == 1 || depth == 2 || depth == 4) &&
         plan->info.nodata.marker.cell.u64 >> depth == 0)
         layout->bits = (uint16_t)depth;
@@ -79,7 +85,7 @@ struct tiff_draft_head tiff_choose_head(const struct file_plan *plan, json_t **r
     bool geo = json_object_get(*raster, "place");
     /* A GIS shows the planes of one page as bands, and other pages hardly at all. */
     bool planar = !interleaved && extent[row_axis - 1] <= UINT16_MAX &&
-                  (geo || plan->format == &cog_format || names_samples(info->dims[row_axis - 1], false));
+                  (geo || is_cog(plan) || names_samples(info->dims[row_axis - 1], false));
     struct tiff_draft_head head = {
         .layout.extent = {planar ? extent[row_axis - 1] : 1, extent[row_axis], extent[row_axis + 1],
                           interleaved ? extent[LAST_AXIS] : 1},
@@ -94,7 +100,7 @@ struct tiff_draft_head tiff_choose_head(const struct file_plan *plan, json_t **r
         json_decref(*raster);
         *raster = raster_describe(plan, row_axis, row_axis - 1);
     }
-    /* Samples that nothing names are colours, but a map's bands are not. */
+    /* Three or four unnamed samples are taken for RGB, unless the image is a map. */
     int named = tiff_photometric(*raster);
     bool colour = !geo && interleaved && (samples == 3 || samples == 4) && info->dtype != DTYPE_BOOL;
     head.layout.photometric = (uint16_t)(named >= 0 ? named : colour ? PHOTOMETRIC_RGB : PHOTOMETRIC_MINISBLACK);
@@ -116,7 +122,7 @@ struct status tiff_check(const struct file_plan *plan)
     struct tiff_draft_head head = tiff_choose_head(plan, &raster);
     json_decref(raster);
     const struct tiff_layout *layout = &head.layout;
-    if (plan->format == &cog_format && (head.pages > 1 || plan->info.shape.ndim < 2))
+    if (is_cog(plan) && (head.pages > 1 || plan->info.shape.ndim < 2))
         return status_invalid("format",
                               "a COG holds rows and columns of up to %d bands, and the shape is %s; slice the array, "
                               "or use TIFF",
@@ -130,7 +136,7 @@ struct status tiff_check(const struct file_plan *plan)
         if (plan->chunk[axis] % TILE_UNIT && plan->chunk[axis] < plan->info.shape.extent[axis])
             return status_invalid("chunks", "a TIFF's tiles cannot have a side of %" PRId64 "; use a multiple of %d",
                                   plan->chunk[axis], TILE_UNIT);
-    if ((double)layout->piece_rows * (double)tiff_row_bytes(layout) > MAX_CHUNK_BYTES)
+    if ((double)layout->segment_rows * (double)tiff_row_bytes(layout) > MAX_CHUNK_BYTES)
         return status_invalid("chunks", "such a tile takes more than %s; use smaller ones",
                               format_size(MAX_CHUNK_BYTES).text);
     return layout->compression == COMPRESSION_NONE ? status_ok() : compression_check(compression_of(layout));
@@ -139,7 +145,7 @@ struct status tiff_check(const struct file_plan *plan)
 static int64_t index_offset(const struct tiff_draft_head *head, int64_t page, int64_t tile)
 {
     return (int64_t)sizeof *head +
-           (page * tiff_pieces_per_page(&head->layout) + tile) * (int64_t)sizeof(struct tiff_piece);
+           (page * tiff_segments_per_page(&head->layout) + tile) * (int64_t)sizeof(struct tiff_segment);
 }
 
 struct status tiff_create(const char *path, const struct file_plan *plan)
@@ -171,8 +177,8 @@ struct status tiff_draft_open(const char *path, const struct file_plan *plan, in
     if (!failed(status) && !tiff_match_axes(layout, draft->shape.extent, MAX_AXES, &draft->axes))
         status = status_error(STATUS_DATA_LOSS, "\"%s\" was changed while halod wrote it", path);
     if (!failed(status))
-        tiff_set_chunk(layout, &draft->axes, layout->piece_rows, chunk);
-    return failed(status) ? status : appender_open(path, plan->format != &cog_format, &draft->tiles);
+        tiff_set_chunk(layout, &draft->axes, layout->segment_rows, chunk);
+    return failed(status) ? status : appender_open(path, !is_cog(plan), &draft->tiles);
 }
 
 void tiff_draft_close(struct tiff_draft *draft)
@@ -184,10 +190,10 @@ void tiff_draft_close(struct tiff_draft *draft)
     free(draft);
 }
 
-/* Spoils `cells`. */
+/* Overwrites `cells`. */
 static void encode_row(const struct tiff_layout *layout, uint8_t *coded, uint8_t *cells)
 {
-    int64_t samples = layout->extent[TIFF_SAMPLE], count = layout->piece_columns * samples, size = layout->bits / 8;
+    int64_t samples = layout->extent[TIFF_SAMPLE], count = layout->segment_columns * samples, size = layout->bits / 8;
     if (layout->predictor == PREDICTOR_FLOATINGPOINT) {
         tiff_predict_floats(coded, cells, count, size, samples);
     } else if (layout->predictor == PREDICTOR_HORIZONTAL) {
@@ -201,15 +207,16 @@ static void encode_row(const struct tiff_layout *layout, uint8_t *coded, uint8_t
     }
 }
 
-/* The chunk is smaller than the tile where the whole page is. NULL if out of memory. */
+/* Applies the predictor, and pads the chunk to a whole tile, which is needed if the page is smaller than one. NULL if
+ * out of memory. */
 static const void *encode_tile(const struct tiff_layout *layout, struct coder *coder, const struct view *chunk)
 {
-    int64_t rows = min64(layout->piece_rows, layout->extent[TIFF_ROW]), coded_bytes = tiff_row_bytes(layout);
+    int64_t rows = min64(layout->segment_rows, layout->extent[TIFF_ROW]), coded_bytes = tiff_row_bytes(layout);
     size_t given = (size_t)(region_cells(&chunk->region) / rows * chunk->cell_size);
-    size_t whole = (size_t)(layout->piece_columns * layout->extent[TIFF_SAMPLE] * chunk->cell_size);
-    if (layout->predictor == PREDICTOR_NONE && layout->bits >= 8 && rows == layout->piece_rows && given == whole)
+    size_t whole = (size_t)(layout->segment_columns * layout->extent[TIFF_SAMPLE] * chunk->cell_size);
+    if (layout->predictor == PREDICTOR_NONE && layout->bits >= 8 && rows == layout->segment_rows && given == whole)
         return chunk->data;
-    uint8_t *tile = coder_buffer(coder, TILE_BUFFER, (size_t)(layout->piece_rows * coded_bytes));
+    uint8_t *tile = coder_buffer(coder, TILE_BUFFER, (size_t)(layout->segment_rows * coded_bytes));
     uint8_t *padded = coder_buffer(coder, ROW_BUFFER, whole);
     if (!tile || !padded)
         return NULL;
@@ -221,7 +228,7 @@ static const void *encode_tile(const struct tiff_layout *layout, struct coder *c
         }
         encode_row(layout, tile + row * coded_bytes, cells);
     }
-    memset(tile + rows * coded_bytes, 0, (size_t)((layout->piece_rows - rows) * coded_bytes));
+    memset(tile + rows * coded_bytes, 0, (size_t)((layout->segment_rows - rows) * coded_bytes));
     return tile;
 }
 
@@ -229,12 +236,12 @@ struct status tiff_draft_write(struct tiff_draft *draft, struct coder *coder, co
 {
     const struct tiff_layout *layout = &draft->head.layout;
     const void *bytes = encode_tile(layout, coder, chunk);
-    size_t size = (size_t)(layout->piece_rows * tiff_row_bytes(layout));
+    size_t size = (size_t)(layout->segment_rows * tiff_row_bytes(layout));
     struct status status = bytes ? status_ok() : status_no_memory();
     if (!failed(status) && layout->compression != COMPRESSION_NONE)
-        status = coder_pack(coder, compression_of(layout), bytes, size, (size_t)chunk->cell_size, &bytes, &size);
-    struct tiff_place place = tiff_locate(layout, &draft->axes, &draft->shape, chunk->region.start);
-    int64_t entry = index_offset(&draft->head, place.page, place.piece);
+        status = coder_compress(coder, compression_of(layout), bytes, size, (size_t)chunk->cell_size, &bytes, &size);
+    struct tiff_position position = tiff_locate(layout, &draft->axes, &draft->shape, chunk->region.start);
+    int64_t entry = index_offset(&draft->head, position.page, position.segment);
     return failed(status) ? status : appender_add(draft->tiles, coder, bytes, size, entry);
 }
 
@@ -243,10 +250,10 @@ struct status tiff_draft_finish(struct tiff_draft *draft)
     return appender_finish(draft->tiles);
 }
 
-struct status tiff_draft_tiles(const struct tiff_draft *draft, int64_t page, struct tiff_piece **out)
+struct status tiff_draft_tiles(const struct tiff_draft *draft, int64_t page, struct tiff_segment **out)
 {
-    size_t count = (size_t)tiff_pieces_per_page(&draft->head.layout);
-    struct tiff_piece *tiles = *out = calloc(count, sizeof *tiles);
+    size_t count = (size_t)tiff_segments_per_page(&draft->head.layout);
+    struct tiff_segment *tiles = *out = calloc(count, sizeof *tiles);
     if (!tiles)
         return status_no_memory();
     struct status status =

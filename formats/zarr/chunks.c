@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "formats/npy/header.h"
+#include "formats/cells.h"
 
 #ifdef HALOD_HAS_ISAL
 #include <isa-l/crc.h>
@@ -56,14 +56,11 @@ static struct status unshuffle(char *restrict to, size_t room, const char *restr
     element = element ? element : 1;
     if (size > room || size % element != 0)
         return status_error(STATUS_INVALID_ARGUMENT, "its %zu shuffled bytes do not fit its shape", size);
-    size_t count = size / element;
-    for (size_t byte = 0; byte < element && count > 0; byte++)
-        for (size_t i = 0; i < count; i++)
-            to[i * element + byte] = from[byte * count + i];
+    unshuffle_bytes(to, from, (int64_t)(size / element), (int64_t)element);
     return status_ok();
 }
 
-/* The most that the first `steps` make of `size` bytes. */
+/* An upper bound on the size of `size` bytes after the first `steps` codecs. */
 static size_t encoded_bound(const struct zarr_codecs *codecs, int steps, size_t size)
 {
     bool compressed = false;
@@ -71,7 +68,7 @@ static size_t encoded_bound(const struct zarr_codecs *codecs, int steps, size_t 
         compressed |= codecs->steps[i].kind == CODEC_COMPRESSION;
         size += codecs->steps[i].kind == CODEC_CRC32C ? CRC_BYTES : 0;
     }
-    return compressed ? packed_size_bound(size) : size;
+    return compressed ? compressed_size_bound(size) : size;
 }
 
 /* Undoes `codecs` on bytes that are in the coder's buffer 0, or, if nothing moves them, already at `into`. */
@@ -91,7 +88,7 @@ static struct status decode_bytes(const struct zarr_codecs *codecs, struct coder
             return status_no_memory();
         status = step->kind == CODEC_SHUFFLE
                      ? unshuffle(decoded, room, bytes, *size, (size_t)step->element_size)
-                     : coder_unpack(coder, step->compression, bytes, *size, decoded, room, size);
+                     : coder_decompress(coder, step->compression, bytes, *size, decoded, room, size);
         bytes = decoded;
     }
     if (!failed(status) && *size > most)

@@ -1,15 +1,16 @@
-/* The chunks, shards and levels of an export. */
+/* Chooses the chunks, shards and levels of an export. */
 #include <ctype.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
 #include "core/meaning/axes.h"
-#include "formats/zarr/ome.h"
+#include "formats/chunks/chunk_table.h"
+#include "formats/chunks/halving.h"
 #include "formats/zarr/writer.h"
 
 enum { USUAL_CHUNK_BYTES = 4 << 20, COARSEST_SIDE = 256, MOST_CHUNKS_IN_SHARD = 1 << 20, LEVEL_NAME_BYTES = 4 };
 
-/* A viewer shows one plane, and fetches every chunk that this meets. */
+/* OME-Zarr's chunks are small and shallow, since a viewer shows one plane, and fetches every chunk that it meets. */
 enum { OME_CHUNK_BYTES = 1 << 20, OME_CHUNK_DEPTH = 32 };
 
 const char *const zarr_compressions[] = {"zstd", "blosc", "gzip", "none", NULL};
@@ -20,7 +21,8 @@ int zarr_compression(const struct file_plan *plan)
     return methods[find_name(zarr_compressions, plan->compression)];
 }
 
-/* A viewer fetches each channel and each time by itself. Workers have only the axes' names to go by. */
+/* In OME-Zarr a chunk has one channel and one time, since viewers fetch those separately. Workers lack the attributes,
+ * so only the axes' names decide. */
 static int64_t longest_chunk(const struct file_plan *plan, int axis)
 {
     bool apart =
@@ -129,6 +131,18 @@ struct status zarr_check(const struct file_plan *plan)
     int compression = zarr_compression(plan);
     return failed(status) || compression == UNCOMPRESSED ? status
                                                          : status_at("compression", compression_check(compression));
+}
+
+bool zarr_ome_allows(const struct file_plan *plan)
+{
+    int last = -1, spatial = 0;
+    for (int axis = shape_first_axis(&plan->info.shape); axis < MAX_AXES; axis++) {
+        int rank = (int)ome_rank_of(role_of(plan->attributes, plan->info.dims[axis]));
+        if (rank <= last && rank < OME_SPACE)
+            return false;
+        spatial += (last = rank) == OME_SPACE;
+    }
+    return spatial >= 2 && spatial <= 3;
 }
 
 struct pyramid zarr_pyramid(const struct file_plan *plan)

@@ -45,7 +45,7 @@ static void take_axis(json_t *attributes, const json_t *image, const json_t *lev
     json_object_set_new(json_member(json_object_get(attributes, "tiff"), "spacing"), dim, json_real(fabs(scale)));
 }
 
-/* A channel's colour and window pass as text, so that a slice cuts them with the cells. */
+/* Each channel's colour and window become a text coordinate, so that a slice cuts them with the cells. */
 static void take_channels(json_t *attributes, json_t *omero, const char *dim)
 {
     json_t *names = json_array(), *displays = json_array(), *channel;
@@ -115,18 +115,6 @@ static json_t *describe_channels(const struct file_plan *plan)
         json_array_append_new(channels, channel);
     }
     return channels;
-}
-
-bool zarr_ome_allows(const struct file_plan *plan)
-{
-    int last = -1, spatial = 0;
-    for (int axis = shape_first_axis(&plan->info.shape); axis < MAX_AXES; axis++) {
-        int rank = (int)ome_rank_of(role_of(plan->attributes, plan->info.dims[axis]));
-        if (rank <= last && rank < OME_SPACE)
-            return false;
-        spatial += (last = rank) == OME_SPACE;
-    }
-    return spatial >= 2 && spatial <= 3;
 }
 
 static void add_axis(const struct file_plan *plan, const char *dim, json_t *name, json_t *lists[3])

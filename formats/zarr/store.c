@@ -16,12 +16,11 @@
 
 enum { USUAL_JSON_BYTES = 64 << 10, MOST_JSON_BYTES = 16 << 20, MOST_JSON_DEPTH = 24 };
 
-const char *const store_marks[] = {"zarr.json", ".zarray", ".zgroup", ".zmetadata", NULL};
-
-/* Opens a string that stands for a bare number. */
+/* Starts a string that stands for a bare number in a verbatim document. */
 static const char verbatim_quote[] = "\"\\u0001number ";
 
-/* One part at a time, so that no link is passed on the way. Returns -1 and sets errno if it fails. */
+/* Opens `key` one part at a time, so that it passes no link unless `follow_links`. Returns -1 and sets errno if it
+ * fails. */
 static int open_beneath(int directory, const char *key, int flags, bool follow_links)
 {
     flags |= O_CLOEXEC | O_NONBLOCK;
@@ -100,7 +99,7 @@ struct status zarr_store_read(const struct zarr_store *store, const char *key, s
     if (file.fd < 0) {
         struct stat about;
         status = cannot_open(store->root, key);
-        /* As in a data set whose files have not been fetched. */
+        /* A dangling link is not an absent chunk: it is typical of a data set whose files have not been fetched. */
         if (status.code == STATUS_NOT_FOUND && store->follow_links &&
             fstatat(store->directory, key, &about, AT_SYMLINK_NOFOLLOW) == 0)
             return status_error(STATUS_INVALID_ARGUMENT, "\"%.300s\" is a link to nothing", file.path);
@@ -121,7 +120,7 @@ static bool needs_quotes(const char *word, size_t length)
     return length > 18 && strspn(copy, "-0123456789") == strlen(copy) && !parse_integer(copy, &integer);
 }
 
-/* Returns the deepest nesting. */
+/* Copies JSON to `out`, and quotes the numbers that jansson would refuse. Returns the deepest nesting. */
 static int quote_odd_numbers(const char *text, size_t size, const char *opening, FILE *out)
 {
     int depth = 0, deepest = 0;
@@ -145,6 +144,7 @@ static int quote_odd_numbers(const char *text, size_t size, const char *opening,
     return deepest;
 }
 
+/* Reads JSON as Python writes it: a bare NaN, an infinity or an integer past 64 bits becomes a string. */
 static struct status parse(const char *bytes, size_t size, const char *opening, json_t **object)
 {
     char *text, *strict = NULL;
@@ -167,11 +167,6 @@ static struct status parse(const char *bytes, size_t size, const char *opening, 
     json_decref(*object);
     *object = NULL;
     return status_error(STATUS_INVALID_ARGUMENT, "it is not a JSON object");
-}
-
-struct status zarr_json_parse(const char *text, size_t size, json_t **object)
-{
-    return parse(text, size, "\"", object);
 }
 
 static struct status read_json(const struct zarr_store *store, const char *key, const char *opening, json_t **object)
@@ -244,11 +239,6 @@ static struct status list_directory(const struct zarr_store *store, const char *
     return listed ? status_ok() : status_no_memory();
 }
 
-static int by_name(const void *a, const void *b)
-{
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 struct status zarr_store_children(const struct zarr_store *store, const char *node, size_t most,
                                   struct name_list *children)
 {
@@ -264,7 +254,6 @@ struct status zarr_store_children(const struct zarr_store *store, const char *no
             LIST_REMOVE(children->names, i);
         }
     }
-    if (children->names.count > 0)
-        qsort(children->names.items, children->names.count, sizeof(char *), by_name);
+    name_list_sort(children);
     return status;
 }

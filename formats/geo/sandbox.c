@@ -1,29 +1,31 @@
-/* The helper's end of formats/geo/broker.h, as a file system of GDAL's. */
-#include "formats/geo/library.h"
+#include "formats/geo/sandbox.h"
 
 #ifdef HALOD_HAS_GDAL
 #include <ctype.h>
 #include <errno.h>
+#include <seccomp.h>
 #include <stddef.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "formats/geo/broker.h"
+#include "formats/read/broker.h"
+#include "os/error.h"
 #include "os/helper.h"
 #include "os/socket.h"
 
 enum { LEAST_WINDOW_BYTES = 64 << 10, MARK_BYTES = 3 };
 
-/* Drivers read and write a line or less at a time, and each request wakes the parent, so both go through a window. */
+/* A file that GDAL has open. Drivers read and write a line or less at a time, and each request wakes the parent, so a
+ * window buffers both. */
 struct handle {
     char path[PATH_MAX];
     int64_t size, at, skipped;
-    bool ended, unsent; /* The window has what was written, and not what was read. */
+    bool ended, unsent; /* `unsent`: the window holds bytes to write, not bytes that were read. */
     int64_t window_start, window_size;
     char window[BROKER_STEP_BYTES];
 };
 
-/* Gives the file's size, or -1. */
+/* Sends a request to the broker. Returns the file's size, or -1. */
 static int64_t ask(int kind, const char *path, int64_t offset, int64_t size, void *bytes)
 {
     struct file_request request = {.kind = kind, .offset = offset, .size = size};
@@ -106,7 +108,7 @@ static int on_flush(void *handle)
     return ask(FILE_WRITE, file->path, file->window_start, file->window_size, file->window) < 0 ? -1 : 0;
 }
 
-/* The window grows while reading goes straight on. */
+/* Refills the window, which doubles while reads are sequential. */
 static bool move_window(struct handle *file, int64_t wanted)
 {
     int64_t ahead = file->at == file->window_start + file->window_size ? 2 * file->window_size : 0;
@@ -189,12 +191,36 @@ static void take_over(const char *prefix)
     gdal.VSIInstallPluginHandler(prefix, calls);
 }
 
-void gdal_take_over_files(void)
+static void take_over_files(void)
 {
     for (char **prefix = gdal.VSIGetFileSystemsPrefixes(); *prefix; prefix++)
         if (find_name(NAMES("/vsimem/", "/vsisubfile/"), *prefix) < 0)
             take_over(*prefix);
     take_over("/vsicurl?");
-    take_over(""); /* All other names. */
+    take_over(""); /* The empty prefix catches all other names. */
 }
+static struct status confine(void)
+{
+    scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
+    int error = filter ? 0 : -ENOMEM;
+    for (const char *const *call =
+             NAMES("open", "openat", "openat2", "creat", "open_by_handle_at", "io_uring_setup", "socket", "connect",
+                   "execve", "execveat", "ptrace", "mkdir", "mkdirat", "link", "linkat", "symlink", "symlinkat",
+                   "rename", "renameat", "renameat2", "unlink", "unlinkat", "rmdir", "truncate");
+         *call && !error; call++)
+        error = seccomp_rule_add(filter, SCMP_ACT_ERRNO(EACCES), seccomp_syscall_resolve_name(*call), 0);
+    error = error ? error : seccomp_load(filter);
+    seccomp_release(filter);
+    return error ? status_from_errno(-error, "cannot confine GDAL with seccomp") : status_ok();
+}
+
+struct status gdal_start(bool in_order)
+{
+    struct status status = gdal_prepare(in_order);
+    if (failed(status))
+        return status;
+    take_over_files();
+    return confine();
+}
+
 #endif

@@ -1,4 +1,4 @@
-#include "formats/geo/broker.h"
+#include "formats/read/broker.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -23,7 +23,7 @@ void broker_name(const char *path, char name[PATH_MAX])
         text_copy(name, PATH_MAX, path);
 }
 
-/* One of GDAL's own, such as GRIB's names of parameters. */
+/* Whether the file is one of GDAL's own data tables, such as GRIB's names of parameters. */
 static bool is_table(const char *name)
 {
     char folder[PATH_MAX];
@@ -47,7 +47,7 @@ static struct status locate_on_disk(const struct file_ref *ref, const char *name
         text_copy(absolute, sizeof absolute, name);
     else if (failed(status = path_join(root, name, absolute)))
         return status;
-    /* What lies outside gets one answer, whether it is there or not. */
+    /* A path outside the root gets the same error whether it exists or not. */
     status = path_resolve(absolute, path);
     bool inside =
         failed(status) ? path_is_within(absolute, root) && !strstr(absolute, "/..") : path_is_within(path, root);
@@ -111,7 +111,7 @@ static struct status find_source(struct broker *broker, const char *name, struct
         close_other(other);
     else if (!is_table(name))
         json_object_set_new_nocheck(broker->touched, path, json_null());
-    /* So a bucket that may not be listed says that an object is absent. */
+    /* A bucket that may not be listed reports an absent object as forbidden. */
     if (status.code == STATUS_PERMISSION_DENIED && is_bucket_uri(path))
         status.code = STATUS_NOT_FOUND;
     return status;
@@ -150,8 +150,8 @@ static bool answer(struct broker *broker, int socket, struct file_request *reque
         request->kind == FILE_READ ? find_source(broker, request->path, &source) : change_file(broker, request, bytes);
     if (source && !failed(status) && (given = min64(request->size, (size = source->size) - request->offset)) > 0)
         status = byte_source_read(source, bytes, (size_t)given, request->offset);
-    if (failed(status) && status.code != STATUS_NOT_FOUND && !failed(broker->trouble))
-        broker->trouble = status;
+    if (failed(status) && status.code != STATUS_NOT_FOUND && !failed(broker->failure))
+        broker->failure = status;
     size = failed(status) ? -1 : size;
     return !failed(socket_send(socket, &size, sizeof size, bytes, failed(status) ? 0 : (size_t)max64(given, 0)));
 }
@@ -161,12 +161,12 @@ bool broker_serve(struct broker *broker, int socket)
     struct file_request request = {.kind = FILE_READ};
     char *bytes = NULL;
     for (bool going = true; going;) {
-        struct status halted = cancel_token_check();
-        if (failed(halted))
-            broker->trouble = halted;
+        struct status cancelled = cancel_token_check();
+        if (failed(cancelled))
+            broker->failure = cancelled;
         else if (!wait_readable(&socket, 1, 0.1))
             continue;
-        going = !failed(halted) && !failed(socket_receive(socket, &request, sizeof request)) &&
+        going = !failed(cancelled) && !failed(socket_receive(socket, &request, sizeof request)) &&
                 request.kind != FILE_NO_MORE && (bytes = bytes ? bytes : malloc(BROKER_STEP_BYTES)) &&
                 answer(broker, socket, &request, bytes);
     }

@@ -1,4 +1,4 @@
-#include "formats/objectstore/access.h"
+#include "formats/objectstore/request.h"
 
 #include <gnutls/crypto.h>
 #include <stdlib.h>
@@ -6,9 +6,9 @@
 #include <time.h>
 
 #include "core/base/text.h"
-#include "formats/io/coder.h"
-#include "formats/objectstore/keys.h"
+#include "formats/objectstore/credential_chain.h"
 #include "formats/objectstore/vm_credentials.h"
+#include "formats/objectstore/xml.h"
 
 enum { DIGEST_BYTES = 32, HEX_DIGEST_SIZE = 2 * DIGEST_BYTES + 1 };
 
@@ -32,7 +32,7 @@ static bool chain_hmacs(const char *secret, const char *const *texts, char hex[H
     return true;
 }
 
-static struct status sign(struct web_request *request, const struct bucket_keys *keys, const char *region,
+static struct status sign(struct web_request *request, const struct bucket_credentials *credentials, const char *region,
                           const char *copy_source)
 {
     const char *host = strstr(request->url, "://") + 3, *path = strchr(host, '/'), *query = strchr(path, '?');
@@ -42,12 +42,12 @@ static struct status sign(struct web_request *request, const struct bucket_keys 
     strftime(moment, sizeof moment, "%Y%m%dT%H%M%SZ", gmtime_r(&now, &parts));
     text_copy(day, sizeof day, moment);
     snprintf(host_name, sizeof host_name, "%.*s", (int)(path - host), host);
-    /* In the order of their names. */
+    /* Signature Version 4 wants the headers sorted by name. */
     const char *const headers[][2] = {{"host", host_name},
                                       {"x-amz-content-sha256", "UNSIGNED-PAYLOAD"},
                                       {"x-amz-copy-source", copy_source},
                                       {"x-amz-date", moment},
-                                      {"x-amz-security-token", keys->token}};
+                                      {"x-amz-security-token", credentials->token}};
     char canonical[URL_SIZE + PATH_MAX + TOKEN_SIZE + 1024] = "", names[128] = "";
     text_append(canonical, sizeof canonical, "%s\n%.*s\n%s\n", request->method, (int)strcspn(path, "?"), path,
                 query ? query + 1 : "");
@@ -67,9 +67,10 @@ static struct status sign(struct web_request *request, const struct bucket_keys 
     hex_of(digest, hex);
     text_append(scope, sizeof scope, "%s/%s/s3/aws4_request", day, region);
     text_append(statement, sizeof statement, "AWS4-HMAC-SHA256\n%s\n%s\n%s", moment, scope, hex);
-    good &= chain_hmacs(keys->secret, NAMES(day, region, "s3", "aws4_request", statement), hex);
+    good &= chain_hmacs(credentials->secret, NAMES(day, region, "s3", "aws4_request", statement), hex);
     text_append(authorization, sizeof authorization,
-                "AWS4-HMAC-SHA256 Credential=%s/%s, SignedHeaders=%s, Signature=%s", keys->id, scope, names, hex);
+                "AWS4-HMAC-SHA256 Credential=%s/%s, SignedHeaders=%s, Signature=%s", credentials->id, scope, names,
+                hex);
     return good && web_add_header(request, "Authorization", authorization) ? status_ok() : status_no_memory();
 }
 
@@ -92,7 +93,8 @@ static struct status set_url(struct web_request *request, const char *uri, const
     } else if (google) {
         text_append(url, URL_SIZE, "https://storage.googleapis.com/");
     } else if (strcspn(path, "._") < (size_t)bucket_length) {
-        /* Amazon's certificate does not cover such a name in the host's. */
+        /* Amazon's certificate does not cover a host name that starts with such a bucket, so the bucket goes in the
+         * path. */
         text_append(url, URL_SIZE, "https://s3.%s.amazonaws.com/", region);
     } else {
         text_append(url, URL_SIZE, "https://%.*s.s3.%s.amazonaws.com/", bucket_length, path, region);
@@ -103,30 +105,69 @@ static struct status set_url(struct web_request *request, const char *uri, const
     return status_ok();
 }
 
-struct status bucket_address(struct web_request *request, const char *uri, const char *query, bool only_new)
+/* Sets the URL, and adds the headers that authenticate the request. */
+static struct status bucket_address(struct web_request *request, const char *uri, const char *query, bool only_new)
 {
     bool google = uri[0] == 'g';
     const char *region = google ? "auto" : aws_region();
-    struct bucket_keys keys;
+    struct bucket_credentials credentials;
     struct status status = set_url(request, uri, region, query);
     if (!failed(status))
-        status = google ? google_keys(&keys) : aws_keys(&keys);
-    if (!failed(status) && !keys.id[0] && !keys.token[0])
-        status = vm_credentials_get(google ? CLOUD_GOOGLE : CLOUD_AWS, &keys);
+        status = google ? google_credentials(&credentials) : aws_credentials(&credentials);
+    if (!failed(status) && !credentials.id[0] && !credentials.token[0])
+        status = vm_credentials_get(google ? CLOUD_GOOGLE : CLOUD_AWS, &credentials);
     if (failed(status))
         return status;
-    /* Google refuses its own headers beside Amazon's, so its HMAC keys go without the condition. */
-    if (only_new && !(google && keys.id[0]) &&
+    /* Google refuses its own headers beside Amazon's, so a request that is signed with its HMAC keys has no
+     * condition. */
+    if (only_new && !(google && credentials.id[0]) &&
         !web_add_header(request, google ? "x-goog-if-generation-match" : "If-None-Match", google ? "0" : "*"))
         return status_no_memory();
     char source[PATH_MAX] = "";
     if (request->copy_source)
         url_append(source, sizeof source, strchr(request->copy_source, '/') + 1, "/");
-    if (keys.id[0])
-        return sign(request, &keys, region, source);
+    if (credentials.id[0])
+        return sign(request, &credentials, region, source);
     if (source[0] && !web_add_header(request, google ? "x-goog-copy-source" : "x-amz-copy-source", source))
         return status_no_memory();
     char bearer[TOKEN_SIZE + 8];
-    snprintf(bearer, sizeof bearer, "Bearer %s", keys.token);
-    return !keys.token[0] || web_add_header(request, "Authorization", bearer) ? status : status_no_memory();
+    snprintf(bearer, sizeof bearer, "Bearer %s", credentials.token);
+    return !credentials.token[0] || web_add_header(request, "Authorization", bearer) ? status : status_no_memory();
+}
+
+static struct status refusal(const char *uri, const struct web_request *request, const struct web_response *response)
+{
+    char code[64], message[128];
+    xml_find(response->text.items, "Code", code, sizeof code);
+    xml_find(response->text.items, "Message", message, sizeof message);
+    if (strcmp(code, "NoSuchBucket") == 0)
+        return status_error(STATUS_FAILED_PRECONDITION, "the bucket of \"%.200s\" does not exist", uri);
+    if (response->code == 404)
+        return status_error(STATUS_NOT_FOUND, "there is no object \"%.300s\"", uri);
+    if (response->code == 412 && strcmp(request->method, "GET") == 0)
+        return status_error(STATUS_FAILED_PRECONDITION, "\"%.300s\" changed while it was read; run the job again", uri);
+    if (response->code == 412)
+        return target_exists(uri);
+    if (response->code == 401 || response->code == 403)
+        return status_error(STATUS_PERMISSION_DENIED,
+                            "the object store refuses \"%.140s\" (%s: %s); check halod's credentials, and their rights",
+                            uri, code, message);
+    if (response->region[0] && (response->code == 301 || response->code == 400))
+        return status_error(STATUS_FAILED_PRECONDITION, "\"%.200s\" is in another region; set AWS_REGION to %s", uri,
+                            response->region);
+    return status_error(STATUS_FAILED_PRECONDITION, "the object store answers %ld for \"%.140s\" (%s: %s)",
+                        response->code, uri, code, message);
+}
+
+struct status bucket_send(struct web_request *request, const char *uri, const char *query, bool only_new,
+                          struct web_response *response)
+{
+    *response = (struct web_response){0};
+    struct status status = bucket_address(request, uri, query, only_new);
+    if (!failed(status))
+        status = web_send(request, response);
+    name_list_free(&request->headers);
+    /* The end of an upload in parts may fail after its 200 has gone out. */
+    bool refused = response->code / 100 != 2 || (response->text.items && strstr(response->text.items, "<Error>"));
+    return !failed(status) && refused ? refusal(uri, request, response) : status;
 }
