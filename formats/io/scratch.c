@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "core/base/text.h"
+#include "os/directory.h"
 #include "os/error.h"
 #include "os/random.h"
 
