@@ -67,24 +67,11 @@ static void read_spacing(struct fields *step, struct plan *plan)
     }
 }
 
-/* A rank filter keeps a palette, and other steps work on its colours, unless they take the indices for numbers. */
-static int palette_for(const json_t *steps)
-{
-    int choice = PALETTE_UNSAID;
-    for (size_t i = 1; i < json_array_size(steps); i++) {
-        enum effect effect = step_effect(json_array_get(steps, i));
-        if (effect > EFFECT_PICKS)
-            return step_takes_numbers(json_array_get(steps, i)) ? choice : PALETTE_COLOURS;
-        choice = effect == EFFECT_PICKS ? PALETTE_INDICES : choice;
-    }
-    return choice;
-}
-
 static void read_choices(struct fields *step, const struct planner *planner, struct read_choices *choices)
 {
     struct field header = field_get(step, "header"), nodata = field_get(step, "nodata");
     choices->stored = field_choice(field_get(step, "values"), 0, VALUES_NAMES);
-    int usual = choices->stored ? PALETTE_INDICES : palette_for(planner->steps);
+    int usual = choices->stored ? PALETTE_INDICES : planner->palette;
     choices->palette = field_choice(field_get(step, "palette"), usual - 1, PALETTE_NAMES) + 1;
     choices->header = !header.value ? HEADER_UNSAID : field_boolean(header, false) ? HEADER_PRESENT : HEADER_ABSENT;
     if (json_object_get(step->object, "nodata"))

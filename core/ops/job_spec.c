@@ -1,7 +1,6 @@
 #include "core/ops/job_spec.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 
 #include "core/array/layout.h"
 #include "core/base/label_set.h"
@@ -95,26 +94,12 @@ static struct status plan_step(json_t *steps, size_t index, bool has_source, str
     return step.status;
 }
 
-static int compare_names(const void *a, const void *b)
-{
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
-size_t job_array_names(json_t *arrays, const char *names[MOST_OPERANDS])
-{
-    size_t count = 0;
-    for (void *at = json_object_iter(arrays); at && count < MOST_OPERANDS; at = json_object_iter_next(arrays, at))
-        names[count++] = json_object_iter_key(at);
-    qsort(names, count, sizeof *names, compare_names);
-    return count;
-}
-
 size_t job_step_operands(const json_t *request, size_t index, struct step_operand operands[MOST_OPERANDS])
 {
     const json_t *step = json_array_get(json_object_get(request, "steps"), index);
     json_t *arrays = json_object_get(step, "arrays");
     const char *names[MOST_OPERANDS];
-    size_t count = 0, named = job_array_names(arrays, names);
+    size_t count = 0, named = sorted_array_names(arrays, names);
     for (size_t i = 0; i < (named ? named : 1); i++) {
         struct step_operand *operand = &operands[count];
         *operand = (struct step_operand){
@@ -149,7 +134,7 @@ struct status job_spec_plan(json_t *request, struct job_spec *spec, const struct
         return status_invalid("steps", "the job has no data; give it an input, or start with random, fill or import");
     struct planner planner = {.plan = plan,
                               .files = files,
-                              .steps = steps,
+                              .palette = input ? PALETTE_UNSAID : default_palette(steps),
                               .has_output = spec->output[0],
                               .operands = arrays + (input != NULL)};
     for (size_t i = 0; i < json_array_size(steps); i++) {

@@ -38,9 +38,6 @@ struct status ttl_check(double seconds);
 /* Reads the fields that do not depend on the input. */
 struct status job_spec_read(json_t *request, struct job_spec *spec);
 
-/* The keys of a map's `arrays`, or as many as fit, in an order that storing the request cannot change. */
-size_t job_array_names(json_t *arrays, const char *names[MOST_OPERANDS]);
-
 /* An array that a step names besides its input. */
 struct step_operand {
     const char *id;

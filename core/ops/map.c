@@ -125,7 +125,7 @@ static size_t read_given(struct fields *step, struct planner *planner, struct ma
     struct field arrays = read_names(step, "arrays", MOST_OPERANDS, "{\"red\": \"band4\"}");
     struct field params = read_names(step, "params", MOST_GIVEN_PARAMETERS, "{\"k\": 0.2}");
     const char *keys[MOST_OPERANDS], *key;
-    size_t count = 0, array_count = job_array_names(arrays.value, keys);
+    size_t count = 0, array_count = sorted_array_names(arrays.value, keys);
     names[count++] = (struct given_name){"x", 0, planner->holds_truth || planner->plan->result.dtype == DTYPE_BOOL, 0};
     for (size_t i = 0; i < array_count && !failed(step->status); i++) {
         add_operand(member(arrays, keys[i]), planner, map);

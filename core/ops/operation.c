@@ -75,7 +75,8 @@ static double total_of(const json_t *value) // NOLINT(misc-no-recursion): as dee
     return total;
 }
 
-enum effect step_effect(const json_t *step)
+/* The step need not have been checked yet. */
+static enum effect step_effect(const json_t *step)
 {
     const json_t *weights = json_object_get(step, "weights");
     if (total_of(json_object_get(step, "order")) != 0 || (weights && !(fabs(total_of(weights) - 1) < 1e-6)))
@@ -90,9 +91,22 @@ enum effect step_effect(const json_t *step)
     return EFFECT_MOVES;
 }
 
-bool step_takes_numbers(const json_t *step)
+/* Whether the step treats a palette's indices as plain numbers. */
+static bool step_takes_numbers(const json_t *step)
 {
     return find_name(NAMES("cast", "map"), JSON_TEXT(step, "op")) >= 0;
+}
+
+int default_palette(const json_t *steps)
+{
+    int choice = PALETTE_UNSAID;
+    for (size_t i = 1; i < json_array_size(steps); i++) {
+        enum effect effect = step_effect(json_array_get(steps, i));
+        if (effect > EFFECT_PICKS)
+            return step_takes_numbers(json_array_get(steps, i)) ? choice : PALETTE_COLOURS;
+        choice = effect == EFFECT_PICKS ? PALETTE_INDICES : choice;
+    }
+    return choice;
 }
 
 static void follow_meaning(const struct operation *operation, struct fields *step, struct plan *plan)
@@ -142,36 +156,4 @@ void operation_plan(const struct operation *operation, struct fields *step, stru
     field_check(field_get(step, "dtype"), array_size_check(&planner->plan->result.shape, planner->plan->result.dtype));
     if (planner->out_of_memory)
         step->status = status_no_memory();
-}
-
-void planner_add(struct planner *planner, struct stage stage)
-{
-    stage.input_dtype = planner->plan->result.dtype;
-    planner->plan->result.dtype = stage.dtype;
-    if (!LIST_APPEND(planner->plan->stages, stage))
-        planner->out_of_memory = true;
-}
-
-void planner_convert_marked(struct planner *planner, enum dtype dtype, const struct nodata *nodata)
-{
-    struct array_info *array = &planner->plan->result;
-    struct conversion conversion = conversion_between(array->dtype, array->nodata.marker, dtype, nodata->marker);
-    array->nodata = *nodata;
-    if (conversion_changes_cells(&conversion))
-        planner_add(planner, (struct stage){.kind = STAGE_CONVERT, .dtype = dtype, .conversion = conversion});
-}
-
-void planner_convert(struct planner *planner, enum dtype dtype)
-{
-    struct nodata nodata = nodata_of_result(&planner->plan->result.nodata, dtype);
-    planner_convert_marked(planner, dtype, &nodata);
-}
-
-void planner_keep(struct planner *planner, int32_t which)
-{
-    enum dtype dtype = planner->plan->result.dtype;
-    planner_add(planner, (struct stage){.kind = STAGE_CONVERT,
-                                        .dtype = dtype,
-                                        .keep_as = which,
-                                        .conversion = {.from = dtype, .to = dtype}});
 }

@@ -2,17 +2,6 @@
 #include "core/meaning/array_remap.h"
 #include "core/ops/operation.h"
 
-void planner_add_remap(struct fields *step, struct planner *planner, struct remap remap, int ndim,
-                       const int64_t extents[MAX_AXES])
-{
-    struct array_info *array = &planner->plan->result;
-    if (!array_remap(array, planner->plan->attributes, &remap, ndim, extents))
-        step->status = status_no_memory();
-    planner_add(
-        planner,
-        (struct stage){.kind = STAGE_REMAP, .dtype = array->dtype, .remap = remap, .remapped_shape = array->shape});
-}
-
 void lower_transpose(struct fields *step, struct planner *planner)
 {
     const struct array_info *array = &planner->plan->result;
