@@ -6,7 +6,7 @@
 
 #include "core/array/grid.h"
 #include "cpu/compute_pool.h"
-#include "cpu/stages.h"
+#include "cpu/copy.h"
 #include "cpu/tile.h"
 #include "os/memory_pool.h"
 #include "os/shared_memory.h"

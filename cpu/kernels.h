@@ -7,7 +7,7 @@
 #include "core/numerics/random.h"
 #include "core/numerics/summary.h"
 #include "core/plan/stage.h"
-#include "cpu/machine.h"
+#include "cpu/map/interpreter.h"
 
 /* Windows along one axis for `width` adjacent cells. Result i is of `size` rows from row i of `in`. */
 struct box_rows {

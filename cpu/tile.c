@@ -4,7 +4,8 @@
 
 #include "core/array/nodata.h"
 #include "core/plan/tiling.h"
-#include "cpu/stages.h"
+#include "cpu/copy.h"
+#include "cpu/stages/stages.h"
 
 enum {
     CACHED_TILE_BYTES = 288 << 10, /* Two or three of these share an L2 cache. */
@@ -178,11 +179,11 @@ static bool compute_stage(const struct tile *tile, int s, const struct view *in,
     const struct shape *shape = &tile->pass->shape;
     if (!in) {
         struct scattered_cells cells = {tile->task->inputs, tile->task->input_count, shape, false};
-        return stage_mean3x3(tile->workspace, stage, &cells, out);
+        return run_mean3x3(tile->workspace, stage, &cells, out);
     }
     if (stage_is_mean3x3(stage)) {
         struct view made = view_part(in, &tile->trace.made[s]);
-        return stage_mean3x3(tile->workspace, stage, &(struct scattered_cells){&made, 1, shape, true}, out);
+        return run_mean3x3(tile->workspace, stage, &(struct scattered_cells){&made, 1, shape, true}, out);
     }
     if (stage->kind < STAGE_BOX && !stage_is_map(stage)) {
         run_cellwise(tile->workspace, stage, in, stage->operand_count ? operands : NULL, out);
@@ -232,8 +233,7 @@ static bool apply_stage(const struct tile *tile, int s, const struct view *in, c
 static bool apply_to_inputs(const struct tile *tile, const struct view *out)
 {
     for (struct wrap_walk walk = wrap_walk_over(&tile->pass->shape, &out->region); wrap_walk_next(&walk);) {
-        struct view piece = view_part(out, &walk.part);
-        piece.region = walk.inside;
+        struct view piece = wrapped_piece(out, &walk);
         for (size_t i = 0; i < tile->task->input_count; i++) {
             struct region shared = region_intersect(&tile->task->inputs[i].region, &piece.region);
             if (region_empty(&shared))
@@ -283,8 +283,8 @@ static bool run_stages(struct workspace *workspace, const struct pass *pass, con
 }
 
 /* Repeated means have a kernel for the cells that no boundary reaches. The frame around those goes step by step. */
-static bool run_means(struct workspace *workspace, const struct pass *pass, const struct task *task,
-                      const struct region *region, bool stream)
+static bool run_tile_of_means(struct workspace *workspace, const struct pass *pass, const struct task *task,
+                              const struct region *region, bool stream)
 {
     struct region inner = *region;
     for (int axis = ROW_AXIS; axis < MAX_AXES; axis++) {
@@ -301,8 +301,8 @@ static bool run_means(struct workspace *workspace, const struct pass *pass, cons
         return true;
     struct view out = view_part(&task->output, &inner);
     workspace->streaming = stream;
-    return stage_means(workspace, pass->stages, pass->stage_count,
-                       &(struct scattered_cells){task->inputs, task->input_count, &pass->shape, false}, &out);
+    return run_repeated_means(workspace, pass->stages, pass->stage_count,
+                              &(struct scattered_cells){task->inputs, task->input_count, &pass->shape, false}, &out);
 }
 
 void tile_expect(struct workspace *workspace, const struct task *task, const struct region *region)
@@ -330,7 +330,7 @@ bool tile_run(struct workspace *workspace, const struct task *task, const struct
 {
     const struct pass *pass = workspace->arrangement->pass;
     bool repeats_means = bypasses_scratch(workspace->arrangement) && pass->stage_count > 1;
-    bool done = (repeats_means ? run_means : run_stages)(workspace, pass, task, region, stream);
+    bool done = (repeats_means ? run_tile_of_means : run_stages)(workspace, pass, task, region, stream);
     workspace->streaming = false;
     workspace->kernels->end_streaming();
     return done;

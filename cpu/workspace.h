@@ -5,7 +5,7 @@
 #include "core/array/view.h"
 #include "cpu/arrangement.h"
 #include "cpu/kernels.h"
-#include "cpu/network.h"
+#include "cpu/rank/network.h"
 
 enum scratch {
     SCRATCH_EVEN_LEVEL, /* Stages pass their results through these two in turn. */

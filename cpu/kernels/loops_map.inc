@@ -1,5 +1,5 @@
-/* The machine of cpu/machine.h for one float type. The includer defines `real`, NAME, and either PLAIN, `reals` and
- * LANES, or else nothing, for single cells. */
+/* The machine of cpu/map/interpreter.h for one float type. The includer defines `real`, NAME, and either PLAIN, `reals`
+ * and LANES, or else nothing, for single cells. */
 
 #define FOR_EACH_CELL \
     INDEPENDENT       \

@@ -112,8 +112,8 @@ PORTABLE void NAME(merge)(key *out, const key *a, int a_count, const key *b, int
     }
 }
 
-/* The scheme of cpu/network.h, written out for four squares of side 5 or 7. Each row is sorted once, and each pair of
- * rows is merged once. Two results share all their rows but one. */
+/* The scheme of cpu/rank/network.h, written out for four squares of side 5 or 7. Each row is sorted once, and each pair
+ * of rows is merged once. Two results share all their rows but one. */
 PORTABLE void NAME(median_lines)(int side, char *out, const char *in, const struct square_lines *lines)
 {
     INDEPENDENT

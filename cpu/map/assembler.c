@@ -1,4 +1,4 @@
-#include "cpu/assembler.h"
+#include "cpu/map/assembler.h"
 
 /* A node takes at most a store, a load and its operation. */
 enum { INSTRUCTIONS_OF_NODE = 3, NOWHERE = -1 };

@@ -1,6 +1,6 @@
 /* Picks the way to find percentiles in a tile: a compiled network, one built for the stage, or ranking. */
-#include "cpu/short_rows.h"
-#include "cpu/stages.h"
+#include "cpu/rank/rank.h"
+#include "cpu/stages/short_rows.h"
 
 static bool is_median_of_squares(const struct stage *stage)
 {
@@ -12,8 +12,8 @@ static bool is_median_of_squares(const struct stage *stage)
            stage->taps.count == side * side;
 }
 
-static bool stage_of_squares(struct workspace *workspace, const struct stage *stage, const struct view *in,
-                             const struct view *out)
+static bool run_median_of_squares(struct workspace *workspace, const struct stage *stage, const struct view *in,
+                                  const struct view *out)
 {
     const struct region *region = &out->region;
     int down = __builtin_ctz(stage_axes(stage)), across = 31 - __builtin_clz(stage_axes(stage));
@@ -46,17 +46,17 @@ static int64_t ranking_cycles(const struct stage *stage)
     return SORTING_CYCLES + EDGE_CYCLES * (int64_t)stage->taps.count / longest;
 }
 
-bool stage_percentile(struct workspace *workspace, const struct stage *stage, const struct view *in,
-                      const struct view *out)
+bool run_percentile(struct workspace *workspace, const struct stage *stage, const struct view *in,
+                    const struct view *out)
 {
     struct region region = joined_rows(stage, out);
-    if (is_median_of_squares(stage) && is_complete(workspace, stage) &&
+    if (is_median_of_squares(stage) && has_no_missing_keys(workspace, stage) &&
         region_extent(&region, LAST_AXIS) * out->cell_size >= SLOT_BYTES)
-        return run_on_long_rows(stage_of_squares, workspace, stage, in, out);
+        return run_on_long_rows(run_median_of_squares, workspace, stage, in, out);
     if (stage->taps.count <= NETWORK_MOST)
-        return run_on_long_rows(stage_of_taps, workspace, stage, in, out);
+        return run_on_long_rows(run_tap_filter, workspace, stage, in, out);
     int64_t cycles = network_cycles(workspace, stage, &region);
     if (cycles >= 0 && cycles * region_cells(&region) < ranking_cycles(stage) * region_cells(&out->region))
-        return run_on_long_rows(stage_by_network, workspace, stage, in, out);
-    return stage_ranking(workspace, stage, in, out);
+        return run_on_long_rows(run_by_network, workspace, stage, in, out);
+    return run_by_ranking(workspace, stage, in, out);
 }

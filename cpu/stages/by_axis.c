@@ -1,8 +1,9 @@
 /* The stages that take one axis after another: box sums, separable weights, and the least of a box. */
 #include "core/array/grid.h"
 #include "core/numerics/box.h"
-#include "cpu/short_rows.h"
-#include "cpu/stages.h"
+#include "cpu/copy.h"
+#include "cpu/stages/short_rows.h"
+#include "cpu/stages/windows.h"
 
 enum {
     FEWEST_ROWS = 16, /* That fill a vector when they are turned. */
@@ -260,18 +261,19 @@ static bool each_axis(axis_runner *run, struct workspace *workspace, const struc
     return true;
 }
 
-bool stage_box(struct workspace *workspace, const struct stage *stage, const struct view *in, const struct view *out)
+bool run_box(struct workspace *workspace, const struct stage *stage, const struct view *in, const struct view *out)
 {
     return each_axis(sum_axis, workspace, stage, in, out);
 }
 
-bool stage_separable(struct workspace *workspace, const struct stage *stage, const struct view *in,
-                     const struct view *out)
+bool run_separable(struct workspace *workspace, const struct stage *stage, const struct view *in,
+                   const struct view *out)
 {
     return each_axis(correlate_axis, workspace, stage, in, out);
 }
 
-bool stage_least(struct workspace *workspace, const struct stage *stage, const struct view *in, const struct view *out)
+bool run_box_minimum(struct workspace *workspace, const struct stage *stage, const struct view *in,
+                     const struct view *out)
 {
     return each_axis(least_axis, workspace, stage, in, out);
 }

@@ -1,4 +1,4 @@
-#include "cpu/short_rows.h"
+#include "cpu/stages/short_rows.h"
 
 bool has_short_rows(const struct view *view)
 {
@@ -41,8 +41,8 @@ void split_rows(const struct joining *joining, const struct view *out)
         view_copy(out, &joining->out, &out->region);
 }
 
-bool run_on_long_rows(windowed_stage *run, struct workspace *workspace, const struct stage *stage,
-                      const struct view *in, const struct view *out)
+bool run_on_long_rows(window_runner *run, struct workspace *workspace, const struct stage *stage, const struct view *in,
+                      const struct view *out)
 {
     struct joining joining;
     if (!join_rows(workspace, stage, in, out, &joining))

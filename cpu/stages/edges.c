@@ -1,5 +1,5 @@
 /* The cells beyond the ends of the array, by a stage's boundary. */
-#include "cpu/stages.h"
+#include "cpu/stages/stages.h"
 
 static void extend_layers(const struct stage *stage, int64_t extent, const struct view *view,
                           const struct region *layers, int axis)

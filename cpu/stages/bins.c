@@ -2,7 +2,7 @@
 #include "core/array/grid.h"
 #include "core/array/nodata.h"
 #include "core/base/list.h"
-#include "cpu/stages.h"
+#include "cpu/stages/stages.h"
 
 enum { MODE_STRIP = 64, SHORTEST_STRIP = 16 };
 

@@ -2,7 +2,7 @@
  * takes a line of cells, so for all but the largest windows this beats ranking.c, which takes one cell at a time. */
 #include <stdlib.h>
 
-#include "cpu/stages.h"
+#include "cpu/rank/rank.h"
 
 enum {
     MOST_TAPS = 1200,
@@ -193,14 +193,14 @@ static bool select_line(struct selector *selector, const int64_t index[MAX_AXES]
     return true;
 }
 
-bool stage_by_network(struct workspace *workspace, const struct stage *stage, const struct view *in,
-                      const struct view *out)
+bool run_by_network(struct workspace *workspace, const struct stage *stage, const struct view *in,
+                    const struct view *out)
 {
     const struct region *region = &out->region;
     struct selector selector = {workspace, kernels_for_keys(workspace->kernels, in->cell_size), in, out,
                                 .spec = spec_for(stage, region)};
     int16_t lowerings[MOST_TAPS + 1];
-    bool complete = is_complete(workspace, stage);
+    bool complete = has_no_missing_keys(workspace, stage);
     if (!complete && !list_offsets(&selector))
         return false;
     for (int32_t missing = 0, count = stage->taps.count; missing <= count && !complete; missing++) {

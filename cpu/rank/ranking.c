@@ -1,6 +1,6 @@
 /* Percentiles of large windows. The tile's keys are sorted once, which gives each cell a rank of its own. A window is
  * then a set of bits: sliding it changes only those on its edges, and the wanted one is near the last. */
-#include "cpu/stages.h"
+#include "cpu/rank/rank.h"
 
 enum { DIGIT_BITS = 11, DIGITS = 1 << DIGIT_BITS };
 
@@ -143,8 +143,8 @@ static int choose_axis(const struct stage *stage, const struct region *region)
     return best;
 }
 
-bool stage_ranking(struct workspace *workspace, const struct stage *stage, const struct view *in,
-                   const struct view *out)
+bool run_by_ranking(struct workspace *workspace, const struct stage *stage, const struct view *in,
+                    const struct view *out)
 {
     struct region windows = stage_windows(stage, &out->region);
     struct view places = view_dense(NULL, &windows, 1);

@@ -1,9 +1,9 @@
 /* Rows that are shorter than a vector even after the axes have been rotated. They are laid end to end with their halos
  * and taken as one row, and the results that fall on the halos are thrown away. */
-#ifndef HALOD_CPU_SHORT_ROWS_H
-#define HALOD_CPU_SHORT_ROWS_H
+#ifndef HALOD_CPU_STAGES_SHORT_ROWS_H
+#define HALOD_CPU_STAGES_SHORT_ROWS_H
 
-#include "cpu/stages.h"
+#include "cpu/stages/windows.h"
 
 struct joining {
     struct view in, out; /* To run the stage on. Unless the rows are `joined`, they are the caller's own. */
@@ -23,7 +23,7 @@ bool join_rows(struct workspace *workspace, const struct stage *stage, const str
 void split_rows(const struct joining *joining, const struct view *out);
 
 /* Calls `run` between those two. */
-bool run_on_long_rows(windowed_stage *run, struct workspace *workspace, const struct stage *stage,
-                      const struct view *in, const struct view *out);
+bool run_on_long_rows(window_runner *run, struct workspace *workspace, const struct stage *stage, const struct view *in,
+                      const struct view *out);
 
 #endif

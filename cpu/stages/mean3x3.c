@@ -1,7 +1,8 @@
 /* The main job's stage. It hands the kernel pointers to rows where they lie, in blocks, halos or scratch, so no cell
  * is copied and the boundary costs nothing. */
 #include "core/array/grid.h"
-#include "cpu/stages.h"
+#include "cpu/copy.h"
+#include "cpu/stages/stages.h"
 
 enum { ROWS_PER_CALL = 64 };
 
@@ -71,8 +72,8 @@ static void mean_rows(const struct locator *locator, const struct real_kernels *
     }
 }
 
-bool stage_mean3x3(struct workspace *workspace, const struct stage *stage, const struct scattered_cells *in,
-                   const struct view *out)
+bool run_mean3x3(struct workspace *workspace, const struct stage *stage, const struct scattered_cells *in,
+                 const struct view *out)
 {
     const struct region *region = &out->region;
     bool pads_rows = stage->boundary[ROW_AXIS] == BOUNDARY_CONSTANT &&
@@ -114,8 +115,8 @@ static bool find_strip(struct workspace *workspace, const struct locator *locato
     return true;
 }
 
-bool stage_means(struct workspace *workspace, const struct stage *stage, int steps, const struct scattered_cells *in,
-                 const struct view *out)
+bool run_repeated_means(struct workspace *workspace, const struct stage *stage, int steps,
+                        const struct scattered_cells *in, const struct view *out)
 {
     struct grid strips = {out->region,
                           {1, 1, 1, region_extent(&out->region, ROW_AXIS), MEANS_STRIP_BYTES / out->cell_size}};

@@ -2,8 +2,8 @@
  *
  * The cells that all the windows share are sorted once, and those of them that can no longer have a wanted rank are
  * dropped. Each half of the windows then merges in what it shares, and so on down to single windows. */
-#ifndef HALOD_CPU_NETWORK_H
-#define HALOD_CPU_NETWORK_H
+#ifndef HALOD_CPU_RANK_NETWORK_H
+#define HALOD_CPU_RANK_NETWORK_H
 
 #include "cpu/kernels.h"
 

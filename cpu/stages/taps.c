@@ -1,5 +1,5 @@
 /* The stages that read a list of taps. */
-#include "cpu/stages.h"
+#include "cpu/stages/windows.h"
 
 int64_t tap_offset(const struct tap *tap, const struct view *view)
 {
@@ -9,13 +9,21 @@ int64_t tap_offset(const struct tap *tap, const struct view *view)
     return offset;
 }
 
+bool has_no_missing_keys(const struct workspace *workspace, const struct stage *stage)
+{
+    bool on_keys = stage->kind == STAGE_MINIMUM || stage->kind == STAGE_RANK;
+    return on_keys &&
+           (!stage->can_miss || (!workspace->saw_greatest_key && stage->pad.u64 != dtype_all_ones(stage->dtype)));
+}
+
 /* Short rows are better merged with the axes before them, and long ones are worth more to a kernel as rows. */
 static bool has_long_rows(const struct view *view)
 {
     return region_extent(&view->region, LAST_AXIS) * view->cell_size >= 4 * (int64_t)CACHE_LINE;
 }
 
-void run_tap_kernel(tap_kernel *kernel, struct tap_rows rows, const struct view *in, const struct view *out)
+/* Runs a kernel over `out.region`. The caller fills in all of `rows` but the addresses, strides and lengths. */
+static void run_tap_kernel(tap_kernel *kernel, struct tap_rows rows, const struct view *in, const struct view *out)
 {
     /* In a view without strides no axis follows the last, so none is merged with it. */
     struct view unmerged = {.data = out->data, .region = out->region, .stride[LAST_AXIS] = 1};
@@ -58,8 +66,8 @@ bool run_taps(struct workspace *workspace, tap_kernel *kernel, struct tap_rows r
     return true;
 }
 
-bool stage_of_taps(struct workspace *workspace, const struct stage *stage, const struct view *in,
-                   const struct view *out)
+bool run_tap_filter(struct workspace *workspace, const struct stage *stage, const struct view *in,
+                    const struct view *out)
 {
     const struct real_kernels *reals = kernels_for(workspace->kernels, stage->dtype);
     const struct key_kernels *keys = kernels_for_keys(workspace->kernels, in->cell_size);
@@ -72,6 +80,6 @@ bool stage_of_taps(struct workspace *workspace, const struct stage *stage, const
                             .divisor = stage->divisor == 1 ? 0 : stage->divisor,
                             .stage = stage,
                             .stream = workspace->streaming};
-    rows.complete = is_complete(workspace, stage);
+    rows.complete = has_no_missing_keys(workspace, stage);
     return run_taps(workspace, kernel, rows, workspace->taps + stage->taps.first, ROW_AXIS, in, out);
 }

@@ -1,7 +1,7 @@
 /* The machine that runs a map on the CPU. Its accumulator is several vector registers wide, so that the cost of
  * dispatching an instruction is shared among that many cells, and most results never leave the registers. */
-#ifndef HALOD_CPU_MACHINE_H
-#define HALOD_CPU_MACHINE_H
+#ifndef HALOD_CPU_MAP_INTERPRETER_H
+#define HALOD_CPU_MAP_INTERPRETER_H
 
 #include "core/map/node.h"
 #include "cpu/prefetcher.h"

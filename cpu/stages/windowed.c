@@ -1,27 +1,21 @@
 /* Picks the way to run a stage that has a window, and deals with missing cells around it. */
-#include "cpu/short_rows.h"
-#include "cpu/stages.h"
+#include "cpu/rank/rank.h"
+#include "cpu/stages/short_rows.h"
+#include "cpu/stages/stages.h"
 
-bool is_complete(const struct workspace *workspace, const struct stage *stage)
+static bool run_tap_filter_on_long_rows(struct workspace *workspace, const struct stage *stage, const struct view *in,
+                                        const struct view *out)
 {
-    bool on_keys = stage->kind == STAGE_MINIMUM || stage->kind == STAGE_RANK;
-    return on_keys &&
-           (!stage->can_miss || (!workspace->saw_greatest_key && stage->pad.u64 != dtype_all_ones(stage->dtype)));
+    return run_on_long_rows(run_tap_filter, workspace, stage, in, out);
 }
 
-static bool stage_of_taps_on_long_rows(struct workspace *workspace, const struct stage *stage, const struct view *in,
-                                       const struct view *out)
-{
-    return run_on_long_rows(stage_of_taps, workspace, stage, in, out);
-}
-
-static windowed_stage *way_for(const struct stage *stage)
+static window_runner *runner_for(const struct stage *stage)
 {
     if (stage->kind == STAGE_RANK)
-        return stage_percentile;
+        return run_percentile;
     if (stage->taps.count > 0)
-        return stage_of_taps_on_long_rows;
-    return stage->kind == STAGE_BOX ? stage_box : stage->kind == STAGE_MINIMUM ? stage_least : stage_separable;
+        return run_tap_filter_on_long_rows;
+    return stage->kind == STAGE_BOX ? run_box : stage->kind == STAGE_MINIMUM ? run_box_minimum : run_separable;
 }
 
 static bool prepare_and_run(struct workspace *workspace, const struct stage *stage, enum arithmetic preparation,
@@ -34,7 +28,7 @@ static bool prepare_and_run(struct workspace *workspace, const struct stage *sta
         !workspace_view(workspace, where, &region, in->cell_size, out))
         return false;
     run_cellwise(workspace, &preparing, in, NULL, &prepared);
-    return way_for(stage)(workspace, stage, &prepared, out);
+    return runner_for(stage)(workspace, stage, &prepared, out);
 }
 
 /* So small a box has too little arithmetic to hide the five sweeps of the general way. */
@@ -63,9 +57,9 @@ static void run_skip3x3(struct workspace *workspace, const struct stage *stage, 
 bool run_windowed(struct workspace *workspace, const struct stage *stage, const struct view *in, const struct view *out)
 {
     bool skips = stage_is_linear(stage) && stage->missing != MISSING_PROPAGATE,
-         masks = stage->missing == MISSING_FILL || (stage_puts_back(stage) && !is_complete(workspace, stage));
+         masks = stage->missing == MISSING_FILL || (stage_puts_back(stage) && !has_no_missing_keys(workspace, stage));
     if (!skips && !masks)
-        return way_for(stage)(workspace, stage, in, out);
+        return runner_for(stage)(workspace, stage, in, out);
     if (skips && stage_is_box3x3(stage) && stage->missing != MISSING_FILL) {
         run_skip3x3(workspace, stage, in, out);
         return true;
@@ -82,7 +76,7 @@ bool run_windowed(struct workspace *workspace, const struct stage *stage, const 
         workspace->streaming = streaming && !masks;
         run_cellwise(workspace, &rescaling, &sums, &weights, masks ? &sums : out);
     } else if (!workspace_view(workspace, SCRATCH_SUMS, &out->region, in->cell_size, &sums) ||
-               !way_for(stage)(workspace, stage, in, &sums)) {
+               !runner_for(stage)(workspace, stage, in, &sums)) {
         return false;
     }
     workspace->streaming = streaming;

@@ -1,6 +1,6 @@
 /* Runs a map over a tile, row by row. */
-#include "cpu/assembler.h"
-#include "cpu/stages.h"
+#include "cpu/map/assembler.h"
+#include "cpu/stages/stages.h"
 
 static void write_indices(const struct view *view, enum dtype dtype, int axis)
 {

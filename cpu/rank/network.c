@@ -1,4 +1,4 @@
-#include "cpu/network.h"
+#include "cpu/rank/network.h"
 
 #include <stdlib.h>
 

@@ -1,6 +1,6 @@
-/* Turns a map's nodes into instructions for cpu/machine.h. */
-#ifndef HALOD_CPU_ASSEMBLER_H
-#define HALOD_CPU_ASSEMBLER_H
+/* Turns a map's nodes into instructions for cpu/map/interpreter.h. */
+#ifndef HALOD_CPU_MAP_ASSEMBLER_H
+#define HALOD_CPU_MAP_ASSEMBLER_H
 
 #include "cpu/workspace.h"
 
