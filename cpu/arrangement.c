@@ -151,7 +151,7 @@ static bool rotate_tasks(struct arrangement *arrangement, size_t count)
     return true;
 }
 
-static bool takes_axes_in_turn(const struct stage *stage)
+static bool runs_axis_by_axis(const struct stage *stage)
 {
     return (stage->kind == STAGE_BOX || stage->kind == STAGE_SEPARABLE || stage->kind == STAGE_MINIMUM) &&
            stage->taps.count == 0 && !stage_is_box3x3(stage);
@@ -163,7 +163,7 @@ static bool can_fold(const struct arrangement *arrangement, size_t task_count, i
     int64_t extent = pass->shape.extent[axis];
     bool can = extent <= min64(4 * pass_reach(pass, axis), LONGEST_FOLDED);
     for (int s = 0; s < pass->stage_count && can; s++)
-        can = stage_size(&pass->stages[s], axis) == 1 || takes_axes_in_turn(&pass->stages[s]);
+        can = stage_size(&pass->stages[s], axis) == 1 || runs_axis_by_axis(&pass->stages[s]);
     for (size_t t = 0; t < task_count && can; t++)
         can = region_extent(&arrangement->tasks[t].region, axis) == extent;
     return can;

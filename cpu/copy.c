@@ -1,22 +1,22 @@
 #include "cpu/copy.h"
 
-static void turn_cells(const struct kernels *kernels, struct prefetcher *prefetcher, const struct view *to,
-                       const struct view *from, int across)
+static void transpose_cells(const struct kernels *kernels, struct prefetcher *prefetcher, const struct view *to,
+                            const struct view *from, int across)
 {
     const struct region *region = &to->region;
-    struct turn turn = {.out_stride = to->stride[across],
-                        .in_stride = from->stride[LAST_AXIS],
-                        .prefetcher = prefetcher,
-                        .rows = region_extent(region, across),
-                        .length = region_extent(region, LAST_AXIS)};
+    struct transposition matrix = {.out_stride = to->stride[across],
+                                   .in_stride = from->stride[LAST_AXIS],
+                                   .prefetcher = prefetcher,
+                                   .rows = region_extent(region, across),
+                                   .length = region_extent(region, LAST_AXIS)};
     struct region corners = region_with(region, across, region->start[across], region->start[across] + 1);
     /* An axis that follows either of the two in both views makes that one longer. */
     for (int axis = ROW_AXIS; axis >= 0; axis--) {
         int64_t extent = region_extent(&corners, axis), size = to->cell_size;
-        if (from->stride[axis] == turn.rows * size && to->stride[axis] == turn.rows * turn.out_stride)
-            turn.rows *= extent;
-        else if (to->stride[axis] == turn.length * size && from->stride[axis] == turn.length * turn.in_stride)
-            turn.length *= extent;
+        if (from->stride[axis] == matrix.rows * size && to->stride[axis] == matrix.rows * matrix.out_stride)
+            matrix.rows *= extent;
+        else if (to->stride[axis] == matrix.length * size && from->stride[axis] == matrix.length * matrix.in_stride)
+            matrix.length *= extent;
         else
             continue;
         corners.stop[axis] = corners.start[axis] + 1;
@@ -24,9 +24,9 @@ static void turn_cells(const struct kernels *kernels, struct prefetcher *prefetc
     int64_t index[MAX_AXES];
     memcpy(index, region->start, sizeof index);
     do {
-        turn.out = view_at(to, index);
-        turn.in = view_at(from, index);
-        kernels->turn[__builtin_ctzll((uint64_t)to->cell_size)](&turn);
+        matrix.out = view_at(to, index);
+        matrix.in = view_at(from, index);
+        kernels->transpose[__builtin_ctzll((uint64_t)to->cell_size)](&matrix);
     } while (region_advance(&corners, LAST_AXIS, index));
 }
 
@@ -41,12 +41,12 @@ void copy_cells(const struct kernels *kernels, struct prefetcher *prefetcher, co
         target = view_swap_axes(&target, last, LAST_AXIS);
         source = view_swap_axes(&source, last, LAST_AXIS);
     }
-    bool turns = last >= 0 && source.stride[LAST_AXIS] != source.cell_size;
-    int across = turns ? view_transposed_axis(&source, &source.region) : -1;
+    bool transposes = last >= 0 && source.stride[LAST_AXIS] != source.cell_size;
+    int across = transposes ? view_transposed_axis(&source, &source.region) : -1;
     if (across < 0)
         view_copy(to, from, region);
     else
-        turn_cells(kernels, prefetcher, &target, &source, across);
+        transpose_cells(kernels, prefetcher, &target, &source, across);
 }
 
 void stream_cells(const struct kernels *kernels, const struct view *to, const struct view *from)
@@ -66,18 +66,18 @@ void gather_cells(struct workspace *workspace, const struct view *views, size_t 
     }
 }
 
-struct view wrapped_piece(const struct view *view, const struct wrap_walk *walk)
+struct view wrapped_part(const struct view *view, const struct wrap_walk *walk)
 {
-    struct view piece = view_part(view, &walk->part);
-    piece.region = walk->inside;
-    return piece;
+    struct view part = view_part(view, &walk->part);
+    part.region = walk->inside;
+    return part;
 }
 
 void gather_wrapped(struct workspace *workspace, const struct shape *shape, struct view_set from,
                     const struct view *out)
 {
     for (struct wrap_walk walk = wrap_walk_over(shape, &out->region); wrap_walk_next(&walk);) {
-        struct view piece = wrapped_piece(out, &walk);
-        gather_cells(workspace, from.views, from.count, &piece);
+        struct view part = wrapped_part(out, &walk);
+        gather_cells(workspace, from.views, from.count, &part);
     }
 }

@@ -20,6 +20,6 @@ void gather_wrapped(struct workspace *workspace, const struct shape *shape, stru
                     const struct view *out);
 
 /* The cells of `view` in the walk's present part, indexed by their place inside the array. */
-struct view wrapped_piece(const struct view *view, const struct wrap_walk *walk);
+struct view wrapped_part(const struct view *view, const struct wrap_walk *walk);
 
 #endif

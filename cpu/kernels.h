@@ -59,7 +59,7 @@ struct means_strip {
 };
 
 /* Cell x of row y of `out` becomes cell y of row x of `in`. */
-struct turn {
+struct transposition {
     char *out;
     const char *in;
     int64_t out_stride, in_stride, rows, length;
@@ -130,7 +130,7 @@ struct real_kernels {
     void (*arithmetic)(void *out, const void *cells, const void *operand, const struct stage *stage, int64_t length);
     /* At most SKIP3X3_BYTES of a 3 x 3 box that leaves missing cells out. `in` is the first window's first cell. */
     void (*skip3x3)(void *out, const char *in, int64_t in_stride, const struct stage *stage, int64_t length);
-    void (*map)(const struct machine_row *row);
+    void (*map)(const struct map_row *row);
     /* Cell i of each of at most MOMENT_ROWS rows goes to the strip's entry i; or that of one row to its lane. */
     void (*take_moments)(struct moment_strip *strip, const void *const *rows, int count, int64_t length, bool centred,
                          bool in_lanes);
@@ -142,28 +142,29 @@ struct key_kernels {
     bool (*rekey)(void *out, const void *in, const struct stage *stage, int64_t length);
     /* For floats and for keys. */
     void (*mask)(void *out, const void *cells, const void *operand, const struct stage *stage, int64_t length);
-    tap_kernel *least;
-    box_kernel *least_segmented;
-    box_kernel *least_along; /* Its windows lie along the `count` rows, and have at most LONGEST_LEAST_ALONG cells. */
-    tap_kernel *rank;        /* For at most NETWORK_MOST taps. */
+    tap_kernel *minimum;
+    box_kernel *minimum_segmented;
+    box_kernel
+        *minimum_along; /* Its windows lie along the `count` rows, and have at most LONGEST_MINIMUM_ALONG cells. */
+    tap_kernel *rank;   /* For at most NETWORK_MOST taps. */
     void (*median_squares)(const struct square_rows *rows);
     tap_kernel *mode;
     void (*select)(const struct network_line *line);
     /* For each key of a slot at `in`, adds `sign` to its count for each greatest key at the offsets from it. */
     void (*count_missing)(uint16_t *counts, const char *in, const int64_t *offsets, int64_t count, int sign);
     /* Lowers each of `least` to its key; or with `into_one`, the first to all. */
-    void (*lower)(void *least, const void *keys, int64_t length, bool into_one);
+    void (*take_minimum)(void *minima, const void *keys, int64_t length, bool into_one);
     /* Puts cells that are `stride` apart side by side. */
-    void (*pick)(void *out, const void *in, int64_t stride, int64_t length);
+    void (*gather_strided)(void *out, const void *in, int64_t stride, int64_t length);
 };
 
-enum { CELL_WIDTHS = 4, LONGEST_LEAST_ALONG = 256 };
+enum { CELL_WIDTHS = 4, LONGEST_MINIMUM_ALONG = 256 };
 
 struct kernels {
     const char *name;
     struct real_kernels f32, f64;
     const struct key_kernels *keys;
-    void (*turn[CELL_WIDTHS])(const struct turn *turn);
+    void (*transpose[CELL_WIDTHS])(const struct transposition *matrix);
     /* Copies around the cache where it can. What it wrote is for other threads only after `end_streaming`. */
     void (*stream)(void *out, const void *in, int64_t bytes);
     void (*end_streaming)(void);

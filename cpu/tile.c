@@ -233,13 +233,13 @@ static bool apply_stage(const struct tile *tile, int s, const struct view *in, c
 static bool apply_to_inputs(const struct tile *tile, const struct view *out)
 {
     for (struct wrap_walk walk = wrap_walk_over(&tile->pass->shape, &out->region); wrap_walk_next(&walk);) {
-        struct view piece = wrapped_piece(out, &walk);
+        struct view part = wrapped_part(out, &walk);
         for (size_t i = 0; i < tile->task->input_count; i++) {
-            struct region shared = region_intersect(&tile->task->inputs[i].region, &piece.region);
+            struct region shared = region_intersect(&tile->task->inputs[i].region, &part.region);
             if (region_empty(&shared))
                 continue;
-            struct view part = view_part(&piece, &shared);
-            if (!compute_stage(tile, 0, &tile->task->inputs[i], NULL, &part))
+            struct view results = view_part(&part, &shared);
+            if (!compute_stage(tile, 0, &tile->task->inputs[i], NULL, &results))
                 return false;
         }
     }

@@ -20,20 +20,20 @@ void lower_benchmark(struct fields *step, struct planner *planner)
 {
     struct field max_field = field_get(step, "max_bytes");
     int kind = field_choice(field_require(step, "kind", "\"sendrecv\""), 0, benchmark_kind_names);
-    int64_t least = read_bytes(field_get(step, "min_bytes"), 0);
-    int64_t most = read_bytes(max_field, max64(least, BENCHMARK_MAX_BYTES));
+    int64_t min_bytes = read_bytes(field_get(step, "min_bytes"), 0);
+    int64_t max_bytes = read_bytes(max_field, max64(min_bytes, BENCHMARK_MAX_BYTES));
     struct benchmark benchmark = {
         .kind = kind,
-        .min_bytes = least ? least : min64(BENCHMARK_MIN_BYTES, most),
+        .min_bytes = min_bytes ? min_bytes : min64(BENCHMARK_MIN_BYTES, max_bytes),
         .factor = field_integer(field_get(step, "factor"), BENCHMARK_FACTOR, 2, MAX_ARRAY_BYTES),
         .rows = 1,
         .iterations = field_integer(field_get(step, "iterations"), -1, 1, MOST_ITERATIONS),
         .warmup = field_integer(field_get(step, "warmup"), -1, 0, MOST_ITERATIONS),
     };
-    if (most < least)
+    if (max_bytes < min_bytes)
         field_fail(max_field, "the sweep would end at %" PRId64 " bytes, below its start of %" PRId64 "; swap them",
-                   most, least);
-    for (int64_t bytes = benchmark.min_bytes; bytes <= most / benchmark.factor; bytes *= benchmark.factor)
+                   max_bytes, min_bytes);
+    for (int64_t bytes = benchmark.min_bytes; bytes <= max_bytes / benchmark.factor; bytes *= benchmark.factor)
         benchmark.rows++;
     planner->plan->benchmark = benchmark;
     planner->plan->result = (struct array_info){.shape = shape_make(1, &(int64_t){0}), .dtype = DTYPE_UINT8};

@@ -65,7 +65,7 @@ void filter_end_linear(const struct filter *filter, struct stage stage, const do
 /* rank.c */
 
 enum dtype key_dtype(enum dtype dtype);
-struct keying keying_for(const struct array_info *array, bool reversed, bool missing_is_least);
+struct keying keying_for(const struct array_info *array, bool reversed, bool missing_sorts_first);
 
 /* windows.c */
 

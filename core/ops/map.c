@@ -50,7 +50,7 @@ static void add_operand(struct field field, struct planner *planner, struct map 
 }
 
 /* Adds the nodes that `result` needs to the plan, and finds the filter's window. */
-static void take_code(struct map *map, struct filter *filter, int32_t result)
+static void schedule_code(struct map *map, struct filter *filter, int32_t result)
 {
     struct plan *plan = filter->planner->plan;
     struct code *code = &map->stage.code;
@@ -80,7 +80,7 @@ static void add_map(struct map *map, struct filter *filter, int32_t result)
 {
     struct planner *planner = filter->planner;
     struct array_info *array = &planner->plan->result;
-    take_code(map, filter, result);
+    schedule_code(map, filter, result);
     if (!filter_fits_taps(filter, field_get(filter->step, "code")))
         return;
     planner_convert(planner, working_dtype(map->widest, filter->dtype));
@@ -98,7 +98,7 @@ static void add_map(struct map *map, struct filter *filter, int32_t result)
     planner_convert(planner, filter->dtype);
 }
 
-static struct field member(struct field object, const char *name)
+static struct field object_member(struct field object, const char *name)
 {
     object.value = json_object_get(object.value, name);
     text_append(object.path, sizeof object.path, ".%.60s", name);
@@ -120,7 +120,7 @@ static struct field read_names(struct fields *step, const char *name, size_t mos
 }
 
 /* Gives their number. */
-static size_t read_given(struct fields *step, struct planner *planner, struct map *map, struct given_name *names)
+static size_t read_given_names(struct fields *step, struct planner *planner, struct map *map, struct given_name *names)
 {
     struct field arrays = read_names(step, "arrays", MOST_OPERANDS, "{\"red\": \"band4\"}");
     struct field params = read_names(step, "params", MOST_GIVEN_PARAMETERS, "{\"k\": 0.2}");
@@ -128,12 +128,12 @@ static size_t read_given(struct fields *step, struct planner *planner, struct ma
     size_t count = 0, array_count = sorted_array_names(arrays.value, keys);
     names[count++] = (struct given_name){"x", 0, planner->holds_truth || planner->plan->result.dtype == DTYPE_BOOL, 0};
     for (size_t i = 0; i < array_count && !failed(step->status); i++) {
-        add_operand(member(arrays, keys[i]), planner, map);
+        add_operand(object_member(arrays, keys[i]), planner, map);
         names[count++] = (struct given_name){keys[i], (int)i + 1, map->stage.operands[i].dtype == DTYPE_BOOL, 0};
     }
     json_t *value;
     json_object_foreach (params.value, key, value) {
-        struct field param = member(params, key);
+        struct field param = object_member(params, key);
         if (json_object_get(arrays.value, key))
             field_fail(param, "\"%.60s\" names an array too; rename one", key);
         double number = json_is_boolean(value) ? json_is_true(value) : field_number(param, 0);
@@ -149,7 +149,7 @@ void lower_map(struct fields *step, struct planner *planner)
     struct field field = field_require(step, "code", "\"(x[0, -1] + x[0, 1]) / 2\"");
     const char *code = field_string(field, "");
     struct given_name names[1 + MOST_OPERANDS + MOST_GIVEN_PARAMETERS];
-    size_t name_count = read_given(step, planner, &map, names);
+    size_t name_count = read_given_names(step, planner, &map, names);
     struct filter filter = {.step = step, .planner = planner};
     /* Code without offsets serves an array that has no axis to filter too. */
     if (strchr(code, '[') || field_get(step, "axes").value || field_get(step, "boundary").value)

@@ -109,7 +109,7 @@ int default_palette(const json_t *steps)
     return choice;
 }
 
-static void follow_meaning(const struct operation *operation, struct fields *step, struct plan *plan)
+static void update_attributes(const struct operation *operation, struct fields *step, struct plan *plan)
 {
     enum effect effect = step_effect(step->object);
     if (effect > EFFECT_PICKS && !step_takes_numbers(step->object) && json_object_get(plan->attributes, "palette"))
@@ -146,7 +146,7 @@ void operation_plan(const struct operation *operation, struct fields *step, stru
     /* The first application may change the type, so those after it are lowered apart. */
     int64_t repeat = field_integer(field_get(step, "repeat"), 1, 1, MAX_REPEAT);
     if (planner->plan->attributes)
-        follow_meaning(operation, step, planner->plan);
+        update_attributes(operation, step, planner->plan);
     int32_t operands_before = planner->operands_used;
     lower_as_loop(operation, step, planner, 1);
     if (repeat > 1 && !failed(step->status)) {

@@ -35,7 +35,7 @@ enum dtype key_dtype(enum dtype dtype)
     return by_size[dtype_size(dtype)];
 }
 
-struct keying keying_for(const struct array_info *array, bool reversed, bool missing_is_least)
+struct keying keying_for(const struct array_info *array, bool reversed, bool missing_sorts_first)
 {
     enum dtype dtype = array->dtype;
     uint64_t ones = dtype_all_ones(dtype), top = ones - (ones >> 1);
@@ -43,7 +43,7 @@ struct keying keying_for(const struct array_info *array, bool reversed, bool mis
     struct keying keying = {.flip = (is_float || dtype_is_signed_integer(dtype) ? top : 0) ^ (reversed ? ones : 0),
                             .negative_flip = is_float ? ones >> 1 : 0,
                             .largest = is_float ? cell_bits(dtype, INFINITY) : ones,
-                            .missing_key = missing_is_least ? 0 : ones};
+                            .missing_key = missing_sorts_first ? 0 : ones};
     keying.missing_bits = is_float                   ? cell_bits(dtype, NAN)
                           : array->nodata.marker.set ? array->nodata.marker.cell.u64
                                                      : keying.missing_key ^ keying.flip;
@@ -115,7 +115,7 @@ static void add_stages(struct filter *filter, enum stage_kind kind, bool reverse
     planner_convert(planner, filter->dtype);
 }
 
-static void lower_extreme(struct fields *step, struct planner *planner, bool greatest)
+static void lower_extremum(struct fields *step, struct planner *planner, bool greatest)
 {
     struct filter filter = filter_read(step, planner, planner->plan->result.dtype);
     filter_read_window(&filter, false);
@@ -124,12 +124,12 @@ static void lower_extreme(struct fields *step, struct planner *planner, bool gre
 
 void lower_minimum(struct fields *step, struct planner *planner)
 {
-    lower_extreme(step, planner, false);
+    lower_extremum(step, planner, false);
 }
 
 void lower_maximum(struct fields *step, struct planner *planner)
 {
-    lower_extreme(step, planner, true);
+    lower_extremum(step, planner, true);
 }
 
 static void lower_rank(struct fields *step, struct planner *planner, double percentile)

@@ -40,7 +40,8 @@ static void add_weight(const struct filter *filter, struct axis_weights *weights
     weights->gains[axis] += weight;
 }
 
-static void add_bell(const struct filter *filter, struct axis_weights *weights, int axis, double sigma, int64_t order)
+static void add_gaussian(const struct filter *filter, struct axis_weights *weights, int axis, double sigma,
+                         int64_t order)
 {
     int radius = filter->before[axis];
     double variance = sigma * sigma, total = 1;
@@ -87,7 +88,7 @@ void lower_gaussian(struct fields *step, struct planner *planner)
         if (order > 0)
             filter_must_propagate(&filter);
         filter_set_size(&filter, filter.axes[i], 2 * (int64_t)radius + 1);
-        add_bell(&filter, &weights, filter.axes[i], sigma, order);
+        add_gaussian(&filter, &weights, filter.axes[i], sigma, order);
         scaled_axes |= (unsigned)(radius == 0) << filter.axes[i];
     }
     struct stage stage = separable_stage(&filter, &weights);

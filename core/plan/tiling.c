@@ -35,13 +35,13 @@ struct grid pass_tiles(const struct pass *pass, const struct region *region, int
     }
 }
 
-void pass_shrink_boxes(const struct pass *pass, struct grid *pieces, int64_t wanted_bytes, int64_t most_bytes)
+void pass_shrink_boxes(const struct pass *pass, struct grid *parts, int64_t wanted_bytes, int64_t most_bytes)
 {
     for (;;) {
         double bytes = (double)pass_widest_cell(pass), best_share = 1;
         int best = -1;
         FOR_EACH_AXIS (axis) {
-            int64_t step = pieces->step[axis], extent = pass->shape.extent[axis], halo = 2 * pass_reach(pass, axis);
+            int64_t step = parts->step[axis], extent = pass->shape.extent[axis], halo = 2 * pass_reach(pass, axis);
             double now = (double)min64(step + halo, extent);
             double share = (double)min64(ceil_div(step, 2) + halo, extent) / now + (axis == LAST_AXIS ? 0.05 : 0);
             bytes *= now;
@@ -52,6 +52,6 @@ void pass_shrink_boxes(const struct pass *pass, struct grid *pieces, int64_t wan
         }
         if (bytes <= (double)wanted_bytes || best < 0 || (best_share > 0.8 && bytes <= (double)most_bytes))
             return;
-        pieces->step[best] = ceil_div(pieces->step[best], 2);
+        parts->step[best] = ceil_div(parts->step[best], 2);
     }
 }

@@ -10,6 +10,6 @@ struct grid pass_tiles(const struct pass *pass, const struct region *region, int
 
 /* Makes the pieces of a grid smaller until one takes `wanted_bytes` with the cells that it needs; or up to
  * `most_bytes`, where smaller ones would be mostly halo. */
-void pass_shrink_boxes(const struct pass *pass, struct grid *pieces, int64_t wanted_bytes, int64_t most_bytes);
+void pass_shrink_boxes(const struct pass *pass, struct grid *parts, int64_t wanted_bytes, int64_t most_bytes);
 
 #endif

@@ -15,8 +15,8 @@ static bool add_transfers(struct transfer_list *out, const struct remap *remap, 
         struct region bounds = remap_to_input(remap, &wanted->regions[i]), owned = region_intersect(&bounds, &slab);
         /* A halo is one message. More goes block by block, so that a slab that has spilled is read once. */
         bool is_small = region_cells(&owned) * dtype_size(input->dtype) <= ROUND_BYTES;
-        struct grid pieces = is_small ? grid_of_chunks(&owned, ROUND_BYTES) : blocks;
-        struct grid_walk walk = grid_walk_over(&pieces, &owned);
+        struct grid parts = is_small ? grid_of_chunks(&owned, ROUND_BYTES) : blocks;
+        struct grid_walk walk = grid_walk_over(&parts, &owned);
         while (grid_walk_next(&walk)) {
             transfer.region = remap_from_input(remap, &walk.part, &wanted->regions[i]);
             int64_t bytes = region_cells(&transfer.region) * dtype_size(input->dtype);
@@ -38,8 +38,8 @@ static int compare_transfers(const void *left, const void *right)
     const struct transfer *a = left, *b = right;
     if (a->round != b->round)
         return a->round < b->round ? -1 : 1;
-    if (a->turn != b->turn)
-        return a->turn < b->turn ? -1 : 1;
+    if (a->pairing != b->pairing)
+        return a->pairing < b->pairing ? -1 : 1;
     FOR_EACH_AXIS (axis)
         if (a->region.start[axis] != b->region.start[axis])
             return a->region.start[axis] < b->region.start[axis] ? -1 : 1;
@@ -47,15 +47,15 @@ static int compare_transfers(const void *left, const void *right)
 }
 
 /* A turn moves up to ROUND_BYTES each way. Halos between neighbours are two turns, whatever their numbers. */
-static int64_t turns_in_group(const struct pass *pass, const struct layout *input, const struct layout *results,
-                              int64_t memory)
+static int64_t pairings_in_group(const struct pass *pass, const struct layout *input, const struct layout *results,
+                                 int64_t memory)
 {
     int axis = results->split_axis;
     bool between_neighbours = !pass->source.remap.active && !pass->source.bins.active && !pass->source.broadcast_axes &&
                               input->split_axis == axis && input->ranks == results->ranks &&
                               pass_reach(pass, axis) <= pass->shape.extent[axis] / results->ranks;
-    int64_t turn_bytes = 2 * (int64_t)ROUND_BYTES;
-    return between_neighbours && memory >= 16 * turn_bytes ? INT64_MAX : max64(memory / 32 / turn_bytes, 1);
+    int64_t pairing_bytes = 2 * (int64_t)ROUND_BYTES;
+    return between_neighbours && memory >= 16 * pairing_bytes ? INT64_MAX : max64(memory / 32 / pairing_bytes, 1);
 }
 
 struct status plan_transfers(const struct pass *pass, const struct layout *input, const struct layout *results,
@@ -67,15 +67,15 @@ struct status plan_transfers(const struct pass *pass, const struct layout *input
     pass_inputs(pass, &slab, &ours);
     int64_t ranks = max64(input->ranks, results->ranks);
     for (int peer = 0; peer < ranks; peer++) {
-        int64_t turn = (rank + peer) % ranks, group = turn / turns_in_group(pass, input, results, memory);
+        int64_t pairing = (rank + peer) % ranks, group = pairing / pairings_in_group(pass, input, results, memory);
         if (peer == rank)
             continue;
         slab = layout_slab(results, peer);
         pass_inputs(pass, &slab, &theirs);
         if (!add_transfers(out, &pass->source.remap, input, peer, &ours,
-                           (struct transfer){.peer = peer, .incoming = true, .turn = turn, .group = group}) ||
+                           (struct transfer){.peer = peer, .incoming = true, .pairing = pairing, .group = group}) ||
             !add_transfers(out, &pass->source.remap, input, rank, &theirs,
-                           (struct transfer){.peer = peer, .turn = turn, .group = group}))
+                           (struct transfer){.peer = peer, .pairing = pairing, .group = group}))
             return status_no_memory();
     }
     if (out->transfers.count)

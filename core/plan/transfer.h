@@ -14,7 +14,7 @@ struct transfer {
     bool incoming;
     int64_t round; /* A round moves a bounded number of bytes each way between two workers. */
     /* Within a round, a worker has one peer for each turn, and is that peer's. */
-    int64_t turn;
+    int64_t pairing;
     /* The turns that are posted together. NCCL orders a group's transfers as it likes, so both ends of a transfer must
      * put it in the same group, or they could wait for each other. */
     int64_t group;

@@ -40,18 +40,18 @@ static void end_streaming(void)
 {
 }
 
-#define PLAIN_TURN(size)                                                              \
-    static void turn_##size(const struct turn *turn)                                  \
-    {                                                                                 \
-        for (int64_t x = 0; x < turn->length; x++)                                    \
-            for (int64_t y = 0; y < turn->rows; y++)                                  \
-                cell_bits_put(turn->out + y * turn->out_stride, size, x,              \
-                              cell_bits_at(turn->in + x * turn->in_stride, size, y)); \
+#define PLAIN_TRANSPOSE(size)                                                             \
+    static void transpose_##size(const struct transposition *matrix)                      \
+    {                                                                                     \
+        for (int64_t x = 0; x < matrix->length; x++)                                      \
+            for (int64_t y = 0; y < matrix->rows; y++)                                    \
+                cell_bits_put(matrix->out + y * matrix->out_stride, size, x,              \
+                              cell_bits_at(matrix->in + x * matrix->in_stride, size, y)); \
     }
-PLAIN_TURN(1)
-PLAIN_TURN(2)
-PLAIN_TURN(4)
-PLAIN_TURN(8)
+PLAIN_TRANSPOSE(1)
+PLAIN_TRANSPOSE(2)
+PLAIN_TRANSPOSE(4)
+PLAIN_TRANSPOSE(8)
 
 const struct kernels kernels_generic = {
     .name = "generic",
@@ -60,7 +60,7 @@ const struct kernels kernels_generic = {
     .f64 = {box_segmented_f64, mean3x3_f64, means_f64, correlate_f64, stddev_f64, arithmetic_f64, skip3x3_f64, map_f64,
             take_moments_f64},
     .keys = key_kernels_generic,
-    .turn = {turn_1, turn_2, turn_4, turn_8},
+    .transpose = {transpose_1, transpose_2, transpose_4, transpose_8},
     .stream = stream,
     .end_streaming = end_streaming,
     .convert = convert,

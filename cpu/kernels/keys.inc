@@ -21,7 +21,7 @@ static struct square_lines square_lines_of(const struct square_rows *rows)
 }
 
 /* What a line of a rank filter needs to know, for a network that may take more keys than there are taps. */
-struct ranking {
+struct rank_taps {
     int64_t offsets[NETWORK_MOST];
     uint64_t padding[NETWORK_MOST];          /* All ones where there is no tap. */
     uint64_t present_for_rank[NETWORK_MOST]; /* With this many cells present, the result is at least that far up. */
@@ -29,20 +29,20 @@ struct ranking {
     bool can_miss;
 };
 
-static struct ranking ranking_for(const struct tap_rows *rows)
+static struct rank_taps rank_taps_for(const struct tap_rows *rows)
 {
     const struct stage *stage = rows->stage;
-    struct ranking ranking = {.least_present = stage->missing == MISSING_PROPAGATE ? (uint8_t)rows->count : 0,
-                              .can_miss = stage->can_miss};
+    struct rank_taps taps = {.least_present = stage->missing == MISSING_PROPAGATE ? (uint8_t)rows->count : 0,
+                             .can_miss = stage->can_miss};
     for (int t = 0; t < NETWORK_MOST; t++) {
-        ranking.offsets[t] = rows->offsets[t < rows->count ? t : 0];
-        ranking.padding[t] = t < rows->count ? 0 : UINT64_MAX;
-        ranking.present_for_rank[t] = NETWORK_MOST + 1;
+        taps.offsets[t] = rows->offsets[t < rows->count ? t : 0];
+        taps.padding[t] = t < rows->count ? 0 : UINT64_MAX;
+        taps.present_for_rank[t] = NETWORK_MOST + 1;
     }
     for (int present = (int)rows->count; present > 0; present--)
         for (int rank = rank_of(stage->percentile, present); rank >= 0; rank--)
-            ranking.present_for_rank[rank] = (uint64_t)present;
-    return ranking;
+            taps.present_for_rank[rank] = (uint64_t)present;
+    return taps;
 }
 
 #define key uint8_t
@@ -61,10 +61,11 @@ static struct ranking ranking_for(const struct tap_rows *rows)
 #define NAME(name) name##_u64
 #include "cpu/kernels/loops_keys.inc"
 
-#define KERNELS_OF(width)                                                                                            \
-    {                                                                                                                \
-        rekey_##width, mask_##width, least_##width, least_segmented_##width, least_along_##width, rank_##width,      \
-            median_squares_##width, mode_##width, select_##width, count_missing_##width, lower_##width, pick_##width \
+#define KERNELS_OF(width)                                                                                             \
+    {                                                                                                                 \
+        rekey_##width, mask_##width, minimum_##width, minimum_segmented_##width, minimum_along_##width, rank_##width, \
+            median_squares_##width, mode_##width, select_##width, count_missing_##width, take_minimum_##width,        \
+            gather_strided_##width                                                                                    \
     }
 
 const struct key_kernels KEY_KERNELS[] = {KERNELS_OF(u8), KERNELS_OF(u16), KERNELS_OF(u32), KERNELS_OF(u64)};

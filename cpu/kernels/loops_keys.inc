@@ -75,21 +75,21 @@ static bool NAME(rekey)(void *out, const void *in, const struct stage *stage, in
 static void NAME(mask)(void *out, const void *cells, const void *operand, const struct stage *stage, int64_t length)
 {
     enum dtype dtype = stage->dtype;
-    key takes_holes = stage->missing == MISSING_PRESERVE ? MISSING_KEY : 0;
+    key takes_missing = stage->missing == MISSING_PRESERVE ? MISSING_KEY : 0;
     key takes_others = stage->missing == MISSING_FILL ? MISSING_KEY : 0;
     key bits = dtype_is_float(dtype) ? MISSING_KEY >> 1 : MISSING_KEY;
     key largest = dtype_is_float(dtype) ? (key)cell_bits(dtype, INFINITY) : MISSING_KEY - 1;
     INDEPENDENT
     for (int64_t i = 0; i < length; i++) {
         key cell = KEYS_AT(cells)[i], mask = KEYS_AT(operand)[i];
-        key taken = (key)(mask & bits) > largest ? takes_holes : takes_others;
+        key taken = (key)(mask & bits) > largest ? takes_missing : takes_others;
         ((key *)out)[i] = (key)(mask & taken) | (key)(cell & ~taken);
     }
 }
 
-static void NAME(lower)(void *least, const void *keys, int64_t length, bool into_one)
+static void NAME(take_minimum)(void *minima, const void *keys, int64_t length, bool into_one)
 {
-    key *out = least, all = *out;
+    key *out = minima, all = *out;
     if (into_one) {
         for (int64_t i = 0; i < length; i++)
             all = NAME(lesser)(all, KEYS_AT(keys)[i]);
@@ -101,23 +101,23 @@ static void NAME(lower)(void *least, const void *keys, int64_t length, bool into
         out[i] = NAME(lesser)(out[i], KEYS_AT(keys)[i]);
 }
 
-PORTABLE void NAME(pick_loop)(int64_t step, key *out, const key *in, int64_t length)
+PORTABLE void NAME(gather_loop)(int64_t step, key *out, const key *in, int64_t length)
 {
     INDEPENDENT
     for (int64_t i = 0; i < length; i++)
         out[i] = in[i * step];
 }
 
-static void NAME(pick)(void *out, const void *in, int64_t stride, int64_t length)
+static void NAME(gather_strided)(void *out, const void *in, int64_t stride, int64_t length)
 {
     switch (stride / (int64_t)sizeof(key)) {
-        CONSTANT_CASE(1, NAME(pick_loop), out, in, length)
-        CONSTANT_CASE(2, NAME(pick_loop), out, in, length)
-        CONSTANT_CASE(3, NAME(pick_loop), out, in, length)
-        CONSTANT_CASE(4, NAME(pick_loop), out, in, length)
-        CONSTANT_CASE(8, NAME(pick_loop), out, in, length)
+        CONSTANT_CASE(1, NAME(gather_loop), out, in, length)
+        CONSTANT_CASE(2, NAME(gather_loop), out, in, length)
+        CONSTANT_CASE(3, NAME(gather_loop), out, in, length)
+        CONSTANT_CASE(4, NAME(gather_loop), out, in, length)
+        CONSTANT_CASE(8, NAME(gather_loop), out, in, length)
     default:
-        NAME(pick_loop)(stride / (int64_t)sizeof(key), out, in, length);
+        NAME(gather_loop)(stride / (int64_t)sizeof(key), out, in, length);
     }
 }
 

@@ -68,13 +68,13 @@ __attribute__((noinline)) static void NAME(call)(enum node_kind function, real *
     UNROLLED \
     for (int v = 0; v < vectors; v++)
 
-PORTABLE void *NAME(locate)(const struct machine_row *row, const struct address *address, int64_t moved)
+PORTABLE void *NAME(locate)(const struct map_row *row, const struct address *address, int64_t moved)
 {
     return row->bases[address->base] + address->offset + (address->base == BASE_TEMPORARIES ? 0 : moved);
 }
 
 /* Makes that many registers of results, from cell `first`. */
-PORTABLE void NAME(run_machine)(const struct machine_row *row, int64_t first, int vectors)
+PORTABLE void NAME(interpret)(const struct map_row *row, int64_t first, int vectors)
 {
 #define EITHER(opcode, result)              \
     case opcode:                            \
@@ -91,7 +91,7 @@ PORTABLE void NAME(run_machine)(const struct machine_row *row, int64_t first, in
             a[v] = result;                  \
         }                                   \
         break;
-    REGISTER a[MACHINE_VECTORS] = {0}, *out = (REGISTER *)((real *)row->out + first);
+    REGISTER a[ACCUMULATOR_VECTORS] = {0}, *out = (REGISTER *)((real *)row->out + first);
     int64_t moved = first * (int64_t)sizeof(real);
     for (const struct instruction *at = row->instructions;; at++) {
         REGISTER *m = NAME(locate)(row, at->addresses, moved);
@@ -137,7 +137,7 @@ PORTABLE void NAME(run_machine)(const struct machine_row *row, int64_t first, in
 }
 
 /* The last registers of a row overlap those before them. */
-static void NAME(map)(const struct machine_row *row)
+static void NAME(map)(const struct map_row *row)
 {
 #ifdef PLAIN
     if (row->length < REGISTER_CELLS) {
@@ -146,19 +146,19 @@ static void NAME(map)(const struct machine_row *row)
     }
 #endif
     for (int64_t done = 0; done < row->length;) {
-        int vectors = MACHINE_VECTORS;
+        int vectors = ACCUMULATOR_VECTORS;
         while (vectors * REGISTER_CELLS > row->length || (vectors / 2 * REGISTER_CELLS >= row->length - done))
             vectors /= 2;
         int64_t first = min64(done, row->length - vectors * REGISTER_CELLS);
         prefetcher_report(row->prefetcher, row->work * vectors);
-        if (vectors == MACHINE_VECTORS)
-            NAME(run_machine)(row, first, MACHINE_VECTORS);
+        if (vectors == ACCUMULATOR_VECTORS)
+            NAME(interpret)(row, first, ACCUMULATOR_VECTORS);
         else if (vectors == 4)
-            NAME(run_machine)(row, first, 4);
+            NAME(interpret)(row, first, 4);
         else if (vectors == 2)
-            NAME(run_machine)(row, first, 2);
+            NAME(interpret)(row, first, 2);
         else
-            NAME(run_machine)(row, first, 1);
+            NAME(interpret)(row, first, 1);
         done = first + vectors * REGISTER_CELLS;
     }
 }

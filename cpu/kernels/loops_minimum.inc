@@ -1,54 +1,54 @@
 /* Minima, for keys of one width. Part of loops_keys.inc. */
 
-PORTABLE void NAME(least_of_four_lines)(char *out, const char *const in[4], int64_t at, bool again)
+PORTABLE void NAME(minimum_of_four_lines)(char *out, const char *const in[4], int64_t at, bool again)
 {
     NAME(line)
-    least = NAME(lesser_line)(NAME(lesser_line)(LINE_AT(in[0] + at), LINE_AT(in[1] + at)),
-                              NAME(lesser_line)(LINE_AT(in[2] + at), LINE_AT(in[3] + at)));
-    LINE_AT(out + at) = again ? NAME(lesser_line)(least, LINE_AT(out + at)) : least;
+    minimum = NAME(lesser_line)(NAME(lesser_line)(LINE_AT(in[0] + at), LINE_AT(in[1] + at)),
+                                NAME(lesser_line)(LINE_AT(in[2] + at), LINE_AT(in[3] + at)));
+    LINE_AT(out + at) = again ? NAME(lesser_line)(minimum, LINE_AT(out + at)) : minimum;
 }
 
 /* The least of up to four rows of taps; with `again`, the results so far are one more. */
-PORTABLE void NAME(least_of_four)(key *out, const char *in, const int64_t *offsets, int64_t count, int64_t length,
-                                  bool again)
+PORTABLE void NAME(minimum_of_four)(key *out, const char *in, const int64_t *offsets, int64_t count, int64_t length,
+                                    bool again)
 {
     const char *const rows[] = {in + offsets[0], in + offsets[min64(1, count - 1)], in + offsets[min64(2, count - 1)],
                                 in + offsets[min64(3, count - 1)]};
     int64_t last = (length - KEYS_IN_LINE) * (int64_t)sizeof(key);
     for (int64_t at = 0; at < last; at += LINE_SIZE)
-        NAME(least_of_four_lines)((char *)out, rows, at, again);
-    NAME(least_of_four_lines)((char *)out, rows, last, again);
+        NAME(minimum_of_four_lines)((char *)out, rows, at, again);
+    NAME(minimum_of_four_lines)((char *)out, rows, last, again);
 }
 
-static void NAME(least)(const struct tap_rows *rows)
+static void NAME(minimum)(const struct tap_rows *rows)
 {
     if (rows->length < KEYS_IN_LINE) {
-        PLAIN_KEYS->least(rows);
+        PLAIN_KEYS->minimum(rows);
         return;
     }
     for (int64_t row = 0; row < rows->rows; row++) {
         key *out = (key *)(rows->out + row * rows->out_stride);
         const char *in = rows->in + row * rows->in_stride;
-        NAME(least_of_four)(out, in, rows->offsets, rows->count, rows->length, false);
+        NAME(minimum_of_four)(out, in, rows->offsets, rows->count, rows->length, false);
         for (int64_t t = 4; t < rows->count; t += 4)
-            NAME(least_of_four)(out, in, rows->offsets + t, rows->count - t, rows->length, true);
+            NAME(minimum_of_four)(out, in, rows->offsets + t, rows->count - t, rows->length, true);
         prefetcher_report(rows->prefetcher, rows->length / KEYS_IN_LINE * 2 * rows->count);
     }
 }
 
 /* Windows grow fourfold in each sweep, in buffers that stay in L1: the least of four that overlap is that of all their
  * cells. */
-static void NAME(least_along)(const struct box_rows *rows)
+static void NAME(minimum_along)(const struct box_rows *rows)
 {
-    enum { PIECE = 2048 / sizeof(key) };
-    _Alignas(CACHE_LINE) key buffers[2][PIECE + LONGEST_LEAST_ALONG];
+    enum { PART_CELLS = 2048 / sizeof(key) };
+    _Alignas(CACHE_LINE) key buffers[2][PART_CELLS + LONGEST_MINIMUM_ALONG];
     if (rows->width < KEYS_IN_LINE) {
-        PLAIN_KEYS->least_along(rows);
+        PLAIN_KEYS->minimum_along(rows);
         return;
     }
     for (int64_t row = 0; row < rows->count; row++) {
-        for (int64_t done = 0; done < rows->width; done += PIECE) {
-            int64_t first = min64(done, rows->width - KEYS_IN_LINE), length = min64(PIECE, rows->width - first);
+        for (int64_t done = 0; done < rows->width; done += PART_CELLS) {
+            int64_t first = min64(done, rows->width - KEYS_IN_LINE), length = min64(PART_CELLS, rows->width - first);
             const key *cells = KEYS_AT(rows->in + row * rows->in_stride) + first;
             for (int64_t covered = 1, sweep = 0; covered < rows->size; sweep++) {
                 int64_t offsets[4], grown = min64(4 * covered, rows->size);
@@ -56,7 +56,7 @@ static void NAME(least_along)(const struct box_rows *rows)
                     offsets[t] = min64(t * covered, grown - covered) * (int64_t)sizeof(key);
                 key *next =
                     grown < rows->size ? buffers[sweep % 2] : (key *)(rows->out + row * rows->out_stride) + first;
-                NAME(least_of_four)(next, (const char *)cells, offsets, 4, length + rows->size - grown, false);
+                NAME(minimum_of_four)(next, (const char *)cells, offsets, 4, length + rows->size - grown, false);
                 prefetcher_report(rows->prefetcher, length / KEYS_IN_LINE * 8);
                 cells = next;
                 covered = grown;
@@ -66,7 +66,7 @@ static void NAME(least_along)(const struct box_rows *rows)
 }
 
 /* The windows that start in one segment, for a strip of `lines`. */
-PORTABLE void NAME(least_segment_strip)(struct box_rows rows, int64_t column, int64_t start, int64_t lines)
+PORTABLE void NAME(minimum_segment_strip)(struct box_rows rows, int64_t column, int64_t start, int64_t lines)
 {
     int64_t count = min64(rows.size, rows.count - start);
     const char *in = rows.in + start * rows.in_stride + column * (int64_t)sizeof(key);
@@ -101,17 +101,17 @@ PORTABLE void NAME(least_segment_strip)(struct box_rows rows, int64_t column, in
 }
 
 /* The scheme of numerics/box.h. The least of keys is exact, so segments may start anywhere. */
-static void NAME(least_segmented)(const struct box_rows *rows)
+static void NAME(minimum_segmented)(const struct box_rows *rows)
 {
     if (rows->width < KEYS_IN_LINE) {
-        PLAIN_KEYS->least_segmented(rows);
+        PLAIN_KEYS->minimum_segmented(rows);
         return;
     }
     for (int64_t start = 0; start < rows->count; start += rows->size) {
         int64_t done = 0;
         for (; done + 4 * KEYS_IN_LINE <= rows->width; done += 4 * KEYS_IN_LINE)
-            NAME(least_segment_strip)(*rows, done, start, 4);
+            NAME(minimum_segment_strip)(*rows, done, start, 4);
         for (; done < rows->width; done += KEYS_IN_LINE)
-            NAME(least_segment_strip)(*rows, min64(done, rows->width - KEYS_IN_LINE), start, 1);
+            NAME(minimum_segment_strip)(*rows, min64(done, rows->width - KEYS_IN_LINE), start, 1);
     }
 }

@@ -17,14 +17,14 @@ PORTABLE void NAME(sort)(key keys[NETWORK_MOST], int size)
 }
 
 /* For windows in which no cell is missing. */
-PORTABLE void NAME(median_line)(key *out, const char *in, const struct ranking *ranking, int size)
+PORTABLE void NAME(median_line)(key *out, const char *in, const struct rank_taps *taps, int size)
 {
     INDEPENDENT
     for (int64_t i = 0; i < KEYS_IN_LINE; i++) {
         key keys[NETWORK_MOST];
         FULLY_UNROLLED
         for (int t = 0; t < size; t++)
-            keys[t] = KEYS_AT(in + ranking->offsets[t])[i];
+            keys[t] = KEYS_AT(in + taps->offsets[t])[i];
         NAME(sort)(keys, size);
         out[i] = keys[size / 2];
     }
@@ -176,31 +176,31 @@ static void NAME(median_squares)(const struct square_rows *rows)
 }
 
 /* Any percentile of at most `size` keys, with any policy. */
-PORTABLE void NAME(percentile_line)(key *out, const char *in, const struct ranking *ranking, int size)
+PORTABLE void NAME(percentile_line)(key *out, const char *in, const struct rank_taps *taps, int size)
 {
-    key always = !ranking->can_miss, least_present = ranking->least_present;
+    key always = !taps->can_miss, least_present = taps->least_present;
     INDEPENDENT
     for (int64_t i = 0; i < KEYS_IN_LINE; i++) {
         key keys[NETWORK_MOST], present = 0;
         FULLY_UNROLLED
         for (int t = 0; t < size; t++) {
-            keys[t] = KEYS_AT(in + ranking->offsets[t])[i] | (key)ranking->padding[t];
+            keys[t] = KEYS_AT(in + taps->offsets[t])[i] | (key)taps->padding[t];
             present += (keys[t] != MISSING_KEY) | always;
         }
         NAME(sort)(keys, size);
         key result = keys[0];
         FULLY_UNROLLED
         for (int t = 1; t < size; t++)
-            result = present >= (key)ranking->present_for_rank[t] ? keys[t] : result;
+            result = present >= (key)taps->present_for_rank[t] ? keys[t] : result;
         out[i] = present < least_present ? MISSING_KEY : result;
     }
 }
 
 #define RANK_KERNEL(line, size)                                                                           \
     static __attribute__((noinline)) void NAME(line##_##size)(key *restrict out, const char *restrict in, \
-                                                              const struct ranking *restrict ranking)     \
+                                                              const struct rank_taps *restrict taps)      \
     {                                                                                                     \
-        NAME(line)(out, in, ranking, size);                                                               \
+        NAME(line)(out, in, taps, size);                                                                  \
     }
 RANK_KERNEL(median_line, 9)
 RANK_KERNEL(median_line, 27)
@@ -218,19 +218,19 @@ static void NAME(rank)(const struct tap_rows *rows)
     }
     int64_t count = rows->count;
     bool median = rows->stage->percentile == 50 && rows->complete;
-    struct ranking ranking = ranking_for(rows);
-    void (*run_line)(key *, const char *, const struct ranking *) = median && count == 9    ? NAME(median_line_9)
-                                                                    : median && count == 27 ? NAME(median_line_27)
-                                                                    : count <= 9            ? NAME(percentile_line_9)
-                                                                    : count <= 16           ? NAME(percentile_line_16)
-                                                                    : count <= 25           ? NAME(percentile_line_25)
-                                                                                            : NAME(percentile_line_32);
+    struct rank_taps taps = rank_taps_for(rows);
+    void (*run_line)(key *, const char *, const struct rank_taps *) = median && count == 9    ? NAME(median_line_9)
+                                                                      : median && count == 27 ? NAME(median_line_27)
+                                                                      : count <= 9            ? NAME(percentile_line_9)
+                                                                      : count <= 16           ? NAME(percentile_line_16)
+                                                                      : count <= 25           ? NAME(percentile_line_25)
+                                                                                    : NAME(percentile_line_32);
     for (int64_t row = 0; row < rows->rows; row++) {
         for (int64_t done = 0; done < rows->length; done += KEYS_IN_LINE) {
             int64_t offset = min64(done, rows->length - KEYS_IN_LINE) * (int64_t)sizeof(key);
             prefetcher_report(rows->prefetcher, 8 * count);
             run_line((key *)(rows->out + row * rows->out_stride + offset), rows->in + row * rows->in_stride + offset,
-                     &ranking);
+                     &taps);
         }
     }
 }

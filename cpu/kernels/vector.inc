@@ -85,7 +85,7 @@ const struct kernels KERNELS = {
     .f64 = {box_segmented_f64, mean3x3_f64, means_f64, correlate_f64, stddev_f64, arithmetic_f64, skip3x3_f64, map_f64,
             take_moments_f64},
     .keys = KEY_KERNELS,
-    .turn = {turn_1, turn_2, turn_4, turn_8},
+    .transpose = {transpose_1, transpose_2, transpose_4, transpose_8},
     .stream = stream,
     .end_streaming = end_streaming,
     .convert = convert,

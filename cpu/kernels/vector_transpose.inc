@@ -37,8 +37,8 @@ PORTABLE NAME(line) NAME(load_parts)(const char *in, int64_t stride, int64_t row
 }
 
 /* As many perfect shuffles as a part has halvings make a transposition. It stores only the first `rows`. */
-PORTABLE void NAME(turn_square)(char *out, int64_t out_stride, const char *in, int64_t in_stride, int64_t rows,
-                                int64_t length)
+PORTABLE void NAME(transpose_square)(char *out, int64_t out_stride, const char *in, int64_t in_stride, int64_t rows,
+                                     int64_t length)
 {
     const int rounds = __builtin_ctz(PART);
     FULLY_UNROLLED
@@ -62,80 +62,80 @@ PORTABLE void NAME(turn_square)(char *out, int64_t out_stride, const char *in, i
 }
 
 /* With a constant number of channels, the compiler finds the few shuffles that these two need. */
-PORTABLE void NAME(deinterleave_loop)(int64_t channels, struct turn turn)
+PORTABLE void NAME(deinterleave_loop)(int64_t channels, struct transposition matrix)
 {
     INDEPENDENT
-    for (int64_t x = 0; x < turn.length; x++) {
+    for (int64_t x = 0; x < matrix.length; x++) {
         UNROLLED
         for (int64_t c = 0; c < channels; c++)
-            ((cell *)(turn.out + c * turn.out_stride))[x] = ((const cell *)turn.in)[x * channels + c];
+            ((cell *)(matrix.out + c * matrix.out_stride))[x] = ((const cell *)matrix.in)[x * channels + c];
     }
 }
 
-PORTABLE void NAME(interleave_loop)(int64_t channels, struct turn turn)
+PORTABLE void NAME(interleave_loop)(int64_t channels, struct transposition matrix)
 {
     INDEPENDENT
-    for (int64_t y = 0; y < turn.rows; y++) {
+    for (int64_t y = 0; y < matrix.rows; y++) {
         UNROLLED
         for (int64_t c = 0; c < channels; c++)
-            ((cell *)turn.out)[y * channels + c] = ((const cell *)(turn.in + c * turn.in_stride))[y];
+            ((cell *)matrix.out)[y * channels + c] = ((const cell *)(matrix.in + c * matrix.in_stride))[y];
     }
 }
 
 /* Fewer rows than a square has, whose cells lie together in the input. A line that is loaded runs into the next. */
-static void NAME(deinterleave_rows)(struct turn turn)
+static void NAME(deinterleave_rows)(struct transposition matrix)
 {
-    switch (turn.rows) {
-        CONSTANT_CASE(2, NAME(deinterleave_loop), turn)
-        CONSTANT_CASE(3, NAME(deinterleave_loop), turn)
-        CONSTANT_CASE(4, NAME(deinterleave_loop), turn)
+    switch (matrix.rows) {
+        CONSTANT_CASE(2, NAME(deinterleave_loop), matrix)
+        CONSTANT_CASE(3, NAME(deinterleave_loop), matrix)
+        CONSTANT_CASE(4, NAME(deinterleave_loop), matrix)
     default:
-        for (; turn.length >= 2L * SIDE; turn.length -= SIDE) {
-            NAME(turn_square)(turn.out, turn.out_stride, turn.in, turn.in_stride, turn.rows, SIDE);
-            turn.out += SIDE * sizeof(cell);
-            turn.in += SIDE * turn.in_stride;
+        for (; matrix.length >= 2L * SIDE; matrix.length -= SIDE) {
+            NAME(transpose_square)(matrix.out, matrix.out_stride, matrix.in, matrix.in_stride, matrix.rows, SIDE);
+            matrix.out += SIDE * sizeof(cell);
+            matrix.in += SIDE * matrix.in_stride;
         }
-        kernels_generic.turn[__builtin_ctz(sizeof(cell))](&turn);
+        kernels_generic.transpose[__builtin_ctz(sizeof(cell))](&matrix);
     }
 }
 
 /* The reverse. What a store puts past its line, the next one overwrites. */
-static void NAME(interleave_rows)(struct turn turn)
+static void NAME(interleave_rows)(struct transposition matrix)
 {
-    switch (turn.length) {
-        CONSTANT_CASE(2, NAME(interleave_loop), turn)
-        CONSTANT_CASE(3, NAME(interleave_loop), turn)
-        CONSTANT_CASE(4, NAME(interleave_loop), turn)
+    switch (matrix.length) {
+        CONSTANT_CASE(2, NAME(interleave_loop), matrix)
+        CONSTANT_CASE(3, NAME(interleave_loop), matrix)
+        CONSTANT_CASE(4, NAME(interleave_loop), matrix)
     default:
-        for (; turn.rows >= 2L * SIDE; turn.rows -= SIDE) {
-            NAME(turn_square)(turn.out, turn.out_stride, turn.in, turn.in_stride, SIDE, turn.length);
-            turn.out += SIDE * turn.out_stride;
-            turn.in += SIDE * sizeof(cell);
+        for (; matrix.rows >= 2L * SIDE; matrix.rows -= SIDE) {
+            NAME(transpose_square)(matrix.out, matrix.out_stride, matrix.in, matrix.in_stride, SIDE, matrix.length);
+            matrix.out += SIDE * matrix.out_stride;
+            matrix.in += SIDE * sizeof(cell);
         }
-        kernels_generic.turn[__builtin_ctz(sizeof(cell))](&turn);
+        kernels_generic.transpose[__builtin_ctz(sizeof(cell))](&matrix);
     }
 }
 
-static void NAME(turn)(const struct turn *turn)
+static void NAME(transpose)(const struct transposition *matrix)
 {
-    if (turn->rows < SIDE || turn->length < SIDE) {
-        prefetcher_report(turn->prefetcher, turn->rows * turn->length / SIDE * 4);
-        if (turn->rows < SIDE && turn->in_stride == turn->rows * (int64_t)sizeof(cell))
-            NAME(deinterleave_rows)(*turn);
-        else if (turn->length < SIDE && turn->out_stride == turn->length * (int64_t)sizeof(cell))
-            NAME(interleave_rows)(*turn);
+    if (matrix->rows < SIDE || matrix->length < SIDE) {
+        prefetcher_report(matrix->prefetcher, matrix->rows * matrix->length / SIDE * 4);
+        if (matrix->rows < SIDE && matrix->in_stride == matrix->rows * (int64_t)sizeof(cell))
+            NAME(deinterleave_rows)(*matrix);
+        else if (matrix->length < SIDE && matrix->out_stride == matrix->length * (int64_t)sizeof(cell))
+            NAME(interleave_rows)(*matrix);
         else
-            kernels_generic.turn[__builtin_ctz(sizeof(cell))](turn);
+            kernels_generic.transpose[__builtin_ctz(sizeof(cell))](matrix);
         return;
     }
-    const struct turn own = *turn;
+    const struct transposition own = *matrix;
     for (int64_t across = 0; across < own.length; across += SIDE) {
         int64_t column = min64(across, own.length - SIDE);
         for (int64_t down = 0; down < own.rows; down += SIDE) {
             int64_t row = min64(down, own.rows - SIDE);
             const char *in = own.in + column * own.in_stride + row * (int64_t)sizeof(cell);
             prefetcher_report(own.prefetcher, 8 * (int64_t)SIDE);
-            NAME(turn_square)
+            NAME(transpose_square)
             (own.out + row * own.out_stride + column * (int64_t)sizeof(cell), own.out_stride, in, own.in_stride, SIDE,
              SIDE);
         }

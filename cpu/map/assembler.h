@@ -7,6 +7,6 @@
 /* Sets the row's instructions and temporaries, which lie in the workspace's scratch. `arrays` has a view for each base
  * that the code reads. False if the host is out of memory. */
 bool assemble(struct workspace *workspace, const struct stage *stage, const struct view arrays[BASES],
-              struct machine_row *row);
+              struct map_row *row);
 
 #endif

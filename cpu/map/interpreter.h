@@ -6,7 +6,7 @@
 #include "core/map/node.h"
 #include "cpu/prefetcher.h"
 
-enum { MACHINE_VECTORS = 8, TEMPORARY_BYTES = MACHINE_VECTORS * CACHE_LINE };
+enum { ACCUMULATOR_VECTORS = 8, TEMPORARY_BYTES = ACCUMULATOR_VECTORS * CACHE_LINE };
 
 /* What an address counts from: the temporaries, or the cells' place in the input, in an operand or in an index. */
 enum { BASE_TEMPORARIES, BASE_ARRAYS, BASE_INDICES = BASE_ARRAYS + 1 + MOST_OPERANDS, BASES = BASE_INDICES + MAX_AXES };
@@ -42,7 +42,7 @@ struct instruction {
     struct address addresses[1 + MOST_ARGUMENTS];
 };
 
-struct machine_row {
+struct map_row {
     const struct instruction *instructions;
     char *bases[BASES], *out;
     int64_t length, work; /* The work for each vector of results. */

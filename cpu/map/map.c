@@ -46,10 +46,10 @@ bool run_map(struct workspace *workspace, const struct stage *stage, const struc
     struct view arrays[BASES] = {[BASE_ARRAYS] = *in};
     for (int i = 0; i < stage->operand_count; i++)
         arrays[BASE_ARRAYS + 1 + i] = operands[i];
-    struct machine_row row = {.length = region_extent(region, LAST_AXIS),
-                              .work = stage->code.cost + 4,
-                              .prefetcher = &workspace->prefetcher,
-                              .stream = workspace->streaming};
+    struct map_row row = {.length = region_extent(region, LAST_AXIS),
+                          .work = stage->code.cost + 4,
+                          .prefetcher = &workspace->prefetcher,
+                          .stream = workspace->streaming};
     if (!make_indices(workspace, stage, region, arrays + BASE_INDICES) || !assemble(workspace, stage, arrays, &row))
         return false;
     int outer = LAST_AXIS;

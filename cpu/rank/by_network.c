@@ -155,21 +155,21 @@ static bool prepare_network(struct selector *selector, int32_t most_missing)
 
 /* `lowerings` has, for each count of missing cells, how far below the highest rank the result is; or -1 for none. */
 PORTABLE void pick_ranks(int64_t size, char *out, const char *slots, const uint16_t *highest, const uint16_t *missing,
-                         const int16_t *lowerings)
+                         const int16_t *rank_drops)
 {
     for (int64_t i = 0; i < SLOT_BYTES / size; i++) {
-        int lowering = lowerings[missing[i]];
-        uint64_t key = cell_bits_at(slots + (int64_t)highest[lowering < 0 ? 0 : -lowering] * SLOT_BYTES, size, i);
-        cell_bits_put(out, size, i, lowering < 0 ? UINT64_MAX : key);
+        int drop = rank_drops[missing[i]];
+        uint64_t key = cell_bits_at(slots + (int64_t)highest[drop < 0 ? 0 : -drop] * SLOT_BYTES, size, i);
+        cell_bits_put(out, size, i, drop < 0 ? UINT64_MAX : key);
     }
 }
 
-static bool select_line(struct selector *selector, const int64_t index[MAX_AXES], const int16_t *lowerings)
+static bool select_line(struct selector *selector, const int64_t index[MAX_AXES], const int16_t *rank_drops)
 {
     uint16_t missing[MOST_NETWORK_WINDOWS][SLOT_BYTES];
     const char *in = view_at(selector->in, index);
     char *out = view_at(selector->out, index);
-    int32_t most_missing = lowerings ? count_missing(selector, in, missing) : 0;
+    int32_t most_missing = rank_drops ? count_missing(selector, in, missing) : 0;
     if (!prepare_network(selector, selector->spec.stage->missing == MISSING_PROPAGATE ? 0 : most_missing))
         return false;
     const struct network *network = selector->network;
@@ -182,13 +182,13 @@ static bool select_line(struct selector *selector, const int64_t index[MAX_AXES]
         if (most_missing == 0)
             memcpy(out, selector->slots + (int64_t)*highest * SLOT_BYTES, SLOT_BYTES);
         else if (size == 1)
-            pick_ranks(1, out, selector->slots, highest, missing[w], lowerings);
+            pick_ranks(1, out, selector->slots, highest, missing[w], rank_drops);
         else if (size == 2)
-            pick_ranks(2, out, selector->slots, highest, missing[w], lowerings);
+            pick_ranks(2, out, selector->slots, highest, missing[w], rank_drops);
         else if (size == 4)
-            pick_ranks(4, out, selector->slots, highest, missing[w], lowerings);
+            pick_ranks(4, out, selector->slots, highest, missing[w], rank_drops);
         else
-            pick_ranks(8, out, selector->slots, highest, missing[w], lowerings);
+            pick_ranks(8, out, selector->slots, highest, missing[w], rank_drops);
     }
     return true;
 }
@@ -199,13 +199,13 @@ bool run_by_network(struct workspace *workspace, const struct stage *stage, cons
     const struct region *region = &out->region;
     struct selector selector = {workspace, kernels_for_keys(workspace->kernels, in->cell_size), in, out,
                                 .spec = spec_for(stage, region)};
-    int16_t lowerings[MOST_TAPS + 1];
+    int16_t rank_drops[MOST_TAPS + 1];
     bool complete = has_no_missing_keys(workspace, stage);
     if (!complete && !list_offsets(&selector))
         return false;
     for (int32_t missing = 0, count = stage->taps.count; missing <= count && !complete; missing++) {
         bool has_result = missing == 0 || (missing < count && stage->missing != MISSING_PROPAGATE);
-        lowerings[missing] =
+        rank_drops[missing] =
             (int16_t)(has_result ? selector.spec.highest - rank_of(stage->percentile, count - missing) : -1);
     }
     /* Along each axis, the last line overlaps the one before it. */
@@ -218,7 +218,7 @@ bool run_by_network(struct workspace *workspace, const struct stage *stage, cons
         int64_t index[MAX_AXES];
         FOR_EACH_AXIS (axis)
             index[axis] = min64(region->start[axis] + position[axis] * step[axis], region->stop[axis] - step[axis]);
-        if (!select_line(&selector, index, complete ? NULL : lowerings))
+        if (!select_line(&selector, index, complete ? NULL : rank_drops))
             return false;
     } while (region_advance(&positions, MAX_AXES, position));
     return true;

@@ -17,7 +17,7 @@ static bool run_median_of_squares(struct workspace *workspace, const struct stag
 {
     const struct region *region = &out->region;
     int down = __builtin_ctz(stage_axes(stage)), across = 31 - __builtin_clz(stage_axes(stage));
-    struct region planes = region_with(region, down, region->start[down], region->start[down] + 1);
+    struct region top_rows = region_with(region, down, region->start[down], region->start[down] + 1);
     struct square_rows rows = {.out_stride = out->stride[down],
                                .in_stride = in->stride[down],
                                .across_stride = in->stride[across],
@@ -32,7 +32,7 @@ static bool run_median_of_squares(struct workspace *workspace, const struct stag
         rows.out = view_at(out, index);
         rows.in = view_at(in, index) - to_corner;
         kernels_for_keys(workspace->kernels, in->cell_size)->median_squares(&rows);
-    } while (region_advance(&planes, LAST_AXIS, index));
+    } while (region_advance(&top_rows, LAST_AXIS, index));
     return true;
 }
 

@@ -9,7 +9,7 @@ enum { MODE_STRIP = 64, SHORTEST_STRIP = 16 };
 struct buffers {
     struct moment_strip moments;
     double gathered[MOMENT_ROWS][BIN_STRIP], converted[MOMENT_ROWS][BIN_STRIP], keys[BIN_STRIP], results[BIN_STRIP];
-    double turned[BIN_LANES_FROM][BIN_STRIP + CACHE_LINE / sizeof(double)]; /* A row for each column of the bins. */
+    double transposed[BIN_LANES_FROM][BIN_STRIP + CACHE_LINE / sizeof(double)]; /* A row for each column of the bins. */
 };
 
 struct merging {
@@ -23,7 +23,7 @@ struct merging {
     const struct key_kernels *by_width;
     int axis;                         /* Along which a row's items lie, */
     int64_t step;                     /* this many cells apart. */
-    char *planes;                     /* For a mode: the keys at each offset of the bins. */
+    char *mode_keys;                  /* For a mode: the keys at each offset of the bins. */
     int64_t taken;                    /* Rows, for this strip. */
     const void *waiting[MOMENT_ROWS]; /* Rows that go into the moments together. */
     int waiting_count;
@@ -49,7 +49,7 @@ static const void *fetch(struct merging *merging, const int64_t start[MAX_AXES],
         run = (count - done - 1) * merging->step < room ? count - done : ceil_div(room, merging->step);
         if (run == count && stride == size)
             return view_at(view, index);
-        merging->by_width->pick((char *)buffer + done * size, view_at(view, index), stride, run);
+        merging->by_width->gather_strided((char *)buffer + done * size, view_at(view, index), stride, run);
     }
     return buffer;
 }
@@ -75,10 +75,10 @@ static void take_keys(struct merging *merging, const void *cells, int64_t count)
 {
     struct buffers *buffers = merging->buffers;
     int64_t size = dtype_size(merging->bins->dtype);
-    void *keys = merging->planes ? merging->planes + merging->taken * MODE_STRIP * size : (void *)buffers->keys;
+    void *keys = merging->mode_keys ? merging->mode_keys + merging->taken * MODE_STRIP * size : (void *)buffers->keys;
     merging->by_width->rekey(keys, cells, &merging->rekeying, count);
-    if (!merging->planes)
-        merging->by_width->lower(buffers->results, keys, count, merging->in_lanes);
+    if (!merging->mode_keys)
+        merging->by_width->take_minimum(buffers->results, keys, count, merging->in_lanes);
 }
 
 static void take_waiting(struct merging *merging, int64_t count)
@@ -122,19 +122,19 @@ static void take_row(struct merging *merging, const int64_t start[MAX_AXES], int
  * does nothing, and gives false. */
 static bool take_columns(struct merging *merging, const int64_t start[MAX_AXES], int64_t width, int64_t count)
 {
-    enum { WIDEST_PICKED = 4 };
+    enum { WIDEST_GATHERED = 4 };
     struct buffers *buffers = merging->buffers;
     const struct view *view = view_holding(merging, start);
     int64_t size = view->cell_size;
-    if (merging->bins->words_in > 1 || width <= WIDEST_PICKED || width > BIN_LANES_FROM ||
+    if (merging->bins->words_in > 1 || width <= WIDEST_GATHERED || width > BIN_LANES_FROM ||
         view->stride[LAST_AXIS] != size || merging->axis != LAST_AXIS ||
         start[LAST_AXIS] + width * count > view->region.stop[LAST_AXIS])
         return false;
-    struct turn turn = {
-        (char *)buffers->turned, view_at(view, start), count * size + CACHE_LINE, width * size, width, count, NULL};
-    merging->workspace->kernels->turn[__builtin_ctzll((uint64_t)size)](&turn);
+    struct transposition matrix = {
+        (char *)buffers->transposed, view_at(view, start), count * size + CACHE_LINE, width * size, width, count, NULL};
+    merging->workspace->kernels->transpose[__builtin_ctzll((uint64_t)size)](&matrix);
     for (int64_t column = 0; column < width; column++)
-        take_cells(merging, turn.out + column * turn.out_stride, count);
+        take_cells(merging, matrix.out + column * matrix.out_stride, count);
     take_waiting(merging, count);
     return true;
 }
@@ -209,10 +209,10 @@ static void put_results(const struct merging *merging, const struct view *out, c
 {
     struct buffers *buffers = merging->buffers;
     int64_t size = out->cell_size, stride = out->stride[merging->axis];
-    if (merging->planes) {
-        int64_t *offsets = (int64_t *)(merging->planes + bins_items(merging->bins) * MODE_STRIP * size);
+    if (merging->mode_keys) {
+        int64_t *offsets = (int64_t *)(merging->mode_keys + bins_items(merging->bins) * MODE_STRIP * size);
         struct stage skipping = {.missing = MISSING_SKIP, .can_miss = merging->bins->can_miss};
-        merging->by_width->mode(&(struct tap_rows){(char *)buffers->results, merging->planes, .rows = 1,
+        merging->by_width->mode(&(struct tap_rows){(char *)buffers->results, merging->mode_keys, .rows = 1,
                                                    .length = count, .offsets = offsets, .count = merging->taken,
                                                    .stage = &skipping});
     } else if (merging->bins->statistic < STATISTIC_MINIMUM) {
@@ -268,11 +268,12 @@ static bool take_scratch(struct merging *merging, const struct task *task, const
     merging->buffers = workspace_bytes(merging->workspace, SCRATCH_B, sizeof *merging->buffers);
     if (!views || !merging->buffers || merging->bins->statistic != STATISTIC_MODE)
         return views && merging->buffers;
-    int64_t items = bins_items(merging->bins), plane_bytes = MODE_STRIP * dtype_size(merging->bins->dtype);
-    merging->planes = workspace_bytes(merging->workspace, SCRATCH_C, items * (plane_bytes + (int64_t)sizeof(int64_t)));
-    for (int64_t t = 0; merging->planes && t < items; t++)
-        ((int64_t *)(merging->planes + items * plane_bytes))[t] = t * plane_bytes;
-    return merging->planes;
+    int64_t items = bins_items(merging->bins), mode_row_bytes = MODE_STRIP * dtype_size(merging->bins->dtype);
+    merging->mode_keys =
+        workspace_bytes(merging->workspace, SCRATCH_C, items * (mode_row_bytes + (int64_t)sizeof(int64_t)));
+    for (int64_t t = 0; merging->mode_keys && t < items; t++)
+        ((int64_t *)(merging->mode_keys + items * mode_row_bytes))[t] = t * mode_row_bytes;
+    return merging->mode_keys;
 }
 
 bool merge_bins(struct workspace *workspace, const struct bins *bins, const struct task *task, const struct view *out)
@@ -299,7 +300,7 @@ bool merge_bins(struct workspace *workspace, const struct bins *bins, const stru
     if (!take_scratch(&merging, task, &cells))
         return false;
     struct grid strips = {positions, {1, 1, 1, 1, 1}};
-    strips.step[merging.axis] = merging.in_lanes ? 1 : merging.planes ? MODE_STRIP : BIN_STRIP;
+    strips.step[merging.axis] = merging.in_lanes ? 1 : merging.mode_keys ? MODE_STRIP : BIN_STRIP;
     for (struct grid_walk walk = grid_walk_over(&strips, &positions); grid_walk_next(&walk);)
         merge_strip(&merging, &untransposed, walk.part);
     return true;

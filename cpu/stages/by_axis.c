@@ -8,8 +8,8 @@
 enum {
     FEWEST_ROWS = 16, /* That fill a vector when they are turned. */
     CUT_ROW_CELLS = 256,
-    MOST_LEAST_TAPS = 4,
-    MOST_LEAST_TAPS_ON_SHORT_ROWS = 32,
+    MOST_MINIMUM_TAPS = 4,
+    MOST_MINIMUM_TAPS_ON_SHORT_ROWS = 32,
 };
 
 /* `in` holds the windows of `out.region` along `axis`. */
@@ -61,8 +61,8 @@ static int longest_other_axis(const struct region *region)
 
 /* A scan along the last axis would use one lane, so the tile is turned to put its longest other axis there: in bands,
  * each of which stays in cache from one turn to the other. */
-static bool scan_turned(const struct axis_step *step, box_kernel *kernel, struct box_rows rows,
-                        const struct view *starts)
+static bool scan_transposed(const struct axis_step *step, box_kernel *kernel, struct box_rows rows,
+                            const struct view *starts)
 {
     enum { BAND_BYTES = 256 };
     const struct region *region = &step->out.region;
@@ -71,16 +71,16 @@ static bool scan_turned(const struct axis_step *step, box_kernel *kernel, struct
     for (int64_t start = region->start[across]; start < stop; start += band) {
         struct region part = region_with(region, across, max64(min64(start, stop - band / 4), region->start[across]),
                                          min64(start + band, stop));
-        struct view out = view_part(&step->out, &part), in = view_part(starts, &part), turned_in, turned_out;
+        struct view out = view_part(&step->out, &part), in = view_part(starts, &part), transposed_in, transposed_out;
         in.region.stop[LAST_AXIS] += step->size - 1;
         in = view_swap_axes(&in, across, LAST_AXIS);
-        struct region turned_region = view_swap_axes(&out, across, LAST_AXIS).region;
-        if (!workspace_view(step->workspace, SCRATCH_C, &in.region, in.cell_size, &turned_in) ||
-            !workspace_view(step->workspace, SCRATCH_D, &turned_region, in.cell_size, &turned_out))
+        struct region transposed_region = view_swap_axes(&out, across, LAST_AXIS).region;
+        if (!workspace_view(step->workspace, SCRATCH_C, &in.region, in.cell_size, &transposed_in) ||
+            !workspace_view(step->workspace, SCRATCH_D, &transposed_region, in.cell_size, &transposed_out))
             return false;
-        copy_cells(step->workspace->kernels, &step->workspace->prefetcher, &turned_in, &in, &in.region);
-        scan_segments(kernel, rows, across, &turned_in, &turned_out);
-        struct view results = view_swap_axes(&turned_out, across, LAST_AXIS);
+        copy_cells(step->workspace->kernels, &step->workspace->prefetcher, &transposed_in, &in, &in.region);
+        scan_segments(kernel, rows, across, &transposed_in, &transposed_out);
+        struct view results = view_swap_axes(&transposed_out, across, LAST_AXIS);
         /* A turn writes a line here and a line there, which only a cache takes well. */
         struct view untransposed;
         if (!workspace_view(step->workspace, SCRATCH_C, &part, in.cell_size, &untransposed))
@@ -111,7 +111,7 @@ static bool scan_cut_rows(const struct axis_step *whole, box_kernel *kernel, str
                                      size};
             struct view in = step.out;
             in.data = view_at(starts, index) + done * size;
-            if (!scan_turned(&step, kernel, rows, &in))
+            if (!scan_transposed(&step, kernel, rows, &in))
                 return false;
             done += count * rows.count;
         }
@@ -133,7 +133,7 @@ static bool by_segments(const struct axis_step *step, box_kernel *kernel)
         region_extent(&starts.region, longest_other_axis(&starts.region)) < FEWEST_ROWS)
         return scan_cut_rows(step, kernel, rows, &starts, length);
     if (step->axis == LAST_AXIS)
-        return scan_turned(step, kernel, rows, &starts);
+        return scan_transposed(step, kernel, rows, &starts);
     scan_segments(kernel, rows, step->axis, &starts, &step->out);
     return true;
 }
@@ -176,18 +176,18 @@ static bool correlate_axis(const struct axis_step *step)
     return correlate_along(step, taps.count ? step->workspace->taps + taps.first : NULL, taps.count);
 }
 
-static bool least_axis(const struct axis_step *step)
+static bool minimum_axis(const struct axis_step *step)
 {
     const struct key_kernels *kernels = kernels_for_keys(step->workspace->kernels, step->in.cell_size);
-    if (step->size <= (has_short_rows(&step->out) ? MOST_LEAST_TAPS_ON_SHORT_ROWS : MOST_LEAST_TAPS))
-        return by_taps(step, kernels->least, NULL, step->size);
-    if (step->axis != LAST_AXIS || step->size > LONGEST_LEAST_ALONG)
-        return by_segments(step, kernels->least_segmented);
+    if (step->size <= (has_short_rows(&step->out) ? MOST_MINIMUM_TAPS_ON_SHORT_ROWS : MOST_MINIMUM_TAPS))
+        return by_taps(step, kernels->minimum, NULL, step->size);
+    if (step->axis != LAST_AXIS || step->size > LONGEST_MINIMUM_ALONG)
+        return by_segments(step, kernels->minimum_segmented);
     struct view starts = window_starts(step);
     struct box_rows rows = {.count = region_extent(&starts.region, ROW_AXIS),
                             .size = step->size,
                             .prefetcher = &step->workspace->prefetcher};
-    scan_segments(kernels->least_along, rows, ROW_AXIS, &starts, &step->out);
+    scan_segments(kernels->minimum_along, rows, ROW_AXIS, &starts, &step->out);
     return true;
 }
 
@@ -196,7 +196,7 @@ typedef bool axis_runner(const struct axis_step *step);
 /* Gives a folded axis its halo only now that the axes before it are done, in pieces that stay in cache. */
 static bool run_unfolded(axis_runner *run, const struct axis_step *whole)
 {
-    enum { PIECE_BYTES = 64 << 10, SHORTEST_PIECE_BYTES = 512 };
+    enum { PART_BYTES = 64 << 10, SHORTEST_PART_BYTES = 512 };
     struct axis_step step = *whole;
     int axis = step.axis;
     int64_t extent = step.out.region.stop[axis], before = step.stage->before[axis], depth = extent + step.size - 1;
@@ -206,8 +206,8 @@ static bool run_unfolded(axis_runner *run, const struct axis_step *whole)
         return run(&step);
     }
     struct region layer = region_with(&step.out.region, axis, 0, 1);
-    struct grid pieces = grid_of_chunks(&layer, max64(PIECE_BYTES / depth, SHORTEST_PIECE_BYTES) / step.in.cell_size);
-    for (struct grid_walk walk = grid_walk_over(&pieces, &layer); grid_walk_next(&walk);) {
+    struct grid parts = grid_of_chunks(&layer, max64(PART_BYTES / depth, SHORTEST_PART_BYTES) / step.in.cell_size);
+    for (struct grid_walk walk = grid_walk_over(&parts, &layer); grid_walk_next(&walk);) {
         struct region results = region_with(&walk.part, axis, 0, extent),
                       windows = region_with(&walk.part, axis, -before, depth - before);
         if (!workspace_view(step.workspace, SCRATCH_UNFOLDED, &windows, step.in.cell_size, &step.in))
@@ -275,5 +275,5 @@ bool run_separable(struct workspace *workspace, const struct stage *stage, const
 bool run_box_minimum(struct workspace *workspace, const struct stage *stage, const struct view *in,
                      const struct view *out)
 {
-    return each_axis(least_axis, workspace, stage, in, out);
+    return each_axis(minimum_axis, workspace, stage, in, out);
 }

@@ -17,8 +17,8 @@ static void run_row(struct workspace *workspace, const struct stage *stage, void
 }
 
 /* In short pieces, between which the next tile is fetched. Results that bypass the cache pass through L1. */
-static void run_pieces(struct workspace *workspace, const struct stage *stage, char *out, const char *in,
-                       int64_t in_size, const char *operand, int64_t length)
+static void run_row_in_parts(struct workspace *workspace, const struct stage *stage, char *out, const char *in,
+                             int64_t in_size, const char *operand, int64_t length)
 {
     _Alignas(CACHE_LINE) char results[24 * CACHE_LINE];
     int64_t size = dtype_size(stage->dtype), usual = 16 * (int64_t)CACHE_LINE / size;
@@ -38,7 +38,7 @@ void run_cellwise(struct workspace *workspace, const struct stage *stage, const 
     struct row_walk walk, beside;
     row_walk_begin_pair(&walk, &beside, out, in, operand ? operand : in, &out->region);
     do
-        run_pieces(workspace, stage, walk.to, in->data + walk.from_offset, in->cell_size,
-                   operand ? operand->data + beside.from_offset : NULL, walk.length);
+        run_row_in_parts(workspace, stage, walk.to, in->data + walk.from_offset, in->cell_size,
+                         operand ? operand->data + beside.from_offset : NULL, walk.length);
     while (row_walk_next(&beside), row_walk_next(&walk));
 }

@@ -7,11 +7,11 @@ bool has_short_rows(const struct view *view)
 
 struct region joined_rows(const struct stage *stage, const struct view *out)
 {
-    enum { FEWEST_LANES_BYTES = 16 };
+    enum { NARROWEST_VECTOR_BYTES = 16 };
     struct region joined = out->region;
     int64_t length = region_extent(&joined, LAST_AXIS), pitch = length + stage_size(stage, LAST_AXIS) - 1;
     /* Halos must not take more lanes than the vectors gain. */
-    if (!has_short_rows(out) || pitch * out->cell_size > length * FEWEST_LANES_BYTES)
+    if (!has_short_rows(out) || pitch * out->cell_size > length * NARROWEST_VECTOR_BYTES)
         return joined;
     joined.stop[LAST_AXIS] += (region_extent(&joined, ROW_AXIS) - 1) * pitch;
     joined.stop[ROW_AXIS] = joined.start[ROW_AXIS] + 1;

@@ -5,9 +5,9 @@ static void generate(const struct workspace *workspace, const struct pass *pass,
 {
     struct view indices = view_of_offsets(&pass->shape);
     for (struct wrap_walk wrap = wrap_walk_over(&pass->shape, &out->region); wrap_walk_next(&wrap);) {
-        struct view piece = wrapped_piece(out, &wrap);
+        struct view part = wrapped_part(out, &wrap);
         struct row_walk walk;
-        row_walk_begin(&walk, &piece, &indices, &piece.region);
+        row_walk_begin(&walk, &part, &indices, &part.region);
         do
             workspace->kernels->random((double *)walk.to, &pass->source.random, walk.from_offset, walk.length);
         while (row_walk_next(&walk));

@@ -73,7 +73,7 @@ bool run_tap_filter(struct workspace *workspace, const struct stage *stage, cons
     const struct key_kernels *keys = kernels_for_keys(workspace->kernels, in->cell_size);
     tap_kernel *kernel = stage->kind == STAGE_CORRELATE ? reals->correlate
                          : stage->kind == STAGE_STDDEV  ? reals->stddev
-                         : stage->kind == STAGE_MINIMUM ? keys->least
+                         : stage->kind == STAGE_MINIMUM ? keys->minimum
                          : stage->kind == STAGE_MODE    ? keys->mode
                                                         : keys->rank;
     struct tap_rows rows = {.count = stage->taps.count,

@@ -12,7 +12,7 @@ enum {
     PATCH_REGISTERS = 150,
     SMALL_PATCH_REGISTERS = 196, /* A network with few results has few sorted lists beside its inputs. */
     PATCH_OPERATIONS = 4400,
-    MOST_SPELT_TAPS = 2048,
+    MOST_UNROLLED_TAPS = 2048,
     MOST_LOADS_FOR_RESULT = 9, /* Past this, windows are better off in kernels of their own. */
     SHORTEST_ALIGNED_ROW = 256,
     LONGEST_WHOLE_AXIS = 4,
@@ -196,9 +196,9 @@ static int axis_to_double(const struct problem *problem, const struct patch_plan
         struct patch_plan longer = *patches;
         longer.extent[axis] *= 2;
         /* Even without a halo, a few rows share the work of finding the patch. */
-        bool spreads = problem->halo.axes == 1U << LAST_AXIS && axis == row_axis(problem);
-        double share = (spreads ? 1 : halo_span(&problem->halo, axis)) / (double)patches->extent[axis];
-        bool pays = patches->method == PATCH_BY_NETWORK && !spreads ? share > 1 : share >= 1;
+        bool adds_rows = problem->halo.axes == 1U << LAST_AXIS && axis == row_axis(problem);
+        double share = (adds_rows ? 1 : halo_span(&problem->halo, axis)) / (double)patches->extent[axis];
+        bool pays = patches->method == PATCH_BY_NETWORK && !adds_rows ? share > 1 : share >= 1;
         if (pays && share > best_share && patch_fits(problem, &longer)) {
             best = axis;
             best_share = share;
@@ -251,7 +251,7 @@ static bool plan_patches(struct problem *problem, struct interior_plan *plan)
     *patches = (struct patch_plan){PATCH_BY_STAGES, {1, 1, 1, 1, 1}, .stack_axis = -1};
     if (halo->windows == 1 && problem->has_rank && stage->taps.count <= MOST_NETWORK_TAPS)
         patches->method = PATCH_BY_NETWORK;
-    else if (halo->windows == 1 && by_taps && stage->taps.count <= MOST_SPELT_TAPS)
+    else if (halo->windows == 1 && by_taps && stage->taps.count <= MOST_UNROLLED_TAPS)
         patches->method = PATCH_BY_TAPS;
     else if (!problem->all_listed || problem->has_rank)
         return false;

@@ -17,7 +17,7 @@ struct builder {
     struct network *network;
     const struct patch_plan *patches;
     const struct stage *stage;
-    bool counts_holes, out_of_memory;
+    bool counts_missing, out_of_memory;
     int tap_count, lowest, highest; /* The last two are the ranks that a result may have. */
     struct offset taps[MOST_NETWORK_TAPS];
     int32_t *table; /* One more than a gate's number, by its hash. */
@@ -28,7 +28,7 @@ struct builder {
 /* Gates in ascending order of their keys, with one that counts the holes among all the cells that went in. */
 struct sorted {
     int count;
-    int32_t holes, gates[MOST_NETWORK_TAPS];
+    int32_t missing, gates[MOST_NETWORK_TAPS];
 };
 
 static int32_t add_gate(struct builder *builder, struct gate gate)
@@ -85,9 +85,9 @@ static void merge_gates(struct builder *builder, const int32_t *a, int a_count, 
 
 static struct sorted merge(struct builder *builder, const struct sorted *a, const struct sorted *b)
 {
-    struct sorted merged = {a->count + b->count, (int32_t)max64(a->holes, b->holes), {0}};
-    if (a->holes != NO_GATE && b->holes != NO_GATE)
-        merged.holes = add_pair(builder, GATE_SUM, a->holes, b->holes);
+    struct sorted merged = {a->count + b->count, (int32_t)max64(a->missing, b->missing), {0}};
+    if (a->missing != NO_GATE && b->missing != NO_GATE)
+        merged.missing = add_pair(builder, GATE_SUM, a->missing, b->missing);
     merge_gates(builder, a->gates, a->count, b->gates, b->count, 1, merged.gates);
     return merged;
 }
@@ -147,8 +147,8 @@ static struct sorted sort_cells(struct builder *builder, struct offset *cells, i
         struct gate cell = {.kind = GATE_CELL};
         memcpy(cell.offset, cells->at, sizeof cell.offset);
         sorted.gates[0] = add_gate(builder, cell);
-        sorted.holes =
-            builder->counts_holes ? add_pair(builder, GATE_IS_MISSING, sorted.gates[0], sorted.gates[0]) : NO_GATE;
+        sorted.missing =
+            builder->counts_missing ? add_pair(builder, GATE_IS_MISSING, sorted.gates[0], sorted.gates[0]) : NO_GATE;
     }
     return sorted;
 }
@@ -187,14 +187,14 @@ struct core {
 static int32_t add_result(struct builder *builder, const struct sorted *kept)
 {
     int32_t result = kept->gates[0];
-    if (builder->counts_holes && builder->stage->missing == MISSING_PROPAGATE) {
-        int32_t hole = add_gate(builder, (struct gate){.kind = GATE_HOLE});
-        return add_gate(builder, (struct gate){GATE_CHOICE, .offset = {result, hole, kept->holes, 0}});
+    if (builder->counts_missing && builder->stage->missing == MISSING_PROPAGATE) {
+        int32_t missing = add_gate(builder, (struct gate){.kind = GATE_MISSING_KEY});
+        return add_gate(builder, (struct gate){GATE_CHOICE, .offset = {result, missing, kept->missing, 0}});
     }
     for (int rank = 1, present = 1; rank < kept->count; rank++) {
         while (rank_of(builder->stage->percentile, present) < rank)
             present++;
-        result = add_gate(builder, (struct gate){GATE_CHOICE, .offset = {kept->gates[rank], result, kept->holes,
+        result = add_gate(builder, (struct gate){GATE_CHOICE, .offset = {kept->gates[rank], result, kept->missing,
                                                                          builder->tap_count - present}});
     }
     return result;
@@ -220,7 +220,7 @@ static void grow_core(struct builder *builder, const struct region *results, str
     core->count += count;
     int first = (int)max64(builder->lowest - (builder->tap_count - core->count) - core->dropped, 0);
     core->kept.count = (int)min64(builder->highest - core->dropped + 1, all.count) - first;
-    core->kept.holes = all.holes;
+    core->kept.missing = all.missing;
     core->dropped += first;
     memcpy(core->kept.gates, all.gates + first, (size_t)core->kept.count * sizeof *all.gates);
 }
@@ -251,17 +251,17 @@ static void mark_used(struct network *network, int64_t results)
     for (int r = 0; r < results; r++)
         gates[network->results[r]].used = true;
     for (struct gate *gate = gates + network->gates.count; gate-- > gates;) {
-        if (gate->used && gate->kind > GATE_HOLE)
+        if (gate->used && gate->kind > GATE_MISSING_KEY)
             gates[gate->a].used = gates[gate->b].used = gates[gate->kind == GATE_CHOICE ? gate->c : gate->a].used =
                 true;
     }
 }
 
-bool network_make(const struct pass *pass, const struct op *op, const struct interior_plan *plan, bool counts_holes,
+bool network_make(const struct pass *pass, const struct op *op, const struct interior_plan *plan, bool counts_missing,
                   struct network *network)
 {
     *network = (struct network){0};
-    struct builder builder = {network, &plan->patches, &op->stage, counts_holes, .tap_count = op_tap_count(op)};
+    struct builder builder = {network, &plan->patches, &op->stage, counts_missing, .tap_count = op_tap_count(op)};
     struct region results = {0};
     FOR_EACH_AXIS (axis)
         results.stop[axis] = plan->patches.extent[axis];
@@ -273,11 +273,11 @@ bool network_make(const struct pass *pass, const struct op *op, const struct int
     }
     qsort(builder.taps, (size_t)builder.tap_count, sizeof *builder.taps, compare_offsets);
     builder.highest = rank_of(op->stage.percentile, builder.tap_count);
-    builder.lowest = counts_holes && op->stage.missing != MISSING_PROPAGATE ? 0 : builder.highest;
+    builder.lowest = counts_missing && op->stage.missing != MISSING_PROPAGATE ? 0 : builder.highest;
     builder.table_size = (size_t)(32 * region_cells(&results) * builder.tap_count);
     if (!(builder.table = calloc(builder.table_size, sizeof *builder.table)))
         return false;
-    solve(&builder, &results, (struct core){.kept.holes = NO_GATE});
+    solve(&builder, &results, (struct core){.kept.missing = NO_GATE});
     free(builder.table);
     if (!builder.out_of_memory)
         mark_used(network, region_cells(&results));

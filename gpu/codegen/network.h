@@ -6,9 +6,9 @@
 #include "gpu/codegen/interior.h"
 
 enum gate_kind {
-    GATE_CELL,   /* The input at `offset` from the patch's corner. */
-    GATE_HOLE,   /* The greatest key. */
-    GATE_LESSER, /* Of gates a and b. */
+    GATE_CELL,        /* The input at `offset` from the patch's corner. */
+    GATE_MISSING_KEY, /* The greatest key. */
+    GATE_LESSER,      /* Of gates a and b. */
     GATE_GREATER,
     GATE_IS_MISSING, /* 1 if gate a is the greatest key. */
     GATE_SUM,
@@ -33,7 +33,7 @@ struct network {
 };
 
 /* `counts_holes` is whether the greatest key is a hole. False if memory ran out. The caller frees the gates. */
-bool network_make(const struct pass *pass, const struct op *op, const struct interior_plan *plan, bool counts_holes,
+bool network_make(const struct pass *pass, const struct op *op, const struct interior_plan *plan, bool counts_missing,
                   struct network *network);
 
 #endif

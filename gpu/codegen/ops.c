@@ -1,7 +1,7 @@
 #include "gpu/codegen/ops.h"
 
 enum {
-    LONGEST_LISTED_LEAST = 33, /* Segments cost about as much as this many comparisons. */
+    LONGEST_LISTED_MINIMUM = 33, /* Segments cost about as much as this many comparisons. */
     MOST_LISTED_STDDEV = 49,
     MOST_LISTED_TAPS = 128,
 };
@@ -31,8 +31,8 @@ bool op_is_listed(const struct op *op)
         [STAGE_MINIMUM] = MOST_LISTED_TAPS, [STAGE_RANK] = NETWORK_MOST,          [STAGE_MODE] = MOST_LISTED_STDDEV};
     if (op->stage.kind == STAGE_MAP)
         return true;
-    bool least_of_box = op->stage.kind == STAGE_MINIMUM && op->stage.taps.count == 0;
-    return op_tap_count(op) <= (least_of_box ? LONGEST_LISTED_LEAST : most[op->stage.kind]);
+    bool is_box_minimum = op->stage.kind == STAGE_MINIMUM && op->stage.taps.count == 0;
+    return op_tap_count(op) <= (is_box_minimum ? LONGEST_LISTED_MINIMUM : most[op->stage.kind]);
 }
 
 bool op_is_scanned(const struct op *op)

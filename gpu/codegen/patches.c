@@ -15,7 +15,7 @@ struct patch_writer {
     LIST(bool) loaded; /* For each word of the patch and its halo. */
 };
 
-static int lane_of(const struct patch_writer *own, const int32_t offset[MAX_AXES])
+static int place_in_word(const struct patch_writer *own, const int32_t offset[MAX_AXES])
 {
     return (int)floor_mod(offset[LAST_AXIS], own->plan->cells);
 }
@@ -30,7 +30,7 @@ static size_t need_word(struct patch_writer *own, const int32_t wanted[MAX_AXES]
             plan->patches.whole_axes >> axis & 1
                 ? (int32_t)boundary_index(op_boundary(own->op, axis), wanted[axis], plan->patches.extent[axis])
                 : wanted[axis];
-    int32_t column = offset[LAST_AXIS] - lane_of(own, offset);
+    int32_t column = offset[LAST_AXIS] - place_in_word(own, offset);
     int64_t number = 0;
     for (int axis = 0; axis < LAST_AXIS; axis++)
         number =
@@ -97,7 +97,7 @@ static void write_by_taps(struct patch_writer *own)
                 offset[axis] += (int32_t)result[axis];
             size_t word = need_word(own, offset);
             fprintf(own->text, "    r%d = %sw%zu.cell[%d], r%d);\n", r, weighted ? "fused(weight, " : "lesser(", word,
-                    lane_of(own, offset), r);
+                    place_in_word(own, offset), r);
         }
     }
     fputs("    const T results[] = {", own->text);
@@ -110,8 +110,8 @@ static void write_gate(struct patch_writer *own, const struct gate *gate, size_t
     static const char *const functions[] = {[GATE_LESSER] = "lesser", [GATE_GREATER] = "greater"};
     size_t word = gate->kind == GATE_CELL ? need_word(own, gate->offset) : 0;
     if (gate->kind == GATE_CELL)
-        fprintf(own->text, "    Key k%zu = w%zu.cell[%d];\n", number, word, lane_of(own, gate->offset));
-    else if (gate->kind == GATE_HOLE)
+        fprintf(own->text, "    Key k%zu = w%zu.cell[%d];\n", number, word, place_in_word(own, gate->offset));
+    else if (gate->kind == GATE_MISSING_KEY)
         fprintf(own->text, "    Key k%zu = Stage0::In(~0UL);\n", number);
     else if (gate->kind == GATE_IS_MISSING)
         fprintf(own->text, "    int k%zu = k%d == Stage0::In(~0UL);\n", number, gate->a);

@@ -36,7 +36,7 @@ static void close_kernel(struct builder *builder)
 }
 
 /* Brings the cells so far to memory, and gives their buffer. */
-static int settle(struct builder *builder)
+static int store_so_far(struct builder *builder)
 {
     if (builder->open.ops.count > 0 || !reads_rows(builder))
         close_kernel(builder);
@@ -66,7 +66,7 @@ static void add_cellwise(struct builder *builder, struct op op, int first_operan
 {
     if (!kernel_takes_cellwise(&builder->open, &op) ||
         builder->open.operand_count + op.stage.operand_count > MOST_OPERANDS)
-        settle(builder);
+        store_so_far(builder);
     append_with_operands(builder, op, first_operand);
 }
 
@@ -87,7 +87,7 @@ static struct kept keep_input(struct builder *builder)
             (op->stage.kind == STAGE_CONVERT || op->stage.kind == STAGE_TO_KEYS) && !op_counts_unmarked(op);
     }
     if (!only_converts)
-        settle(builder);
+        store_so_far(builder);
     return (struct kept){open->input, open->input_dtype, (int)open->ops.count};
 }
 
@@ -162,11 +162,11 @@ static void add_windows(struct builder *builder, const struct stage *stage)
     int count = skips + split_by_axis(stage, skips, ops + skips);
     int together = kernel_window_count(&builder->open) ? count : (int)min64(count, skips + 1);
     if (count > 0 && (!reads_rows(builder) || !kernel_takes_windows(&builder->open, shape, ops, together)))
-        settle(builder);
+        store_so_far(builder);
     bool shared = kernel_window_count(&builder->open) > 0;
     for (int i = 0; i < count; i++) {
         if (i > skips && !shared && !kernel_takes_windows(&builder->open, shape, &ops[i], 1))
-            settle(builder);
+            store_so_far(builder);
         append(builder, ops[i]);
     }
     if (skips)
@@ -187,7 +187,7 @@ static void add_map(struct builder *builder, const struct stage *stage, int firs
 {
     struct op op = {.stage = *stage, .bounded_axes = stage_axes(stage)};
     if (!reads_rows(builder) || !kernel_takes_windows(&builder->open, &builder->plan->pass->shape, &op, 1))
-        settle(builder);
+        store_so_far(builder);
     append_with_operands(builder, op, first_operand);
     add_rim(builder, stage, (struct kept){.buffer = NO_BUFFER});
 }
@@ -199,7 +199,7 @@ static void add_ending(struct builder *builder, bool stores)
     struct kernel_plan *open = &builder->open;
     if (plan->pass->reduction != REDUCTION_NONE &&
         (kernel_window_count(open) || open->bins || kernel_transposes(open, plan->pass))) {
-        plan->results = settle(builder);
+        plan->results = store_so_far(builder);
         stores = false;
     }
     open->reduction = plan->pass->reduction;

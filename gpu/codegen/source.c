@@ -153,9 +153,9 @@ static void write_taps(struct writer *writer, const struct op *op)
 
 static void write_filter(struct writer *writer, const struct op *op)
 {
-    static const char *const functions[STAGE_KINDS] = {[STAGE_BOX] = "plain_sum", [STAGE_CORRELATE] = "weighted_sum",
-                                                       [STAGE_STDDEV] = "spread", [STAGE_MINIMUM] = "least",
-                                                       [STAGE_RANK] = "ranked",   [STAGE_MODE] = "commonest"};
+    static const char *const functions[STAGE_KINDS] = {
+        [STAGE_BOX] = "plain_sum",   [STAGE_CORRELATE] = "weighted_sum", [STAGE_STDDEV] = "stddev",
+        [STAGE_MINIMUM] = "minimum", [STAGE_RANK] = "percentile",        [STAGE_MODE] = "mode"};
     const struct stage *stage = &op->stage;
     bool skips = stage->missing != MISSING_PROPAGATE;
     /* Every weight along the axis has rounded to zero. */
@@ -195,11 +195,11 @@ static void write_table(struct writer *writer, const struct stage *stage)
             add_value(writer, (uint64_t)stage->taps.first));
 }
 
-static void write_scaled_filter(struct writer *writer, const struct op *op, bool given)
+static void write_scaled_filter(struct writer *writer, const struct op *op, bool template_filters)
 {
     bool scales = stage_is_linear(&op->stage) && op->stage.divisor != 1;
     fprintf(writer->text, "        [[maybe_unused]] In x0 = %s", scales ? "scaled(" : "");
-    if (given)
+    if (template_filters)
         fputs("at", writer->text);
     else
         write_filter(writer, op);
@@ -210,7 +210,8 @@ static void write_scaled_filter(struct writer *writer, const struct op *op, bool
 
 /* A stage of gpu/kernels/windows.cuh: `op`, and the cellwise ops from there to `stop`. `given` is whether the kernel
  * works out the window's result. */
-static void write_window(struct writer *writer, const struct op *op, const struct op *stop, int number, bool given)
+static void write_window(struct writer *writer, const struct op *op, const struct op *stop, int number,
+                         bool template_filters)
 {
     const struct stage *stage = &op->stage;
     struct halo halo = halo_of(&(struct ops){op, NULL, 1, 1}, writer->channels);
@@ -226,13 +227,13 @@ static void write_window(struct writer *writer, const struct op *op, const struc
     if (writer->is_wide)
         write_table(writer, stage);
     if (op_is_scanned(op))
-        fprintf(writer->text, "    using Scan = %s<In>;\n", stage->kind == STAGE_BOX ? "SumScan" : "LeastScan");
+        fprintf(writer->text, "    using Scan = %s<In>;\n", stage->kind == STAGE_BOX ? "SumScan" : "MinimumScan");
     fputs("    template <class At> static DEVICE Out apply(const launch &args, const At &at, Place &place)\n    {\n",
           writer->text);
     if (stage->kind == STAGE_MAP)
         write_map(writer, op, 0);
     else
-        write_scaled_filter(writer, op, given);
+        write_scaled_filter(writer, op, template_filters);
     write_cellwise_ops(writer, op + 1, stop);
 }
 
@@ -244,7 +245,7 @@ static const struct op *next_window(const struct op *op, const struct op *stop)
 }
 
 /* The struct that gpu/kernels/cells.cuh describes. */
-static void write_pass(struct writer *writer, const struct kernel_plan *kernel, bool given)
+static void write_pass(struct writer *writer, const struct kernel_plan *kernel, bool template_filters)
 {
     static const struct op no_ops[1];
     FILE *text = writer->text;
@@ -253,7 +254,7 @@ static void write_pass(struct writer *writer, const struct kernel_plan *kernel, 
     int windows = 0;
     for (const struct op *op = first, *next; op < stop; op = next) {
         next = next_window(op + 1, stop);
-        write_window(writer, op, next, windows++, given);
+        write_window(writer, op, next, windows++, template_filters);
     }
     const char *input = cell_type(kernel->input_dtype, kernel->takes_pairs);
     fprintf(text, "struct Pass {\n    using In = %s;\n    using Loaded = %s;\n    using Out = %s;\n", input,

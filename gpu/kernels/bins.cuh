@@ -108,12 +108,12 @@ template <class Bins, bool WHOLE> struct Bin {
     DEVICE auto merged() const
     {
         if constexpr (Bins::STATISTIC == STATISTIC_MODE) {
-            return commonest(*this, Bins::CAN_MISS, true);
+            return mode(*this, Bins::CAN_MISS, true);
         } else if constexpr (Bins::STATISTIC == STATISTIC_MINIMUM) {
-            Cell found = least(*this);
+            Cell found = minimum(*this);
             UNROLLED
             for (int distance = Bins::LANES / 2; distance > 0; distance /= 2)
-                found = LeastScan<Cell>::join(found, from_lane(found, distance));
+                found = MinimumScan<Cell>::join(found, from_lane(found, distance));
             return found;
         } else if constexpr (Bins::WORDS_OUT > 1) {
             return moments_kept(sums(), Bins::STATISTIC == STATISTIC_STDDEV);

@@ -139,7 +139,7 @@ DEVICE void run_cellwise(const launch &args)
 template <class Pass, int AXIS> DEVICE void run_transpose(const launch &args)
 {
     using In = typename Pass::In;
-    constexpr int SIDE = TRANSPOSE_SIDE, STEP = BLOCK_THREADS / SIDE, TURNS = SIDE / STEP;
+    constexpr int SIDE = TRANSPOSE_SIDE, STEP = BLOCK_THREADS / SIDE, ROUNDS = SIDE / STEP;
     constexpr bool OPERANDS_AHEAD = Pass::Operands::COUNT <= 2; /* More would not fit in the registers. */
     Index corner = item_index(args, blockIdx.x);
     corner.at[AXIS] *= SIDE;
@@ -148,30 +148,30 @@ template <class Pass, int AXIS> DEVICE void run_transpose(const launch &args)
     int across = threadIdx.x % SIDE, first = threadIdx.x / SIDE;
     Index from = moved(moved(corner, AXIS, across), LAST_AXIS, first);
     Index to = moved(moved(corner, LAST_AXIS, across), AXIS, first);
-    auto is_result = [&](int turn) { return across < width && first + turn * STEP < height; };
-    In cells[TURNS] = {};
-    OperandRuns<typename Pass::Operands, 1> operands[TURNS] = {};
+    auto is_result = [&](int round) { return across < width && first + round * STEP < height; };
+    In cells[ROUNDS] = {};
+    OperandRuns<typename Pass::Operands, 1> operands[ROUNDS] = {};
     UNROLLED
-    for (int turn = 0; turn < TURNS; turn++) {
-        if (across < height && first + turn * STEP < width)
-            cells[turn] = load<In>(address_of(args.in, from) + int64_t(turn) * STEP * args.in.stride[LAST_AXIS]);
-        if (OPERANDS_AHEAD && is_result(turn))
-            operands[turn].load(args, moved(to, AXIS, int64_t(turn) * STEP));
+    for (int round = 0; round < ROUNDS; round++) {
+        if (across < height && first + round * STEP < width)
+            cells[round] = load<In>(address_of(args.in, from) + int64_t(round) * STEP * args.in.stride[LAST_AXIS]);
+        if (OPERANDS_AHEAD && is_result(round))
+            operands[round].load(args, moved(to, AXIS, int64_t(round) * STEP));
     }
     UNROLLED
-    for (int turn = 0; turn < TURNS; turn++)
-        shared<In>(across * (SIDE + 1) + first + turn * STEP) = cells[turn];
+    for (int round = 0; round < ROUNDS; round++)
+        shared<In>(across * (SIDE + 1) + first + round * STEP) = cells[round];
     __syncthreads();
     UNROLLED
-    for (int turn = 0; turn < TURNS; turn++) {
-        if (!is_result(turn))
+    for (int round = 0; round < ROUNDS; round++) {
+        if (!is_result(round))
             continue;
-        Place place = {moved(to, AXIS, int64_t(turn) * STEP), true, {}, 0};
+        Place place = {moved(to, AXIS, int64_t(round) * STEP), true, {}, 0};
         if (!OPERANDS_AHEAD)
-            operands[turn].load(args, place.index);
-        operands[turn].give(0, place);
-        auto result = Pass::load(args, shared<In>((first + turn * STEP) * (SIDE + 1) + across), place);
-        store(address_of(args.out, to) + int64_t(turn) * STEP * args.out.stride[AXIS], result);
+            operands[round].load(args, place.index);
+        operands[round].give(0, place);
+        auto result = Pass::load(args, shared<In>((first + round * STEP) * (SIDE + 1) + across), place);
+        store(address_of(args.out, to) + int64_t(round) * STEP * args.out.stride[AXIS], result);
         report_unmarked(args, place);
     }
 }

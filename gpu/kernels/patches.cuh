@@ -15,19 +15,19 @@ template <class Patches, class Windows> struct PatchBox {
     template <int AXIS> static constexpr int BEFORE = halo_before<Windows>(AXIS);
     template <int AXIS>
     static constexpr int LENGTH = BEFORE<AXIS> + Patches::Extent::at(AXIS) + halo_after<Windows>(AXIS);
-    static constexpr int WIDTH = LENGTH<4>, PLANE = LENGTH<3> * WIDTH, CUBE = LENGTH<2> * PLANE;
+    static constexpr int WIDTH = LENGTH<4>, AREA = LENGTH<3> * WIDTH, CUBE = LENGTH<2> * AREA;
     static constexpr int COUNT = LENGTH<0> * LENGTH<1> * CUBE;
 
     static DEVICE Index offset(int n)
     {
-        return {{n / CUBE / LENGTH<1> - BEFORE<0>, n / CUBE % LENGTH<1> - BEFORE<1>, n % CUBE / PLANE - BEFORE<2>,
-                 n % PLANE / WIDTH - BEFORE<3>, n % WIDTH - BEFORE<4>}};
+        return {{n / CUBE / LENGTH<1> - BEFORE<0>, n / CUBE % LENGTH<1> - BEFORE<1>, n % CUBE / AREA - BEFORE<2>,
+                 n % AREA / WIDTH - BEFORE<3>, n % WIDTH - BEFORE<4>}};
     }
 
     /* How much a step adds to a cell's number. */
     static DEVICE int distance(int d0, int d1, int d2, int d3, int d4)
     {
-        return (d0 * LENGTH<1> + d1) * CUBE + d2 * PLANE + d3 * WIDTH + d4;
+        return (d0 * LENGTH<1> + d1) * CUBE + d2 * AREA + d3 * WIDTH + d4;
     }
 
     static DEVICE int number(const Index &offset)

@@ -215,9 +215,9 @@ DEVICE void run_ranks(const launch &args, const WindowRun (&window)[RUNS])
     UNROLLED
     FOR_EACH_AXIS (axis)
         lines *= axis == AXIS ? 1 : tile.extent[axis];
-    int pieces = greater(BLOCK_THREADS / lines, 1), length = (tile.extent[AXIS] + pieces - 1) / pieces;
+    int parts = greater(BLOCK_THREADS / lines, 1), length = (tile.extent[AXIS] + parts - 1) / parts;
     ROLLED
-    for (int item = threadIdx.x; item < lines * pieces; item += BLOCK_THREADS) {
+    for (int item = threadIdx.x; item < lines * parts; item += BLOCK_THREADS) {
         Offset offset = {};
         int number = item % lines, first = item / lines * length, count = lesser(length, tile.extent[AXIS] - first);
         UNROLLED

@@ -17,7 +17,7 @@ template <class Pass, int AXIS> struct Segments {
                          COUNT = SEGMENTS_IN_BLOCK(sizeof(T));
     static constexpr int CHUNK = SIZE < SEGMENT_CHUNK ? SIZE : SEGMENT_CHUNK, PITCH = CHUNK | 1;
     /* To move cells, SHARING threads take a segment, in TURNS turns. A warp's cells are then adjacent in memory. */
-    static constexpr int SHARING = AXIS == LAST_AXIS ? WARP : BLOCK_THREADS / COUNT, TURNS = (CHUNK - 1) / SHARING + 1;
+    static constexpr int SHARING = AXIS == LAST_AXIS ? WARP : BLOCK_THREADS / COUNT, ROUNDS = (CHUNK - 1) / SHARING + 1;
     static constexpr int AT_ONCE = BLOCK_THREADS / SHARING;
 
     const launch &args;
@@ -56,13 +56,13 @@ template <class Pass, int AXIS> struct Segments {
     }
 
     /* Calls visit(turn, number in the chunk) for this thread's share of a chunk. */
-    template <class Visit> DEVICE void for_each_turn(int first, Visit visit) const
+    template <class Visit> DEVICE void for_each_round(int first, Visit visit) const
     {
         UNROLLED
-        for (int turn = 0; turn < TURNS; turn++) {
-            int n = own_cell + turn * SHARING;
-            if (((turn + 1) * SHARING <= CHUNK || n < CHUNK) && (SIZE == CHUNK || first + n < SIZE))
-                visit(turn, n);
+        for (int round = 0; round < ROUNDS; round++) {
+            int n = own_cell + round * SHARING;
+            if (((round + 1) * SHARING <= CHUNK || n < CHUNK) && (SIZE == CHUNK || first + n < SIZE))
+                visit(round, n);
         }
     }
 
@@ -72,16 +72,16 @@ template <class Pass, int AXIS> struct Segments {
         constexpr int BATCH = COUNT / AT_ONCE < 4 ? COUNT / AT_ONCE : 4, HALVES = LAST_HALF - FIRST_HALF + 1;
         ROLLED
         for (int batch = 0; batch < COUNT; batch += BATCH * AT_ONCE) {
-            typename Pass::In inputs[BATCH * HALVES][TURNS] = {};
+            typename Pass::In inputs[BATCH * HALVES][ROUNDS] = {};
             UNROLLED
             for (int i = 0; i < BATCH * HALVES; i++) {
                 const segment &own = shared<segment>(own_segment + batch + i / HALVES * AT_ONCE);
                 const char *in =
                     own.in + (first_input(Half(FIRST_HALF + i % HALVES), first) + own_cell) * args.in.stride[AXIS];
                 bool plain = own.plain;
-                for_each_turn(first, [&](int turn, int) {
+                for_each_round(first, [&](int round, int) {
                     if (plain)
-                        inputs[i][turn] = load<typename Pass::In>(in);
+                        inputs[i][round] = load<typename Pass::In>(in);
                     in += SHARING * args.in.stride[AXIS];
                 });
             }
@@ -89,9 +89,9 @@ template <class Pass, int AXIS> struct Segments {
             for (int i = 0; i < BATCH * HALVES; i++) {
                 Half half = Half(FIRST_HALF + i % HALVES);
                 int s = own_segment + batch + i / HALVES * AT_ONCE;
-                for_each_turn(first, [&](int turn, int n) {
+                for_each_round(first, [&](int round, int n) {
                     Place place = {index_in(shared<segment>(s), first_input(half, first) + n - BEFORE), true, {}, 0};
-                    cell(half, s, n) = Pass::load(args, inputs[i][turn], place);
+                    cell(half, s, n) = Pass::load(args, inputs[i][round], place);
                 });
             }
         }
@@ -138,7 +138,7 @@ template <class Pass, int AXIS> struct Segments {
         for (int s = 0; s < COUNT; s += AT_ONCE) {
             const segment own = shared<segment>(s + own_segment);
             char *out = own.out + (first + own_cell) * args.out.stride[AXIS];
-            for_each_turn(first, [&](int, int n) {
+            for_each_round(first, [&](int, int n) {
                 if (unsigned(first + n - own.first_wanted) < unsigned(own.wanted_count))
                     visit(index_in(own, first + n), s + own_segment, n, out);
                 out += SHARING * args.out.stride[AXIS];

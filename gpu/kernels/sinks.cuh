@@ -263,7 +263,7 @@ template <int DTYPE, int MARKER_SLOT> struct StatsSink {
         near_errors = before[2];
         /* The cells move up, since an index that varies would put them in memory. */
         ROLLED
-        for (int turn = 0; turn < COUNT; turn++) {
+        for (int round = 0; round < COUNT; round++) {
             add_carefully(same_bits<uint64_t>(cells[0]));
             UNROLLED
             for (int n = 1; n < COUNT; n++)

@@ -244,7 +244,7 @@ template <class T> DEVICE Pair<T> scaled(Pair<T> pair, double divisor)
     return {scaled(pair.sum, divisor), scaled(pair.weight, divisor)};
 }
 
-template <class Taps, class T = typename Taps::Cell> DEVICE T spread(const Taps &taps, bool skips)
+template <class Taps, class T = typename Taps::Cell> DEVICE T stddev(const Taps &taps, bool skips)
 {
     double count = 0, mean = 0, distances = 0, squares = 0;
     taps.each([&](int, T cell) { stddev_take_first(&count, &mean, cell, skips); });
@@ -264,7 +264,7 @@ template <class Key> OFTEN Key greater(Key a, Key b)
     return a < b ? b : a;
 }
 
-template <class Taps, class Key = typename Taps::Cell> DEVICE Key least(const Taps &taps)
+template <class Taps, class Key = typename Taps::Cell> DEVICE Key minimum(const Taps &taps)
 {
     Key found = Key(~Key(0));
     taps.each([&](int, Key key) { found = lesser(key, found); });
@@ -272,10 +272,10 @@ template <class Taps, class Key = typename Taps::Cell> DEVICE Key least(const Ta
 }
 
 /* Each sweep counts one value and finds the next, so a map of a few classes takes a few sweeps. */
-template <class Taps, class Key = typename Taps::Cell> DEVICE Key commonest(const Taps &taps, bool can_miss, bool skips)
+template <class Taps, class Key = typename Taps::Cell> DEVICE Key mode(const Taps &taps, bool can_miss, bool skips)
 {
     const Key greatest = Key(~Key(0));
-    Key value = least(taps), best = greatest;
+    Key value = minimum(taps), best = greatest;
     int most = 0, of_greatest = 0;
     taps.each([&](int, Key key) { of_greatest += key == greatest; });
     ROLLED
@@ -311,7 +311,7 @@ struct Ranking {
 };
 
 /* A sorting network in registers. The compiler drops the exchanges that a constant rank does not need. */
-template <class Key, int N> DEVICE Key ranked(const ListedTaps<Key, N> &taps, const Ranking &ranking)
+template <class Key, int N> DEVICE Key percentile(const ListedTaps<Key, N> &taps, const Ranking &ranking)
 {
     const Key greatest = Key(~Key(0));
     Key keys[N];
@@ -340,7 +340,7 @@ template <class Key, int N> DEVICE Key ranked(const ListedTaps<Key, N> &taps, co
 }
 
 /* Finds the result two bits at a time, from the top: it is the greatest value that at most `rank` keys are below. */
-template <class Key, int N, class At> DEVICE Key ranked(const TabledTaps<Key, N, At> &taps, const Ranking &ranking)
+template <class Key, int N, class At> DEVICE Key percentile(const TabledTaps<Key, N, At> &taps, const Ranking &ranking)
 {
     const Key greatest = Key(~Key(0));
     Key any = 0, all = greatest, result = 0;
@@ -389,7 +389,7 @@ template <class T> struct SumScan {
     }
 };
 
-template <class Key> struct LeastScan {
+template <class Key> struct MinimumScan {
     Key found = Key(~Key(0));
 
     static DEVICE Key join(Key a, Key b)

@@ -99,11 +99,11 @@ def test_stats_of_any_bits(gpus, single, dtype):
     assert results[0] == results[1]
 
 
-@pytest.mark.parametrize("spread", [0, 1, 40])
-def test_stats_of_cells_that_grow_and_shrink(gpus, single, spread):
+@pytest.mark.parametrize("log_sigma", [0, 1, 40])
+def test_stats_of_cells_that_grow_and_shrink(gpus, single, log_sigma):
     """Each thread takes many, so its sums meet new bounds, and cells too small for them."""
-    rng = np.random.default_rng(spread)
-    cells = rng.normal(size=300_001) * np.exp(spread * rng.normal(size=300_001))
+    rng = np.random.default_rng(log_sigma)
+    cells = rng.normal(size=300_001) * np.exp(log_sigma * rng.normal(size=300_001))
     cells[::7] = np.nan
     results = [halod.run(STATS, input=halod.upload(cells))["result"] for halod in (gpus, single)]
     assert results[0] == results[1]

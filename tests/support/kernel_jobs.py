@@ -42,28 +42,28 @@ def weights(*shape, zeros=0.0):
     return (rng.uniform(0.1, 1, shape) * (rng.random(shape) >= zeros)).tolist()
 
 
-PLANE, VOLUME, PHOTO, WIDE = (70, 268), (27, 26, 44), (41, 176, 3), (150, 300)
+IMAGE, VOLUME, PHOTO, WIDE = (70, 268), (27, 26, 44), (41, 176, 3), (150, 300)
 ACROSS, REFLECT = {"axes": [0, 1]}, {"boundary": "reflect"}
 PATCHES, RANKED = "patches +tiles", "patches +ranks"
 HEAT = "x + (x[-1,0,0] + x[1,0,0] + x[0,-1,0] + x[0,1,0] + x[0,0,-1] + x[0,0,1] - 6 * x) / 8"
 KERNEL_JOBS = [
-    KernelJob("median of 3", PATCHES, PLANE, "float32", {"op": "median"}, holes=True),
-    KernelJob("median of 5", PATCHES, PLANE, "int16", {"op": "median", "size": 5}, holes=True),
-    KernelJob("median, marked", PATCHES, PLANE, "uint8", {"op": "median", "nan": "propagate"}, holes=True),
+    KernelJob("median of 3", PATCHES, IMAGE, "float32", {"op": "median"}, holes=True),
+    KernelJob("median of 5", PATCHES, IMAGE, "int16", {"op": "median", "size": 5}, holes=True),
+    KernelJob("median, marked", PATCHES, IMAGE, "uint8", {"op": "median", "nan": "propagate"}, holes=True),
     KernelJob(
         "even percentile",
         PATCHES,
-        PLANE,
+        IMAGE,
         "float64",
         {"op": "percentile", "percentile": 30, "size": [2, 4], "nan": "skip"},
         True,
     ),
-    KernelJob("median in a disc", RANKED, PLANE, "uint16", {"op": "median", "radius": 3.5}),
+    KernelJob("median in a disc", RANKED, IMAGE, "uint16", {"op": "median", "radius": 3.5}),
     KernelJob("median of a volume", PATCHES, VOLUME, "uint16", {"op": "median"}),
     KernelJob("median of colours", PATCHES, PHOTO, "uint8", {"op": "median", "size": 5} | ACROSS),
     KernelJob("median through colours", PATCHES, PHOTO, "uint8", {"op": "median"} | REFLECT),
     KernelJob(
-        "weights through planes",
+        "weights through layers",
         PATCHES,
         (2, 70, 132),
         "float32",
@@ -78,17 +78,17 @@ KERNEL_JOBS = [
     KernelJob(
         "long median of a line", "ranks", (5000,), "float64", {"op": "median", "size": 130, "nan": "fill"}, holes=True
     ),
-    KernelJob("weights from values", PATCHES, PLANE, "float32", {"op": "convolve", "weights": weights(13, 12)}),
+    KernelJob("weights from values", PATCHES, IMAGE, "float32", {"op": "convolve", "weights": weights(13, 12)}),
     KernelJob(
         "weights from the table",
         PATCHES,
-        PLANE,
+        IMAGE,
         "int16",
         {"op": "correlate", "weights": weights(19, 19, zeros=0.2)},
         True,
     ),
     KernelJob("weights in a volume", PATCHES, VOLUME, "float64", {"op": "correlate", "weights": weights(3, 2, 3)}),
-    KernelJob("maximum in a disc", PATCHES, PLANE, "uint8", {"op": "maximum", "radius": 7}),
+    KernelJob("maximum in a disc", PATCHES, IMAGE, "uint8", {"op": "maximum", "radius": 7}),
     KernelJob("wide Gaussian", f"strips +tiles {PATCHES}", WIDE, "float32", {"op": "gaussian", "sigma": 8} | REFLECT),
     KernelJob("Gaussian of a line", PATCHES, (20_001,), "uint8", {"op": "gaussian", "sigma": 2}),
     KernelJob("Gaussian of bands", PATCHES, (30, 30, 21), "uint8", {"op": "gaussian", "sigma": 1, "axes": [0]}),
@@ -108,17 +108,17 @@ KERNEL_JOBS = [
         "mean of one channel", "strips +tiles lines", (70, 268, 1), "uint16", {"op": "mean", "size": 5} | REFLECT
     ),
     KernelJob(
-        "mean across a few planes",
+        "mean across a few layers",
         "lines",
         (4, 60, 77),
         "float64",
         {"op": "mean", "size": 6, "axes": [0], "boundary": "keep"},
     ),
     KernelJob(
-        "Gaussian over holes", "strips +tiles", PLANE, "float32", {"op": "gaussian", "sigma": 2, "nan": "skip"}, True
+        "Gaussian over holes", "strips +tiles", IMAGE, "float32", {"op": "gaussian", "sigma": 2, "nan": "skip"}, True
     ),
     KernelJob(
-        "mean around markers", "strips +tiles", PLANE, "int16", {"op": "mean", "size": 5, "dtype": "int16"}, holes=True
+        "mean around markers", "strips +tiles", IMAGE, "int16", {"op": "mean", "size": 5, "dtype": "int16"}, holes=True
     ),
     KernelJob("very wide Gaussian", "wide wide", (140, 150), "float32", {"op": "gaussian", "sigma": 33}),
     KernelJob("wide derivative", "wide", (9, 400), "int32", {"op": "gaussian", "sigma": 20, "order": 1, "axes": [1]}),
@@ -137,7 +137,7 @@ KERNEL_JOBS = [
     KernelJob(
         "long box over holes",
         "segments segments",
-        PLANE,
+        IMAGE,
         "float64",
         {"op": "mean", "size": [17, 40], "nan": "preserve"},
         True,

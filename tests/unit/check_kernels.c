@@ -231,13 +231,13 @@ static enum dtype try_keys(struct dice *dice, const struct kernels *kernels, cha
     else if (which == 1)
         keys->mask(out, input, input + 4000, &stage, rows.length);
     else if (which == 2)
-        (dice_bits(dice) & 1 ? keys->least_segmented : keys->least_along)(&box);
+        (dice_bits(dice) & 1 ? keys->minimum_segmented : keys->minimum_along)(&box);
     else if (which == 3)
-        keys->lower(out, input, rows.length, dice_bits(dice) & 1);
+        keys->take_minimum(out, input, rows.length, dice_bits(dice) & 1);
     else if (which == 4)
-        keys->pick(out, input, dice_between(dice, 1, 9) * dtype_size(dtype), rows.length);
+        keys->gather_strided(out, input, dice_between(dice, 1, 9) * dtype_size(dtype), rows.length);
     else
-        (which == 5 ? keys->least : which == 6 ? keys->mode : keys->rank)(&rows);
+        (which == 5 ? keys->minimum : which == 6 ? keys->mode : keys->rank)(&rows);
     return dtype;
 }
 
@@ -296,8 +296,7 @@ static enum dtype try_map(struct dice *dice, const struct kernels *kernels, char
     code[3].addresses[0] = (struct address){BASE_TEMPORARIES, TEMPORARY_BYTES};
     code[4].opcode = DO_MULTIPLY;
     code[5].opcode = DO_END;
-    struct machine_row row = {
-        .instructions = code, .bases = {temporaries, input}, .length = dice_between(dice, 1, 400)};
+    struct map_row row = {.instructions = code, .bases = {temporaries, input}, .length = dice_between(dice, 1, 400)};
     row.out = out + 8 * dice_between(dice, 0, 1);
     row.stream = dice_bits(dice) & 1;
     kernels_for(kernels, dtype)->map(&row);
@@ -322,18 +321,19 @@ static enum dtype try_moments(struct dice *dice, const struct kernels *kernels, 
     return DTYPE_FLOAT64;
 }
 
-static enum dtype try_turn(struct dice *dice, const struct kernels *kernels, char *out)
+static enum dtype try_transpose(struct dice *dice, const struct kernels *kernels, char *out)
 {
     int64_t width = dice_between(dice, 0, CELL_WIDTHS - 1);
-    struct turn turn = {NULL, input, 808, 816, dice_between(dice, 1, 50), dice_between(dice, 1, 50), NULL};
-    turn.out = out;
+    struct transposition matrix = {NULL, input, 808, 816, dice_between(dice, 1, 50), dice_between(dice, 1, 50), NULL};
+    matrix.out = out;
     int64_t channels = dice_between(dice, 1, dice_bits(dice) & 1 ? 4 : 17), pixels = dice_between(dice, 1, 100);
     if (dice_bits(dice) & 1)
-        turn = dice_bits(dice) & 1 ? (struct turn){out, input, 808, channels << width, channels, pixels, NULL}
-                                   : (struct turn){out, input, channels << width, 816, pixels, channels, NULL};
-    for (int64_t i = 0; i <= turn.length * turn.in_stride / 8; i++)
+        matrix = dice_bits(dice) & 1
+                     ? (struct transposition){out, input, 808, channels << width, channels, pixels, NULL}
+                     : (struct transposition){out, input, channels << width, 816, pixels, channels, NULL};
+    for (int64_t i = 0; i <= matrix.length * matrix.in_stride / 8; i++)
         ((uint64_t *)input)[i] = dice_bits(dice);
-    kernels->turn[width](&turn);
+    kernels->transpose[width](&matrix);
     return DTYPE_UINT8;
 }
 
@@ -384,7 +384,7 @@ static const struct {
     {"correlate", try_correlate},
     {"stddev", try_stddev},
     {"keys", try_keys},
-    {"turn", try_turn},
+    {"transpose", try_transpose},
     {"skip3x3", try_skip3x3},
     {"map", try_map},
     {"moments", try_moments},

@@ -99,11 +99,6 @@ DEVICE void __syncthreads()
     block_barrier();
 }
 
-DEVICE void __syncwarp()
-{
-    warp_exchange(0);
-}
-
 /* Not inline, since a selection network has thousands of these. */
 RARE float lesser(float a, float b)
 {
