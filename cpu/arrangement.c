@@ -153,8 +153,7 @@ static bool rotate_tasks(struct arrangement *arrangement, size_t count)
 
 static bool runs_axis_by_axis(const struct stage *stage)
 {
-    return (stage->kind == STAGE_BOX || stage->kind == STAGE_SEPARABLE || stage->kind == STAGE_MINIMUM) &&
-           stage->taps.count == 0 && !stage_is_box3x3(stage);
+    return stage_is_separable(stage) && !stage_is_box3x3(stage);
 }
 
 static bool can_fold(const struct arrangement *arrangement, size_t task_count, int axis)

@@ -125,7 +125,8 @@ struct real_kernels {
     box_kernel *box_segmented;
     void (*mean3x3)(const struct stencil_rows *rows);
     void (*means)(const struct means_strip *strip);
-    tap_kernel *correlate, *stddev;
+    tap_kernel *correlate;
+    tap_kernel *const *filters; /* By the kind of stage; NULL for those that do not filter floats over taps. */
     /* `operand` may be NULL. */
     void (*arithmetic)(void *out, const void *cells, const void *operand, const struct stage *stage, int64_t length);
     /* At most SKIP3X3_BYTES of a 3 x 3 box that leaves missing cells out. `in` is the first window's first cell. */

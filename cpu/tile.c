@@ -185,7 +185,7 @@ static bool compute_stage(const struct tile *tile, int s, const struct view *in,
         struct view made = view_part(in, &tile->trace.made[s]);
         return run_mean3x3(tile->workspace, stage, &(struct scattered_cells){&made, 1, shape, true}, out);
     }
-    if (stage->kind < STAGE_BOX && !stage_is_map(stage)) {
+    if (!stage_has_window(stage) && !stage_is_map(stage)) {
         run_cellwise(tile->workspace, stage, in, stage->operand_count ? operands : NULL, out);
         return true;
     }
@@ -257,7 +257,7 @@ static bool run_stages(struct workspace *workspace, const struct pass *pass, con
     const struct arrangement *arrangement = workspace->arrangement;
     pass_trace(arrangement->folded, region, &tile.trace);
     const struct stage *first = pass->stages;
-    bool cellwise = first->kind < STAGE_BOX && first->operand_count == 0;
+    bool cellwise = !stage_has_window(first) && first->operand_count == 0;
     bool in_place = reads_in_place(arrangement) && pass->stage_count > 0 && (cellwise || stage_is_mean3x3(first));
     struct view cells = {0};
     if (!in_place && !load_source(&tile, &cells))

@@ -166,7 +166,7 @@ static bool needs_splitting(const struct stage *stage)
     int64_t halo[MAX_AXES];
     FOR_EACH_AXIS (axis)
         halo[axis] = stage_size(stage, axis) - 1;
-    return stage->taps.count == 0 && __builtin_popcount(stage_axes(stage)) > 1 && !halo_fits_tile(halo);
+    return stage_is_separable(stage) && __builtin_popcount(stage_axes(stage)) > 1 && !halo_fits_tile(halo);
 }
 
 /* The stages after the first extend what the others have made of the constant. */
@@ -231,7 +231,7 @@ void filter_add_stage(const struct filter *filter, struct stage stage, const dou
         return;
     }
     struct stage mask = stage_of_mask(&stage);
-    bool skips = stage_is_linear(&stage) && stage.missing != MISSING_PROPAGATE;
+    bool skips = stage_skips_in_sums(&stage);
     bool masks = stage_puts_back(&stage) || filter_has(filter, BOUNDARY_KEEP);
     if (skips || masks)
         planner_keep(planner, KEPT_CELLS);

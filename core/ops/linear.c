@@ -65,10 +65,10 @@ void lower_laplace(struct fields *step, struct planner *planner)
     lower_weighted(&filter);
 }
 
-void lower_stddev(struct fields *step, struct planner *planner)
+void lower_window_statistic(struct fields *step, struct planner *planner, enum stage_kind kind)
 {
     struct filter filter = filter_read_linear(step, planner);
     filter_read_window(&filter, true);
     filter_begin_linear(&filter);
-    filter_end_linear(&filter, filter_stage(&filter, STAGE_STDDEV), NULL, 0);
+    filter_end_linear(&filter, filter_stage(&filter, kind), NULL, 0);
 }

@@ -12,45 +12,48 @@ static void lower_checksum(struct fields *step, struct planner *planner)
     planner->plan->reduction = REDUCTION_CHECKSUM;
 }
 
+static const char *const window_fields[] = {"size", "footprint", "radius", NULL};
+
 static const struct operation operations[] = {
     {"random", ROLE_SOURCE, EFFECT_MOVES,
-     NAMES("shape", "dtype", "seed", "distribution", "low", "high", "mean", "stddev"), lower_random},
-    {"fill", ROLE_SOURCE, EFFECT_MOVES, NAMES("shape", "dtype", "value"), lower_fill},
+     NAMES("shape", "dtype", "seed", "distribution", "low", "high", "mean", "stddev"), .lower = lower_random},
+    {"fill", ROLE_SOURCE, EFFECT_MOVES, NAMES("shape", "dtype", "value"), .lower = lower_fill},
     {"import", ROLE_SOURCE, EFFECT_MOVES,
      NAMES("uri", "variable", "format", "dims", "nodata", "values", "palette", "header", "join", "spacing"),
-     lower_import},
-    {"mean", ROLE_FILTER, EFFECT_AVERAGES, NAMES("size", "footprint", "radius"), lower_mean},
-    {"sum", ROLE_FILTER, EFFECT_DERIVES, NAMES("size", "footprint", "radius"), lower_sum},
-    {"stddev", ROLE_FILTER, EFFECT_DERIVES, NAMES("size", "footprint", "radius"), lower_stddev},
-    {"gaussian", ROLE_FILTER, EFFECT_AVERAGES, NAMES("sigma", "truncate", "order"), lower_gaussian},
-    {"correlate", ROLE_FILTER, EFFECT_AVERAGES, NAMES("weights"), lower_correlate},
-    {"convolve", ROLE_FILTER, EFFECT_AVERAGES, NAMES("weights"), lower_convolve},
-    {"laplace", ROLE_FILTER, EFFECT_DERIVES, NULL, lower_laplace},
-    {"sobel", ROLE_FILTER, EFFECT_DERIVES, NAMES("axis"), lower_sobel},
-    {"median", ROLE_FILTER, EFFECT_PICKS, NAMES("size", "footprint", "radius"), lower_median},
-    {"percentile", ROLE_FILTER, EFFECT_PICKS, NAMES("percentile", "size", "footprint", "radius"), lower_percentile},
-    {"minimum", ROLE_FILTER, EFFECT_PICKS, NAMES("size", "footprint", "radius"), lower_minimum},
-    {"maximum", ROLE_FILTER, EFFECT_PICKS, NAMES("size", "footprint", "radius"), lower_maximum},
-    {"mode", ROLE_FILTER, EFFECT_PICKS, NAMES("size", "footprint", "radius"), lower_mode},
+     .lower = lower_import},
+    {"mean", ROLE_FILTER, EFFECT_AVERAGES, window_fields, .lower = lower_mean},
+    {"sum", ROLE_FILTER, EFFECT_DERIVES, window_fields, .lower = lower_sum},
+    {"stddev", ROLE_FILTER, EFFECT_DERIVES, window_fields, .stage = STAGE_STDDEV},
+    {"gaussian", ROLE_FILTER, EFFECT_AVERAGES, NAMES("sigma", "truncate", "order"), .lower = lower_gaussian},
+    {"correlate", ROLE_FILTER, EFFECT_AVERAGES, NAMES("weights"), .lower = lower_correlate},
+    {"convolve", ROLE_FILTER, EFFECT_AVERAGES, NAMES("weights"), .lower = lower_convolve},
+    {"laplace", ROLE_FILTER, EFFECT_DERIVES, NULL, .lower = lower_laplace},
+    {"sobel", ROLE_FILTER, EFFECT_DERIVES, NAMES("axis"), .lower = lower_sobel},
+    {"median", ROLE_FILTER, EFFECT_PICKS, window_fields, .lower = lower_median},
+    {"percentile", ROLE_FILTER, EFFECT_PICKS, NAMES("percentile", "size", "footprint", "radius"),
+     .lower = lower_percentile},
+    {"minimum", ROLE_FILTER, EFFECT_PICKS, window_fields, .lower = lower_minimum},
+    {"maximum", ROLE_FILTER, EFFECT_PICKS, window_fields, .lower = lower_maximum},
+    {"mode", ROLE_FILTER, EFFECT_PICKS, window_fields, .lower = lower_mode},
     {"map", ROLE_OTHER, EFFECT_SCALES, NAMES("code", "arrays", "params", "axes", "boundary", "cval", "repeat", "dtype"),
-     lower_map},
-    {"reduce", ROLE_OTHER, EFFECT_AVERAGES, NAMES("how", "axes", "dtype"), lower_reduce},
-    {"coarsen", ROLE_OTHER, EFFECT_AVERAGES, NAMES("how", "size", "axes", "dtype"), lower_coarsen},
-    {"add", ROLE_OTHER, EFFECT_SHIFTS, NAMES("value", "array", "dtype"), lower_add},
-    {"subtract", ROLE_OTHER, EFFECT_SHIFTS, NAMES("value", "array", "dtype"), lower_subtract},
-    {"multiply", ROLE_OTHER, EFFECT_SCALES, NAMES("value", "array", "dtype"), lower_multiply},
-    {"divide", ROLE_OTHER, EFFECT_SCALES, NAMES("value", "array", "dtype"), lower_divide},
-    {"cast", ROLE_OTHER, EFFECT_AVERAGES, NAMES("dtype", "nodata"), lower_cast},
-    {"transpose", ROLE_OTHER, EFFECT_MOVES, NAMES("axes"), lower_transpose},
-    {"slice", ROLE_OTHER, EFFECT_MOVES, NAMES("region"), lower_slice},
-    {"stats", ROLE_SINK, EFFECT_MOVES, NULL, lower_stats},
-    {"checksum", ROLE_SINK, EFFECT_MOVES, NULL, lower_checksum},
+     .lower = lower_map},
+    {"reduce", ROLE_OTHER, EFFECT_AVERAGES, NAMES("how", "axes", "dtype"), .lower = lower_reduce},
+    {"coarsen", ROLE_OTHER, EFFECT_AVERAGES, NAMES("how", "size", "axes", "dtype"), .lower = lower_coarsen},
+    {"add", ROLE_OTHER, EFFECT_SHIFTS, NAMES("value", "array", "dtype"), .lower = lower_add},
+    {"subtract", ROLE_OTHER, EFFECT_SHIFTS, NAMES("value", "array", "dtype"), .lower = lower_subtract},
+    {"multiply", ROLE_OTHER, EFFECT_SCALES, NAMES("value", "array", "dtype"), .lower = lower_multiply},
+    {"divide", ROLE_OTHER, EFFECT_SCALES, NAMES("value", "array", "dtype"), .lower = lower_divide},
+    {"cast", ROLE_OTHER, EFFECT_AVERAGES, NAMES("dtype", "nodata"), .lower = lower_cast},
+    {"transpose", ROLE_OTHER, EFFECT_MOVES, NAMES("axes"), .lower = lower_transpose},
+    {"slice", ROLE_OTHER, EFFECT_MOVES, NAMES("region"), .lower = lower_slice},
+    {"stats", ROLE_SINK, EFFECT_MOVES, NULL, .lower = lower_stats},
+    {"checksum", ROLE_SINK, EFFECT_MOVES, NULL, .lower = lower_checksum},
     {"export", ROLE_SINK, EFFECT_MOVES,
      NAMES("uri", "format", "variable", "chunks", "shards", "compression", "levels", "resampling", "overwrite",
            "nodata"),
-     lower_export},
+     .lower = lower_export},
     {"benchmark", ROLE_ALONE, EFFECT_MOVES, NAMES("kind", "min_bytes", "max_bytes", "factor", "iterations", "warmup"),
-     lower_benchmark},
+     .lower = lower_benchmark},
 };
 
 const struct operation *operation_read(struct fields *step)
@@ -133,7 +136,10 @@ static void lower_as_loop(const struct operation *operation, struct fields *step
     struct plan *plan = planner->plan;
     struct loop loop = {.first_stage = plan->stages.count, .repeat = repeat};
     planner->made_truth = false;
-    operation->lower(step, planner);
+    if (operation->lower)
+        operation->lower(step, planner);
+    else
+        lower_window_statistic(step, planner, operation->stage);
     planner->holds_truth = planner->made_truth;
     loop.shape = plan->result.shape;
     loop.stage_count = plan->stages.count - loop.first_stage;

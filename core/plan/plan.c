@@ -73,7 +73,7 @@ static bool can_fuse(const struct pass *pass, const struct stage *next)
 {
     /* Operands and bins are fetched for the results alone. */
     int operands = pass_operand_count(pass, pass->stage_count);
-    if (((operands > 0 || pass->source.bins.active) && next->kind >= STAGE_BOX) ||
+    if (((operands > 0 || pass->source.bins.active) && stage_has_window(next)) ||
         operands + next->operand_count > MOST_OPERANDS)
         return false;
     if (pass->stage_count == 0)
@@ -138,18 +138,13 @@ static void take_stages(const struct plan *plan, struct plan_cursor *cursor, str
     }
 }
 
-static bool has_taps(const struct stage *stage)
-{
-    return stage->kind > STAGE_BOX;
-}
-
 /* Leaves the pass the part of the plan's taps that its stages use, and has them count from there. */
 static void take_taps(const struct plan *plan, struct pass *pass)
 {
     int64_t first = INT32_MAX, stop = 0;
     for (int rebasing = 0; rebasing < 2; rebasing++) {
         for (struct stage *stage = pass->stages; stage < pass->stages + pass->stage_count; stage++) {
-            for (int i = -1; i < MAX_AXES && has_taps(stage); i++) {
+            for (int i = -1; i < MAX_AXES && stage_has_window(stage); i++) {
                 struct tap_span *span = i < 0 ? &stage->taps : &stage->axis_taps[i];
                 if (rebasing) {
                     span->first = span->count ? span->first - (int32_t)first : 0;

@@ -1,5 +1,17 @@
 #include "core/plan/stage.h"
 
+/* The kinds that look at one cell need no row. */
+const struct stage_facts stage_facts[STAGE_KINDS] = {
+    [STAGE_BOX] = {.has_window = true, .is_linear = true, .is_separable = true},
+    [STAGE_SEPARABLE] = {.has_window = true, .is_linear = true, .is_separable = true},
+    [STAGE_CORRELATE] = {.has_window = true, .is_linear = true, .tap_cost = 1},
+    [STAGE_STDDEV] = {.has_window = true, .tap_cost = 8},
+    [STAGE_MAP] = {.has_window = true},
+    [STAGE_MINIMUM] = {.has_window = true, .is_separable = true, .tap_cost = 1},
+    [STAGE_RANK] = {.has_window = true, .tap_cost = 32},
+    [STAGE_MODE] = {.has_window = true},
+};
+
 bool stage_is_box3x3(const struct stage *stage)
 {
     FOR_EACH_AXIS (axis)
@@ -24,11 +36,11 @@ unsigned stage_axes(const struct stage *stage)
 
 int64_t stage_cost(const struct stage *stage)
 {
-    if (stage->kind < STAGE_BOX || stage->kind == STAGE_MAP)
+    if (!stage_has_window(stage) || stage_is_map(stage))
         return max64(stage->code.cost, 1);
     if (stage->kind == STAGE_MODE)
         return (int64_t)stage->taps.count * stage->taps.count;
-    int64_t cost = (int64_t)stage->taps.count * (stage->kind == STAGE_RANK ? 32 : stage->kind == STAGE_STDDEV ? 8 : 1);
+    int64_t cost = (int64_t)stage->taps.count * stage_facts[stage->kind].tap_cost;
     for (int axis = 0; axis < MAX_AXES && stage->taps.count == 0; axis++)
         cost += stage->kind == STAGE_SEPARABLE ? stage->axis_taps[axis].count : min64(stage_size(stage, axis), 16);
     return stage->missing == MISSING_PROPAGATE ? cost : 2 * cost;

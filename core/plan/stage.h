@@ -29,9 +29,19 @@ enum stage_kind {
     STAGE_MINIMUM, /* Of the cells at the window's taps; without taps, of the whole box. */
     STAGE_RANK,    /* The `percentile` of the cells at the window's taps. */
     STAGE_MODE,    /* The commonest of those; the least of a tie. */
+    STAGE_REMAP,   /* In plans only: it becomes the source of a new pass. */
     STAGE_KINDS,
-    STAGE_REMAP, /* In plans only: it becomes the source of a new pass. */
 };
+
+/* What the planner and both back ends need to know of a kind of stage. */
+struct stage_facts {
+    bool has_window;
+    bool is_linear;    /* It skips missing cells by filtering their presence too: see `total_weight`. */
+    bool is_separable; /* Without `taps`, it filters along one axis after another. */
+    int tap_cost;      /* Roughly, the operations for each of `taps`. */
+};
+
+extern const struct stage_facts stage_facts[STAGE_KINDS];
 
 /* Part of a pass's or a plan's taps. */
 struct tap_span {
@@ -102,9 +112,26 @@ PORTABLE int32_t stage_size(const struct stage *stage, int axis)
     return stage->before[axis] + stage->after[axis] + 1;
 }
 
-PORTABLE bool stage_is_linear(const struct stage *stage)
+static inline bool stage_has_window(const struct stage *stage)
 {
-    return stage->kind == STAGE_BOX || stage->kind == STAGE_SEPARABLE || stage->kind == STAGE_CORRELATE;
+    return stage_facts[stage->kind].has_window;
+}
+
+static inline bool stage_is_linear(const struct stage *stage)
+{
+    return stage_facts[stage->kind].is_linear;
+}
+
+/* Whether the stage is linear and leaves missing cells out of its sums. */
+static inline bool stage_skips_in_sums(const struct stage *stage)
+{
+    return stage_is_linear(stage) && stage->missing != MISSING_PROPAGATE;
+}
+
+/* Whether the stage filters along one axis after another. */
+static inline bool stage_is_separable(const struct stage *stage)
+{
+    return stage_facts[stage->kind].is_separable && stage->taps.count == 0;
 }
 
 static inline bool stage_is_map(const struct stage *stage)

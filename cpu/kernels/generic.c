@@ -55,9 +55,9 @@ PLAIN_TRANSPOSE(8)
 
 const struct kernels kernels_generic = {
     .name = "generic",
-    .f32 = {box_segmented_f32, mean3x3_f32, means_f32, correlate_f32, stddev_f32, arithmetic_f32, skip3x3_f32, map_f32,
+    .f32 = {box_segmented_f32, mean3x3_f32, means_f32, correlate_f32, filters_f32, arithmetic_f32, skip3x3_f32, map_f32,
             take_moments_f32},
-    .f64 = {box_segmented_f64, mean3x3_f64, means_f64, correlate_f64, stddev_f64, arithmetic_f64, skip3x3_f64, map_f64,
+    .f64 = {box_segmented_f64, mean3x3_f64, means_f64, correlate_f64, filters_f64, arithmetic_f64, skip3x3_f64, map_f64,
             take_moments_f64},
     .keys = key_kernels_generic,
     .transpose = {transpose_1, transpose_2, transpose_4, transpose_8},

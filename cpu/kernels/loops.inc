@@ -4,7 +4,7 @@
 #include "core/numerics/taps.h"
 #include "cpu/kernels/hints.h"
 
-enum { STDDEV_STRIP = 128 };
+enum { FILTER_STRIP = 128 }; /* The results whose running sums a kernel of filters.inc keeps at once. */
 
 #define CALL_FOR_DTYPE(dtype, ...)                \
     switch (dtype) {                              \

@@ -90,5 +90,7 @@ static void NAME(correlate)(const struct tap_rows *rows)
 
 #include "cpu/kernels/loops_real.inc"
 
+#include "cpu/kernels/filters.inc"
+
 #undef real
 #undef NAME

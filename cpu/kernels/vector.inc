@@ -80,9 +80,9 @@ static void end_streaming(void)
 
 const struct kernels KERNELS = {
     .name = KERNELS_NAME,
-    .f32 = {box_segmented_f32, mean3x3_f32, means_f32, correlate_f32, stddev_f32, arithmetic_f32, skip3x3_f32, map_f32,
+    .f32 = {box_segmented_f32, mean3x3_f32, means_f32, correlate_f32, filters_f32, arithmetic_f32, skip3x3_f32, map_f32,
             take_moments_f32},
-    .f64 = {box_segmented_f64, mean3x3_f64, means_f64, correlate_f64, stddev_f64, arithmetic_f64, skip3x3_f64, map_f64,
+    .f64 = {box_segmented_f64, mean3x3_f64, means_f64, correlate_f64, filters_f64, arithmetic_f64, skip3x3_f64, map_f64,
             take_moments_f64},
     .keys = KEY_KERNELS,
     .transpose = {transpose_1, transpose_2, transpose_4, transpose_8},

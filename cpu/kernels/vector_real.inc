@@ -12,6 +12,8 @@
 #include "cpu/kernels/vector_mean3x3.inc"
 #include "cpu/kernels/vector_means.inc"
 
+#include "cpu/kernels/filters.inc"
+
 #undef real
 #undef reals
 #undef PLAIN

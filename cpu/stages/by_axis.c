@@ -229,9 +229,15 @@ static bool run_unfolded(axis_runner *run, const struct axis_step *whole)
     return true;
 }
 
-static bool each_axis(axis_runner *run, struct workspace *workspace, const struct stage *stage, const struct view *in,
-                      const struct view *out)
+static axis_runner *const axis_runners[STAGE_KINDS] = {
+    [STAGE_BOX] = sum_axis,
+    [STAGE_SEPARABLE] = correlate_axis,
+    [STAGE_MINIMUM] = minimum_axis,
+};
+
+bool run_by_axis(struct workspace *workspace, const struct stage *stage, const struct view *in, const struct view *out)
 {
+    axis_runner *run = axis_runners[stage->kind];
     const struct arrangement *arrangement = workspace->arrangement;
     struct axis_step step = {.workspace = workspace, .stage = stage, .out = *in};
     struct region remaining = stage_windows(folded_stage(arrangement, stage), &out->region);
@@ -259,21 +265,4 @@ static bool each_axis(axis_runner *run, struct workspace *workspace, const struc
         free_scratch = free_scratch == SCRATCH_A ? SCRATCH_B : SCRATCH_A;
     }
     return true;
-}
-
-bool run_box(struct workspace *workspace, const struct stage *stage, const struct view *in, const struct view *out)
-{
-    return each_axis(sum_axis, workspace, stage, in, out);
-}
-
-bool run_separable(struct workspace *workspace, const struct stage *stage, const struct view *in,
-                   const struct view *out)
-{
-    return each_axis(correlate_axis, workspace, stage, in, out);
-}
-
-bool run_box_minimum(struct workspace *workspace, const struct stage *stage, const struct view *in,
-                     const struct view *out)
-{
-    return each_axis(minimum_axis, workspace, stage, in, out);
 }

@@ -66,20 +66,22 @@ bool run_taps(struct workspace *workspace, tap_kernel *kernel, struct tap_rows r
     return true;
 }
 
+static tap_kernel *kernel_of(const struct kernels *kernels, const struct stage *stage)
+{
+    if (dtype_is_float(stage->dtype))
+        return kernels_for(kernels, stage->dtype)->filters[stage->kind];
+    const struct key_kernels *keys = kernels_for_keys(kernels, dtype_size(stage->dtype));
+    return stage->kind == STAGE_MINIMUM ? keys->minimum : stage->kind == STAGE_MODE ? keys->mode : keys->rank;
+}
+
 bool run_tap_filter(struct workspace *workspace, const struct stage *stage, const struct view *in,
                     const struct view *out)
 {
-    const struct real_kernels *reals = kernels_for(workspace->kernels, stage->dtype);
-    const struct key_kernels *keys = kernels_for_keys(workspace->kernels, in->cell_size);
-    tap_kernel *kernel = stage->kind == STAGE_CORRELATE ? reals->correlate
-                         : stage->kind == STAGE_STDDEV  ? reals->stddev
-                         : stage->kind == STAGE_MINIMUM ? keys->minimum
-                         : stage->kind == STAGE_MODE    ? keys->mode
-                                                        : keys->rank;
     struct tap_rows rows = {.count = stage->taps.count,
                             .divisor = stage->divisor == 1 ? 0 : stage->divisor,
                             .stage = stage,
                             .stream = workspace->streaming};
     rows.complete = has_no_missing_keys(workspace, stage);
-    return run_taps(workspace, kernel, rows, workspace->taps + stage->taps.first, ROW_AXIS, in, out);
+    return run_taps(workspace, kernel_of(workspace->kernels, stage), rows, workspace->taps + stage->taps.first,
+                    ROW_AXIS, in, out);
 }

@@ -11,11 +11,9 @@ static bool run_tap_filter_on_long_rows(struct workspace *workspace, const struc
 
 static window_runner *runner_for(const struct stage *stage)
 {
-    if (stage->kind == STAGE_RANK)
-        return run_percentile;
-    if (stage->taps.count > 0)
-        return run_tap_filter_on_long_rows;
-    return stage->kind == STAGE_BOX ? run_box : stage->kind == STAGE_MINIMUM ? run_box_minimum : run_separable;
+    if (stage_is_separable(stage))
+        return run_by_axis;
+    return stage->kind == STAGE_RANK ? run_percentile : run_tap_filter_on_long_rows;
 }
 
 static bool prepare_and_run(struct workspace *workspace, const struct stage *stage, enum arithmetic preparation,
@@ -56,7 +54,7 @@ static void run_skip3x3(struct workspace *workspace, const struct stage *stage, 
 
 bool run_windowed(struct workspace *workspace, const struct stage *stage, const struct view *in, const struct view *out)
 {
-    bool skips = stage_is_linear(stage) && stage->missing != MISSING_PROPAGATE,
+    bool skips = stage_skips_in_sums(stage),
          masks = stage->missing == MISSING_FILL || (stage_puts_back(stage) && !has_no_missing_keys(workspace, stage));
     if (!skips && !masks)
         return runner_for(stage)(workspace, stage, in, out);

@@ -9,7 +9,7 @@
 typedef bool window_runner(struct workspace *workspace, const struct stage *stage, const struct view *in,
                            const struct view *out);
 
-window_runner run_box, run_separable, run_box_minimum; /* by_axis.c */
+window_runner run_by_axis; /* For a separable stage. */
 
 /* taps.c */
 

@@ -62,9 +62,8 @@ static struct problem problem_of(const struct ops *ops, const struct shape *shap
         problem.all_listed &= !op_has_window(op) || op_is_listed(op);
         problem.has_map |= stage_is_map(&op->stage);
         problem.has_pairs |= op->gives_pairs;
-        /* It works in float64. */
-        problem.cell_registers =
-            op->stage.kind == STAGE_STDDEV ? (int)max64(problem.cell_registers, 2) : problem.cell_registers;
+        if (gpu_filters[op->stage.kind].uses_float64)
+            problem.cell_registers = (int)max64(problem.cell_registers, 2);
         problem.has_rank |= op->stage.kind == STAGE_RANK;
     }
     return problem;

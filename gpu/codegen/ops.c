@@ -1,9 +1,15 @@
 #include "gpu/codegen/ops.h"
 
-enum {
-    LONGEST_LISTED_MINIMUM = 33, /* Segments cost about as much as this many comparisons. */
-    MOST_LISTED_STDDEV = 49,
-    MOST_LISTED_TAPS = 128,
+enum { LONGEST_LISTED_MINIMUM = 33 }; /* Scanning segments costs about as much as this many comparisons. */
+
+/* STAGE_SEPARABLE has become a STAGE_CORRELATE for each axis by now, and map.c writes maps. */
+const struct gpu_filter gpu_filters[STAGE_KINDS] = {
+    [STAGE_BOX] = {"plain_sum", .scan = "SumScan", .most_listed = BOX_DIRECT_MOST, .tap_cost = 1},
+    [STAGE_CORRELATE] = {"weighted_sum", .most_listed = 128, .tap_cost = 1},
+    [STAGE_STDDEV] = {"stddev", .takes_skips = true, .most_listed = 49, .tap_cost = 8, .uses_float64 = true},
+    [STAGE_MINIMUM] = {"minimum", .scan = "MinimumScan", .most_listed = 128, .tap_cost = 1},
+    [STAGE_RANK] = {"percentile", .most_listed = NETWORK_MOST, .tap_cost = 10},
+    [STAGE_MODE] = {"mode", .takes_can_miss = true, .takes_skips = true, .most_listed = 49, .tap_cost = 10},
 };
 
 int op_tap_count(const struct op *op)
@@ -26,13 +32,10 @@ struct tap op_tap(const struct pass *pass, const struct op *op, int number)
 
 bool op_is_listed(const struct op *op)
 {
-    static const int most[STAGE_KINDS] = {
-        [STAGE_BOX] = BOX_DIRECT_MOST,      [STAGE_CORRELATE] = MOST_LISTED_TAPS, [STAGE_STDDEV] = MOST_LISTED_STDDEV,
-        [STAGE_MINIMUM] = MOST_LISTED_TAPS, [STAGE_RANK] = NETWORK_MOST,          [STAGE_MODE] = MOST_LISTED_STDDEV};
     if (op->stage.kind == STAGE_MAP)
         return true;
     bool is_box_minimum = op->stage.kind == STAGE_MINIMUM && op->stage.taps.count == 0;
-    return op_tap_count(op) <= (is_box_minimum ? LONGEST_LISTED_MINIMUM : most[op->stage.kind]);
+    return op_tap_count(op) <= (is_box_minimum ? LONGEST_LISTED_MINIMUM : gpu_filters[op->stage.kind].most_listed);
 }
 
 bool op_is_scanned(const struct op *op)
@@ -47,7 +50,7 @@ int op_cost(const struct op *op)
         return op->stage.code.cost;
     if (!op_has_window(op))
         return op->is_rim ? 0 : kind == STAGE_CONVERT && !dtype_is_float(op->stage.dtype) ? 20 : 3;
-    int for_tap = kind >= STAGE_RANK ? 10 : kind == STAGE_STDDEV ? 8 : 1 + op->gives_pairs;
+    int for_tap = gpu_filters[kind].tap_cost << op->gives_pairs;
     return op_tap_count(op) * for_tap + (op->stage.divisor > 9 ? 8 : 0);
 }
 

@@ -19,9 +19,21 @@ struct op {
     int prefix_count;
 };
 
+/* How the GPU runs a kind of stage that has taps. */
+struct gpu_filter {
+    const char *function; /* In gpu/kernels/filters.cuh. It takes the taps, and then the flags that it asks for here. */
+    bool takes_can_miss, takes_skips;
+    const char *scan;  /* In the same file, for a box that is too long to list. */
+    int most_listed;   /* The most taps that the source lists one by one. */
+    int tap_cost;      /* Roughly, the instructions for each tap. */
+    bool uses_float64; /* Even on float32 cells, so it needs twice the registers. */
+};
+
+extern const struct gpu_filter gpu_filters[STAGE_KINDS];
+
 static inline bool op_has_window(const struct op *op)
 {
-    return !op->is_rim && op->stage.kind >= STAGE_BOX;
+    return !op->is_rim && stage_has_window(&op->stage);
 }
 
 /* BOUNDARY_WRAP along an axis where the op takes its input's cells as they are. */

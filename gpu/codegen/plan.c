@@ -157,7 +157,7 @@ static struct op pairing_op(const struct stage *stage, enum arithmetic arithmeti
 static void add_windows(struct builder *builder, const struct stage *stage)
 {
     const struct shape *shape = &builder->plan->pass->shape;
-    bool skips = stage_is_linear(stage) && stage->missing != MISSING_PROPAGATE;
+    bool skips = stage_skips_in_sums(stage);
     struct op ops[1 + MAX_AXES] = {pairing_op(stage, ARITHMETIC_ZEROED)};
     int count = skips + split_by_axis(stage, skips, ops + skips);
     int together = kernel_window_count(&builder->open) ? count : (int)min64(count, skips + 1);
@@ -220,7 +220,7 @@ struct status pass_plan_make(const struct pass *pass, bool stores, int64_t share
         int first_operand = FIRST_OPERAND + pass_operand_count(pass, s);
         if (stage->kind == STAGE_MAP) {
             add_map(&builder, stage, first_operand);
-        } else if (stage->kind >= STAGE_BOX) {
+        } else if (stage_has_window(stage)) {
             add_filter(&builder, stage);
         } else {
             add_cellwise(&builder, (struct op){.stage = *stage}, first_operand);

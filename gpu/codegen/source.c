@@ -153,22 +153,19 @@ static void write_taps(struct writer *writer, const struct op *op)
 
 static void write_filter(struct writer *writer, const struct op *op)
 {
-    static const char *const functions[STAGE_KINDS] = {
-        [STAGE_BOX] = "plain_sum",   [STAGE_CORRELATE] = "weighted_sum", [STAGE_STDDEV] = "stddev",
-        [STAGE_MINIMUM] = "minimum", [STAGE_RANK] = "percentile",        [STAGE_MODE] = "mode"};
     const struct stage *stage = &op->stage;
-    bool skips = stage->missing != MISSING_PROPAGATE;
+    const struct gpu_filter *filter = &gpu_filters[stage->kind];
     /* Every weight along the axis has rounded to zero. */
     if (op_tap_count(op) == 0) {
         fputs("In(-0.0)", writer->text);
         return;
     }
-    fprintf(writer->text, "%s(", functions[stage->kind]);
+    fprintf(writer->text, "%s(", filter->function);
     write_taps(writer, op);
-    if (stage->kind == STAGE_STDDEV)
-        fprintf(writer->text, ", %d", skips);
-    if (stage->kind == STAGE_MODE)
-        fprintf(writer->text, ", %d, %d", stage->can_miss, skips);
+    if (filter->takes_can_miss)
+        fprintf(writer->text, ", %d", stage->can_miss);
+    if (filter->takes_skips)
+        fprintf(writer->text, ", %d", stage->missing != MISSING_PROPAGATE);
     fputs(stage->kind == STAGE_RANK ? ", ranking(args)" : "", writer->text);
     fputs(")", writer->text);
 }
@@ -227,7 +224,7 @@ static void write_window(struct writer *writer, const struct op *op, const struc
     if (writer->is_wide)
         write_table(writer, stage);
     if (op_is_scanned(op))
-        fprintf(writer->text, "    using Scan = %s<In>;\n", stage->kind == STAGE_BOX ? "SumScan" : "MinimumScan");
+        fprintf(writer->text, "    using Scan = %s<In>;\n", gpu_filters[stage->kind].scan);
     fputs("    template <class At> static DEVICE Out apply(const launch &args, const At &at, Place &place)\n    {\n",
           writer->text);
     if (stage->kind == STAGE_MAP)

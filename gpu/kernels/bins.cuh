@@ -12,7 +12,7 @@
 #define HALOD_GPU_KERNELS_BINS_CUH
 
 #include "core/numerics/bins.h"
-#include "gpu/kernels/stages.cuh"
+#include "gpu/kernels/filters.cuh"
 
 /* With WHOLE, its sides are constants, so its loops are unrolled and all its loads are in flight at once. */
 template <class Bins, bool WHOLE> struct Bin {

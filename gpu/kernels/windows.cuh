@@ -7,7 +7,7 @@
 #define HALOD_GPU_KERNELS_WINDOWS_CUH
 
 #include "core/numerics/boundary.h"
-#include "gpu/kernels/stages.cuh"
+#include "gpu/kernels/filters.cuh"
 
 RARE int64_t folded_index(int boundary, int64_t index, int64_t extent)
 {

@@ -198,11 +198,16 @@ static enum dtype try_correlate(struct dice *dice, const struct kernels *kernels
     return dtype;
 }
 
-static enum dtype try_stddev(struct dice *dice, const struct kernels *kernels, char *out)
+/* Any row of filters.inc but `correlate`, which has its own trial. */
+static enum dtype try_filters(struct dice *dice, const struct kernels *kernels, char *out)
 {
     enum dtype dtype = pick_real(dice);
     struct tap_rows rows = pick_taps(dice, dtype, 40, out);
-    kernels_for(kernels, dtype)->stddev(&rows);
+    tap_kernel *const *filters = kernels_for(kernels, dtype)->filters;
+    int64_t kind = 0;
+    while (!filters[kind] || kind == STAGE_CORRELATE)
+        kind = dice_between(dice, 0, STAGE_KINDS - 1);
+    filters[kind](&rows);
     return dtype;
 }
 
@@ -382,7 +387,7 @@ static const struct {
     {"summarize", try_summarize},
     {"arithmetic", try_arithmetic},
     {"correlate", try_correlate},
-    {"stddev", try_stddev},
+    {"filters", try_filters},
     {"keys", try_keys},
     {"transpose", try_transpose},
     {"skip3x3", try_skip3x3},
