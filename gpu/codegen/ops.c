@@ -2,7 +2,7 @@
 
 enum { LONGEST_LISTED_MINIMUM = 33 }; /* Scanning segments costs about as much as this many comparisons. */
 
-/* STAGE_SEPARABLE has become a STAGE_CORRELATE for each axis by now, and map.c writes maps. */
+/* STAGE_SEPARABLE has become a STAGE_CORRELATE for each axis by now, and write_map.c writes maps. */
 const struct gpu_filter gpu_filters[STAGE_KINDS] = {
     [STAGE_BOX] = {"plain_sum", .scan = "SumScan", .most_listed = BOX_DIRECT_MOST, .tap_cost = 1},
     [STAGE_CORRELATE] = {"weighted_sum", .most_listed = 128, .tap_cost = 1},

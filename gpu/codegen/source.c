@@ -1,238 +1,10 @@
 #include "gpu/codegen/source.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
 #include "gpu/codegen/runs.h"
 #include "gpu/codegen/shapes.h"
 #include "gpu/codegen/writer.h"
-
-static const char *cell_type(enum dtype dtype, bool pairs)
-{
-    return !pairs ? type_of(dtype) : dtype == DTYPE_FLOAT32 ? "Pair<float>" : "Pair<double>";
-}
-
-static const char *result_type(const struct writer *writer, const struct op *op)
-{
-    bool is_key = op->stage.kind == STAGE_TO_KEYS || op->stage.kind == STAGE_RANK;
-    return writer->ranks_floats && is_key ? "float" : cell_type(op->stage.dtype, op->gives_pairs);
-}
-
-static void write_conversion(struct writer *writer, const struct conversion *how, int cell)
-{
-    int from = add_marker(writer, how->from_marker), to = add_marker(writer, how->to_marker);
-    fprintf(writer->text,
-            "converted<%s>(x%d, {dtype(%d), dtype(%d), marker_in(args, %d), marker_in(args, %d), %d}, place)",
-            type_of(how->to), cell, how->from, how->to, from, to, how->displaces);
-}
-
-static void write_arithmetic(struct writer *writer, const struct op *op, int cell)
-{
-    const struct stage *stage = &op->stage;
-    const char *type = type_of(stage->dtype);
-    int number = add_value(writer, cell_bits(stage->dtype, stage->value));
-    if (op->gives_pairs) {
-        fprintf(writer->text, "paired(x%d)", cell);
-        return;
-    }
-    if (stage->arithmetic == ARITHMETIC_RESCALE && stage->operand_count == 0) {
-        fprintf(writer->text, "unpaired(x%d, value<%s>(args, %d))", cell, type, number);
-        return;
-    }
-    fprintf(writer->text, "combined(%d, x%d, ", stage->arithmetic, cell);
-    if (stage->operand_count)
-        fprintf(writer->text, "same_bits<%s>(place.operands[%d])", type, op->operand);
-    else
-        fprintf(writer->text, "value<%s>(args, %d)", type, number);
-    fprintf(writer->text, ", value<%s>(args, %d))", type, number);
-}
-
-static void write_keying(struct writer *writer, const struct stage *stage, int cell)
-{
-    const struct keying *how = &stage->keying;
-    if (writer->ranks_floats) {
-        fprintf(writer->text, stage->kind == STAGE_TO_KEYS ? "x%d" : "with_plain_nan(x%d)", cell);
-        return;
-    }
-    int missing_bits = add_value(writer, how->missing_bits), marker_key = add_value(writer, how->marker_key);
-    fprintf(writer->text,
-            "rekeyed<%s>(x%d, {%#" PRIx64 "UL, %#" PRIx64 "UL, %#" PRIx64 "UL, value<uint64_t>(args, %d), %#" PRIx64
-            "UL, value<uint64_t>(args, %d)}, %d, %d)",
-            type_of(stage->dtype), cell, how->flip, how->negative_flip, how->largest, missing_bits, how->missing_key,
-            marker_key, stage->kind == STAGE_TO_KEYS, how->marker_key != how->missing_key);
-}
-
-/* The cell that a mask or a rim may put back. */
-static void write_kept(struct writer *writer, const struct op *op)
-{
-    const char *type = type_of(op->stage.operands[0].dtype);
-    fprintf(writer->text, "[&](%s x0) { ", type);
-    for (int i = 0; i < op->prefix_count; i++) {
-        fprintf(writer->text, "auto x%d = ", i + 1);
-        if (op->prefix[i].kind == STAGE_CONVERT)
-            write_conversion(writer, &op->prefix[i].conversion, i);
-        else
-            write_keying(writer, &op->prefix[i], i);
-        fputs("; ", writer->text);
-    }
-    fprintf(writer->text, "return x%d; }(same_bits<%s>(place.operands[%d]))", op->prefix_count, type, op->operand);
-}
-
-static void write_mask(struct writer *writer, const struct op *op, int cell)
-{
-    fprintf(writer->text, "masked(x%d, dtype(%d), ", cell, op->stage.dtype);
-    write_kept(writer, op);
-    fprintf(writer->text, ", %d)", op->stage.missing);
-}
-
-static void write_rim(struct writer *writer, const struct op *op, int cell)
-{
-    const struct stage *stage = &op->stage;
-    fprintf(writer->text, "on_rim<%s, %s>(args, place) ? ", by_axis(stage->rim_before).text,
-            by_axis(stage->rim_after).text);
-    if (!stage->keeps_rim)
-        fprintf(writer->text, "value<%s>(args, %d)", type_of(stage->dtype), add_value(writer, stage->rim.u64));
-    else if (stage->operand_count)
-        write_kept(writer, op);
-    else
-        fputs("at(0, 0, 0, 0, 0)", writer->text);
-    fprintf(writer->text, " : x%d", cell);
-}
-
-/* The op's result, from the variable x`cell`. */
-static void write_cellwise(struct writer *writer, const struct op *op, int cell)
-{
-    const struct stage *stage = &op->stage;
-    if (op->is_rim)
-        write_rim(writer, op, cell);
-    else if (stage->kind == STAGE_CONVERT)
-        write_conversion(writer, &stage->conversion, cell);
-    else if (stage->kind == STAGE_ARITHMETIC)
-        write_arithmetic(writer, op, cell);
-    else if (stage->kind == STAGE_MASK)
-        write_mask(writer, op, cell);
-    else
-        write_keying(writer, stage, cell);
-}
-
-/* Takes x0 through the cellwise ops from `op` to `stop`, and ends the function. */
-static void write_cellwise_ops(struct writer *writer, const struct op *op, const struct op *stop)
-{
-    int cell = 0;
-    for (; op < stop; op++, cell++) {
-        if (stage_is_map(&op->stage)) {
-            write_map(writer, op, cell + 1);
-            continue;
-        }
-        fprintf(writer->text, "        [[maybe_unused]] auto x%d = ", cell + 1);
-        write_cellwise(writer, op, cell);
-        fputs(";\n", writer->text);
-    }
-    fprintf(writer->text, "        return x%d;\n    }\n};\n\n", cell);
-}
-
-static void write_taps(struct writer *writer, const struct op *op)
-{
-    const struct stage *stage = &op->stage;
-    int count = op_tap_count(op);
-    if (!op_is_listed(op)) {
-        fprintf(writer->text, "TabledTaps<In, %d, At>{args.taps + value<int>(args, %d), at}", count,
-                add_value(writer, (uint64_t)stage->taps.first));
-        return;
-    }
-    fprintf(writer->text, "ListedTaps<In, %d>{args, %d, {", count, writer->value_count);
-    for (int t = 0; t < count; t++) {
-        struct tap tap = op_tap(writer->pass, op, t);
-        fputs(t ? ", " : "", writer->text);
-        write_at(writer, (int32_t[]){tap.offset[0], tap.offset[1], tap.offset[2], tap.offset[3], tap.offset[4]});
-        if (stage->kind == STAGE_CORRELATE)
-            add_value(writer, cell_bits(stage->dtype, tap.weight));
-    }
-    fputs("}}", writer->text);
-}
-
-static void write_filter(struct writer *writer, const struct op *op)
-{
-    const struct stage *stage = &op->stage;
-    const struct gpu_filter *filter = &gpu_filters[stage->kind];
-    /* Every weight along the axis has rounded to zero. */
-    if (op_tap_count(op) == 0) {
-        fputs("In(-0.0)", writer->text);
-        return;
-    }
-    fprintf(writer->text, "%s(", filter->function);
-    write_taps(writer, op);
-    if (filter->takes_can_miss)
-        fprintf(writer->text, ", %d", stage->can_miss);
-    if (filter->takes_skips)
-        fprintf(writer->text, ", %d", stage->missing != MISSING_PROPAGATE);
-    fputs(stage->kind == STAGE_RANK ? ", ranking(args)" : "", writer->text);
-    fputs(")", writer->text);
-}
-
-static void write_ranking(struct writer *writer, const struct stage *stage)
-{
-    bool skips = stage->missing != MISSING_PROPAGATE;
-    fprintf(writer->text,
-            "    static DEVICE Ranking ranking(const launch &args)\n    {\n"
-            "        return {%d, %d, %d, value<double>(args, %d)};\n    }\n",
-            stage->can_miss, skips, skips ? 0 : rank_of(stage->percentile, stage->taps.count),
-            add_value(writer, double_bits(stage->percentile)));
-}
-
-static void write_table(struct writer *writer, const struct stage *stage)
-{
-    const struct tap *taps = &writer->pass->taps[stage->taps.first];
-    int axis = __builtin_ctz(stage_axes(stage));
-    fprintf(writer->text,
-            "    static constexpr int TAPS = %d, RISING = %d;\n"
-            "    static DEVICE const tap *taps(const launch &args)\n    {\n"
-            "        return args.taps + value<int>(args, %d);\n    }\n",
-            (int)stage->taps.count, taps[0].offset[axis] < taps[1].offset[axis],
-            add_value(writer, (uint64_t)stage->taps.first));
-}
-
-static void write_scaled_filter(struct writer *writer, const struct op *op, bool template_filters)
-{
-    bool scales = stage_is_linear(&op->stage) && op->stage.divisor != 1;
-    fprintf(writer->text, "        [[maybe_unused]] In x0 = %s", scales ? "scaled(" : "");
-    if (template_filters)
-        fputs("at", writer->text);
-    else
-        write_filter(writer, op);
-    if (scales)
-        fprintf(writer->text, ", %a)", op->stage.divisor);
-    fputs(";\n", writer->text);
-}
-
-/* A stage of gpu/kernels/windows.cuh: `op`, and the cellwise ops from there to `stop`. `given` is whether the kernel
- * works out the window's result. */
-static void write_window(struct writer *writer, const struct op *op, const struct op *stop, int number,
-                         bool template_filters)
-{
-    const struct stage *stage = &op->stage;
-    struct halo halo = halo_of(&(struct ops){op, NULL, 1, 1}, writer->channels);
-    int32_t boundaries[MAX_AXES];
-    bool padded = false;
-    FOR_EACH_AXIS (axis)
-        padded |= (boundaries[axis] = (int32_t)op_boundary(op, axis)) == BOUNDARY_CONSTANT;
-    fprintf(writer->text, "struct Stage%d : Window<%s, %s, %s, %s, %s, %d> {\n", number, result_type(writer, op),
-            result_type(writer, &stop[-1]), by_axis(halo.before).text, by_axis(halo.after).text,
-            by_axis(boundaries).text, padded ? add_value(writer, stage->pad.u64) : -1);
-    if (stage->kind == STAGE_RANK)
-        write_ranking(writer, stage);
-    if (writer->is_wide)
-        write_table(writer, stage);
-    if (op_is_scanned(op))
-        fprintf(writer->text, "    using Scan = %s<In>;\n", gpu_filters[stage->kind].scan);
-    fputs("    template <class At> static DEVICE Out apply(const launch &args, const At &at, Place &place)\n    {\n",
-          writer->text);
-    if (stage->kind == STAGE_MAP)
-        write_map(writer, op, 0);
-    else
-        write_scaled_filter(writer, op, template_filters);
-    write_cellwise_ops(writer, op + 1, stop);
-}
 
 static const struct op *next_window(const struct op *op, const struct op *stop)
 {
@@ -383,23 +155,31 @@ static bool can_rank_floats(const struct kernel_plan *kernel)
            window[1].stage.kind == STAGE_FROM_KEYS && window[1].stage.dtype == DTYPE_FLOAT32;
 }
 
+struct kernel_template {
+    const char *name, *header;
+};
+
+static const struct kernel_template general_templates[] = {
+    [SHAPE_CELLWISE] = {"cellwise", "sinks"}, [SHAPE_TRANSPOSE] = {"transpose", "cellwise"},
+    [SHAPE_BINS] = {"bins", "bins"},          [SHAPE_TILES] = {"tiles", "tiles"},
+    [SHAPE_RANKS] = {"ranks", "ranks"},       [SHAPE_LINES] = {"lines", "lines"},
+    [SHAPE_DIRECT] = {"direct", "tiles"},     [SHAPE_SEGMENTS] = {"segments", "segments"},
+    [SHAPE_WIDE] = {"wide", "wide"},
+};
+
+static const struct kernel_template interior_templates[] = {
+    [INTERIOR_STRIPS] = {"strips", "strips"},
+    [INTERIOR_PATCHES] = {"patches", "patches"},
+};
+
 struct kernel_source kernel_source(const struct pass *pass, const struct kernel_plan *kernel, bool interior,
                                    union cell values[MOST_VALUES])
 {
-    static const struct template
-    {
-        const char *name, *header;
-    }
-    general[] = {[SHAPE_CELLWISE] = {"cellwise", "sinks"}, [SHAPE_TRANSPOSE] = {"transpose", "cellwise"},
-                 [SHAPE_BINS] = {"bins", "bins"},          [SHAPE_TILES] = {"tiles", "tiles"},
-                 [SHAPE_RANKS] = {"ranks", "ranks"},       [SHAPE_LINES] = {"lines", "lines"},
-                 [SHAPE_DIRECT] = {"direct", "tiles"},     [SHAPE_SEGMENTS] = {"segments", "segments"},
-                 [SHAPE_WIDE] = {"wide", "wide"}},
-    fast[] = {[INTERIOR_STRIPS] = {"strips", "strips"}, [INTERIOR_PATCHES] = {"patches", "patches"}};
     const struct interior_plan *plan = &kernel->interior;
-    const struct template *template = interior ? &fast[plan->kind] : &general[kernel->shape];
+    const struct kernel_template *chosen =
+        interior ? &interior_templates[plan->kind] : &general_templates[kernel->shape];
     bool patches = interior && plan->kind == INTERIOR_PATCHES;
-    struct kernel_source source = {template->name, NULL};
+    struct kernel_source source = {chosen->name, NULL};
     size_t size;
     struct writer writer = {open_memstream(&source.text, &size),
                             pass,
@@ -413,7 +193,7 @@ struct kernel_source kernel_source(const struct pass *pass, const struct kernel_
         add_value(&writer, pass->source.fill.u64);
     if (kernel_has_map(kernel))
         fputs("#include \"gpu/kernels/maps.cuh\"\n", writer.text);
-    fprintf(writer.text, "#include \"gpu/kernels/%s.cuh\"\n\n", template->header);
+    fprintf(writer.text, "#include \"gpu/kernels/%s.cuh\"\n\n", chosen->header);
     write_pass(&writer, kernel,
                interior ? patches && plan->patches.method != PATCH_BY_STAGES
                         : kernel_scans(kernel) || kernel->shape == SHAPE_RANKS || kernel->shape == SHAPE_WIDE);

@@ -22,6 +22,17 @@ static inline const char *type_of(enum dtype dtype)
     return dtype == DTYPE_FLOAT32 ? "float" : dtype == DTYPE_FLOAT64 ? "double" : bits[dtype_size(dtype)];
 }
 
+static inline const char *cell_type(enum dtype dtype, bool pairs)
+{
+    return !pairs ? type_of(dtype) : dtype == DTYPE_FLOAT32 ? "Pair<float>" : "Pair<double>";
+}
+
+static inline const char *result_type(const struct writer *writer, const struct op *op)
+{
+    bool is_key = op->stage.kind == STAGE_TO_KEYS || op->stage.kind == STAGE_RANK;
+    return writer->ranks_floats && is_key ? "float" : cell_type(op->stage.dtype, op->gives_pairs);
+}
+
 static inline struct short_text by_axis(const int32_t numbers[MAX_AXES])
 {
     struct short_text text;
@@ -53,6 +64,13 @@ static inline int add_marker(struct writer *writer, struct marker marker)
 
 /* Statements that declare x`result` as the op's map: of the variable before it, or, with a window, of `at`. */
 void write_map(struct writer *writer, const struct op *op, int result);
+
+/* Takes x0 through the cellwise ops from `op` to `stop`, and closes the function and its struct. */
+void write_cellwise_ops(struct writer *writer, const struct op *op, const struct op *stop);
+
+/* Writes struct Stage`number`: the window `op`, and the cellwise ops from there to `stop`. With `template_filters`, the
+ * template computes the window's result, and the stage only finishes it. */
+void write_window(struct writer *writer, const struct op *op, const struct op *stop, int number, bool template_filters);
 
 void write_patches(struct writer *writer, const struct kernel_plan *kernel);
 

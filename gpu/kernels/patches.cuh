@@ -4,7 +4,7 @@
  * among the threads.
  *
  * `Patches` is a generated struct of constants: see struct patch_plan in gpu/codegen/interior.h. Its make(args, patch)
- * calls `apply_stages`, or is spelt out by gpu/codegen/patches.c. */
+ * calls `apply_stages`, or is spelt out by gpu/codegen/write_patches.c. */
 #ifndef HALOD_GPU_KERNELS_PATCHES_CUH
 #define HALOD_GPU_KERNELS_PATCHES_CUH
 
