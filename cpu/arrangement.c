@@ -5,10 +5,12 @@
 #include "core/base/list.h"
 
 enum {
-    /* Rows without a window along them merge with the axis before, and so may be shorter. */
+    /* Rows shorter than these are rotated away. Rows without a window along them merge with the axis before, so they
+     * may be shorter. */
     SHORT_ROW_BYTES = 64,
     SHORT_FILTERED_ROW_BYTES = 256,
-    MOST_INTERLEAVED_BYTES = 1024, /* A tile takes the rotated axes whole, so with more its rows would be short too. */
+    /* A tile takes the rotated axes whole, so with more bytes than this its rows would be short too. */
+    MOST_INTERLEAVED_BYTES = 1024,
     LONGEST_FOLDED = 32,
 };
 
@@ -65,7 +67,8 @@ static int choose_rotation(const struct pass *pass)
             extent[axis] >= 2 * extent[last])
             last = axis;
     }
-    /* The last and the first axis would become the last two, which the kernels of a 3 x 3 box take in that order. */
+    /* Making the first axis last would put the old last axis just before it, and the kernels of a 3 x 3 box would then
+     * sum those two in the wrong order. */
     return last == 0 && axes & 1 && axes >> LAST_AXIS ? 0 : LAST_AXIS - last;
 }
 

@@ -11,25 +11,26 @@ struct arrangement {
     const struct batch *batch;
     const struct pass *pass; /* With its axes rotated, as are the tasks. */
     const struct task *tasks;
-    /* The same with the halos that tiles have. A folded axis has none, or one last layer for a constant boundary. */
+    /* `pass` with the halos that tiles really have. A folded axis has none, or one last layer for a constant
+     * boundary. */
     const struct pass *folded;
-    int rotation; /* So many of the last axes have become the first. */
+    int rotation; /* How many of the last axes have become the first. */
     unsigned folded_axes;
     bool interleaved; /* The tasks' cells are not adjacent along the last axis. */
     void *memory[6];
 };
 
-/* False if the host is out of memory. Either way it has to be freed. */
+/* False if the host is out of memory. Free the arrangement either way. */
 bool arrange(const struct batch *batch, struct arrangement *arrangement);
 void arrangement_free(struct arrangement *arrangement);
 
-/* Where one of the batch's axes has gone. */
+/* The number of one of the batch's axes after the rotation. */
 static inline int arranged_axis(const struct arrangement *arrangement, int axis)
 {
     return (axis + arrangement->rotation) % MAX_AXES;
 }
 
-/* The same cells by the batch's own axes. */
+/* Undoes the rotation of a view. */
 struct view unarranged_view(const struct arrangement *arrangement, const struct view *view);
 
 /* One of the stages of `pass`, as `folded` has it. */

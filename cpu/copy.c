@@ -10,7 +10,7 @@ static void transpose_cells(const struct kernels *kernels, struct prefetcher *pr
                                    .rows = region_extent(region, across),
                                    .length = region_extent(region, LAST_AXIS)};
     struct region corners = region_with(region, across, region->start[across], region->start[across] + 1);
-    /* An axis that follows either of the two in both views makes that one longer. */
+    /* An outer axis that continues the rows or the columns in both views is merged into them. */
     for (int axis = ROW_AXIS; axis >= 0; axis--) {
         int64_t extent = region_extent(&corners, axis), size = to->cell_size;
         if (from->stride[axis] == matrix.rows * size && to->stride[axis] == matrix.rows * matrix.out_stride)

@@ -5,17 +5,17 @@
 #include "core/device.h"
 #include "cpu/workspace.h"
 
-/* As view_copy, but at vector speed also where that transposes. */
+/* As view_copy, but it also transposes at vector speed. */
 void copy_cells(const struct kernels *kernels, struct prefetcher *prefetcher, const struct view *to,
                 const struct view *from, const struct region *region);
 
-/* Copies `to.region` around the cache. */
+/* Copies `to.region` with stores that bypass the cache. */
 void stream_cells(const struct kernels *kernels, const struct view *to, const struct view *from);
 
 /* Fills `out.region` from the views that hold its cells. */
 void gather_cells(struct workspace *workspace, const struct view *views, size_t count, const struct view *out);
 
-/* The same, where indices beyond the array wrap around. */
+/* As gather_cells, but indices beyond the array wrap around. */
 void gather_wrapped(struct workspace *workspace, const struct shape *shape, struct view_set from,
                     const struct view *out);
 

@@ -9,7 +9,7 @@
 #include "core/plan/stage.h"
 #include "cpu/map/interpreter.h"
 
-/* Windows along one axis for `width` adjacent cells. Result i is of `size` rows from row i of `in`. */
+/* Windows along one axis, for `width` adjacent cells. Result i covers `size` rows, from row i of `in`. */
 struct box_rows {
     char *out;
     const char *in;
@@ -20,8 +20,9 @@ struct box_rows {
     struct prefetcher *prefetcher;
 };
 
-/* Three lists of count + 2 pointers, from the row above the first result to the row below the last: to `length`
- * adjacent cells, and to the cell on either side of them, which may lie anywhere. */
+/* The input of a 3 x 3 mean, as three lists of count + 2 pointers, from the row above the first result to the row below
+ * the last. `middle` points to `length` adjacent cells. `left` and `right` point to the cell on either side of those,
+ * which may lie anywhere. */
 struct stencil_rows {
     const char *const *left, *const *middle, *const *right;
     char *out;
@@ -66,8 +67,8 @@ struct transposition {
     struct prefetcher *prefetcher;
 };
 
-/* Squares of 3, 5 or 7 cells a side in which none is missing, for rows of at least SLOT_BYTES. `in` is the first one's
- * first cell. One side runs down the rows, and the other has its cells `across_stride` apart. */
+/* Square windows of 3, 5 or 7 cells a side in which no cell is missing, for rows of at least SLOT_BYTES. `in` is the
+ * first window's first cell. One side runs down the rows, and the other has its cells `across_stride` apart. */
 struct square_rows {
     char *out;
     const char *in;
@@ -75,7 +76,7 @@ struct square_rows {
     struct prefetcher *prefetcher;
 };
 
-/* A slot holds a line of adjacent keys. */
+/* A slot is one wire of a selection network. It holds a line of adjacent keys, which are all compared at once. */
 enum { SLOT_BYTES = 64 };
 
 /* Reads two slots, and then writes two. */
@@ -95,7 +96,8 @@ struct network_line {
 
 enum { BIN_STRIP = 512, MOMENT_ROWS = 4 };
 
-/* The moments of a strip of bins, or of a bin's lanes. The last two serve only if they are `centred`. */
+/* The moments of a strip of bins, or of a bin's lanes. `squares` and `centre` are used only for a standard deviation,
+ * where the moments are `centred`. */
 struct moment_strip {
     double count[BIN_STRIP], sum[BIN_STRIP], squares[BIN_STRIP], centre[BIN_STRIP];
 };
@@ -132,28 +134,29 @@ struct real_kernels {
     /* At most SKIP3X3_BYTES of a 3 x 3 box that leaves missing cells out. `in` is the first window's first cell. */
     void (*skip3x3)(void *out, const char *in, int64_t in_stride, const struct stage *stage, int64_t length);
     void (*map)(const struct map_row *row);
-    /* Cell i of each of at most MOMENT_ROWS rows goes to the strip's entry i; or that of one row to its lane. */
+    /* Adds cell i of each of at most MOMENT_ROWS rows to the strip's entry i. With `in_lanes` there is one row, and
+     * cell i goes to entry i mod BIN_LANES. */
     void (*take_moments)(struct moment_strip *strip, const void *const *rows, int count, int64_t length, bool centred,
                          bool in_lanes);
 };
 
 /* For cells of one width. */
 struct key_kernels {
-    /* Says whether it made the greatest key. */
+    /* Returns whether any result is the greatest key. */
     bool (*rekey)(void *out, const void *in, const struct stage *stage, int64_t length);
     /* For floats and for keys. */
     void (*mask)(void *out, const void *cells, const void *operand, const struct stage *stage, int64_t length);
     tap_kernel *minimum;
     box_kernel *minimum_segmented;
-    box_kernel
-        *minimum_along; /* Its windows lie along the `count` rows, and have at most LONGEST_MINIMUM_ALONG cells. */
-    tap_kernel *rank;   /* For at most NETWORK_MOST taps. */
+    /* For windows of at most LONGEST_MINIMUM_ALONG cells that lie along each of the `count` rows. */
+    box_kernel *minimum_along;
+    tap_kernel *rank; /* For at most NETWORK_MOST taps. */
     void (*median_squares)(const struct square_rows *rows);
     tap_kernel *mode;
     void (*select)(const struct network_line *line);
-    /* For each key of a slot at `in`, adds `sign` to its count for each greatest key at the offsets from it. */
+    /* Adds `sign` to counts[i] for each missing key at the offsets from key i of the line at `in`. */
     void (*count_missing)(uint16_t *counts, const char *in, const int64_t *offsets, int64_t count, int sign);
-    /* Lowers each of `least` to its key; or with `into_one`, the first to all. */
+    /* Sets minima[i] to the lesser of itself and keys[i]. With `into_one`, minima[0] takes all the keys. */
     void (*take_minimum)(void *minima, const void *keys, int64_t length, bool into_one);
     /* Puts cells that are `stride` apart side by side. */
     void (*gather_strided)(void *out, const void *in, int64_t stride, int64_t length);
@@ -166,7 +169,8 @@ struct kernels {
     struct real_kernels f32, f64;
     const struct key_kernels *keys;
     void (*transpose[CELL_WIDTHS])(const struct transposition *matrix);
-    /* Copies around the cache where it can. What it wrote is for other threads only after `end_streaming`. */
+    /* Copies with stores that bypass the cache where it can. Other threads may read the copy only after
+     * `end_streaming`. */
     void (*stream)(void *out, const void *in, int64_t bytes);
     void (*end_streaming)(void);
     /* Returns the number of missing cells that had no marker. */

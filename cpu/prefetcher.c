@@ -1,7 +1,7 @@
 #include "cpu/prefetcher.h"
 
-/* The target's cells in one of its views, with the axis along which they are adjacent last. None if there is no such.
- */
+/* The target's cells in one of its views, with the axis along which they are adjacent last. None if there is no
+ * such. */
 static struct view wanted_cells(const struct prefetch_target *target, const struct view *view)
 {
     struct region shared = region_intersect(&view->region, &target->region);

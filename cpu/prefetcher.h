@@ -1,5 +1,5 @@
 /* Brings the next tile's cells into cache while kernels work on this one, so that memory and arithmetic overlap.
- * Kernels report their work as they go, and the fetches are spread over as much as the last tile took. */
+ * Kernels report their work as they go, and the fetches are spread over as much work as the last tile took. */
 #ifndef HALOD_CPU_PREFETCHER_H
 #define HALOD_CPU_PREFETCHER_H
 

@@ -27,7 +27,7 @@ static bool bypasses_scratch(const struct arrangement *arrangement)
            pass_mean3x3_repeats(pass, 0, MOST_MEANS) == pass->stage_count;
 }
 
-/* The runs of adjacent taps, whose ends are all that changes when a window slides. */
+/* Counts the runs of adjacent taps. Only their ends change when a window slides. */
 static int64_t count_runs(const struct tap *taps, int64_t count)
 {
     int64_t runs = 1;
@@ -54,14 +54,15 @@ int64_t tile_cost(const struct pass *pass)
 struct grid tiles_of_task(const struct arrangement *arrangement, const struct task *task, int64_t fair_cells)
 {
     const struct pass *pass = arrangement->folded;
-    /* Where nothing goes through scratch, tiles only share the work out. */
+    /* Without scratch, tiles need not fit the cache. They only divide the work among the threads. */
     if (bypasses_scratch(arrangement) && pass->stage_count == 1)
         return grid_of_chunks(&task->region, max64(fair_cells, CACHED_TILE_BYTES / dtype_size(pass->source.dtype)));
     if (bypasses_scratch(arrangement)) {
         int64_t bytes = max64(fair_cells * dtype_size(pass->source.dtype), CACHED_TILE_BYTES);
         return pass_tiles(pass, &task->region, bytes, bytes);
     }
-    /* Folded and interleaved axes stay whole, so one layer of them is cut, with its share of the bytes. */
+    /* Folded and interleaved axes are never cut. So tiles are chosen for one layer of those, with that layer's share of
+     * the bytes. */
     unsigned whole = arrangement->folded_axes | ((1U << arrangement->rotation) - 1);
     struct region layer = task->region;
     double share = 1;
@@ -73,7 +74,7 @@ struct grid tiles_of_task(const struct arrangement *arrangement, const struct ta
     }
     struct grid tiles =
         pass_tiles(pass, &layer, (int64_t)(share * CACHED_TILE_BYTES), (int64_t)(share * LARGEST_TILE_BYTES));
-    /* A costly pass is cut finer, so that all threads get some and a cancel is soon heard. */
+    /* A costly pass is cut finer, so that all threads get some and a cancel takes effect soon. */
     struct region tile = grid_box(&tiles, 0);
     int64_t layers = region_cells(&task->region) / region_cells(&layer);
     struct grid finer = grid_of_chunks(&tile, max64(MOST_TILE_WORK / tile_cost(arrangement->pass) / layers, 1));
@@ -90,7 +91,8 @@ struct tile {
     struct pass_trace trace;
 };
 
-/* Where a level's cells go: the task's output for the last, if it has one with adjacent cells. */
+/* Finds room for a level's cells. The last level goes straight to the task's output, if there is one and its cells are
+ * adjacent. */
 static bool level_buffer(const struct tile *tile, int level, struct view *buffer)
 {
     const struct pass *pass = tile->pass;
@@ -282,7 +284,8 @@ static bool run_stages(struct workspace *workspace, const struct pass *pass, con
     return pass->reduction == REDUCTION_NONE || reduce_cells(workspace, &cells);
 }
 
-/* Repeated means have a kernel for the cells that no boundary reaches. The frame around those goes step by step. */
+/* Repeated 3 x 3 means have a kernel for the cells that no boundary reaches. The frame around those goes stage by
+ * stage. */
 static bool run_tile_of_means(struct workspace *workspace, const struct pass *pass, const struct task *task,
                               const struct region *region, bool stream)
 {
@@ -309,7 +312,7 @@ void tile_expect(struct workspace *workspace, const struct task *task, const str
 {
     const struct arrangement *arrangement = workspace->arrangement;
     const struct pass *pass = arrangement->batch->pass;
-    /* By the batch's own axes, which are in the order of memory. */
+    /* The prefetcher takes the axes as they were before the rotation, which is their order in memory. */
     struct prefetch_target inputs = {.region = unarranged_view(arrangement, &(struct view){.region = *region}).region};
     struct prefetch_target operands = inputs;
     for (int s = 0; s < pass->stage_count && task; s++)

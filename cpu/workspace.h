@@ -8,7 +8,7 @@
 #include "cpu/rank/network.h"
 
 enum scratch {
-    SCRATCH_EVEN_LEVEL, /* Stages pass their results through these two in turn. */
+    SCRATCH_EVEN_LEVEL, /* Stages alternate between these two for their results. */
     SCRATCH_ODD_LEVEL,
     SCRATCH_PREPARED, /* For a filter that skips missing cells. */
     SCRATCH_WEIGHTS,
@@ -25,13 +25,13 @@ enum scratch {
 
 struct workspace {
     const struct kernels *kernels;
-    const struct arrangement *arrangement; /* Of the batch that it is at. */
+    const struct arrangement *arrangement; /* Of the batch that the thread is working on. */
     const struct tap *taps;
     const struct node *nodes;
-    struct network *networks; /* Those that it has built for the batch. */
+    struct network *networks; /* The selection networks that the thread has built for the batch. */
     struct prefetcher prefetcher;
     bool streaming;        /* The running stage's results will not be read soon, so they may bypass the cache. */
-    bool saw_greatest_key; /* Unless the tile's keys are known not to have it. */
+    bool saw_greatest_key; /* False only if the tile's keys are known not to include the greatest. */
     struct summary summary;
     struct {
         void *memory;

@@ -4,13 +4,14 @@
 #include "core/meaning/binning.h"
 #include "core/ops/filter.h"
 
-/* The items that one lane takes in a level. Fewer would make more traffic between levels, and more would leave a GPU
- * too few threads. */
+/* The most items that one lane merges in a level. Fewer would mean more traffic between levels, and more would leave a
+ * GPU too few threads. */
 enum { ITEMS_IN_LANE = 512 };
 
 enum how { HOW_MEAN, HOW_SUM, HOW_STDDEV, HOW_MIN, HOW_MAX, HOW_MODE };
 
-/* The part of the sizes that are `left` which the next level takes. False if that is the last. */
+/* Large bins are merged in levels. This chooses the next level's bins, and divides the sizes that are `left` by them.
+ * False if that level is the last. */
 static bool choose_level(struct bins *level, int64_t left[MAX_AXES], const int64_t items[MAX_AXES])
 {
     int64_t room = level->statistic == STATISTIC_MODE ? MOST_MODE_CELLS : ITEMS_IN_LANE;
@@ -20,7 +21,7 @@ static bool choose_level(struct bins *level, int64_t left[MAX_AXES], const int64
         int64_t size = min64(left[axis], room);
         if (left[axis] == items[axis]) {
             size = ceil_div(left[axis], ceil_div(left[axis], size));
-        } else { /* No part may lie in two bins. */
+        } else { /* A level's bin must not straddle two final bins. */
             while (left[axis] % size != 0)
                 size--;
             size = size == 1 && !any ? left[axis] : size;

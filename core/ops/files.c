@@ -11,7 +11,7 @@ static void read_name(struct fields *step, const char *name, char *value, size_t
         field_fail(field, "%s is %s; it must have 1 to %zu bytes", name, field_shown(field).text, size - 1);
 }
 
-/* An import may have a list of names. */
+/* Returns `uri`, or NULL after an error. With `takes_list`, it may be a list of names. */
 static const json_t *read_file_fields(struct fields *step, bool takes_list, struct file_ref *file)
 {
     struct field uri = field_require(step, "uri", "\"data.npy\"");
@@ -108,7 +108,8 @@ static void read_chunks(struct fields *step, const char *name, const struct shap
         chunks[axis] = axis < first ? 1 : field_integer(field_item(field, (size_t)(axis - first)), 1, 1, 1 << 30);
 }
 
-/* A picture whose cells became floats only to have holes gets its type back, since its alpha marks them. */
+/* If an import widened a picture to floats only to mark its holes, the export restores the integer type. The alpha
+ * channel marks the holes. */
 static void narrow_picture(struct planner *planner)
 {
     struct plan *plan = planner->plan;
@@ -125,7 +126,8 @@ static void narrow_picture(struct planner *planner)
     plan->result.nodata = (struct nodata){0};
 }
 
-/* A colour picture has its channels last, and ImageJ has them after the depth. */
+/* Transposes an OME-Zarr export into OME's order of axes. A colour picture has its channels last, and ImageJ has them
+ * after the depth. */
 static void order_for_ome(struct fields *step, struct planner *planner)
 {
     const struct plan *plan = planner->plan;

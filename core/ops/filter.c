@@ -169,7 +169,8 @@ static bool needs_splitting(const struct stage *stage)
     return stage_is_separable(stage) && __builtin_popcount(stage_axes(stage)) > 1 && !halo_fits_tile(halo);
 }
 
-/* The stages after the first extend what the others have made of the constant. */
+/* Adds a stage for each axis. A constant boundary must be filtered by the earlier axes too, so `pad` is scaled by their
+ * gains. */
 static void add_each_axis(struct planner *planner, const struct stage *whole, const double gains[MAX_AXES])
 {
     union cell pad = whole->pad;
@@ -196,8 +197,8 @@ static void add_arithmetic(struct planner *planner, const struct stage *of, enum
     planner_add(planner, stage);
 }
 
-/* What a back end does within one stage, in passes of their own: the weight that is there, then the sum of the cells.
- */
+/* Skips missing cells in a filter that is split into passes. It filters the cells' presence, then the cells with zeros
+ * for the missing ones, and divides. An unsplit stage leaves this to the back end. */
 static void add_skipping(struct planner *planner, struct stage stage, const double gains[MAX_AXES])
 {
     double pad = cell_value(stage.dtype, stage.pad.u64);
@@ -222,7 +223,8 @@ static void set_last_rim(const struct filter *filter)
 void filter_add_stage(const struct filter *filter, struct stage stage, const double gains[MAX_AXES])
 {
     struct planner *planner = filter->planner;
-    /* A stage paints its rim last, but a filter that fills may paint only the holes there. */
+    /* A stage writes its rim last, over every cell. With MISSING_FILL only the holes may change, so a mask stage has to
+     * follow. */
     bool splits = needs_splitting(&stage),
          fills_rim = stage.missing == MISSING_FILL && filter_has(filter, BOUNDARY_RIM);
     if (!splits && !fills_rim) {

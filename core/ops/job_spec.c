@@ -112,7 +112,8 @@ size_t job_step_operands(const json_t *request, size_t index, struct step_operan
     return count;
 }
 
-/* A result is cut as its input is, unless that would leave it with one worker, or the steps have made the axis thin. */
+/* A result is split along its input's axis, unless that would put it all on one worker, or the steps have made the axis
+ * thin. */
 static int inherited_axis(const struct shape *input, int axis, const struct shape *result)
 {
     bool unchanged = result->extent[axis] == input->extent[axis] && input->extent[axis] > 1;

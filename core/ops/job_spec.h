@@ -13,7 +13,7 @@ struct job_spec {
     bool overwrite, durable;
     int64_t priority;
     double timeout; /* Seconds; 0 for none. */
-    double ttl;     /* Of the output, the same. */
+    double ttl;     /* The output's, in seconds; 0 for none. */
     int split_axis; /* Internal numbering; set by job_spec_plan. */
 };
 
@@ -23,11 +23,11 @@ struct job_array {
     json_t *attributes; /* May be NULL. Planning does not change it. */
 };
 
-/* The planner's way to the file system. */
+/* core/ does no I/O, so the planner looks at files through these callbacks. */
 struct file_access {
     const void *context;
-    /* They complete the plan's `import` and `export`. The first also says what the file holds, as the plan's result;
-     * its `uri` is a string, or a list of them. */
+    /* These fill in the plan's `import` and `export`. `inspect` also sets the plan's result to what the file holds. Its
+     * `uri` is a string, or a list of them. */
     struct status (*inspect)(const void *context, const json_t *uri, struct plan *plan);
     struct status (*check_target)(const void *context, const char *uri, struct plan *plan);
 };
@@ -44,12 +44,12 @@ struct step_operand {
     char field[sizeof((struct status){0}).field];
 };
 
-/* Lists those of step `index`, and gives their number. */
+/* Lists the operands of step `index`, and returns their number. */
 size_t job_step_operands(const json_t *request, size_t index, struct step_operand operands[MOST_OPERANDS]);
 
 /* Lowers the steps, and writes the axes that each filter uses into `request`. `arrays` describes the array that
- * `spec->input` names, if any, and then each operand; `spec->split_axis` comes in as the input's, and the plan empty
- * but for the input's attributes. Free the plan even after an error. */
+ * `spec->input` names, if any, and then each operand. On entry, `spec->split_axis` is the input's, and the plan is
+ * empty but for the input's attributes. Free the plan even after an error. */
 struct status job_spec_plan(json_t *request, struct job_spec *spec, const struct job_array *arrays,
                             const struct file_access *files, struct plan *plan);
 

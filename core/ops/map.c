@@ -1,4 +1,4 @@
-/* The caller's own stencil, and the arithmetic steps, which are short ones. */
+/* The step `map`, which runs the user's code, and the arithmetic steps, which are lowered to short maps. */
 #include <stdlib.h>
 
 #include "core/map/parser.h"
@@ -12,7 +12,7 @@ struct map {
     struct stage stage;
     struct graph graph;
     enum dtype widest;    /* The default type of the result. */
-    struct nodata nodata; /* The first that an operand has. */
+    struct nodata nodata; /* That of the first operand that has one. */
 };
 
 static struct map map_on(const struct array_info *input)
@@ -119,7 +119,7 @@ static struct field read_names(struct fields *step, const char *name, size_t mos
     return field;
 }
 
-/* Gives their number. */
+/* Lists the names that the code may use: x, the arrays and the params. Returns their number. */
 static size_t read_given_names(struct fields *step, struct planner *planner, struct map *map, struct given_name *names)
 {
     struct field arrays = read_names(step, "arrays", MOST_OPERANDS, "{\"red\": \"band4\"}");
@@ -151,7 +151,7 @@ void lower_map(struct fields *step, struct planner *planner)
     struct given_name names[1 + MOST_OPERANDS + MOST_GIVEN_PARAMETERS];
     size_t name_count = read_given_names(step, planner, &map, names);
     struct filter filter = {.step = step, .planner = planner};
-    /* Code without offsets serves an array that has no axis to filter too. */
+    /* Code without offsets needs no axes, so it also runs on an array that has none to filter. */
     if (strchr(code, '[') || field_get(step, "axes").value || field_get(step, "boundary").value)
         filter_read_axes(&filter);
     filter_read_options(&filter, map.widest);

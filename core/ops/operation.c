@@ -69,7 +69,7 @@ const struct operation *operation_read(struct fields *step)
     return failed(step->status) ? NULL : operation;
 }
 
-/* Of nested lists of numbers. NaN if one is negative. */
+/* The sum of nested lists of numbers. NaN if one is negative. */
 static double total_of(const json_t *value) // NOLINT(misc-no-recursion): as deep as MAX_JSON_DEPTH.
 {
     double total = json_number_value(value) < 0 ? NAN : json_number_value(value);
@@ -122,7 +122,7 @@ static void update_attributes(const struct operation *operation, struct fields *
                    operation->name);
     if (effect > EFFECT_MOVES)
         attributes_outdate(plan->attributes, effect);
-    /* The border may be brighter than the picture's white. */
+    /* `cval` may exceed the picture's bit depth, so that is rounded up to whole bytes. */
     if (json_number_value(json_object_get(step->object, "cval")) != 0) {
         json_t *bits = json_object_get(plan->attributes, "bits");
         json_integer_set(bits, round_up(json_integer_value(bits), 8));
@@ -149,7 +149,7 @@ static void lower_as_loop(const struct operation *operation, struct fields *step
 
 void operation_plan(const struct operation *operation, struct fields *step, struct planner *planner)
 {
-    /* The first application may change the type, so those after it are lowered apart. */
+    /* The first application may change the type, so the repeats after it are lowered separately. */
     int64_t repeat = field_integer(field_get(step, "repeat"), 1, 1, MAX_REPEAT);
     if (planner->plan->attributes)
         update_attributes(operation, step, planner->plan);

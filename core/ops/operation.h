@@ -17,7 +17,7 @@ struct operation {
     enum stage_kind stage; /* Without `lower`: the kind for lower_window_statistic. */
 };
 
-/* The step's operation, once its fields' names are known to be right. Else NULL. */
+/* Finds the step's operation and checks the names of its fields. NULL after an error. */
 const struct operation *operation_read(struct fields *step);
 
 /* Chooses whether an import keeps a palette's indices or expands them to colours. Rank filters keep the indices. Other

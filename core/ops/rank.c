@@ -51,7 +51,7 @@ struct keying keying_for(const struct array_info *array, bool reversed, bool mis
     return keying;
 }
 
-/* Whether a percentile picks the same cell when each is there `times` over, however many are missing. */
+/* Whether a percentile picks the same cell when every cell is repeated `times` times, however many are missing. */
 static bool ignores_repeats(double percentile, int32_t count, int32_t times)
 {
     for (int32_t present = 1; present <= count; present++)
@@ -60,7 +60,8 @@ static bool ignores_repeats(double percentile, int32_t count, int32_t times)
     return true;
 }
 
-/* Along an axis of one cell, a box only repeats its other cells, unless the boundary brings in a constant. */
+/* Along an axis of one cell, a box only repeats its cells, unless the boundary brings in a constant. This drops the
+ * repeats, where that cannot change the result. */
 static void drop_repeating_axes(struct filter *filter, double percentile)
 {
     struct plan *plan = filter->planner->plan;
@@ -83,7 +84,8 @@ static void drop_repeating_axes(struct filter *filter, double percentile)
     }
 }
 
-/* A maximum is the least of keys in reverse. Where missing cells propagate into that, they are simply the least. */
+/* A maximum is the minimum of reversed keys. To propagate missing cells through a minimum, they get the smallest
+ * key. */
 static void add_stages(struct filter *filter, enum stage_kind kind, bool reversed, double percentile)
 {
     struct planner *planner = filter->planner;

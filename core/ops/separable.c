@@ -15,7 +15,7 @@ static double series_exp(double x)
     return ldexp(sum, (int)halvings);
 }
 
-/* The bell's derivative of that order, over the bell itself: a Hermite polynomial. */
+/* The Gaussian's derivative of that order, divided by the Gaussian itself: a Hermite polynomial. */
 static double derivative_factor(int64_t order, double x, double variance)
 {
     double previous = 0, factor = 1;
@@ -92,7 +92,7 @@ void lower_gaussian(struct fields *step, struct planner *planner)
         scaled_axes |= (unsigned)(radius == 0) << filter.axes[i];
     }
     struct stage stage = separable_stage(&filter, &weights);
-    /* A stage works along the axes where its window is longer than one cell. */
+    /* A stage skips an axis where its window is one cell, so a single weight gets a window of two. */
     FOR_EACH_AXIS (axis) {
         if (scaled_axes & 1U << axis) {
             stage.after[axis] = 1;

@@ -46,7 +46,7 @@ static struct status check_request(const json_t *steps, const struct job_spec *s
     return import.status;
 }
 
-/* Planning writes into the steps. */
+/* Copies the request for one variable. The steps are copied too, since planning writes into them. */
 static json_t *request_for(json_t *request, json_t *name)
 {
     json_t *copy = json_copy(request), *steps = json_object_get(request, "steps"), *own = json_array();
@@ -59,7 +59,8 @@ static json_t *request_for(json_t *request, json_t *name)
     return NULL;
 }
 
-/* A file has one length for each name of an axis, and numbers the axes that have none. */
+/* Checks that two variables agree on the lengths of their axes, since a file has one length for each name. Axes without
+ * names match by position. */
 static struct status check_axes(const struct plan *earlier, const struct plan *plan)
 {
     const struct array_info *own = &plan->result, *other = &earlier->result;
@@ -89,7 +90,7 @@ static struct status join_export(const struct plan *first, struct plan *plan)
                      : status_invalid("steps[0].variable", "it is the same as \"%.100s\"; list each once",
                                       earlier->import.variable);
     }
-    /* The first has fitted the version of Zarr to the target. */
+    /* The first variable's plan has chosen the version of Zarr that fits the target. */
     memmove(plan->export.format, first->export.format, sizeof plan->export.format);
     return status;
 }

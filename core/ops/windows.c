@@ -1,11 +1,11 @@
-/* Sizes, radii, footprints and weights. */
+/* Reads a filter's window from its size, radius, footprint or weights, and lists the taps. */
 #include <inttypes.h>
 #include <stdlib.h>
 
 #include "core/meaning/spacing.h"
 #include "core/ops/filter.h"
 
-/* A bare number in quotes gets the error of any other field. */
+/* A string that holds only a number has no unit, so it is refused as in any other numeric field. */
 static bool has_unit(struct field field)
 {
     char *rest = NULL;
@@ -144,7 +144,8 @@ void filter_read_weights(struct filter *filter, bool reversed)
     read_nested(filter, "weights", true, reversed);
 }
 
-/* The window's cells that lie in the ellipsoid with these radii, by the filter's axes; or with NULL, all. */
+/* Adds a tap for each cell of the window inside the ellipsoid with these radii, one for each of the filter's axes. With
+ * NULL, it adds every cell. */
 static void add_taps_within(struct filter *filter, const double *radii)
 {
     struct region window = window_cells(filter);

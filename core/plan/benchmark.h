@@ -14,14 +14,14 @@ enum { BENCHMARK_MIN_BYTES = 8, BENCHMARK_MAX_BYTES = 128 << 20, BENCHMARK_FACTO
 struct benchmark {
     enum benchmark_kind kind;
     int64_t min_bytes, factor, rows;
-    int64_t iterations, warmup; /* -1 leaves them to the size. */
+    int64_t iterations, warmup; /* -1 chooses them by the row's size. */
 };
 
 /* One row, as the workers get it. `bytes` is 0 in a command that is no benchmark. */
 struct benchmark_row {
     enum benchmark_kind kind;
     int64_t bytes, iterations, warmup;
-    int64_t last_bytes; /* Of the whole sweep, so that one that cannot end does not start. */
+    int64_t last_bytes; /* The sweep's largest size, so that a sweep that cannot finish fails at once. */
 };
 
 /* One worker's part of a row. */

@@ -1,4 +1,5 @@
-/* A source whose every cell is one bin, or box of cells, of its input, merged as core/numerics/bins.h says. */
+/* The source of `reduce` and `coarsen`. Each of its cells merges one bin, which is a box of the input's cells, in the
+ * order that core/numerics/bins.h fixes. */
 #ifndef HALOD_CORE_PLAN_BINS_H
 #define HALOD_CORE_PLAN_BINS_H
 
@@ -7,7 +8,7 @@
 #include "core/numerics/keys.h"
 #include "core/numerics/missing.h"
 
-/* All zero is none. */
+/* All zero means that the source has no bins. */
 struct bins {
     bool active;
     enum statistic statistic;
@@ -18,13 +19,13 @@ struct bins {
     struct remap order;     /* Of the result's axes. It moves those that a reduction drops to the front. */
     enum dtype dtype;       /* Of the input. */
     struct marker marker;
-    struct keying keying; /* For the merges that work on keys. It knows an integer's marker, but not a float's. */
+    struct keying keying; /* For a minimum or a mode. It handles an integer's marker, but not a float's. */
     bool can_miss;        /* As in a stage. */
 };
 
 int64_t bins_items(const struct bins *bins);
 
-/* The input's cells for each of the results'; 1 if there are no bins. */
+/* How many of the input's cells make one cell of the results; 1 if there are no bins. */
 int64_t bins_shrinkage(const struct bins *bins);
 
 static inline bool bins_have_lanes(const struct bins *bins)
@@ -35,7 +36,7 @@ static inline bool bins_have_lanes(const struct bins *bins)
 /* The bins, counted along the input's axes, that make a region of the results. */
 struct region bins_of_results(const struct bins *bins, const struct region *results);
 
-/* The input's cells in those. */
+/* The input's cells in the bins at `positions`. */
 struct region bins_cells(const struct bins *bins, const struct region *positions);
 
 #endif

@@ -36,7 +36,7 @@ int pass_operand_count(const struct pass *pass, int stop)
     return count;
 }
 
-/* Makes `*number` the operand's among that stage's. */
+/* Finds the stage that reads operand `*number` of the pass, and renumbers the operand among that stage's own. */
 static const struct stage *reader_of(const struct pass *pass, int *number)
 {
     const struct stage *stage = pass->stages;

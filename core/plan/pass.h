@@ -17,8 +17,8 @@ struct source {
     enum dtype dtype;
     struct random_source random;
     union cell fill;
-    struct remap remap;      /* With it, a task's inputs are indexed as the pass is, and have any strides. */
-    struct bins bins;        /* With them, the inputs have a shape and a type of their own. */
+    struct remap remap;      /* If active, a task's inputs are indexed as the pass is, and have any strides. */
+    struct bins bins;        /* If active, the inputs have a shape and a type of their own. */
     unsigned broadcast_axes; /* Only in pass_of_operand. */
 };
 
@@ -30,11 +30,11 @@ struct pass {
     struct shape shape;
     struct source source;
     enum reduction reduction; /* Over the last stage's results. */
-    struct marker marker;     /* Of those. */
+    struct marker marker;     /* Of the last stage's results. */
     const struct tap *taps;
     const struct node *nodes;
     int32_t tap_count, node_count, stage_count;
-    /* They have at most MOST_OPERANDS in all, and none after one with an operand has a window. */
+    /* The stages have at most MOST_OPERANDS in all. No stage with a window follows one with an operand. */
     struct stage stages[MAX_PASS_STAGES];
 };
 
@@ -50,19 +50,22 @@ int64_t pass_cost(const struct pass *pass);
 /* The shape of the array that the source reads. */
 const struct shape *pass_input_shape(const struct pass *pass);
 
-/* Operands are numbered through the pass, in the order of its stages. These are the ones before stage `stop`. */
+/* Counts the operands of the stages before `stop`. Operands are numbered through the pass, in the order of its
+ * stages. */
 int pass_operand_count(const struct pass *pass, int stop);
 
 const struct operand *pass_operand(const struct pass *pass, int number);
 const struct stage *pass_operand_reader(const struct pass *pass, int number);
 
-/* A pass whose inputs are the cells that this one needs of an operand. */
+/* Makes a pass, `reading`, whose inputs are the cells that `pass` needs of an operand. It serves to plan their
+ * transfers. */
 void pass_of_operand(const struct pass *pass, int number, struct pass *reading);
 
 /* How many stages from number `first`, up to `most`, are one and the same 3 x 3 mean. */
 int pass_mean3x3_repeats(const struct pass *pass, int first, int most);
 
-/* What one region of results takes. Level 0 is the source's cells, and level s + 1 the results of stage s.
+/* The regions that each level of a pass needs, to make one region of results. Level 0 is the source's cells, and level
+ * s + 1 the results of stage s.
  *
  * Stage s reads a buffer that covers held[s]. The level before makes made[s]; stage s's boundary gives the rest of
  * its windows, from cells of made[s]. A wrapping boundary is the exception: there made[s] runs past the ends of the

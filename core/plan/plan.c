@@ -53,8 +53,8 @@ static bool is_periodic(const struct stage *stage, int axis)
                                             (stage->kind != STAGE_BOX || stage_size(stage, axis) <= BOX_DIRECT_MOST));
 }
 
-/* Fusing saves a trip over memory, but each stage must also make the halo of all that follow. This is the extra depth
- * that pays, by the number of axes that have a halo. */
+/* Fusing saves a trip over memory, but each stage must also make the halo of all that follow. This is the most extra
+ * depth of halo for which fusing still pays, by the number of axes that have a halo. */
 static const int64_t worthwhile_halo[MAX_AXES + 1] = {0, 64, 18, 4, 0, 0};
 
 /* Past this many operations, maps gain nothing from a shared trip over memory, and take long to compile. */
@@ -71,7 +71,7 @@ static bool is_too_much_code(const struct pass *pass, const struct stage *next)
 
 static bool can_fuse(const struct pass *pass, const struct stage *next)
 {
-    /* Operands and bins are fetched for the results alone. */
+    /* Operands and bins are fetched without a halo, so no window can follow them. */
     int operands = pass_operand_count(pass, pass->stage_count);
     if (((operands > 0 || pass->source.bins.active) && stage_has_window(next)) ||
         operands + next->operand_count > MOST_OPERANDS)
@@ -95,7 +95,7 @@ static bool can_fuse(const struct pass *pass, const struct stage *next)
         axes_with_halo += halo[axis] > 0;
         extra = max64(extra, halo[axis] - deepest);
     }
-    /* A single window, however large, takes the cellwise stages around it along. */
+    /* A single window, however large, always fuses with the cellwise stages around it. */
     bool alone = extra == 0 && (stage_axes(next) == 0 || pass_cost(pass) <= pass->stage_count + 1);
     return alone || (extra <= worthwhile_halo[axes_with_halo] && halo_fits_tile(halo));
 }
@@ -129,7 +129,7 @@ static void take_stages(const struct plan *plan, struct plan_cursor *cursor, str
         pass->stages[pass->stage_count++] = *next;
         advance(plan, cursor);
     }
-    /* Cells are widened for the stage that follows, so the temporary between them need not be wide. */
+    /* A last stage that widens the cells is left to the next pass, so the temporary between the passes stays narrow. */
     const struct stage *last = &pass->stages[max64(pass->stage_count - 1, 0)];
     if (next && next->kind != STAGE_REMAP && pass->stage_count > 1 && !last->keep_as &&
         dtype_size(last->dtype) > dtype_size(last->input_dtype)) {
@@ -138,7 +138,7 @@ static void take_stages(const struct plan *plan, struct plan_cursor *cursor, str
     }
 }
 
-/* Leaves the pass the part of the plan's taps that its stages use, and has them count from there. */
+/* Points the pass at the part of the plan's taps that it uses, and renumbers its stages' spans from there. */
 static void take_taps(const struct plan *plan, struct pass *pass)
 {
     int64_t first = INT32_MAX, stop = 0;
@@ -172,7 +172,7 @@ static void take_nodes(const struct plan *plan, struct pass *pass)
     pass->node_count = (int32_t)max64(stop - first, 0);
 }
 
-/* A slice, a transposition or a merge is read straight from the resident array before it. */
+/* A slice, a transposition or a merge of bins becomes the pass's source, if its input is a resident array. */
 static void take_source(const struct plan *plan, struct plan_cursor *cursor, struct pass *pass)
 {
     const struct stage *next = stage_at(plan, cursor);
@@ -239,7 +239,7 @@ double plan_progress(const struct plan *plan, const struct plan_cursor *cursor)
 
 int64_t plan_peak_bytes(const struct plan *plan, bool stored)
 {
-    /* A loop's passes soon recur, so a few times as many as the plan has stages show them all. */
+    /* A loop's passes soon recur, so the rest of a long loop is skipped after MAX_PASS_STAGES of them. */
     int64_t held = 0, kept[KEPT_SLOTS] = {0}, peak = 0, passes_in_loop = 0;
     struct plan_cursor cursor = {0};
     struct pass pass;

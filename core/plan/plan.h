@@ -26,7 +26,7 @@ struct plan {
     struct shape source_shape;
     struct array_info result;
     json_t *attributes; /* Of the result; NULL for none. */
-    json_t *axes;       /* The names of those that a filter took by itself, and of those that it left; or NULL. */
+    json_t *axes;       /* The names of the axes that a filter chose by default, and of those that it left; or NULL. */
     json_t *companions; /* The version of each other file that the import reads, by its path; or NULL. */
     LIST(struct stage) stages;
     LIST(struct loop) loops;
@@ -41,7 +41,7 @@ struct plan {
     int split_axis;
 };
 
-void plan_free(struct plan *plan); /* With those that follow it. */
+void plan_free(struct plan *plan); /* Also frees the plans that follow it. */
 
 const struct plan *plan_of_variable(const struct plan *first, int number);
 int plan_count_variables(const struct plan *first);
@@ -60,7 +60,7 @@ int64_t plan_next_pass(const struct plan *plan, struct plan_cursor *cursor, int6
 
 bool plan_finished(const struct plan *plan, const struct plan_cursor *cursor);
 
-/* Whether a slice, a transposition or a merge is still to come. */
+/* Whether a slice, a transposition or a merge of bins is still to come. */
 bool plan_will_remap(const struct plan *plan, const struct plan_cursor *cursor);
 
 /* From 0 to 1. */

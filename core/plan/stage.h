@@ -1,4 +1,4 @@
-/* One step of a pass: the most that a back end has to know of any operation. core/ops lowers requests to these. */
+/* A stage is one operation of a pass, and all that a back end knows of a step. core/ops lowers steps to stages. */
 #ifndef HALOD_CORE_PLAN_STAGE_H
 #define HALOD_CORE_PLAN_STAGE_H
 
@@ -19,16 +19,16 @@ enum stage_kind {
     STAGE_MASK,       /* Takes the operand's cells that `missing` says to put back. A missing key is the greatest. */
     STAGE_TO_KEYS,    /* By `keying`, as in numerics/keys.h. */
     STAGE_FROM_KEYS,
-    /* These work in float32 or float64. */
+    /* These have a window, and work in float32 or float64. */
     STAGE_BOX,       /* The window's sum over `divisor`, as in numerics/box.h. */
     STAGE_SEPARABLE, /* The taps of one axis after another, outermost first, as in numerics/taps.h. */
     STAGE_CORRELATE, /* The window's taps, over `divisor`. */
     STAGE_STDDEV,    /* The standard deviation of the cells at the window's taps. */
     STAGE_MAP,       /* `code`, whose offsets all lie in the window. */
-    /* These work on keys. */
+    /* These have a window, and work on keys. */
     STAGE_MINIMUM, /* Of the cells at the window's taps; without taps, of the whole box. */
     STAGE_RANK,    /* The `percentile` of the cells at the window's taps. */
-    STAGE_MODE,    /* The commonest of those; the least of a tie. */
+    STAGE_MODE,    /* The commonest of those cells; the smallest, in a tie. */
     STAGE_REMAP,   /* In plans only: it becomes the source of a new pass. */
     STAGE_KINDS,
 };
@@ -55,7 +55,8 @@ struct code {
     unsigned indexed_axes; /* A bit for each axis whose index it reads. */
 };
 
-/* A job's arrays are numbered from 1, in the order of their steps. These are temporaries that a stage has kept. */
+/* The values of an operand's `which`. A job's arrays are numbered from 1, in the order of their steps. The negative
+ * ones are temporaries that an earlier stage has kept. */
 enum { NO_OPERAND, KEPT_CELLS = -1, KEPT_WEIGHTS = -2, KEPT_SLOTS = 2 };
 
 /* Another array that a stage reads. */
@@ -139,19 +140,19 @@ static inline bool stage_is_map(const struct stage *stage)
     return stage->kind == STAGE_CELL_MAP || stage->kind == STAGE_MAP;
 }
 
-/* Whether the stage's results are mixed with its input, by its policy for missing cells. */
+/* Whether the stage's policy for missing cells puts some of its input cells back in place of results. */
 static inline bool stage_puts_back(const struct stage *stage)
 {
     return stage->missing >= MISSING_PRESERVE;
 }
 
-/* The stage that does so, with that input as its operand. */
+/* The cellwise stage that puts those cells back. Its operand is the input of `stage`. */
 struct stage stage_of_mask(const struct stage *stage);
 
 /* Whether the stage is the plain mean of a 3 x 3 window on the last two axes, which has kernels of its own. */
 bool stage_is_mean3x3(const struct stage *stage);
 
-/* The same window, with any divisor and any policy for missing cells. */
+/* Whether it is a box with that window, whatever its divisor and its policy for missing cells. */
 bool stage_is_box3x3(const struct stage *stage);
 
 /* A bit for each axis along which the window is longer than one cell. */
@@ -167,7 +168,7 @@ struct region stage_rim(const struct stage *stage, const struct shape *shape, co
 /* `region` with the windows of all its cells. */
 struct region stage_windows(const struct stage *stage, const struct region *region);
 
-/* The cells from which a stage's boundary can fill `windows`. */
+/* The cells from which a stage's boundary rule can fill all of `windows`. */
 struct region stage_cells_behind(const struct stage *stage, const struct shape *shape, const struct region *windows);
 
 /* The cellwise stage that does `arithmetic` in the type of `stage`. */

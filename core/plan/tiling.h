@@ -8,8 +8,8 @@
 /* Tiles of about `wanted_bytes`; or of up to `most_bytes`, where smaller ones would be mostly halo. */
 struct grid pass_tiles(const struct pass *pass, const struct region *region, int64_t wanted_bytes, int64_t most_bytes);
 
-/* Makes the pieces of a grid smaller until one takes `wanted_bytes` with the cells that it needs; or up to
- * `most_bytes`, where smaller ones would be mostly halo. */
+/* Shrinks a grid's boxes until one takes `wanted_bytes` with its halo; or up to `most_bytes`, where smaller ones would
+ * be mostly halo. */
 void pass_shrink_boxes(const struct pass *pass, struct grid *parts, int64_t wanted_bytes, int64_t most_bytes);
 
 #endif

@@ -13,7 +13,7 @@ static bool add_transfers(struct transfer_list *out, const struct remap *remap, 
     int64_t bytes_in_round = 0;
     for (int i = 0; i < wanted->count; i++) {
         struct region bounds = remap_to_input(remap, &wanted->regions[i]), owned = region_intersect(&bounds, &slab);
-        /* A halo is one message. More goes block by block, so that a slab that has spilled is read once. */
+        /* A halo is one message. Anything larger goes block by block, so that a slab that has spilled is read once. */
         bool is_small = region_cells(&owned) * dtype_size(input->dtype) <= ROUND_BYTES;
         struct grid parts = is_small ? grid_of_chunks(&owned, ROUND_BYTES) : blocks;
         struct grid_walk walk = grid_walk_over(&parts, &owned);
@@ -46,7 +46,8 @@ static int compare_transfers(const void *left, const void *right)
     return 0;
 }
 
-/* A turn moves up to ROUND_BYTES each way. Halos between neighbours are two turns, whatever their numbers. */
+/* A pairing moves up to ROUND_BYTES each way, so memory limits how many are posted together. Halos between neighbours
+ * take only two pairings, whatever their numbers, so they all share a group. */
 static int64_t pairings_in_group(const struct pass *pass, const struct layout *input, const struct layout *results,
                                  int64_t memory)
 {

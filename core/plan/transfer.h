@@ -13,15 +13,15 @@ struct transfer {
     int32_t peer;
     bool incoming;
     int64_t round; /* A round moves a bounded number of bytes each way between two workers. */
-    /* Within a round, a worker has one peer for each turn, and is that peer's. */
+    /* A round has several pairings. In each, a worker has one peer, and that peer has the same worker. */
     int64_t pairing;
-    /* The turns that are posted together. NCCL orders a group's transfers as it likes, so both ends of a transfer must
-     * put it in the same group, or they could wait for each other. */
+    /* The pairings that are posted together. NCCL orders a group's transfers as it likes, so both ends of a transfer
+     * must put it in the same group, or they could wait for each other. */
     int64_t group;
 };
 
 struct transfer_list {
-    LIST(struct transfer) transfers; /* By round and turn. */
+    LIST(struct transfer) transfers; /* Sorted by round and pairing. */
 };
 
 /* Lists what `rank` sends and receives so that every rank can make its slab of `results` from an array laid out as

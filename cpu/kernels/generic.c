@@ -1,4 +1,5 @@
-/* The kernels in plain C: the measure of all the others, and their helper for rows shorter than a vector. */
+/* The kernels in plain C. Tests compare the others with these, and the others call them for rows shorter than a
+ * vector. */
 #include "core/numerics/box.h"
 #include "cpu/kernels.h"
 

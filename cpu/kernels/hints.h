@@ -7,7 +7,7 @@
 #define UNROLLED _Pragma("GCC unroll 8")
 #define FULLY_UNROLLED _Pragma("GCC unroll 64")
 
-/* No round of the loop reads what another writes. A result may replace its own input. */
+/* No iteration of the loop reads what another writes. A result may replace its own input. */
 #ifdef __clang__
 #define INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")
 #else

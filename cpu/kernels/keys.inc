@@ -4,8 +4,8 @@
 
 enum { MEDIAN_ROWS = 4, LONGEST_SIDE = 7 };
 
-/* The bytes to each row of the squares that are taken together, and of their results. With too few rows, the last
- * stands for the missing ones, so results must be stored from the bottom up. */
+/* The byte offsets of the input rows and result rows of MEDIAN_ROWS squares that are computed together. With too few
+ * rows, the last stands in for the others, so results must be stored from the bottom up. */
 struct square_lines {
     int64_t in[MEDIAN_ROWS + LONGEST_SIDE - 1], out[MEDIAN_ROWS], across;
 };
@@ -20,11 +20,12 @@ static struct square_lines square_lines_of(const struct square_rows *rows)
     return lines;
 }
 
-/* What a line of a rank filter needs to know, for a network that may take more keys than there are taps. */
+/* A rank filter's taps, padded for a sorting network that may take more keys than there are taps. */
 struct rank_taps {
     int64_t offsets[NETWORK_MOST];
-    uint64_t padding[NETWORK_MOST];          /* All ones where there is no tap. */
-    uint64_t present_for_rank[NETWORK_MOST]; /* With this many cells present, the result is at least that far up. */
+    uint64_t padding[NETWORK_MOST]; /* All ones where there is no tap. */
+    /* The fewest cells that must be present for the result to have this rank or a higher one. */
+    uint64_t present_for_rank[NETWORK_MOST];
     uint8_t least_present;
     bool can_miss;
 };

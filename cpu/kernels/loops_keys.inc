@@ -1,10 +1,10 @@
-/* As loops.inc, for keys of one width. The includer defines `key`, NAME, and LINE_BYTES: what the loops of fixed
- * length cover, which is 1 in plain C. A row's last line overlaps the one before it. */
+/* As loops.inc, for keys of one width. The includer defines `key`, NAME and LINE_BYTES. A line is the keys that are
+ * processed at once: a vector, or one key in plain C. A row's last line overlaps the one before it. */
 
 #define KEYS_IN_LINE ((LINE_BYTES + (int64_t)sizeof(key) - 1) / (int64_t)sizeof(key))
 #define KEYS_AT(address) ((const key *)(address))
 #define MISSING_KEY ((key) ~(key)0)
-#define PLAIN_KEYS kernels_for_keys(&kernels_generic, sizeof(key))
+#define PLAIN_KEYS kernels_for_keys(&kernels_generic, sizeof(key)) /* For rows shorter than a line. */
 #define LINE_AT(address) (*(NAME(line) *)(address))
 #define LINE_SIZE (KEYS_IN_LINE * (int64_t)sizeof(key))
 
@@ -141,13 +141,14 @@ PORTABLE void NAME(sweep)(const char *in, const struct tap_rows *rows, const key
     *(line *)next = least;
 }
 
-/* A map of a few classes takes a few sweeps. */
+/* It takes one sweep for each distinct value, so an image of a few classes is quick. */
 static void NAME(mode_of_line)(key *out, const char *in, const struct tap_rows *rows)
 {
     key value[KEYS_IN_LINE] = {0}, next[KEYS_IN_LINE], best[KEYS_IN_LINE] = {0}, more = 1;
     uint16_t count[KEYS_IN_LINE], most[KEYS_IN_LINE] = {0};
     bool skips = rows->stage->can_miss && rows->stage->missing != MISSING_PROPAGATE;
-    /* What the greatest key's count has to beat: nothing if it spreads, and if it is left out, any other. */
+    /* These set the count that the greatest key must beat to win. If it is a missing cell that propagates, that is 0.
+     * If it is skipped, it wins only where there is no other key. */
     uint16_t counts = rows->stage->can_miss ? 0 : UINT16_MAX, loses = skips ? UINT16_MAX : 0;
     while (more) {
         NAME(sweep)(in, rows, value, count, next);

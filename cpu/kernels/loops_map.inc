@@ -1,5 +1,5 @@
-/* The machine of cpu/map/interpreter.h for one float type. The includer defines `real`, NAME, and either PLAIN, `reals`
- * and LANES, or else nothing, for single cells. */
+/* The interpreter of cpu/map/interpreter.h, for one float type. The includer defines `real` and NAME. For vectors it
+ * also defines PLAIN, `reals` and LANES. */
 
 #define FOR_EACH_CELL \
     INDEPENDENT       \
@@ -17,7 +17,8 @@ static bool NAME(has_extremes)(enum node_kind function, const real *a, const rea
     return any;
 }
 
-/* Without the slow ways, these loops can be vector code too. False if it is not for this function or these cells. */
+/* These functions have a slow path for huge arguments, which keeps their loops from being vectorised. This runs them
+ * without it. False for another function, or if a cell needs that path. */
 static bool NAME(call_if_usual)(enum node_kind function, real *out, const real *a, const real *b, int64_t length)
 {
 #define USUAL(kind, result)                             \
@@ -73,7 +74,7 @@ PORTABLE void *NAME(locate)(const struct map_row *row, const struct address *add
     return row->bases[address->base] + address->offset + (address->base == BASE_TEMPORARIES ? 0 : moved);
 }
 
-/* Makes that many registers of results, from cell `first`. */
+/* Runs the instructions for `vectors` registers of results, from cell `first`. */
 PORTABLE void NAME(interpret)(const struct map_row *row, int64_t first, int vectors)
 {
 #define EITHER(opcode, result)              \

@@ -8,7 +8,7 @@ PORTABLE void NAME(minimum_of_four_lines)(char *out, const char *const in[4], in
     LINE_AT(out + at) = again ? NAME(lesser_line)(minimum, LINE_AT(out + at)) : minimum;
 }
 
-/* The least of up to four rows of taps; with `again`, the results so far are one more. */
+/* The minimum of up to four taps, along a row. With `again`, it includes the results so far. */
 PORTABLE void NAME(minimum_of_four)(key *out, const char *in, const int64_t *offsets, int64_t count, int64_t length,
                                     bool again)
 {
@@ -36,8 +36,8 @@ static void NAME(minimum)(const struct tap_rows *rows)
     }
 }
 
-/* Windows grow fourfold in each sweep, in buffers that stay in L1: the least of four that overlap is that of all their
- * cells. */
+/* Windows grow fourfold in each sweep, in buffers that stay in L1: the minimum of four that overlap is that of all
+ * their cells. */
 static void NAME(minimum_along)(const struct box_rows *rows)
 {
     enum { PART_CELLS = 2048 / sizeof(key) };
@@ -100,7 +100,7 @@ PORTABLE void NAME(minimum_segment_strip)(struct box_rows rows, int64_t column, 
     }
 }
 
-/* The scheme of numerics/box.h. The least of keys is exact, so segments may start anywhere. */
+/* The scheme of numerics/box.h. A minimum is exact, so segments may start anywhere. */
 static void NAME(minimum_segmented)(const struct box_rows *rows)
 {
     if (rows->width < KEYS_IN_LINE) {

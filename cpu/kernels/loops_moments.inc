@@ -18,7 +18,7 @@ PORTABLE void NAME(take_rows)(struct moment_strip *restrict strip, const void *c
     }
 }
 
-/* Looking first costs far less than the masks that would leave missing cells out of the sums. */
+/* Checking for NaN first costs far less than the masks that would leave missing cells out of the sums. */
 PORTABLE bool NAME(has_no_nan)(const real *a, const real *b, int64_t length)
 {
     int unordered = 0;

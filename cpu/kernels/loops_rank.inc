@@ -1,6 +1,7 @@
 /* Percentiles by selection networks, for keys of one width. Part of loops_keys.inc. */
 
-/* Unrolled with a constant `size`, so that the keys stay in registers and what no result needs falls away. */
+/* Unrolled with a constant `size`, so that the keys stay in registers and the compiler drops the comparisons that no
+ * result needs. */
 PORTABLE void NAME(sort)(key keys[NETWORK_MOST], int size)
 {
 #define SORTING_ROUND(bit, wanted, distance)                                     \
@@ -48,7 +49,8 @@ PORTABLE NAME(line) NAME(middle)(NAME(line) a, NAME(line) b, NAME(line) c)
     return NAME(greater_line)(NAME(lesser_line)(a, b), NAME(lesser_line)(NAME(greater_line)(a, b), c));
 }
 
-/* The median of nine is the middle one of the greatest low, the middle middle and the least high. */
+/* Given three sorted triples, the median of all nine is the median of the greatest `low`, the median `middle` and the
+ * least `high`. */
 PORTABLE NAME(line) NAME(median_of_triples)(struct NAME(triple) a, struct NAME(triple) b, struct NAME(triple) c)
 {
     return NAME(middle)(NAME(greater_line)(NAME(greater_line)(a.low, b.low), c.low),

@@ -19,7 +19,7 @@ PORTABLE void NAME(scan_begin)(struct NAME(scan) * scan, int64_t vectors)
         scan->carry[v] = scan->run[v] = EVERY_LANE((real)-0.0);
 }
 
-/* Strips go down the rows, where the processor's prefetcher does not follow, so each asks for the next. */
+/* The processor's prefetcher does not follow a strip down the rows, so each strip prefetches the next. */
 PORTABLE void NAME(scan_row)(struct NAME(scan) * scan, const char *row, uint64_t taken, int64_t vectors,
                              struct prefetcher *prefetcher)
 {

@@ -1,6 +1,6 @@
 /* Weighted sums, in the order of numerics/taps.h. Loads are what limits these, so each is used several times: by
- * several rows of results where the taps lie one below another, and shifted in registers where they lie side by side.
- */
+ * several rows of results where the taps lie one below another, and shifted in registers where they lie side by
+ * side. */
 
 #define CORRELATE_DOWN_ROWS 4
 #define CORRELATE_DOWN_VECTORS (VECTOR_BYTES == 32 ? 2 : 4)
@@ -89,7 +89,7 @@ static void NAME(correlate_rows)(struct tap_rows rows)
     }
 }
 
-/* Gives one row of the input to the results from `first` to `last`. It is tap `t` of the topmost. */
+/* Adds one row of the input to the rows of results from `first` to `last`. It is tap `t` of the topmost row. */
 PORTABLE void NAME(correlate_down_row)(reals sums[CORRELATE_DOWN_ROWS][CORRELATE_DOWN_VECTORS],
                                        const struct tap_rows *rows, const char *in, int64_t t, int first, int last)
 {

@@ -1,10 +1,10 @@
 /* Many 3 x 3 means in one trip over memory. Four rows at a time go through all the steps, and each step keeps only the
  * two rows before them, so a strip's whole state stays in L1. Each level starts one cell further in than the one
- * before, which keeps every store aligned. Lanes past a level's last cell hold litter that no result depends on. */
+ * before, which keeps every store aligned. Lanes past a level's last cell hold garbage that no result depends on. */
 
 #define MEANS_ROW_BYTES (MEANS_STRIP_BYTES + CELL * 2 * MOST_MEANS + CACHE_LINE)
 
-/* Makes four rows of `vectors` from six. Meanwhile it asks for a row of the input that is `ahead`. */
+/* Makes four rows of `vectors` from six. Meanwhile it prefetches the input row at `ahead`. */
 PORTABLE void NAME(means_step)(char *const out[ROWS_TOGETHER], const char *const in[ROWS_TOGETHER + 2], int64_t vectors,
                                bool stream, const char *ahead)
 {

@@ -2,7 +2,7 @@
 
 enum { RANDOM_PAIRS = 128, PHILOX_VECTORS = VECTOR_BYTES == 32 ? 2 : 4 };
 
-/* Each 32-bit word sits in the low half of a lane. The high halves hold litter, which multiplying ignores. Several
+/* Each 32-bit word sits in the low half of a lane. The high halves hold garbage, which multiplying ignores. Several
  * vectors go through the rounds together, because each round waits for the one before. */
 static void philox_blocks(uint64_t *even, uint64_t *odd, uint64_t seed, uint64_t first, int64_t count)
 {

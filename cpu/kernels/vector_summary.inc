@@ -132,7 +132,7 @@ static bool find_range(const double *values, int64_t count, double *least, doubl
     return !(any_lane(not_finite) & ~SIGN_BIT);
 }
 
-/* Takes a whole number of steps of values, or none at all (false) if one is not finite. */
+/* `count` is a multiple of SUMMARY_STEP. If a value is not finite, this takes none and returns false. */
 static bool summarize_finite(struct summary *summary, const double *values, int64_t count, bool squares_round)
 {
     double least, greatest;
@@ -178,9 +178,9 @@ PORTABLE void quick_finish(const struct quick_totals *totals, struct exact_sum *
     exact_add_double(sum, lane_sum(totals->fine));
 }
 
-/* The usual case in one sweep. It bets that the values stay below the power of two that those so far are below, and
- * that none but 0 is more than QUICK_RANGE halvings under it: all that the coarse totals leave then fits the fine ones.
- * If it loses, it takes nothing. */
+/* Sums the usual case in one sweep. It assumes that the values stay below the same power of two as those so far, and
+ * that none but 0 is more than QUICK_RANGE powers of two under it. All that the coarse totals round off then fits the
+ * fine ones. If that proves wrong, it takes nothing and returns false. */
 PORTABLE bool summarize_quickly(struct summary *summary, const double *values, int64_t count, bool squares_round)
 {
     int64_t extremes =

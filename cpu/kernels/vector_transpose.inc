@@ -1,4 +1,4 @@
-/* Turns cells of one width, in squares that fit the registers. The includer defines `cell`, SIDE and NAME. */
+/* Transposes cells of one width, in squares that fit the registers. The includer defines `cell`, SIDE and NAME. */
 
 typedef cell NAME(line) __attribute__((vector_size(SIDE * sizeof(cell)), aligned(1), may_alias));
 
@@ -9,7 +9,7 @@ typedef cell NAME(line) __attribute__((vector_size(SIDE * sizeof(cell)), aligned
 #define PART SIDE
 #endif
 
-/* Half of each part of two lines, from its cell `from`, taking turns. */
+/* Interleaves two lines: half of each PART of both, from its cell `from`. */
 PORTABLE NAME(line) NAME(interleave)(NAME(line) a, NAME(line) b, int from)
 {
     NAME(line) picks;
@@ -36,7 +36,7 @@ PORTABLE NAME(line) NAME(load_parts)(const char *in, int64_t stride, int64_t row
     return *(const NAME(line) *)first;
 }
 
-/* As many perfect shuffles as a part has halvings make a transposition. It stores only the first `rows`. */
+/* log2(PART) rounds of perfect shuffles transpose a square. It stores only the first `rows`. */
 PORTABLE void NAME(transpose_square)(char *out, int64_t out_stride, const char *in, int64_t in_stride, int64_t rows,
                                      int64_t length)
 {
@@ -82,7 +82,8 @@ PORTABLE void NAME(interleave_loop)(int64_t channels, struct transposition matri
     }
 }
 
-/* Fewer rows than a square has, whose cells lie together in the input. A line that is loaded runs into the next. */
+/* For fewer output rows than a square has, such as colours, whose cells are adjacent in the input. A load may run into
+ * the next input row. */
 static void NAME(deinterleave_rows)(struct transposition matrix)
 {
     switch (matrix.rows) {
@@ -99,7 +100,7 @@ static void NAME(deinterleave_rows)(struct transposition matrix)
     }
 }
 
-/* The reverse. What a store puts past its line, the next one overwrites. */
+/* The reverse of deinterleave_rows. A store may run past its row, and the next store overwrites the excess. */
 static void NAME(interleave_rows)(struct transposition matrix)
 {
     switch (matrix.length) {

@@ -6,8 +6,8 @@ enum { INSTRUCTIONS_OF_NODE = 3, NONE = -1 };
 struct node_state {
     int32_t uses_left;
     int32_t temporary; /* Where the node's value is stored. */
-    int32_t next_free; /* After the temporary with this entry's number. */
-    bool is_product;   /* A leaf times a number, which is left to the one sum that uses it. */
+    int32_t next_free; /* The free list: the temporary after the one with this entry's number. */
+    bool is_product;   /* A leaf times a number. The one sum that uses it emits DO_ADD_PRODUCT. */
 };
 
 struct assembler {

@@ -1,5 +1,6 @@
-/* The machine that runs a map on the CPU. Its accumulator is several vector registers wide, so that the cost of
- * dispatching an instruction is shared among that many cells, and most results never leave the registers. */
+/* The instruction set of the interpreter that runs a map on the CPU. Its accumulator is several vector registers wide,
+ * so that the cost of dispatching an instruction is shared among that many cells, and most results never leave the
+ * registers. */
 #ifndef HALOD_CPU_MAP_INTERPRETER_H
 #define HALOD_CPU_MAP_INTERPRETER_H
 
@@ -45,7 +46,7 @@ struct instruction {
 struct map_row {
     const struct instruction *instructions;
     char *bases[BASES], *out;
-    int64_t length, work; /* The work for each vector of results. */
+    int64_t length, work; /* `work` is reported to the prefetcher for each vector of results. */
     struct prefetcher *prefetcher;
     bool stream;
 };

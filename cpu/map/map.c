@@ -15,7 +15,7 @@ static void write_indices(const struct view *view, enum dtype dtype, int axis)
     } while (region_advance(region, LAST_AXIS, index));
 }
 
-/* The code reads indices as it reads arrays. */
+/* Writes the indices that the code reads into scratch arrays, so the interpreter loads them like any other cells. */
 static bool make_indices(struct workspace *workspace, const struct stage *stage, const struct region *region,
                          struct view *views)
 {

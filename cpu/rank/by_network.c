@@ -1,5 +1,6 @@
-/* Percentiles of windows too large for the compiled networks, by one that is built for the stage. Each comparator
- * takes a line of cells, so for all but the largest windows this beats ranking.c, which takes one cell at a time. */
+/* Percentiles by a selection network that is built at run time, for windows too large for the compiled ones. Each
+ * comparator takes a line of cells, so for all but the largest windows this beats ranking.c, which takes one cell at a
+ * time. */
 #include <stdlib.h>
 
 #include "cpu/rank/rank.h"
@@ -14,10 +15,10 @@ struct selector {
     const struct key_kernels *kernels;
     const struct view *in, *out;
     struct network_spec spec;
-    /* Bytes from a result to its taps; to those that the next window gains; and to those that it loses. */
+    /* Byte offsets from a result: of all its taps, of those that the next window gains, and of those that it loses. */
     int64_t *all, *entering, *leaving;
     int64_t edge_count;
-    const struct network *network; /* The last that ran, with the bytes to its inputs and room for its slots. */
+    const struct network *network; /* The last network that ran. The next two fields belong to it. */
     int64_t *input_offsets;
     char *slots;
 };
@@ -41,7 +42,8 @@ static const struct network *find_network(struct workspace *workspace, const str
     return network;
 }
 
-/* More windows share more, but the last line of them overlaps the one before it by more too. */
+/* Chooses how many windows a network takes. More share more sorting, but the last group then also repeats more of the
+ * one before it. */
 static int choose_windows(int64_t extent, int64_t size)
 {
     int best = 1;
@@ -110,7 +112,7 @@ static bool list_offsets(struct selector *selector)
     return true;
 }
 
-/* Gives the most missing cells of any window that has others too. */
+/* Counts each window's missing cells. Returns the highest count among the windows that are not wholly missing. */
 static int32_t count_missing(const struct selector *selector, const char *in, uint16_t missing[][SLOT_BYTES])
 {
     int64_t step = selector->in->stride[selector->spec.axis], lanes = SLOT_BYTES / selector->in->cell_size;
@@ -153,7 +155,8 @@ static bool prepare_network(struct selector *selector, int32_t most_missing)
     return selector->slots && selector->input_offsets;
 }
 
-/* `lowerings` has, for each count of missing cells, how far below the highest rank the result is; or -1 for none. */
+/* `rank_drops` has, for each count of missing cells, how far below the highest rank the result is; or -1 if the result
+ * is missing. */
 PORTABLE void pick_ranks(int64_t size, char *out, const char *slots, const uint16_t *highest, const uint16_t *missing,
                          const int16_t *rank_drops)
 {

@@ -5,8 +5,8 @@
 #include "core/array/view.h"
 #include "core/base/list.h"
 
-/* The first values are the cells of the box around all the windows, layer by layer along the axis. Pair p then makes
- * the next two: the lesser and the greater of its own. */
+/* Values are numbered. The first are the cells of the box around all the windows, layer by layer along the axis. Each
+ * pair then makes two more: the lesser and the greater of `a` and `b`. */
 struct pair {
     int32_t a, b;
     int32_t previous; /* The last pair before it that has the same `a`, or -1. */
@@ -77,8 +77,8 @@ static void merge(struct builder *builder, const int32_t *a, int32_t a_count, co
         out[count - 1] = odd_count == even_count ? odd[odd_count - 1] : even[even_count - 1];
 }
 
-/* Lists are cut at the same layers whatever windows they are for. Counting layers from 1 puts the cuts where the
- * cells that a power of two of windows share begin. */
+/* Chooses where to split a list for sorting. All windows split at the same layers, so they share comparisons. Counting
+ * layers from 1 aligns the splits with the first layer that a power of two of windows share. */
 static int32_t first_part(const struct builder *builder, const int32_t *cells, int32_t count)
 {
     int32_t first = cells[0] / builder->layer_cells + 1, last = cells[count - 1] / builder->layer_cells + 1, part = 0;
@@ -111,7 +111,7 @@ static bool is_shared(const struct builder *builder, int32_t cell, int first, in
     return true;
 }
 
-/* `known` has the cells that these windows share with the other half of twice as many. */
+/* `known` has the sorted cells that these windows share with the other half of their parent group. */
 // NOLINTNEXTLINE(misc-no-recursion): each call halves the windows.
 static void select_ranks(struct builder *builder, int first, int windows, struct candidates known, int32_t *stack)
 {
@@ -142,7 +142,7 @@ struct lifetime {
     int32_t reads, slot;
 };
 
-/* Leaves out the pairs that no result depends on. */
+/* Counts how often each value is read. Pairs that no result depends on do not count. */
 static void count_reads(const struct builder *builder, int32_t result_count, struct lifetime *values)
 {
     for (int32_t i = 0; i < result_count; i++)

@@ -1,7 +1,10 @@
 /* Builds a selection network: the comparators that find some ranks of several windows, one below another.
  *
  * The cells that all the windows share are sorted once, and those of them that can no longer have a wanted rank are
- * dropped. Each half of the windows then merges in what it shares, and so on down to single windows. */
+ * dropped. Each half of the windows then merges in what it shares, and so on down to single windows.
+ *
+ * gpu/codegen/network.h builds such networks too, for a box of windows, as source code. This one is run by a loop, so
+ * it also assigns slots, and it leaves missing cells to its caller. */
 #ifndef HALOD_CPU_RANK_NETWORK_H
 #define HALOD_CPU_RANK_NETWORK_H
 

@@ -1,5 +1,6 @@
 /* Percentiles of large windows. The tile's keys are sorted once, which gives each cell a rank of its own. A window is
- * then a set of bits: sliding it changes only those on its edges, and the wanted one is near the last. */
+ * then a set of bits, one for each rank. Sliding it changes only the bits of the cells on its edges, and the search for
+ * each result starts from the last one. */
 #include "cpu/rank/rank.h"
 
 enum { DIGIT_BITS = 11, DIGITS = 1 << DIGIT_BITS };
@@ -68,7 +69,7 @@ static inline void toggle(struct window *window, const uint32_t *ranks, const in
     window->missing += change * missing;
 }
 
-/* x86-64 need not have the instruction, and the compiler's stand-in is a call. */
+/* x86-64 need not have POPCNT, and __builtin_popcountll is then a function call. */
 static inline int32_t count_bits(uint64_t word)
 {
     word -= word >> 1 & 0x5555555555555555;

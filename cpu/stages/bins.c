@@ -21,10 +21,10 @@ struct merging {
     struct conversion conversion;
     bool converts, centred, in_lanes;
     const struct key_kernels *by_width;
-    int axis;                         /* Along which a row's items lie, */
-    int64_t step;                     /* this many cells apart. */
+    int axis;                         /* The axis along which a row's items lie. */
+    int64_t step;                     /* The cells from one item to the next. */
     char *mode_keys;                  /* For a mode: the keys at each offset of the bins. */
-    int64_t taken;                    /* Rows, for this strip. */
+    int64_t taken;                    /* The rows taken so far for this strip. */
     const void *waiting[MOMENT_ROWS]; /* Rows that go into the moments together. */
     int waiting_count;
 };
@@ -37,7 +37,7 @@ static const struct view *view_holding(struct merging *merging, const int64_t in
     return merging->recent;
 }
 
-/* The cells of a row from `start`, side by side. */
+/* Returns the cells of a row from `start`, side by side: in place if they are so already, or else in `buffer`. */
 static const void *fetch(struct merging *merging, const int64_t start[MAX_AXES], int64_t count, void *buffer)
 {
     int64_t index[MAX_AXES], size = dtype_size(merging->bins->dtype);
@@ -118,8 +118,8 @@ static void take_row(struct merging *merging, const int64_t start[MAX_AXES], int
     }
 }
 
-/* Where bins of `width` cells follow each other in memory, one transposition picks all their columns. Otherwise it
- * does nothing, and gives false. */
+/* Where bins of `width` cells follow each other in memory, one transposition gathers all their columns. Otherwise this
+ * does nothing, and returns false. */
 static bool take_columns(struct merging *merging, const int64_t start[MAX_AXES], int64_t width, int64_t count)
 {
     enum { WIDEST_GATHERED = 4 };
@@ -186,7 +186,7 @@ static void take_strip(struct merging *merging, const struct region *first, int6
     take_waiting(merging, count);
 }
 
-/* Gives the words of the strip that `out` has; it may begin or end within a bin's. */
+/* Stores the strip's moments for the next level. `out` may begin or end within a bin's words. */
 static void put_moments(const struct merging *merging, const struct view *out, const int64_t position[MAX_AXES],
                         int64_t count)
 {

@@ -1,4 +1,5 @@
-/* The stages that take one axis after another: box sums, separable weights, and the least of a box. */
+/* The separable stages, which filter along one axis after another: box sums, separable weights, and the minimum of a
+ * box. */
 #include "core/array/grid.h"
 #include "core/numerics/box.h"
 #include "cpu/copy.h"
@@ -6,7 +7,7 @@
 #include "cpu/stages/windows.h"
 
 enum {
-    FEWEST_ROWS = 16, /* That fill a vector when they are turned. */
+    FEWEST_ROWS = 16, /* Fewer would not fill a vector once they are transposed. */
     CUT_ROW_CELLS = 256,
     MOST_MINIMUM_TAPS = 4,
     MOST_MINIMUM_TAPS_ON_SHORT_ROWS = 32,
@@ -59,8 +60,8 @@ static int longest_other_axis(const struct region *region)
     return longest;
 }
 
-/* A scan along the last axis would use one lane, so the tile is turned to put its longest other axis there: in bands,
- * each of which stays in cache from one turn to the other. */
+/* A scan along the last axis would use one lane, so the tile is transposed to put its longest other axis there. It goes
+ * in bands, each of which stays in cache until it has been transposed back. */
 static bool scan_transposed(const struct axis_step *step, box_kernel *kernel, struct box_rows rows,
                             const struct view *starts)
 {
@@ -81,7 +82,7 @@ static bool scan_transposed(const struct axis_step *step, box_kernel *kernel, st
         copy_cells(step->workspace->kernels, &step->workspace->prefetcher, &transposed_in, &in, &in.region);
         scan_segments(kernel, rows, across, &transposed_in, &transposed_out);
         struct view results = view_swap_axes(&transposed_out, across, LAST_AXIS);
-        /* A turn writes a line here and a line there, which only a cache takes well. */
+        /* A transposition scatters its stores, so results that bypass the cache go through scratch first. */
         struct view untransposed;
         if (!workspace_view(step->workspace, SCRATCH_C, &part, in.cell_size, &untransposed))
             return false;
@@ -93,7 +94,7 @@ static bool scan_transposed(const struct axis_step *step, box_kernel *kernel, st
     return true;
 }
 
-/* With too few rows to fill the lanes, each is cut into lengths of whole segments, which then serve as the rows. */
+/* With too few rows to fill the lanes, each row is cut into runs of whole segments, which then serve as the rows. */
 static bool scan_cut_rows(const struct axis_step *whole, box_kernel *kernel, struct box_rows rows,
                           const struct view *starts, int64_t length)
 {
@@ -193,7 +194,7 @@ static bool minimum_axis(const struct axis_step *step)
 
 typedef bool axis_runner(const struct axis_step *step);
 
-/* Gives a folded axis its halo only now that the axes before it are done, in pieces that stay in cache. */
+/* Gives a folded axis its halo only now that the axes before it are done, in parts that stay in cache. */
 static bool run_unfolded(axis_runner *run, const struct axis_step *whole)
 {
     enum { PART_BYTES = 64 << 10, SHORTEST_PART_BYTES = 512 };

@@ -1,4 +1,4 @@
-/* The steps that look at one cell at a time. */
+/* The stages that look at one cell at a time. */
 #include "cpu/stages/stages.h"
 
 static void run_row(struct workspace *workspace, const struct stage *stage, void *out, const void *in,
@@ -16,7 +16,8 @@ static void run_row(struct workspace *workspace, const struct stage *stage, void
             kernels_for_keys(kernels, dtype_size(stage->dtype))->rekey(out, in, stage, length);
 }
 
-/* In short pieces, between which the next tile is fetched. Results that bypass the cache pass through L1. */
+/* Works in short parts, and prefetches the next tile between them. Results that bypass the cache go through a buffer in
+ * L1. */
 static void run_row_in_parts(struct workspace *workspace, const struct stage *stage, char *out, const char *in,
                              int64_t in_size, const char *operand, int64_t length)
 {

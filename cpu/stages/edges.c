@@ -1,4 +1,4 @@
-/* The cells beyond the ends of the array, by a stage's boundary. */
+/* Fills in the cells beyond the ends of the array, by a stage's boundary. */
 #include "cpu/stages/stages.h"
 
 static void extend_layers(const struct stage *stage, int64_t extent, const struct view *view,

@@ -1,5 +1,5 @@
-/* The main job's stage. It hands the kernel pointers to rows where they lie, in blocks, halos or scratch, so no cell
- * is copied and the boundary costs nothing. */
+/* The 3 x 3 mean, halod's main job. This file hands the kernel pointers to rows where they lie, in blocks, halos or
+ * scratch, so no cell is copied and the boundary costs nothing. */
 #include "core/array/grid.h"
 #include "cpu/copy.h"
 #include "cpu/stages/stages.h"
@@ -12,7 +12,7 @@ struct locator {
     const char *pad_row;
 };
 
-/* The index under which the views hold a cell, or false if it is the constant. */
+/* Finds the index under which the views hold a cell. False if the cell is the boundary's constant. */
 static bool held_index(const struct locator *locator, const int64_t index[MAX_AXES], int64_t held[MAX_AXES])
 {
     FOR_EACH_AXIS (axis) {
@@ -95,8 +95,8 @@ bool run_mean3x3(struct workspace *workspace, const struct stage *stage, const s
     return true;
 }
 
-/* Points at the rows of a strip's windows: where they lie, if each is in one piece with room to be read past its end.
- */
+/* Points at the rows of a strip's windows. They are read in place if each is contiguous and can be read past its end.
+ * Otherwise they are gathered into scratch. */
 static bool find_strip(struct workspace *workspace, const struct locator *locator, const struct region *windows,
                        int64_t cell_size, const char **rows)
 {

@@ -2,8 +2,8 @@
 #include "cpu/copy.h"
 #include "cpu/stages/stages.h"
 
-/* Gives the kernel the runs between the cells that equal the marker; or, where a double holds them, NaNs in their
- * place. */
+/* Leaves out the cells that equal the marker. If a double holds the type, they become NaN. Otherwise the kernel gets
+ * the runs between them. */
 static void summarize_marked(struct workspace *workspace, enum dtype dtype, struct marker marker, const char *cells,
                              int64_t length)
 {

@@ -6,7 +6,7 @@
 #include "cpu/stages/windows.h"
 
 struct joining {
-    struct view in, out; /* To run the stage on. Unless the rows are `joined`, they are the caller's own. */
+    struct view in, out; /* The views to run the stage on. Unless `joined`, they are the caller's own. */
     bool joined;
 };
 
@@ -22,7 +22,7 @@ bool join_rows(struct workspace *workspace, const struct stage *stage, const str
 /* Puts the results in `out`. */
 void split_rows(const struct joining *joining, const struct view *out);
 
-/* Calls `run` between those two. */
+/* Calls `run` between join_rows and split_rows. */
 bool run_on_long_rows(window_runner *run, struct workspace *workspace, const struct stage *stage, const struct view *in,
                       const struct view *out);
 

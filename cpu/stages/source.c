@@ -1,3 +1,4 @@
+/* A pass's source on one tile: stored cells, a constant, or random numbers. */
 #include "cpu/copy.h"
 #include "cpu/stages/stages.h"
 

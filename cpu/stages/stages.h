@@ -1,4 +1,5 @@
-/* Each stage on one tile. Those that return a bool give false if the host is out of memory. */
+/* What cpu/tile.c calls to run a source, a stage or a reduction on one tile. Those that return a bool return false if
+ * the host is out of memory. */
 #ifndef HALOD_CPU_STAGES_STAGES_H
 #define HALOD_CPU_STAGES_STAGES_H
 
@@ -8,7 +9,7 @@
 /* Makes `out.region` of the pass's source. Indices beyond the array wrap around. It uses scratch buffer A. */
 bool source_fill(struct workspace *workspace, const struct task *task, const struct view *out);
 
-/* The same for a source of bins. It uses the scratch buffers A to C. */
+/* As source_fill, for a source of bins. It uses the scratch buffers A to C. */
 bool merge_bins(struct workspace *workspace, const struct bins *bins, const struct task *task, const struct view *out);
 
 /* Fills the cells of `windows` that lie beyond the array, from the cells of `view` inside it. */
@@ -38,7 +39,7 @@ struct scattered_cells {
 bool run_mean3x3(struct workspace *workspace, const struct stage *stage, const struct scattered_cells *in,
                  const struct view *out);
 
-/* `steps` of them at once, for results whose windows all lie inside the array. */
+/* Applies the 3 x 3 mean `steps` times, for results whose windows all lie inside the array. */
 bool run_repeated_means(struct workspace *workspace, const struct stage *stage, int steps,
                         const struct scattered_cells *in, const struct view *out);
 

@@ -16,7 +16,7 @@ bool has_no_missing_keys(const struct workspace *workspace, const struct stage *
            (!stage->can_miss || (!workspace->saw_greatest_key && stage->pad.u64 != dtype_all_ones(stage->dtype)));
 }
 
-/* Short rows are better merged with the axes before them, and long ones are worth more to a kernel as rows. */
+/* Short rows are merged with the axes before them. Long ones are not, since a kernel can share loads between rows. */
 static bool has_long_rows(const struct view *view)
 {
     return region_extent(&view->region, LAST_AXIS) * view->cell_size >= 4 * (int64_t)CACHE_LINE;

@@ -29,7 +29,8 @@ static bool prepare_and_run(struct workspace *workspace, const struct stage *sta
     return runner_for(stage)(workspace, stage, &prepared, out);
 }
 
-/* So small a box has too little arithmetic to hide the five sweeps of the general way. */
+/* A 3 x 3 box has too little arithmetic to hide the five sweeps over the tile that run_windowed takes to skip missing
+ * cells, so it has a kernel that does all in one. */
 static void run_skip3x3(struct workspace *workspace, const struct stage *stage, const struct view *in,
                         const struct view *out)
 {

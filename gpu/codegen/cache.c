@@ -90,7 +90,7 @@ static int newest_first(const void *left, const void *right)
     return (a->used < b->used) - (a->used > b->used);
 }
 
-/* Entries and their drafts, and nothing else that the folder may hold. */
+/* Matches entries and their drafts, and nothing else that the folder may hold. */
 static bool is_ours(const char *name)
 {
     return strspn(name, "0123456789abcdef") == KEY_DIGITS &&
@@ -124,7 +124,7 @@ static void trim(const struct kernel_cache *cache)
     closedir(folder);
 }
 
-/* The checksum catches what a crash leaves, so nothing is synced. */
+/* The checksum catches a file that a crash cut short, so nothing is synced. */
 void kernel_cache_put(const struct kernel_cache *cache, XXH128_hash_t key, const struct kernel_image *image)
 {
     struct short_text name = name_of(key), draft = name;

@@ -1,7 +1,7 @@
 /* Compiled kernels on the disk. Any number of threads and processes may share the folder.
  *
  * An entry is named by its key, in hexadecimal. It holds the image and then 8 bytes of XXH3-64, seeded by the key. One
- * that fails that check is as good as absent. When the folder is full, the entries that were used least lately go. */
+ * that fails that check counts as absent. When the folder is full, the least recently used entries are deleted. */
 #ifndef HALOD_GPU_CODEGEN_CACHE_H
 #define HALOD_GPU_CODEGEN_CACHE_H
 
@@ -11,7 +11,7 @@ struct kernel_cache {
     int folder; /* A descriptor, or -1 for a cache that keeps nothing. */
 };
 
-/* Makes the folder. Kernels see every array, so one that another user could write to is refused. */
+/* Makes the folder. A kernel can read every array, so a folder that another user could write to is refused. */
 struct status kernel_cache_open(const char *path, struct kernel_cache *cache);
 void kernel_cache_close(struct kernel_cache *cache);
 

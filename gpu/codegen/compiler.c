@@ -52,7 +52,7 @@ static uint64_t hash_text(const char *text, uint64_t seed)
     return XXH3_64bits_withSeed(text, strlen(text), seed);
 }
 
-/* NVRTC does not tell its patch level, but its file does. */
+/* NVRTC does not report its patch level, so the size and time of its file stand in for that. */
 static uint64_t identity_of(const char *library)
 {
     struct stat about = {0};
@@ -102,7 +102,7 @@ XXH128_hash_t compiler_key(const char *source, int capability)
     return XXH3_128bits_withSeed(source, strlen(source), identity + (uint64_t)capability);
 }
 
-/* The newest that the compiler knows and the GPU runs. */
+/* The newest architecture that the compiler knows and the GPU runs. */
 static int architecture_for(int capability)
 {
     int best = 0;

@@ -1,4 +1,4 @@
-/* NVRTC, through dlopen. */
+/* Compiles a kernel's source with NVRTC, which is loaded at run time. */
 #ifndef HALOD_GPU_CODEGEN_COMPILER_H
 #define HALOD_GPU_CODEGEN_COMPILER_H
 
@@ -16,7 +16,7 @@ struct kernel_image {
 /* Loads the library, or says what to install. Call it before the rest, which any thread may then call. */
 struct status compiler_load(void);
 
-/* Differs if anything does that the image depends on: the source, the templates, the compiler or the GPU. */
+/* A hash of all that the image depends on: the source, the templates, the compiler and the GPU. */
 XXH128_hash_t compiler_key(const char *source, int capability);
 
 struct status compiler_run(const char *source, int capability, struct kernel_image *image);

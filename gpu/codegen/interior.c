@@ -3,7 +3,7 @@
 #include "gpu/kernels/launch.h"
 
 enum {
-    STRIP_REGISTERS = 232,   /* For cells, of a thread's 255. */
+    STRIP_REGISTERS = 232,   /* How many of a thread's 255 registers may hold cells. */
     STRIP_OPERATIONS = 4000, /* In the unrolled loop. More would take long to compile, and overflow the GPU's cache. */
     ROWS_FOR_EACH_OF_HALO = 24,
     MOST_SPARE_LANES = 6,
@@ -18,7 +18,7 @@ enum {
     LONGEST_WHOLE_AXIS = 4,
 };
 
-/* Some ops, on the array as the fast kernel sees it. */
+/* A kernel's ops, and the array's extents as the fast kernel sees them. */
 struct problem {
     const struct ops *ops;
     int channels;
@@ -143,7 +143,7 @@ static int patch_cells(const struct patch_plan *patches)
     return cells;
 }
 
-/* With its halo, but without the other channels that lie between its cells. */
+/* The cells that a patch loads. That includes its halo, but not the other channels that lie between its cells. */
 static int64_t patch_inputs(const struct problem *problem, const struct patch_plan *patches)
 {
     int64_t cells = 1;
@@ -213,7 +213,7 @@ static bool choose_patch_width(const struct problem *problem, struct interior_pl
     bool sorts = patches->method == PATCH_BY_NETWORK, along_rows = problem->halo.axes == 1U << LAST_AXIS;
     /* Neighbouring cells of several channels share no sorting. */
     *width = !has_aligned_rows(problem) || (sorts && problem->channels > 1) ? 1 : 4 / problem->cell_registers;
-    /* A square of results shares more of it than a row does. */
+    /* A square of results shares more sorting than a row does. */
     while (!patch_fits(problem, patches) ||
            (sorts && *width == 4 && !along_rows && axis_to_double(problem, patches) < 0))
         if ((*width /= 2) == 0)
@@ -226,7 +226,7 @@ static bool choose_patch_width(const struct problem *problem, struct interior_pl
     return true;
 }
 
-/* The window has no interior along so short an axis. A patch takes all of it, and so has no halo there. */
+/* A window has no interior along an axis of a few cells. A patch takes all of that axis, and so has no halo there. */
 static void take_short_axes_whole(struct problem *problem, struct patch_plan *patches)
 {
     struct halo *halo = &problem->halo;

@@ -8,10 +8,10 @@ enum interior_kind { INTERIOR_NONE, INTERIOR_STRIPS, INTERIOR_PATCHES };
 
 /* The constants of gpu/kernels/strips.cuh. */
 struct strip_plan {
-    int axis;      /* Along which a warp walks. */
-    bool shuffles; /* Else a lane loads its own halo. */
-    bool loops;    /* Else a strip is `unroll` rows. */
-    int unroll;    /* Rows in a turn of the loop. */
+    int axis;      /* The axis along which a warp walks. */
+    bool shuffles; /* Lanes get their halos by shuffles. Otherwise each loads its own. */
+    bool loops;    /* If false, a strip is just `unroll` rows. */
+    int unroll;    /* Rows in one iteration of the loop. */
     int ahead;     /* Rows whose loads are in flight. It divides `unroll`. */
     int tallest;   /* The most rows of a strip that loops. */
 };
@@ -29,14 +29,15 @@ struct patch_plan {
     enum patch_method method;
     int32_t extent[MAX_AXES];
     unsigned whole_axes; /* A bit for each short axis that a patch spans. The source resolves its boundary. */
-    int stack_axis;      /* Along which a block's warps follow each other, to share their halos in its cache; or -1. */
+    /* The axis along which a block's warps follow each other, to share their halos in its cache; or -1. */
+    int stack_axis;
 };
 
 /* Axes and offsets here are as `interleave` gives them. */
 struct interior_plan {
     enum interior_kind kind;
     int channels;
-    int cells;  /* That a lane loads and stores at once. */
+    int cells;  /* The cells that a lane loads and stores at once. */
     int margin; /* The cells that are loaded on either side of a row of results. */
     int warps;  /* In a block. */
     struct strip_plan strips;

@@ -25,7 +25,7 @@ struct builder {
     struct region inner; /* The bounds of the first core on the way down. */
 };
 
-/* Gates in ascending order of their keys, with one that counts the holes among all the cells that went in. */
+/* Gates in ascending order of their keys, with one that counts the missing ones among all the cells that went in. */
 struct sorted {
     int count;
     int32_t missing, gates[MOST_NETWORK_TAPS];
@@ -118,7 +118,8 @@ static int partition(struct offset *cells, int count, int axis, int64_t start, i
     return front;
 }
 
-/* Cuts a set where other sets are cut too: into lines, and those at the ends of the first core. */
+/* Splits a set of cells for sorting, at places where other sets split too, so that they share gates: first into lines,
+ * and those at the ends of the first core. */
 static int split_cells(const struct builder *builder, struct offset *cells, int count)
 {
     struct region bounds = bounds_of(cells, count);
@@ -176,14 +177,14 @@ static bool in_core(const struct builder *builder, const struct region *results,
     return true;
 }
 
-/* What a box of results hands to its halves. */
+/* The sorted core of a box of results. Its halves start from this. */
 struct core {
     struct region results;
-    int count, dropped; /* Its cells, and how many of the least are no longer in `kept`. */
+    int count, dropped; /* The core's cells, and how many of the smallest are no longer in `kept`. */
     struct sorted kept;
 };
 
-/* Holes sort last, and each moves the rank down. */
+/* Missing cells sort last, and each lowers the wanted rank. */
 static int32_t add_result(struct builder *builder, const struct sorted *kept)
 {
     int32_t result = kept->gates[0];
@@ -200,7 +201,8 @@ static int32_t add_result(struct builder *builder, const struct sorted *kept)
     return result;
 }
 
-/* A core that is a small part of the window would drop nothing, and is left to the halves. */
+/* Merges in the cells that the core of `results` adds. A core that is a small part of the window would drop nothing, so
+ * it is left to the halves. */
 static void grow_core(struct builder *builder, const struct region *results, struct core *core)
 {
     struct offset added[MOST_NETWORK_TAPS];

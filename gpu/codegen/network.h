@@ -1,4 +1,7 @@
-/* A network of minima and maxima that finds a rank in every window of a patch. */
+/* A network of minima and maxima that finds a rank in every window of a patch.
+ *
+ * cpu/rank/network.h builds such networks too, for windows in one line. This one halves a box of results along any
+ * axis, splits its lists elsewhere, and has gates that count missing cells, so the two make different networks. */
 #ifndef HALOD_GPU_CODEGEN_NETWORK_H
 #define HALOD_GPU_CODEGEN_NETWORK_H
 
@@ -32,7 +35,7 @@ struct network {
     int32_t results[MOST_PATCH_CELLS]; /* In C order. */
 };
 
-/* `counts_holes` is whether the greatest key is a hole. False if memory ran out. The caller frees the gates. */
+/* With `counts_missing`, the greatest key is a missing cell. False if memory ran out. The caller frees the gates. */
 bool network_make(const struct pass *pass, const struct op *op, const struct interior_plan *plan, bool counts_missing,
                   struct network *network);
 

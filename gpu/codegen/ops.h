@@ -4,16 +4,16 @@
 
 #include "core/plan/pass.h"
 
-/* A stage that a kernel can take as it is: a box or a separable filter has one axis, a linear filter leaves no cell
- * out, and the rim is an op of its own. */
+/* An op is a stage in the simple form that a kernel takes: a box or a separable filter has one axis, a linear filter
+ * skips no cells, and a rim is an op of its own. */
 struct op {
     struct stage stage;
     bool is_rim;
-    /* Its results are the Pairs of gpu/kernels/stages.cuh. ARITHMETIC_ZEROED makes those, and ARITHMETIC_RESCALE
-     * without an operand ends them. */
+    /* Whether its results are the Pairs of gpu/kernels/stages.cuh. ARITHMETIC_ZEROED makes those, and
+     * ARITHMETIC_RESCALE without an operand makes them cells again. */
     bool gives_pairs;
     unsigned bounded_axes; /* A bit for each axis along which it applies its stage's boundary. */
-    int operand;           /* The number of the stage's first among the kernel's. */
+    int operand;           /* The number of the stage's first operand among the kernel's. */
     /* Conversions for the operand to go through. With them, a filter can put back cells from the kernel's own input. */
     const struct stage *prefix;
     int prefix_count;
@@ -50,7 +50,7 @@ static inline bool op_counts_unmarked(const struct op *op)
            (dtype_is_float(how->from) || how->from_marker.set);
 }
 
-/* Of its results. */
+/* The bytes of one result. */
 static inline int64_t op_cell_size(const struct op *op)
 {
     return dtype_size(op->stage.dtype) << op->gives_pairs;
@@ -60,14 +60,15 @@ static inline int64_t op_cell_size(const struct op *op)
 int op_tap_count(const struct op *op);
 struct tap op_tap(const struct pass *pass, const struct op *op, int number);
 
-/* Whether a general kernel's source spells those out. Else it reads the pass's table of taps, or scans segments. */
+/* A general kernel's source lists the taps of a small window one by one. For a larger one, the kernel scans segments if
+ * it is a box, and otherwise reads the pass's table of taps. */
 bool op_is_listed(const struct op *op);
 bool op_is_scanned(const struct op *op);
 
 /* Roughly, the instructions for one result. */
 int op_cost(const struct op *op);
 
-/* A kernel's ops, with some that it might take. */
+/* A kernel's `own` ops, followed by `more` that the planner is trying out on it. */
 struct ops {
     const struct op *own, *more;
     int own_count, count;
@@ -81,7 +82,7 @@ static inline const struct op *op_at(const struct ops *ops, int at)
 /* NULL if there is none. */
 const struct op *first_window(const struct ops *ops);
 
-/* The windows of some ops, one after another. */
+/* The halo that the windows of some ops need, when one runs after another. */
 struct halo {
     int windows;
     unsigned axes;
@@ -98,8 +99,8 @@ static inline int halo_span(const struct halo *halo, int axis)
     return halo->before[axis] + halo->after[axis];
 }
 
-/* A fast kernel takes a last axis of a few channels, and the axis before it, as one long row. This turns offsets in the
- * array into those that it sees. With no channels, they stay as they are. */
+/* A fast kernel takes a last axis of a few channels, and the axis before it, as one long row. This converts offsets in
+ * the array into those that it sees. With no channels, they stay as they are. */
 static inline void interleave(int channels, int32_t offsets[MAX_AXES])
 {
     if (channels > 0) {

@@ -35,7 +35,7 @@ static void close_kernel(struct builder *builder)
     builder->open.takes_pairs = builder->open.gives_pairs = pairs;
 }
 
-/* Brings the cells so far to memory, and gives their buffer. */
+/* Makes sure that the cells so far are in memory, by closing the open kernel if it has work. Returns their buffer. */
 static int store_so_far(struct builder *builder)
 {
     if (builder->open.ops.count > 0 || !reads_rows(builder))
@@ -99,7 +99,7 @@ static struct op mask_of(const struct stage *stage, struct kept kept)
     return op;
 }
 
-/* Without a buffer, a rim keeps no cells, or those of a map's window. */
+/* If `kept` has no buffer, the rim is a constant, or keeps cells that a map's window already holds. */
 static void add_rim(struct builder *builder, const struct stage *stage, struct kept kept)
 {
     struct op op = mask_of(stage, kept);
@@ -118,8 +118,9 @@ static void add_rim(struct builder *builder, const struct stage *stage, struct k
         add_cellwise(builder, op, kept.buffer);
 }
 
-/* The input is extended once, so a constant goes through the ops of the axes before its own. Any other boundary only
- * repeats lines, and waits for its own op. */
+/* Makes a separable stage into one op for each axis, and returns their number. A constant boundary must be filtered by
+ * the earlier axes too, so the first op applies it for all axes. Any other boundary only repeats lines, so its own
+ * axis's op applies it. */
 static int split_by_axis(const struct stage *stage, bool pairs, struct op ops[MAX_AXES])
 {
     struct op whole = {.stage = *stage, .gives_pairs = pairs, .bounded_axes = stage_axes(stage)};
@@ -152,8 +153,8 @@ static struct op pairing_op(const struct stage *stage, enum arithmetic arithmeti
     return op;
 }
 
-/* A filter that is spread over several kernels starts a kernel, since it makes cells far beyond the array, and the
- * tiles of a kernel before it would not hold what those fold back to. */
+/* A filter that takes several kernels must begin a new one. It makes cells far beyond the array, and the tiles of an
+ * earlier kernel would not hold the cells that those fold back to. */
 static void add_windows(struct builder *builder, const struct stage *stage)
 {
     const struct shape *shape = &builder->plan->pass->shape;

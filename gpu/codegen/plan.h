@@ -30,16 +30,17 @@ struct kernel_plan {
     int input, operands[MOST_OPERANDS], operand_count;
     enum dtype input_dtype, dtype, operand_dtypes[MOST_OPERANDS];
     bool takes_pairs, gives_pairs; /* Of `input_dtype` and of `dtype`. */
-    /* If its input is the pass's, and that merges them. `input_dtype` is then what they give. */
+    /* Set if the kernel reads the pass's input, and the source merges bins. `input_dtype` is then the merged cells'
+     * type. */
     const struct bins *bins;
     LIST(struct op) ops;
     enum reduction reduction;
     bool stores;
 
     int axis;                      /* Of a transposition, of lines, segments, a wide window, or of a run of bins. */
-    int run_cells, runs;           /* The constants of run_cellwise. Bins have the second too. */
+    int run_cells, runs;           /* The constants of run_cellwise. Bins use `runs` too. */
     unsigned tile_axes;            /* A bit for each axis along which a tile may be longer than one cell. */
-    struct interior_plan interior; /* If a second kernel makes that. */
+    struct interior_plan interior; /* The plan of the second, fast kernel, if there is one. */
 };
 
 struct pass_plan {

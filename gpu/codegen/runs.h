@@ -12,7 +12,7 @@ struct window_runs {
     } runs[MOST_WINDOW_RUNS];
 };
 
-/* False if there are too many. */
+/* False if the window has more than MOST_WINDOW_RUNS. */
 bool window_runs_find(const struct pass *pass, const struct op *op, struct window_runs *found);
 
 #endif

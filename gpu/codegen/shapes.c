@@ -3,12 +3,14 @@
 #include "gpu/codegen/runs.h"
 
 enum {
-    VALUES_OF_OP = 2,   /* At most, besides weights and a map's own. */
-    VALUES_OF_ENDS = 4, /* A fill or the keying and marker of bins, and a sink's marker. */
+    VALUES_OF_OP = 2, /* The most values that an op needs, besides weights and a map's own. */
+    /* For the source and the sink: a fill, or the keying and marker of bins, and a sink's marker. */
+    VALUES_OF_ENDS = 4,
     MOST_UNROLLED_BIN = 64,
     LONGEST_LINE = 24,
     LINE_OPERATIONS = 4000,
-    NARROWEST_TRANSPOSED = 5, /* A square would be nearly empty, and the caches merge the accesses of so few lines. */
+    /* Below this, a square would be nearly empty, and the caches merge the accesses anyway. */
+    NARROWEST_TRANSPOSED = 5,
 };
 
 static struct ops ops_with(const struct kernel_plan *kernel, const struct op *more, int count)
@@ -61,7 +63,7 @@ static bool takes_lines(const struct op *op, const struct shape *shape)
            shape->extent[axis] * op_cost(op) <= LINE_OPERATIONS && op_boundary(op, axis) != BOUNDARY_WRAP;
 }
 
-/* Whether the op weighs too many cells of one line to spell them out. */
+/* Whether the op has too many weights along one axis to list them. */
 static bool is_wide(const struct op *op, const struct shape *shape)
 {
     unsigned axes = stage_axes(&op->stage);
@@ -86,7 +88,7 @@ static bool has_interior(const struct ops *ops, const struct shape *shape)
 bool kernel_takes_cellwise(const struct kernel_plan *kernel, const struct op *op)
 {
     struct ops ops = ops_with(kernel, op, 1);
-    /* The suffixes of long segments wait in the output. */
+    /* Long segments keep their suffixes in the output for a while, so its cells must be as wide as the window's. */
     const struct op *window = first_window(&ops);
     if (window && op_is_scanned(window) && op_tap_count(window) > SEGMENT_CHUNK &&
         op_cell_size(op) != op_cell_size(window))
@@ -98,7 +100,7 @@ bool kernel_takes_windows(const struct kernel_plan *kernel, const struct shape *
 {
     struct ops own = ops_with(kernel, NULL, 0), added = {NULL, more, 0, count}, all = ops_with(kernel, more, count);
     struct halo halo = halo_of(&all, 0);
-    /* Operands are fetched, and holes reported, for the results alone. */
+    /* Operands are fetched, and unmarked holes counted, for the results alone. So no window can follow either. */
     for (int i = 0; i < all.count; i++)
         if (op_counts_unmarked(op_at(&all, i)) || (halo.windows > 1 && stands_alone(op_at(&all, i), shape)))
             return false;

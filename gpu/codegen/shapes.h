@@ -28,7 +28,7 @@ struct tile_room {
     int64_t most_cells;      /* Of a tile with its halo. */
 };
 
-/* `shared_bytes` is the device's limit. Only ranks gain from more than the usual. */
+/* `shared_bytes` is the device's limit. Only SHAPE_RANKS gains from more than USUAL_SHARED_BYTES. */
 struct tile_room tile_room(enum kernel_shape shape, const struct halo *halo, int64_t shared_bytes);
 
 bool kernel_takes_cellwise(const struct kernel_plan *kernel, const struct op *op);

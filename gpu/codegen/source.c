@@ -13,7 +13,7 @@ static const struct op *next_window(const struct op *op, const struct op *stop)
     return op;
 }
 
-/* The struct that gpu/kernels/cells.cuh describes. */
+/* Writes the struct that gpu/kernels/cells.cuh describes. */
 static void write_pass(struct writer *writer, const struct kernel_plan *kernel, bool template_filters)
 {
     static const struct op no_ops[1];
@@ -59,7 +59,8 @@ static void write_strips(FILE *text, const struct interior_plan *plan)
             strips->loops);
 }
 
-/* The struct that gpu/kernels/bins.cuh describes. Sides that follow the array's shape would cost a compile for each. */
+/* Writes the struct that gpu/kernels/bins.cuh describes. The sides of large bins follow the array's shape, so they are
+ * left to the launch, or each shape would cost a compile. */
 static void write_bins(struct writer *writer, const struct kernel_plan *kernel)
 {
     const struct bins *bins = kernel->bins;
@@ -142,7 +143,8 @@ static bool kernel_has_map(const struct kernel_plan *kernel)
     return false;
 }
 
-/* A minimum or maximum of float32 that spreads NaN gives what keys would, in fewer instructions. */
+/* Whether a network can compare float32 cells directly. The GPU's minimum and maximum propagate NaN, so they give what
+ * keys would, in fewer instructions. */
 static bool can_rank_floats(const struct kernel_plan *kernel)
 {
     struct ops ops = kernel_ops(kernel);

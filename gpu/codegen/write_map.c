@@ -1,5 +1,5 @@
-/* Writes a map's nodes as CUDA. Nothing of the caller's text is in them: names are numbers here, and numbers are bits.
- */
+/* Writes a map's nodes as CUDA. None of the user's text reaches the source: names have become numbers, and numbers are
+ * written as their bits. */
 #include <inttypes.h>
 
 #include "gpu/codegen/writer.h"

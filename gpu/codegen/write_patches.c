@@ -72,7 +72,7 @@ static void write_weight(struct patch_writer *own, int t, bool in_values)
         fprintf(own->text, "    weight = %s(load<double>(&taps[%d].weight));\n", type, t);
 }
 
-/* Each result goes through the steps of weighted_sum, or of least. */
+/* Writes out the arithmetic of weighted_sum, or of minimum, for every result of the patch. */
 static void write_by_taps(struct patch_writer *own)
 {
     const struct stage *stage = &own->op->stage;

@@ -50,7 +50,7 @@ static inline void write_at(const struct writer *writer, const int32_t offset[MA
     fprintf(writer->text, "at(%d, %d, %d, %d, %d)", at[0], at[1], at[2], at[3], at[4]);
 }
 
-/* Gives the value's slot. */
+/* Adds a number to those that the kernel reads from its launch, and returns its slot. */
 static inline int add_value(struct writer *writer, uint64_t bits)
 {
     writer->values[writer->value_count].u64 = bits;
@@ -62,7 +62,8 @@ static inline int add_marker(struct writer *writer, struct marker marker)
     return marker.set ? add_value(writer, marker.cell.u64) : -1;
 }
 
-/* Statements that declare x`result` as the op's map: of the variable before it, or, with a window, of `at`. */
+/* Writes statements that declare x`result` as the op's map. Its input is the variable before it, or `at` if it has a
+ * window. */
 void write_map(struct writer *writer, const struct op *op, int result);
 
 /* Takes x0 through the cellwise ops from `op` to `stop`, and closes the function and its struct. */

@@ -76,7 +76,7 @@ DEVICE char *address_of(const strided &cells, const Index &index)
     return cells.data + offset_of(cells.stride, index);
 }
 
-/* Where an item of `args.items` lies among them. */
+/* Converts an item's number into its index among `args.items`. */
 DEVICE Index item_index(const launch &args, uint32_t number)
 {
     Index index;
@@ -90,7 +90,8 @@ DEVICE Index item_index(const launch &args, uint32_t number)
     return index;
 }
 
-/* What a cellwise stage may know of its cell, and what it has to tell. */
+/* What a cellwise stage may know of its cell, besides the value. The stage sets `unmarked` if a missing cell has no
+ * marker. */
 struct Place {
     Index index;
     bool may_be_on_rim;
@@ -185,7 +186,7 @@ template <class Pass> DEVICE Place place_at(const launch &args, const Index &ind
     return place;
 }
 
-/* The host asks only whether there is any. */
+/* The host asks only whether any cell was unmarked, so there is no count. */
 DEVICE void report_unmarked(const launch &args, const Place &place)
 {
     if (place.unmarked)

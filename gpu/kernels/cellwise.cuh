@@ -73,8 +73,8 @@ template <int CELLS, int RUNS> DEVICE Index first_of_item(const launch &args, ui
     return first;
 }
 
-/* An item is RUNS runs of CELLS cells in one row. A thread loads them all before it uses any, since it is loads in
- * flight that fill the memory bus. Between them lie the runs of the next lanes. */
+/* An item is RUNS runs of CELLS cells in one row. A thread loads them all before it uses any, since only many loads in
+ * flight fill the memory bus. Between a thread's runs lie the runs of the next lanes. */
 template <class Pass, class Source, class Sink, bool STORES, int CELLS, int RUNS>
 DEVICE void run_cellwise(const launch &args)
 {
@@ -103,7 +103,7 @@ DEVICE void run_cellwise(const launch &args)
                 operands[r].load(args, index[r], results.count[r], in_words);
             }
         };
-        /* With a branch for each run, each would wait for the one before. */
+        /* One branch serves all runs. With a branch for each, each load would wait for the one before. */
         bool whole = args.cellwise.aligned && results.count[RUNS - 1] >= CELLS;
         if (whole)
             fetch(true);

@@ -93,7 +93,7 @@ template <class T> DEVICE T quotient(T number, double divisor)
     return isnan(excess) ? guess : fused(-excess, inverse, guess);
 }
 
-/* BOX_SCALE. */
+/* Gives the bits of BOX_SCALE. */
 template <class T> DEVICE T scaled(T sum, double divisor)
 {
     return divisor == 9 ? BOX_SCALE(T, sum, 9) : quotient(sum, divisor);
@@ -121,7 +121,7 @@ template <class Taps, class Key = typename Taps::Cell> DEVICE Key minimum(const 
     return found;
 }
 
-/* Each sweep counts one value and finds the next, so a map of a few classes takes a few sweeps. */
+/* Each sweep counts one value and finds the next, so an image of a few classes takes a few sweeps. */
 template <class Taps, class Key = typename Taps::Cell> DEVICE Key mode(const Taps &taps, bool can_miss, bool skips)
 {
     const Key greatest = Key(~Key(0));
@@ -160,7 +160,7 @@ struct Ranking {
     }
 };
 
-/* A sorting network in registers. The compiler drops the exchanges that a constant rank does not need. */
+/* A sorting network in registers. The compiler drops the comparisons that a constant rank does not need. */
 template <class Key, int N> DEVICE Key percentile(const ListedTaps<Key, N> &taps, const Ranking &ranking)
 {
     const Key greatest = Key(~Key(0));

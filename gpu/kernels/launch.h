@@ -12,7 +12,7 @@ enum {
     WORD_BYTES = 16, /* The widest load. */
     MOST_VALUES = 256,
     MOST_BOXES = 2 * MAX_AXES,
-    MOST_TILE_CELLS = 1 << 15, /* With its halo. */
+    MOST_TILE_CELLS = 1 << 15, /* A tile's cells include its halo. */
     TRANSPOSE_SIDE = 64,
     SUMMED_CELLS_BITS = 11, /* A thread of `stats` takes at most two to this power of cells. */
 };
@@ -85,7 +85,7 @@ struct segment {
 
 enum { SEGMENT_CHUNK = 128 }; /* The most results of a segment that shared memory holds at once. */
 
-/* Side by side, they fill a cache line. */
+/* A cell from each of a block's segments fills one cache line. */
 #define SEGMENTS_IN_BLOCK(cell_size) (128 / (cell_size))
 
 PORTABLE int64_t segments_shared_bytes(int64_t cell_size, int64_t window)
@@ -104,7 +104,7 @@ enum {
 
 enum { RANKS_IN_STEP = 8, MOST_WINDOW_RUNS = 512, RANKS_SPARE_BYTES = 4 * MOST_WINDOW_RUNS + 32 * RANKS_IN_STEP };
 
-/* For each cell of a tile: its key, its slot, its rank, and whether the window has it. */
+/* The bytes for each cell of a tile: its key, its slot, its rank, and whether the window has it. */
 PORTABLE int64_t ranks_shared_bytes(int64_t key_size)
 {
     return key_size + 5;

@@ -5,7 +5,7 @@
 
 #include "gpu/kernels/windows.cuh"
 
-/* What segments.cuh gives for result `n`. */
+/* Computes result `n` in the same order as segments.cuh. */
 template <class Stage, int AXIS, class CellAt> DEVICE typename Stage::In scanned_window(int n, CellAt cell_at)
 {
     constexpr int SIZE = Stage::size(AXIS);

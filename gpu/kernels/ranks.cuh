@@ -41,7 +41,7 @@ template <class Key> struct RankedTile {
         return shared<uint16_t>(rank, 4 * MOST_WINDOW_RUNS);
     }
 
-    /* Those of a step, in one load. */
+    /* The slots of RANKS_IN_STEP ranks, in one load. */
     DEVICE SlotStep slots_from(int rank) const
     {
         return shared<SlotStep>(rank / RANKS_IN_STEP, 4 * MOST_WINDOW_RUNS);
@@ -57,7 +57,7 @@ template <class Key> struct RankedTile {
         return shared<bool>(slot_from_corner, 4 * MOST_WINDOW_RUNS + padded * (sizeof(Key) + 4));
     }
 
-    /* A bitonic sort whose exchanges all go one way, so that cells past the end need not exist. */
+    /* A bitonic sort whose comparators all point one way, so that cells past the end need not exist. */
     DEVICE void sort() const
     {
         ROLLED

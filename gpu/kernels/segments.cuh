@@ -16,7 +16,7 @@ template <class Pass, int AXIS> struct Segments {
     static constexpr int SIZE = Stage::size(AXIS), BEFORE = Stage::Before::at(AXIS),
                          COUNT = SEGMENTS_IN_BLOCK(sizeof(T));
     static constexpr int CHUNK = SIZE < SEGMENT_CHUNK ? SIZE : SEGMENT_CHUNK, PITCH = CHUNK | 1;
-    /* To move cells, SHARING threads take a segment, in TURNS turns. A warp's cells are then adjacent in memory. */
+    /* To move cells, SHARING threads take a segment, in ROUNDS rounds. A warp's cells are then adjacent in memory. */
     static constexpr int SHARING = AXIS == LAST_AXIS ? WARP : BLOCK_THREADS / COUNT, ROUNDS = (CHUNK - 1) / SHARING + 1;
     static constexpr int AT_ONCE = BLOCK_THREADS / SHARING;
 
@@ -55,7 +55,7 @@ template <class Pass, int AXIS> struct Segments {
         return first + (half == PREFIXES ? SIZE - 1 : 0);
     }
 
-    /* Calls visit(turn, number in the chunk) for this thread's share of a chunk. */
+    /* Calls visit(round, number in the chunk) for this thread's share of a chunk. */
     template <class Visit> DEVICE void for_each_round(int first, Visit visit) const
     {
         UNROLLED

@@ -6,7 +6,7 @@
 #include "core/numerics/checksum.h"
 #include "gpu/kernels/cellwise.cuh"
 
-/* The first lane gets the whole warp's. */
+/* Combines the numbers of a warp. The first lane gets the result. */
 template <class Combine> DEVICE uint64_t across_warp(uint64_t number, Combine combine)
 {
     UNROLLED
@@ -236,8 +236,8 @@ template <int DTYPE, int MARKER_SLOT> struct StatsSink {
         square_errors.add(square_limbs, left.cell[2]);
     }
 
-    /* Nearly always the bounded sums take every cell whole, so they try without a branch. If they fail, they go back.
-     */
+    /* The bounded sums nearly always take every cell exactly, so this tries them without a branch. If that fails, it
+     * restores them and takes the cells one by one. */
     template <class T, int CELLS, int RUNS> DEVICE void take(const Results<T, CELLS, RUNS> &results)
     {
         constexpr int COUNT = RUNS * CELLS;
@@ -261,7 +261,7 @@ template <int DTYPE, int MARKER_SLOT> struct StatsSink {
         near_sum = before[0];
         near_squares = before[1];
         near_errors = before[2];
-        /* The cells move up, since an index that varies would put them in memory. */
+        /* The cells are shifted along the array, since a variable index would move them from registers to memory. */
         ROLLED
         for (int round = 0; round < COUNT; round++) {
             add_carefully(same_bits<uint64_t>(cells[0]));

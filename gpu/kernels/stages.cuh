@@ -1,4 +1,4 @@
-/* What the stages compute, in the order that core/numerics fixes. The generated source calls these. */
+/* What the cellwise stages compute, as core/numerics fixes it. The generated source calls these. */
 #ifndef HALOD_GPU_KERNELS_STAGES_CUH
 #define HALOD_GPU_KERNELS_STAGES_CUH
 
@@ -127,7 +127,7 @@ template <class Out, class In> DEVICE Out rekeyed(In cell, const keying &how, bo
     return same_bits<Out>(rekey_marked(&how, to_key, marked, sizeof cell, same_bits<uint64_t>(cell)));
 }
 
-/* What a key would have made of the cell. */
+/* Replaces any NaN by the plain one, as a trip through keys would. */
 DEVICE float with_plain_nan(float cell)
 {
     return isnan(cell) ? NAN : cell;

@@ -4,8 +4,8 @@
  * in registers, so the whole pass is one trip over memory, with no shared memory and no barrier. The cells on either
  * side of a lane's run come in one of two ways:
  *
- * - By shuffle from the next lanes. Each stage spoils some more columns at both ends of the warp, so the outer lanes
- *   store nothing, and strips overlap by that much.
+ * - By shuffle from the next lanes. Each stage invalidates some more columns at both ends of the warp, so the outer
+ * lanes store nothing, and strips overlap by that much.
  * - For a small halo, by loading it too and computing it again, so that every lane stores and warps keep to whole
  *   cache lines.
  *
@@ -52,8 +52,8 @@ template <class Strips, class Windows, bool = Windows::COUNT == 0> struct Pipeli
         }
     }
 
-    /* Takes the next row, whose first cell is at `first`, and gives the results that it completes. Those have `places`.
-     */
+    /* Takes the next row, whose first cell is at `first`, and gives the results that it completes. Those have
+     * `places`. */
     DEVICE auto push(const launch &args, const Run<In, WIDTH_IN> &row, Index first, Place *places)
     {
         keep(row);
@@ -146,7 +146,7 @@ template <class Pass, class Strips> DEVICE void run_strips(const launch &args)
         out += offset_of(args.out.stride, layer);
     }
 
-    /* Loads run ahead of their use, since it is loads in flight that fill the memory bus. Past the end of the strip
+    /* Loads run ahead of their use, since only many loads in flight fill the memory bus. Past the end of the strip
      * they repeat its last row. */
     LaneInput<Pass, Strips> inputs[AHEAD];
     auto fetch = [&](int slot, int row) {

@@ -27,12 +27,12 @@ template <class Windows> DEVICE constexpr bool may_wrap(int axis)
         return Windows::First::Boundaries::at(axis) == BOUNDARY_WRAP;
 }
 
-/* From a tile's first result. Arithmetic on an Index takes three times the instructions. */
+/* A cell's distance from its tile's first result. Arithmetic on an Index takes three times the instructions. */
 struct Offset {
     int at[MAX_AXES];
 };
 
-/* Offsets from `first` to `last` along an axis. An end that is far from the tile may lie farther. */
+/* Offsets from `first` to `last` along an axis. An end that is far from the tile is clamped. */
 struct Span {
     int first, last;
 
@@ -148,7 +148,7 @@ template <class Pass, unsigned AXES, int WIDEST> struct Tile {
         }
     };
 
-    /* Calls visit(offset) for this thread's share of those. */
+    /* Calls visit(offset) for this thread's share of the cells of the tile and that halo. */
     template <class Windows, class Visit> DEVICE void for_each_cell(Visit visit) const
     {
         Numbering<Windows> numbering(*this);
@@ -157,8 +157,8 @@ template <class Pass, unsigned AXES, int WIDEST> struct Tile {
             visit(numbering.offset(cell));
     }
 
-    /* Calls put(slot, cell) for this thread's share of the first window's inputs. Several loads are in flight at once.
-     */
+    /* Calls put(slot, cell) for this thread's share of the first window's inputs. Several loads are in flight at
+     * once. */
     template <class Put> DEVICE void fill(Put put) const
     {
         constexpr int AT_ONCE = 4;

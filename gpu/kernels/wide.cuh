@@ -36,8 +36,8 @@ template <class Pass, int AXIS> struct WideBlock {
         return shared<T>(item * WIDE_PITCH + n, WIDE_TAP_BYTES);
     }
 
-    /* Calls visit(item, the index of its first result) for those of the block's items that this thread helps to move.
-     */
+    /* Calls visit(item, the index of its first result) for those of the block's items that this thread helps to
+     * move. */
     template <class Visit> DEVICE void for_each_item(Visit visit) const
     {
         ROLLED

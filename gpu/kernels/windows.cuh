@@ -76,7 +76,8 @@ template <class Pass> DEVICE typename Pass::Loaded load_inside(const launch &arg
     return Pass::load(args, load<typename Pass::In>(address_of(args.in, index)), place);
 }
 
-/* A cell that the launch lacks is at the other end of a wrapping axis, or else no result needs it. */
+/* Moves an index into the launch's input. A cell outside it is at the other end of a wrapping axis, or else no result
+ * needs it. */
 DEVICE Index held_index(const launch &args, Index index, unsigned axes = ALL_AXES)
 {
     UNROLLED

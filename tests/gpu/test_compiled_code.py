@@ -43,7 +43,7 @@ def test_the_sample_has_every_template(sources):
 
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
 def test_no_kernel_spills_and_each_operation_is_rounded_by_itself(sources, architecture):
-    """The architectures share half of the kernels out. The oldest also gets all strips, which fill their registers."""
+    """Half of the kernels are divided among the architectures. The oldest also gets the register-heavy strips."""
     first = ARCHITECTURES.index(architecture)
     fullest = [source for source in sources if architecture == 75 and "run_strips" in source]
     for source in {*sources[first :: 2 * len(ARCHITECTURES)], *fullest}:

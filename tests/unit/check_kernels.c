@@ -365,7 +365,7 @@ static enum dtype try_summarize(struct dice *dice, const struct kernels *kernels
     int64_t length;
     enum dtype dtype = pick_cells(dice, &length);
     struct summary summary = {0}, carried = {0};
-    /* The second call has the first's extremes to go by. */
+    /* The second call can take the quick path, which needs the extremes from the first. */
     for (int call = 0; call < 2; call++)
         kernels->summarize(&summary, dtype, input, length);
     summary_merge(&carried, &summary);
