@@ -5,10 +5,12 @@
 #include "core/base/list.h"
 
 enum {
-    /* Rows without a window along them merge with the axis before, and so may be shorter. */
+    /* Rows shorter than these are rotated away. Rows without a window along them merge with the axis before, so they
+     * may be shorter. */
     SHORT_ROW_BYTES = 64,
     SHORT_FILTERED_ROW_BYTES = 256,
-    MOST_INTERLEAVED_BYTES = 1024, /* A tile takes the rotated axes whole, so with more its rows would be short too. */
+    /* A tile takes the rotated axes whole, so with more bytes than this its rows would be short too. */
+    MOST_INTERLEAVED_BYTES = 1024,
     LONGEST_FOLDED = 32,
 };
 
@@ -65,7 +67,8 @@ static int choose_rotation(const struct pass *pass)
             extent[axis] >= 2 * extent[last])
             last = axis;
     }
-    /* The last and the first axis would become the last two, which the kernels of a 3 x 3 box take in that order. */
+    /* Making the first axis last would put the old last axis just before it, and the kernels of a 3 x 3 box would then
+     * sum those two in the wrong order. */
     return last == 0 && axes & 1 && axes >> LAST_AXIS ? 0 : LAST_AXIS - last;
 }
 
@@ -151,10 +154,9 @@ static bool rotate_tasks(struct arrangement *arrangement, size_t count)
     return true;
 }
 
-static bool takes_axes_in_turn(const struct stage *stage)
+static bool runs_axis_by_axis(const struct stage *stage)
 {
-    return (stage->kind == STAGE_BOX || stage->kind == STAGE_SEPARABLE || stage->kind == STAGE_MINIMUM) &&
-           stage->taps.count == 0 && !stage_is_box3x3(stage);
+    return stage_is_separable(stage) && !stage_is_box3x3(stage);
 }
 
 static bool can_fold(const struct arrangement *arrangement, size_t task_count, int axis)
@@ -163,7 +165,7 @@ static bool can_fold(const struct arrangement *arrangement, size_t task_count, i
     int64_t extent = pass->shape.extent[axis];
     bool can = extent <= min64(4 * pass_reach(pass, axis), LONGEST_FOLDED);
     for (int s = 0; s < pass->stage_count && can; s++)
-        can = stage_size(&pass->stages[s], axis) == 1 || takes_axes_in_turn(&pass->stages[s]);
+        can = stage_size(&pass->stages[s], axis) == 1 || runs_axis_by_axis(&pass->stages[s]);
     for (size_t t = 0; t < task_count && can; t++)
         can = region_extent(&arrangement->tasks[t].region, axis) == extent;
     return can;

@@ -4,7 +4,8 @@
 
 #include "core/array/nodata.h"
 #include "core/plan/tiling.h"
-#include "cpu/stages.h"
+#include "cpu/copy.h"
+#include "cpu/stages/stages.h"
 
 enum {
     CACHED_TILE_BYTES = 288 << 10, /* Two or three of these share an L2 cache. */
@@ -26,7 +27,7 @@ static bool bypasses_scratch(const struct arrangement *arrangement)
            pass_mean3x3_repeats(pass, 0, MOST_MEANS) == pass->stage_count;
 }
 
-/* The runs of adjacent taps, whose ends are all that changes when a window slides. */
+/* Counts the runs of adjacent taps. Only their ends change when a window slides. */
 static int64_t count_runs(const struct tap *taps, int64_t count)
 {
     int64_t runs = 1;
@@ -53,14 +54,15 @@ int64_t tile_cost(const struct pass *pass)
 struct grid tiles_of_task(const struct arrangement *arrangement, const struct task *task, int64_t fair_cells)
 {
     const struct pass *pass = arrangement->folded;
-    /* Where nothing goes through scratch, tiles only share the work out. */
+    /* Without scratch, tiles need not fit the cache. They only divide the work among the threads. */
     if (bypasses_scratch(arrangement) && pass->stage_count == 1)
         return grid_of_chunks(&task->region, max64(fair_cells, CACHED_TILE_BYTES / dtype_size(pass->source.dtype)));
     if (bypasses_scratch(arrangement)) {
         int64_t bytes = max64(fair_cells * dtype_size(pass->source.dtype), CACHED_TILE_BYTES);
         return pass_tiles(pass, &task->region, bytes, bytes);
     }
-    /* Folded and interleaved axes stay whole, so one layer of them is cut, with its share of the bytes. */
+    /* Folded and interleaved axes are never cut. So tiles are chosen for one layer of those, with that layer's share of
+     * the bytes. */
     unsigned whole = arrangement->folded_axes | ((1U << arrangement->rotation) - 1);
     struct region layer = task->region;
     double share = 1;
@@ -72,7 +74,7 @@ struct grid tiles_of_task(const struct arrangement *arrangement, const struct ta
     }
     struct grid tiles =
         pass_tiles(pass, &layer, (int64_t)(share * CACHED_TILE_BYTES), (int64_t)(share * LARGEST_TILE_BYTES));
-    /* A costly pass is cut finer, so that all threads get some and a cancel is soon heard. */
+    /* A costly pass is cut finer, so that all threads get some and a cancel takes effect soon. */
     struct region tile = grid_box(&tiles, 0);
     int64_t layers = region_cells(&task->region) / region_cells(&layer);
     struct grid finer = grid_of_chunks(&tile, max64(MOST_TILE_WORK / tile_cost(arrangement->pass) / layers, 1));
@@ -89,7 +91,8 @@ struct tile {
     struct pass_trace trace;
 };
 
-/* Where a level's cells go: the task's output for the last, if it has one with adjacent cells. */
+/* Finds room for a level's cells. The last level goes straight to the task's output, if there is one and its cells are
+ * adjacent. */
 static bool level_buffer(const struct tile *tile, int level, struct view *buffer)
 {
     const struct pass *pass = tile->pass;
@@ -178,13 +181,13 @@ static bool compute_stage(const struct tile *tile, int s, const struct view *in,
     const struct shape *shape = &tile->pass->shape;
     if (!in) {
         struct scattered_cells cells = {tile->task->inputs, tile->task->input_count, shape, false};
-        return stage_mean3x3(tile->workspace, stage, &cells, out);
+        return run_mean3x3(tile->workspace, stage, &cells, out);
     }
     if (stage_is_mean3x3(stage)) {
         struct view made = view_part(in, &tile->trace.made[s]);
-        return stage_mean3x3(tile->workspace, stage, &(struct scattered_cells){&made, 1, shape, true}, out);
+        return run_mean3x3(tile->workspace, stage, &(struct scattered_cells){&made, 1, shape, true}, out);
     }
-    if (stage->kind < STAGE_BOX && !stage_is_map(stage)) {
+    if (!stage_has_window(stage) && !stage_is_map(stage)) {
         run_cellwise(tile->workspace, stage, in, stage->operand_count ? operands : NULL, out);
         return true;
     }
@@ -232,14 +235,13 @@ static bool apply_stage(const struct tile *tile, int s, const struct view *in, c
 static bool apply_to_inputs(const struct tile *tile, const struct view *out)
 {
     for (struct wrap_walk walk = wrap_walk_over(&tile->pass->shape, &out->region); wrap_walk_next(&walk);) {
-        struct view piece = view_part(out, &walk.part);
-        piece.region = walk.inside;
+        struct view part = wrapped_part(out, &walk);
         for (size_t i = 0; i < tile->task->input_count; i++) {
-            struct region shared = region_intersect(&tile->task->inputs[i].region, &piece.region);
+            struct region shared = region_intersect(&tile->task->inputs[i].region, &part.region);
             if (region_empty(&shared))
                 continue;
-            struct view part = view_part(&piece, &shared);
-            if (!compute_stage(tile, 0, &tile->task->inputs[i], NULL, &part))
+            struct view results = view_part(&part, &shared);
+            if (!compute_stage(tile, 0, &tile->task->inputs[i], NULL, &results))
                 return false;
         }
     }
@@ -257,7 +259,7 @@ static bool run_stages(struct workspace *workspace, const struct pass *pass, con
     const struct arrangement *arrangement = workspace->arrangement;
     pass_trace(arrangement->folded, region, &tile.trace);
     const struct stage *first = pass->stages;
-    bool cellwise = first->kind < STAGE_BOX && first->operand_count == 0;
+    bool cellwise = !stage_has_window(first) && first->operand_count == 0;
     bool in_place = reads_in_place(arrangement) && pass->stage_count > 0 && (cellwise || stage_is_mean3x3(first));
     struct view cells = {0};
     if (!in_place && !load_source(&tile, &cells))
@@ -282,9 +284,10 @@ static bool run_stages(struct workspace *workspace, const struct pass *pass, con
     return pass->reduction == REDUCTION_NONE || reduce_cells(workspace, &cells);
 }
 
-/* Repeated means have a kernel for the cells that no boundary reaches. The frame around those goes step by step. */
-static bool run_means(struct workspace *workspace, const struct pass *pass, const struct task *task,
-                      const struct region *region, bool stream)
+/* Repeated 3 x 3 means have a kernel for the cells that no boundary reaches. The frame around those goes stage by
+ * stage. */
+static bool run_tile_of_means(struct workspace *workspace, const struct pass *pass, const struct task *task,
+                              const struct region *region, bool stream)
 {
     struct region inner = *region;
     for (int axis = ROW_AXIS; axis < MAX_AXES; axis++) {
@@ -301,15 +304,15 @@ static bool run_means(struct workspace *workspace, const struct pass *pass, cons
         return true;
     struct view out = view_part(&task->output, &inner);
     workspace->streaming = stream;
-    return stage_means(workspace, pass->stages, pass->stage_count,
-                       &(struct scattered_cells){task->inputs, task->input_count, &pass->shape, false}, &out);
+    return run_repeated_means(workspace, pass->stages, pass->stage_count,
+                              &(struct scattered_cells){task->inputs, task->input_count, &pass->shape, false}, &out);
 }
 
 void tile_expect(struct workspace *workspace, const struct task *task, const struct region *region)
 {
     const struct arrangement *arrangement = workspace->arrangement;
     const struct pass *pass = arrangement->batch->pass;
-    /* By the batch's own axes, which are in the order of memory. */
+    /* The prefetcher takes the axes as they were before the rotation, which is their order in memory. */
     struct prefetch_target inputs = {.region = unarranged_view(arrangement, &(struct view){.region = *region}).region};
     struct prefetch_target operands = inputs;
     for (int s = 0; s < pass->stage_count && task; s++)
@@ -330,7 +333,7 @@ bool tile_run(struct workspace *workspace, const struct task *task, const struct
 {
     const struct pass *pass = workspace->arrangement->pass;
     bool repeats_means = bypasses_scratch(workspace->arrangement) && pass->stage_count > 1;
-    bool done = (repeats_means ? run_means : run_stages)(workspace, pass, task, region, stream);
+    bool done = (repeats_means ? run_tile_of_means : run_stages)(workspace, pass, task, region, stream);
     workspace->streaming = false;
     workspace->kernels->end_streaming();
     return done;

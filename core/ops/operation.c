@@ -12,45 +12,48 @@ static void lower_checksum(struct fields *step, struct planner *planner)
     planner->plan->reduction = REDUCTION_CHECKSUM;
 }
 
+static const char *const window_fields[] = {"size", "footprint", "radius", NULL};
+
 static const struct operation operations[] = {
     {"random", ROLE_SOURCE, EFFECT_MOVES,
-     NAMES("shape", "dtype", "seed", "distribution", "low", "high", "mean", "stddev"), lower_random},
-    {"fill", ROLE_SOURCE, EFFECT_MOVES, NAMES("shape", "dtype", "value"), lower_fill},
+     NAMES("shape", "dtype", "seed", "distribution", "low", "high", "mean", "stddev"), .lower = lower_random},
+    {"fill", ROLE_SOURCE, EFFECT_MOVES, NAMES("shape", "dtype", "value"), .lower = lower_fill},
     {"import", ROLE_SOURCE, EFFECT_MOVES,
      NAMES("uri", "variable", "format", "dims", "nodata", "values", "palette", "header", "join", "spacing"),
-     lower_import},
-    {"mean", ROLE_FILTER, EFFECT_AVERAGES, NAMES("size", "footprint", "radius"), lower_mean},
-    {"sum", ROLE_FILTER, EFFECT_DERIVES, NAMES("size", "footprint", "radius"), lower_sum},
-    {"stddev", ROLE_FILTER, EFFECT_DERIVES, NAMES("size", "footprint", "radius"), lower_stddev},
-    {"gaussian", ROLE_FILTER, EFFECT_AVERAGES, NAMES("sigma", "truncate", "order"), lower_gaussian},
-    {"correlate", ROLE_FILTER, EFFECT_AVERAGES, NAMES("weights"), lower_correlate},
-    {"convolve", ROLE_FILTER, EFFECT_AVERAGES, NAMES("weights"), lower_convolve},
-    {"laplace", ROLE_FILTER, EFFECT_DERIVES, NULL, lower_laplace},
-    {"sobel", ROLE_FILTER, EFFECT_DERIVES, NAMES("axis"), lower_sobel},
-    {"median", ROLE_FILTER, EFFECT_PICKS, NAMES("size", "footprint", "radius"), lower_median},
-    {"percentile", ROLE_FILTER, EFFECT_PICKS, NAMES("percentile", "size", "footprint", "radius"), lower_percentile},
-    {"minimum", ROLE_FILTER, EFFECT_PICKS, NAMES("size", "footprint", "radius"), lower_minimum},
-    {"maximum", ROLE_FILTER, EFFECT_PICKS, NAMES("size", "footprint", "radius"), lower_maximum},
-    {"mode", ROLE_FILTER, EFFECT_PICKS, NAMES("size", "footprint", "radius"), lower_mode},
+     .lower = lower_import},
+    {"mean", ROLE_FILTER, EFFECT_AVERAGES, window_fields, .lower = lower_mean},
+    {"sum", ROLE_FILTER, EFFECT_DERIVES, window_fields, .lower = lower_sum},
+    {"stddev", ROLE_FILTER, EFFECT_DERIVES, window_fields, .stage = STAGE_STDDEV},
+    {"gaussian", ROLE_FILTER, EFFECT_AVERAGES, NAMES("sigma", "truncate", "order"), .lower = lower_gaussian},
+    {"correlate", ROLE_FILTER, EFFECT_AVERAGES, NAMES("weights"), .lower = lower_correlate},
+    {"convolve", ROLE_FILTER, EFFECT_AVERAGES, NAMES("weights"), .lower = lower_convolve},
+    {"laplace", ROLE_FILTER, EFFECT_DERIVES, NULL, .lower = lower_laplace},
+    {"sobel", ROLE_FILTER, EFFECT_DERIVES, NAMES("axis"), .lower = lower_sobel},
+    {"median", ROLE_FILTER, EFFECT_PICKS, window_fields, .lower = lower_median},
+    {"percentile", ROLE_FILTER, EFFECT_PICKS, NAMES("percentile", "size", "footprint", "radius"),
+     .lower = lower_percentile},
+    {"minimum", ROLE_FILTER, EFFECT_PICKS, window_fields, .lower = lower_minimum},
+    {"maximum", ROLE_FILTER, EFFECT_PICKS, window_fields, .lower = lower_maximum},
+    {"mode", ROLE_FILTER, EFFECT_PICKS, window_fields, .lower = lower_mode},
     {"map", ROLE_OTHER, EFFECT_SCALES, NAMES("code", "arrays", "params", "axes", "boundary", "cval", "repeat", "dtype"),
-     lower_map},
-    {"reduce", ROLE_OTHER, EFFECT_AVERAGES, NAMES("how", "axes", "dtype"), lower_reduce},
-    {"coarsen", ROLE_OTHER, EFFECT_AVERAGES, NAMES("how", "size", "axes", "dtype"), lower_coarsen},
-    {"add", ROLE_OTHER, EFFECT_SHIFTS, NAMES("value", "array", "dtype"), lower_add},
-    {"subtract", ROLE_OTHER, EFFECT_SHIFTS, NAMES("value", "array", "dtype"), lower_subtract},
-    {"multiply", ROLE_OTHER, EFFECT_SCALES, NAMES("value", "array", "dtype"), lower_multiply},
-    {"divide", ROLE_OTHER, EFFECT_SCALES, NAMES("value", "array", "dtype"), lower_divide},
-    {"cast", ROLE_OTHER, EFFECT_AVERAGES, NAMES("dtype", "nodata"), lower_cast},
-    {"transpose", ROLE_OTHER, EFFECT_MOVES, NAMES("axes"), lower_transpose},
-    {"slice", ROLE_OTHER, EFFECT_MOVES, NAMES("region"), lower_slice},
-    {"stats", ROLE_SINK, EFFECT_MOVES, NULL, lower_stats},
-    {"checksum", ROLE_SINK, EFFECT_MOVES, NULL, lower_checksum},
+     .lower = lower_map},
+    {"reduce", ROLE_OTHER, EFFECT_AVERAGES, NAMES("how", "axes", "dtype"), .lower = lower_reduce},
+    {"coarsen", ROLE_OTHER, EFFECT_AVERAGES, NAMES("how", "size", "axes", "dtype"), .lower = lower_coarsen},
+    {"add", ROLE_OTHER, EFFECT_SHIFTS, NAMES("value", "array", "dtype"), .lower = lower_add},
+    {"subtract", ROLE_OTHER, EFFECT_SHIFTS, NAMES("value", "array", "dtype"), .lower = lower_subtract},
+    {"multiply", ROLE_OTHER, EFFECT_SCALES, NAMES("value", "array", "dtype"), .lower = lower_multiply},
+    {"divide", ROLE_OTHER, EFFECT_SCALES, NAMES("value", "array", "dtype"), .lower = lower_divide},
+    {"cast", ROLE_OTHER, EFFECT_AVERAGES, NAMES("dtype", "nodata"), .lower = lower_cast},
+    {"transpose", ROLE_OTHER, EFFECT_MOVES, NAMES("axes"), .lower = lower_transpose},
+    {"slice", ROLE_OTHER, EFFECT_MOVES, NAMES("region"), .lower = lower_slice},
+    {"stats", ROLE_SINK, EFFECT_MOVES, NULL, .lower = lower_stats},
+    {"checksum", ROLE_SINK, EFFECT_MOVES, NULL, .lower = lower_checksum},
     {"export", ROLE_SINK, EFFECT_MOVES,
      NAMES("uri", "format", "variable", "chunks", "shards", "compression", "levels", "resampling", "overwrite",
            "nodata"),
-     lower_export},
+     .lower = lower_export},
     {"benchmark", ROLE_ALONE, EFFECT_MOVES, NAMES("kind", "min_bytes", "max_bytes", "factor", "iterations", "warmup"),
-     lower_benchmark},
+     .lower = lower_benchmark},
 };
 
 const struct operation *operation_read(struct fields *step)
@@ -66,7 +69,7 @@ const struct operation *operation_read(struct fields *step)
     return failed(step->status) ? NULL : operation;
 }
 
-/* Of nested lists of numbers. NaN if one is negative. */
+/* The sum of nested lists of numbers. NaN if one is negative. */
 static double total_of(const json_t *value) // NOLINT(misc-no-recursion): as deep as MAX_JSON_DEPTH.
 {
     double total = json_number_value(value) < 0 ? NAN : json_number_value(value);
@@ -75,7 +78,8 @@ static double total_of(const json_t *value) // NOLINT(misc-no-recursion): as dee
     return total;
 }
 
-enum effect step_effect(const json_t *step)
+/* The step need not have been checked yet. */
+static enum effect step_effect(const json_t *step)
 {
     const json_t *weights = json_object_get(step, "weights");
     if (total_of(json_object_get(step, "order")) != 0 || (weights && !(fabs(total_of(weights) - 1) < 1e-6)))
@@ -90,12 +94,25 @@ enum effect step_effect(const json_t *step)
     return EFFECT_MOVES;
 }
 
-bool step_takes_numbers(const json_t *step)
+/* Whether the step treats a palette's indices as plain numbers. */
+static bool step_takes_numbers(const json_t *step)
 {
     return find_name(NAMES("cast", "map"), JSON_TEXT(step, "op")) >= 0;
 }
 
-static void follow_meaning(const struct operation *operation, struct fields *step, struct plan *plan)
+int default_palette(const json_t *steps)
+{
+    int choice = PALETTE_UNSAID;
+    for (size_t i = 1; i < json_array_size(steps); i++) {
+        enum effect effect = step_effect(json_array_get(steps, i));
+        if (effect > EFFECT_PICKS)
+            return step_takes_numbers(json_array_get(steps, i)) ? choice : PALETTE_COLOURS;
+        choice = effect == EFFECT_PICKS ? PALETTE_INDICES : choice;
+    }
+    return choice;
+}
+
+static void update_attributes(const struct operation *operation, struct fields *step, struct plan *plan)
 {
     enum effect effect = step_effect(step->object);
     if (effect > EFFECT_PICKS && !step_takes_numbers(step->object) && json_object_get(plan->attributes, "palette"))
@@ -105,7 +122,7 @@ static void follow_meaning(const struct operation *operation, struct fields *ste
                    operation->name);
     if (effect > EFFECT_MOVES)
         attributes_outdate(plan->attributes, effect);
-    /* The border may be brighter than the picture's white. */
+    /* `cval` may exceed the picture's bit depth, so that is rounded up to whole bytes. */
     if (json_number_value(json_object_get(step->object, "cval")) != 0) {
         json_t *bits = json_object_get(plan->attributes, "bits");
         json_integer_set(bits, round_up(json_integer_value(bits), 8));
@@ -119,7 +136,10 @@ static void lower_as_loop(const struct operation *operation, struct fields *step
     struct plan *plan = planner->plan;
     struct loop loop = {.first_stage = plan->stages.count, .repeat = repeat};
     planner->made_truth = false;
-    operation->lower(step, planner);
+    if (operation->lower)
+        operation->lower(step, planner);
+    else
+        lower_window_statistic(step, planner, operation->stage);
     planner->holds_truth = planner->made_truth;
     loop.shape = plan->result.shape;
     loop.stage_count = plan->stages.count - loop.first_stage;
@@ -129,10 +149,10 @@ static void lower_as_loop(const struct operation *operation, struct fields *step
 
 void operation_plan(const struct operation *operation, struct fields *step, struct planner *planner)
 {
-    /* The first application may change the type, so those after it are lowered apart. */
+    /* The first application may change the type, so the repeats after it are lowered separately. */
     int64_t repeat = field_integer(field_get(step, "repeat"), 1, 1, MAX_REPEAT);
     if (planner->plan->attributes)
-        follow_meaning(operation, step, planner->plan);
+        update_attributes(operation, step, planner->plan);
     int32_t operands_before = planner->operands_used;
     lower_as_loop(operation, step, planner, 1);
     if (repeat > 1 && !failed(step->status)) {
@@ -142,36 +162,4 @@ void operation_plan(const struct operation *operation, struct fields *step, stru
     field_check(field_get(step, "dtype"), array_size_check(&planner->plan->result.shape, planner->plan->result.dtype));
     if (planner->out_of_memory)
         step->status = status_no_memory();
-}
-
-void planner_add(struct planner *planner, struct stage stage)
-{
-    stage.input_dtype = planner->plan->result.dtype;
-    planner->plan->result.dtype = stage.dtype;
-    if (!LIST_APPEND(planner->plan->stages, stage))
-        planner->out_of_memory = true;
-}
-
-void planner_convert_marked(struct planner *planner, enum dtype dtype, const struct nodata *nodata)
-{
-    struct array_info *array = &planner->plan->result;
-    struct conversion conversion = conversion_between(array->dtype, array->nodata.marker, dtype, nodata->marker);
-    array->nodata = *nodata;
-    if (conversion_changes_cells(&conversion))
-        planner_add(planner, (struct stage){.kind = STAGE_CONVERT, .dtype = dtype, .conversion = conversion});
-}
-
-void planner_convert(struct planner *planner, enum dtype dtype)
-{
-    struct nodata nodata = nodata_of_result(&planner->plan->result.nodata, dtype);
-    planner_convert_marked(planner, dtype, &nodata);
-}
-
-void planner_keep(struct planner *planner, int32_t which)
-{
-    enum dtype dtype = planner->plan->result.dtype;
-    planner_add(planner, (struct stage){.kind = STAGE_CONVERT,
-                                        .dtype = dtype,
-                                        .keep_as = which,
-                                        .conversion = {.from = dtype, .to = dtype}});
 }

@@ -35,7 +35,7 @@ enum dtype key_dtype(enum dtype dtype)
     return by_size[dtype_size(dtype)];
 }
 
-struct keying keying_for(const struct array_info *array, bool reversed, bool missing_is_least)
+struct keying keying_for(const struct array_info *array, bool reversed, bool missing_sorts_first)
 {
     enum dtype dtype = array->dtype;
     uint64_t ones = dtype_all_ones(dtype), top = ones - (ones >> 1);
@@ -43,7 +43,7 @@ struct keying keying_for(const struct array_info *array, bool reversed, bool mis
     struct keying keying = {.flip = (is_float || dtype_is_signed_integer(dtype) ? top : 0) ^ (reversed ? ones : 0),
                             .negative_flip = is_float ? ones >> 1 : 0,
                             .largest = is_float ? cell_bits(dtype, INFINITY) : ones,
-                            .missing_key = missing_is_least ? 0 : ones};
+                            .missing_key = missing_sorts_first ? 0 : ones};
     keying.missing_bits = is_float                   ? cell_bits(dtype, NAN)
                           : array->nodata.marker.set ? array->nodata.marker.cell.u64
                                                      : keying.missing_key ^ keying.flip;
@@ -51,7 +51,7 @@ struct keying keying_for(const struct array_info *array, bool reversed, bool mis
     return keying;
 }
 
-/* Whether a percentile picks the same cell when each is there `times` over, however many are missing. */
+/* Whether a percentile picks the same cell when every cell is repeated `times` times, however many are missing. */
 static bool ignores_repeats(double percentile, int32_t count, int32_t times)
 {
     for (int32_t present = 1; present <= count; present++)
@@ -60,7 +60,8 @@ static bool ignores_repeats(double percentile, int32_t count, int32_t times)
     return true;
 }
 
-/* Along an axis of one cell, a box only repeats its other cells, unless the boundary brings in a constant. */
+/* Along an axis of one cell, a box only repeats its cells, unless the boundary brings in a constant. This drops the
+ * repeats, where that cannot change the result. */
 static void drop_repeating_axes(struct filter *filter, double percentile)
 {
     struct plan *plan = filter->planner->plan;
@@ -83,7 +84,8 @@ static void drop_repeating_axes(struct filter *filter, double percentile)
     }
 }
 
-/* A maximum is the least of keys in reverse. Where missing cells propagate into that, they are simply the least. */
+/* A maximum is the minimum of reversed keys. To propagate missing cells through a minimum, they get the smallest
+ * key. */
 static void add_stages(struct filter *filter, enum stage_kind kind, bool reversed, double percentile)
 {
     struct planner *planner = filter->planner;
@@ -115,7 +117,7 @@ static void add_stages(struct filter *filter, enum stage_kind kind, bool reverse
     planner_convert(planner, filter->dtype);
 }
 
-static void lower_extreme(struct fields *step, struct planner *planner, bool greatest)
+static void lower_extremum(struct fields *step, struct planner *planner, bool greatest)
 {
     struct filter filter = filter_read(step, planner, planner->plan->result.dtype);
     filter_read_window(&filter, false);
@@ -124,12 +126,12 @@ static void lower_extreme(struct fields *step, struct planner *planner, bool gre
 
 void lower_minimum(struct fields *step, struct planner *planner)
 {
-    lower_extreme(step, planner, false);
+    lower_extremum(step, planner, false);
 }
 
 void lower_maximum(struct fields *step, struct planner *planner)
 {
-    lower_extreme(step, planner, true);
+    lower_extremum(step, planner, true);
 }
 
 static void lower_rank(struct fields *step, struct planner *planner, double percentile)

@@ -15,7 +15,7 @@ static double series_exp(double x)
     return ldexp(sum, (int)halvings);
 }
 
-/* The bell's derivative of that order, over the bell itself: a Hermite polynomial. */
+/* The Gaussian's derivative of that order, divided by the Gaussian itself: a Hermite polynomial. */
 static double derivative_factor(int64_t order, double x, double variance)
 {
     double previous = 0, factor = 1;
@@ -40,7 +40,8 @@ static void add_weight(const struct filter *filter, struct axis_weights *weights
     weights->gains[axis] += weight;
 }
 
-static void add_bell(const struct filter *filter, struct axis_weights *weights, int axis, double sigma, int64_t order)
+static void add_gaussian(const struct filter *filter, struct axis_weights *weights, int axis, double sigma,
+                         int64_t order)
 {
     int radius = filter->before[axis];
     double variance = sigma * sigma, total = 1;
@@ -87,11 +88,11 @@ void lower_gaussian(struct fields *step, struct planner *planner)
         if (order > 0)
             filter_must_propagate(&filter);
         filter_set_size(&filter, filter.axes[i], 2 * (int64_t)radius + 1);
-        add_bell(&filter, &weights, filter.axes[i], sigma, order);
+        add_gaussian(&filter, &weights, filter.axes[i], sigma, order);
         scaled_axes |= (unsigned)(radius == 0) << filter.axes[i];
     }
     struct stage stage = separable_stage(&filter, &weights);
-    /* A stage works along the axes where its window is longer than one cell. */
+    /* A stage skips an axis where its window is one cell, so a single weight gets a window of two. */
     FOR_EACH_AXIS (axis) {
         if (scaled_axes & 1U << axis) {
             stage.after[axis] = 1;

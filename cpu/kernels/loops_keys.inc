@@ -1,10 +1,10 @@
-/* As loops.inc, for keys of one width. The includer defines `key`, NAME, and LINE_BYTES: what the loops of fixed
- * length cover, which is 1 in plain C. A row's last line overlaps the one before it. */
+/* As loops.inc, for keys of one width. The includer defines `key`, NAME and LINE_BYTES. A line is the keys that are
+ * processed at once: a vector, or one key in plain C. A row's last line overlaps the one before it. */
 
 #define KEYS_IN_LINE ((LINE_BYTES + (int64_t)sizeof(key) - 1) / (int64_t)sizeof(key))
 #define KEYS_AT(address) ((const key *)(address))
 #define MISSING_KEY ((key) ~(key)0)
-#define PLAIN_KEYS kernels_for_keys(&kernels_generic, sizeof(key))
+#define PLAIN_KEYS kernels_for_keys(&kernels_generic, sizeof(key)) /* For rows shorter than a line. */
 #define LINE_AT(address) (*(NAME(line) *)(address))
 #define LINE_SIZE (KEYS_IN_LINE * (int64_t)sizeof(key))
 
@@ -75,21 +75,21 @@ static bool NAME(rekey)(void *out, const void *in, const struct stage *stage, in
 static void NAME(mask)(void *out, const void *cells, const void *operand, const struct stage *stage, int64_t length)
 {
     enum dtype dtype = stage->dtype;
-    key takes_holes = stage->missing == MISSING_PRESERVE ? MISSING_KEY : 0;
+    key takes_missing = stage->missing == MISSING_PRESERVE ? MISSING_KEY : 0;
     key takes_others = stage->missing == MISSING_FILL ? MISSING_KEY : 0;
     key bits = dtype_is_float(dtype) ? MISSING_KEY >> 1 : MISSING_KEY;
     key largest = dtype_is_float(dtype) ? (key)cell_bits(dtype, INFINITY) : MISSING_KEY - 1;
     INDEPENDENT
     for (int64_t i = 0; i < length; i++) {
         key cell = KEYS_AT(cells)[i], mask = KEYS_AT(operand)[i];
-        key taken = (key)(mask & bits) > largest ? takes_holes : takes_others;
+        key taken = (key)(mask & bits) > largest ? takes_missing : takes_others;
         ((key *)out)[i] = (key)(mask & taken) | (key)(cell & ~taken);
     }
 }
 
-static void NAME(lower)(void *least, const void *keys, int64_t length, bool into_one)
+static void NAME(take_minimum)(void *minima, const void *keys, int64_t length, bool into_one)
 {
-    key *out = least, all = *out;
+    key *out = minima, all = *out;
     if (into_one) {
         for (int64_t i = 0; i < length; i++)
             all = NAME(lesser)(all, KEYS_AT(keys)[i]);
@@ -101,23 +101,23 @@ static void NAME(lower)(void *least, const void *keys, int64_t length, bool into
         out[i] = NAME(lesser)(out[i], KEYS_AT(keys)[i]);
 }
 
-PORTABLE void NAME(pick_loop)(int64_t step, key *out, const key *in, int64_t length)
+PORTABLE void NAME(gather_loop)(int64_t step, key *out, const key *in, int64_t length)
 {
     INDEPENDENT
     for (int64_t i = 0; i < length; i++)
         out[i] = in[i * step];
 }
 
-static void NAME(pick)(void *out, const void *in, int64_t stride, int64_t length)
+static void NAME(gather_strided)(void *out, const void *in, int64_t stride, int64_t length)
 {
     switch (stride / (int64_t)sizeof(key)) {
-        CONSTANT_CASE(1, NAME(pick_loop), out, in, length)
-        CONSTANT_CASE(2, NAME(pick_loop), out, in, length)
-        CONSTANT_CASE(3, NAME(pick_loop), out, in, length)
-        CONSTANT_CASE(4, NAME(pick_loop), out, in, length)
-        CONSTANT_CASE(8, NAME(pick_loop), out, in, length)
+        CONSTANT_CASE(1, NAME(gather_loop), out, in, length)
+        CONSTANT_CASE(2, NAME(gather_loop), out, in, length)
+        CONSTANT_CASE(3, NAME(gather_loop), out, in, length)
+        CONSTANT_CASE(4, NAME(gather_loop), out, in, length)
+        CONSTANT_CASE(8, NAME(gather_loop), out, in, length)
     default:
-        NAME(pick_loop)(stride / (int64_t)sizeof(key), out, in, length);
+        NAME(gather_loop)(stride / (int64_t)sizeof(key), out, in, length);
     }
 }
 
@@ -141,13 +141,14 @@ PORTABLE void NAME(sweep)(const char *in, const struct tap_rows *rows, const key
     *(line *)next = least;
 }
 
-/* A map of a few classes takes a few sweeps. */
+/* It takes one sweep for each distinct value, so an image of a few classes is quick. */
 static void NAME(mode_of_line)(key *out, const char *in, const struct tap_rows *rows)
 {
     key value[KEYS_IN_LINE] = {0}, next[KEYS_IN_LINE], best[KEYS_IN_LINE] = {0}, more = 1;
     uint16_t count[KEYS_IN_LINE], most[KEYS_IN_LINE] = {0};
     bool skips = rows->stage->can_miss && rows->stage->missing != MISSING_PROPAGATE;
-    /* What the greatest key's count has to beat: nothing if it spreads, and if it is left out, any other. */
+    /* These set the count that the greatest key must beat to win. If it is a missing cell that propagates, that is 0.
+     * If it is skipped, it wins only where there is no other key. */
     uint16_t counts = rows->stage->can_miss ? 0 : UINT16_MAX, loses = skips ? UINT16_MAX : 0;
     while (more) {
         NAME(sweep)(in, rows, value, count, next);

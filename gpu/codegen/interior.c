@@ -3,7 +3,7 @@
 #include "gpu/kernels/launch.h"
 
 enum {
-    STRIP_REGISTERS = 232,   /* For cells, of a thread's 255. */
+    STRIP_REGISTERS = 232,   /* How many of a thread's 255 registers may hold cells. */
     STRIP_OPERATIONS = 4000, /* In the unrolled loop. More would take long to compile, and overflow the GPU's cache. */
     ROWS_FOR_EACH_OF_HALO = 24,
     MOST_SPARE_LANES = 6,
@@ -12,13 +12,13 @@ enum {
     PATCH_REGISTERS = 150,
     SMALL_PATCH_REGISTERS = 196, /* A network with few results has few sorted lists beside its inputs. */
     PATCH_OPERATIONS = 4400,
-    MOST_SPELT_TAPS = 2048,
+    MOST_UNROLLED_TAPS = 2048,
     MOST_LOADS_FOR_RESULT = 9, /* Past this, windows are better off in kernels of their own. */
     SHORTEST_ALIGNED_ROW = 256,
     LONGEST_WHOLE_AXIS = 4,
 };
 
-/* Some ops, on the array as the fast kernel sees it. */
+/* A kernel's ops, and the array's extents as the fast kernel sees them. */
 struct problem {
     const struct ops *ops;
     int channels;
@@ -62,9 +62,8 @@ static struct problem problem_of(const struct ops *ops, const struct shape *shap
         problem.all_listed &= !op_has_window(op) || op_is_listed(op);
         problem.has_map |= stage_is_map(&op->stage);
         problem.has_pairs |= op->gives_pairs;
-        /* It works in float64. */
-        problem.cell_registers =
-            op->stage.kind == STAGE_STDDEV ? (int)max64(problem.cell_registers, 2) : problem.cell_registers;
+        if (gpu_filters[op->stage.kind].uses_float64)
+            problem.cell_registers = (int)max64(problem.cell_registers, 2);
         problem.has_rank |= op->stage.kind == STAGE_RANK;
     }
     return problem;
@@ -144,7 +143,7 @@ static int patch_cells(const struct patch_plan *patches)
     return cells;
 }
 
-/* With its halo, but without the other channels that lie between its cells. */
+/* The cells that a patch loads. That includes its halo, but not the other channels that lie between its cells. */
 static int64_t patch_inputs(const struct problem *problem, const struct patch_plan *patches)
 {
     int64_t cells = 1;
@@ -196,9 +195,9 @@ static int axis_to_double(const struct problem *problem, const struct patch_plan
         struct patch_plan longer = *patches;
         longer.extent[axis] *= 2;
         /* Even without a halo, a few rows share the work of finding the patch. */
-        bool spreads = problem->halo.axes == 1U << LAST_AXIS && axis == row_axis(problem);
-        double share = (spreads ? 1 : halo_span(&problem->halo, axis)) / (double)patches->extent[axis];
-        bool pays = patches->method == PATCH_BY_NETWORK && !spreads ? share > 1 : share >= 1;
+        bool adds_rows = problem->halo.axes == 1U << LAST_AXIS && axis == row_axis(problem);
+        double share = (adds_rows ? 1 : halo_span(&problem->halo, axis)) / (double)patches->extent[axis];
+        bool pays = patches->method == PATCH_BY_NETWORK && !adds_rows ? share > 1 : share >= 1;
         if (pays && share > best_share && patch_fits(problem, &longer)) {
             best = axis;
             best_share = share;
@@ -214,7 +213,7 @@ static bool choose_patch_width(const struct problem *problem, struct interior_pl
     bool sorts = patches->method == PATCH_BY_NETWORK, along_rows = problem->halo.axes == 1U << LAST_AXIS;
     /* Neighbouring cells of several channels share no sorting. */
     *width = !has_aligned_rows(problem) || (sorts && problem->channels > 1) ? 1 : 4 / problem->cell_registers;
-    /* A square of results shares more of it than a row does. */
+    /* A square of results shares more sorting than a row does. */
     while (!patch_fits(problem, patches) ||
            (sorts && *width == 4 && !along_rows && axis_to_double(problem, patches) < 0))
         if ((*width /= 2) == 0)
@@ -227,7 +226,7 @@ static bool choose_patch_width(const struct problem *problem, struct interior_pl
     return true;
 }
 
-/* The window has no interior along so short an axis. A patch takes all of it, and so has no halo there. */
+/* A window has no interior along an axis of a few cells. A patch takes all of that axis, and so has no halo there. */
 static void take_short_axes_whole(struct problem *problem, struct patch_plan *patches)
 {
     struct halo *halo = &problem->halo;
@@ -251,7 +250,7 @@ static bool plan_patches(struct problem *problem, struct interior_plan *plan)
     *patches = (struct patch_plan){PATCH_BY_STAGES, {1, 1, 1, 1, 1}, .stack_axis = -1};
     if (halo->windows == 1 && problem->has_rank && stage->taps.count <= MOST_NETWORK_TAPS)
         patches->method = PATCH_BY_NETWORK;
-    else if (halo->windows == 1 && by_taps && stage->taps.count <= MOST_SPELT_TAPS)
+    else if (halo->windows == 1 && by_taps && stage->taps.count <= MOST_UNROLLED_TAPS)
         patches->method = PATCH_BY_TAPS;
     else if (!problem->all_listed || problem->has_rank)
         return false;

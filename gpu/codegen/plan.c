@@ -35,8 +35,8 @@ static void close_kernel(struct builder *builder)
     builder->open.takes_pairs = builder->open.gives_pairs = pairs;
 }
 
-/* Brings the cells so far to memory, and gives their buffer. */
-static int settle(struct builder *builder)
+/* Makes sure that the cells so far are in memory, by closing the open kernel if it has work. Returns their buffer. */
+static int store_so_far(struct builder *builder)
 {
     if (builder->open.ops.count > 0 || !reads_rows(builder))
         close_kernel(builder);
@@ -66,7 +66,7 @@ static void add_cellwise(struct builder *builder, struct op op, int first_operan
 {
     if (!kernel_takes_cellwise(&builder->open, &op) ||
         builder->open.operand_count + op.stage.operand_count > MOST_OPERANDS)
-        settle(builder);
+        store_so_far(builder);
     append_with_operands(builder, op, first_operand);
 }
 
@@ -87,7 +87,7 @@ static struct kept keep_input(struct builder *builder)
             (op->stage.kind == STAGE_CONVERT || op->stage.kind == STAGE_TO_KEYS) && !op_counts_unmarked(op);
     }
     if (!only_converts)
-        settle(builder);
+        store_so_far(builder);
     return (struct kept){open->input, open->input_dtype, (int)open->ops.count};
 }
 
@@ -99,7 +99,7 @@ static struct op mask_of(const struct stage *stage, struct kept kept)
     return op;
 }
 
-/* Without a buffer, a rim keeps no cells, or those of a map's window. */
+/* If `kept` has no buffer, the rim is a constant, or keeps cells that a map's window already holds. */
 static void add_rim(struct builder *builder, const struct stage *stage, struct kept kept)
 {
     struct op op = mask_of(stage, kept);
@@ -118,8 +118,9 @@ static void add_rim(struct builder *builder, const struct stage *stage, struct k
         add_cellwise(builder, op, kept.buffer);
 }
 
-/* The input is extended once, so a constant goes through the ops of the axes before its own. Any other boundary only
- * repeats lines, and waits for its own op. */
+/* Makes a separable stage into one op for each axis, and returns their number. A constant boundary must be filtered by
+ * the earlier axes too, so the first op applies it for all axes. Any other boundary only repeats lines, so its own
+ * axis's op applies it. */
 static int split_by_axis(const struct stage *stage, bool pairs, struct op ops[MAX_AXES])
 {
     struct op whole = {.stage = *stage, .gives_pairs = pairs, .bounded_axes = stage_axes(stage)};
@@ -152,21 +153,21 @@ static struct op pairing_op(const struct stage *stage, enum arithmetic arithmeti
     return op;
 }
 
-/* A filter that is spread over several kernels starts a kernel, since it makes cells far beyond the array, and the
- * tiles of a kernel before it would not hold what those fold back to. */
+/* A filter that takes several kernels must begin a new one. It makes cells far beyond the array, and the tiles of an
+ * earlier kernel would not hold the cells that those fold back to. */
 static void add_windows(struct builder *builder, const struct stage *stage)
 {
     const struct shape *shape = &builder->plan->pass->shape;
-    bool skips = stage_is_linear(stage) && stage->missing != MISSING_PROPAGATE;
+    bool skips = stage_skips_in_sums(stage);
     struct op ops[1 + MAX_AXES] = {pairing_op(stage, ARITHMETIC_ZEROED)};
     int count = skips + split_by_axis(stage, skips, ops + skips);
     int together = kernel_window_count(&builder->open) ? count : (int)min64(count, skips + 1);
     if (count > 0 && (!reads_rows(builder) || !kernel_takes_windows(&builder->open, shape, ops, together)))
-        settle(builder);
+        store_so_far(builder);
     bool shared = kernel_window_count(&builder->open) > 0;
     for (int i = 0; i < count; i++) {
         if (i > skips && !shared && !kernel_takes_windows(&builder->open, shape, &ops[i], 1))
-            settle(builder);
+            store_so_far(builder);
         append(builder, ops[i]);
     }
     if (skips)
@@ -187,7 +188,7 @@ static void add_map(struct builder *builder, const struct stage *stage, int firs
 {
     struct op op = {.stage = *stage, .bounded_axes = stage_axes(stage)};
     if (!reads_rows(builder) || !kernel_takes_windows(&builder->open, &builder->plan->pass->shape, &op, 1))
-        settle(builder);
+        store_so_far(builder);
     append_with_operands(builder, op, first_operand);
     add_rim(builder, stage, (struct kept){.buffer = NO_BUFFER});
 }
@@ -199,7 +200,7 @@ static void add_ending(struct builder *builder, bool stores)
     struct kernel_plan *open = &builder->open;
     if (plan->pass->reduction != REDUCTION_NONE &&
         (kernel_window_count(open) || open->bins || kernel_transposes(open, plan->pass))) {
-        plan->results = settle(builder);
+        plan->results = store_so_far(builder);
         stores = false;
     }
     open->reduction = plan->pass->reduction;
@@ -220,7 +221,7 @@ struct status pass_plan_make(const struct pass *pass, bool stores, int64_t share
         int first_operand = FIRST_OPERAND + pass_operand_count(pass, s);
         if (stage->kind == STAGE_MAP) {
             add_map(&builder, stage, first_operand);
-        } else if (stage->kind >= STAGE_BOX) {
+        } else if (stage_has_window(stage)) {
             add_filter(&builder, stage);
         } else {
             add_cellwise(&builder, (struct op){.stage = *stage}, first_operand);

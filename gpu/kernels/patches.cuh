@@ -4,7 +4,7 @@
  * among the threads.
  *
  * `Patches` is a generated struct of constants: see struct patch_plan in gpu/codegen/interior.h. Its make(args, patch)
- * calls `apply_stages`, or is spelt out by gpu/codegen/patches.c. */
+ * calls `apply_stages`, or is spelt out by gpu/codegen/write_patches.c. */
 #ifndef HALOD_GPU_KERNELS_PATCHES_CUH
 #define HALOD_GPU_KERNELS_PATCHES_CUH
 
@@ -15,19 +15,19 @@ template <class Patches, class Windows> struct PatchBox {
     template <int AXIS> static constexpr int BEFORE = halo_before<Windows>(AXIS);
     template <int AXIS>
     static constexpr int LENGTH = BEFORE<AXIS> + Patches::Extent::at(AXIS) + halo_after<Windows>(AXIS);
-    static constexpr int WIDTH = LENGTH<4>, PLANE = LENGTH<3> * WIDTH, CUBE = LENGTH<2> * PLANE;
+    static constexpr int WIDTH = LENGTH<4>, AREA = LENGTH<3> * WIDTH, CUBE = LENGTH<2> * AREA;
     static constexpr int COUNT = LENGTH<0> * LENGTH<1> * CUBE;
 
     static DEVICE Index offset(int n)
     {
-        return {{n / CUBE / LENGTH<1> - BEFORE<0>, n / CUBE % LENGTH<1> - BEFORE<1>, n % CUBE / PLANE - BEFORE<2>,
-                 n % PLANE / WIDTH - BEFORE<3>, n % WIDTH - BEFORE<4>}};
+        return {{n / CUBE / LENGTH<1> - BEFORE<0>, n / CUBE % LENGTH<1> - BEFORE<1>, n % CUBE / AREA - BEFORE<2>,
+                 n % AREA / WIDTH - BEFORE<3>, n % WIDTH - BEFORE<4>}};
     }
 
     /* How much a step adds to a cell's number. */
     static DEVICE int distance(int d0, int d1, int d2, int d3, int d4)
     {
-        return (d0 * LENGTH<1> + d1) * CUBE + d2 * PLANE + d3 * WIDTH + d4;
+        return (d0 * LENGTH<1> + d1) * CUBE + d2 * AREA + d3 * WIDTH + d4;
     }
 
     static DEVICE int number(const Index &offset)

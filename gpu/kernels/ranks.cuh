@@ -41,7 +41,7 @@ template <class Key> struct RankedTile {
         return shared<uint16_t>(rank, 4 * MOST_WINDOW_RUNS);
     }
 
-    /* Those of a step, in one load. */
+    /* The slots of RANKS_IN_STEP ranks, in one load. */
     DEVICE SlotStep slots_from(int rank) const
     {
         return shared<SlotStep>(rank / RANKS_IN_STEP, 4 * MOST_WINDOW_RUNS);
@@ -57,7 +57,7 @@ template <class Key> struct RankedTile {
         return shared<bool>(slot_from_corner, 4 * MOST_WINDOW_RUNS + padded * (sizeof(Key) + 4));
     }
 
-    /* A bitonic sort whose exchanges all go one way, so that cells past the end need not exist. */
+    /* A bitonic sort whose comparators all point one way, so that cells past the end need not exist. */
     DEVICE void sort() const
     {
         ROLLED
@@ -215,9 +215,9 @@ DEVICE void run_ranks(const launch &args, const WindowRun (&window)[RUNS])
     UNROLLED
     FOR_EACH_AXIS (axis)
         lines *= axis == AXIS ? 1 : tile.extent[axis];
-    int pieces = greater(BLOCK_THREADS / lines, 1), length = (tile.extent[AXIS] + pieces - 1) / pieces;
+    int parts = greater(BLOCK_THREADS / lines, 1), length = (tile.extent[AXIS] + parts - 1) / parts;
     ROLLED
-    for (int item = threadIdx.x; item < lines * pieces; item += BLOCK_THREADS) {
+    for (int item = threadIdx.x; item < lines * parts; item += BLOCK_THREADS) {
         Offset offset = {};
         int number = item % lines, first = item / lines * length, count = lesser(length, tile.extent[AXIS] - first);
         UNROLLED

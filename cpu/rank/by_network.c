@@ -1,8 +1,9 @@
-/* Percentiles of windows too large for the compiled networks, by one that is built for the stage. Each comparator
- * takes a line of cells, so for all but the largest windows this beats ranking.c, which takes one cell at a time. */
+/* Percentiles by a selection network that is built at run time, for windows too large for the compiled ones. Each
+ * comparator takes a line of cells, so for all but the largest windows this beats ranking.c, which takes one cell at a
+ * time. */
 #include <stdlib.h>
 
-#include "cpu/stages.h"
+#include "cpu/rank/rank.h"
 
 enum {
     MOST_TAPS = 1200,
@@ -14,10 +15,10 @@ struct selector {
     const struct key_kernels *kernels;
     const struct view *in, *out;
     struct network_spec spec;
-    /* Bytes from a result to its taps; to those that the next window gains; and to those that it loses. */
+    /* Byte offsets from a result: of all its taps, of those that the next window gains, and of those that it loses. */
     int64_t *all, *entering, *leaving;
     int64_t edge_count;
-    const struct network *network; /* The last that ran, with the bytes to its inputs and room for its slots. */
+    const struct network *network; /* The last network that ran. The next two fields belong to it. */
     int64_t *input_offsets;
     char *slots;
 };
@@ -41,7 +42,8 @@ static const struct network *find_network(struct workspace *workspace, const str
     return network;
 }
 
-/* More windows share more, but the last line of them overlaps the one before it by more too. */
+/* Chooses how many windows a network takes. More share more sorting, but the last group then also repeats more of the
+ * one before it. */
 static int choose_windows(int64_t extent, int64_t size)
 {
     int best = 1;
@@ -110,7 +112,7 @@ static bool list_offsets(struct selector *selector)
     return true;
 }
 
-/* Gives the most missing cells of any window that has others too. */
+/* Counts each window's missing cells. Returns the highest count among the windows that are not wholly missing. */
 static int32_t count_missing(const struct selector *selector, const char *in, uint16_t missing[][SLOT_BYTES])
 {
     int64_t step = selector->in->stride[selector->spec.axis], lanes = SLOT_BYTES / selector->in->cell_size;
@@ -153,23 +155,24 @@ static bool prepare_network(struct selector *selector, int32_t most_missing)
     return selector->slots && selector->input_offsets;
 }
 
-/* `lowerings` has, for each count of missing cells, how far below the highest rank the result is; or -1 for none. */
+/* `rank_drops` has, for each count of missing cells, how far below the highest rank the result is; or -1 if the result
+ * is missing. */
 PORTABLE void pick_ranks(int64_t size, char *out, const char *slots, const uint16_t *highest, const uint16_t *missing,
-                         const int16_t *lowerings)
+                         const int16_t *rank_drops)
 {
     for (int64_t i = 0; i < SLOT_BYTES / size; i++) {
-        int lowering = lowerings[missing[i]];
-        uint64_t key = cell_bits_at(slots + (int64_t)highest[lowering < 0 ? 0 : -lowering] * SLOT_BYTES, size, i);
-        cell_bits_put(out, size, i, lowering < 0 ? UINT64_MAX : key);
+        int drop = rank_drops[missing[i]];
+        uint64_t key = cell_bits_at(slots + (int64_t)highest[drop < 0 ? 0 : -drop] * SLOT_BYTES, size, i);
+        cell_bits_put(out, size, i, drop < 0 ? UINT64_MAX : key);
     }
 }
 
-static bool select_line(struct selector *selector, const int64_t index[MAX_AXES], const int16_t *lowerings)
+static bool select_line(struct selector *selector, const int64_t index[MAX_AXES], const int16_t *rank_drops)
 {
     uint16_t missing[MOST_NETWORK_WINDOWS][SLOT_BYTES];
     const char *in = view_at(selector->in, index);
     char *out = view_at(selector->out, index);
-    int32_t most_missing = lowerings ? count_missing(selector, in, missing) : 0;
+    int32_t most_missing = rank_drops ? count_missing(selector, in, missing) : 0;
     if (!prepare_network(selector, selector->spec.stage->missing == MISSING_PROPAGATE ? 0 : most_missing))
         return false;
     const struct network *network = selector->network;
@@ -182,30 +185,30 @@ static bool select_line(struct selector *selector, const int64_t index[MAX_AXES]
         if (most_missing == 0)
             memcpy(out, selector->slots + (int64_t)*highest * SLOT_BYTES, SLOT_BYTES);
         else if (size == 1)
-            pick_ranks(1, out, selector->slots, highest, missing[w], lowerings);
+            pick_ranks(1, out, selector->slots, highest, missing[w], rank_drops);
         else if (size == 2)
-            pick_ranks(2, out, selector->slots, highest, missing[w], lowerings);
+            pick_ranks(2, out, selector->slots, highest, missing[w], rank_drops);
         else if (size == 4)
-            pick_ranks(4, out, selector->slots, highest, missing[w], lowerings);
+            pick_ranks(4, out, selector->slots, highest, missing[w], rank_drops);
         else
-            pick_ranks(8, out, selector->slots, highest, missing[w], lowerings);
+            pick_ranks(8, out, selector->slots, highest, missing[w], rank_drops);
     }
     return true;
 }
 
-bool stage_by_network(struct workspace *workspace, const struct stage *stage, const struct view *in,
-                      const struct view *out)
+bool run_by_network(struct workspace *workspace, const struct stage *stage, const struct view *in,
+                    const struct view *out)
 {
     const struct region *region = &out->region;
     struct selector selector = {workspace, kernels_for_keys(workspace->kernels, in->cell_size), in, out,
                                 .spec = spec_for(stage, region)};
-    int16_t lowerings[MOST_TAPS + 1];
-    bool complete = is_complete(workspace, stage);
+    int16_t rank_drops[MOST_TAPS + 1];
+    bool complete = has_no_missing_keys(workspace, stage);
     if (!complete && !list_offsets(&selector))
         return false;
     for (int32_t missing = 0, count = stage->taps.count; missing <= count && !complete; missing++) {
         bool has_result = missing == 0 || (missing < count && stage->missing != MISSING_PROPAGATE);
-        lowerings[missing] =
+        rank_drops[missing] =
             (int16_t)(has_result ? selector.spec.highest - rank_of(stage->percentile, count - missing) : -1);
     }
     /* Along each axis, the last line overlaps the one before it. */
@@ -218,7 +221,7 @@ bool stage_by_network(struct workspace *workspace, const struct stage *stage, co
         int64_t index[MAX_AXES];
         FOR_EACH_AXIS (axis)
             index[axis] = min64(region->start[axis] + position[axis] * step[axis], region->stop[axis] - step[axis]);
-        if (!select_line(&selector, index, complete ? NULL : lowerings))
+        if (!select_line(&selector, index, complete ? NULL : rank_drops))
             return false;
     } while (region_advance(&positions, MAX_AXES, position));
     return true;

@@ -1,7 +1,8 @@
-/* The main job's stage. It hands the kernel pointers to rows where they lie, in blocks, halos or scratch, so no cell
- * is copied and the boundary costs nothing. */
+/* The 3 x 3 mean, halod's main job. This file hands the kernel pointers to rows where they lie, in blocks, halos or
+ * scratch, so no cell is copied and the boundary costs nothing. */
 #include "core/array/grid.h"
-#include "cpu/stages.h"
+#include "cpu/copy.h"
+#include "cpu/stages/stages.h"
 
 enum { ROWS_PER_CALL = 64 };
 
@@ -11,7 +12,7 @@ struct locator {
     const char *pad_row;
 };
 
-/* The index under which the views hold a cell, or false if it is the constant. */
+/* Finds the index under which the views hold a cell. False if the cell is the boundary's constant. */
 static bool held_index(const struct locator *locator, const int64_t index[MAX_AXES], int64_t held[MAX_AXES])
 {
     FOR_EACH_AXIS (axis) {
@@ -71,8 +72,8 @@ static void mean_rows(const struct locator *locator, const struct real_kernels *
     }
 }
 
-bool stage_mean3x3(struct workspace *workspace, const struct stage *stage, const struct scattered_cells *in,
-                   const struct view *out)
+bool run_mean3x3(struct workspace *workspace, const struct stage *stage, const struct scattered_cells *in,
+                 const struct view *out)
 {
     const struct region *region = &out->region;
     bool pads_rows = stage->boundary[ROW_AXIS] == BOUNDARY_CONSTANT &&
@@ -94,8 +95,8 @@ bool stage_mean3x3(struct workspace *workspace, const struct stage *stage, const
     return true;
 }
 
-/* Points at the rows of a strip's windows: where they lie, if each is in one piece with room to be read past its end.
- */
+/* Points at the rows of a strip's windows. They are read in place if each is contiguous and can be read past its end.
+ * Otherwise they are gathered into scratch. */
 static bool find_strip(struct workspace *workspace, const struct locator *locator, const struct region *windows,
                        int64_t cell_size, const char **rows)
 {
@@ -114,8 +115,8 @@ static bool find_strip(struct workspace *workspace, const struct locator *locato
     return true;
 }
 
-bool stage_means(struct workspace *workspace, const struct stage *stage, int steps, const struct scattered_cells *in,
-                 const struct view *out)
+bool run_repeated_means(struct workspace *workspace, const struct stage *stage, int steps,
+                        const struct scattered_cells *in, const struct view *out)
 {
     struct grid strips = {out->region,
                           {1, 1, 1, region_extent(&out->region, ROW_AXIS), MEANS_STRIP_BYTES / out->cell_size}};

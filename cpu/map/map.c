@@ -1,6 +1,6 @@
 /* Runs a map over a tile, row by row. */
-#include "cpu/assembler.h"
-#include "cpu/stages.h"
+#include "cpu/map/assembler.h"
+#include "cpu/stages/stages.h"
 
 static void write_indices(const struct view *view, enum dtype dtype, int axis)
 {
@@ -15,7 +15,7 @@ static void write_indices(const struct view *view, enum dtype dtype, int axis)
     } while (region_advance(region, LAST_AXIS, index));
 }
 
-/* The code reads indices as it reads arrays. */
+/* Writes the indices that the code reads into scratch arrays, so the interpreter loads them like any other cells. */
 static bool make_indices(struct workspace *workspace, const struct stage *stage, const struct region *region,
                          struct view *views)
 {
@@ -46,10 +46,10 @@ bool run_map(struct workspace *workspace, const struct stage *stage, const struc
     struct view arrays[BASES] = {[BASE_ARRAYS] = *in};
     for (int i = 0; i < stage->operand_count; i++)
         arrays[BASE_ARRAYS + 1 + i] = operands[i];
-    struct machine_row row = {.length = region_extent(region, LAST_AXIS),
-                              .work = stage->code.cost + 4,
-                              .prefetcher = &workspace->prefetcher,
-                              .stream = workspace->streaming};
+    struct map_row row = {.length = region_extent(region, LAST_AXIS),
+                          .work = stage->code.cost + 4,
+                          .prefetcher = &workspace->prefetcher,
+                          .stream = workspace->streaming};
     if (!make_indices(workspace, stage, region, arrays + BASE_INDICES) || !assemble(workspace, stage, arrays, &row))
         return false;
     int outer = LAST_AXIS;

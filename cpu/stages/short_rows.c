@@ -1,4 +1,4 @@
-#include "cpu/short_rows.h"
+#include "cpu/stages/short_rows.h"
 
 bool has_short_rows(const struct view *view)
 {
@@ -7,11 +7,11 @@ bool has_short_rows(const struct view *view)
 
 struct region joined_rows(const struct stage *stage, const struct view *out)
 {
-    enum { FEWEST_LANES_BYTES = 16 };
+    enum { NARROWEST_VECTOR_BYTES = 16 };
     struct region joined = out->region;
     int64_t length = region_extent(&joined, LAST_AXIS), pitch = length + stage_size(stage, LAST_AXIS) - 1;
     /* Halos must not take more lanes than the vectors gain. */
-    if (!has_short_rows(out) || pitch * out->cell_size > length * FEWEST_LANES_BYTES)
+    if (!has_short_rows(out) || pitch * out->cell_size > length * NARROWEST_VECTOR_BYTES)
         return joined;
     joined.stop[LAST_AXIS] += (region_extent(&joined, ROW_AXIS) - 1) * pitch;
     joined.stop[ROW_AXIS] = joined.start[ROW_AXIS] + 1;
@@ -41,8 +41,8 @@ void split_rows(const struct joining *joining, const struct view *out)
         view_copy(out, &joining->out, &out->region);
 }
 
-bool run_on_long_rows(windowed_stage *run, struct workspace *workspace, const struct stage *stage,
-                      const struct view *in, const struct view *out)
+bool run_on_long_rows(window_runner *run, struct workspace *workspace, const struct stage *stage, const struct view *in,
+                      const struct view *out)
 {
     struct joining joining;
     if (!join_rows(workspace, stage, in, out, &joining))

@@ -1,12 +1,13 @@
-/* The machine that runs a map on the CPU. Its accumulator is several vector registers wide, so that the cost of
- * dispatching an instruction is shared among that many cells, and most results never leave the registers. */
-#ifndef HALOD_CPU_MACHINE_H
-#define HALOD_CPU_MACHINE_H
+/* The instruction set of the interpreter that runs a map on the CPU. Its accumulator is several vector registers wide,
+ * so that the cost of dispatching an instruction is shared among that many cells, and most results never leave the
+ * registers. */
+#ifndef HALOD_CPU_MAP_INTERPRETER_H
+#define HALOD_CPU_MAP_INTERPRETER_H
 
 #include "core/map/node.h"
 #include "cpu/prefetcher.h"
 
-enum { MACHINE_VECTORS = 8, TEMPORARY_BYTES = MACHINE_VECTORS * CACHE_LINE };
+enum { ACCUMULATOR_VECTORS = 8, TEMPORARY_BYTES = ACCUMULATOR_VECTORS * CACHE_LINE };
 
 /* What an address counts from: the temporaries, or the cells' place in the input, in an operand or in an index. */
 enum { BASE_TEMPORARIES, BASE_ARRAYS, BASE_INDICES = BASE_ARRAYS + 1 + MOST_OPERANDS, BASES = BASE_INDICES + MAX_AXES };
@@ -42,10 +43,10 @@ struct instruction {
     struct address addresses[1 + MOST_ARGUMENTS];
 };
 
-struct machine_row {
+struct map_row {
     const struct instruction *instructions;
     char *bases[BASES], *out;
-    int64_t length, work; /* The work for each vector of results. */
+    int64_t length, work; /* `work` is reported to the prefetcher for each vector of results. */
     struct prefetcher *prefetcher;
     bool stream;
 };
