@@ -53,7 +53,7 @@ include(cmake/formats.cmake)
 include(cmake/api.cmake)
 include(cmake/cuda.cmake)
 
-file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
+file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS cli/*.c)
 add_executable(halod ${cli_sources})
 target_link_libraries(halod halod_api halod_cpu halod_worker halod_gpu PkgConfig::libcurl)
 

@@ -67,7 +67,7 @@ if [[ $(uname -m) == x86_64 ]]; then
     install_packages gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
     mkdir -p build/neon
     printf '%s\n' cpu/kernels/{{neon,generic}{,_keys},choose}.c cpu/prefetcher.c tests/unit/check_kernels.c \
-        core/{array/{dtype,region,view},base/{status,text},map/node,numerics/summary}.c |
+        core/{array/{region,view},base/{status,text},map/node,numerics/{dtype,summary}}.c |
         xargs -P "$(nproc)" -I {} env -C build/neon aarch64-linux-gnu-gcc -std=c11 -D_GNU_SOURCE -O3 -ffp-contract=off \
             -fno-math-errno -fno-trapping-math -Wall -Wextra -Werror -I../.. -c ../../{}
     aarch64-linux-gnu-gcc -static -o build/neon/check_kernels build/neon/*.o -lm

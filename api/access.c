@@ -4,7 +4,7 @@
 #include <strings.h>
 
 #include "core/base/text.h"
-#include "os/users.h"
+#include "os/net/users.h"
 
 /* Guards against DNS rebinding: a name that an outsider has pointed at 127.0.0.1 would make a foreign page look like
  * the server's own. */

@@ -6,7 +6,7 @@
 
 struct access {
     const char *token; /* NULL for none. */
-    bool checks_users; /* In place of a token: see os/users.h. */
+    bool checks_users; /* In place of a token: see os/net/users.h. */
     const char *allowed_users;
     bool loopback; /* The server listens only on loopback. */
 };

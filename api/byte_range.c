@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <strings.h>
 
-#include "core/base/json_text.h"
+#include "core/base/json.h"
 #include "core/base/text.h"
 
 #define UNIT "bytes="

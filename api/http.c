@@ -11,7 +11,7 @@
 #include "api/refusal.h"
 #include "api/tls.h"
 #include "api/traffic.h"
-#include "core/base/json_text.h"
+#include "core/base/json.h"
 #include "core/base/text.h"
 #include "os/clock.h"
 

@@ -5,7 +5,7 @@
 #include "server/server.h"
 
 struct http_options {
-    bool checks_users; /* In place of a token: see os/users.h. */
+    bool checks_users; /* In place of a token: see os/net/users.h. */
     const char *allowed_users;
     int listener;                   /* A listening socket, which http_start takes over. */
     const char *token;              /* NULL for none. It must last until http_stop. */

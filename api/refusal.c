@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "api/tls.h"
-#include "core/base/json_text.h"
+#include "core/base/json.h"
 #include "core/base/text.h"
 
 enum { EARLY_ANSWER_SIZE = 4096 };

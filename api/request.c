@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "api/budget.h"
-#include "core/base/json_text.h"
+#include "core/base/json.h"
 #include "core/base/text.h"
 #include "core/ops/request_json.h"
 
@@ -55,7 +55,7 @@ json_t *request_json(struct request *request)
 {
     json_t *object = NULL;
     const char *text = request->body.items;
-    if (failed(request->status) || request_check(request, json_text_parse(text, request->body.count, &object)))
+    if (failed(request->status) || request_check(request, request_json_parse(text, request->body.count, &object)))
         return object;
     /* The body looks like a file's name, a form or an array's file, so the error says how to send those. */
     if (request->body.count > 0 && (isalpha((unsigned char)*text) || (*text && strchr("-./~", *text))))

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "os/file.h"
+#include "os/files/file.h"
 
 enum { LARGEST_PEM = 1 << 20 };
 

@@ -4,13 +4,13 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "core/base/json_text.h"
+#include "core/base/json.h"
 #include "core/meaning/attributes.h"
 #include "core/numerics/portable.h"
 #include "core/ops/variables.h"
 #include "os/log.h"
 #include "os/machine.h"
-#include "os/process.h"
+#include "os/process/process.h"
 #include "protocol/links.h"
 #include "server/files/patterns.h"
 
@@ -186,7 +186,7 @@ enum backend backend_for_job(const struct settings *settings, const json_t *requ
     struct probe probe = {0};
     struct machine machine;
     if (settings->backend != BACKEND_AUTO || settings->devices || settings->transport == PREFER_NCCL ||
-        !process_ask_child(probe_in_child, request, &probe, sizeof probe, planning_seconds) || !probe.has_driver ||
+        !process_run_in_child(probe_in_child, request, &probe, sizeof probe, planning_seconds) || !probe.has_driver ||
         probe.estimate.is_benchmark)
         return settings->backend;
     /* An invalid job needs no GPU for the server to report its error. */

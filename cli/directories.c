@@ -5,7 +5,7 @@
 #include <sys/vfs.h>
 
 #include "core/base/list.h"
-#include "os/file.h"
+#include "os/files/file.h"
 #include "os/log.h"
 
 struct status choose_data_dir(const struct settings *settings, char directory[PATH_MAX])

@@ -5,10 +5,10 @@
 #include <unistd.h>
 
 #include "cli/terminal.h"
-#include "core/base/json_text.h"
-#include "os/directory.h"
-#include "os/file.h"
-#include "os/process.h"
+#include "core/base/json.h"
+#include "os/files/directory.h"
+#include "os/files/file.h"
+#include "os/process/process.h"
 
 static const struct wait_limit redraw_interval = {0.1, -1};
 
@@ -32,7 +32,7 @@ struct status embedded_start(const struct arguments *arguments, struct embedded 
 {
     if (arguments->settings.workers == 0)
         return status_invalid("--workers", "the value is 0, and a job needs at least 1");
-    process_hold_stop_signals();
+    process_block_stop_signals();
     const struct settings *settings = &arguments->settings;
     embedded->options =
         (struct server_options){.data_dir = embedded->directory,
@@ -40,7 +40,7 @@ struct status embedded_start(const struct arguments *arguments, struct embedded 
                                 .allowed_buckets = settings->allowed_buckets,
                                 .spill_dir = settings->spill_dir ? settings->spill_dir : embedded->directory};
     struct status status = local_workers_plan(arguments, &embedded->workers, &embedded->options);
-    directory_sweep(directory_for_temporaries(), was_killed, NULL);
+    directory_prune(directory_for_temporaries(), was_killed, NULL);
     if (!failed(status))
         status = directory_make_temporary(embedded->directory);
     if (failed(status))

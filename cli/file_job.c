@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/base/json_text.h"
+#include "core/base/json.h"
 #include "core/base/text.h"
 
 static json_t *read_scalar(const char *text)

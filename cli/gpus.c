@@ -5,7 +5,7 @@
 
 #include "core/base/text.h"
 #include "os/log.h"
-#include "os/process.h"
+#include "os/process/process.h"
 
 #define VISIBLE_DEVICES "CUDA_VISIBLE_DEVICES"
 
@@ -31,7 +31,7 @@ static void probe_in_child(const void *visible, void *result)
 static struct status probe_driver(const char *visible, struct probe *probe)
 {
     *probe = (struct probe){0};
-    if (process_ask_child(probe_in_child, visible, probe, sizeof *probe, probe_seconds))
+    if (process_run_in_child(probe_in_child, visible, probe, sizeof *probe, probe_seconds))
         return probe->status;
     return status_error(STATUS_FAILED_PRECONDITION,
                         "the NVIDIA driver crashed, or did not answer in %g s; check nvidia-smi", probe_seconds);

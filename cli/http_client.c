@@ -5,12 +5,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/base/json_text.h"
+#include "core/base/json.h"
 #include "core/base/list.h"
 #include "core/base/text.h"
 #include "core/base/unicode.h"
 #include "core/ops/request_json.h"
-#include "os/file.h"
+#include "os/files/file.h"
 
 enum { LONGEST_TOKEN = 4096, CONNECT_MILLISECONDS = 10000, HEALTH_SECONDS = 3 };
 
@@ -161,7 +161,7 @@ struct status server_file_read(const char *path, char **url)
     size_t size;
     json_t *object = NULL;
     struct status status = file_read_all(path, MAX_JSON_BYTES, &text, &size);
-    const char *found = failed(status) || failed(json_text_parse(text, size, &object))
+    const char *found = failed(status) || failed(request_json_parse(text, size, &object))
                             ? NULL
                             : json_string_value(json_object_get(object, "url"));
     *url = found ? strdup(found) : NULL;

@@ -4,7 +4,7 @@
 
 #include <jansson.h>
 
-#include "os/socket.h"
+#include "os/net/socket.h"
 
 struct http_target {
     const char *url;   /* Such as http://head:8787; without a scheme, it is HTTP. */

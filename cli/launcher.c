@@ -7,10 +7,9 @@
 
 #include "core/base/text.h"
 #include "cpu/kernels.h"
-#include "os/directory.h"
-#include "os/file.h"
+#include "os/files/directory.h"
 #include "os/log.h"
-#include "os/process.h"
+#include "os/process/process.h"
 
 enum { LEAST_WORKER_MEMORY = 60000000, WORKERS_PER_CPU = 4 };
 
@@ -187,7 +186,7 @@ static struct status check_network(const struct settings *settings)
 {
     char names[300], devices[300] = "";
     socket_interfaces(names, sizeof names);
-    if (settings->interface && !list_has_name(names, settings->interface))
+    if (settings->interface && !comma_list_has(names, settings->interface))
         return status_invalid("--interface", "\"%.60s\" is not an interface of this host that is up; use one of %s",
                               settings->interface, names);
     if (settings->ucx_net_devices && find_name(NAMES("auto", "all"), settings->ucx_net_devices) < 0)
@@ -195,7 +194,7 @@ static struct status check_network(const struct settings *settings)
     for (char *rest = devices, *device; (device = strsep(&rest, ","));) {
         char adapter[128] = "";
         text_append(adapter, sizeof adapter, "/sys/class/infiniband/%.*s", (int)strcspn(device, ":"), device);
-        if (*device && !list_has_name(names, device) && access(adapter, F_OK) != 0)
+        if (*device && !comma_list_has(names, device) && access(adapter, F_OK) != 0)
             return status_invalid(
                 "--ucx-net-devices",
                 "\"%.60s\" is not a device of this host; use an RDMA port, as in mlx5_0:1, or one of %s", device,

@@ -10,7 +10,7 @@
 #include "formats/objectstore/vm_credentials.h"
 #include "formats/write/merging.h"
 #include "os/log.h"
-#include "os/process.h"
+#include "os/process/process.h"
 #include "transport/transport.h"
 
 enum { EXIT_FAILED = 1, EXIT_BAD_INPUT = 2 };

@@ -5,7 +5,7 @@
 #include <stdio.h>
 
 #include "core/base/list.h"
-#include "os/socket.h"
+#include "os/net/socket.h"
 
 /* Which commands take a flag. FOR_JOIN is halod worker, and FOR_WORKERS the processes that it and the server start. */
 enum audience { FOR_SERVE = 1, FOR_JOBS = 2, FOR_WORKERS = 4, FOR_DEVICES = 8, FOR_JOIN = 16, FOR_BENCH = 32 };

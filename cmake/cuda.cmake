@@ -45,7 +45,7 @@ endif()
 
 # The program carries the templates, and all that they include. NVRTC has no C library, so one file stands for its headers.
 file(GLOB headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} gpu/kernels/*.cuh gpu/kernels/*.h core/numerics/*.h
-     core/array/dtype.h core/array/region.h core/array/tap.h)
+     core/array/region.h core/array/tap.h)
 foreach(name ${headers} math.h stdbool.h stdint.h string.h)
   set(file ${PROJECT_SOURCE_DIR}/${name})
   if(NOT name IN_LIST headers)

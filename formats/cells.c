@@ -4,36 +4,36 @@
 static const double marker_margin = 0x1p-20;
 
 /* Inlined with a constant type, so that the common cases are tight loops. */
-PORTABLE void remark_as(enum dtype dtype, struct conversion remarking, char *cells, int64_t count)
+PORTABLE void remark_as(enum dtype dtype, struct conversion marker_conversion, char *cells, int64_t count)
 {
     int64_t unmarked = 0, size = dtype_size(dtype);
-    bool guards = dtype_is_float(dtype) && remarking.displaces;
-    double marker = cell_value(dtype, remarking.to_marker.cell.u64);
+    bool guards = dtype_is_float(dtype) && marker_conversion.displaces;
+    double marker = cell_value(dtype, marker_conversion.to_marker.cell.u64);
     double margin = fmax(fabs(marker) * (dtype == DTYPE_FLOAT16 ? 0x1p-10 : marker_margin), 0x1p-126);
-    remarking.from = remarking.to = dtype;
-    remarking.displaces &= !guards;
+    marker_conversion.from = marker_conversion.to = dtype;
+    marker_conversion.displaces &= !guards;
     for (int64_t i = 0; i < count; i++) {
         uint64_t bits = cell_bits_at(cells, size, i);
-        double value = marked_value(dtype, remarking.from_marker, bits);
+        double value = marked_value(dtype, marker_conversion.from_marker, bits);
         bits = guards && fabs(value - marker) < margin ? cell_bits(dtype, marker - copysign(margin, marker))
-                                                       : convert_cell(&remarking, bits, &unmarked);
+                                                       : convert_cell(&marker_conversion, bits, &unmarked);
         cell_bits_put(cells, size, i, bits);
     }
 }
 
-void remark_cells(const struct conversion *remarking, const struct view *cells)
+void remark_cells(const struct conversion *marker_conversion, const struct view *cells)
 {
-    if (!conversion_changes_cells(remarking))
+    if (!conversion_changes_cells(marker_conversion))
         return;
     struct row_walk walk;
     row_walk_begin(&walk, cells, cells, &cells->region);
     do {
-        if (remarking->to == DTYPE_FLOAT32)
-            remark_as(DTYPE_FLOAT32, *remarking, walk.to, walk.length);
-        else if (remarking->to == DTYPE_FLOAT64)
-            remark_as(DTYPE_FLOAT64, *remarking, walk.to, walk.length);
+        if (marker_conversion->to == DTYPE_FLOAT32)
+            remark_as(DTYPE_FLOAT32, *marker_conversion, walk.to, walk.length);
+        else if (marker_conversion->to == DTYPE_FLOAT64)
+            remark_as(DTYPE_FLOAT64, *marker_conversion, walk.to, walk.length);
         else
-            remark_as(remarking->to, *remarking, walk.to, walk.length);
+            remark_as(marker_conversion->to, *marker_conversion, walk.to, walk.length);
     } while (row_walk_next(&walk));
 }
 

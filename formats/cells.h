@@ -5,8 +5,8 @@
 #include "core/array/nodata.h"
 #include "core/array/view.h"
 
-/* Replaces the marker of the missing cells, in place. `remarking` must not change the type. */
-void remark_cells(const struct conversion *remarking, const struct view *cells);
+/* Replaces the marker of the missing cells, in place. `marker_conversion` must not change the type. */
+void remark_cells(const struct conversion *marker_conversion, const struct view *cells);
 
 void swap_byte_order(void *cells, int64_t count, int64_t cell_size);
 

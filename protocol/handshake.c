@@ -5,7 +5,6 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "os/file.h"
 #include "os/random.h"
 #include "protocol/channel.h"
 

@@ -21,7 +21,7 @@
 #include "core/numerics/summary.h"
 #include "core/plan/benchmark.h"
 #include "core/plan/plan.h"
-#include "os/socket.h"
+#include "os/net/socket.h"
 #include "protocol/links.h"
 
 enum message_type {

@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "core/base/json_text.h"
-#include "os/directory.h"
-#include "os/file.h"
+#include "core/base/json.h"
+#include "os/files/directory.h"
+#include "os/files/file.h"
 #include "server/arrays/record.h"
 #include "server/jobs/draft_removal.h"
 #include "server/jobs/export.h"
@@ -57,7 +57,7 @@ static struct status open_block_dir(struct server *server)
                                 server->block_dir);
     if (listed && !failed(status) && server->block_dir[0] && !failed(status = directory_make(server->block_dir))) {
         qsort(names.sorted.items, names.sorted.count, sizeof *names.sorted.items, compare_names);
-        directory_sweep(server->block_dir, is_unrecorded, &names);
+        directory_prune(server->block_dir, is_unrecorded, &names);
     }
     free(names.sorted.items);
     return status_at("--block-dir", status);
@@ -182,7 +182,7 @@ struct status server_recover(struct server *server)
     if (!failed(status))
         status = resume_jobs(server);
     if (!failed(status) && server->block_dir[0])
-        directory_sweep(server->block_dir, is_unclaimed_draft, server);
+        directory_prune(server->block_dir, is_unclaimed_draft, server);
     for (struct array *array = last_loaded, *previous; array; array = previous) {
         previous = array->previous;
         array_release(table, array);

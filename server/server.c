@@ -4,8 +4,8 @@
 
 #include "formats/io/scratch.h"
 #include "os/clock.h"
-#include "os/directory.h"
-#include "os/file.h"
+#include "os/files/directory.h"
+#include "os/files/file.h"
 #include "os/spin.h"
 #include "os/thread.h"
 #include "server/arrays/write_back.h"

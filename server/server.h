@@ -6,7 +6,7 @@
 #include <jansson.h>
 #include <sys/types.h>
 
-#include "os/socket.h"
+#include "os/net/socket.h"
 #include "protocol/links.h"
 
 /* Starts the process of local worker `slot` of `count`, which is to join at `server`. */
@@ -26,7 +26,7 @@ struct server_options {
     const char *block_dir;              /* NULL if no array is to be durable. */
     const char *spill_dir;
     const char *token; /* Workers must prove that they know it. May be NULL. */
-    bool checks_users; /* In place of a token: see os/users.h. */
+    bool checks_users; /* In place of a token: see os/net/users.h. */
     const char *allowed_users;
     struct endpoint worker_endpoint; /* Where workers join. Without a host, only local workers can. */
     double job_retention;

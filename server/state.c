@@ -1,7 +1,7 @@
 #include "server/state.h"
 
 #include "os/clock.h"
-#include "os/directory.h"
+#include "os/files/directory.h"
 #include "os/spin.h"
 
 struct status server_check_open(const struct server *server)

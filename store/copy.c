@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "core/base/text.h"
-#include "os/directory.h"
-#include "os/file.h"
+#include "os/files/directory.h"
+#include "os/files/file.h"
 #include "os/random.h"
 
 static const char suffix[] = ".slab";
@@ -82,7 +82,7 @@ struct status copy_sync_slab(const char *directory, const struct stored_copy *co
     char path[PATH_MAX];
     struct file file;
     name_slab(directory, copy, rank, path);
-    struct status status = file_open_own(path, O_WRONLY, &file);
+    struct status status = file_open_private(path, O_WRONLY, &file);
     if (!failed(status))
         status = file_sync(&file);
     file_close(&file);

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <xxhash.h>
 
-#include "os/file.h"
+#include "os/files/file.h"
 
 /* The window stays in cache between the system's copy, the checksum and our copy. */
 enum { PAGE = 4096, WINDOW = 64 * PAGE, SUM_BYTES = sizeof(uint64_t), GAP_WORTH_READING = 2 * PAGE };
@@ -39,7 +39,7 @@ static struct status cursor_open(struct cursor *cursor, const struct disk_block 
     *cursor = (struct cursor){.block = block, .file.fd = -1, .bytes = bytes_of(block)};
     cursor->window = malloc((size_t)min64(cursor->bytes, WINDOW));
     cursor->sums = malloc((size_t)sums_size(cursor->bytes));
-    return cursor->window && cursor->sums ? file_open_own(block->path, flags, &cursor->file) : status_no_memory();
+    return cursor->window && cursor->sums ? file_open_private(block->path, flags, &cursor->file) : status_no_memory();
 }
 
 static struct status cursor_close(struct cursor *cursor, struct status status)
@@ -186,7 +186,7 @@ static struct status write_runs(const struct disk_block *block, const struct vie
 {
     struct file file;
     struct selection part = selection_of_region(&cells->region);
-    struct status status = file_open_own(block->path, O_WRONLY | O_CREAT, &file);
+    struct status status = file_open_private(block->path, O_WRONLY | O_CREAT, &file);
     for (struct run_walk runs = runs_of(block, &part, cells); !failed(status) && run_walk_next(&runs);)
         status = file_write_at(&file, runs.memory, (size_t)runs.size, block->offset + runs.offset);
     file_close(&file);
@@ -215,7 +215,7 @@ static struct status transpose_back(const struct disk_block *block)
     if (!buffers)
         return status_no_memory();
     struct file file;
-    struct status status = file_open_own(block->path, O_RDONLY, &file);
+    struct status status = file_open_private(block->path, O_RDONLY, &file);
     if (!failed(status))
         status = file_read_at(&file, buffers, bytes, block->offset);
     file_close(&file);
@@ -295,7 +295,7 @@ struct status disk_block_read(const struct disk_block *block, const struct selec
 void disk_block_read_ahead(const struct disk_block *block)
 {
     struct file file;
-    if (!failed(file_open_own(block->path, O_RDONLY, &file)))
-        file_start_fetch(&file, block->offset, disk_block_room(bytes_of(block)));
+    if (!failed(file_open_private(block->path, O_RDONLY, &file)))
+        file_prefetch(&file, block->offset, disk_block_room(bytes_of(block)));
     file_close(&file);
 }

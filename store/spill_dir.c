@@ -4,13 +4,13 @@
 
 #include "core/base/text.h"
 #include "os/clock.h"
-#include "os/directory.h"
-#include "os/file.h"
+#include "os/files/directory.h"
+#include "os/files/file.h"
 #include "os/random.h"
 #include "os/thread.h"
 
 static const char prefix[] = "halod-spill-";
-static const double second_sweep_seconds = 3;
+static const double second_prune_seconds = 3;
 
 static struct status lock(const char *directory, int *fd)
 {
@@ -50,10 +50,10 @@ static struct status claim(const char *parent, struct spill_dir *directory)
 }
 
 /* A process that was killed just before this one started may not yet have let go of its lock. */
-static void *sweep_again(void *parent)
+static void *prune_again(void *parent)
 {
-    clock_sleep(second_sweep_seconds);
-    directory_sweep(parent, remove_if_abandoned, NULL);
+    clock_sleep(second_prune_seconds);
+    directory_prune(parent, remove_if_abandoned, NULL);
     return NULL;
 }
 
@@ -61,9 +61,9 @@ struct status spill_dir_open(const char *parent, struct spill_dir *directory)
 {
     enum { TRIES = 20 };
     static char swept[PATH_MAX];
-    directory_sweep(parent, remove_if_abandoned, NULL);
+    directory_prune(parent, remove_if_abandoned, NULL);
     text_copy(swept, sizeof swept, parent);
-    thread_start(NULL, "sweep", sweep_again, swept);
+    thread_start(NULL, "prune", prune_again, swept);
     /* A neighbour that starts at the same moment may take a new directory for an abandoned one. */
     struct status status = claim(parent, directory);
     for (int tries = 1; failed(status) && tries < TRIES; tries++)

@@ -316,7 +316,7 @@ static void describe_link(ucp_ep_h endpoint, char *names, size_t size)
         const char *lane = strstr(line, "lane[");
         bool carries_data = strstr(line, " am") || strstr(line, " rma_bw") || strstr(line, " tag_offload");
         if (lane && carries_data && sscanf(lane, "%*[^:]: %*[0-9]:%31[^/]", name) == 1)
-            list_add_name(names, size, name);
+            comma_list_add(names, size, name);
     }
     free(text);
 }
@@ -386,7 +386,7 @@ struct status ucx_list_transports(char *names, size_t size)
         char name[32];
         const char *flags = strstr(line, " resource ") ? strstr(line, "flags") : NULL;
         if (flags && sscanf(flags, "flags %*s %31[^/]", name) == 1)
-            list_add_name(names, size, name);
+            comma_list_add(names, size, name);
     }
     free(text);
     return status;

@@ -1,10 +1,9 @@
 #include "worker/data_connections.h"
 
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "os/log.h"
-#include "os/thread.h"
+#include "os/net/acceptor.h"
 #include "protocol/channel.h"
 #include "store/copy.h"
 
@@ -168,52 +167,25 @@ static struct status serve_request(struct connection *connection)
     }
 }
 
-static void *serve_connection(void *argument)
+static void serve_connection(void *worker, int fd)
 {
-    struct connection *connection = argument;
-    struct status status = channel_admit(connection->fd, connection->worker->secret);
+    struct connection connection = {.worker = worker, .fd = fd};
+    struct status status = channel_admit(fd, connection.worker->secret);
     if (!failed(status))
-        status = channel_expect(connection->fd, MESSAGE_SUBJECT, &connection->header, &connection->about,
-                                sizeof connection->about);
+        status = channel_expect(fd, MESSAGE_SUBJECT, &connection.header, &connection.about, sizeof connection.about);
     if (failed(status))
         log_event(LOG_WARNING, "refused a data connection: %s", status.message);
     else
-        connection->cells = malloc(CHUNK_BYTES);
+        connection.cells = malloc(CHUNK_BYTES);
     /* The server goes at its client's pace, and closes the connection when it gives that client up. */
-    socket_set_timeout(connection->fd, 0);
-    socket_watch_peer(connection->fd, 0);
-    while (connection->cells && !failed(status))
-        status = serve_request(connection);
-    close(connection->fd);
-    free(connection->cells);
-    free(connection);
-    return NULL;
-}
-
-static void *accept_connections(void *argument)
-{
-    struct connection *listener = argument;
-    for (int fd; !failed(socket_accept(listener->fd, &fd));) {
-        struct connection *connection = calloc(1, sizeof *connection);
-        if (connection)
-            *connection = (struct connection){.worker = listener->worker, .fd = fd};
-        if (!connection || failed(thread_start(NULL, "data", serve_connection, connection))) {
-            close(fd);
-            free(connection);
-        }
-    }
-    free(listener);
-    return NULL;
+    socket_set_timeout(fd, 0);
+    socket_watch_peer(fd, 0);
+    while (connection.cells && !failed(status))
+        status = serve_request(&connection);
+    free(connection.cells);
 }
 
 struct status data_connections_serve(struct worker *worker, int listener)
 {
-    struct connection *listening = calloc(1, sizeof *listening);
-    if (!listening)
-        return status_no_memory();
-    *listening = (struct connection){.worker = worker, .fd = listener};
-    struct status status = thread_start(NULL, "accept", accept_connections, listening);
-    if (failed(status))
-        free(listening);
-    return status;
+    return acceptor_start(listener, "data", serve_connection, worker);
 }

@@ -8,9 +8,9 @@
 
 #include "formats/io/cancel_token.h"
 #include "os/clock.h"
-#include "os/directory.h"
-#include "os/file.h"
-#include "os/process.h"
+#include "os/files/directory.h"
+#include "os/files/file.h"
+#include "os/process/process.h"
 #include "os/spin.h"
 #include "os/thread.h"
 #include "protocol/channel.h"
@@ -200,7 +200,7 @@ static void *heartbeat_thread(void *argument)
         struct worker_load load = worker_measure_load(&control->worker);
         tell_residences(control);
         tell_server(control, MESSAGE_HEARTBEAT, &load, sizeof load, (struct link_address){NULL, 0});
-        if (!asked_to_leave && process_was_asked_to_leave()) {
+        if (!asked_to_leave && process_drain_requested()) {
             asked_to_leave = true;
             tell_server(control, MESSAGE_LEAVE, NULL, 0, (struct link_address){NULL, 0});
         }

@@ -3,7 +3,7 @@
 #define HALOD_WORKER_WORKER_H
 
 #include "core/device.h"
-#include "os/socket.h"
+#include "os/net/socket.h"
 
 struct worker_options {
     struct endpoint server;

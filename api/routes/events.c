@@ -5,7 +5,7 @@
 
 #include "api/budget.h"
 #include "api/routes.h"
-#include "core/base/json_text.h"
+#include "core/base/json.h"
 #include "core/base/text.h"
 #include "os/clock.h"
 
@@ -84,7 +84,7 @@ static bool await_event(struct events *events)
     for (double deadline = clock_seconds() + quiet_seconds; clock_seconds() < deadline;) {
         json_t *job = NULL;
         double due = clock_seconds() + events->pause;
-        if (socket_abandoned(events->client_fd) || server_is_stopping(events->server) ||
+        if (socket_peer_closed(events->client_fd) || server_is_stopping(events->server) ||
             failed(server_get_job(events->server, events->id, (struct wait_limit){events->pause, -1}, &job)))
             return false;
         /* A job with a large request is polled less often, since describing it holds the server's mutex for long. */

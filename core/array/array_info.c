@@ -106,7 +106,7 @@ struct status array_axis_by_text(const struct array_info *info, const char *text
                         format_choices(names).text);
 }
 
-uint64_t summary_checksum(const struct summary *summary, const struct shape *shape, enum dtype dtype)
+uint64_t array_checksum(const struct summary *summary, const struct shape *shape, enum dtype dtype)
 {
     uint64_t checksum = checksum_term(summary->checksum, dtype);
     for (int axis = shape_first_axis(shape); axis < MAX_AXES; axis++)

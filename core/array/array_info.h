@@ -2,10 +2,10 @@
 #ifndef HALOD_CORE_ARRAY_ARRAY_INFO_H
 #define HALOD_CORE_ARRAY_ARRAY_INFO_H
 
-#include "core/array/dtype.h"
 #include "core/array/nodata.h"
 #include "core/array/region.h"
 #include "core/base/text.h"
+#include "core/numerics/dtype.h"
 
 enum { ARRAY_ID_SIZE = 129, DIM_NAME_SIZE = 64 };
 
@@ -44,6 +44,6 @@ int axis_named(const struct array_info *info, const char *name);
 struct summary;
 
 /* Finishes the `checksum` sink, by mixing the type and the shape into the hash of the cells. */
-uint64_t summary_checksum(const struct summary *summary, const struct shape *shape, enum dtype dtype);
+uint64_t array_checksum(const struct summary *summary, const struct shape *shape, enum dtype dtype);
 
 #endif

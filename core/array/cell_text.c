@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "core/base/json_text.h"
+#include "core/base/json.h"
 
 struct short_text cell_text(enum dtype dtype, uint64_t bits)
 {

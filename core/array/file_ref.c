@@ -13,8 +13,8 @@ void file_ref_describe(struct file_ref *target, const struct array_info *array, 
     target->nodata = nodata;
     memcpy(target->dims, array->dims, sizeof target->dims);
     if (nodata.set)
-        target->remarking = conversion_between(array->dtype, array->nodata.marker, array->dtype, nodata.marker);
-    target->remarking.displaces |= nodata.marker.set && dtype_is_float(array->dtype) && array->nodata.set;
+        target->marker_conversion = conversion_between(array->dtype, array->nodata.marker, array->dtype, nodata.marker);
+    target->marker_conversion.displaces |= nodata.marker.set && dtype_is_float(array->dtype) && array->nodata.set;
 }
 
 struct shape pyramid_shape(const struct pyramid *pyramid, const struct shape *full, int level)

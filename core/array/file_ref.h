@@ -11,8 +11,8 @@ enum { VARIABLE_SIZE = 256, MOST_VARIABLES = 64, MOST_LEVELS = 32 };
 /* How an import or an upload interprets a file's cells. All zero is the default. */
 struct read_choices {
     bool stored; /* Take stored values, not physical ones. */
-    enum { PALETTE_UNSAID, PALETTE_COLOURS, PALETTE_INDICES } palette;
-    enum { HEADER_UNSAID, HEADER_ABSENT, HEADER_PRESENT } header;
+    enum { PALETTE_UNSET, PALETTE_COLOURS, PALETTE_INDICES } palette;
+    enum { HEADER_UNSET, HEADER_ABSENT, HEADER_PRESENT } header;
     char nodata[48]; /* As given, or "null". In a file of scaled values, it is a stored value. */
 };
 
@@ -24,7 +24,7 @@ struct read_choices {
 struct pyramid {
     int levels; /* Counts the full size too. 0 until the request or the format has chosen. */
     int row_axis;
-    enum { RESAMPLING_UNSAID, RESAMPLING_MEAN, RESAMPLING_MODE } resampling;
+    enum { RESAMPLING_UNSET, RESAMPLING_MEAN, RESAMPLING_MODE } resampling;
 };
 
 struct shape pyramid_shape(const struct pyramid *pyramid, const struct shape *full, int level);
@@ -39,13 +39,13 @@ struct file_ref {
     size_t reach;                       /* The length of the shortest prefix of `path` that the job may touch. */
     /* For imports. */
     struct read_choices choices;
-    enum join { JOIN_UNSAID, JOIN_MOSAIC, JOIN_SERIES, JOIN_STACK } join;
+    enum join { JOIN_UNSET, JOIN_MOSAIC, JOIN_SERIES, JOIN_STACK } join;
     bool is_collection; /* It is many files, and `path` is the folder that holds them all. */
     char buckets[1024]; /* Prefixes that the file may refer to, separated by commas; "*" for any. */
     bool needs_meaning; /* Its cells cannot be decoded without its description. */
     bool rescaled;      /* `choices.nodata` has been applied. */
     bool has_others;    /* The file has more arrays, which its format cannot keep beside a new one. */
-    uint64_t version;   /* The file's version when the job was planned: see formats/io/version.h. */
+    uint64_t version;   /* The file's version when the job was planned: see formats/vfs/version.h. */
     char folder[1024];  /* The array's own folder in a store. */
     /* The rest is for exports. */
     bool overwrite;
@@ -56,10 +56,10 @@ struct file_ref {
     int64_t chunks[MAX_AXES];     /* By internal axis; all 0 for the format's own choice. */
     int64_t shards[MAX_AXES];     /* By internal axis; all 0 for no shards. */
     struct pyramid pyramid;
-    int number;                  /* Its position among the variables that go into one file. */
-    size_t existing;             /* The length of the prefix of `path` that is a folder already. */
-    struct nodata nodata;        /* The file's own. */
-    struct conversion remarking; /* Converts missing cells, if the file's marker is not the array's. */
+    int number;                          /* Its position among the variables that go into one file. */
+    size_t existing;                     /* The length of the prefix of `path` that is a folder already. */
+    struct nodata nodata;                /* The file's own. */
+    struct conversion marker_conversion; /* Converts missing cells, if the file's marker is not the array's. */
 };
 
 /* Sets an export's `dims`, `nodata` and `marker_conversion`. If `given` is NULL, the file gets the marker of the

@@ -35,7 +35,7 @@ struct grid grid_of_chunks(const struct region *whole, int64_t most_cells)
     return grid;
 }
 
-int64_t common_divisor(int64_t a, int64_t b)
+int64_t greatest_common_divisor(int64_t a, int64_t b)
 {
     for (int64_t rest; b != 0; a = b, b = rest)
         rest = a % b;

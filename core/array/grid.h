@@ -19,7 +19,7 @@ struct grid grid_of_blocks(const struct shape *shape, int64_t cell_size);
 struct grid grid_of_chunks(const struct region *whole, int64_t most_cells);
 
 /* The greatest common divisor: the largest step of a grid from 0 that has a line at both numbers. */
-int64_t common_divisor(int64_t a, int64_t b);
+int64_t greatest_common_divisor(int64_t a, int64_t b);
 
 /* The positions, counted in boxes, of the boxes that meet `region`. */
 struct region grid_positions(const struct grid *grid, const struct region *region);

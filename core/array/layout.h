@@ -2,8 +2,8 @@
 #ifndef HALOD_CORE_ARRAY_LAYOUT_H
 #define HALOD_CORE_ARRAY_LAYOUT_H
 
-#include "core/array/dtype.h"
 #include "core/array/grid.h"
+#include "core/numerics/dtype.h"
 
 struct layout {
     struct shape shape;

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/base/json_text.h"
+#include "core/base/json.h"
 
 struct field field_get(struct fields *fields, const char *name)
 {

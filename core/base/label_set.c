@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/base/json_text.h"
+#include "core/base/json.h"
 
 enum { MOST_LABELS = 32, LONGEST_KEY = 63, LONGEST_VALUE = 255 };
 

@@ -5,7 +5,7 @@
 
 static size_t aligned_size(size_t size)
 {
-    return (size + POOL_ALIGNMENT - 1) / POOL_ALIGNMENT * POOL_ALIGNMENT;
+    return (size + RANGE_POOL_ALIGNMENT - 1) / RANGE_POOL_ALIGNMENT * RANGE_POOL_ALIGNMENT;
 }
 
 bool range_pool_add_chunk(struct range_pool *pool, void *start, size_t size)

@@ -8,7 +8,7 @@
 
 #include "core/base/list.h"
 
-enum { POOL_ALIGNMENT = 256 };
+enum { RANGE_POOL_ALIGNMENT = 256 };
 
 struct address_range {
     char *start;

@@ -209,7 +209,7 @@ bool secret_matches(const char *offered, const char *secret)
     return difference == 0;
 }
 
-bool list_has_name(const char *names, const char *name)
+bool comma_list_has(const char *names, const char *name)
 {
     for (const char *at = names; *at; at += *at == ',') {
         size_t length = strcspn(at, ",");
@@ -220,9 +220,9 @@ bool list_has_name(const char *names, const char *name)
     return false;
 }
 
-void list_add_name(char *names, size_t size, const char *name)
+void comma_list_add(char *names, size_t size, const char *name)
 {
-    if (!list_has_name(names, name))
+    if (!comma_list_has(names, name))
         text_append(names, size, "%s%s", *names ? "," : "", name);
 }
 

@@ -48,10 +48,10 @@ struct long_text format_choices(const char *const *names);
 int find_name(const char *const *names, const char *name);
 
 /* Whether `name` is among names that are separated by commas. */
-bool list_has_name(const char *names, const char *name);
+bool comma_list_has(const char *names, const char *name);
 
 /* Adds `name` to names that are separated by commas, unless it is there. */
-void list_add_name(char *names, size_t size, const char *name);
+void comma_list_add(char *names, size_t size, const char *name);
 
 /* As strcmp, but runs of digits count as numbers, so that z2 comes before z10. */
 int compare_naturally(const char *a, const char *b);

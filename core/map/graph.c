@@ -12,7 +12,7 @@ static int32_t intern(struct graph *graph, struct graph_node wanted)
     for (int32_t at = *bucket; at > 0; at = graph->nodes.items[at - 1].next)
         if (memcmp(words, (const char *)&graph->nodes.items[at - 1].node, sizeof words) == 0)
             return at - 1;
-    graph->operations += node_facts[wanted.node.kind].function != NULL;
+    graph->operations += node_info[wanted.node.kind].function != NULL;
     graph->too_large |= graph->operations > MOST_OPERATIONS || graph->nodes.count > (size_t)4 * MOST_OPERATIONS;
     wanted.next = *bucket;
     if (graph->too_large || (graph->out_of_memory |= !LIST_APPEND(graph->nodes, wanted)))
@@ -63,7 +63,7 @@ static struct value add_operation(struct graph *graph, enum node_kind kind, cons
     struct graph_node made = {.node.kind = kind, .is_uniform = true};
     double numbers[MOST_ARGUMENTS] = {0};
     bool plain = true;
-    for (int i = 0; i < node_facts[kind].argument_count; i++) {
+    for (int i = 0; i < node_info[kind].argument_count; i++) {
         // NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): callers give as many as the kind takes.
         bool is_number = arguments[i].node == NO_NODE;
         const struct graph_node *argument = is_number ? NULL : &graph->nodes.items[arguments[i].node];
@@ -74,7 +74,7 @@ static struct value add_operation(struct graph *graph, enum node_kind kind, cons
     made.number = made.is_uniform ? node_compute(kind, numbers) : 0;
     if (plain)
         return value_of_number(made.number);
-    for (int i = 0; i < node_facts[kind].argument_count; i++)
+    for (int i = 0; i < node_info[kind].argument_count; i++)
         if ((made.node.arguments[i] = graph_node_of(graph, arguments[i])) == NO_NODE)
             return value_of_number(0);
     if (kind == NODE_EXP && graph->nodes.items[made.node.arguments[0]].sign < 0)

@@ -3,7 +3,7 @@
 #include "core/numerics/functions.h"
 
 #define FACTS(kind, function, arguments, cost) [kind] = {#function, arguments, cost},
-const struct node_facts node_facts[NODE_KINDS] = {NODE_FUNCTIONS(FACTS)};
+const struct node_info node_info[NODE_KINDS] = {NODE_FUNCTIONS(FACTS)};
 
 double node_compute(enum node_kind kind, const double arguments[MOST_ARGUMENTS])
 {

@@ -62,12 +62,12 @@ struct node {
     double value;
 };
 
-struct node_facts {
+struct node_info {
     const char *function; /* NULL for a leaf. */
     int argument_count, cost;
 };
 
-extern const struct node_facts node_facts[NODE_KINDS];
+extern const struct node_info node_info[NODE_KINDS];
 
 static inline bool node_is_number(const struct node *node)
 {

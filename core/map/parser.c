@@ -20,7 +20,7 @@ struct binding {
 
 struct parser {
     struct tokens tokens;
-    const struct code_setting *setting;
+    const struct code_context *setting;
     struct graph *graph;
     struct binding *bindings; /* By symbol. */
     const struct token *at;
@@ -163,7 +163,7 @@ static int32_t constant_integer(struct parser *parser, const char *what, int32_t
 
 static struct value cell(struct parser *parser, const struct token *name, const struct binding *binding)
 {
-    const struct code_setting *setting = parser->setting;
+    const struct code_context *setting = parser->setting;
     struct node leaf = {.kind = NODE_CELL, .which = binding->array};
     if (consume(parser, "[")) {
         int count = 0;
@@ -303,7 +303,7 @@ static struct value call(struct parser *parser, const struct token *name)
     if (kind == NODE_ADD)
         return fail(parser, name, "sum takes a window, as in sum(x[i, 0] for i in range(-1, 2)); or use +");
     struct value arguments[MOST_ARGUMENTS] = {0};
-    int count = 0, wanted = kind == NODE_KINDS ? 3 : node_facts[kind].argument_count;
+    int count = 0, wanted = kind == NODE_KINDS ? 3 : node_info[kind].argument_count;
     while (!failed(parser->status) && !next_is(parser, ")")) {
         if (folds && count == 2)
             arguments[--count - 1] = graph_apply(parser->graph, kind, arguments);
@@ -482,15 +482,15 @@ static void bind(struct parser *parser, const char *name, struct binding binding
 
 static void bind_given(struct parser *parser)
 {
-    static const struct given_name constants[] = {{"pi", -1, false, M_PI},
+    static const struct code_input constants[] = {{"pi", -1, false, M_PI},
                                                   {"inf", -1, false, INFINITY},
                                                   {"nan", -1, false, NAN},
                                                   {"True", -1, true, 1},
                                                   {"False", -1, true, 0}};
-    for (const struct given_name *given = constants; given < constants + COUNT_OF(constants); given++)
+    for (const struct code_input *given = constants; given < constants + COUNT_OF(constants); given++)
         bind(parser, given->name, (struct binding){BOUND_TO_VALUE, 0, {NO_NODE, given->is_truth, given->number}});
     for (size_t i = 0; i < parser->setting->name_count; i++) {
-        const struct given_name *given = &parser->setting->names[i];
+        const struct code_input *given = &parser->setting->names[i];
         struct binding binding = {given->array < 0 ? BOUND_TO_VALUE : BOUND_TO_ARRAY, given->array, {0}};
         if (given->array < 0)
             binding.value = graph_parameter(parser->graph, (int32_t)i, given->number);
@@ -499,7 +499,7 @@ static void bind_given(struct parser *parser)
     }
 }
 
-const char *code_name_fault(const char *name)
+const char *code_name_error(const char *name)
 {
     if (!*name || name[name_length(name)] || strlen(name) > LONGEST_NAME)
         return "use up to 63 letters, digits and _, and no digit first";
@@ -508,7 +508,7 @@ const char *code_name_fault(const char *name)
     return find_name(keywords, name) >= 0 ? "Python keeps that word for itself, so use another" : NULL;
 }
 
-struct status code_parse(const char *code, const struct code_setting *setting, struct graph *graph,
+struct status code_parse(const char *code, const struct code_context *setting, struct graph *graph,
                          struct value *result)
 {
     struct parser parser = {.setting = setting, .graph = graph};

@@ -8,24 +8,24 @@
 enum { MOST_OFFSET = 4095 };
 
 /* An array or a parameter that the step gives the code, by name. */
-struct given_name {
+struct code_input {
     const char *name;
     int array; /* A NODE_CELL's `which`, or -1 for a parameter. */
     bool is_truth;
     double number;
 };
 
-struct code_setting {
-    const struct given_name *names;
+struct code_context {
+    const struct code_input *names;
     size_t name_count;
     const int *axes; /* The internal axis of each offset. */
     int axis_count, ndim;
 };
 
 /* Says why an array or a parameter cannot have this name, or returns NULL if it can. */
-const char *code_name_fault(const char *name);
+const char *code_name_error(const char *name);
 
-struct status code_parse(const char *code, const struct code_setting *setting, struct graph *graph,
+struct status code_parse(const char *code, const struct code_context *setting, struct graph *graph,
                          struct value *result);
 
 #endif

@@ -22,7 +22,7 @@ struct schedule {
 
 static int argument_count(const struct graph_node *node)
 {
-    return node->is_uniform ? 0 : node_facts[node->node.kind].argument_count;
+    return node->is_uniform ? 0 : node_info[node->node.kind].argument_count;
 }
 
 static void note_uses(struct schedule *schedule, int32_t result)

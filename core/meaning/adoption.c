@@ -64,9 +64,9 @@ bool attributes_adopt_place(json_t **attributes, struct array_info *info, const 
     bool ok = copy && *attributes && keep_what_broadcasts(copy, operand, info);
     for (const char *const *key = PLACE_KEYS; *key && ok; key++)
         if (json_object_get(copy, *key))
-            ok = json_object_update_missing(json_member(*attributes, *key), json_object_get(copy, *key)) == 0;
+            ok = json_object_update_missing(json_ensure_object(*attributes, *key), json_object_get(copy, *key)) == 0;
     if (ok && mapping)
-        ok = json_object_set(json_member(*attributes, "attrs"), "grid_mapping", mapping) == 0;
+        ok = json_object_set(json_ensure_object(*attributes, "attrs"), "grid_mapping", mapping) == 0;
     json_decref(copy);
     return ok;
 }

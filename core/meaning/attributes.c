@@ -2,11 +2,11 @@
 
 #include <stdlib.h>
 
-#include "core/meaning/cards.h"
 #include "core/meaning/coordinates.h"
+#include "core/meaning/fits_wcs.h"
 #include "core/meaning/place.h"
 
-static void scale_cells(json_t *attributes, const char *dim, const struct axis_fate *change)
+static void scale_cells(json_t *attributes, const char *dim, const struct axis_change *change)
 {
     json_t *spacing = JSON_AT(attributes, "tiff", "spacing"), *size = json_object_get(spacing, dim);
     json_real_set(size, json_number_value(size) * (double)llabs(change->step));
@@ -19,28 +19,29 @@ static void scale_cells(json_t *attributes, const char *dim, const struct axis_f
     json_real_set(json_object_get(axis, "scale"), scale * (double)change->step);
 }
 
-bool attributes_follow(json_t *attributes, const struct array_info *before, const struct axis_fate *fates,
+bool attributes_follow(json_t *attributes, const struct array_info *before, const struct axis_change *axis_changes,
                        bool only_shifted)
 {
     FOR_EACH_AXIS (axis)
-        scale_cells(attributes, before->dims[axis], &fates[axis]);
-    return place_move(attributes, before, fates) &&
-           cards_move(json_object_get(attributes, "fits"), only_shifted, fates);
+        scale_cells(attributes, before->dims[axis], &axis_changes[axis]);
+    return place_move(attributes, before, axis_changes) &&
+           fits_wcs_move(json_object_get(attributes, "fits"), only_shifted, axis_changes);
 }
 
 bool attributes_remap(json_t *attributes, const struct array_info *before, const struct remap *remap,
                       const struct array_info *after)
 {
-    struct axis_fate fates[MAX_AXES] = {0};
+    struct axis_change axis_changes[MAX_AXES] = {0};
     bool only_shifted = before->shape.ndim == after->shape.ndim;
     FOR_EACH_AXIS (axis) {
         int from = (int)remap->axis[axis];
         bool kept = axis >= shape_first_axis(&after->shape);
-        fates[from] = (struct axis_fate){remap->start[from], remap->step[from], after->shape.extent[axis], kept, 0};
+        axis_changes[from] =
+            (struct axis_change){remap->start[from], remap->step[from], after->shape.extent[axis], kept, 0};
         only_shifted &= !kept || (from == axis && remap->step[from] == 1);
     }
-    return coordinates_cut(json_object_get(attributes, "coordinates"), before, fates) &&
-           attributes_follow(attributes, before, fates, only_shifted);
+    return coordinates_cut(json_object_get(attributes, "coordinates"), before, axis_changes) &&
+           attributes_follow(attributes, before, axis_changes, only_shifted);
 }
 
 /* Gives the keys that are the names of axes their new names. */
@@ -83,7 +84,7 @@ bool attributes_rename(json_t *attributes, const struct array_info *before, cons
            rename_keys(json_object_get(attributes, "ome"), "axes", before, after);
 }
 
-void attributes_outdate(json_t *attributes, enum effect effect)
+void attributes_drop_stale(json_t *attributes, enum effect effect)
 {
     json_t *attrs = json_object_get(attributes, "attrs"), *coordinates = json_object_get(attributes, "coordinates");
     json_object_del(attrs, "actual_range");

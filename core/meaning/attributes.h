@@ -25,10 +25,10 @@
 
 #include "core/array/array_info.h"
 #include "core/array/remap.h"
-#include "core/base/json_text.h"
+#include "core/base/json.h"
 
 /* What a slice, a transposition or a merge does to one axis of its input. */
-struct axis_fate {
+struct axis_change {
     int64_t start, step, extent;
     bool kept;
     double centre; /* The distance from a merged bin's first cell to its middle. */
@@ -45,14 +45,14 @@ bool attributes_remap(json_t *attributes, const struct array_info *before, const
                       const struct array_info *after);
 
 /* As attributes_remap, but it leaves the coordinates to the caller. */
-bool attributes_follow(json_t *attributes, const struct array_info *before, const struct axis_fate *fates,
+bool attributes_follow(json_t *attributes, const struct array_info *before, const struct axis_change *axis_changes,
                        bool only_shifted);
 
 /* Renames the axes in the attributes after a change of `dims`. */
 bool attributes_rename(json_t *attributes, const struct array_info *before, const struct array_info *after);
 
 /* Drops what a step makes untrue. */
-void attributes_outdate(json_t *attributes, enum effect effect);
+void attributes_drop_stale(json_t *attributes, enum effect effect);
 
 /* A copy for the API, without the parts that are in hexadecimal. */
 json_t *attributes_shown(const json_t *attributes);

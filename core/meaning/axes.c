@@ -34,7 +34,7 @@ static bool is_among(const char *const *words, const char *word, int (*compare)(
     return *words;
 }
 
-enum axis_role role_of(const json_t *attributes, const char *name)
+enum axis_role axis_role_of(const json_t *attributes, const char *name)
 {
     const json_t *coordinate = JSON_AT(attributes, "coordinates", name), *attrs = json_object_get(coordinate, "attrs");
     const char *type = JSON_TEXT(attributes, "ome", "axes", name, "type");
@@ -76,7 +76,7 @@ unsigned axes_to_filter(const json_t *attributes, const struct array_info *info)
     if (place_axes(json_object_get(attributes, "geotiff"), info, &row_axis, &column_axis))
         return 1U << row_axis | 1U << column_axis;
     for (int axis = shape_first_axis(&info->shape); axis < MAX_AXES; axis++) {
-        enum axis_role role = array_has_dims(info) ? role_of(attributes, info->dims[axis]) : AXIS_SPACE;
+        enum axis_role role = array_has_dims(info) ? axis_role_of(attributes, info->dims[axis]) : AXIS_SPACE;
         space |= (unsigned)(role <= AXIS_NORTH) << axis;
         horizontal |= (unsigned)is_horizontal(role) << axis;
     }
@@ -85,7 +85,7 @@ unsigned axes_to_filter(const json_t *attributes, const struct array_info *info)
     /* In a curvilinear grid, the horizontal axes are those of its longitudes and latitudes. */
     json_object_foreach (json_object_get(attributes, "coordinates"), name, json) {
         struct coordinate grid;
-        if (is_horizontal(role_of(attributes, name)) && coordinate_parse(json, info, &grid) && grid.ndim > 1)
+        if (is_horizontal(axis_role_of(attributes, name)) && coordinate_parse(json, info, &grid) && grid.ndim > 1)
             for (int i = 0; i < grid.ndim; i++)
                 horizontal |= axis_named(info, grid.dims[i]) < 0 ? 0 : 1U << axis_named(info, grid.dims[i]);
     }

@@ -8,7 +8,7 @@
 enum axis_role { AXIS_SPACE, AXIS_EAST, AXIS_NORTH, AXIS_TIME, AXIS_CHANNEL, AXIS_OTHER };
 
 /* `name` is that of an axis or a coordinate. `attributes` may be NULL. */
-enum axis_role role_of(const json_t *attributes, const char *name);
+enum axis_role axis_role_of(const json_t *attributes, const char *name);
 
 /* OME has time first, then channels, and then space. */
 enum ome_rank { OME_TIME, OME_CHANNEL, OME_SPACE };

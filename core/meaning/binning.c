@@ -94,7 +94,7 @@ static json_t *merge_numbers(struct coordinate form, const int64_t sizes[MAX_AXE
 /* Sets `*merged` to the bins' coordinate, or leaves it NULL if the coordinate does not change. False if the bins can
  * have none: text has no mean, nor have the corners of a curvilinear grid. */
 static bool merge_coordinate(const json_t *attributes, const char *name, const struct array_info *before,
-                             const struct axis_fate *fates, json_t **merged)
+                             const struct axis_change *axis_changes, json_t **merged)
 {
     struct coordinate form;
     int64_t sizes[MAX_AXES];
@@ -103,15 +103,15 @@ static bool merge_coordinate(const json_t *attributes, const char *name, const s
         return false;
     for (int i = 0; i < form.ndim; i++) {
         int axis = axis_named(before, form.dims[i]);
-        if (axis >= 0 && !fates[axis].kept)
+        if (axis >= 0 && !axis_changes[axis].kept)
             return false;
-        changes |= (sizes[i] = axis < 0 ? 1 : fates[axis].step) > 1;
+        changes |= (sizes[i] = axis < 0 ? 1 : axis_changes[axis].step) > 1;
         has_other_axis |= axis < 0;
     }
     bool is_bounds = has_other_axis && form.ndim == 2 && sizes[0] > 1 && form.extent[1] == 2;
     if (!changes || form.is_text || has_other_axis != is_bounds)
         return !changes;
-    *merged = merge_numbers(form, sizes, is_in_degrees(attributes, name) && role_of(attributes, name) == AXIS_EAST,
+    *merged = merge_numbers(form, sizes, is_in_degrees(attributes, name) && axis_role_of(attributes, name) == AXIS_EAST,
                             is_bounds);
     return *merged;
 }
@@ -119,11 +119,11 @@ static bool merge_coordinate(const json_t *attributes, const char *name, const s
 bool attributes_merge(json_t *attributes, const struct array_info *before, const int64_t sizes[MAX_AXES],
                       unsigned dropped)
 {
-    struct axis_fate fates[MAX_AXES];
+    struct axis_change axis_changes[MAX_AXES];
     bool ok = true, unchanged = !dropped;
     FOR_EACH_AXIS (axis) {
-        fates[axis] = (struct axis_fate){0, sizes[axis], ceil_div(before->shape.extent[axis], sizes[axis]),
-                                         !(dropped >> axis & 1), (double)(sizes[axis] - 1) / 2};
+        axis_changes[axis] = (struct axis_change){0, sizes[axis], ceil_div(before->shape.extent[axis], sizes[axis]),
+                                                  !(dropped >> axis & 1), (double)(sizes[axis] - 1) / 2};
         unchanged &= sizes[axis] == 1;
     }
     json_t *coordinates = json_object_get(attributes, "coordinates"), *json;
@@ -133,7 +133,7 @@ bool attributes_merge(json_t *attributes, const struct array_info *before, const
     {
         json_t *merged = NULL;
         json_object_del(json_object_get(json, "attrs"), "GeoTransform");
-        if (!merge_coordinate(attributes, name, before, fates, &merged))
+        if (!merge_coordinate(attributes, name, before, axis_changes, &merged))
             json_object_del(coordinates, name);
         else if (merged)
             ok &= json_object_set_new(coordinates, name, merged) == 0;
@@ -141,5 +141,5 @@ bool attributes_merge(json_t *attributes, const struct array_info *before, const
     json_object_foreach (coordinates, name, json)
         if (!json_object_get(coordinates, JSON_TEXT(json, "attrs", "bounds")))
             json_object_del(json_object_get(json, "attrs"), "bounds");
-    return attributes_follow(attributes, before, fates, unchanged) && ok;
+    return attributes_follow(attributes, before, axis_changes, unchanged) && ok;
 }

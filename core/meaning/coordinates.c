@@ -75,7 +75,7 @@ json_t *coordinate_of_cells(const struct coordinate *form, const void *cells)
 
 void coordinate_add(json_t *attributes, const char *name, const char *dim, const char *dtype, json_t *values)
 {
-    json_object_set_new(json_member(attributes, "coordinates"), name,
+    json_object_set_new(json_ensure_object(attributes, "coordinates"), name,
                         json_pack("{s[s*] ss so s{}}", "dims", dim, "dtype", dtype, "values", values, "attrs"));
 }
 
@@ -111,13 +111,14 @@ const json_t *coordinate_item(const json_t *attributes, const char *name, const 
                : json_array_get(json_object_get(coordinate, "values"), own ? (size_t)index : 0);
 }
 
-static json_t *cut(const struct coordinate *old, const struct array_info *before, const struct axis_fate *fates)
+static json_t *cut(const struct coordinate *old, const struct array_info *before,
+                   const struct axis_change *axis_changes)
 {
     struct coordinate form = {.count = 1, .is_text = old->is_text, .dtype = old->dtype};
-    struct axis_fate own[MAX_AXES];
+    struct axis_change own[MAX_AXES];
     for (int i = 0; i < old->ndim; i++) {
         int axis = axis_named(before, old->dims[i]);
-        own[i] = axis < 0 ? (struct axis_fate){0, 1, old->extent[i], true, 0} : fates[axis];
+        own[i] = axis < 0 ? (struct axis_change){0, 1, old->extent[i], true, 0} : axis_changes[axis];
         form.dims[form.ndim] = old->dims[i];
         form.count *= form.extent[form.ndim] = own[i].extent;
         form.ndim += own[i].kept;
@@ -141,7 +142,7 @@ static json_t *cut(const struct coordinate *old, const struct array_info *before
     return json;
 }
 
-bool coordinates_cut(json_t *coordinates, const struct array_info *before, const struct axis_fate *fates)
+bool coordinates_cut(json_t *coordinates, const struct array_info *before, const struct axis_change *axis_changes)
 {
     const char *name;
     json_t *json;
@@ -153,7 +154,8 @@ bool coordinates_cut(json_t *coordinates, const struct array_info *before, const
         json_object_del(json_object_get(json, "attrs"), "GeoTransform");
         if (!coordinate_parse(json, before, &coordinate))
             json_object_del(coordinates, name);
-        else if (coordinate.ndim > 0 && json_object_set_new(coordinates, name, cut(&coordinate, before, fates)) != 0)
+        else if (coordinate.ndim > 0 &&
+                 json_object_set_new(coordinates, name, cut(&coordinate, before, axis_changes)) != 0)
             return false;
     }
     return true;

@@ -34,7 +34,7 @@ double coordinate_number(const struct coordinate *coordinate, int64_t at);
 const json_t *coordinate_item(const json_t *attributes, const char *name, const char *dim, int64_t index);
 
 /* Slices every coordinate as its axes are sliced, and drops malformed ones. False if memory ran out. */
-bool coordinates_cut(json_t *coordinates, const struct array_info *before, const struct axis_fate *fates);
+bool coordinates_cut(json_t *coordinates, const struct array_info *before, const struct axis_change *axis_changes);
 
 json_t *hex_of_bytes(const void *bytes, size_t size);
 void hex_to_bytes(const char *hex, void *bytes, size_t size);

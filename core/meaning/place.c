@@ -63,19 +63,19 @@ static bool move_rpc(json_t *rpc, size_t which, const char *part, double start, 
 }
 
 /* The cells' centres stay where they are on the map. */
-bool place_move(json_t *attributes, const struct array_info *before, const struct axis_fate *fates)
+bool place_move(json_t *attributes, const struct array_info *before, const struct axis_change *axis_changes)
 {
     json_t *place = json_object_get(attributes, "geotiff"), *points = json_object_get(place, "gcps");
     int axes[2];
-    if (!place_axes(place, before, &axes[1], &axes[0]) || !fates[axes[0]].kept || !fates[axes[1]].kept) {
+    if (!place_axes(place, before, &axes[1], &axes[0]) || !axis_changes[axes[0]].kept || !axis_changes[axes[1]].kept) {
         json_object_del(attributes, "geotiff");
         return true;
     }
     double t[6];
     bool ok = true, has_transform = place_transform(place, t);
     for (size_t which = 0; which < 2; which++) {
-        double start = (double)fates[axes[which]].start + fates[axes[which]].centre,
-               step = (double)fates[axes[which]].step;
+        double start = (double)axis_changes[axes[which]].start + axis_changes[axes[which]].centre,
+               step = (double)axis_changes[axes[which]].step;
         double corner = start + 0.5 - 0.5 * step;
         if (start == 0 && step == 1)
             continue;

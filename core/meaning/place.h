@@ -24,6 +24,6 @@ void place_set_transform(json_t *place, const double transform[6]);
 void place_transpose(json_t *place);
 
 /* Follows a slice or a merge, or drops the place if either of its axes goes. False if memory ran out. */
-bool place_move(json_t *attributes, const struct array_info *before, const struct axis_fate *fates);
+bool place_move(json_t *attributes, const struct array_info *before, const struct axis_change *axis_changes);
 
 #endif

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "core/meaning/axes.h"
-#include "core/meaning/cards.h"
 #include "core/meaning/coordinates.h"
+#include "core/meaning/fits_wcs.h"
 #include "core/meaning/place.h"
 #include "core/meaning/units.h"
 
@@ -67,7 +67,7 @@ static bool find_line(const json_t *attributes, const struct array_info *info, i
 static struct quantity unit_of_line(const json_t *attributes, const char *dim)
 {
     const char *units = JSON_TEXT(attributes, "coordinates", dim, "attrs", "units"), *name;
-    enum axis_role role = role_of(attributes, dim);
+    enum axis_role role = axis_role_of(attributes, dim);
     json_t *json;
     if (*units || is_in_degrees(attributes, dim))
         return unit_named(*units ? units : "deg");
@@ -90,9 +90,9 @@ static struct spacing spacing_of_coordinate(const json_t *attributes, const stru
     for (int64_t i = 0; i < line.count; i++)
         cell.is_uneven |= !(fabs(coordinate_number(&line, i) - first - step * (double)i) <= fabs(step) / 100);
     FOR_EACH_AXIS (other) {
-        if (is_in_degrees(attributes, info->dims[axis]) && role_of(attributes, info->dims[other]) == AXIS_NORTH &&
+        if (is_in_degrees(attributes, info->dims[axis]) && axis_role_of(attributes, info->dims[other]) == AXIS_NORTH &&
             find_line(attributes, info, other, &line)) {
-            cell.role = role_of(attributes, info->dims[axis]);
+            cell.role = axis_role_of(attributes, info->dims[axis]);
             cell.latitudes[0] = coordinate_number(&line, 0);
             cell.latitudes[1] = coordinate_number(&line, line.count - 1);
         }
@@ -109,7 +109,7 @@ static struct spacing spacing_along(const json_t *attributes, const struct array
                        json_number_value(JSON_AT(attributes, "tiff", "spacing", dim)))},
         {.size = times(unit_named(JSON_TEXT(ome, "unit")), json_number_value(json_object_get(ome, "scale")))},
         spacing_of_place(json_object_get(attributes, "geotiff"), info, axis),
-        {.size = times(unit_named("deg"), cards_degrees_in_cell(json_object_get(attributes, "fits"), axis))},
+        {.size = times(unit_named("deg"), fits_wcs_degrees_in_cell(json_object_get(attributes, "fits"), axis))},
     };
     for (const struct spacing *cell = candidates; cell < candidates + sizeof candidates / sizeof *candidates; cell++)
         if (cell->size.dimension)
@@ -180,12 +180,12 @@ struct status spacing_set(json_t *attributes, const char *dim, const char *text)
         return status_error(STATUS_INVALID_ARGUMENT,
                             "spacing is \"%.60s\"; it must be a length above zero, as in 0.25um or 30m", text);
     /* One unit serves all axes, and OME-TIFF's writer has none larger than a metre. */
-    json_t *cells = json_member(attributes, "tiff");
+    json_t *cells = json_ensure_object(attributes, "tiff");
     const char *symbol = find_name(NAMES("km", "ft"), given.symbol) < 0 ? given.symbol : "m";
     struct quantity unit = unit_named(json_object_get(cells, "unit") ? JSON_TEXT(cells, "unit") : symbol);
     double size = strtod(text, NULL) * (given.unit / unit.unit);
     json_object_del(JSON_AT(attributes, "ome", "axes"), dim);
     bool kept = json_object_set_new(cells, "unit", json_string(unit.symbol)) == 0 &&
-                json_object_set_new(json_member(cells, "spacing"), dim, json_real(size)) == 0;
+                json_object_set_new(json_ensure_object(cells, "spacing"), dim, json_real(size)) == 0;
     return kept ? status_ok() : status_no_memory();
 }

@@ -2,7 +2,7 @@
 #ifndef HALOD_CORE_NUMERICS_CONVERT_H
 #define HALOD_CORE_NUMERICS_CONVERT_H
 
-#include "core/array/dtype.h"
+#include "core/numerics/dtype.h"
 #include "core/numerics/portable.h"
 
 PORTABLE double half_to_double(uint16_t half)

@@ -73,7 +73,7 @@ static void read_choices(struct fields *step, const struct planner *planner, str
     choices->stored = field_choice(field_get(step, "values"), 0, VALUES_NAMES);
     int usual = choices->stored ? PALETTE_INDICES : planner->palette;
     choices->palette = field_choice(field_get(step, "palette"), usual - 1, PALETTE_NAMES) + 1;
-    choices->header = !header.value ? HEADER_UNSAID : field_boolean(header, false) ? HEADER_PRESENT : HEADER_ABSENT;
+    choices->header = !header.value ? HEADER_UNSET : field_boolean(header, false) ? HEADER_PRESENT : HEADER_ABSENT;
     if (json_object_get(step->object, "nodata"))
         text_copy(choices->nodata, sizeof choices->nodata,
                   !nodata.value                  ? "null"
@@ -137,7 +137,7 @@ static void order_for_ome(struct fields *step, struct planner *planner)
     bool moves = false;
     for (enum ome_rank rank = OME_TIME; rank <= OME_SPACE; rank++) {
         for (int axis = shape_first_axis(&shape); axis < MAX_AXES; axis++) {
-            if (ome_rank_of(role_of(plan->attributes, plan->result.dims[axis])) == rank) {
+            if (ome_rank_of(axis_role_of(plan->attributes, plan->result.dims[axis])) == rank) {
                 moves |= axis != next;
                 remap.axis[next++] = (int8_t)axis;
             }

@@ -135,7 +135,7 @@ struct status job_spec_plan(json_t *request, struct job_spec *spec, const struct
         return status_invalid("steps", "the job has no data; give it an input, or start with random, fill or import");
     struct planner planner = {.plan = plan,
                               .files = files,
-                              .palette = input ? PALETTE_UNSAID : default_palette(steps),
+                              .palette = input ? PALETTE_UNSET : default_palette(steps),
                               .has_output = spec->output[0],
                               .operands = arrays + (input != NULL)};
     for (size_t i = 0; i < json_array_size(steps); i++) {

@@ -62,7 +62,7 @@ static void schedule_code(struct map *map, struct filter *filter, int32_t result
     filter->planner->out_of_memory |= code->count == 0;
     for (int32_t n = 0; n < code->count; n++) {
         const struct node *node = &plan->nodes.items[code->first + n];
-        code->cost += node_facts[node->kind].cost;
+        code->cost += node_info[node->kind].cost;
         code->parameter_count += node->kind == NODE_PARAMETER;
         code->indexed_axes |= node->kind == NODE_INDEX ? 1U << node->which : 0;
         if (node->kind == NODE_CELL && node->which > 0)
@@ -103,8 +103,8 @@ static struct field object_member(struct field object, const char *name)
     object.value = json_object_get(object.value, name);
     text_append(object.path, sizeof object.path, ".%.60s", name);
     text_make_utf8(object.path);
-    if (code_name_fault(name))
-        field_fail(object, "the code cannot use the name \"%.60s\"; %s", name, code_name_fault(name));
+    if (code_name_error(name))
+        field_fail(object, "the code cannot use the name \"%.60s\"; %s", name, code_name_error(name));
     return object;
 }
 
@@ -120,16 +120,16 @@ static struct field read_names(struct fields *step, const char *name, size_t mos
 }
 
 /* Lists the names that the code may use: x, the arrays and the params. Returns their number. */
-static size_t read_given_names(struct fields *step, struct planner *planner, struct map *map, struct given_name *names)
+static size_t read_given_names(struct fields *step, struct planner *planner, struct map *map, struct code_input *names)
 {
     struct field arrays = read_names(step, "arrays", MOST_OPERANDS, "{\"red\": \"band4\"}");
     struct field params = read_names(step, "params", MOST_GIVEN_PARAMETERS, "{\"k\": 0.2}");
     const char *keys[MOST_OPERANDS], *key;
     size_t count = 0, array_count = sorted_array_names(arrays.value, keys);
-    names[count++] = (struct given_name){"x", 0, planner->holds_truth || planner->plan->result.dtype == DTYPE_BOOL, 0};
+    names[count++] = (struct code_input){"x", 0, planner->holds_truth || planner->plan->result.dtype == DTYPE_BOOL, 0};
     for (size_t i = 0; i < array_count && !failed(step->status); i++) {
         add_operand(object_member(arrays, keys[i]), planner, map);
-        names[count++] = (struct given_name){keys[i], (int)i + 1, map->stage.operands[i].dtype == DTYPE_BOOL, 0};
+        names[count++] = (struct code_input){keys[i], (int)i + 1, map->stage.operands[i].dtype == DTYPE_BOOL, 0};
     }
     json_t *value;
     json_object_foreach (params.value, key, value) {
@@ -138,7 +138,7 @@ static size_t read_given_names(struct fields *step, struct planner *planner, str
             field_fail(param, "\"%.60s\" names an array too; rename one", key);
         double number = json_is_boolean(value) ? json_is_true(value) : field_number(param, 0);
         if (!failed(step->status))
-            names[count++] = (struct given_name){key, -1, json_is_boolean(value), number};
+            names[count++] = (struct code_input){key, -1, json_is_boolean(value), number};
     }
     return count;
 }
@@ -148,14 +148,14 @@ void lower_map(struct fields *step, struct planner *planner)
     struct map map = map_on(&planner->plan->result);
     struct field field = field_require(step, "code", "\"(x[0, -1] + x[0, 1]) / 2\"");
     const char *code = field_string(field, "");
-    struct given_name names[1 + MOST_OPERANDS + MOST_GIVEN_PARAMETERS];
+    struct code_input names[1 + MOST_OPERANDS + MOST_GIVEN_PARAMETERS];
     size_t name_count = read_given_names(step, planner, &map, names);
     struct filter filter = {.step = step, .planner = planner};
     /* Code without offsets needs no axes, so it also runs on an array that has none to filter. */
     if (strchr(code, '[') || field_get(step, "axes").value || field_get(step, "boundary").value)
         filter_read_axes(&filter);
     filter_read_options(&filter, map.widest);
-    struct code_setting setting = {names, name_count, filter.axes, filter.axis_count,
+    struct code_context setting = {names, name_count, filter.axes, filter.axis_count,
                                    (int)planner->plan->result.shape.ndim};
     struct value result = {0};
     if (!failed(step->status))

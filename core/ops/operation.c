@@ -102,7 +102,7 @@ static bool step_takes_numbers(const json_t *step)
 
 int default_palette(const json_t *steps)
 {
-    int choice = PALETTE_UNSAID;
+    int choice = PALETTE_UNSET;
     for (size_t i = 1; i < json_array_size(steps); i++) {
         enum effect effect = step_effect(json_array_get(steps, i));
         if (effect > EFFECT_PICKS)
@@ -121,7 +121,7 @@ static void update_attributes(const struct operation *operation, struct fields *
                    "palette \"colours\", or cast first to take them as numbers",
                    operation->name);
     if (effect > EFFECT_MOVES)
-        attributes_outdate(plan->attributes, effect);
+        attributes_drop_stale(plan->attributes, effect);
     /* `cval` may exceed the picture's bit depth, so that is rounded up to whole bytes. */
     if (json_number_value(json_object_get(step->object, "cval")) != 0) {
         json_t *bits = json_object_get(plan->attributes, "bits");

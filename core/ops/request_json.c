@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/base/json_text.h"
+#include "core/base/json.h"
 #include "core/base/text.h"
 #include "core/base/unicode.h"
 #include "core/ops/job_spec.h"
@@ -120,7 +120,7 @@ static struct status parse_object(const char *text, size_t size, json_t **object
     return status_invalid("body", "the request must be a JSON object, in braces");
 }
 
-struct status json_text_parse(const char *bytes, size_t size, json_t **object)
+struct status request_json_parse(const char *bytes, size_t size, json_t **object)
 {
     char *text;
     struct status status = unicode_decode(bytes, size, &text, &size);

@@ -7,6 +7,6 @@
 #include "core/base/status.h"
 
 /* Accepts only an object. The caller releases `*object`. */
-struct status json_text_parse(const char *bytes, size_t size, json_t **object);
+struct status request_json_parse(const char *bytes, size_t size, json_t **object);
 
 #endif

@@ -8,7 +8,7 @@
 static bool NAME(has_extremes)(enum node_kind function, const real *a, const real *b, int64_t length)
 {
     int any = 0;
-    if (node_facts[function].argument_count == 1)
+    if (node_info[function].argument_count == 1)
         for (int64_t i = 0; i < length; i++)
             any |= NAME(is_huge_angle)(a[i]);
     else

@@ -22,7 +22,7 @@ struct assembler {
 
 static bool is_leaf(const struct node *node)
 {
-    return node_facts[node->kind].argument_count == 0;
+    return node_info[node->kind].argument_count == 0;
 }
 
 static struct instruction *emit(struct assembler *assembler, int opcode, struct address address, double number)
@@ -117,7 +117,7 @@ static void call(struct assembler *assembler, int32_t n)
     save(assembler, 0);
     struct instruction *instruction = emit(assembler, DO_CALL, give_temporary(assembler, n), 0);
     instruction->function = node->kind;
-    for (int i = 0; i < node_facts[node->kind].argument_count; i++)
+    for (int i = 0; i < node_info[node->kind].argument_count; i++)
         instruction->addresses[1 + i] = address_of(assembler, node->arguments[i]);
 }
 
@@ -135,7 +135,7 @@ static void count_uses(struct assembler *assembler, int32_t count)
     for (int32_t n = 0; n < count; n++) {
         const struct node *node = &assembler->nodes[n];
         assembler->states[n] = (struct node_state){.temporary = NONE};
-        for (int i = 0; i < node_facts[node->kind].argument_count; i++) {
+        for (int i = 0; i < node_info[node->kind].argument_count; i++) {
             int32_t argument = node->arguments[i];
             assembler->states[argument].uses_left++;
             if (node->kind > NODE_DIVIDE && node_is_number(&assembler->nodes[argument]) &&
@@ -168,7 +168,7 @@ bool assemble(struct workspace *workspace, const struct stage *stage, const stru
             arithmetic(&assembler, node);
         else
             call(&assembler, n);
-        for (int i = 0; i < node_facts[node->kind].argument_count; i++)
+        for (int i = 0; i < node_info[node->kind].argument_count; i++)
             release(&assembler, node->arguments[i]);
         assembler.accumulated = n;
     }

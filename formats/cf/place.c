@@ -50,7 +50,7 @@ static bool find_ground(const json_t *attributes, const struct array_info *info,
     *ground = (struct ground){0};
     json_object_foreach (json_object_get(attributes, "coordinates"), name, json) {
         struct coordinate found;
-        enum axis_role role = role_of(attributes, name);
+        enum axis_role role = axis_role_of(attributes, name);
         int which = role == AXIS_EAST || strcasecmp(name, "x") == 0    ? 0
                     : role == AXIS_NORTH || strcasecmp(name, "y") == 0 ? 1
                                                                        : -1;

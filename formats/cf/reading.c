@@ -1,7 +1,7 @@
 /* Reads a variable's packing and coordinates by the CF conventions. */
 #include <stdlib.h>
 
-#include "core/base/json_text.h"
+#include "core/base/json.h"
 #include "core/meaning/place.h"
 #include "formats/cf/cf.h"
 
@@ -155,7 +155,8 @@ static struct status add_coordinate(struct cf_reader *reader, const struct array
         *room -= (int64_t)size;
         status = cells && texts ? reader->read(reader, cells, texts) : status_no_memory();
         if (!failed(status) && !form.is_text)
-            json_object_set_new(json_member(attributes, "coordinates"), name, unpack_coordinate(&form, cells, attrs));
+            json_object_set_new(json_ensure_object(attributes, "coordinates"), name,
+                                unpack_coordinate(&form, cells, attrs));
         else if (!failed(status) && (int64_t)json_array_size(texts) == form.count)
             coordinate_add(attributes, name, form.ndim ? form.dims[0] : NULL, "str", json_incref(texts));
         json_remove(attrs, NAMES("coordinates", "_FillValue"));
@@ -201,7 +202,7 @@ struct status cf_describe(struct cf_reader *reader, const struct array_info *inf
     if (info->shape.ndim >= 2 && !JSON_AT(attributes, "coordinates", info->dims[LAST_AXIS]) &&
         !JSON_AT(attributes, "coordinates", info->dims[ROW_AXIS]) && !JSON_AT(attributes, "geotiff", "transform") &&
         cf_mapping_transform(attributes, transform)) {
-        json_t *place = json_member(attributes, "geotiff");
+        json_t *place = json_ensure_object(attributes, "geotiff");
         json_object_set_new(place, "dims", json_pack("[ss]", info->dims[ROW_AXIS], info->dims[LAST_AXIS]));
         place_set_transform(place, transform);
     }

@@ -1,7 +1,7 @@
 /* Makes the attributes and coordinates that describe an array by the CF conventions. */
 #include <stdlib.h>
 
-#include "core/base/json_text.h"
+#include "core/base/json.h"
 #include "core/meaning/place.h"
 #include "formats/cf/cf.h"
 

@@ -25,7 +25,7 @@ struct chunk_writer {
     struct io_pool *pool;     /* All levels share the first level's pool. */
     struct chunk_writer *coarser;
     struct halving halving;
-    struct conversion remarking;
+    struct conversion marker_conversion;
     int64_t budget;
     struct pending_chunk *first_queued, *last_queued;
     int64_t queued, most_queued;
@@ -48,7 +48,7 @@ static void begin_level(struct chunk_writer *writer, struct array_file *file, co
 }
 
 struct status chunk_writer_new(struct array_file *file, const char *draft, int variable,
-                               const struct conversion *remarking, int64_t budget, struct chunk_writer **out)
+                               const struct conversion *marker_conversion, int64_t budget, struct chunk_writer **out)
 {
     struct chunk_writer *writer = calloc(1, sizeof *writer);
     struct status status = writer ? io_pool_new(IO_AWAITS_DISK, &writer->pool) : status_no_memory();
@@ -57,7 +57,7 @@ struct status chunk_writer_new(struct array_file *file, const char *draft, int v
         return status;
     }
     writer->variable = variable;
-    writer->remarking = *remarking;
+    writer->marker_conversion = *marker_conversion;
     begin_level(writer, file, draft, budget);
     *out = writer;
     return status;
@@ -76,7 +76,7 @@ struct status chunk_writer_add_level(struct chunk_writer *writer, struct array_f
     coarser->variable = writer->variable;
     coarser->level = writer->level + 1;
     if (dtype_is_float(halving->dtype))
-        coarser->remarking = (struct conversion){halving->dtype, halving->dtype, {0}, halving->marker, true};
+        coarser->marker_conversion = (struct conversion){halving->dtype, halving->dtype, {0}, halving->marker, true};
     /* The coarser level needs less memory: a row of its chunks is half as long, and they come a quarter as often. */
     begin_level(coarser, file, writer->draft, writer->budget / 2);
     coarser->most_queued = ceil_div(writer->most_queued, 4);
@@ -144,7 +144,7 @@ static struct status encode(struct io_task *io_task, struct coder *coder)
     struct array_file *file = chunk->writer->table.file;
     struct region inside = region_intersect(&chunk->held.cells.region, &chunk->writer->table.grid.whole);
     struct view cells = view_part(&chunk->held.cells, &inside);
-    remark_cells(&chunk->writer->remarking, &cells);
+    remark_cells(&chunk->writer->marker_conversion, &cells);
     if (chunk->writer->coarser) {
         struct region coarse = halved_region(&chunk->writer->halving, &inside);
         chunk->halved = view_dense(malloc((size_t)(region_cells(&coarse) * cells.cell_size)), &coarse, cells.cell_size);

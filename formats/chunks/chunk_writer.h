@@ -12,10 +12,10 @@
 
 struct chunk_writer;
 
-/* Unfinished chunks take up to about `budget` bytes. `remarking` is applied to the cells before they are encoded.
- * `variable` is the array's number in the draft. */
+/* Unfinished chunks take up to about `budget` bytes. `marker_conversion` is applied to the cells before they are
+ * encoded. `variable` is the array's number in the draft. */
 struct status chunk_writer_new(struct array_file *file, const char *draft, int variable,
-                               const struct conversion *remarking, int64_t budget, struct chunk_writer **out);
+                               const struct conversion *marker_conversion, int64_t budget, struct chunk_writer **out);
 
 /* Adds the next level of a pyramid, before any cell is written. The other functions then cover all levels. */
 struct status chunk_writer_add_level(struct chunk_writer *writer, struct array_file *file,

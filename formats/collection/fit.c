@@ -1,7 +1,7 @@
 /* Checks that a file matches the first of its collection. */
 #include <stdarg.h>
 
-#include "core/base/json_text.h"
+#include "core/base/json.h"
 #include "formats/collection/survey.h"
 
 struct status mismatch(const struct part *a, const struct part *b, const char *format, ...)

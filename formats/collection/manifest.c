@@ -68,7 +68,7 @@ static void align_chunk(const struct survey *survey, const struct region *first,
     FOR_EACH_AXIS (axis) {
         int64_t pitch = 0, extent = region_extent(first, axis);
         for (size_t i = 0; i < survey->count; i++)
-            pitch = common_divisor(survey->parts[i].entry.region.start[axis], pitch);
+            pitch = greatest_common_divisor(survey->parts[i].entry.region.start[axis], pitch);
         own[axis] = min64(survey->chunk[axis], extent);
         chunk[axis] = pitch % own[axis] == 0 ? own[axis]
                       : 2 * pitch >= extent  ? pitch

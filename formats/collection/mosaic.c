@@ -156,10 +156,10 @@ struct status mosaic_arrange(struct survey *survey)
     for (size_t i = 1; i < survey->count; i++)
         hull = region_hull(&hull, &survey->parts[i].entry.region);
     extend_coordinates(survey, &hull);
-    struct axis_fate fates[MAX_AXES];
+    struct axis_change axis_changes[MAX_AXES];
     FOR_EACH_AXIS (axis) {
-        fates[axis] = (struct axis_fate){hull.start[axis], 1, region_extent(&hull, axis), true, 0};
-        survey->info.shape.extent[axis] = fates[axis].extent;
+        axis_changes[axis] = (struct axis_change){hull.start[axis], 1, region_extent(&hull, axis), true, 0};
+        survey->info.shape.extent[axis] = axis_changes[axis].extent;
         for (size_t i = 0; i < survey->count; i++) {
             survey->parts[i].entry.region.start[axis] -= hull.start[axis];
             survey->parts[i].entry.region.stop[axis] -= hull.start[axis];
@@ -167,5 +167,5 @@ struct status mosaic_arrange(struct survey *survey)
     }
     /* RPC polynomials are fitted to one scene, so they do not hold for the mosaic. */
     json_object_del(json_object_get(survey->attributes, "geotiff"), "rpc");
-    return attributes_follow(survey->attributes, &survey->info, fates, true) ? status_ok() : status_no_memory();
+    return attributes_follow(survey->attributes, &survey->info, axis_changes, true) ? status_ok() : status_no_memory();
 }

@@ -15,7 +15,7 @@ static int fitness(const struct survey *survey, const char *name, const json_t *
     if (!coordinate_parse(json, &survey->info, &line) || line.is_text || line.ndim > 1 || !other ||
         (line.ndim == 1 && axis_named(&survey->info, line.dims[0]) < 0))
         return 0;
-    bool is_time = role_of(survey->attributes, name) == AXIS_TIME, is_axis = axis_named(&survey->info, name) >= 0;
+    bool is_time = axis_role_of(survey->attributes, name) == AXIS_TIME, is_axis = axis_named(&survey->info, name) >= 0;
     bool differs = !same_values(json, other) || (is_time && strcmp(units_of(json), units_of(other)) != 0);
     bool shows =
         sign == SIGN_TIME_DIFFERS ? is_time && differs : is_axis && (sign == SIGN_ANY_DIFFERS ? differs : is_time);

@@ -62,7 +62,7 @@ static int find_counters(const struct survey *survey, struct counter counters[MO
         for (int n = 0; n < first.count; n++) {
             least.values[n] = min64(least.values[n], own.values[n]);
             most.values[n] = max64(most.values[n], own.values[n]);
-            steps[n] = common_divisor(steps[n], llabs(own.values[n] - first.values[n]));
+            steps[n] = greatest_common_divisor(steps[n], llabs(own.values[n] - first.values[n]));
         }
     }
     int count = 0;

@@ -5,9 +5,9 @@
 
 #include "core/meaning/place.h"
 #include "formats/io/io_pool.h"
-#include "formats/io/version.h"
 #include "formats/objectstore/bucket.h"
 #include "formats/read/open_cache.h"
+#include "formats/vfs/version.h"
 
 enum { LONGEST_NAME = 90, READ_FIRST = 2 };
 
@@ -87,7 +87,7 @@ static void note_conflicts(struct survey *survey, const json_t *attributes)
                  (!strstr(units, " since ") || strcmp(units, JSON_TEXT(own, "attrs", "units")) == 0)))
                 continue;
             pthread_mutex_lock(&survey->mutex);
-            json_object_set_new(json_member(survey->conflicts, *key), name, json_true());
+            json_object_set_new(json_ensure_object(survey->conflicts, *key), name, json_true());
             pthread_mutex_unlock(&survey->mutex);
         }
     }

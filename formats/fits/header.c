@@ -4,7 +4,7 @@
 #ifdef HALOD_HAS_FITS
 #include <stdlib.h>
 
-#include "core/base/json_text.h"
+#include "core/base/json.h"
 #include "core/meaning/coordinates.h"
 #include "formats/fits/writer.h"
 #include "formats/read/in_helper.h"

@@ -11,7 +11,7 @@
 
 #include "formats/cells.h"
 #include "formats/fits/writer.h"
-#include "os/file_alias.h"
+#include "os/files/file_alias.h"
 
 enum { LEAST_CHUNK_CELLS = 1 << 16 };
 

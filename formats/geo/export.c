@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 
-#include "core/base/json_text.h"
+#include "core/base/json.h"
 #include "core/meaning/axes.h"
 #include "formats/geo/raster.h"
 #include "formats/write/cell_source.h"
@@ -85,8 +85,8 @@ static struct status plan_staging(const struct file_plan *plan, struct staging *
     const struct array_info *info = &plan->info;
     const struct format *format = plan->format;
     bool is_picture = format->gdal->is_picture, has_bands = info->shape.ndim == 3;
-    bool planar = has_bands && role_of(plan->attributes, info->dims[LAST_AXIS]) != AXIS_CHANNEL &&
-                  (!is_picture || role_of(plan->attributes, info->dims[ROW_AXIS - 1]) == AXIS_CHANNEL);
+    bool planar = has_bands && axis_role_of(plan->attributes, info->dims[LAST_AXIS]) != AXIS_CHANNEL &&
+                  (!is_picture || axis_role_of(plan->attributes, info->dims[ROW_AXIS - 1]) == AXIS_CHANNEL);
     *staging = (struct staging){plan, .row_axis = ROW_AXIS - (has_bands && !planar), .file.fd = -1};
     staging->band_axis = has_bands && !planar ? LAST_AXIS : ROW_AXIS - 1;
     staging->written_bands = staging->bands = info->shape.extent[staging->band_axis];

@@ -4,14 +4,14 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "core/base/json_text.h"
+#include "core/base/json.h"
 #include "core/base/list.h"
 #include "core/meaning/place.h"
 #include "formats/cf/cf.h"
 #include "formats/read/broker.h"
 #include "os/error.h"
-#include "os/helper.h"
-#include "os/socket.h"
+#include "os/net/socket.h"
+#include "os/process/helper.h"
 
 struct status raster_open(struct isolated_file *file, struct byte_source *source, const struct read_options *options,
                           struct gdal_request *request, const json_t *siblings)

@@ -8,7 +8,7 @@
 #include <ctype.h>
 #include <stdlib.h>
 
-#include "core/base/json_text.h"
+#include "core/base/json.h"
 #include "core/meaning/coordinates.h"
 #include "core/meaning/place.h"
 
@@ -158,7 +158,7 @@ static void describe_bands(const struct raster *raster, const char *name, const 
     bool alike = true;
     json_t *values = of_each_band(raster, get, &alike), *first = json_array_get(values, 0);
     if (alike && attribute && json_string_length(first) > 0)
-        json_object_set(json_member(raster->base.attributes, "attrs"), attribute, first);
+        json_object_set(json_ensure_object(raster->base.attributes, "attrs"), attribute, first);
     else if (!alike || json_string_length(first) > 0)
         coordinate_add(raster->base.attributes, name, raster->band_dim, "str", values);
 }

@@ -10,8 +10,8 @@
 
 #include "formats/read/broker.h"
 #include "os/error.h"
-#include "os/helper.h"
-#include "os/socket.h"
+#include "os/net/socket.h"
+#include "os/process/helper.h"
 
 enum { LEAST_WINDOW_BYTES = 64 << 10, MARK_BYTES = 3 };
 

@@ -5,11 +5,11 @@
 #include "formats/geo/raster.h"
 #include "formats/geo/sandbox.h"
 #include "formats/read/broker.h"
-#include "os/helper.h"
-#include "os/socket.h"
+#include "os/net/socket.h"
+#include "os/process/helper.h"
 
 #ifdef HALOD_HAS_GDAL
-#include "core/base/json_text.h"
+#include "core/base/json.h"
 #include "core/base/list.h"
 #include "core/meaning/place.h"
 #include "formats/netcdf/grid_mapping.h"

@@ -4,7 +4,7 @@
 #define HALOD_FORMATS_IO_DIRECT_WRITE_H
 
 #include "formats/io/coder.h"
-#include "os/file.h"
+#include "os/files/file.h"
 
 /* Writes at the end of a file that no other thread is using. It is fastest if `bytes` and `offset` are aligned to
  * DIRECT_ALIGNMENT, as a coder's and a chunk's buffers are. */

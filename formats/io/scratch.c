@@ -7,8 +7,8 @@
 #include <unistd.h>
 
 #include "core/base/text.h"
-#include "os/directory.h"
 #include "os/error.h"
+#include "os/files/directory.h"
 #include "os/random.h"
 
 static char chosen_directory[PATH_MAX];

@@ -2,7 +2,7 @@
 #ifndef HALOD_FORMATS_IO_SCRATCH_H
 #define HALOD_FORMATS_IO_SCRATCH_H
 
-#include "os/file.h"
+#include "os/files/file.h"
 
 /* Call it before any thread starts. The default is $TMPDIR. */
 void scratch_set_directory(const char *directory);

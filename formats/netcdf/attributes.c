@@ -3,9 +3,9 @@
 #ifdef HALOD_READS_NETCDF
 #include <stdlib.h>
 
-#include "core/base/json_text.h"
+#include "core/base/json.h"
 #include "formats/read/in_helper.h"
-#include "os/helper.h"
+#include "os/process/helper.h"
 
 enum { LARGEST_ATTRIBUTE = MAX_ATTRIBUTE_BYTES / 32 };
 

@@ -11,7 +11,7 @@
 #include "formats/netcdf/classic.h"
 #include "formats/netcdf/hdf5.h"
 #include "formats/netcdf/variables.h"
-#include "os/file_alias.h"
+#include "os/files/file_alias.h"
 
 enum { LEAST_CHUNK_BYTES = 4 << 10 };
 

@@ -10,7 +10,7 @@
 #include "formats/netcdf/attributes.h"
 #include "formats/write/cell_source.h"
 #include "os/error.h"
-#include "os/file_alias.h"
+#include "os/files/file_alias.h"
 
 enum { CHUNK_SIDE = 512 };
 

@@ -5,7 +5,7 @@
 #include "core/array/grid.h"
 #include "formats/format.h"
 #include "formats/npy/header.h"
-#include "os/file.h"
+#include "os/files/file.h"
 
 enum { REMOTE_CHUNK_BYTES = 4 << 20 };
 

@@ -140,7 +140,7 @@ struct upload_in_parts {
     const struct file *file;
     int64_t size, part_bytes, count;
     char query[3 * UPLOAD_ID_SIZE + 16];
-    char (*etags)[ETAG_SIZE];
+    char (*etags)[OBJECT_ETAG_SIZE];
 };
 
 static struct status send_part(void *context, size_t index, struct coder *coder)
@@ -156,7 +156,7 @@ static struct status send_part(void *context, size_t index, struct coder *coder)
     char query[sizeof upload->query + 48];
     snprintf(query, sizeof query, "partNumber=%zu&%s", index + 1, upload->query);
     struct status status = bucket_send(&request, upload->uri, query, false, &response);
-    text_copy(upload->etags[index], ETAG_SIZE, response.etag);
+    text_copy(upload->etags[index], OBJECT_ETAG_SIZE, response.etag);
     free(response.text.items);
     return status;
 }

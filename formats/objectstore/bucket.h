@@ -3,9 +3,9 @@
 #define HALOD_FORMATS_OBJECTSTORE_BUCKET_H
 
 #include "formats/io/name_list.h"
-#include "os/file.h"
+#include "os/files/file.h"
 
-enum { ETAG_SIZE = 128, SCHEME_LENGTH = 5, LONGEST_KEY = 1024 };
+enum { OBJECT_ETAG_SIZE = 128, SCHEME_LENGTH = 5, LONGEST_KEY = 1024 };
 
 bool is_bucket_uri(const char *name);
 
@@ -30,7 +30,7 @@ struct object_range {
     /* The read sets the fields below. */
     size_t received;
     int64_t object_size;
-    char etag[ETAG_SIZE];
+    char etag[OBJECT_ETAG_SIZE];
 };
 
 /* NOT_FOUND only if the bucket is there, and says that the object is not. */

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "core/base/text.h"
-#include "os/file.h"
+#include "os/files/file.h"
 
 enum { MOST_FILE_BYTES = 1 << 20 };
 

@@ -30,7 +30,7 @@ struct web_response {
     bool cut_off;
     bool in_doubt;   /* Some try was sent whole, and no response said whether it took effect. */
     LIST(char) text; /* Any other body, ended by a NUL. The caller frees it. */
-    char etag[ETAG_SIZE], content_range[80], region[64];
+    char etag[OBJECT_ETAG_SIZE], content_range[80], region[64];
 };
 
 /* Fails only on a cancel, or if no response came other than "try again". It follows no redirection. */

@@ -8,7 +8,7 @@
 
 #include "formats/objectstore/bucket.h"
 #include "formats/publish/publication.h"
-#include "os/directory.h"
+#include "os/files/directory.h"
 #include "os/log.h"
 
 /* Many cluster file systems show a lock only on the host that holds it. */
@@ -113,6 +113,6 @@ static bool settle_entry(const char *draft, const char *name, void *context)
 struct status drafts_settle(const char *folder, const char *path)
 {
     struct settling settling = {path, status_ok()};
-    directory_sweep(folder, settle_entry, &settling);
+    directory_prune(folder, settle_entry, &settling);
     return settling.status;
 }

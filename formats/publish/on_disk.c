@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "formats/publish/moves.h"
-#include "os/directory.h"
 #include "os/error.h"
+#include "os/files/directory.h"
 
 struct status disk_check_kind(const char *path, bool as_store)
 {

@@ -6,12 +6,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "core/base/json_text.h"
-#include "formats/io/version.h"
+#include "core/base/json.h"
 #include "formats/publish/moves.h"
+#include "formats/vfs/version.h"
 #include "formats/write/merging.h"
-#include "os/directory.h"
 #include "os/error.h"
+#include "os/files/directory.h"
 
 enum { MOST_JOURNAL_BYTES = 64 << 20, NOBODY = 65534 };
 
@@ -28,7 +28,7 @@ static const struct mover *mover_of(const struct publication *publication)
     return is_bucket_uri(publication->target) ? &bucket_mover : &disk_mover;
 }
 
-struct status publish_check(const struct file_ref *target)
+struct status publication_check_target(const struct file_ref *target)
 {
     const struct format *format;
     struct status status = format_named(target->format, &format);
@@ -134,7 +134,7 @@ static struct status write_journal(const struct publication *publication)
     char path[PATH_MAX], folder[PATH_MAX], *text = format_journal(publication);
     struct file file = {.fd = -1};
     struct status status = text ? journal_path(publication->draft, PUBLICATION_STAGED, path) : status_no_memory();
-    if (text && !failed(status) && !failed(status = file_open_own(path, O_WRONLY | O_CREAT | O_EXCL, &file)) &&
+    if (text && !failed(status) && !failed(status = file_open_private(path, O_WRONLY | O_CREAT | O_EXCL, &file)) &&
         !failed(status = file_write_at(&file, text, strlen(text), 0)))
         status = file_sync(&file);
     file_close(&file);
@@ -166,7 +166,7 @@ struct status publication_stage(const char *draft, const char *path, const struc
     text_copy(publication->draft, sizeof publication->draft, draft);
     text_copy(publication->target, sizeof publication->target, request->target->path);
     struct status status = format_named(request->target->format, &format);
-    if (!format || failed(status = publish_check(request->target)))
+    if (!format || failed(status = publication_check_target(request->target)))
         return status;
     status = (format->plan_moves ? format->plan_moves : plan_file)(publication, path, request);
     const struct mover *mover = mover_of(publication);
@@ -299,7 +299,7 @@ void publication_free(struct publication *publication)
     free(publication);
 }
 
-struct long_text publication_whereabouts(const struct publication *publication)
+struct long_text publication_copy_location(const struct publication *publication)
 {
     struct long_text place;
     char staging[PATH_MAX];

@@ -4,7 +4,12 @@
  *
  *   staged     The target is as it was. What a bucket has got so far can be taken back.
  *   committed  The moves have begun, and can be made again and again until they are all done.
- *   published  Only the draft is left to remove. */
+ *   published  Only the draft is left to remove.
+ *
+ * The journal is JSON, with the `target` and the `moves`. Each move has a `kind` (file, store, remove_file or
+ * remove_store), `from`, `to`, `overwrite`, the `inode` that shows whether it has been made, and whether it `swaps`
+ * stores in a bucket. The draft is synced and the catalog notes the job's result before the journal is committed, so a
+ * restart either runs the job again or finishes its moves, and never both. */
 #ifndef HALOD_FORMATS_PUBLISH_PUBLICATION_H
 #define HALOD_FORMATS_PUBLISH_PUBLICATION_H
 
@@ -40,7 +45,7 @@ struct publication {
 };
 
 /* Refuses a target that exists, unless it may be overwritten and is of the same kind: a file, or a Zarr store. */
-struct status publish_check(const struct file_ref *target);
+struct status publication_check_target(const struct file_ref *target);
 
 /* Prepares to publish the finished file at `path`, and leaves the target as it is. It can be cancelled. The caller
  * frees `*out`, which may be NULL, even after an error. */
@@ -62,7 +67,7 @@ void publication_discard(struct publication *publication);
 void publication_free(struct publication *publication); /* Accepts NULL. */
 
 /* Where the whole new copy lies while the moves are not done. */
-struct long_text publication_whereabouts(const struct publication *publication);
+struct long_text publication_copy_location(const struct publication *publication);
 
 /* Adds a move; for a format's plan_moves. `name` is relative to `from` and `to`, and may be empty. */
 struct status publication_add(struct publication *publication, enum move_kind kind, const char *from, const char *to,

@@ -6,11 +6,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "core/base/json_text.h"
+#include "core/base/json.h"
 #include "formats/io/cancel_token.h"
 #include "formats/objectstore/bucket.h"
 #include "os/error.h"
-#include "os/socket.h"
+#include "os/net/socket.h"
 #include "os/thread.h"
 
 enum { MOST_GDAL_PATH = PATH_MAX - 8 };

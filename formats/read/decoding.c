@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "core/array/grid.h"
-#include "core/base/json_text.h"
+#include "core/base/json.h"
 #include "core/meaning/coordinates.h"
 #include "formats/read/isolation.h"
 
@@ -288,7 +288,7 @@ static void leave_stored(struct array_file *file)
     const double numbers[] = {packing->scale, packing->offset, packing->least, packing->most};
     for (int i = packing_scales(packing) ? 0 : 2; i < 4 && file->attributes; i++)
         if (isfinite(numbers[i]))
-            json_object_set_new(json_member(file->attributes, "attrs"), names[i],
+            json_object_set_new(json_ensure_object(file->attributes, "attrs"), names[i],
                                 i < 2 ? json_real(numbers[i])
                                       : json_from_cell(packing->stored, cell_bits(packing->stored, numbers[i])));
     packing_keep_stored(&file->packing);

@@ -5,11 +5,11 @@
 #include "formats/read/broker.h"
 #include "formats/read/helper_messages.h"
 #include "formats/read/in_helper.h"
-#include "os/helper.h"
-#include "os/socket.h"
+#include "os/net/socket.h"
+#include "os/process/helper.h"
 
 static struct status read_here(const struct format *reader, struct array_file *file, struct coder *coder,
-                               struct shared_memory *memory, const struct reading *reading)
+                               struct helper_memory *memory, const struct reading *reading)
 {
     struct view cells = view_dense(NULL, &reading->region, reading->of_mask ? 1 : dtype_size(file->info.dtype));
     /* GDAL may decode a whole band for a part of it. */
@@ -17,7 +17,7 @@ static struct status read_here(const struct format *reader, struct array_file *f
     /* The limit is far more than a valid file needs. It counts CPU time, so a slow disk or a busy machine uses none of
      * it. */
     helper_limit_self(5 + (double)bytes / 1e6, isolated_memory_limit(min64(bytes, MAX_CHUNK_BYTES)));
-    struct status status = shared_memory_reserve(memory, (size_t)view_bytes(&cells));
+    struct status status = helper_memory_reserve(memory, (size_t)view_bytes(&cells));
     cells.data = memory->bytes;
     return failed(status)           ? status
            : reading->of_mask       ? reader->read_mask(file, &cells)
@@ -87,7 +87,7 @@ int isolated_reader_main(void)
     struct status link = answer(&opened, sizeof opened, attributes);
     free(attributes);
     struct coder coder = {0};
-    struct shared_memory memory = {.fd = HELPER_MEMORY};
+    struct helper_memory memory = {.fd = HELPER_MEMORY};
     for (struct reading reading; file && !failed(link) &&
                                  !failed(socket_receive(HELPER_SOCKET, &reading, sizeof reading)) &&
                                  !region_empty(&reading.region);) {

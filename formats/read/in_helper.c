@@ -1,6 +1,6 @@
 #include "formats/read/in_helper.h"
 
-#include "os/helper.h"
+#include "os/process/helper.h"
 
 enum { LARGEST_HEADER = 64 << 20 };
 

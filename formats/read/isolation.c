@@ -7,8 +7,8 @@
 #include "formats/read/broker.h"
 #include "formats/read/helper_messages.h"
 #include "formats/read/open_cache.h"
-#include "os/helper.h"
-#include "os/socket.h"
+#include "os/net/socket.h"
+#include "os/process/helper.h"
 
 enum { MOST_HELPERS = 8, BYTES_WORTH_A_HELPER = 16 << 20 };
 
@@ -195,7 +195,7 @@ static struct status ask(struct isolation *isolation, int which, bool of_mask, c
         status = status_error(STATUS_INVALID_ARGUMENT, "the file changed while halod read it");
     struct view cells = view_dense(NULL, &into->region, into->cell_size);
     if (!failed(status))
-        status = shared_memory_reserve(&helper->memory, (size_t)view_bytes(&cells));
+        status = helper_memory_reserve(&helper->memory, (size_t)view_bytes(&cells));
     if (failed(status)) {
         helper_stop(helper);
         return status;

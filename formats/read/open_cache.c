@@ -4,9 +4,9 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-#include "core/base/json_text.h"
+#include "core/base/json.h"
 #include "core/base/text.h"
-#include "formats/io/listing.h"
+#include "formats/vfs/listing.h"
 
 enum { KEPT_FOLDERS = 8, MOST_PROTOTYPES = 64 };
 

@@ -7,7 +7,7 @@
 
 #include "formats/io/name_list.h"
 #include "formats/packing.h"
-#include "os/helper.h"
+#include "os/process/helper.h"
 
 struct open_cache;
 

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "core/base/text.h"
-#include "formats/io/listing.h"
 #include "formats/objectstore/bucket.h"
+#include "formats/vfs/listing.h"
 
 enum { MOST_SIBLINGS = 1000 };
 

@@ -306,7 +306,7 @@ struct status text_survey(struct text_stream *stream, struct text_grid *grid, in
         status = not_a_number(survey.header_line, &header, "if the line names the columns, leave out header");
     if (!failed(status) && !header.cells && has_header == HEADER_PRESENT)
         skip_header(&survey);
-    if (!failed(status) && !header.cells && has_header == HEADER_UNSAID)
+    if (!failed(status) && !header.cells && has_header == HEADER_UNSET)
         status = judge_numbered_header(&survey);
     if (!failed(status))
         status = count_rows(&survey, &header);

@@ -98,7 +98,7 @@ static void keep_keys(const struct tiff_handle *handle, json_t *place)
         uint32_t count;
         const void *values = tiff_handle_values(handle, gdal_tags[i].tag, gdal_tags[i].type, &count);
         if (values && is_of_system(gdal_tags[i].tag))
-            json_object_set_new(json_member(place, "geokeys"), cell_text(DTYPE_UINT16, gdal_tags[i].tag).text,
+            json_object_set_new(json_ensure_object(place, "geokeys"), cell_text(DTYPE_UINT16, gdal_tags[i].tag).text,
                                 hex_of_bytes(values, count * (size_t)TIFFDataWidth(gdal_tags[i].type)));
     }
 }

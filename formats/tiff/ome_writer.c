@@ -26,7 +26,7 @@ static void write_name(FILE *out, const char *name)
 static char letter_of(const json_t *attributes, const char *dim)
 {
     bool of_microscope = json_object_get(attributes, "ome") || json_object_get(attributes, "tiff");
-    enum axis_role role = of_microscope && dim[0] && dim[1] ? role_of(attributes, dim) : AXIS_SPACE;
+    enum axis_role role = of_microscope && dim[0] && dim[1] ? axis_role_of(attributes, dim) : AXIS_SPACE;
     return (char)(role == AXIS_TIME      ? 'T'
                   : role == AXIS_CHANNEL ? 'C'
                   : !dim[0] || dim[1]    ? 0

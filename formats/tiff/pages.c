@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "core/base/json_text.h"
+#include "core/base/json.h"
 #include "core/meaning/coordinates.h"
 #include "formats/tiff/description.h"
 #include "formats/tiff/ome.h"
@@ -262,13 +262,13 @@ static void describe_series(const struct tiff_handle *handle, struct tiff_series
         (int64_t)json_array_size(series->channels) == (channel_axis < 0 ? 1 : file->info.shape.extent[channel_axis]))
         coordinate_add(attributes, "band_name", channel_axis < 0 ? NULL : "C", "str", json_incref(series->channels));
     if (series->name[0])
-        json_object_set_new(json_member(attributes, "tiff"), "name", json_from_text(series->name));
+        json_object_set_new(json_ensure_object(attributes, "tiff"), "name", json_from_text(series->name));
     /* ImageJ keeps its unit in the description, and the cells to each unit in the tags. */
     for (int i = 0; i < 2 && series->unit[0] && !series->pages; i++)
         if (resolution[i] > 0)
             tiff_series_set_spacing(series, i ? "Y" : "X", strtod(format_number(1 / resolution[i], true).text, NULL));
     if (series->spacing && series->unit[0])
-        json_object_update_new(json_member(attributes, "tiff"),
+        json_object_update_new(json_ensure_object(attributes, "tiff"),
                                json_pack("{sO so}", "spacing", series->spacing, "unit", json_from_text(series->unit)));
 }
 

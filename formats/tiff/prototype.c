@@ -3,7 +3,7 @@
 #ifdef HALOD_HAS_TIFF
 #include <xxhash.h>
 
-#include "core/base/json_text.h"
+#include "core/base/json.h"
 #include "core/meaning/place.h"
 #include "formats/tiff/prototype.h"
 

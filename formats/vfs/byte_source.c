@@ -14,7 +14,7 @@
 enum { PAGE_BYTES = 128 << 10, PAGES = 64, DIRECT_BYTES = 32 << 10, COPY_STEP_BYTES = 4 << 20 };
 
 struct remote_object {
-    char etag[ETAG_SIZE];
+    char etag[OBJECT_ETAG_SIZE];
     pthread_mutex_t mutex;
     /* A cache for small reads. Page n is kept in slot n mod PAGES. */
     struct page {

@@ -2,7 +2,7 @@
 #ifndef HALOD_FORMATS_VFS_BYTE_SOURCE_H
 #define HALOD_FORMATS_VFS_BYTE_SOURCE_H
 
-#include "os/file.h"
+#include "os/files/file.h"
 
 struct byte_source {
     char name[PATH_MAX]; /* The path or the URI. */

@@ -153,9 +153,10 @@ struct status writer_open(const char *draft, const struct export_request *reques
         file->format->close(file);
         return status_no_memory();
     }
-    *writer = (struct writer){.format = file->format, .file = file, .budget = budget, .remarking = target->remarking};
+    *writer = (struct writer){
+        .format = file->format, .file = file, .budget = budget, .marker_conversion = target->marker_conversion};
     if (file->chunk[LAST_AXIS])
-        status = chunk_writer_new(file, draft, target->number, &writer->remarking, budget, &writer->chunks);
+        status = chunk_writer_new(file, draft, target->number, &writer->marker_conversion, budget, &writer->chunks);
     struct halving halving = {target->pyramid, request->info->dtype, target->nodata.marker};
     for (int level = 1; level < target->pyramid.levels && !failed(status); level++)
         if (!failed(status = open_level(&drafting, target->number, level, &writer->coarser[level - 1])))
@@ -183,13 +184,13 @@ struct status writer_write(struct writer *writer, const struct view *cells)
 {
     if (writer->chunks)
         return chunk_writer_write(writer->chunks, cells);
-    if (!conversion_changes_cells(&writer->remarking))
+    if (!conversion_changes_cells(&writer->marker_conversion))
         return writer->format->write(writer->file, cells);
     struct view copy = view_dense(NULL, &cells->region, cells->cell_size);
     if (!(copy.data = coder_buffer(&writer->spare, 0, (size_t)view_bytes(&copy))))
         return status_no_memory();
     view_copy(&copy, cells, &copy.region);
-    remark_cells(&writer->remarking, &copy);
+    remark_cells(&writer->marker_conversion, &copy);
     return writer->format->write(writer->file, &copy);
 }
 

@@ -35,7 +35,7 @@ struct writer {
     struct array_file *file, *coarser[MOST_LEVELS]; /* `coarser` has the other levels, ended by NULL. */
     struct chunk_writer *chunks;                    /* For a chunked file. */
     int64_t budget;
-    struct conversion remarking;
+    struct conversion marker_conversion;
     struct coder spare; /* Used only for its buffers. */
 };
 

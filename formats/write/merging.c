@@ -6,9 +6,9 @@
 
 #include "formats/io/cancel_token.h"
 #include "formats/read/in_helper.h"
-#include "os/file_alias.h"
-#include "os/helper.h"
-#include "os/socket.h"
+#include "os/files/file_alias.h"
+#include "os/net/socket.h"
+#include "os/process/helper.h"
 #include "os/thread.h"
 
 bool merge_is_due(const struct file_ref *target)

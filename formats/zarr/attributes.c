@@ -5,11 +5,11 @@
 #include <stdlib.h>
 
 #include "core/array/grid.h"
-#include "core/base/json_text.h"
+#include "core/base/json.h"
 #include "formats/cf/cf.h"
 #include "formats/chunks/chunk_table.h"
-#include "formats/read/upgrade.h"
 #include "formats/zarr/chunks.h"
+#include "formats/zarr/upgrade.h"
 
 enum { BASE64_LETTERS = 12, MOST_COORDINATE_CHUNKS = 10000, MOST_TEXT_BYTES = 1 << 20 };
 

@@ -171,7 +171,7 @@ static struct status read_entry(const struct zarr_array *array, const struct sha
 
 /* Narrows `range` to the chunk. NOT_FOUND if that is absent. */
 static struct status find_in_shard(struct zarr_chunks *chunks, struct coder *coder, const char *key,
-                                   const struct view *chunk, struct object_range *range, char etag[ETAG_SIZE])
+                                   const struct view *chunk, struct object_range *range, char etag[OBJECT_ETAG_SIZE])
 {
     struct status status = status_ok();
     pthread_mutex_lock(&chunks->mutex);
@@ -182,7 +182,7 @@ static struct status find_in_shard(struct zarr_chunks *chunks, struct coder *cod
         status = load_index(chunks, coder, key, index = &chunks->indexes[chunks->indexes_loaded++ % KEPT_INDEXES]);
     if (!failed(status))
         status = read_entry(&chunks->array, index, chunk, range);
-    text_copy(etag, ETAG_SIZE, index->etag);
+    text_copy(etag, OBJECT_ETAG_SIZE, index->etag);
     pthread_mutex_unlock(&chunks->mutex);
     return status;
 }
@@ -192,7 +192,7 @@ static struct status read_stored(struct zarr_chunks *chunks, struct coder *coder
 {
     const struct zarr_codecs *codecs = &chunks->array.codecs;
     struct object_range range = {.size = encoded_bound(codecs, codecs->count, (size_t)view_bytes(chunk))};
-    char etag[ETAG_SIZE] = "";
+    char etag[OBJECT_ETAG_SIZE] = "";
     bool sharded = chunks->array.sharded;
     struct status status = sharded ? find_in_shard(chunks, coder, key, chunk, &range, etag) : status_ok();
     if (failed(status))

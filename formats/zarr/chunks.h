@@ -16,7 +16,7 @@ struct zarr_chunks {
     pthread_mutex_t mutex; /* Guards the cached indexes of the last few shards. */
     unsigned indexes_loaded;
     struct shard_index {
-        char key[ZARR_KEY_SIZE], etag[ETAG_SIZE];
+        char key[ZARR_KEY_SIZE], etag[OBJECT_ETAG_SIZE];
         int64_t shard_size;
         uint64_t *entries; /* NULL if the shard is absent. */
     } indexes[KEPT_INDEXES];

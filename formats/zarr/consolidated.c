@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 
-#include "core/base/json_text.h"
+#include "core/base/json.h"
 #include "formats/cf/cf.h"
 #include "formats/zarr/node.h"
 
@@ -189,7 +189,7 @@ static struct status update_group(struct update *update, const char *group)
     json_t *copies = copies_in(change->version, document);
     bool changes_own = document && !*below && change->version == 3 && changes_attributes(change), whole = true;
     if (changes_own) {
-        change_attributes(json_member(document, "attributes"), change);
+        change_attributes(json_ensure_object(document, "attributes"), change);
         whole = json_object_set_new(update->documents, "", as_copy(document)) == 0;
     }
     drop_copies(copies, below, &change->replaced);

@@ -25,8 +25,8 @@ int zarr_compression(const struct file_plan *plan)
  * so only the axes' names decide. */
 static int64_t longest_chunk(const struct file_plan *plan, int axis)
 {
-    bool apart =
-        plan->as_ome && axis < ROW_AXIS && (axis < ROW_AXIS - 1 || role_of(NULL, plan->info.dims[axis]) >= AXIS_TIME);
+    bool apart = plan->as_ome && axis < ROW_AXIS &&
+                 (axis < ROW_AXIS - 1 || axis_role_of(NULL, plan->info.dims[axis]) >= AXIS_TIME);
     int64_t whole = plan->shard[axis] ? plan->shard[axis] : max64(plan->info.shape.extent[axis], 1);
     return apart ? 1 : plan->as_ome && axis < ROW_AXIS ? min64(whole, OME_CHUNK_DEPTH) : whole;
 }
@@ -137,7 +137,7 @@ bool zarr_ome_allows(const struct file_plan *plan)
 {
     int last = -1, spatial = 0;
     for (int axis = shape_first_axis(&plan->info.shape); axis < MAX_AXES; axis++) {
-        int rank = (int)ome_rank_of(role_of(plan->attributes, plan->info.dims[axis]));
+        int rank = (int)ome_rank_of(axis_role_of(plan->attributes, plan->info.dims[axis]));
         if (rank <= last && rank < OME_SPACE)
             return false;
         spatial += (last = rank) == OME_SPACE;

@@ -34,15 +34,16 @@ static void take_axis(json_t *attributes, const json_t *image, const json_t *lev
     double scale = 1, translation = 0;
     transform_axis(level, index, &scale, &translation);
     transform_axis(image, index, &scale, &translation);
-    json_object_set_new(json_member(json_member(attributes, "ome"), "axes"), dim,
+    json_object_set_new(json_ensure_object(json_ensure_object(attributes, "ome"), "axes"), dim,
                         json_pack("{sO* sO* sf sf}", "type", json_object_get(given, "type"), "unit",
                                   json_object_get(given, "unit"), "scale", scale, "translation", translation));
     int unit = find_name(long_units, JSON_TEXT(given, "unit"));
     if (unit < 0 || (*JSON_TEXT(attributes, "tiff", "unit") &&
                      strcmp(JSON_TEXT(attributes, "tiff", "unit"), short_units[unit]) != 0))
         return;
-    json_object_set_new(json_member(attributes, "tiff"), "unit", json_string(short_units[unit]));
-    json_object_set_new(json_member(json_object_get(attributes, "tiff"), "spacing"), dim, json_real(fabs(scale)));
+    json_object_set_new(json_ensure_object(attributes, "tiff"), "unit", json_string(short_units[unit]));
+    json_object_set_new(json_ensure_object(json_object_get(attributes, "tiff"), "spacing"), dim,
+                        json_real(fabs(scale)));
 }
 
 /* Each channel's colour and window become a text coordinate, so that a slice cuts them with the cells. */
@@ -64,7 +65,7 @@ static void take_channels(json_t *attributes, json_t *omero, const char *dim)
 static const char *channel_dim(const json_t *attributes, const struct array_info *info)
 {
     for (int axis = shape_first_axis(&info->shape); axis < MAX_AXES; axis++)
-        if (role_of(attributes, info->dims[axis]) == AXIS_CHANNEL)
+        if (axis_role_of(attributes, info->dims[axis]) == AXIS_CHANNEL)
             return info->dims[axis];
     return NULL;
 }
@@ -78,7 +79,7 @@ void zarr_ome_take(json_t *attributes, const struct array_info *info)
         if (strcmp(slash ? slash + 1 : path, JSON_TEXT(attributes, "variable")) != 0 ||
             json_object_get(attributes, "ome"))
             continue;
-        json_t *ome = json_member(attributes, "ome"), *rest = json_member(ome, "rest");
+        json_t *ome = json_ensure_object(attributes, "ome"), *rest = json_ensure_object(ome, "rest");
         for (int first = shape_first_axis(&info->shape), axis = first; array_has_dims(info) && axis < MAX_AXES; axis++)
             take_axis(attributes, image, level, info->dims[axis], (size_t)(axis - first));
         json_object_set(ome, "name", json_object_get(image, "name"));
@@ -121,7 +122,7 @@ static void add_axis(const struct file_plan *plan, const char *dim, json_t *name
 {
     const json_t *own = JSON_AT(plan->attributes, "ome", "axes", dim),
                  *size = JSON_AT(plan->attributes, "tiff", "spacing", dim);
-    enum axis_role role = role_of(plan->attributes, dim);
+    enum axis_role role = axis_role_of(plan->attributes, dim);
     int unit = size ? find_name(short_units, JSON_TEXT(plan->attributes, "tiff", "unit")) : -1;
     json_t *axis = json_pack("{sO ss* ss*}", "name", name, "type",
                              role == AXIS_TIME      ? "time"
@@ -173,7 +174,7 @@ void zarr_ome_put(json_t *attrs, int version, const struct file_plan *plan, cons
                                   describe_levels(plan, lists[1], lists[2]), "type",
                                   plan->pyramid.levels > 1 ? method : NULL));
     if (json_array_size(channels) > 0)
-        json_object_set(json_member(ome, "omero"), "channels", channels);
+        json_object_set(json_ensure_object(ome, "omero"), "channels", channels);
     else
         json_object_del(ome, "omero");
     json_object_set_new(ome, "version", version == 2 ? NULL : json_string("0.5"));

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-#include "core/base/json_text.h"
+#include "core/base/json.h"
 #include "formats/cf/cf.h"
 #include "formats/zarr/attributes.h"
 #include "os/error.h"

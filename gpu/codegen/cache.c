@@ -12,9 +12,9 @@
 
 #include "core/base/list.h"
 #include "core/base/text.h"
-#include "os/directory.h"
 #include "os/error.h"
-#include "os/file.h"
+#include "os/files/directory.h"
+#include "os/files/file.h"
 #include "os/random.h"
 
 enum { MOST_BYTES = 128 << 20, KEY_DIGITS = 32, DRAFT_DIGITS = 16 };

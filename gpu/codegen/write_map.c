@@ -58,7 +58,7 @@ static void write_value(const struct map_writer *writer, int32_t n)
 static void write_operation(const struct map_writer *writer, int32_t n)
 {
     const struct stage *stage = &writer->op->stage;
-    const struct node_facts *facts = &node_facts[writer->nodes[n].kind];
+    const struct node_info *facts = &node_info[writer->nodes[n].kind];
     bool calls = stage->code.cost > MOST_INLINED_CODE && facts->cost >= CHEAPEST_CALLED;
     fprintf(writer->text, "        %s x%d_%d = %s%s_f%d%s(", writer->type, writer->result, n, calls ? "called<" : "",
             facts->function, stage->dtype == DTYPE_FLOAT32 ? 32 : 64, calls ? ">" : "");
@@ -81,7 +81,7 @@ void write_map(struct writer *writer, const struct op *op, int result)
     for (int i = 0; i < stage->operand_count; i++)
         own.markers[i] = add_marker(writer, stage->operands[i].marker);
     for (int32_t n = 0; n < stage->code.count; n++)
-        if (node_facts[own.nodes[n].kind].function)
+        if (node_info[own.nodes[n].kind].function)
             write_operation(&own, n);
     fprintf(writer->text, "        [[maybe_unused]] %s x%d = ", own.type, result);
     write_value(&own, stage->code.count - 1);

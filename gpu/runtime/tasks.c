@@ -148,7 +148,7 @@ static int64_t aligned_index(const struct task *task, int axis)
 
 static int64_t slice_of(const struct task_run *run, int64_t buffer_bytes)
 {
-    return buffer_bytes / run->slices / POOL_ALIGNMENT * POOL_ALIGNMENT;
+    return buffer_bytes / run->slices / RANGE_POOL_ALIGNMENT * RANGE_POOL_ALIGNMENT;
 }
 
 /* Rows are laid out so that their words start where the task's own do. */

@@ -4,7 +4,6 @@
 
 #include "core/base/text.h"
 #include "os/clock.h"
-#include "os/file.h"
 #include "os/log.h"
 #include "os/random.h"
 #include "server/arrays/recipe.h"

@@ -1,5 +1,5 @@
 /* Describes an array as the API shows it. */
-#include "core/base/json_text.h"
+#include "core/base/json.h"
 #include "core/base/label_set.h"
 #include "core/meaning/axes.h"
 #include "os/clock.h"

@@ -5,7 +5,7 @@
 
 #include "core/base/text.h"
 #include "core/meaning/attributes.h"
-#include "formats/read/upgrade.h"
+#include "formats/zarr/upgrade.h"
 #include "server/arrays/recipe.h"
 
 static json_t *marker_to_json(struct marker marker)

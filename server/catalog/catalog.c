@@ -11,13 +11,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "core/base/json_text.h"
+#include "core/base/json.h"
 #include "core/base/list.h"
 #include "core/base/text.h"
 #include "core/numerics/portable.h"
 #include "os/clock.h"
-#include "os/directory.h"
-#include "os/file.h"
+#include "os/files/directory.h"
+#include "os/files/file.h"
 #include "server/catalog/schema.h"
 #include "server/catalog/sqlite_status.h"
 
@@ -230,7 +230,7 @@ static void open_reserve(struct catalog *catalog, const char *catalog_path, int 
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%s-reserve", catalog_path);
     if (!catalog->temporary && catalog->reserve.fd < 0)
-        file_open_own(path, O_WRONLY | flags, &catalog->reserve);
+        file_open_private(path, O_WRONLY | flags, &catalog->reserve);
 }
 
 /* Creates the database's file with a private mode, which SQLite gives to its other files too. This comes before
@@ -238,7 +238,7 @@ static void open_reserve(struct catalog *catalog, const char *catalog_path, int 
 static void prepare_files(struct catalog *catalog, const char *path)
 {
     struct file file;
-    file_open_own(path, O_RDONLY | O_CREAT, &file);
+    file_open_private(path, O_RDONLY | O_CREAT, &file);
     file_close(&file);
     for (const char *const *suffix = NAMES("", "-wal", "-shm"); *suffix; suffix++) {
         snprintf(file.path, sizeof file.path, "%s%s", path, *suffix);
@@ -362,7 +362,7 @@ struct status catalog_sync(struct catalog *catalog)
     pthread_mutex_lock(&catalog->sync_mutex);
     uint64_t covered = catalog->syncs_wanted;
     struct file log = {.fd = -1};
-    if (catalog->syncs_done < needed && !failed(status = file_open_own(catalog->log_path, O_WRONLY, &log)) &&
+    if (catalog->syncs_done < needed && !failed(status = file_open_private(catalog->log_path, O_WRONLY, &log)) &&
         !failed(status = file_sync(&log)))
         catalog->syncs_done = covered;
     file_close(&log);

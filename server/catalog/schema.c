@@ -39,7 +39,7 @@ static const char *const migrations[FORMAT] = {
          "PRAGMA user_version = 2;"
          "COMMIT;"),
 
-    /* Format 3 changed the arrays' attributes, which are upgraded as they are loaded: see formats/read/upgrade.h. */
+    /* Format 3 changed the arrays' attributes, which are upgraded as they are loaded: see formats/zarr/upgrade.h. */
     [2] = "PRAGMA user_version = 3;",
 
     [3] = ("BEGIN;"

@@ -6,7 +6,7 @@
 
 #include "core/base/text.h"
 #include "os/clock.h"
-#include "os/file.h"
+#include "os/files/file.h"
 #include "os/random.h"
 #include "os/thread.h"
 #include "protocol/channel.h"

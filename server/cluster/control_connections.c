@@ -6,10 +6,10 @@
 #include "core/base/text.h"
 #include "os/clock.h"
 #include "os/log.h"
+#include "os/net/users.h"
 #include "os/random.h"
 #include "os/spin.h"
 #include "os/thread.h"
-#include "os/users.h"
 #include "protocol/channel.h"
 #include "server/cluster/cluster.h"
 

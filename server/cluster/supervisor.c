@@ -5,7 +5,7 @@
 #include "core/base/text.h"
 #include "os/clock.h"
 #include "os/log.h"
-#include "os/process.h"
+#include "os/process/process.h"
 #include "os/spin.h"
 #include "os/thread.h"
 #include "server/cluster/cluster.h"

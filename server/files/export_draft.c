@@ -9,7 +9,7 @@
 #include "formats/publish/publication.h"
 #include "formats/write/draft.h"
 #include "os/error.h"
-#include "os/file.h"
+#include "os/files/file.h"
 #include "server/files/paths.h"
 
 /* Fills in a request for each of the plan's variables, chains them, and gives the first. */
@@ -47,7 +47,7 @@ struct status export_begin(const struct user_files *files, const struct plan *pl
 {
     struct export_request requests[MOST_VARIABLES];
     struct status status = check_unmoved(draft);
-    if (failed(status) || failed(status = publish_check(&plan->export)))
+    if (failed(status) || failed(status = publication_check_target(&plan->export)))
         return status;
     if (mkdir(draft, 0700) != 0)
         return status_from_errno(errno, "cannot create \"%s\"", draft);

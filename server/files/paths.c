@@ -4,8 +4,8 @@
 
 #include "core/base/text.h"
 #include "formats/objectstore/bucket.h"
-#include "os/directory.h"
-#include "os/file.h"
+#include "os/files/directory.h"
+#include "os/files/file.h"
 
 /* Whether the part of `path` that exists is under the root, so that an error tells nothing of what lies outside. */
 static bool starts_inside(const struct user_files *files, const char *path)

@@ -7,8 +7,8 @@
 
 #include "core/base/unicode.h"
 #include "formats/io/cancel_token.h"
-#include "formats/io/listing.h"
 #include "formats/publish/moves.h"
+#include "formats/vfs/listing.h"
 #include "server/files/paths.h"
 
 enum { MOST_FOLDERS = 200000, MOST_DEPTH = 32, MOST_LIST_BYTES = 32 << 20 };

@@ -4,14 +4,14 @@
 #include <sys/stat.h>
 
 #include "core/base/text.h"
-#include "formats/io/version.h"
 #include "formats/objectstore/bucket.h"
 #include "formats/publish/abandoned.h"
 #include "formats/publish/publication.h"
 #include "formats/read/reader.h"
+#include "formats/vfs/version.h"
 #include "formats/write/draft.h"
-#include "os/directory.h"
-#include "os/file.h"
+#include "os/files/directory.h"
+#include "os/files/file.h"
 #include "server/files/paths.h"
 #include "server/files/patterns.h"
 
@@ -184,7 +184,7 @@ static struct status check_target(const void *context, const char *uri, struct p
         failed(status = draft_check(&request)) ||
         failed(status = settle_drafts(files,
                                       is_bucket_uri(file->path) ? file->path : path_first_new_part(file, neighbour))) ||
-        failed(status = publish_check(file)))
+        failed(status = publication_check_target(file)))
         return status;
     return format->fit_target ? format->fit_target(file, plan->attributes) : status;
 }

@@ -1,5 +1,5 @@
 /* Describes a job as the API shows it and the catalog keeps it. */
-#include "core/base/json_text.h"
+#include "core/base/json.h"
 #include "core/base/label_set.h"
 #include "os/clock.h"
 #include "server/jobs/job.h"
@@ -83,7 +83,7 @@ json_t *job_result(const struct plan *plan, const struct summary *summary)
     if (plan->reduction == REDUCTION_NONE)
         return json_pack("{sO*}", "axes", plan->axes);
     if (plan->reduction == REDUCTION_CHECKSUM) {
-        uint64_t checksum = summary_checksum(summary, &plan->result.shape, plan->result.dtype);
+        uint64_t checksum = array_checksum(summary, &plan->result.shape, plan->result.dtype);
         return json_pack("{so}", "checksum", json_sprintf("%016" PRIx64, checksum));
     }
     struct statistics stats = summary_statistics(summary, plan->result.dtype);

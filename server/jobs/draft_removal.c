@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "core/base/json_text.h"
+#include "core/base/json.h"
 #include "formats/publish/publication.h"
 #include "os/clock.h"
 #include "os/spin.h"

@@ -5,7 +5,7 @@
 
 #include <stdlib.h>
 
-#include "core/base/json_text.h"
+#include "core/base/json.h"
 #include "formats/publish/publication.h"
 #include "os/clock.h"
 #include "server/arrays/record.h"
@@ -126,7 +126,7 @@ static struct status leave_to_next_command(struct job *job, struct status cause)
         status_error(cause.code,
                      "the export is not finished: %.140s. All of it is in \"%.150s\", and the next halod "
                      "command here that names the target finishes it",
-                     cause.message, publication_whereabouts(job->publication).text);
+                     cause.message, publication_copy_location(job->publication).text);
     forget_publication(job);
     return status;
 }

@@ -1,7 +1,7 @@
 #include "server/jobs/file_conflicts.h"
 
 #include "formats/publish/publication.h"
-#include "os/file.h"
+#include "os/files/file.h"
 #include "server/jobs/draft_removal.h"
 #include "server/jobs/queue.h"
 

@@ -1,7 +1,7 @@
 #include "server/jobs/import.h"
 
-#include "core/base/json_text.h"
-#include "formats/io/version.h"
+#include "core/base/json.h"
+#include "formats/vfs/version.h"
 #include "server/jobs/thread.h"
 
 static struct status import_changed(const struct job *job, const char *when)

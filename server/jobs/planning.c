@@ -1,7 +1,7 @@
 /* Plans a job's steps, estimates what the job will cost, and reserves its output. */
 #include <stdlib.h>
 
-#include "core/base/json_text.h"
+#include "core/base/json.h"
 #include "core/ops/variables.h"
 #include "server/jobs/job.h"
 

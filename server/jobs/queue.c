@@ -200,7 +200,7 @@ json_t *job_await(struct server *server, struct job *job, struct wait_limit limi
     job->references++;
     while (!job_done(job) && !server->cluster.stopping && clock_seconds() < deadline) {
         if (!spin_wait_until(&job->has_ended, &server->mutex, since, fmin(deadline, clock_seconds() + 1)) &&
-            socket_abandoned(limit.client_fd))
+            socket_peer_closed(limit.client_fd))
             break;
     }
     json_t *document = job_describe(server, job);

@@ -1,6 +1,6 @@
 #include "server/jobs/replay.h"
 
-#include "core/base/json_text.h"
+#include "core/base/json.h"
 #include "os/clock.h"
 #include "os/log.h"
 #include "os/spin.h"

@@ -1,5 +1,5 @@
 /* Requests to get, delete, list and renew arrays. */
-#include "core/base/json_text.h"
+#include "core/base/json.h"
 #include "core/base/label_set.h"
 #include "server/requests/page.h"
 #include "server/state.h"

@@ -1,5 +1,5 @@
 /* Requests about the workers. */
-#include "core/base/json_text.h"
+#include "core/base/json.h"
 #include "os/clock.h"
 #include "os/thread.h"
 #include "server/state.h"
@@ -57,7 +57,7 @@ struct status server_await_workers(struct server *server, int64_t count, struct 
     pthread_mutex_lock(&server->mutex);
     while (count_ready(cluster) < count && !cluster->stopping && clock_seconds() < deadline)
         if (!condition_wait_until(&cluster->wakeup, &server->mutex, fmin(deadline, clock_seconds() + 1)) &&
-            socket_abandoned(limit.client_fd))
+            socket_peer_closed(limit.client_fd))
             break;
     struct status status = server_check_open(server);
     if (!failed(status) && count_ready(cluster) < count)

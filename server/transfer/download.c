@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-#include "core/base/json_text.h"
+#include "core/base/json.h"
 #include "core/meaning/array_remap.h"
 #include "core/meaning/attributes.h"
 #include "formats/io/scratch.h"

@@ -38,7 +38,7 @@ static void set_direction(struct selection *selection, int axis, bool rising)
 static bool is_on_map(const json_t *attributes, const json_t *place, const char *row_dim)
 {
     return json_object_get(attributes, "geotiff") || json_object_get(place, "crs") ||
-           json_object_get(place, "mapping") || role_of(attributes, row_dim) == AXIS_NORTH;
+           json_object_get(place, "mapping") || axis_role_of(attributes, row_dim) == AXIS_NORTH;
 }
 
 static double gcp_north(const json_t *points, size_t index)
@@ -102,7 +102,7 @@ static bool ends_in_colours(const struct array_info *info, const json_t *attribu
         kept += !selection->dropped[axis];
     int64_t last = extent_of(selection, LAST_AXIS);
     return array_has_dims(info) && kept == 3 && last >= 3 && last <= MOST_CHANNELS &&
-           (info->dtype == DTYPE_UINT8 || role_of(attributes, info->dims[LAST_AXIS]) == AXIS_CHANNEL);
+           (info->dtype == DTYPE_UINT8 || axis_role_of(attributes, info->dims[LAST_AXIS]) == AXIS_CHANNEL);
 }
 
 struct preview_axes preview_axes_choose(const struct array_info *info, const json_t *attributes,

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "core/base/json_text.h"
+#include "core/base/json.h"
 #include "core/base/label_set.h"
 #include "core/meaning/attributes.h"
 #include "formats/npy/header.h"

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "core/base/fields.h"
-#include "core/base/json_text.h"
+#include "core/base/json.h"
 #include "formats/cf/cf.h"
 #include "server/state.h"
 

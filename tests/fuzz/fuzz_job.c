@@ -1,5 +1,5 @@
 /* A job's body, from its JSON to its passes. */
-#include "core/base/json_text.h"
+#include "core/base/json.h"
 #include "core/ops/request_json.h"
 #include "core/ops/variables.h"
 #include "tests/fuzz/fuzzing.h"
@@ -53,11 +53,11 @@ static struct status plan_job(json_t *request)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     json_t *request = NULL, *again = NULL;
-    struct status status = json_text_parse((const char *)data, size, &request);
+    struct status status = request_json_parse((const char *)data, size, &request);
     if (!failed(status)) {
         /* The catalog keeps the request as text, and a restart reads it back. */
         char *text = json_text_format(request);
-        assert(!failed(json_text_parse(text, strlen(text), &again)) && json_equal(request, again));
+        assert(!failed(request_json_parse(text, strlen(text), &again)) && json_equal(request, again));
         free(text);
         status = plan_job(request);
     }

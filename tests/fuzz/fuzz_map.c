@@ -1,5 +1,5 @@
 /* A map's code, from its text to its passes. The input's first byte chooses the array and the other fields. */
-#include "core/base/json_text.h"
+#include "core/base/json.h"
 #include "core/base/text.h"
 #include "core/ops/job_spec.h"
 #include "tests/fuzz/fuzzing.h"

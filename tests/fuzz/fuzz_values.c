@@ -3,8 +3,8 @@
 
 #include "core/array/array_info.h"
 #include "core/array/selection.h"
-#include "core/base/json_text.h"
-#include "os/socket.h"
+#include "core/base/json.h"
+#include "os/net/socket.h"
 #include "tests/fuzz/fuzzing.h"
 
 static void check_numbers(const char *text)

@@ -5,7 +5,7 @@
 #include "formats/io/scratch.h"
 #include "formats/read/reader.h"
 #include "formats/write/draft.h"
-#include "os/directory.h"
+#include "os/files/directory.h"
 #include "tests/fuzz/fuzzing.h"
 
 enum { MOST_FILES = 24, MOST_CELLS = 512, MOST_CHUNK_CELLS = 1 << 16 };

@@ -9,7 +9,6 @@
 #include <unistd.h>
 
 #include "core/base/list.h"
-#include "os/file.h"
 #include "os/random.h"
 #include "tests/simulated/simulator.h"
 

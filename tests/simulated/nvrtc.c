@@ -16,9 +16,9 @@
 #include "core/base/list.h"
 #include "core/base/text.h"
 #include "os/clock.h"
-#include "os/directory.h"
 #include "os/embed.h"
-#include "os/file.h"
+#include "os/files/directory.h"
+#include "os/files/file.h"
 #include "tests/simulated/simulator.h"
 
 EMBED_FILE(own_device_header, "tests/simulated/override/gpu/kernels/device.cuh");

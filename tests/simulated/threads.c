@@ -88,7 +88,7 @@ void shared_memory_fault(void)
     block_fail(CUDA_ERROR_ILLEGAL_ADDRESS, "an access outside shared memory, or unaligned");
 }
 
-const uint64_t *warp_exchange(uint64_t value)
+const uint64_t *warp_shuffle(uint64_t value)
 {
     uint64_t *values = brought[running.warp][self->meetings++ % 2];
     values[running.lane] = value;

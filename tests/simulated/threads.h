@@ -44,7 +44,7 @@ __attribute__((noreturn)) void shared_memory_fault(void);
 void block_barrier(void);
 
 /* Waits for the whole warp, and gives what each of its lanes brought. */
-const uint64_t *warp_exchange(uint64_t value);
+const uint64_t *warp_shuffle(uint64_t value);
 
 #ifdef __cplusplus
 }

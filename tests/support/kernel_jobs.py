@@ -30,10 +30,10 @@ class KernelJob(NamedTuple):
             {"op": "cast", "dtype": self.dtype} | marker,
         ]
 
-    def steps(self, turn=0):
+    def steps(self, boundary_shift=0):
         count = len(self.step.get("axes", self.shape))
         kinds = ["keep" if kind == "rim" and len(self.name) % 2 else kind for kind in BOUNDARIES]
-        boundaries = [kinds[(turn + len(self.name) + 2 * axis) % len(kinds)] for axis in range(count)]
+        boundaries = [kinds[(boundary_shift + len(self.name) + 2 * axis) % len(kinds)] for axis in range(count)]
         return [{"boundary": boundaries, "cval": 3} | self.step]
 
 

@@ -3,8 +3,8 @@
 
 #include "core/base/range_pool.h"
 #include "core/base/text.h"
-#include "os/directory.h"
-#include "os/file.h"
+#include "os/files/directory.h"
+#include "os/files/file.h"
 #include "os/machine.h"
 #include "tests/unit/dice.h"
 
@@ -69,7 +69,7 @@ TEST(the_tightest_control_group_on_the_way_up_wins)
 TEST(a_range_pool_never_hands_out_a_byte_twice_and_merges_what_comes_back)
 {
     enum { SLOTS = 40, SIZE = 64 << 10 };
-    static _Alignas(POOL_ALIGNMENT) unsigned char memory[SIZE];
+    static _Alignas(RANGE_POOL_ALIGNMENT) unsigned char memory[SIZE];
     struct range_pool pool = {0};
     struct address_range taken[SLOTS] = {0};
     struct dice dice = {0};

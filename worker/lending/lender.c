@@ -6,13 +6,12 @@
 
 #include "core/array/array_fields.h"
 #include "core/base/fields.h"
-#include "core/base/json_text.h"
+#include "core/base/json.h"
 #include "core/ops/request_json.h"
-#include "os/file.h"
+#include "os/net/acceptor.h"
+#include "os/net/unix_socket.h"
 #include "os/random.h"
 #include "os/shared_memory.h"
-#include "os/thread.h"
-#include "os/unix_socket.h"
 #include "worker/lending/windows.h"
 
 enum { LONGEST_REQUEST = 1024 };
@@ -237,7 +236,7 @@ static struct status serve_request(struct borrower *borrower)
     borrower->request = (struct fields){0};
     borrower->answer = NULL;
     borrower->fd_count = 0;
-    struct status outcome = json_text_parse(packet, size, &borrower->request.object);
+    struct status outcome = request_json_parse(packet, size, &borrower->request.object);
     if (!failed(outcome))
         outcome = execute(borrower);
     json_t *answer = json_pack("{ss* so* so*}", "proof", borrower->admitted ? borrower->lender->address.proof : NULL,
@@ -254,34 +253,16 @@ static struct status serve_request(struct borrower *borrower)
     return borrower->admitted ? status : outcome;
 }
 
-static void *serve_borrower(void *argument)
+static void serve_borrower(void *lender, int fd)
 {
-    struct borrower *borrower = argument;
-    socket_set_timeout(borrower->fd, SILENCE_SECONDS);
-    struct status status = serve_request(borrower);
-    socket_set_timeout(borrower->fd, 0);
+    struct borrower borrower = {.lender = lender, .fd = fd};
+    socket_set_timeout(fd, SILENCE_SECONDS);
+    struct status status = serve_request(&borrower);
+    socket_set_timeout(fd, 0);
     while (!failed(status))
-        status = serve_request(borrower);
-    loan_end(&borrower->lender->loans, borrower->loan);
-    window_give_back(borrower->window);
-    close(borrower->fd);
-    free(borrower);
-    return NULL;
-}
-
-static void *accept_borrowers(void *argument)
-{
-    struct lender *lender = argument;
-    for (int fd; !failed(socket_accept(lender->listener, &fd));) {
-        struct borrower *borrower = calloc(1, sizeof *borrower);
-        if (borrower)
-            *borrower = (struct borrower){.lender = lender, .fd = fd};
-        if (!borrower || failed(thread_start(NULL, "borrower", serve_borrower, borrower))) {
-            close(fd);
-            free(borrower);
-        }
-    }
-    return NULL;
+        status = serve_request(&borrower);
+    loan_end(&borrower.lender->loans, borrower.loan);
+    window_give_back(borrower.window);
 }
 
 struct status lender_start(struct lender *lender, struct memory *memory, struct shard_table *shards)
@@ -293,6 +274,7 @@ struct status lender_start(struct lender *lender, struct memory *memory, struct 
     random_hex(address->key, sizeof address->key);
     random_hex(address->proof, sizeof address->proof);
     address->has_windows = memory->device->can_pin;
-    struct status status = unix_socket_listen(address->socket, &lender->listener);
-    return failed(status) ? status : thread_start(NULL, "lender", accept_borrowers, lender);
+    int listener;
+    struct status status = unix_socket_listen(address->socket, &listener);
+    return failed(status) ? status : acceptor_start(listener, "borrower", serve_borrower, lender);
 }

@@ -30,7 +30,6 @@ struct lender {
     struct lender_address address;
     struct shard_table *shards;
     struct loan_table loans;
-    int listener;
 };
 
 /* Chooses an address, and serves it for as long as the process lasts. */

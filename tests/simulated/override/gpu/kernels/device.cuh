@@ -114,7 +114,7 @@ template <class T> DEVICE T from_lane(T value, int distance)
 {
     uint64_t bits = 0;
     memcpy(&bits, &value, sizeof value);
-    const uint64_t *lanes = warp_exchange(bits);
+    const uint64_t *lanes = warp_shuffle(bits);
     int lane = running.lane + distance;
     if (lane >= 0 && lane < WARP)
         memcpy(&value, &lanes[lane], sizeof value);
