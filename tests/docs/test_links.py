@@ -40,3 +40,20 @@ def test_the_page_on_running_names_real_flags():
     helps = "".join(command(name, "--help").stdout for name in ("serve", "worker", "smooth", "bench"))
     named = set(re.findall(r"--[a-z][a-z-]+", text_of("docs/running.md")))
     assert named - set(re.findall(r"--[a-z-]+", helps)) <= {"--help"}
+
+
+@pytest.mark.parametrize("page", ALL_PAGES)
+def test_every_path_in_the_source_exists(page):
+    folders = "api|bench|cli|cmake|core|cpu|deploy|formats|gpu|os|protocol|scripts|server|store|tests|transport|worker"
+    for path in re.findall(rf"`((?:{folders})/[\w./*-]*)`", prose_of(page)):
+        assert list(ROOT.glob(path)), path
+
+
+def test_the_example_of_adding_a_filter_quotes_the_code():
+    steps = text_of("CONTRIBUTING.md").split("## Adding a filter")[1].split("\n## ")[0]
+    examples = re.findall(r"\n\d\. (.*?)```c\n(.*?)```", steps, re.DOTALL)
+    assert len(examples) == 4
+    for prose, code in examples:
+        source = "".join((ROOT / path).read_text() for path in re.findall(r"`(\w+/[\w./]+)`", prose))
+        for line in code.splitlines():
+            assert line.strip() in source, line

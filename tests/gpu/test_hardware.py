@@ -40,7 +40,12 @@ def test_strips_give_the_cpus_bits(halod, single, seed, shape):
 
 @pytest.mark.parametrize("job", KERNEL_JOBS, ids=lambda job: job.name)
 def test_each_kernel_gives_the_cpus_bits(halod, single, job):
-    jobs = [(job.source(scale={1: 301, 2: 17}.get(sum(length > 24 for length in job.shape), 7)), job.steps(boundary_shift=1))]
+    jobs = [
+        (
+            job.source(scale={1: 301, 2: 17}.get(sum(length > 24 for length in job.shape), 7)),
+            job.steps(boundary_shift=1),
+        )
+    ]
     assert checksums(halod, jobs) == checksums(single, jobs)
 
 
