@@ -29,7 +29,7 @@ struct merging {
     int waiting_count;
 };
 
-static const struct view *view_holding(struct merging *merging, const int64_t index[MAX_AXES])
+static const struct view *view_containing(struct merging *merging, const int64_t index[MAX_AXES])
 {
     if (!region_holds(&merging->recent->region, index))
         for (merging->recent = merging->views; !region_holds(&merging->recent->region, index);)
@@ -43,7 +43,7 @@ static const void *fetch(struct merging *merging, const int64_t start[MAX_AXES],
     int64_t index[MAX_AXES], size = dtype_size(merging->bins->dtype);
     memcpy(index, start, sizeof index);
     for (int64_t done = 0, run; done < count; done += run, index[merging->axis] += run * merging->step) {
-        const struct view *view = view_holding(merging, index);
+        const struct view *view = view_containing(merging, index);
         int64_t stride = view->stride[merging->axis] * merging->step,
                 room = view->region.stop[merging->axis] - index[merging->axis];
         run = (count - done - 1) * merging->step < room ? count - done : ceil_div(room, merging->step);
@@ -124,7 +124,7 @@ static bool take_columns(struct merging *merging, const int64_t start[MAX_AXES],
 {
     enum { WIDEST_GATHERED = 4 };
     struct buffers *buffers = merging->buffers;
-    const struct view *view = view_holding(merging, start);
+    const struct view *view = view_containing(merging, start);
     int64_t size = view->cell_size;
     if (merging->bins->words_in > 1 || width <= WIDEST_GATHERED || width > BIN_LANES_FROM ||
         view->stride[LAST_AXIS] != size || merging->axis != LAST_AXIS ||
@@ -236,7 +236,7 @@ static void merge_strip(struct merging *merging, const struct view *out, struct 
         int64_t count = region_extent(&all, axis) / region_extent(&first, axis);
         if (axis == LAST_AXIS) {
             /* A strip ends with the view that it starts in, so that its rows can be read where they lie. */
-            int64_t room = view_holding(merging, first.start)->region.stop[axis] - first.start[axis];
+            int64_t room = view_containing(merging, first.start)->region.stop[axis] - first.start[axis];
             count = min64(count, max64(room / region_extent(&first, axis), 1));
         }
         if (merging->in_lanes)

@@ -53,6 +53,7 @@ static enum tier last_in_memory(const struct memory *memory)
     return memory->tiers[TIER_HOST].limit > 0 ? TIER_HOST : TIER_DEVICE;
 }
 
+// NOLINTBEGIN(misc-no-recursion): a move to the host may push a block on to the disk, and there it ends.
 static struct status move_to_host(struct memory *memory, struct block *block)
 {
     struct copy copy = {block_own_layout(block), block->cells};
@@ -144,6 +145,7 @@ struct status spill_allocate(struct memory *memory, enum tier tier, enum memory_
     in->used += view->data ? size : 0;
     return status;
 }
+// NOLINTEND(misc-no-recursion)
 
 static struct block *next_to_save(const struct memory_tier *tier)
 {
