@@ -232,6 +232,7 @@ def test_a_store_whose_metadata_is_refused_is_taken_back(cloud, store):
     store.meddle = lambda request: request.command == "PUT" and request.path.endswith(root) and request.answer(403)
     export = save(f"s3://data/open/{name}", format="zarr", variable="v", chunks=4)
     assert failure(cloud, {"op": "random", "shape": [8, 8]}, export)["status"] == "PERMISSION_DENIED"
+    eventually(lambda: not drafts(cloud.home))
     assert len(requested(store, "PUT")) == 6 and not objects(store.files / name)
 
 
