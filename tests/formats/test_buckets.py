@@ -109,8 +109,10 @@ def store(tmp_path_factory):
 
 
 @pytest.fixture(autouse=True)
-def unmeddled(store):
+def unmeddled(store, cloud):
+    """The last test's failed export may still be sending requests to take back what it had uploaded."""
     store.meddle = lambda _: False
+    eventually(lambda: not drafts(cloud.home))
     store.seen.clear()
 
 
