@@ -2,6 +2,7 @@
 
 #include "os/clock.h"
 #include "os/thread.h"
+#include "worker/links.h"
 
 void worker_wait(struct worker *worker)
 {
@@ -19,7 +20,7 @@ struct status worker_check_abort(struct worker *worker)
 struct status worker_await_event(struct worker *worker)
 {
     /* A faster peer may already be sending. A failure of the links is sticky, so the exchange reports it later. */
-    worker->transport->ops->progress(worker->transport, &(bool){false});
+    links_progress(worker, &(bool){false});
     worker_wait(worker);
     return worker_check_abort(worker);
 }

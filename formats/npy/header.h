@@ -6,7 +6,6 @@
 #include <stddef.h>
 
 #include "core/array/array_info.h"
-#include "formats/cells.h"
 
 enum { NPY_PREAMBLE_BYTES = 12, NPY_LONGEST_HEADER = 1 << 17, NPY_WRITTEN_HEADER = 256 };
 

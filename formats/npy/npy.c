@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "core/array/grid.h"
+#include "formats/cells.h"
 #include "formats/format.h"
 #include "formats/npy/header.h"
 #include "os/files/file.h"

@@ -5,6 +5,7 @@
 #include "core/base/json.h"
 #include "core/base/label_set.h"
 #include "core/meaning/attributes.h"
+#include "formats/cells.h"
 #include "formats/npy/header.h"
 #include "os/clock.h"
 #include "os/log.h"

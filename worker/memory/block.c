@@ -32,7 +32,7 @@ void block_destroy(struct memory *memory, struct block *block)
     pthread_mutex_unlock(&memory->mutex);
     if (block->file) {
         unlink(spill_dir_disk_block(&memory->spill_dir, block->file, &block->cells).path);
-        memory->scratch_bytes -= region_cells(&block->cells.region) * block->cells.cell_size;
+        memory->scratch_bytes -= block_bytes(block);
     }
 }
 
@@ -162,7 +162,7 @@ static struct status place_in_host(struct memory *memory, struct block *block)
     if (!failed(status)) {
         tier_move_block(memory, block, TIER_HOST, &cells);
         tier_add_idle(memory, block);
-        memory->spilled_bytes += region_cells(&cells.region) * cells.cell_size;
+        memory->spilled_bytes += block_bytes(block);
     }
     block->moving = false;
     pthread_cond_broadcast(&memory->block_settled);

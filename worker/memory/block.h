@@ -23,6 +23,12 @@ struct slab {
     struct slab_range *range; /* The intact range that holds the slab, or NULL. */
 };
 
+/* Whether any of its blocks is off the device. */
+static inline bool slab_has_spilled(const struct slab *slab)
+{
+    return slab->in_tier[TIER_HOST] + slab->in_tier[TIER_DISK] > 0;
+}
+
 struct block {
     struct view cells; /* Without data in TIER_DISK. */
     struct slab *slab;

@@ -217,7 +217,7 @@ struct residence *shard_table_residences(struct shard_table *table, size_t *coun
     *count = 0;
     for (size_t i = 0; away && i < table->shards.count; i++) {
         const struct slab *slab = &table->shards.items[i]->slab;
-        if (slab->in_tier[TIER_HOST] + slab->in_tier[TIER_DISK] > 0)
+        if (slab_has_spilled(slab))
             away[(*count)++] = (struct residence){slab->key, slab->in_tier[TIER_DISK] > 0};
     }
     pthread_mutex_unlock(&table->mutex);

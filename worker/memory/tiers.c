@@ -113,16 +113,11 @@ void tier_free_block(struct memory *memory, struct block *block)
         tier_give_back(memory, block->tier, &block->cells);
 }
 
-static bool is_away(const struct slab *slab)
-{
-    return slab->in_tier[TIER_HOST] + slab->in_tier[TIER_DISK] > 0;
-}
-
 void tier_move_block(struct memory *memory, struct block *block, enum tier tier, const struct view *cells)
 {
     bool was_blank = block->tier == TIER_DISK && !block->saved;
     tier_free_block(memory, block);
-    memory->moves += tier != TIER_DEVICE || is_away(block->slab);
+    memory->moves += tier != TIER_DEVICE || slab_has_spilled(block->slab);
     block->slab->in_tier[block->tier] -= !was_blank;
     block->slab->in_tier[tier]++;
     block->tier = tier;
