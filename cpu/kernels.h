@@ -121,6 +121,9 @@ PORTABLE void moment_strip_set(struct moment_strip *strip, int64_t i, struct mom
 typedef void box_kernel(const struct box_rows *rows);
 typedef void tap_kernel(const struct tap_rows *rows);
 
+/* The entry of a table of `filters` for a row of core/plan/window_filters.h. NAME adds the cells' type. */
+#define AS_FILTER(kind, name, ...) [kind] = NAME(name),
+
 enum { SKIP3X3_BYTES = 2048 };
 
 struct real_kernels {
@@ -146,13 +149,12 @@ struct key_kernels {
     bool (*rekey)(void *out, const void *in, const struct stage *stage, int64_t length);
     /* For floats and for keys. */
     void (*mask)(void *out, const void *cells, const void *operand, const struct stage *stage, int64_t length);
-    tap_kernel *minimum;
+    /* By the kind of stage; NULL for those that do not filter keys over taps. A rank has at most NETWORK_MOST taps. */
+    tap_kernel *const *filters;
     box_kernel *minimum_segmented;
     /* For windows of at most LONGEST_MINIMUM_ALONG cells that lie along each of the `count` rows. */
     box_kernel *minimum_along;
-    tap_kernel *rank; /* For at most NETWORK_MOST taps. */
     void (*median_squares)(const struct square_rows *rows);
-    tap_kernel *mode;
     void (*select)(const struct network_line *line);
     /* Adds `sign` to counts[i] for each missing key at the offsets from key i of the line at `in`. */
     void (*count_missing)(uint16_t *counts, const char *in, const int64_t *offsets, int64_t count, int sign);

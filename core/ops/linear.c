@@ -65,7 +65,7 @@ void lower_laplace(struct fields *step, struct planner *planner)
     lower_weighted(&filter);
 }
 
-void lower_window_statistic(struct fields *step, struct planner *planner, enum stage_kind kind)
+void lower_float_filter(struct fields *step, struct planner *planner, enum stage_kind kind)
 {
     struct filter filter = filter_read_linear(step, planner);
     filter_read_window(&filter, true);

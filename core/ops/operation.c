@@ -14,6 +14,11 @@ static void lower_checksum(struct fields *step, struct planner *planner)
 
 static const char *const window_fields[] = {"size", "footprint", "radius", NULL};
 
+#define FLOAT_STEP(kind, name, cost, effect, ...) \
+    {#name, ROLE_FILTER, effect, window_fields, .lower_row = lower_float_filter, .stage = (kind)},
+#define KEY_STEP(kind, name, ...) \
+    {#name, ROLE_FILTER, EFFECT_PICKS, window_fields, .lower_row = lower_key_filter, .stage = (kind)},
+
 static const struct operation operations[] = {
     {"random", ROLE_SOURCE, EFFECT_MOVES,
      NAMES("shape", "dtype", "seed", "distribution", "low", "high", "mean", "stddev"), .lower = lower_random},
@@ -23,7 +28,7 @@ static const struct operation operations[] = {
      .lower = lower_import},
     {"mean", ROLE_FILTER, EFFECT_AVERAGES, window_fields, .lower = lower_mean},
     {"sum", ROLE_FILTER, EFFECT_DERIVES, window_fields, .lower = lower_sum},
-    {"stddev", ROLE_FILTER, EFFECT_DERIVES, window_fields, .stage = STAGE_STDDEV},
+    FLOAT_FILTERS(FLOAT_STEP) /* stddev and its like */
     {"gaussian", ROLE_FILTER, EFFECT_AVERAGES, NAMES("sigma", "truncate", "order"), .lower = lower_gaussian},
     {"correlate", ROLE_FILTER, EFFECT_AVERAGES, NAMES("weights"), .lower = lower_correlate},
     {"convolve", ROLE_FILTER, EFFECT_AVERAGES, NAMES("weights"), .lower = lower_convolve},
@@ -34,7 +39,7 @@ static const struct operation operations[] = {
      .lower = lower_percentile},
     {"minimum", ROLE_FILTER, EFFECT_PICKS, window_fields, .lower = lower_minimum},
     {"maximum", ROLE_FILTER, EFFECT_PICKS, window_fields, .lower = lower_maximum},
-    {"mode", ROLE_FILTER, EFFECT_PICKS, window_fields, .lower = lower_mode},
+    KEY_FILTERS(KEY_STEP) /* mode and its like */
     {"map", ROLE_OTHER, EFFECT_SCALES, NAMES("code", "arrays", "params", "axes", "boundary", "cval", "repeat", "dtype"),
      .lower = lower_map},
     {"reduce", ROLE_OTHER, EFFECT_AVERAGES, NAMES("how", "axes", "dtype"), .lower = lower_reduce},
@@ -139,7 +144,7 @@ static void lower_as_loop(const struct operation *operation, struct fields *step
     if (operation->lower)
         operation->lower(step, planner);
     else
-        lower_window_statistic(step, planner, operation->stage);
+        operation->lower_row(step, planner, operation->stage);
     planner->holds_truth = planner->made_truth;
     loop.shape = plan->result.shape;
     loop.stage_count = plan->stages.count - loop.first_stage;

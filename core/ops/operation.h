@@ -14,7 +14,9 @@ struct operation {
     const char *const *fields; /* Besides "op" and, for a filter, those that all filters have. */
     /* A filter lowers one application of itself; the caller deals with `repeat`. */
     void (*lower)(struct fields *step, struct planner *planner);
-    enum stage_kind stage; /* Without `lower`: the kind for lower_window_statistic. */
+    /* A row of core/plan/window_filters.h has these in place of `lower`. */
+    void (*lower_row)(struct fields *step, struct planner *planner, enum stage_kind kind);
+    enum stage_kind stage;
 };
 
 /* Finds the step's operation and checks the names of its fields. NULL after an error. */
@@ -29,18 +31,19 @@ void operation_plan(const struct operation *operation, struct fields *step, stru
 
 typedef void lowering(struct fields *step, struct planner *planner);
 
-lowering lower_random, lower_fill;                                                 /* sources.c */
-lowering lower_import, lower_export;                                               /* files.c */
-lowering lower_mean, lower_sum, lower_correlate, lower_convolve, lower_laplace;    /* linear.c */
-lowering lower_gaussian, lower_sobel;                                              /* separable.c */
-lowering lower_minimum, lower_maximum, lower_median, lower_percentile, lower_mode; /* rank.c */
-lowering lower_map, lower_add, lower_subtract, lower_multiply, lower_divide;       /* map.c */
-lowering lower_reduce, lower_coarsen;                                              /* binning.c */
-lowering lower_cast;                                                               /* cast.c */
-lowering lower_transpose, lower_slice;                                             /* reshape.c */
-lowering lower_benchmark;                                                          /* benchmark.c */
+lowering lower_random, lower_fill;                                              /* sources.c */
+lowering lower_import, lower_export;                                            /* files.c */
+lowering lower_mean, lower_sum, lower_correlate, lower_convolve, lower_laplace; /* linear.c */
+lowering lower_gaussian, lower_sobel;                                           /* separable.c */
+lowering lower_minimum, lower_maximum, lower_median, lower_percentile;          /* rank.c */
+lowering lower_map, lower_add, lower_subtract, lower_multiply, lower_divide;    /* map.c */
+lowering lower_reduce, lower_coarsen;                                           /* binning.c */
+lowering lower_cast;                                                            /* cast.c */
+lowering lower_transpose, lower_slice;                                          /* reshape.c */
+lowering lower_benchmark;                                                       /* benchmark.c */
 
-/* Lowers a filter that is one stage of `kind`, in floats, over the taps of a size, radius or footprint. In linear.c. */
-void lower_window_statistic(struct fields *step, struct planner *planner, enum stage_kind kind);
+/* These lower a row of core/plan/window_filters.h, over the taps of a size, radius or footprint. */
+void lower_float_filter(struct fields *step, struct planner *planner, enum stage_kind kind); /* linear.c */
+void lower_key_filter(struct fields *step, struct planner *planner, enum stage_kind kind);   /* rank.c */
 
 #endif

@@ -155,12 +155,12 @@ void lower_percentile(struct fields *step, struct planner *planner)
     lower_rank(step, planner, percentile);
 }
 
-void lower_mode(struct fields *step, struct planner *planner)
+void lower_key_filter(struct fields *step, struct planner *planner, enum stage_kind kind)
 {
     struct filter filter = filter_read(step, planner, planner->plan->result.dtype);
     filter_read_window(&filter, true);
-    if (filter.taps.count > MOST_MODE_CELLS)
+    if (kind == STAGE_MODE && filter.taps.count > MOST_MODE_CELLS)
         field_fail(filter_window_field(&filter), "the window has %d cells, and a mode's limit is %d; make it smaller",
                    filter.taps.count, MOST_MODE_CELLS);
-    add_stages(&filter, STAGE_MODE, false, 0);
+    add_stages(&filter, kind, false, 0);
 }

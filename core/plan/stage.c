@@ -1,16 +1,17 @@
 #include "core/plan/stage.h"
 
+#define KEY_FACTS(kind, name, cost) [kind] = {.has_window = true, .tap_cost = (cost)},
+#define FLOAT_FACTS(kind, name, cost, ...) KEY_FACTS(kind, name, cost)
+
 /* The kinds that look at one cell need no row. */
 const struct stage_facts stage_facts[STAGE_KINDS] = {
     [STAGE_BOX] = {.has_window = true, .is_linear = true, .is_separable = true},
     [STAGE_SEPARABLE] = {.has_window = true, .is_linear = true, .is_separable = true},
     [STAGE_CORRELATE] = {.has_window = true, .is_linear = true, .tap_cost = 1},
-    [STAGE_STDDEV] = {.has_window = true, .tap_cost = 8},
     [STAGE_MAP] = {.has_window = true},
     [STAGE_MINIMUM] = {.has_window = true, .is_separable = true, .tap_cost = 1},
     [STAGE_RANK] = {.has_window = true, .tap_cost = 32},
-    [STAGE_MODE] = {.has_window = true},
-};
+    FLOAT_FILTERS(FLOAT_FACTS) KEY_FILTERS(KEY_FACTS)};
 
 bool stage_is_box3x3(const struct stage *stage)
 {

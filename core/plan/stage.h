@@ -11,7 +11,9 @@
 #include "core/numerics/missing.h"
 #include "core/numerics/taps.h"
 #include "core/plan/bins.h"
+#include "core/plan/window_filters.h"
 
+#define STAGE_KIND(kind, ...) kind,
 enum stage_kind {
     /* These look at one cell. */
     STAGE_CONVERT,    /* By `conversion`, as in numerics/missing.h. */
@@ -24,15 +26,15 @@ enum stage_kind {
     STAGE_BOX,       /* The window's sum over `divisor`, as in numerics/box.h. */
     STAGE_SEPARABLE, /* The taps of one axis after another, outermost first, as in numerics/taps.h. */
     STAGE_CORRELATE, /* The window's taps, over `divisor`. */
-    STAGE_STDDEV,    /* The standard deviation of the cells at the window's taps. */
     STAGE_MAP,       /* `code`, whose offsets all lie in the window. */
     /* These have a window, and work on keys. */
     STAGE_MINIMUM, /* Of the cells at the window's taps; without taps, of the whole box. */
     STAGE_RANK,    /* The `percentile` of the cells at the window's taps. */
-    STAGE_MODE,    /* The commonest of those cells; the smallest, in a tie. */
     STAGE_REMAP,   /* In plans only: it becomes the source of a new pass. */
-    STAGE_KINDS,
+    /* One kind for each row of window_filters.h. */
+    FLOAT_FILTERS(STAGE_KIND) KEY_FILTERS(STAGE_KIND) STAGE_KINDS
 };
+#undef STAGE_KIND
 
 /* What the planner and both back ends need to know of a kind of stage. */
 struct stage_facts {

@@ -36,7 +36,4 @@ static void NAME(stddev)(const struct tap_rows *rows)
     }
 }
 
-static tap_kernel *const NAME(filters)[STAGE_KINDS] = {
-    [STAGE_CORRELATE] = NAME(correlate),
-    [STAGE_STDDEV] = NAME(stddev),
-};
+static tap_kernel *const NAME(filters)[STAGE_KINDS] = {[STAGE_CORRELATE] = NAME(correlate), FLOAT_FILTERS(AS_FILTER)};

@@ -62,11 +62,11 @@ static struct rank_taps rank_taps_for(const struct tap_rows *rows)
 #define NAME(name) name##_u64
 #include "cpu/kernels/loops_keys.inc"
 
-#define KERNELS_OF(width)                                                                                             \
-    {                                                                                                                 \
-        rekey_##width, mask_##width, minimum_##width, minimum_segmented_##width, minimum_along_##width, rank_##width, \
-            median_squares_##width, mode_##width, select_##width, count_missing_##width, take_minimum_##width,        \
-            gather_strided_##width                                                                                    \
+#define KERNELS_OF(width)                                                                               \
+    {                                                                                                   \
+        rekey_##width, mask_##width, filters_##width, minimum_segmented_##width, minimum_along_##width, \
+            median_squares_##width, select_##width, count_missing_##width, take_minimum_##width,        \
+            gather_strided_##width                                                                      \
     }
 
 const struct key_kernels KEY_KERNELS[] = {KERNELS_OF(u8), KERNELS_OF(u16), KERNELS_OF(u32), KERNELS_OF(u64)};

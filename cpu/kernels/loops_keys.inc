@@ -166,10 +166,11 @@ static void NAME(mode_of_line)(key *out, const char *in, const struct tap_rows *
     memcpy(out, best, sizeof best);
 }
 
+/* The commonest key; the smallest, in a tie. */
 static void NAME(mode)(const struct tap_rows *rows)
 {
     if (rows->length < KEYS_IN_LINE) {
-        PLAIN_KEYS->mode(rows);
+        PLAIN_KEYS->filters[STAGE_MODE](rows);
         return;
     }
     for (int64_t row = 0; row < rows->rows; row++) {
@@ -183,6 +184,9 @@ static void NAME(mode)(const struct tap_rows *rows)
 
 #include "cpu/kernels/loops_minimum.inc"
 #include "cpu/kernels/loops_rank.inc"
+
+static tap_kernel *const NAME(filters)[STAGE_KINDS] = {
+    [STAGE_MINIMUM] = NAME(minimum), [STAGE_RANK] = NAME(rank), KEY_FILTERS(AS_FILTER)};
 
 #undef key
 #undef NAME

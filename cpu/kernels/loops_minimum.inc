@@ -23,7 +23,7 @@ PORTABLE void NAME(minimum_of_four)(key *out, const char *in, const int64_t *off
 static void NAME(minimum)(const struct tap_rows *rows)
 {
     if (rows->length < KEYS_IN_LINE) {
-        PLAIN_KEYS->minimum(rows);
+        PLAIN_KEYS->filters[STAGE_MINIMUM](rows);
         return;
     }
     for (int64_t row = 0; row < rows->rows; row++) {

@@ -215,7 +215,7 @@ RANK_KERNEL(percentile_line, 32)
 static void NAME(rank)(const struct tap_rows *rows)
 {
     if (rows->length < KEYS_IN_LINE) {
-        PLAIN_KEYS->rank(rows);
+        PLAIN_KEYS->filters[STAGE_RANK](rows);
         return;
     }
     int64_t count = rows->count;

@@ -212,9 +212,9 @@ static void put_results(const struct merging *merging, const struct view *out, c
     if (merging->mode_keys) {
         int64_t *offsets = (int64_t *)(merging->mode_keys + bins_items(merging->bins) * MODE_STRIP * size);
         struct stage skipping = {.missing = MISSING_SKIP, .can_miss = merging->bins->can_miss};
-        merging->by_width->mode(&(struct tap_rows){(char *)buffers->results, merging->mode_keys, .rows = 1,
-                                                   .length = count, .offsets = offsets, .count = merging->taken,
-                                                   .stage = &skipping});
+        merging->by_width->filters[STAGE_MODE](&(struct tap_rows){(char *)buffers->results, merging->mode_keys,
+                                                                  .rows = 1, .length = count, .offsets = offsets,
+                                                                  .count = merging->taken, .stage = &skipping});
     } else if (merging->bins->statistic < STATISTIC_MINIMUM) {
         merging->workspace->kernels->finish_moments(buffers->results, &buffers->moments, merging->bins->statistic,
                                                     count);

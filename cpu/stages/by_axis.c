@@ -181,7 +181,7 @@ static bool minimum_axis(const struct axis_step *step)
 {
     const struct key_kernels *kernels = kernels_for_keys(step->workspace->kernels, step->in.cell_size);
     if (step->size <= (has_short_rows(&step->out) ? MOST_MINIMUM_TAPS_ON_SHORT_ROWS : MOST_MINIMUM_TAPS))
-        return by_taps(step, kernels->minimum, NULL, step->size);
+        return by_taps(step, kernels->filters[STAGE_MINIMUM], NULL, step->size);
     if (step->axis != LAST_AXIS || step->size > LONGEST_MINIMUM_ALONG)
         return by_segments(step, kernels->minimum_segmented);
     struct view starts = window_starts(step);

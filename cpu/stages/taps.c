@@ -70,8 +70,7 @@ static tap_kernel *kernel_of(const struct kernels *kernels, const struct stage *
 {
     if (dtype_is_float(stage->dtype))
         return kernels_for(kernels, stage->dtype)->filters[stage->kind];
-    const struct key_kernels *keys = kernels_for_keys(kernels, dtype_size(stage->dtype));
-    return stage->kind == STAGE_MINIMUM ? keys->minimum : stage->kind == STAGE_MODE ? keys->mode : keys->rank;
+    return kernels_for_keys(kernels, dtype_size(stage->dtype))->filters[stage->kind];
 }
 
 bool run_tap_filter(struct workspace *workspace, const struct stage *stage, const struct view *in,

@@ -2,15 +2,18 @@
 
 enum { LONGEST_LISTED_MINIMUM = 33 }; /* Scanning segments costs about as much as this many comparisons. */
 
+#define FLOAT_ENTRY(kind, name, cost, effect, in_float64) \
+    [kind] = {#name, .takes_skips = true, .most_listed = 49, .tap_cost = (cost), .uses_float64 = (in_float64)},
+#define KEY_ENTRY(kind, name, cost) \
+    [kind] = {#name, .takes_can_miss = true, .takes_skips = true, .most_listed = 49, .tap_cost = (cost)},
+
 /* STAGE_SEPARABLE has become a STAGE_CORRELATE for each axis by now, and write_map.c writes maps. */
 const struct gpu_filter gpu_filters[STAGE_KINDS] = {
     [STAGE_BOX] = {"plain_sum", .scan = "SumScan", .most_listed = BOX_DIRECT_MOST, .tap_cost = 1},
     [STAGE_CORRELATE] = {"weighted_sum", .most_listed = 128, .tap_cost = 1},
-    [STAGE_STDDEV] = {"stddev", .takes_skips = true, .most_listed = 49, .tap_cost = 8, .uses_float64 = true},
     [STAGE_MINIMUM] = {"minimum", .scan = "MinimumScan", .most_listed = 128, .tap_cost = 1},
     [STAGE_RANK] = {"percentile", .most_listed = NETWORK_MOST, .tap_cost = 10},
-    [STAGE_MODE] = {"mode", .takes_can_miss = true, .takes_skips = true, .most_listed = 49, .tap_cost = 10},
-};
+    FLOAT_FILTERS(FLOAT_ENTRY) KEY_FILTERS(KEY_ENTRY)};
 
 int op_tap_count(const struct op *op)
 {

@@ -52,7 +52,7 @@ def test_every_path_in_the_source_exists(page):
 def test_the_example_of_adding_a_filter_quotes_the_code():
     steps = text_of("CONTRIBUTING.md").split("## Adding a filter")[1].split("\n## ")[0]
     examples = re.findall(r"\n\d\. (.*?)```c\n(.*?)```", steps, re.DOTALL)
-    assert len(examples) == 4
+    assert len(examples) == 3
     for prose, code in examples:
         source = "".join((ROOT / path).read_text() for path in re.findall(r"`(\w+/[\w./]+)`", prose))
         for line in code.splitlines():

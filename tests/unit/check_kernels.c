@@ -198,16 +198,20 @@ static enum dtype try_correlate(struct dice *dice, const struct kernels *kernels
     return dtype;
 }
 
-/* Any row of filters.inc but `correlate`, which has its own trial. */
+/* Any entry of a table of filters but `correlate`, which has its own trial. */
+static tap_kernel *pick_filter(struct dice *dice, tap_kernel *const *filters)
+{
+    int64_t kind = 0;
+    while (!filters[kind] || kind == STAGE_CORRELATE)
+        kind = dice_between(dice, 0, STAGE_KINDS - 1);
+    return filters[kind];
+}
+
 static enum dtype try_filters(struct dice *dice, const struct kernels *kernels, char *out)
 {
     enum dtype dtype = pick_real(dice);
     struct tap_rows rows = pick_taps(dice, dtype, 40, out);
-    tap_kernel *const *filters = kernels_for(kernels, dtype)->filters;
-    int64_t kind = 0;
-    while (!filters[kind] || kind == STAGE_CORRELATE)
-        kind = dice_between(dice, 0, STAGE_KINDS - 1);
-    filters[kind](&rows);
+    pick_filter(dice, kernels_for(kernels, dtype)->filters)(&rows);
     return dtype;
 }
 
@@ -242,7 +246,7 @@ static enum dtype try_keys(struct dice *dice, const struct kernels *kernels, cha
     else if (which == 4)
         keys->gather_strided(out, input, dice_between(dice, 1, 9) * dtype_size(dtype), rows.length);
     else
-        (which == 5 ? keys->minimum : which == 6 ? keys->mode : keys->rank)(&rows);
+        pick_filter(dice, keys->filters)(&rows);
     return dtype;
 }
 
