@@ -65,10 +65,10 @@ void lower_laplace(struct fields *step, struct planner *planner)
     lower_weighted(&filter);
 }
 
-void lower_float_filter(struct fields *step, struct planner *planner, enum stage_kind kind)
+void lower_float_filter(struct fields *step, struct planner *planner, const struct operation *row)
 {
     struct filter filter = filter_read_linear(step, planner);
     filter_read_window(&filter, true);
     filter_begin_linear(&filter);
-    filter_end_linear(&filter, filter_stage(&filter, kind), NULL, 0);
+    filter_end_linear(&filter, filter_stage(&filter, row->stage), NULL, 0);
 }

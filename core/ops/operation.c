@@ -16,8 +16,9 @@ static const char *const window_fields[] = {"size", "footprint", "radius", NULL}
 
 #define FLOAT_STEP(kind, name, cost, effect, ...) \
     {#name, ROLE_FILTER, effect, window_fields, .lower_row = lower_float_filter, .stage = (kind)},
-#define KEY_STEP(kind, name, ...) \
-    {#name, ROLE_FILTER, EFFECT_PICKS, window_fields, .lower_row = lower_key_filter, .stage = (kind)},
+#define KEY_STEP(kind, name, cost, most)                                                              \
+    {#name,           ROLE_FILTER,        EFFECT_PICKS, window_fields, .lower_row = lower_key_filter, \
+     .stage = (kind), .most_taps = (most)},
 
 static const struct operation operations[] = {
     {"random", ROLE_SOURCE, EFFECT_MOVES,
@@ -144,7 +145,7 @@ static void lower_as_loop(const struct operation *operation, struct fields *step
     if (operation->lower)
         operation->lower(step, planner);
     else
-        operation->lower_row(step, planner, operation->stage);
+        operation->lower_row(step, planner, operation);
     planner->holds_truth = planner->made_truth;
     loop.shape = plan->result.shape;
     loop.stage_count = plan->stages.count - loop.first_stage;

@@ -15,8 +15,9 @@ struct operation {
     /* A filter lowers one application of itself; the caller deals with `repeat`. */
     void (*lower)(struct fields *step, struct planner *planner);
     /* A row of core/plan/window_filters.h has these in place of `lower`. */
-    void (*lower_row)(struct fields *step, struct planner *planner, enum stage_kind kind);
+    void (*lower_row)(struct fields *step, struct planner *planner, const struct operation *row);
     enum stage_kind stage;
+    int32_t most_taps; /* Of a filter on keys. */
 };
 
 /* Finds the step's operation and checks the names of its fields. NULL after an error. */
@@ -43,7 +44,7 @@ lowering lower_transpose, lower_slice;                                          
 lowering lower_benchmark;                                                       /* benchmark.c */
 
 /* These lower a row of core/plan/window_filters.h, over the taps of a size, radius or footprint. */
-void lower_float_filter(struct fields *step, struct planner *planner, enum stage_kind kind); /* linear.c */
-void lower_key_filter(struct fields *step, struct planner *planner, enum stage_kind kind);   /* rank.c */
+void lower_float_filter(struct fields *step, struct planner *planner, const struct operation *row); /* linear.c */
+void lower_key_filter(struct fields *step, struct planner *planner, const struct operation *row);   /* rank.c */
 
 #endif

@@ -155,12 +155,12 @@ void lower_percentile(struct fields *step, struct planner *planner)
     lower_rank(step, planner, percentile);
 }
 
-void lower_key_filter(struct fields *step, struct planner *planner, enum stage_kind kind)
+void lower_key_filter(struct fields *step, struct planner *planner, const struct operation *row)
 {
     struct filter filter = filter_read(step, planner, planner->plan->result.dtype);
     filter_read_window(&filter, true);
-    if (kind == STAGE_MODE && filter.taps.count > MOST_MODE_CELLS)
-        field_fail(filter_window_field(&filter), "the window has %d cells, and a mode's limit is %d; make it smaller",
-                   filter.taps.count, MOST_MODE_CELLS);
-    add_stages(&filter, kind, false, 0);
+    if (filter.taps.count > row->most_taps)
+        field_fail(filter_window_field(&filter), "the window has %d cells, and a %s's limit is %d; make it smaller",
+                   filter.taps.count, row->name, row->most_taps);
+    add_stages(&filter, row->stage, false, 0);
 }

@@ -1,7 +1,6 @@
 #include "core/plan/stage.h"
 
-#define KEY_FACTS(kind, name, cost) [kind] = {.has_window = true, .tap_cost = (cost)},
-#define FLOAT_FACTS(kind, name, cost, ...) KEY_FACTS(kind, name, cost)
+#define FACTS(kind, name, cost, ...) [kind] = {.has_window = true, .tap_cost = (cost)},
 
 /* The kinds that look at one cell need no row. */
 const struct stage_facts stage_facts[STAGE_KINDS] = {
@@ -11,7 +10,7 @@ const struct stage_facts stage_facts[STAGE_KINDS] = {
     [STAGE_MAP] = {.has_window = true},
     [STAGE_MINIMUM] = {.has_window = true, .is_separable = true, .tap_cost = 1},
     [STAGE_RANK] = {.has_window = true, .tap_cost = 32},
-    FLOAT_FILTERS(FLOAT_FACTS) KEY_FILTERS(KEY_FACTS)};
+    FLOAT_FILTERS(FACTS) KEY_FILTERS(FACTS)};
 
 bool stage_is_box3x3(const struct stage *stage)
 {

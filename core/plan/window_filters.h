@@ -9,7 +9,7 @@
 
 /* These pick one of the window's keys. The pick must stay the same when every cell is repeated, because the planner
  * drops the repeats along an axis of one cell.
- * X(kind, name, roughly its operations for each tap) */
-#define KEY_FILTERS(X) X(STAGE_MODE, mode, 10)
+ * X(kind, name, roughly its operations for each tap, the most cells in its window) */
+#define KEY_FILTERS(X) X(STAGE_MODE, mode, 10, MOST_MODE_CELLS)
 
 #endif

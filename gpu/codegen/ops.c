@@ -4,7 +4,7 @@ enum { LONGEST_LISTED_MINIMUM = 33 }; /* Scanning segments costs about as much a
 
 #define FLOAT_ENTRY(kind, name, cost, effect, in_float64) \
     [kind] = {#name, .takes_skips = true, .most_listed = 49, .tap_cost = (cost), .uses_float64 = (in_float64)},
-#define KEY_ENTRY(kind, name, cost) \
+#define KEY_ENTRY(kind, name, cost, ...) \
     [kind] = {#name, .takes_can_miss = true, .takes_skips = true, .most_listed = 49, .tap_cost = (cost)},
 
 /* STAGE_SEPARABLE has become a STAGE_CORRELATE for each axis by now, and write_map.c writes maps. */
